@@ -7,7 +7,7 @@ build_packages=(
     libzmq3-dev libmsgpack-dev libyaml-dev libyajl-dev libmnl-dev uthash-dev zlib1g-dev
     libprotobuf-c-dev protobuf-c-compiler libsodium-dev libxxhash-dev
     libibverbs-dev libcurl4-openssl-dev
-    libmicrohttpd-dev libncurses-dev
+    libmicrohttpd-dev libncurses-dev libdw-dev
     iproute2
 )
 test_packages=(

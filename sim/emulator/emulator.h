@@ -1,0 +1,17 @@
+/*
+ * libtactus-emulator.so: GPUs on host memory, on which an unmodified libnccl runs whole. It is
+ * preloaded under a program that links libnccl, and does nothing in any other.
+ *
+ * Where that libnccl cannot be emulated, the program ends before main(), with the reason on
+ * standard error and the status 1. So running any such program, even with --help, asks the
+ * question.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define EMULATOR_LIBRARY "libtactus-emulator.so"
+
+/* Returns the bytes that this process's kernels have given to NCCL's net transport. */
+#define EMULATOR_NET_BYTES_SYMBOL "tactus_emulator_net_bytes"
+typedef uint64_t emulator_net_bytes_function(void);

@@ -1,0 +1,6 @@
+/* Plays the GPU for one launch of NCCL's kernel, with a fiber for each channel. */
+#pragma once
+
+/* `arguments` is NCCL's ncclDevKernelArgs and what follows it. Returns when the kernel has ended.
+ */
+void kernel_run(void *arguments);
