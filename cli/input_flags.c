@@ -56,6 +56,8 @@ bool input_flags_parse(struct import_options *options, const struct input_flags 
            parse_count("uplinks", flags->uplinks, TOPOLOGY_MOST_UPLINKS, &topology->uplinks,
                        error) &&
            parse_routing(flags->routing, topology, error) &&
+           (nic_spec_parse(&topology->nics, flags->nics, error) || error_wrap(error, "--nics: ")) &&
+           parse_count("rails", flags->rails, NIC_SPEC_MAX_NICS, &topology->rails, error) &&
            parse_count("ranks", flags->ranks, SCENARIO_MOST_RANKS, &options->ranks, error) &&
            parse_count("gpus-per-host", flags->gpus_per_host, JOB_MOST_GPUS_PER_HOST,
                        &options->gpus_per_host, error) &&

@@ -9,6 +9,8 @@ struct input_flags {
     const char *uplink;
     const char *uplinks;
     const char *routing;
+    const char *nics;
+    const char *rails;
     const char *fabric;
     const char *placement;
     const char *ranks;
@@ -22,7 +24,9 @@ struct input_flags {
     {"host-link", "RATE", "a host's link, where the topology gives no speed", &(flags).host_link}, \
     {"uplink", "RATE", "a link between switches, likewise", &(flags).uplink}, \
     {"uplinks", "N", "cables from a switch to each parent, likewise", &(flags).uplinks}, \
-    {"routing", "HOW", "ecmp (default) or spray, likewise", &(flags).routing}
+    {"routing", "HOW", "ecmp (default) or spray, likewise", &(flags).routing}, \
+    {"nics", "N|NIC,...", "a host's NICs, where the topology lists it once", &(flags).nics}, \
+    {"rails", "N", "leaves that serve the same hosts, likewise", &(flags).rails}
 #define IMPORT_FLAGS(flags) \
     {"fabric", "FILE", "the topology to place traces on", &(flags).fabric}, \
     TOPOLOGY_FLAGS(flags), \

@@ -113,6 +113,9 @@ static bool parse_feeds(const struct words *words, struct feeds_options *feeds, 
     feeds->fabric_path = input.fabric_path;
     feeds->topology = input.topology;
     feeds->scrape = words->scrape;
+    if (!feeds->fabric_path && (words->input.nics || words->input.rails))
+        return error_set(error, "--%s: it describes the hosts of a topology; give --fabric too",
+                         words->input.nics ? "nics" : "rails");
     return !feeds->scrape || feeds->fabric_path ||
            error_set(error, "--scrape needs --fabric, to say which switches there are");
 }

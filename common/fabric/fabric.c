@@ -2,6 +2,7 @@
 
 #include "common/base/array.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,6 +70,16 @@ bool fabric_add_cable(struct fabric *fabric, uint32_t a, uint32_t b, double capa
     return true;
 }
 
+size_t fabric_count_switch_cables(const struct fabric *fabric)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < fabric->link_count; i += 2)
+        count += !fabric->nodes[fabric->links[i].from].is_host &&
+                 !fabric->nodes[fabric->links[i].to].is_host;
+    return count;
+}
+
 static uint32_t find(const struct fabric *fabric, const char *name, size_t length)
 {
     const uintptr_t number = (uintptr_t)map_get(&fabric->node_by_name, name, length);
@@ -100,6 +111,61 @@ bool fabric_find_host(const struct fabric *fabric, const char *name, uint32_t *h
     if (!first)
         return error_set(error, "unknown host \"%s\"; this fabric has none", name);
     return error_set(error, "unknown host \"%s\"; this fabric has %s to %s", name, first, last);
+}
+
+bool fabric_parse_nic_name(const char *text, char name[NAME_BYTES], struct error *error)
+{
+    const char *port = text;
+    char *end = NULL;
+
+    while (isalnum((unsigned char)*port) || (*port && strchr("_-.", *port)))
+        port++;
+
+    const bool has_port = port[0] == ':' && isdigit((unsigned char)port[1]);
+    const unsigned long number = has_port ? strtoul(port + 1, &end, 10) : 1;
+
+    if (!isalpha((unsigned char)text[0]) || *(has_port ? end : port) != '\0' || number == 0 ||
+        number > UINT8_MAX || strlen(text) >= NAME_BYTES)
+        return error_set(error, "\"%.60s\" is not a NIC's name, such as mlx5_0, mlx5_0:2 or eth1",
+                         text);
+    snprintf(name, NAME_BYTES, number > 1 ? "%.*s:%lu" : "%.*s", (int)(port - text), text, number);
+    return true;
+}
+
+bool fabric_name_nic(struct fabric *fabric, uint32_t link, const char *name, struct error *error)
+{
+    const uint32_t host = fabric->links[link].from;
+
+    if (fabric_find_nic(fabric, host, name) != FABRIC_NONE)
+        return error_set(error, "%s has two NICs called %s", fabric->nodes[host].name, name);
+    if (!ARRAY_RESERVE(fabric->nic_names, fabric->nic_name_capacity, (size_t)link + 1))
+        return error_no_memory(error);
+    free(fabric->nic_names[link]);
+    fabric->nic_names[link] = strdup(name);
+    return fabric->nic_names[link] || error_no_memory(error);
+}
+
+const char *fabric_link_nic_name(const struct fabric *fabric, uint32_t link)
+{
+    return link < fabric->nic_name_capacity ? fabric->nic_names[link] : NULL;
+}
+
+const char *fabric_nic_name(const struct fabric *fabric, uint32_t host, size_t nic)
+{
+    const struct fabric_node *node = &fabric->nodes[host];
+
+    return nic < node->link_count ? fabric_link_nic_name(fabric, node->links[nic]) : NULL;
+}
+
+uint32_t fabric_find_nic(const struct fabric *fabric, uint32_t host, const char *name)
+{
+    for (uint32_t nic = 0; nic < fabric->nodes[host].link_count; nic++) {
+        const char *own = fabric_nic_name(fabric, host, nic);
+
+        if (own && strcmp(own, name) == 0)
+            return nic;
+    }
+    return FABRIC_NONE;
 }
 
 struct fabric_link_name fabric_link_name(const struct fabric *fabric, uint32_t link)
@@ -145,6 +211,9 @@ void fabric_clear(struct fabric *fabric)
         free(fabric->nodes[i].name);
         free(fabric->nodes[i].links);
     }
+    for (size_t i = 0; i < fabric->nic_name_capacity; i++)
+        free(fabric->nic_names[i]);
+    free(fabric->nic_names);
     free(fabric->nodes);
     free(fabric->links);
     map_clear(&fabric->node_by_name);

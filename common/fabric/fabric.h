@@ -49,13 +49,17 @@ struct fabric {
     enum fabric_routing routing;
     int64_t latency_ns; /* added for each step of a collective */
     double goodput;     /* payload over wire, for the simulator; 0 means 1 */
+    /* A flow's NIC is taken modulo its host's count of links, as recordings and scenarios ask. */
+    bool folds_nics;
 
     size_t node_capacity;
     size_t link_capacity;
     struct map node_by_name;
+    char **nic_names; /* by link; NULL, or cut short, where there is none */
+    size_t nic_name_capacity;
 };
 
-/* Traffic from one host to another. A NIC's number is taken modulo the host's count of them. */
+/* Traffic from one host to another. A NIC's number is its place among the host's links. */
 struct flow {
     uint32_t from;
     uint32_t to;
@@ -72,12 +76,33 @@ bool fabric_add_node(struct fabric *fabric, const char *name, bool is_host, uint
 bool fabric_add_cable(struct fabric *fabric, uint32_t a, uint32_t b, double capacity_bps,
                       struct error *error);
 
+/* How many cables join two switches. */
+size_t fabric_count_switch_cables(const struct fabric *fabric);
+
 /* The node of that name, or FABRIC_NONE. */
 uint32_t fabric_find(const struct fabric *fabric, const char *name);
 
 /* The host of that name. The error says which hosts there are. */
 bool fabric_find_host(const struct fabric *fabric, const char *name, uint32_t *host,
                       struct error *error);
+
+/* Checks a device's name, such as "mlx5_0", "mlx5_0:2" or "eth1", and drops a port of 1 from it. */
+bool fabric_parse_nic_name(const char *text, char name[NAME_BYTES], struct error *error);
+
+/* Names the device of a link that leaves a host. Fails if the host has one of that name. */
+bool fabric_name_nic(struct fabric *fabric, uint32_t link, const char *name, struct error *error);
+
+/*
+ * The device of the host's nth link: "mlx5_0", or "mlx5_0:2" for a port other than 1. NULL where
+ * the fabric does not name it, or the host has no such link.
+ */
+const char *fabric_nic_name(const struct fabric *fabric, uint32_t host, size_t nic);
+
+/* The n for which fabric_nic_name() gives that name, or FABRIC_NONE. */
+uint32_t fabric_find_nic(const struct fabric *fabric, uint32_t host, const char *name);
+
+/* Like fabric_nic_name(), for a link by its number. */
+const char *fabric_link_nic_name(const struct fabric *fabric, uint32_t link);
 
 struct fabric_link_name {
     char text[2 * NAME_BYTES + 16];

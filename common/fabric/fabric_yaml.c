@@ -1,13 +1,11 @@
 /* The `fabric` key of our own format. */
 #include "common/base/array.h"
 #include "common/fabric/clos.h"
-#include "common/fabric/topology.h"
+#include "common/fabric/rails.h"
 #include "common/input/document.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define MOST_NICS 64
 
 /* A longer chain of `file` keys is surely a circle. */
 #define MOST_FILE_DEPTH 4
@@ -18,6 +16,7 @@ static bool read_clos(struct topology *topology, const struct node *node, struct
 {
     const uint32_t most = FABRIC_MOST_SWITCHES;
     struct clos clos = {.pods = 1, .rails = 1, .uplinks = 1};
+    struct nic_spec nics = {0};
 
     if (!node_count(node_get(node, "pods"), 1, most, &clos.pods, error) ||
         !node_count(node_get(node, "leaves"), 1, most, &clos.leaves, error) ||
@@ -25,8 +24,8 @@ static bool read_clos(struct topology *topology, const struct node *node, struct
         !node_count(node_get(node, "cores"), 1, most, &clos.cores, error) ||
         !node_count(node_get(node, "hosts_per_leaf"), 1, FABRIC_MOST_HOSTS, &clos.hosts_per_leaf,
                     error) ||
-        !node_count(node_get(node, "rails"), 1, MOST_NICS, &clos.rails, error) ||
-        !node_count(node_get(node, "nics"), 1, MOST_NICS, &clos.nics, error) ||
+        !node_count(node_get(node, "rails"), 1, NIC_SPEC_MAX_NICS, &clos.rails, error) ||
+        !nic_spec_read(&nics, node_get(node, "nics"), error) ||
         !node_count(node_get(node, "uplinks"), 1, TOPOLOGY_MOST_UPLINKS, &clos.uplinks, error) ||
         !node_rate(node_get(node, "host_link"), &clos.host_link_bps, error) ||
         !node_rate(node_get(node, "spine_link"), &clos.spine_link_bps, error) ||
@@ -34,9 +33,10 @@ static bool read_clos(struct topology *topology, const struct node *node, struct
         return false;
     if (clos.spines > 0 && !node_get(node, "spine_link"))
         return node_fail(node, error, "the key \"spine_link\" is missing");
-    if (clos.nics == 0)
-        clos.nics = clos.rails;
-    return clos_build(topology->fabric, &clos, error) || node_wrap(node, error);
+    clos.nics = nics.count > 0 ? nics.count : clos.rails;
+    return (clos_build(topology->fabric, &clos, error) &&
+            nic_spec_name_links(&nics, topology->fabric, error)) ||
+           node_wrap(node, error);
 }
 
 static bool read_leaf_spine(struct topology *topology, const struct node *fabric,
@@ -97,14 +97,39 @@ static bool add_end(void *context, const char *name, struct error *error)
     return true;
 }
 
+/* Names the hosts' ends of the links from `first` on. */
+static bool name_nics(struct fabric *fabric, uint32_t first, const struct node *node,
+                      struct error *error)
+{
+    const char *text = "";
+    char name[NAME_BYTES];
+    bool has_host = false;
+
+    if (!node)
+        return true;
+    if (!node_text(node, &text, error))
+        return false;
+    if (!fabric_parse_nic_name(text, name, error))
+        return node_wrap(node, error);
+    for (uint32_t link = first; link < fabric->link_count; link++) {
+        if (!fabric->nodes[fabric->links[link].from].is_host)
+            continue;
+        if (!fabric_name_nic(fabric, link, name, error))
+            return node_wrap(node, error);
+        has_host = true;
+    }
+    return has_host || node_fail(node, error, "these cables reach no host, so they have no nic");
+}
+
 /* Joins each of `from` to each of `to`. */
 static bool read_cables(struct fabric *fabric, const struct node *node, struct error *error)
 {
     struct ends from = {.fabric = fabric};
     struct ends to = {.fabric = fabric};
+    const uint32_t first_link = (uint32_t)fabric->link_count;
     uint32_t parallel = 1;
     double capacity_bps = 0;
-    bool ok = node_check_keys(node, "from, to, rate", "count", error) &&
+    bool ok = node_check_keys(node, "from, to, rate", "count, nic", error) &&
               node_rate(node_get(node, "rate"), &capacity_bps, error) &&
               node_count(node_get(node, "count"), 1, TOPOLOGY_MOST_UPLINKS, &parallel, error) &&
               node_for_each_name(node_get(node, "from"), add_end, &from, error) &&
@@ -122,7 +147,7 @@ static bool read_cables(struct fabric *fabric, const struct node *node, struct e
     }
     free(from.nodes);
     free(to.nodes);
-    return ok;
+    return ok && name_nics(fabric, first_link, node_get(node, "nic"), error);
 }
 
 static bool read_general(struct topology *topology, const struct node *node, struct error *error)
@@ -178,16 +203,38 @@ static bool read_common_keys(struct fabric *fabric, const struct node *node, str
     return true;
 }
 
-static struct topology_counts count(const struct fabric *fabric)
+/* A flag, or a file that names this one, may have given them too. */
+static bool read_rails(struct topology_options *options, const struct node *node,
+                       struct error *error)
 {
-    struct topology_counts counts = {.hosts = fabric->host_count,
-                                     .switches = fabric->node_count - fabric->host_count,
-                                     .links = fabric->link_count / 2};
+    const struct node *nics_node = node_get(node, "nics");
+    const struct node *rails_node = node_get(node, "rails");
+    struct nic_spec nics = {0};
+    uint32_t rails = options->rails;
 
-    for (size_t i = 0; i < fabric->link_count; i += 2)
-        counts.switch_links += !fabric->nodes[fabric->links[i].from].is_host &&
-                               !fabric->nodes[fabric->links[i].to].is_host;
-    return counts;
+    if (!nic_spec_read(&nics, nics_node, error) ||
+        !node_count(rails_node, 1, NIC_SPEC_MAX_NICS, &rails, error))
+        return false;
+    if (nics_node && !nic_spec_merge(&options->nics, &nics, error))
+        return node_wrap(nics_node, error);
+    if (rails_node && options->rails > 0 && options->rails != rails)
+        return node_fail(rails_node, error,
+                         "rails is %u here, but was also given as %u; give it once", rails,
+                         options->rails);
+    options->rails = rails;
+    return true;
+}
+
+/* For a fabric that this file spells out. */
+static bool finish(struct topology *topology, const struct node *node, struct error *error)
+{
+    const struct fabric *fabric = topology->fabric;
+
+    topology->counts = (struct topology_counts){.hosts = fabric->host_count,
+                                                .switches = fabric->node_count - fabric->host_count,
+                                                .links = fabric->link_count / 2,
+                                                .switch_links = fabric_count_switch_cables(fabric)};
+    return rails_apply(topology, node->path, error) || node_wrap(node, error);
 }
 
 bool topology_read_node(struct topology *topology, const struct node *node, struct error *error)
@@ -200,8 +247,8 @@ bool topology_read_node(struct topology *topology, const struct node *node, stru
     } forms[] = {
         {"leaf_spine", "leaf_spine", COMMON_KEYS, read_leaf_spine},
         {"three_tier", "three_tier", COMMON_KEYS, read_three_tier},
-        {"cables", "hosts, cables", "switches, " COMMON_KEYS, read_general},
-        {"file", "file", "host_link, uplink, uplinks, " COMMON_KEYS, read_file},
+        {"cables", "hosts, cables", "switches, nics, rails, " COMMON_KEYS, read_general},
+        {"file", "file", "host_link, uplink, uplinks, nics, rails, " COMMON_KEYS, read_file},
     };
     struct fabric *fabric = topology->fabric;
 
@@ -210,11 +257,10 @@ bool topology_read_node(struct topology *topology, const struct node *node, stru
         if (!node_get(node, forms[i].key))
             continue;
         if (!node_check_keys(node, forms[i].required, forms[i].optional, error) ||
-            !forms[i].read(topology, node, error))
+            !read_rails(&topology->options, node, error) || !forms[i].read(topology, node, error))
             return false;
-        if (forms[i].read != read_file)
-            topology->counts = count(fabric);
-        return read_common_keys(fabric, node, error);
+        return (forms[i].read == read_file || finish(topology, node, error)) &&
+               read_common_keys(fabric, node, error);
     }
     return node_check_keys(node, "",
                            "leaf_spine, three_tier, file, hosts, switches, cables, " COMMON_KEYS,

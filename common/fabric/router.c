@@ -235,6 +235,12 @@ static bool find_nic(const struct fabric *fabric, uint32_t host, uint16_t nic, u
 
     if (node->link_count == 0)
         return error_set(error, "no route: \"%s\" has no cable", node->name);
+    if (nic >= node->link_count && !fabric->folds_nics)
+        return error_set(
+            error,
+            "no route: %s uses at least %u NICs, but the fabric gives it %zu; describe "
+            "them with --nics and --rails",
+            node->name, nic + 1U, node->link_count);
     *link = node->links[nic % node->link_count];
     return true;
 }

@@ -174,12 +174,34 @@ static bool add_nodes(struct subnet *subnet, struct cable *const *cables, struct
     return true;
 }
 
+/* The word after the host's name is the device's, unless it is a label such as "HCA-1". */
+static bool name_nic(struct fabric *fabric, uint32_t link, const struct device *adapter,
+                     uint32_t port, struct error *error)
+{
+    const char *word = strchrnul(adapter->description, ' ');
+    char text[NAME_BYTES + 16];
+    char name[NAME_BYTES];
+    struct error ignored;
+
+    word += strspn(word, " ");
+
+    const size_t length = strcspn(word, " ");
+
+    snprintf(text, sizeof text, "%.*s:%u", (int)length, word, port);
+    if (adapter->is_switch || !has_own_name(adapter) || strncasecmp(word, "HCA", 3) == 0 ||
+        strcspn(word, "0123456789") >= length || !fabric_parse_nic_name(text, name, &ignored) ||
+        fabric_find_nic(fabric, adapter->node, name) != FABRIC_NONE)
+        return true;
+    return fabric_name_nic(fabric, link, name, error);
+}
+
 static bool add_cable(const struct cable *cable, struct topology *topology, const char *path,
                       struct error *error)
 {
     const uint32_t near = cable->ends[0]->node;
     const uint32_t far = cable->ends[1]->node;
     const bool joins_switches = cable->ends[0]->is_switch;
+    const uint32_t link = (uint32_t)topology->fabric->link_count;
 
     topology->counts.links++;
     topology->counts.switch_links += joins_switches;
@@ -189,7 +211,9 @@ static bool add_cable(const struct cable *cable, struct topology *topology, cons
                             cable->capacity_bps > 0
                                 ? cable->capacity_bps
                                 : topology_missing_bps(topology, path, !joins_switches),
-                            error);
+                            error) &&
+           name_nic(topology->fabric, link, cable->ends[0], cable->ports[0], error) &&
+           name_nic(topology->fabric, link + 1, cable->ends[1], cable->ports[1], error);
 }
 
 static void take_stock(const struct subnet *subnet, struct topology *topology, const char *path)

@@ -2,6 +2,7 @@
 
 #include "common/base/array.h"
 #include "common/base/units.h"
+#include "common/fabric/rails.h"
 
 const struct topology_format *topology_format_of(const struct source *source)
 {
@@ -16,16 +17,34 @@ const struct topology_format *topology_format_of(const struct source *source)
     return NULL;
 }
 
-/* A tree has fewer cables than nodes, and one path between any two, so routing does not matter. */
+/* A tree has fewer cables than switches, and one path between two, so routing does not matter. */
 static void note_routing(struct topology *topology, const char *path)
 {
     const struct fabric *fabric = topology->fabric;
+    const size_t cables = fabric_count_switch_cables(fabric);
 
-    if (!topology->options.has_routing && fabric->link_count / 2 >= fabric->node_count)
+    if (!topology->options.has_routing && cables > 0 &&
+        cables >= fabric->node_count - fabric->host_count)
         notes_add(topology->notes,
                   "%s gives no routing: assumed ecmp, whose paths no policy is told (set it with "
                   "--routing)",
                   path);
+}
+
+bool topology_read(struct topology *topology, const struct topology_format *format,
+                   struct source *source, struct error *error)
+{
+    topology->fabric->routing = topology->options.routing;
+    if (!format->read(topology, source, error))
+        return false;
+    if (format == &yaml_topology)
+        return true;
+    if (!rails_apply(topology, source->path, error))
+        return error_wrap(error, "%s: ", source->path);
+    rails_note_default(topology, source->path);
+    if (topology->depth == 0)
+        note_routing(topology, source->path);
+    return true;
 }
 
 bool topology_load(struct topology *topology, const char *path, struct error *error)
@@ -35,10 +54,8 @@ bool topology_load(struct topology *topology, const char *path, struct error *er
     if (!source_open(&source, path, error))
         return false;
 
-    topology->fabric->routing = topology->options.routing;
-
     const struct topology_format *format = topology_format_of(&source);
-    const bool ok = format ? format->read(topology, &source, error)
+    const bool ok = format ? topology_read(topology, format, &source, error)
                            : error_set(error,
                                        "%s:1: not a topology; give YAML with a `fabric` key, "
                                        "Slurm's topology.conf, the output of ibnetdiscover, or CSV "
@@ -46,8 +63,6 @@ bool topology_load(struct topology *topology, const char *path, struct error *er
                                        path);
 
     source_close(&source);
-    if (ok && format != &yaml_topology && topology->depth == 0)
-        note_routing(topology, path);
     return ok;
 }
 
@@ -74,6 +89,18 @@ double topology_missing_bps(struct topology *topology, const char *path, bool is
     notes_add(topology->notes, "%s gives no speed for %s: assumed %s (set it with %s)", path, links,
               units_rate(bps).text, option);
     return bps;
+}
+
+uint32_t topology_missing_uplinks(struct topology *topology, const char *path)
+{
+    if (topology->options.uplinks > 0) {
+        notes_add(topology->notes, "%s gives no uplink counts: taking %u to each parent, as told",
+                  path, topology->options.uplinks);
+        return topology->options.uplinks;
+    }
+    notes_add(topology->notes,
+              "%s gives no uplink counts: assumed 1 to each parent (set it with --uplinks)", path);
+    return 1;
 }
 
 bool fabric_load(struct fabric *fabric, const char *path, struct error *error)

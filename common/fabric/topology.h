@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/fabric/fabric.h"
+#include "common/fabric/nic_spec.h"
 #include "common/input/node.h"
 #include "common/input/notes.h"
 #include "common/input/source.h"
@@ -10,6 +11,9 @@
 
 /* The NIC of a current training host. */
 #define TOPOLOGY_ASSUMED_BPS 400e9
+
+/* Of the switch that joins what a file leaves apart. */
+#define TOPOLOGY_ROOT_NAME "assumed-root"
 
 /* For what a file leaves out. Where one is 0, a default is taken and noted. */
 struct topology_options {
@@ -20,6 +24,8 @@ struct topology_options {
     bool never_guesses;
     bool has_routing; /* whether the user chose `routing`, whose zero is also a choice */
     enum fabric_routing routing;
+    struct nic_spec nics; /* of each host */
+    uint32_t rails;       /* leaves that each of the file's stands for */
 };
 
 /* What the file itself holds, before anything is assumed. */
@@ -55,6 +61,11 @@ extern const struct topology_format tiers_topology;
 /* The format of a file that has just been opened, or NULL. */
 const struct topology_format *topology_format_of(const struct source *source);
 
+/* Reads a file of that format, and supplies what it leaves out. */
+bool topology_read(struct topology *topology, const struct topology_format *format,
+                   struct source *source, struct error *error);
+
+/* Opens the file, finds its format and reads it. */
 bool topology_load(struct topology *topology, const char *path, struct error *error);
 
 /* Reads the value of a `fabric` key. */
@@ -62,3 +73,6 @@ bool topology_read_node(struct topology *topology, const struct node *node, stru
 
 /* The capacity of a cable whose speed the file does not give. Notes what it takes. */
 double topology_missing_bps(struct topology *topology, const char *path, bool is_host_link);
+
+/* The cables from a switch to each parent, where the file does not say. Notes what it takes. */
+uint32_t topology_missing_uplinks(struct topology *topology, const char *path);

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#define ROOT_NAME "assumed-root"
-
 bool tree_node(struct tree *tree, const char *name, bool is_host, uint32_t *node,
                struct error *error)
 {
@@ -16,32 +14,16 @@ bool tree_node(struct tree *tree, const char *name, bool is_host, uint32_t *node
            error_set(error, "\"%s\" names both a host and a switch", name);
 }
 
-static void learn_speed(struct tree *tree, bool is_host)
-{
-    struct topology *topology = tree->topology;
-
-    tree->knows_bps[is_host] = true;
-    tree->bps[is_host] = topology_missing_bps(topology, tree->path, is_host);
-    if (is_host)
-        return;
-    if (topology->options.uplinks > 0)
-        notes_add(topology->notes, "%s gives no uplink counts: taking %u to each parent, as told",
-                  tree->path, topology->options.uplinks);
-    else
-        notes_add(topology->notes,
-                  "%s gives no uplink counts: assumed 1 to each parent (set it with --uplinks)",
-                  tree->path);
-}
-
 static bool add_cables(struct tree *tree, uint32_t child, uint32_t parent, struct error *error)
 {
     struct topology *topology = tree->topology;
     const bool is_host = topology->fabric->nodes[child].is_host;
-    const uint32_t count = is_host || !topology->options.uplinks ? 1 : topology->options.uplinks;
 
-    if (!tree->knows_bps[is_host])
-        learn_speed(tree, is_host);
-    for (uint32_t i = 0; i < count; i++) {
+    if (tree->counts[is_host] == 0) {
+        tree->bps[is_host] = topology_missing_bps(topology, tree->path, is_host);
+        tree->counts[is_host] = is_host ? 1 : topology_missing_uplinks(topology, tree->path);
+    }
+    for (uint32_t i = 0; i < tree->counts[is_host]; i++) {
         if (!fabric_add_cable(topology->fabric, child, parent, tree->bps[is_host], error))
             return false;
     }
@@ -122,7 +104,7 @@ bool tree_finish(struct tree *tree, struct error *error)
         return true;
     notes_add(topology->notes, "%s has %zu parts that no switch joins: assumed one above them all",
               tree->path, parts);
-    if (!fabric_add_node(fabric, ROOT_NAME, false, &root, error))
+    if (!fabric_add_node(fabric, TOPOLOGY_ROOT_NAME, false, &root, error))
         return false;
     for (uint32_t i = 0; i < root; i++) {
         if (is_top(&fabric->nodes[i]) && !add_cables(tree, i, root, error))

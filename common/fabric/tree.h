@@ -11,8 +11,9 @@ struct tree {
     struct topology *topology;
     const char *path;
     struct map cables; /* keyed by child and parent */
-    bool knows_bps[2];
-    double bps[2]; /* of a switch's uplink, and of a host's */
+    /* Of the cables to a parent: a switch's, and a host's. The count is 0 until one is needed. */
+    uint32_t counts[2];
+    double bps[2];
 };
 
 /* Finds the node of that name, or adds it. */

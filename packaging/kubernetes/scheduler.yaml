@@ -4,6 +4,7 @@ metadata:
   name: tactus-scheduler
 data:
   # Add the topology as a second entry, and name it here: fabric: /etc/tactus/topology.conf
+  # If it lists each host once, give nics and rails too.
   scheduler.yaml: |
     listen: tcp://0.0.0.0:7400
     http: 0.0.0.0:7401

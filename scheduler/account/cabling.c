@@ -13,6 +13,8 @@ bool cabling_take(struct fabric *fabric, struct map *cables, const struct record
     uint32_t key[] = {0, cable->port};
     uint32_t to;
 
+    /* Release 0.1 recorded flows on NICs that its fabric lacked, and routed them so. */
+    fabric->folds_nics = true;
     if (!find_node(fabric, cable->from, cable->from_host, &key[0], error) ||
         !find_node(fabric, cable->to, cable->to_host, &to, error))
         return false;

@@ -59,20 +59,33 @@ bool import_summarise(struct summary *summary, const char *path,
     return ok;
 }
 
+/* Any other input brings a whole fabric, or is given one that is made to fit it. */
+static bool check_has_topology(const struct format *format, const struct import_options *options,
+                               const char *path, struct error *error)
+{
+    return (options->topology.nics.count == 0 && options->topology.rails == 0) ||
+           options->fabric_path || format == &native_format || format == &topology_format ||
+           error_set(error, "%s: --nics and --rails describe a topology; %s", path,
+                     format == &trace_format ? "give one with --fabric"
+                                             : "this file has its own, so leave them out");
+}
+
 bool import_load(struct scenario *scenario, char *const *paths, size_t path_count,
                  const struct import_options *options, struct error *error)
 {
     struct source source;
 
     if (path_count > 1 || path_is_folder(paths[0]))
-        return traces_load(scenario, (const char *const *)paths, path_count, NULL, options, error);
+        return check_has_topology(&trace_format, options, paths[0], error) &&
+               traces_load(scenario, (const char *const *)paths, path_count, NULL, options, error);
 
     const struct format *format = open_format(&source, paths[0], error);
 
     if (!format)
         return false;
 
-    const bool ok = format->load(scenario, &source, options, error);
+    const bool ok = check_has_topology(format, options, paths[0], error) &&
+                    format->load(scenario, &source, options, error);
 
     source_close(&source);
     return ok;

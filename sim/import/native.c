@@ -15,7 +15,7 @@ static bool summarise_topology(struct summary *summary, struct source *source,
     struct topology topology = {
         .fabric = &fabric, .notes = &summary->notes, .options = options->topology};
     const bool ok = fabric_node ? topology_read_node(&topology, fabric_node, error)
-                                : format->read(&topology, source, error);
+                                : topology_read(&topology, format, source, error);
 
     fabric_clear(&fabric);
     summary->format = format->name;

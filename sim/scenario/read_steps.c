@@ -59,6 +59,22 @@ static bool read_own_hosts(struct reader *reader, const struct node *node,
     return true;
 }
 
+/* A scenario that was made from a recording may hold these, and is to run as that does. */
+static void fold_missing_nic(struct scenario *scenario, const struct node *node,
+                             const struct number_list *hosts, uint32_t nic)
+{
+    for (size_t i = 0; nic > 0 && !scenario->fabric.folds_nics && i < hosts->count; i++) {
+        const struct fabric_node *host = &scenario->fabric.nodes[hosts->items[i]];
+
+        if (nic < host->link_count)
+            continue;
+        scenario->fabric.folds_nics = true;
+        notes_add(&scenario->notes,
+                  "%s:%zu: %s has no NIC %u: such numbers are taken modulo a host's links",
+                  node->path, node->line, host->name, nic);
+    }
+}
+
 /* Each of `from` sends `bytes` to each of `to`. */
 static bool read_flows_entry(struct reader *reader, const struct node *node, uint64_t step_bytes,
                              struct flow_list *list, struct error *error)
@@ -84,6 +100,10 @@ static bool read_flows_entry(struct reader *reader, const struct node *node, uin
         traffic->flows[traffic->flow_count++] =
             (struct flow){from.items[i / to.count], to.items[i % to.count], (uint16_t)from_nic,
                           (uint16_t)to_nic, (double)bytes / (double)step_bytes};
+    if (ok) {
+        fold_missing_nic(reader->scenario, node, &from, from_nic);
+        fold_missing_nic(reader->scenario, node, &to, to_nic);
+    }
     free(from.items);
     free(to.items);
     return ok;

@@ -49,13 +49,26 @@ static void write_all_nodes(const struct fabric *fabric, bool is_host, FILE *str
     hostlist_clear(&list);
 }
 
-/* A line for each run of cables that reach one node at one rate. */
+/* The name of the NIC at the cable's ends, or "". The format has one for both. */
+static const char *nic_of_cable(const struct fabric *fabric, size_t link)
+{
+    const char *near = fabric_link_nic_name(fabric, (uint32_t)link);
+    const char *far = fabric_link_nic_name(fabric, (uint32_t)link + 1);
+
+    if (fabric->nodes[fabric->links[link].from].is_host &&
+        fabric->nodes[fabric->links[link].to].is_host)
+        return near && far && strcmp(near, far) == 0 ? near : "";
+    return near ? near : far ? far : "";
+}
+
+/* A line for each run of cables that reach one node at one rate, from NICs of one name. */
 static void write_cables(const struct fabric *fabric, FILE *stream)
 {
     const struct fabric_link *links = fabric->links;
 
     fputs(fabric->link_count > 0 ? "  cables:\n" : "  cables: []\n", stream);
     for (size_t first = 0, end = 0; first < fabric->link_count; first = end) {
+        const char *nic = nic_of_cable(fabric, first);
         struct hostlist from = {0};
 
         do {
@@ -63,14 +76,32 @@ static void write_cables(const struct fabric *fabric, FILE *stream)
             end += 2;
         } while (end < fabric->link_count && links[end].to == links[first].to &&
                  links[end].from > links[end - 2].from &&
-                 links[end].capacity_bps == links[first].capacity_bps);
+                 links[end].capacity_bps == links[first].capacity_bps &&
+                 strcmp(nic_of_cable(fabric, end), nic) == 0);
         fputs("    - {from: ", stream);
         write_text(hostlist_text(&from), stream);
         fputs(", to: ", stream);
         write_text(fabric->nodes[links[first].to].name, stream);
+        if (*nic) {
+            fputs(", nic: ", stream);
+            write_text(nic, stream);
+        }
         fprintf(stream, ", rate: %s}\n", units_exact_rate(links[first].capacity_bps).text);
         hostlist_clear(&from);
     }
+}
+
+static void write_nics(const struct nic_spec *nics, FILE *stream)
+{
+    if (!nic_spec_has_names(nics)) {
+        fprintf(stream, "  nics: %u\n", nics->count);
+        return;
+    }
+    for (uint32_t i = 0; i < nics->count; i++) {
+        fputs(i == 0 ? "  nics: [" : ", ", stream);
+        write_text(nics->names[i], stream);
+    }
+    fputs("]\n", stream);
 }
 
 static void write_fabric(const struct fabric *fabric, const char *path,
@@ -87,6 +118,10 @@ static void write_fabric(const struct fabric *fabric, const char *path,
             fprintf(stream, "  uplink: %s\n", units_exact_rate(options->uplink_bps).text);
         if (options->uplinks > 0)
             fprintf(stream, "  uplinks: %u\n", options->uplinks);
+        if (options->nics.count > 0)
+            write_nics(&options->nics, stream);
+        if (options->rails > 0)
+            fprintf(stream, "  rails: %u\n", options->rails);
     } else {
         write_all_nodes(fabric, true, stream);
         if (fabric->node_count > fabric->host_count)

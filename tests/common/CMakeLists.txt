@@ -4,6 +4,7 @@ tactus_test(common
     base/name_test.cc
     base/random_test.cc
     base/units_test.cc
+    fabric/rails_test.cc
     fabric/router_test.cc
     fabric/topology_test.cc
     gate/gate_test.cc

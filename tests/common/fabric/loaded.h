@@ -7,6 +7,15 @@ extern "C" {
 #include "common/fabric/topology.h"
 }
 
+inline topology_options with_nics(const char *nics, uint32_t rails = 0)
+{
+    topology_options options = {.rails = rails};
+    struct error error;
+
+    EXPECT_TRUE(nic_spec_parse(&options.nics, nics, &error)) << error.text;
+    return options;
+}
+
 struct LoadedFabric {
     explicit LoadedFabric(const std::string &text, topology_options options = {})
     {

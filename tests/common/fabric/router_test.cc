@@ -107,8 +107,27 @@ TEST(Router, HostsNeverForwardBetweenRails)
                               "spines: 0, host_link: 1Gbps}}");
     const Router router(router_create(&loaded.fabric), router_destroy);
 
-    EXPECT_EQ(route_of(router, {0, 1, 1, 3}).size(), 2u);
+    EXPECT_EQ(route_of(router, {0, 1, 1, 1}).size(), 2u);
     EXPECT_EQ(route_of(router, {0, 1, 0, 1}).size(), 0u);
+}
+
+TEST(Router, RefusesANicThatTheHostLacksUnlessTheFabricFolds)
+{
+    LoadedFabric loaded("SwitchName=leaf Nodes=a,b\n", with_nics("2"));
+    const Router router(router_create(&loaded.fabric), router_destroy);
+    const uint32_t a = loaded.node("a");
+    const uint32_t b = loaded.node("b");
+    const struct flow beyond = {a, b, 1, 3};
+    struct route route;
+    struct error error;
+
+    ASSERT_FALSE(router_spray(router.get(), &beyond, &route, &error));
+    EXPECT_THAT(error.text,
+                testing::HasSubstr("b uses at least 4 NICs, but the fabric gives it 2"));
+    EXPECT_EQ(route_of(router, {a, b, 2, 0}, 1).size(), 0u);
+    loaded.fabric.folds_nics = true;
+    EXPECT_EQ(route_of(router, beyond).size(), 2u);
+    EXPECT_EQ(route_of(router, beyond), route_of(router, {a, b, 1, 1}));
 }
 
 TEST(Router, FollowsAFabricThatGrows)

@@ -108,6 +108,64 @@ TEST(Import, WritesWhatSimRunsWithoutIt)
               direct.out);
 }
 
+TEST(Import, KeepsNicsAndRailsInWhatItWrites)
+{
+    const Scratch scratch;
+    const std::string fabric = scratch.write("topology.conf", kTwoLeaves);
+    const auto on_trace = [&](std::vector<std::string> words) {
+        words.insert(words.end(), {sample("kineto/new.json"), "--fabric", fabric, "--placement",
+                                   "spread", "--nics", "mlx5_0,mlx5_3:2", "--rails", "2"});
+        return run(words);
+    };
+    const auto simulate = [&](const char *name) {
+        return run({kTactus, "sim", "--json", "--policy", "fair", scratch.path(name)}).out;
+    };
+
+    ASSERT_EQ(on_trace({kTactus, "import", "-o", scratch.path("named.yaml")}).status, 0);
+    EXPECT_THAT(read_file(scratch.path("named.yaml")),
+                HasSubstr("  nics: [mlx5_0, \"mlx5_3:2\"]\n  rails: 2\n"));
+    EXPECT_EQ(simulate("named.yaml"), on_trace({kTactus, "sim", "--json", "--policy", "fair"}).out);
+
+    const Outcome spelled = run({kTactus, "import", scratch.path("named.yaml"), "-o", "-"});
+
+    EXPECT_THAT(spelled.out, HasSubstr("/rail1, nic: \"mlx5_3:2\", rate: 400Gbps}"));
+    scratch.write("spelled.yaml", spelled.out);
+    EXPECT_THAT(
+        spelled.out,
+        testing::EndsWith(run({kTactus, "import", scratch.path("spelled.yaml"), "-o", "-"}).out));
+    EXPECT_EQ(Json(simulate("spelled.yaml"))["runs"][0]["jobs"].size(), 1u);
+}
+
+TEST(Import, RefusesNicsThatWouldDescribeNothing)
+{
+    const Scratch scratch;
+    const std::string config = scratch.write("c.yaml", "listen: inproc://a\nnics: [eth0, eth1]\n");
+
+    EXPECT_THAT(run({kTactus, "sim", sample("kineto/new.json"), "--nics", "8"}).err,
+                HasSubstr("give one with --fabric"));
+    EXPECT_THAT(
+        run({kTactus, "scheduler", "--config", config, "--listen", "ipc://" + scratch.path("s")})
+            .err,
+        HasSubstr("c.yaml:2: nics: it describes the hosts of a topology"));
+}
+
+TEST(Import, AScenarioMayNameNicsThatItsHostsLack)
+{
+    const Scratch scratch;
+    const Outcome outcome =
+        run({kTactus, "sim", "--policy", "fair,tactus", scratch.write("s.yaml", R"(
+fabric: {leaf_spine: {leaves: 1, hosts_per_leaf: 2, spines: 0, host_link: 8Gbps}}
+duration: 1s
+jobs:
+  - name: a
+    hosts: h[0-1]
+    steps: [{alltoall: 6MB, flows: [{from: h0, to: h1, bytes: 6MB, from_nic: 3}]}]
+)")});
+
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_THAT(outcome.err, HasSubstr("s.yaml:7: h0 has no NIC 3"));
+}
+
 TEST(Import, LeavesAnEarlierOutputAloneWhenItFails)
 {
     const Scratch scratch;

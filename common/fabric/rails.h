@@ -1,0 +1,16 @@
+/*
+ * Hosts with several NICs. Most topology files list each host once, whatever it has, so `nics` and
+ * `rails` say the rest (docs/fabrics.md).
+ */
+#pragma once
+
+#include "common/fabric/topology.h"
+
+/*
+ * Applies the options' `nics` and `rails` to the fabric that was just read from `path`, which may
+ * renumber it. If hosts have several links there, the options must agree with them.
+ */
+bool rails_apply(struct topology *topology, const char *path, struct error *error);
+
+/* Notes that one NIC is assumed, if neither the file nor the options give any host more. */
+void rails_note_default(const struct topology *topology, const char *path);
