@@ -29,3 +29,6 @@ install(FILES systemd/tactus-agent.service systemd/tactus-scheduler.service
 install(FILES systemd/sysusers.conf RENAME tactus.conf DESTINATION lib/sysusers.d COMPONENT data)
 
 include(Package.cmake)
+
+# Only for the bundle that scripts/gpu-check makes.
+add_library(sparse-shm MODULE gpu-check/sparse_shm.c)

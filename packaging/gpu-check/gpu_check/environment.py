@@ -1,0 +1,70 @@
+"""The variables that make NCCL take ranks on one GPU for separate hosts, joined by loopback.
+
+Any other NCCL variable of the caller's is passed on. NCCL's defaults for cuMem, NVLS and buffer
+registration stay: it uses NVLS only among the GPUs of one host, and registers buffers only with a
+network that has GPUDirect.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+
+from .plan import HOSTS, LINK_BPS, TENANTS
+from .programs import Programs
+
+# NCCL reserves 34 MB for each rank.
+SHM_BYTES = 48_000_000 * len(TENANTS) * len(HOSTS)
+
+SETTINGS = {
+    "NCCL_NET": "Socket",
+    "NCCL_SOCKET_IFNAME": "=lo",
+    "NCCL_SOCKET_FAMILY": "AF_INET",
+    "NCCL_IB_DISABLE": "1",
+    # An NVLink fabric would join the hosts again, behind the network's back.
+    "NCCL_MNNVL_ENABLE": "0",
+    "NCCL_NET_PLUGIN": "none",
+    "NCCL_PROFILER_PLUGIN": "none",
+    "NCCL_TUNER_PLUGIN": "none",
+    "NCCL_DEBUG": "INFO",
+    "NCCL_DEBUG_SUBSYS": "INIT,BOOTSTRAP,ENV,NET,GRAPH",
+    "GLOO_SOCKET_IFNAME": "lo",
+    # PyTorch's manual asks for this before a capture. The check finds hangs itself.
+    "TORCH_NCCL_ASYNC_ERROR_HANDLING": "0",
+    "TORCH_FR_BUFFER_SIZE": "10000",
+    # With this, cuBLAS gives the same bits on any stream.
+    "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
+    "OMP_NUM_THREADS": "1",
+}
+OWN_TRANSPORT = {
+    "TACTUS_TRANSPORT": "tcp",
+    "TACTUS_TCP_SPEED": f"{LINK_BPS}bps",
+    "NCCL_NET": "tactus",
+}
+DROPPED_PREFIXES = ("TACTUS_", "NCCL_DEBUG_FILE", "NCCL_COMM_ID", "TORCH_NCCL_TRACE_BUFFER_SIZE")
+TELLING_PREFIXES = ("NCCL_", "TORCH_", "PYTORCH_", "CUDA_VISIBLE_", "CUDA_MPS_", "LD_")
+
+
+def inherited() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in SETTINGS and not name.startswith(DROPPED_PREFIXES)
+    }
+
+
+def telling_variables() -> str:
+    names = sorted(name for name in inherited() if name.startswith(TELLING_PREFIXES))
+    return " ".join(f"{name}={os.environ[name]}" for name in names) or "none"
+
+
+def free_shm_bytes() -> int:
+    return shutil.disk_usage("/dev/shm").free if os.access("/dev/shm", os.W_OK) else 0
+
+
+def for_jobs(programs: Programs) -> dict[str, str]:
+    variables = {**inherited(), **SETTINGS}
+    if free_shm_bytes() < SHM_BYTES:
+        preloads = [str(programs.sparse_shm), variables.get("LD_PRELOAD")]
+        variables["LD_PRELOAD"] = ":".join(filter(None, preloads))
+    return variables
