@@ -52,7 +52,15 @@ tactus_install(tactus ${CMAKE_INSTALL_BINDIR})
 
 if(TACTUS_HAS_GPU_LIBRARIES)
   add_executable(tactus-gpu-job command.c gpu_job.c)
-  target_link_libraries(tactus-gpu-job PRIVATE
-    tactus_gpu tactus_json ${NCCL_LIBRARY} ${CUDART_LIBRARY})
+  target_link_libraries(tactus-gpu-job PRIVATE tactus_gpu tactus_json)
+  # Installed, it must still find the NCCL that the emulated GPU was built for.
+  set_target_properties(tactus-gpu-job PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS tactus-gpu-job COMPONENT gpu)
+endif()
+
+# All that `tactus testbed` runs, as far as this machine can build it.
+add_custom_target(testbed_programs)
+add_dependencies(testbed_programs tactus nccl-net-tactus tactus_standin_vendor)
+if(TACTUS_HAS_GPU_LIBRARIES AND TACTUS_HAS_EMULATOR)
+  add_dependencies(testbed_programs tactus-gpu-job tactus-emulator)
 endif()

@@ -6,6 +6,7 @@
 #include "common/base/units.h"
 #include "common/json/json.h"
 #include "sim/gpu/workload.h"
+#include "sim/scenario/job.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -32,6 +33,7 @@ struct call {
     const char *rank;
     const char *gpu;
     const char *seed;
+    const char *board;
 };
 
 /* The name appears only once the file is whole. */
@@ -88,27 +90,37 @@ static const char *launcher_rank(void)
 
 static bool find_place(struct workload *workload, const struct call *call, struct error *error)
 {
-    const struct scenario *scenario = workload->scenario;
+    struct training *training = workload->training;
+    const struct scenario *scenario = training->scenario;
     uint64_t rank;
 
-    while (workload->job < scenario->job_count &&
-           strcmp(scenario->jobs[workload->job].name, call->job) != 0)
-        workload->job++;
-    if (workload->job == scenario->job_count)
+    while (training->index < scenario->job_count &&
+           strcmp(scenario->jobs[training->index].name, call->job) != 0)
+        training->index++;
+    if (training->index == scenario->job_count)
         return error_set(error, "the scenario has no job \"%s\"", call->job);
-
-    const struct scenario_job *job = &scenario->jobs[workload->job];
-
-    if (!units_parse_count(call->rank, 0, job->host_count * job->gpus_per_host - 1, &rank, error))
+    if (!units_parse_count(call->rank, 0, job_rank_count(training_script(training)) - 1, &rank,
+                           error))
         return error_wrap(error, "the rank: ");
     workload->rank = (uint32_t)rank;
-    return units_parse_count(call->seed, 0, UINT64_MAX, &workload->seed, error) ||
+    return units_parse_count(call->seed, 0, UINT64_MAX, &training->seed, error) ||
            error_wrap(error, "--seed: ");
+}
+
+static bool find_board(struct training *training, const char *given, struct error *error)
+{
+    uint64_t fd;
+
+    if (!given)
+        return training_create(training, 1, NULL) || error_no_memory(error);
+    return (units_parse_count(given, 0, INT_MAX, &fd, error) &&
+            training_attach(training, (int)fd, error)) ||
+           error_wrap(error, "--board: ");
 }
 
 static bool choose_gpu(const struct workload *workload, const char *chosen, struct error *error)
 {
-    uint64_t gpu = workload->rank % workload->scenario->jobs[workload->job].gpus_per_host;
+    uint64_t gpu = workload->rank % training_script(workload->training)->gpus_per_host;
     int count = 0;
 
     if (!CUDA_OK(cudaGetDeviceCount(&count), error))
@@ -133,22 +145,23 @@ static bool print_result(const struct job_result *result, struct error *error)
     return json_finish(&json, error);
 }
 
-static bool run_rank(const struct scenario *scenario, const struct call *call, struct error *error)
+static bool run_rank(struct training *training, const struct call *call, struct error *error)
 {
-    struct workload workload = {.scenario = scenario};
-    struct job_result result;
+    struct workload workload = {training, .is_supervised = call->board != NULL};
 
-    if (!find_place(&workload, call, error) || !choose_gpu(&workload, call->gpu, error))
+    if (!find_place(&workload, call, error) || !find_board(training, call->board, error) ||
+        !choose_gpu(&workload, call->gpu, error))
         return false;
     if (workload.rank > 0)
-        return await_id(call->meet, &workload.id, error) && workload_run(&workload, &result, error);
+        return await_id(call->meet, &workload.id, error) && workload_run(&workload, error);
     if (!publish_id(call->meet, &workload.id, error))
         return false;
 
-    const bool has_run = workload_run(&workload, &result, error);
+    const bool has_run = workload_run(&workload, error);
+    const struct training_measures measures = training_measure(training);
 
     unlink(call->meet);
-    return has_run && print_result(&result, error);
+    return has_run && (workload.is_supervised || print_result(&measures.result, error));
 }
 
 int main(int argc, char **argv)
@@ -160,10 +173,13 @@ int main(int argc, char **argv)
         {"rank", "N", "else taken from torchrun, Open MPI or Slurm", &call.rank},
         {"gpu", "N", "else the rank's place on its host", &call.gpu},
         {"seed", "N", "of the start and the jitter (default 1)", &call.seed},
+        {"board", "FD", "given by `tactus testbed`, which starts and measures the job",
+         &call.board},
         {0},
     };
     struct operands operands;
     struct scenario scenario = {0};
+    struct training training = {.scenario = &scenario};
     struct error error;
 
     command_parse(&command, flags, argc, argv, &operands);
@@ -171,8 +187,9 @@ int main(int argc, char **argv)
         return command_wrong_call(&command, "give a scenario, --job, --meet and --rank");
 
     const bool has_run =
-        scenario_load(&scenario, operands.words[0], &error) && run_rank(&scenario, &call, &error);
+        scenario_load(&scenario, operands.words[0], &error) && run_rank(&training, &call, &error);
 
+    training_clear(&training);
     scenario_clear(&scenario);
     return has_run ? EXIT_SUCCESS : command_failed(&error);
 }

@@ -8,8 +8,9 @@
 #include "common/base/units.h"
 #include "plugin/nccl/abi.h"
 #include "scheduler/policy/policy.h"
-#include "sim/testbed/shared.h"
-#include "sim/testbed/standin/span_log.h"
+#include "sim/emulator/emulator.h"
+#include "sim/testbed/nccl_job.h"
+#include "sim/testbed/training/span_log.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@
 #include <unistd.h>
 
 #define VENDOR_FILE "libtactus-testbed-vendor.so"
+#define GPU_JOB_FILE "tactus-gpu-job"
 
 #define LEAST_CHUNK_BYTES 1024
 #define MOST_CHUNK_BYTES (4 * 1024 * 1024)
@@ -28,6 +30,7 @@
 struct testbed_flags {
     struct run_flags run;
     const char *no_scheduler;
+    const char *ranks;
     const char *transport;
     const char *channels;
     const char *chunk;
@@ -46,6 +49,8 @@ struct experiment {
     char program[PATH_MAX];
     char plugin_path[PATH_MAX + sizeof PLUGIN_FILE];
     char vendor_path[PATH_MAX + sizeof VENDOR_FILE];
+    char emulator_path[PATH_MAX + sizeof EMULATOR_LIBRARY];
+    char gpu_job_path[PATH_MAX + sizeof GPU_JOB_FILE];
 };
 
 static void report_progress(size_t done, size_t total)
@@ -58,31 +63,43 @@ static void report_progress(size_t done, size_t total)
         fputs("\r\033[K", stderr);
 }
 
-static bool parse_ranks(struct standin_options *standin, const struct testbed_flags *flags,
+static bool parse_chunk(const char *text, uint32_t *chunk_bytes, struct error *error)
+{
+    uint64_t bytes;
+
+    if (!units_parse_bytes(text, &bytes, error))
+        return error_wrap(error, "--chunk: ");
+    if (bytes < LEAST_CHUNK_BYTES || bytes > MOST_CHUNK_BYTES || bytes % 4 != 0)
+        return error_set(error, "--chunk is a multiple of 4B from 1KiB to 4MiB, not %s", text);
+    *chunk_bytes = (uint32_t)bytes;
+    return true;
+}
+
+static bool parse_ranks(struct rank_options *ranks, const struct testbed_flags *flags,
                         struct error *error)
 {
-    static const char *const transports[] = {
-        [STANDIN_TCP] = "tcp", [STANDIN_WRAPPED] = "wrapped", [STANDIN_NCCL] = "nccl"};
+    static const char *const transports[] = {[RANK_TRANSPORT_NCCL] = "nccl",
+                                             [RANK_TRANSPORT_TCP] = "tcp",
+                                             [RANK_TRANSPORT_WRAPPED] = "wrapped"};
     size_t transport = 0;
-    uint64_t channels;
-    uint64_t chunk_bytes;
+    uint64_t channels = 0;
 
+    if (!flags->ranks || strcmp(flags->ranks, rank_kind_name(RANKS_NCCL)) == 0)
+        ranks->kind = RANKS_NCCL;
+    else if (strcmp(flags->ranks, rank_kind_name(RANKS_STANDIN)) == 0)
+        ranks->kind = RANKS_STANDIN;
+    else
+        return error_set(error, "--ranks is nccl or stand-in, not \"%s\"", flags->ranks);
     while (transport < COUNT_OF(transports) && strcmp(flags->transport, transports[transport]) != 0)
         transport++;
     if (transport == COUNT_OF(transports))
-        return error_set(error, "--transport is tcp, wrapped or nccl, not \"%s\"",
+        return error_set(error, "--transport is nccl, tcp or wrapped, not \"%s\"",
                          flags->transport);
-    if (!units_parse_count(flags->channels, 1, NCCL_CHANNELS, &channels, error))
+    if (flags->channels && !units_parse_count(flags->channels, 1, NCCL_CHANNELS, &channels, error))
         return error_wrap(error, "--channels: ");
-    if (!units_parse_bytes(flags->chunk, &chunk_bytes, error))
-        return error_wrap(error, "--chunk: ");
-    if (chunk_bytes < LEAST_CHUNK_BYTES || chunk_bytes > MOST_CHUNK_BYTES || chunk_bytes % 4 != 0)
-        return error_set(error, "--chunk is a multiple of 4B from 1KiB to 4MiB, not %s",
-                         flags->chunk);
-    standin->transport = (enum standin_transport)transport;
-    standin->channels = (uint32_t)channels;
-    standin->chunk_bytes = (uint32_t)chunk_bytes;
-    return true;
+    ranks->transport = (enum rank_transport)transport;
+    ranks->channels = (uint32_t)channels;
+    return !flags->chunk || parse_chunk(flags->chunk, &ranks->chunk_bytes, error);
 }
 
 static bool parse_limit(struct experiment *experiment, const char *text, struct error *error)
@@ -134,7 +151,7 @@ static bool parse_experiment(struct experiment *experiment, const struct testbed
 
     if (!parse_plan(&experiment->plan, flags, error) ||
         !results_output_parse(&experiment->output, inputs, &experiment->plan, error) ||
-        !parse_ranks(&experiment->options.standin, flags, error) ||
+        !parse_ranks(&experiment->options.ranks, flags, error) ||
         !parse_telemetry(&experiment->options, flags->telemetry, error) ||
         (flags->limit && !parse_limit(experiment, flags->limit, error)))
         return false;
@@ -147,19 +164,45 @@ static bool parse_experiment(struct experiment *experiment, const struct testbed
                      experiment->options.record_path ? "record" : "watch");
 }
 
+static void name_neighbour(char *path, size_t capacity, const char *file, const char *name)
+{
+    snprintf(path, capacity, "%.*s%s", (int)(basename(file) - file), file, name);
+}
+
 static bool find_files(struct experiment *experiment, struct error *error)
 {
+    struct rank_options *ranks = &experiment->options.ranks;
     char folder[PATH_MAX];
+    char library[PATH_MAX];
 
     if (!launch_find_plugin(folder, error))
         return false;
-    if (!realpath("/proc/self/exe", experiment->program))
-        return error_set(error, "cannot find this program; is /proc mounted?");
     snprintf(experiment->plugin_path, sizeof experiment->plugin_path, "%s/" PLUGIN_FILE, folder);
     snprintf(experiment->vendor_path, sizeof experiment->vendor_path, "%s/" VENDOR_FILE, folder);
+    /* An installation's folder for jobs holds only links, and none to the emulator. */
+    if (!realpath("/proc/self/exe", experiment->program) ||
+        !realpath(experiment->plugin_path, library))
+        return error_set(error, "cannot find this program; is /proc mounted?");
+    name_neighbour(experiment->emulator_path, sizeof experiment->emulator_path, library,
+                   EMULATOR_LIBRARY);
+    name_neighbour(experiment->gpu_job_path, sizeof experiment->gpu_job_path, experiment->program,
+                   GPU_JOB_FILE);
     experiment->options.program = experiment->program;
-    experiment->options.standin.plugin_path = experiment->plugin_path;
-    experiment->options.standin.vendor_path = experiment->vendor_path;
+    ranks->plugin_path = experiment->plugin_path;
+    ranks->vendor_path = experiment->vendor_path;
+    ranks->emulator_path = experiment->emulator_path;
+    ranks->gpu_job_path = experiment->gpu_job_path;
+    return true;
+}
+
+static bool choose_ranks(struct rank_options *ranks, bool was_told, struct error *error)
+{
+    if (ranks->kind == RANKS_STANDIN || nccl_job_check_machine(ranks, error))
+        return true;
+    if (was_told)
+        return error_wrap(error, "--ranks nccl: ");
+    fprintf(stderr, "tactus: stand-in ranks run in the place of NCCL, because %s\n", error->text);
+    ranks->kind = RANKS_STANDIN;
     return true;
 }
 
@@ -186,7 +229,8 @@ static bool load_scenario(struct scenario *scenario, const char *path,
                          options->fabric_path);
     if (options->limited_job && !has_job(scenario, options->limited_job))
         return error_set(error, "%s: there is no job \"%s\" to limit", path, options->limited_job);
-    return testbed_check_scenario(scenario, error) || error_wrap(error, "%s: ", path);
+    return testbed_check_scenario(scenario, options->ranks.kind, error) ||
+           error_wrap(error, "%s: ", path);
 }
 
 static void warn(const struct run_result *run, double lateness)
@@ -206,10 +250,10 @@ static void warn(const struct run_result *run, double lateness)
 static bool replay_log(const struct study *study, size_t policy, const struct observer *observer,
                        struct error *error)
 {
-    const struct span_log *logs = study->context;
+    const struct shared_file *logs = study->context;
 
     (void)error;
-    span_log_replay(&logs[policy], observer);
+    span_log_replay(logs[policy].memory, study->scenario, observer);
     return true;
 }
 
@@ -228,7 +272,7 @@ static bool write_results(const struct scenario *scenario, struct experiment *ex
 
     for (size_t i = 0; i < experiment->options.log_count; i++)
         study.known_ns =
-            clock_earlier(study.known_ns, span_log_full_ns(&experiment->options.logs[i]));
+            clock_earlier(study.known_ns, span_log_full_ns(experiment->options.logs[i].memory));
     return results_output_write(&experiment->output, &study, error);
 }
 
@@ -238,10 +282,21 @@ static bool prepare_output(struct experiment *experiment, struct error *error)
 
     if (!results_output_needs_replay(&experiment->output))
         return true;
-    options->log_count = experiment->plan.policy_count;
-    options->logs = shared_create(options->log_count * sizeof *options->logs);
-    return options->logs ? results_output_check(&experiment->output, error)
-                         : error_no_memory(error);
+    options->logs = array_create(experiment->plan.policy_count, sizeof *options->logs);
+    for (; options->log_count < experiment->plan.policy_count; options->log_count++) {
+        if (!options->logs ||
+            !shared_file_create(&options->logs[options->log_count], sizeof(struct span_log)))
+            return error_no_memory(error);
+    }
+    return results_output_check(&experiment->output, error);
+}
+
+static void clear_output(struct experiment *experiment)
+{
+    results_output_clear(&experiment->output);
+    for (size_t i = 0; i < experiment->options.log_count; i++)
+        shared_file_close(&experiment->options.logs[i]);
+    free(experiment->options.logs);
 }
 
 /* The policies take turns, so that whatever else the machine does weighs on them alike. */
@@ -276,27 +331,23 @@ static bool run_and_print(const struct scenario *scenario, struct experiment *ex
 
 static int run_testbed(const struct command *command, int argc, char **argv)
 {
-    struct testbed_flags given = {.transport = "tcp",
-                                  .channels = "2",
-                                  .chunk = "32KiB",
-                                  .telemetry = "counters",
-                                  .parallel = "1"};
+    struct testbed_flags given = {.transport = "nccl", .telemetry = "counters", .parallel = "1"};
     struct experiment experiment = {.options.report_progress = report_progress};
     const struct flag flags[] = {
         RUN_FLAGS(given.run),
         {"no-scheduler", NULL, "also run with no scheduler or agents, as the policy none",
          &given.no_scheduler},
-        {"transport", "NAME", "tcp (default), wrapped, or nccl for the profiler alone",
-         &given.transport},
-        {"channels", "N", "rings of each communicator (default 2)", &given.channels},
-        {"chunk", "SIZE", "the largest send (default 32KiB)", &given.chunk},
+        {"ranks", "KIND", "nccl (default, where it is at hand) or stand-in", &given.ranks},
+        {"transport", "NAME", "nccl (default) for NCCL's own, tcp, or wrapped", &given.transport},
+        {"channels", "N", "rings of each communicator (default: NCCL's choice)", &given.channels},
+        {"chunk", "SIZE", "the largest send (default: NCCL's choice)", &given.chunk},
         {"limit", "JOB=RATE", "cap that job, as `tactus ctl limit` does", &given.limit},
         {"fabric", "FILE", "tell the scheduler this fabric, right or wrong",
          &experiment.options.fabric_path},
         {"record", "FILE", "have the scheduler record the run", &experiment.options.record_path},
         {"telemetry", "WHAT", "counters (default), of NICs and switches; or none",
          &given.telemetry},
-        {"watch", "FILE", "write links' capacities and jobs' orders as the run goes on",
+        {"watch", "FILE", "write links' figures and jobs' orders as the run goes on",
          &experiment.options.watch_path},
         {"parallel", "N", "make so many runs side by side (default 1)", &given.parallel},
         RESULTS_FLAGS(experiment.output),
@@ -318,13 +369,14 @@ static int run_testbed(const struct command *command, int argc, char **argv)
     if (!experiment.options.fabric_path)
         experiment.options.fabric_path = path;
 
-    const bool ok = (!path || load_scenario(&scenario, path, &experiment.options, &error)) &&
-                    find_files(&experiment, &error) && testbed_check_machine(&error) &&
+    const bool ok = find_files(&experiment, &error) &&
+                    choose_ranks(&experiment.options.ranks, given.ranks != NULL, &error) &&
+                    (!path || load_scenario(&scenario, path, &experiment.options, &error)) &&
+                    testbed_check_machine(&error) &&
                     (given.check || (prepare_output(&experiment, &error) &&
                                      run_and_print(&scenario, &experiment, &error)));
 
-    results_output_clear(&experiment.output);
-    shared_destroy(experiment.options.logs, experiment.options.log_count * sizeof(struct span_log));
+    clear_output(&experiment);
     scenario_clear(&scenario);
     return ok ? EXIT_SUCCESS : command_failed(&error);
 }
@@ -333,9 +385,8 @@ const struct command testbed_command = {
     .name = "testbed",
     .usage = "SCENARIO [FLAGS]",
     .summary = "Compare policies on a scenario, over real sockets on this machine",
-    .details =
-        "Runs the real scheduler, agents and plugin under stand-in ranks, in network\n"
-        "namespaces joined by shaped links. It needs no root and no GPU, and each run takes\n"
-        "the scenario's duration.",
+    .details = "Runs the real scheduler, agents and plugin under real NCCL on an emulated GPU, in\n"
+               "network namespaces joined by shaped links. Without NCCL, stand-in ranks take its\n"
+               "place. It needs no root and no GPU, and each run takes the scenario's duration.",
     .run = run_testbed,
 };

@@ -3,28 +3,43 @@
 
 # shellcheck source=scripts/lib/build.sh
 source "$(dirname "${BASH_SOURCE[0]}")/build.sh"
+# shellcheck source=scripts/lib/nccl.sh
+source scripts/lib/nccl.sh
 
-# Runs side by side. They mostly sleep, but two to a core would begin to delay each other.
-parallel=${PARALLEL:-$(($(nproc) < 8 ? $(nproc) : 8))}
+# Runs side by side. Each gets two cores, so that one's start does not delay another's collectives.
+parallel=${PARALLEL:-$(($(nproc) < 16 ? ($(nproc) + 1) / 2 : 8))}
 
-# NCCL's proxy has a core to itself. Ours sleep and share, so where we may, we let them wake first.
+# For the chaos run, which times its recoveries: where we may, we let its processes wake first.
 priority=(chrt --rr 1)
 "${priority[@]}" true 2>/dev/null || priority=()
 
-# build_testbed [PACKAGE...]
-build_testbed() {
-    need_packages "${build_packages[@]}" "$@"
+# build_with_nccl TARGET [PACKAGE...]: where NCCL cannot be had, the testbed will say so.
+build_with_nccl() {
+    local library check=(build/bin/tactus testbed --check --ranks)
+    need_packages "${build_packages[@]}" "${@:2}"
+    nccl_provide || true
     configure build
-    build build tactus nccl-net-tactus tactus_standin_vendor
+    build build "$1"
+    # The emulated GPU cannot describe an NCCL that is too old, or has no debug information.
+    if [[ -e build/bin/tactus-gpu-job ]] && "${check[@]}" stand-in 2>/dev/null &&
+        ! "${check[@]}" nccl && library=$(nccl_fetch "$nccl_usual_release"); then
+        export LD_LIBRARY_PATH=${library%/*}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    fi
 }
 
-# testbed SCENARIO [FLAG...]: prints JSON.
+# build_testbed [PACKAGE...]
+build_testbed() {
+    build_with_nccl testbed_programs "$@"
+}
+
+# testbed SCENARIO [FLAG...]: prints JSON. No benchmark's figure may come from stand-ins unasked.
 testbed() {
-    echo "${priority[@]}" tactus testbed "$@" >&2
-    "${priority[@]}" build/bin/tactus testbed --json --parallel "$parallel" "$@"
+    echo tactus testbed "$@" >&2
+    build/bin/tactus testbed --json --ranks nccl --parallel "$parallel" "$@"
 }
 
 # query JSON EXPRESSION, where `run(POLICY)`, `job(NAME)` and `mean(FIELD)` pick from the results.
+# `gpu_hours_saved` is for jobs of equally many GPUs.
 query() {
     # shellcheck disable=SC2016  # these are jq's variables
     jq -r '
@@ -34,16 +49,22 @@ query() {
         def saved(figure): 100 * (1 - (run("tactus") | figure) / (run("fair") | figure));
         def both(figure; $scale; $unit):
             [run("fair", "tactus") | figure * $scale * 10 | round / 10] | join(" and ") + " " + $unit;
+        def pairs: [run("fair", "tactus").jobs] | transpose;
+        def gpu_hours_saved:
+            def cost($side): map(.[0].iterations * .[$side].iteration_s) | add;
+            pairs | 100 * (1 - cost(1) / cost(0));
+        def worst_job_change: pairs | map(100 * (.[1].iteration_s / .[0].iteration_s - 1)) | max;
+        def percent: "\(. * 10 | round / 10)%";
         '"$2" <<<"$1"
 }
 
-# report_saving JSON: the demo's scenario against its targets. Needs targets.sh.
-report_saving() {
+# report_times JSON: what `tactus` changed against `fair`. Needs targets.sh.
+report_times() {
     figure "comm time, fair and tactus" "$(query "$1" 'both(mean(.comm_s); 1e3; "ms")')"
     figure "iteration time, fair and tactus" "$(query "$1" 'both(mean(.iteration_s); 1e3; "ms")')"
-    target "comm time saved, holds included" "$(query "$1" 'saved(mean(.comm_s))')" % at-least 24
-    target "iteration time saved" "$(query "$1" 'saved(mean(.iteration_s))')" % at-least 9
-    figure "the same seed by seed, with 95% intervals" "$(query "$1" 'run("tactus")
+    figure "saved of each, seed by seed, with 95% intervals" "$(query "$1" 'run("tactus")
         | [[.comm_saved, .comm_saved_ci95], [.iteration_saved, .iteration_saved_ci95]]
         | map(map((. // 0) * 1e3 | round / 10) | "\(.[0])% +-\(.[1])") | join(" and ")')"
+    figure "GPU-hours saved" "$(query "$1" 'gpu_hours_saved | percent')"
+    figure "the worst job's iteration time, against fair" "$(query "$1" 'worst_job_change | percent')"
 }

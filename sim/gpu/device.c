@@ -48,9 +48,20 @@ static bool load_input(struct device *device, struct error *error)
     return is_loaded;
 }
 
-static bool join_team(struct device *device, struct team *team, const struct rank_group *group,
+static bool has_collective(const struct scenario_job *job, size_t group)
+{
+    for (size_t i = 0; i < job->traffic_count; i++) {
+        if (job->traffic[i].group == group)
+            return true;
+    }
+    return false;
+}
+
+static bool join_team(struct device *device, size_t index, const ncclUniqueId *id,
                       struct error *error)
 {
+    const struct rank_group *group = &device->job->groups[index];
+    struct team *team = &device->teams[index];
     int set = NCCL_SPLIT_NOCOLOR;
 
     for (uint32_t i = 0; i < group->set_count * group->set_size; i++) {
@@ -61,7 +72,12 @@ static bool join_team(struct device *device, struct team *team, const struct ran
         team->ranks = group->ranks + (i - team->position);
         team->size = group->set_size;
     }
-    if (!NCCL_OK(ncclCommSplit(device->world, set, (int)team->position, &team->comm, NULL), error))
+
+    const int position = (int)team->position;
+
+    if (index == 0
+            ? !NCCL_OK(ncclCommInitRank(&team->comm, (int)team->size, *id, position), error)
+            : !NCCL_OK(ncclCommSplit(device->teams->comm, set, position, &team->comm, NULL), error))
         return false;
     return !team->comm ||
            (CUDA_OK(cudaStreamCreateWithFlags(&team->stream, cudaStreamNonBlocking), error) &&
@@ -71,20 +87,16 @@ static bool join_team(struct device *device, struct team *team, const struct ran
 bool device_open(struct device *device, const struct scenario_job *job, uint32_t rank,
                  const ncclUniqueId *id, struct error *error)
 {
-    const int size = (int)(job->host_count * job->gpus_per_host);
-
     device->job = job;
     device->rank = rank;
     device->teams = calloc(job->group_count, sizeof *device->teams);
     if (!device->teams)
         return error_no_memory(error);
     if (!load_input(device, error) ||
-        !CUDA_OK(cudaMalloc((void **)&device->vote, sizeof *device->vote), error) ||
-        !CUDA_OK(cudaStreamCreateWithFlags(&device->stream, cudaStreamNonBlocking), error) ||
-        !NCCL_OK(ncclCommInitRank(&device->world, size, *id, (int)rank), error))
+        !CUDA_OK(cudaMalloc((void **)&device->vote, sizeof *device->vote), error))
         return false;
     for (size_t i = 0; i < job->group_count; i++) {
-        if (!join_team(device, &device->teams[i], &job->groups[i], error))
+        if ((i == 0 || has_collective(job, i)) && !join_team(device, i, id, error))
             return false;
     }
     return true;
@@ -102,9 +114,8 @@ void device_close(struct device *device, bool has_failed)
 {
     const size_t team_count = device->teams ? device->job->group_count : 0;
 
-    for (size_t i = 0; i < team_count; i++)
+    for (size_t i = team_count; i-- > 0;)
         leave(device->teams[i].comm, device->teams[i].stream, has_failed);
-    leave(device->world, device->stream, has_failed);
     /* Only now, since cudaFree() waits for every kernel. */
     for (size_t i = 0; i < team_count; i++)
         cudaFree(device->teams[i].output);
@@ -183,15 +194,26 @@ bool device_enqueue(const struct device *device, const struct step *step, struct
     }
 }
 
+bool device_check_team(const struct team *team, struct error *error)
+{
+    const cudaError_t state = cudaStreamQuery(team->stream);
+    ncclResult_t result = ncclSuccess;
+
+    return (state == cudaErrorNotReady || device_cuda_ok(state, "a collective", error)) &&
+           NCCL_OK(ncclCommGetAsyncError(team->comm, &result), error) &&
+           device_nccl_ok(result, "a collective", error);
+}
+
 bool device_any(const struct device *device, bool *answer, struct error *error)
 {
-    cudaStream_t stream = device->stream;
+    ncclComm_t world = device->teams->comm;
+    cudaStream_t stream = device->teams->stream;
     uint32_t *vote = device->vote;
     uint32_t ayes = *answer;
 
     if (!CUDA_OK(cudaMemcpyAsync(vote, &ayes, sizeof ayes, cudaMemcpyHostToDevice, stream),
                  error) ||
-        !NCCL_OK(ncclAllReduce(vote, vote, 1, ncclUint32, ncclSum, device->world, stream), error) ||
+        !NCCL_OK(ncclAllReduce(vote, vote, 1, ncclUint32, ncclSum, world, stream), error) ||
         !CUDA_OK(cudaMemcpyAsync(&ayes, vote, sizeof ayes, cudaMemcpyDeviceToHost, stream),
                  error) ||
         !CUDA_OK(cudaStreamSynchronize(stream), error))

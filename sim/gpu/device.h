@@ -1,6 +1,7 @@
 /*
  * One rank's hold on CUDA and NCCL: a communicator, a stream and an output buffer for each of the
- * job's groups that it is in. One thread uses it. After a failure, only device_close() may follow.
+ * job's groups that it is in and that has a collective. One thread uses it. After a failure, only
+ * device_close() may follow.
  */
 #pragma once
 
@@ -22,11 +23,9 @@ struct team {
 struct device {
     const struct scenario_job *job;
     uint32_t rank;
-    ncclComm_t world;
-    cudaStream_t stream; /* the world's */
-    uint32_t *vote;      /* on the GPU */
-    uint32_t *input;     /* on the GPU; shared by all collectives, none of which changes it */
-    struct team *teams;  /* one for each group */
+    uint32_t *vote;     /* on the GPU */
+    uint32_t *input;    /* on the GPU; shared by all collectives, none of which changes it */
+    struct team *teams; /* one for each group. The first is the whole job, and is always joined. */
 };
 
 bool device_cuda_ok(cudaError_t result, const char *call, struct error *error);
@@ -49,6 +48,9 @@ struct part device_part(const struct device *device, const struct step *step);
 
 /* Puts the step's collective on its team's stream. */
 bool device_enqueue(const struct device *device, const struct step *step, struct error *error);
+
+/* Does not wait. Fails if what is on the team's stream has. */
+bool device_check_team(const struct team *team, struct error *error);
 
 /* Waits for all ranks, and leaves `*answer` true on each if it was on any. */
 bool device_any(const struct device *device, bool *answer, struct error *error);

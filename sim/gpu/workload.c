@@ -1,24 +1,35 @@
 #include "sim/gpu/workload.h"
 
+#include "common/base/array.h"
+#include "sim/testbed/training/rank.h"
+
 #include <inttypes.h>
+#include <semaphore.h>
 #include <stdlib.h>
+#include <string.h>
+#include <time.h>
 
 /* Elements checked in each timed collective: few enough to cost nothing beside it. */
-#define SAMPLES 64
+#define SAMPLES 256
 
-#define SECOND_MS 1000.0
+/*
+ * A rank that waits for a collective wakes this often, to look for a failure. How late it wakes
+ * also shows how NCCL's proxy fares, whose own sleeps cannot be seen.
+ */
+#define WAIT_NAP_NS (500 * MICROSECOND_NS)
 
-/* On a stream, `ready` fires when the collective is first in line. */
-struct watch {
-    cudaEvent_t ready;
-    cudaEvent_t done;
+struct ending {
+    sem_t has_come;
+    int64_t time_ns;
 };
 
 struct run {
+    const struct training *training;
     const struct scenario_job *job;
     struct device device;
-    struct watch *watches; /* for each step */
-    uint32_t *samples;     /* SAMPLES for each step; pinned, so that copying them does not block */
+    struct ending *endings; /* for each step */
+    /* SAMPLES for each step, and then as many zeros. Pinned, so that copies do not block. */
+    uint32_t *samples;
 };
 
 struct spacing {
@@ -53,23 +64,11 @@ static bool compare(const struct run *run, size_t index, const uint32_t *values,
     return true;
 }
 
-static bool issue(const struct run *run, size_t index, struct error *error)
+static bool takes_part(const void *state, size_t index)
 {
-    const struct step *step = &run->job->steps[index];
-    const struct team *team = device_team(&run->device, step);
-    const struct part part = device_part(&run->device, step);
-    const struct spacing spacing = sample_spacing(&part);
-    const size_t width = sizeof *team->output;
+    const struct run *run = state;
 
-    return CUDA_OK(cudaMemsetAsync(team->output, 0, step->bytes, team->stream), error) &&
-           CUDA_OK(cudaEventRecord(run->watches[index].ready, team->stream), error) &&
-           device_enqueue(&run->device, step, error) &&
-           CUDA_OK(cudaEventRecord(run->watches[index].done, team->stream), error) &&
-           (spacing.count == 0 ||
-            CUDA_OK(cudaMemcpy2DAsync(run->samples + index * SAMPLES, width, team->output,
-                                      spacing.stride * width, width, spacing.count,
-                                      cudaMemcpyDeviceToHost, team->stream),
-                    error));
+    return device_team(&run->device, &run->job->steps[index]) != NULL;
 }
 
 /* This also makes NCCL connect, which it does on first use. */
@@ -79,147 +78,143 @@ static bool check_whole(const struct run *run, size_t index, struct error *error
     const struct team *team = device_team(&run->device, step);
     const struct part part = device_part(&run->device, step);
     const struct spacing all = {expected_output_count(&part), 1};
-    uint32_t *values = calloc(all.count + 1, sizeof *values);
+    uint32_t *values = array_create(all.count, sizeof *values);
 
     if (!values)
         return error_no_memory(error);
 
-    const bool is_right = issue(run, index, error) &&
-                          CUDA_OK(cudaStreamSynchronize(team->stream), error) &&
-                          CUDA_OK(cudaMemcpy(values, team->output, all.count * sizeof *values,
-                                             cudaMemcpyDeviceToHost),
-                                  error) &&
-                          compare(run, index, values, all, error);
+    const bool is_right =
+        CUDA_OK(cudaMemsetAsync(team->output, 0, step->bytes, team->stream), error) &&
+        device_enqueue(&run->device, step, error) &&
+        CUDA_OK(cudaStreamSynchronize(team->stream), error) &&
+        CUDA_OK(
+            cudaMemcpy(values, team->output, all.count * sizeof *values, cudaMemcpyDeviceToHost),
+            error) &&
+        compare(run, index, values, all, error);
 
     free(values);
     return is_right;
 }
 
-static bool takes_part(const struct run *run, size_t index)
+static bool repeats_earlier_step(const struct scenario_job *job, const struct step *step)
 {
-    return device_team(&run->device, &run->job->steps[index]) != NULL;
+    for (const struct step *earlier = job->steps; earlier < step; earlier++) {
+        if (earlier->type == STEP_COLLECTIVE && earlier->traffic == step->traffic &&
+            earlier->bytes == step->bytes)
+            return true;
+    }
+    return false;
 }
 
 static bool prepare(struct run *run, struct error *error)
 {
     const size_t count = run->job->step_count;
+    const size_t sample_bytes = (count + 1) * SAMPLES * sizeof *run->samples;
 
-    run->watches = calloc(count, sizeof *run->watches);
-    if (!run->watches)
+    run->endings = array_create(count, sizeof *run->endings);
+    if (!run->endings)
         return error_no_memory(error);
-    if (!CUDA_OK(cudaMallocHost((void **)&run->samples, count * SAMPLES * sizeof *run->samples),
-                 error))
+    if (!CUDA_OK(cudaMallocHost((void **)&run->samples, sample_bytes), error))
         return false;
+    memset(run->samples, 0, sample_bytes);
     for (size_t i = 0; i < count; i++) {
-        if (takes_part(run, i) && (!CUDA_OK(cudaEventCreate(&run->watches[i].ready), error) ||
-                                   !CUDA_OK(cudaEventCreate(&run->watches[i].done), error) ||
-                                   !check_whole(run, i, error)))
+        sem_init(&run->endings[i].has_come, 0, 0);
+        if (takes_part(run, i) && !repeats_earlier_step(run->job, &run->job->steps[i]) &&
+            !check_whole(run, i, error))
             return false;
     }
     return true;
 }
 
-static bool await(const struct run *run, size_t index, struct error *error)
+static void note_ending(void *argument)
 {
-    return !takes_part(run, index) ||
-           CUDA_OK(cudaEventSynchronize(run->watches[index].done), error);
+    struct ending *ending = argument;
+
+    ending->time_ns = clock_now_ns();
+    sem_post(&ending->has_come);
 }
 
-static bool take_step(const struct run *run, size_t index, double jitter, struct error *error)
+static bool launch(void *state, size_t index, struct error *error)
 {
+    const struct run *run = state;
     const struct step *step = &run->job->steps[index];
+    const struct team *team = device_team(&run->device, step);
+    const struct part part = device_part(&run->device, step);
+    const struct spacing spacing = sample_spacing(&part);
+    const uint32_t *zeros = run->samples + run->job->step_count * SAMPLES;
+    const size_t width = sizeof *team->output;
+    const size_t pitch = spacing.stride * width;
 
-    switch (step->type) {
-    case STEP_COMPUTE:
-        clock_sleep_until(clock_now_ns() + (int64_t)((double)step->compute_ns * jitter));
-        return true;
-    case STEP_WAIT:
-        return await(run, step->awaited, error);
-    default:
-        return !takes_part(run, index) ||
-               (issue(run, index, error) && (step->is_async || await(run, index, error)));
-    }
+    return (spacing.count == 0 ||
+            CUDA_OK(cudaMemcpy2DAsync(team->output, pitch, zeros, width, width, spacing.count,
+                                      cudaMemcpyHostToDevice, team->stream),
+                    error)) &&
+           device_enqueue(&run->device, step, error) &&
+           (spacing.count == 0 ||
+            CUDA_OK(cudaMemcpy2DAsync(run->samples + index * SAMPLES, width, team->output, pitch,
+                                      width, spacing.count, cudaMemcpyDeviceToHost, team->stream),
+                    error)) &&
+           CUDA_OK(cudaLaunchHostFunc(team->stream, note_ending, &run->endings[index]), error);
 }
 
-/* Adds to the result's times, which are sums until the end. */
-static bool iterate(const struct run *run, double jitter, struct job_result *result,
-                    struct error *error)
+static bool await(void *state, size_t index, int64_t *done_ns, struct error *error)
 {
-    const int64_t start_ns = clock_now_ns();
+    const struct run *run = state;
+    const struct step *step = &run->job->steps[index];
+    const struct part part = device_part(&run->device, step);
+    struct ending *ending = &run->endings[index];
 
-    for (size_t i = 0; i < run->job->step_count; i++) {
-        if (!take_step(run, i, jitter, error))
+    for (;;) {
+        const int64_t due_ns = clock_now_ns() + WAIT_NAP_NS;
+        const struct timespec due = {due_ns / SECOND_NS, due_ns % SECOND_NS};
+
+        if (sem_clockwait(&ending->has_come, CLOCK_MONOTONIC, &due) == 0)
+            break;
+        rank_note_wakeup(run->training, due_ns);
+        if (!device_check_team(device_team(&run->device, step), error))
             return false;
     }
-    if (!CUDA_OK(cudaDeviceSynchronize(), error))
-        return false;
-    result->iteration_s += clock_seconds(clock_now_ns() - start_ns);
-    result->iterations++;
-    for (size_t i = 0; i < run->job->step_count; i++) {
-        if (!takes_part(run, i))
-            continue;
-
-        const struct part part = device_part(&run->device, &run->job->steps[i]);
-        float ms;
-
-        if (!compare(run, i, run->samples + i * SAMPLES, sample_spacing(&part), error) ||
-            !CUDA_OK(cudaEventElapsedTime(&ms, run->watches[i].ready, run->watches[i].done), error))
-            return false;
-        result->comm_s += ms / SECOND_MS;
-    }
-    return true;
+    *done_ns = ending->time_ns;
+    return compare(run, index, run->samples + index * SAMPLES, sample_spacing(&part), error);
 }
 
-static bool iterate_until_stop(const struct run *run, const struct workload *workload,
-                               struct job_result *result, struct error *error)
+static bool vote(void *state, bool *answer, struct error *error)
 {
-    const struct scenario *scenario = workload->scenario;
-    bool is_over = false;
+    const struct run *run = state;
 
-    /* The scenario's time begins once every rank is ready. */
-    if (!device_any(&run->device, &is_over, error))
-        return false;
-
-    const int64_t zero_ns = clock_now_ns();
-
-    clock_sleep_until(zero_ns + scenario_start_ns(scenario, workload->job, workload->seed));
-    while (!is_over) {
-        const double jitter =
-            scenario_jitter(scenario, workload->job, workload->seed, result->iterations);
-
-        if (!iterate(run, jitter, result, error))
-            return error_wrap(error, "iteration %" PRIu64 ", ", result->iterations);
-        is_over = result->iterations == run->job->iterations ||
-                  clock_now_ns() - zero_ns >= run->job->stop_ns;
-        if (!device_any(&run->device, &is_over, error))
-            return false;
-    }
-    result->iteration_s /= (double)result->iterations;
-    result->comm_s /= (double)result->iterations;
-    return true;
+    return device_any(&run->device, answer, error);
 }
 
-bool workload_run(const struct workload *workload, struct job_result *result, struct error *error)
+static bool train(struct run *run, const struct workload *workload, struct error *error)
 {
-    struct run run = {.job = &workload->scenario->jobs[workload->job]};
+    const struct collectives collectives = {run, takes_part, launch, await,
+                                            workload->is_supervised ? NULL : vote};
+    bool ignored = false;
 
-    *result = (struct job_result){.name = run.job->name};
-    if (run.job->access_count > 0)
+    if (!workload->is_supervised) {
+        /* The scenario's time begins once every rank is ready. */
+        if (!vote(run, &ignored, error))
+            return false;
+        training_start(workload->training, clock_now_ns());
+        training_release(workload->training);
+    }
+    return rank_train(run->training, workload->rank, &collectives, error);
+}
+
+bool workload_run(const struct workload *workload, struct error *error)
+{
+    struct run run = {workload->training, .job = training_script(workload->training)};
+
+    if (run.job->access_count > 0 && !workload->is_supervised)
         return error_set(error, "job \"%s\" reads or writes storage, which only sim and testbed do",
                          run.job->name);
 
     const bool has_run = device_open(&run.device, run.job, workload->rank, &workload->id, error) &&
-                         prepare(&run, error) && iterate_until_stop(&run, workload, result, error);
+                         prepare(&run, error) && train(&run, workload, error);
 
     device_close(&run.device, !has_run);
-    for (size_t i = 0; run.watches && i < run.job->step_count; i++) {
-        if (run.watches[i].ready)
-            cudaEventDestroy(run.watches[i].ready);
-        if (run.watches[i].done)
-            cudaEventDestroy(run.watches[i].done);
-    }
     if (run.samples)
         cudaFreeHost(run.samples);
-    free(run.watches);
+    free(run.endings);
     return has_run;
 }

@@ -1,20 +1,19 @@
 /*
  * Runs one rank of a scenario's job through real NCCL. Compute is a sleep on the host. Before the
- * clock starts, each collective runs once and all of its result is checked; after that, each
- * result is cleared beforehand and checked at evenly spaced places.
+ * clock starts, each distinct collective runs once and all of its result is checked; after that,
+ * each result is checked at evenly spaced places, which were cleared beforehand.
  */
 #pragma once
 
 #include "sim/gpu/device.h"
-#include "sim/results/results.h"
+#include "sim/testbed/training/training.h"
 
 struct workload {
-    const struct scenario *scenario;
-    size_t job;
+    struct training *training;
+    bool is_supervised; /* else the board is this rank's alone, and it starts itself */
     uint32_t rank;
-    uint64_t seed;
     ncclUniqueId id;
 };
 
-/* Fills in the iterations, their mean time and their mean communication time. */
-bool workload_run(const struct workload *workload, struct job_result *result, struct error *error);
+/* Leaves its times on the training's board. */
+bool workload_run(const struct workload *workload, struct error *error);

@@ -87,6 +87,8 @@ bool results_print_json(const struct run_result *runs, size_t run_count, FILE *s
         return error_no_memory(error);
     json_start(&json, stream);
     json_open_object(&json, NULL);
+    if (run_count > 0 && runs[0].ranks)
+        json_string(&json, "ranks", runs[0].ranks);
     json_open_array(&json, "runs");
     for (size_t i = 0; i < folded.count; i++)
         write_run(&json, &folded.runs[i]);

@@ -46,6 +46,7 @@ struct run_result {
     struct job_result *jobs; /* in the scenario's order */
     size_t job_count;
     double queue_p99_bytes; /* testbed only, else NAN: at the shaped link where it is longest */
+    const char *ranks;      /* testbed only, else NULL: "nccl" or "stand-in" */
     struct transfer_result *transfers;
     size_t transfer_count;
 };

@@ -199,6 +199,10 @@ bool results_print_table(const struct run_result *runs, size_t run_count, FILE *
     for (size_t i = 0; i < folded.count; i++)
         print_jobs(&layout, &folded.runs[i]);
     print_summary(&layout, &folded);
+    if (run_count > 0 && runs[0].ranks)
+        fprintf(stream, "Measured on the testbed, with %s.\n",
+                strcmp(runs[0].ranks, "nccl") == 0 ? "real NCCL on an emulated GPU"
+                                                   : "stand-in ranks in place of NCCL");
     fold_clear(&folded);
     if (fflush(stream) != 0 || ferror(stream))
         return error_set(error, "cannot write the results: %s", strerror(errno));

@@ -31,13 +31,11 @@ struct daemons_address daemons_agent_socket(uint32_t node)
     return path;
 }
 
-bool daemons_place_rank(const struct network *network, uint32_t node,
-                        const struct scenario_job *job, struct error *error)
+bool daemons_place_rank(const struct network *network, uint32_t node, struct error *error)
 {
     /* The buffer is fixed, and with it the congestion control, whatever the link or the policy. */
     if (setenv("TACTUS_TCP_BUFFER", "256KB", 0) != 0 ||
-        setenv("NCCL_SOCKET_IFNAME", job->host_count > 1 ? NETWORK_INTERFACE_PREFIX : "lo", 1) !=
-            0 ||
+        setenv("NCCL_SOCKET_IFNAME", NETWORK_INTERFACE_PREFIX, 1) != 0 ||
         setenv("NCCL_SOCKET_FAMILY", "AF_INET", 1) != 0 ||
         setenv("TACTUS_AGENT", daemons_agent_socket(node).text, 1) != 0 ||
         unsetenv("TACTUS_SCHEDULER") != 0)
@@ -77,14 +75,13 @@ static bool await_socket(struct daemons *daemons, const char *path, int64_t dead
     return true;
 }
 
-static bool await_agents(struct daemons *daemons, uint32_t agents, int64_t deadline_ns,
-                         struct error *error)
+static bool await_agents(struct daemons *daemons, int64_t deadline_ns, struct error *error)
 {
     struct control *control = daemons_open_control(error);
     struct status status = {0};
     bool is_sound = control != NULL;
 
-    while (is_sound && status.agents < agents)
+    while (is_sound && status.agents < daemons->agent_count)
         is_sound = nap(daemons, deadline_ns, error) && control_status(control, &status, error);
     if (control)
         control_close(control);
@@ -96,11 +93,11 @@ static bool start_agent(struct daemons *daemons, const struct daemons_plan *plan
 {
     const struct daemons_address endpoint = scheduler_endpoint();
     const struct daemons_address path = daemons_agent_socket(node);
-    const char *host = network->layout->fabric->nodes[network->layout->nodes[node].id].name;
-    char nic[32];
+    const char *host = layout_fabric_node(network->layout, node)->name;
+    const struct nic_list nics = network_list_nics(network->layout, node);
     char sysfs[32];
     const char *const words[] = {plan->program, "agent",  "--scheduler", endpoint.text, "--socket",
-                                 path.text,     "--host", host,          "--nics",      nic,
+                                 path.text,     "--host", host,          "--nics",      nics.text,
                                  "--sysfs",     sysfs,    NULL};
 
     if (!network_enter(network, node, error))
@@ -110,8 +107,6 @@ static bool start_agent(struct daemons *daemons, const struct daemons_plan *plan
     const int sysfs_fd = plan->reads_nics ? sandbox_open_sysfs() : -1;
 
     snprintf(sysfs, sizeof sysfs, "/proc/self/fd/%d", sysfs_fd);
-    snprintf(nic, sizeof nic, NETWORK_INTERFACE_PREFIX "%u",
-             layout_host_link(network->layout, node));
 
     const bool has_started = program_start(&daemons->agents[node], "an agent", words, NULL, error);
 
@@ -123,7 +118,7 @@ static bool start_agent(struct daemons *daemons, const struct daemons_plan *plan
 static bool has_switch(const struct layout *layout)
 {
     for (uint32_t node = 0; node < layout->node_count; node++) {
-        if (!layout->fabric->nodes[layout->nodes[node].id].is_host)
+        if (!layout_fabric_node(layout, node)->is_host)
             return true;
     }
     return false;
@@ -152,25 +147,31 @@ static bool start_scheduler(struct daemons *daemons, const struct daemons_plan *
     return program_start(&daemons->scheduler, "the scheduler", words, NULL, error);
 }
 
-bool daemons_start(struct daemons *daemons, const struct daemons_plan *plan,
-                   const struct network *network, struct error *error)
+bool daemons_start_agents(struct daemons *daemons, const struct daemons_plan *plan,
+                          const struct network *network, struct error *error)
 {
     const int64_t deadline_ns = clock_now_ns() + START_TIMEOUT_NS;
-    const struct daemons_address endpoint = scheduler_endpoint();
-    uint32_t agents = 0;
 
-    if (!start_scheduler(daemons, plan, network, error) ||
-        !await_socket(daemons, endpoint.text + sizeof IPC_SCHEME - 1, deadline_ns, error))
-        return false;
     for (uint32_t node = 0; node < network->layout->node_count; node++) {
         if (!network->layout->nodes[node].has_ranks)
             continue;
         if (!start_agent(daemons, plan, network, node, error) ||
             !await_socket(daemons, daemons_agent_socket(node).text, deadline_ns, error))
             return false;
-        agents++;
+        daemons->agent_count++;
     }
-    return await_agents(daemons, agents, deadline_ns, error);
+    return true;
+}
+
+bool daemons_start_scheduler(struct daemons *daemons, const struct daemons_plan *plan,
+                             const struct network *network, struct error *error)
+{
+    const int64_t deadline_ns = clock_now_ns() + START_TIMEOUT_NS;
+    const struct daemons_address endpoint = scheduler_endpoint();
+
+    return start_scheduler(daemons, plan, network, error) &&
+           await_socket(daemons, endpoint.text + sizeof IPC_SCHEME - 1, deadline_ns, error) &&
+           await_agents(daemons, deadline_ns, error);
 }
 
 static bool stop(struct program *program, struct error *error)

@@ -23,11 +23,16 @@ struct daemons {
     struct program scheduler;
     struct crew exporter; /* it ends with the sandbox */
     struct program agents[LAYOUT_MOST_NODES];
+    uint32_t agent_count;
 };
 
-/* Returns once the scheduler has heard from every agent. */
-bool daemons_start(struct daemons *daemons, const struct daemons_plan *plan,
-                   const struct network *network, struct error *error);
+/* Returns once ranks can join them. */
+bool daemons_start_agents(struct daemons *daemons, const struct daemons_plan *plan,
+                          const struct network *network, struct error *error);
+
+/* Returns once it has heard from every agent. */
+bool daemons_start_scheduler(struct daemons *daemons, const struct daemons_plan *plan,
+                             const struct network *network, struct error *error);
 
 /* Fails if one has ended. */
 bool daemons_check(struct daemons *daemons, struct error *error);
@@ -46,5 +51,4 @@ struct daemons_address {
 struct daemons_address daemons_agent_socket(uint32_t node);
 
 /* Moves a process that is to be a rank to its node, and points its plugin at that node's agent. */
-bool daemons_place_rank(const struct network *network, uint32_t node,
-                        const struct scenario_job *job, struct error *error);
+bool daemons_place_rank(const struct network *network, uint32_t node, struct error *error);

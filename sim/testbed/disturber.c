@@ -69,7 +69,7 @@ static bool send_traffic(const struct disturbance *disturbance, const struct net
     const struct sockaddr_in address = {
         .sin_family = AF_INET,
         .sin_port = htons(DISCARD_PORT),
-        .sin_addr = network_address(layout_find_node(network->layout, disturbance->flow.to)),
+        .sin_addr = network_address(layout_find_node(network->layout, disturbance->flow.to), 0),
     };
 
     if (!network_enter(network, layout_find_node(network->layout, disturbance->flow.from), error))

@@ -1,6 +1,7 @@
 #include "sim/testbed/exporter.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,53 +11,36 @@
 
 #define REQUEST_START "GET /"
 
-/* In a line of /proc/net/dev, after the name. */
-#define RECEIVED_COLUMN 0
-#define SENT_COLUMN 8
+#define DEVICE_AND_COUNT "{device=\"" NETWORK_INTERFACE_PREFIX "%u\"} %" PRIu64 "\n"
 
 struct exporter {
     const struct network *network;
     int listener;
 };
 
-static void write_port(FILE *answer, char *line)
+static void write_port(const struct link_counters *counters, void *answer)
 {
-    char *rest;
-    const char *name = strtok_r(line, ": ", &rest);
-
-    if (!name || strncmp(name, NETWORK_INTERFACE_PREFIX, strlen(NETWORK_INTERFACE_PREFIX)) != 0)
-        return;
-    for (int column = 0; column <= SENT_COLUMN; column++) {
-        const unsigned long long count = strtoull(rest, &rest, 10);
-
-        if (column == RECEIVED_COLUMN || column == SENT_COLUMN)
-            fprintf(answer, "node_network_%s_bytes_total{device=\"%s\"} %llu\n",
-                    column == SENT_COLUMN ? "transmit" : "receive", name, count);
-    }
+    fprintf(answer, "node_network_receive_bytes_total" DEVICE_AND_COUNT, counters->link,
+            counters->received_bytes);
+    fprintf(answer, "node_network_transmit_bytes_total" DEVICE_AND_COUNT, counters->link,
+            counters->sent_bytes);
 }
 
 /* The path of a request is the number of a node. */
 static void serve(const struct network *network, int connection, FILE *answer)
 {
     char text[512] = "";
-    struct error ignored; /* the scheduler's status shows a target that does not answer */
+    struct error ignored; /* the scheduler's status shows a target that has no counters */
 
     if (read(connection, text, sizeof text - 1) <= 0)
         return;
 
     const unsigned long node = strtoul(text + strlen(REQUEST_START), NULL, 10);
 
-    if (node >= network->layout->node_count || !network_enter(network, (uint32_t)node, &ignored))
-        return;
-
-    FILE *ports = fopen("/proc/self/net/dev", "re");
-
-    if (!ports)
+    if (node >= network->layout->node_count)
         return;
     fputs("HTTP/1.0 200 OK\r\nContent-Type: text/plain\r\n\r\n", answer);
-    while (fgets(text, sizeof text, ports))
-        write_port(answer, text);
-    fclose(ports);
+    network_read_counters(network, (uint32_t)node, write_port, answer, &ignored);
 }
 
 static bool serve_for_ever(void *argument, struct error *error)
@@ -78,7 +62,7 @@ static bool serve_for_ever(void *argument, struct error *error)
 
 static void write_target(FILE *plan, const struct layout *layout, uint32_t node, uint16_t port)
 {
-    const char *name = layout->fabric->nodes[layout->nodes[node].id].name;
+    const char *name = layout_fabric_node(layout, node)->name;
 
     fprintf(plan, "  - url: http://127.0.0.1:%u/%u\n    node: \"%s\"\n    ports:\n", port, node,
             name);
@@ -99,7 +83,7 @@ static bool write_plan(const char *path, const struct layout *layout, uint16_t p
         return false;
     fputs("interval: 1s\ntargets:\n", plan);
     for (uint32_t node = 0; node < layout->node_count; node++) {
-        if (!layout->fabric->nodes[layout->nodes[node].id].is_host)
+        if (!layout_fabric_node(layout, node)->is_host)
             write_target(plan, layout, node, port);
     }
     return fclose(plan) == 0;

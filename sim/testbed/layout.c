@@ -54,10 +54,10 @@ static bool need_node(struct layout *layout, uint32_t id, uint32_t *number, stru
                          "the jobs use more than %d hosts and switches, the most that the testbed "
                          "builds; use fewer" OR_SIMULATE,
                          LAYOUT_MOST_NODES);
-    if (node->is_host && node->link_count != 1)
+    if (node->is_host && (node->link_count == 0 || node->link_count > LAYOUT_MAX_NICS))
         return error_set(error,
-                         "%s has %zu NICs, and a testbed host has one; change that" OR_SIMULATE,
-                         node->name, node->link_count);
+                         "%s has %zu NICs, and a testbed host has 1 to %d; change that" OR_SIMULATE,
+                         node->name, node->link_count, LAYOUT_MAX_NICS);
     *number = layout->node_count++;
     layout->nodes[*number].id = id;
     return true;
@@ -66,6 +66,7 @@ static bool need_node(struct layout *layout, uint32_t id, uint32_t *number, stru
 static bool add_link(struct layout *layout, uint32_t id, struct error *error)
 {
     const struct fabric_link *cable = &layout->fabric->links[id];
+    const struct fabric_node *sender = &layout->fabric->nodes[cable->from];
     struct layout_link link = {.id = id, .capacity_bps = cable->capacity_bps};
 
     if (link.capacity_bps < LEAST_LINK_BPS)
@@ -75,16 +76,26 @@ static bool add_link(struct layout *layout, uint32_t id, struct error *error)
     if (!need_node(layout, cable->from, &link.from, error) ||
         !need_node(layout, cable->to, &link.to, error))
         return false;
+    while (sender->is_host && sender->links[link.nic] != id)
+        link.nic++;
     if (!ARRAY_RESERVE(layout->links, layout->link_capacity, layout->link_count + 1))
         return error_no_memory(error);
     layout->links[layout->link_count++] = link;
     return true;
 }
 
-static bool add_paths(struct planner *planner, uint32_t from, uint32_t to, struct error *error)
+static bool need_cable(struct layout *layout, uint32_t link, struct error *error)
+{
+    return layout_find_link(layout, link) != FABRIC_NONE ||
+           (add_link(layout, link & ~1U, error) && add_link(layout, link | 1, error));
+}
+
+/* A host routes by destination, so what goes to a peer's NIC n leaves by its own NIC n. */
+static bool add_paths(struct planner *planner, uint32_t from, uint32_t to, uint16_t nic,
+                      struct error *error)
 {
     struct layout *layout = planner->layout;
-    const struct flow flow = {.from = from, .to = to};
+    const struct flow flow = {.from = from, .to = to, .from_nic = nic, .to_nic = nic};
     struct route route;
     uint32_t destination;
 
@@ -94,24 +105,39 @@ static bool add_paths(struct planner *planner, uint32_t from, uint32_t to, struc
     for (size_t i = 0; i < route.hop_count; i++) {
         const uint32_t id = route.hops[i].link;
 
-        if (layout_find_link(layout, id) == FABRIC_NONE &&
-            (!add_link(layout, id & ~1U, error) || !add_link(layout, id | 1, error)))
+        if (!need_cable(layout, id, error))
             return false;
-        layout->links[layout_find_link(layout, id)].leads_to[destination] = true;
+        layout->links[layout_find_link(layout, id)].leads_to[destination] |= 1U << nic;
+    }
+    return true;
+}
+
+static bool add_agent(struct layout *layout, uint32_t id, struct error *error)
+{
+    const struct fabric_node *host = &layout->fabric->nodes[id];
+    uint32_t node;
+
+    if (!need_node(layout, id, &node, error))
+        return false;
+    layout->nodes[node].has_ranks = true;
+    for (size_t nic = 0; nic < host->link_count; nic++) {
+        if (!need_cable(layout, host->links[nic], error))
+            return false;
     }
     return true;
 }
 
 /* Its paths must have been added. */
-static bool add_flow(struct planner *planner, const struct flow *flow, struct error *error)
+static bool add_flow(struct planner *planner, struct flow flow, struct error *error)
 {
     struct layout *layout = planner->layout;
-    const char *from = layout->fabric->nodes[flow->from].name;
-    const char *to = layout->fabric->nodes[flow->to].name;
+    const char *from = layout->fabric->nodes[flow.from].name;
+    const char *to = layout->fabric->nodes[flow.to].name;
     double speed_bps = INFINITY;
     struct route route;
 
-    if (!router_spray(planner->router, flow, &route, error))
+    flow.from_nic = flow.to_nic;
+    if (!router_spray(planner->router, &flow, &route, error))
         return false;
     for (size_t i = 0; i < route.hop_count; i++) {
         struct layout_link *link = &layout->links[layout_find_link(layout, route.hops[i].link)];
@@ -138,26 +164,40 @@ static bool add_stream(struct planner *planner, const struct access *access, uin
 {
     const struct flow flow = access_flow(access, host);
 
-    if (!add_paths(planner, flow.from, flow.to, error) ||
-        !add_paths(planner, flow.to, flow.from, error) || !add_flow(planner, &flow, error))
-        return false;
-    planner->layout->nodes[layout_find_node(planner->layout, host)].has_ranks = true;
+    return add_agent(planner->layout, host, error) &&
+           add_paths(planner, flow.from, flow.to, 0, error) &&
+           add_paths(planner, flow.to, flow.from, 0, error) && add_flow(planner, flow, error);
+}
+
+/* Acknowledgements, and rings that a collective leaves open, need paths that no flow takes. */
+static bool join_hosts(struct planner *planner, const struct scenario_job *job, struct error *error)
+{
+    const struct fabric_node *nodes = planner->layout->fabric->nodes;
+    const struct fabric_node *first = &nodes[job->hosts[0]];
+
+    for (const uint32_t *host = job->hosts; host < job->hosts + job->host_count; host++) {
+        if (!add_agent(planner->layout, *host, error))
+            return false;
+        if (nodes[*host].link_count != first->link_count)
+            return error_set(error,
+                             "job \"%s\": %s has %zu NICs and %s has %zu; on the testbed, give a "
+                             "job's hosts equally many" OR_SIMULATE,
+                             job->name, first->name, first->link_count, nodes[*host].name,
+                             nodes[*host].link_count);
+        for (size_t i = 0; i < job->host_count * first->link_count; i++) {
+            if (!add_paths(planner, job->hosts[i / first->link_count], *host,
+                           (uint16_t)(i % first->link_count), error))
+                return false;
+        }
+    }
     return true;
 }
 
 static bool add_job(struct planner *planner, const struct scenario_job *job, struct error *error)
 {
-    struct layout *layout = planner->layout;
-
     planner->user++;
-    /* Acknowledgements, and rings that a collective leaves open, need paths that no flow takes. */
-    for (size_t to = 0; to < job->host_count; to++) {
-        for (size_t from = 0; from < job->host_count; from++) {
-            if (!add_paths(planner, job->hosts[from], job->hosts[to], error))
-                return false;
-        }
-        layout->nodes[layout_find_node(layout, job->hosts[to])].has_ranks = true;
-    }
+    if (!join_hosts(planner, job, error))
+        return false;
     for (size_t i = 0; i < job->access_count * job->host_count; i++) {
         if (!add_stream(planner, &job->accesses[i / job->host_count],
                         job->hosts[i % job->host_count], error))
@@ -166,7 +206,7 @@ static bool add_job(struct planner *planner, const struct scenario_job *job, str
     for (const struct traffic *traffic = job->traffic; traffic < job->traffic + job->traffic_count;
          traffic++) {
         for (size_t i = 0; i < traffic->flow_count; i++) {
-            if (!add_flow(planner, &traffic->flows[i], error))
+            if (!add_flow(planner, traffic->flows[i], error))
                 return false;
         }
     }
@@ -206,7 +246,8 @@ static bool add_users(struct planner *planner, const struct scenario *scenario, 
         planner->user++;
         if (!check_disturbance(scenario, disturbance, error) ||
             (disturbance->type == DISTURBANCE_TRAFFIC &&
-             (!add_paths(planner, flow->from, flow->to, error) || !add_flow(planner, flow, error))))
+             (!add_paths(planner, flow->from, flow->to, 0, error) ||
+              !add_flow(planner, *flow, error))))
             return error_wrap(error, "disturbance %zu: ", i + 1);
     }
     return true;
@@ -236,6 +277,14 @@ static bool check_scale(const struct scenario *scenario, struct error *error)
     return true;
 }
 
+static int compare_links(const void *a, const void *b)
+{
+    const struct layout_link *left = a;
+    const struct layout_link *right = b;
+
+    return (left->id > right->id) - (left->id < right->id);
+}
+
 bool layout_plan(struct layout *layout, const struct scenario *scenario, struct error *error)
 {
     *layout = (struct layout){.fabric = &scenario->fabric};
@@ -247,6 +296,9 @@ bool layout_plan(struct layout *layout, const struct scenario *scenario, struct 
         planner.router ? add_users(&planner, scenario, error) : error_no_memory(error);
 
     router_destroy(planner.router);
+    /* NCCL numbers a host's interfaces as the kernel does, which must be the order of its NICs. */
+    if (is_planned && layout->link_count > 0)
+        qsort(layout->links, layout->link_count, sizeof *layout->links, compare_links);
     return is_planned;
 }
 
@@ -256,11 +308,7 @@ void layout_clear(struct layout *layout)
     *layout = (struct layout){0};
 }
 
-uint32_t layout_host_link(const struct layout *layout, uint32_t node)
+uint32_t layout_nic_link(const struct layout *layout, uint32_t node, uint32_t nic)
 {
-    uint32_t link = 0;
-
-    while (link < layout->link_count && layout->links[link].from != node)
-        link++;
-    return link;
+    return layout_find_link(layout, layout_fabric_node(layout, node)->links[nic]);
 }

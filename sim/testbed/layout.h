@@ -9,21 +9,23 @@
 #define LAYOUT_MOST_RANKS 64
 #define LAYOUT_MOST_NODES 128
 #define LAYOUT_MOST_STREAMS 64 /* lone transfers, and each job's hosts times its accesses */
+#define LAYOUT_MAX_NICS 16     /* of a host: as many interfaces as NCCL's Socket transport takes */
 
 struct layout_node {
     uint32_t id;    /* in the fabric */
     bool has_ranks; /* or a lone transfer's own end: it needs an agent */
 };
 
-/* Links come in pairs, as in the fabric: the reverse of number n is n ^ 1. */
+/* Links come in pairs, and in the fabric's order: the reverse of number n is n ^ 1. */
 struct layout_link {
     uint32_t id;   /* in the fabric */
     uint32_t from; /* nodes of the layout */
     uint32_t to;
+    uint32_t nic; /* by which it leaves a host; 0 at a switch */
     double capacity_bps;
-    bool leads_to[LAYOUT_MOST_NODES]; /* it lies on a shortest path to that host */
-    uint32_t users;                   /* jobs, transfers and disturbances that may cross it */
-    size_t last_user;                 /* counted from 1 */
+    uint16_t leads_to[LAYOUT_MOST_NODES]; /* bit n: it is on a shortest path to that host's NIC n */
+    uint32_t users;                       /* jobs, transfers and disturbances that may cross it */
+    size_t last_user;                     /* counted from 1 */
 };
 
 struct layout {
@@ -43,5 +45,11 @@ void layout_clear(struct layout *layout);
 uint32_t layout_find_node(const struct layout *layout, uint32_t id);
 uint32_t layout_find_link(const struct layout *layout, uint32_t id);
 
-/* The one link that leaves a host. */
-uint32_t layout_host_link(const struct layout *layout, uint32_t node);
+static inline const struct fabric_node *layout_fabric_node(const struct layout *layout,
+                                                           uint32_t node)
+{
+    return &layout->fabric->nodes[layout->nodes[node].id];
+}
+
+/* The link that leaves by that NIC. A host that has ranks has all its NICs. */
+uint32_t layout_nic_link(const struct layout *layout, uint32_t node, uint32_t nic);

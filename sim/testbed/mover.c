@@ -84,7 +84,7 @@ static bool open_socket(const struct network *network, uint32_t node, int *fd, s
 
 static bool join(struct mover *mover, int listener, uint32_t server, struct error *error)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = network_address(server)};
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = network_address(server, 0)};
     socklen_t length = sizeof address;
 
     if (bind(listener, &address, length) == 0 && listen(listener, 1) == 0 &&

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
-#include <net/if.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +18,8 @@
 
 #define INTERFACE NETWORK_INTERFACE_PREFIX "%u"
 
-/* 10.0.0.1. No packet can leave the sandbox, so it clashes with nothing. */
+/* 10.0.NIC.NODE, with nodes counted from 1. No packet can leave the sandbox, so it clashes with
+ * nothing. */
 #define FIRST_ADDRESS 0x0a000001U
 
 /* Clear of the loopback and tunnel devices that a new namespace may be born with. */
@@ -39,13 +39,29 @@
 /* The kernel's own limit on a packet that has yet to be cut to the MTU. */
 #define MOST_PACKET_BYTES 65536.0
 
+/* In a line of /proc/net/dev, after the name. The bytes received come first. */
+#define SENT_COLUMN 8
+
 #define CARRIER_TIMEOUT_NS (30 * SECOND_NS)
 
 typedef void script_writer(FILE *script, const struct network *network, uint32_t node);
 
-struct in_addr network_address(uint32_t node)
+struct in_addr network_address(uint32_t node, uint32_t nic)
 {
-    return (struct in_addr){htonl(FIRST_ADDRESS + node)};
+    return (struct in_addr){htonl(FIRST_ADDRESS + (nic << 8) + node)};
+}
+
+struct nic_list network_list_nics(const struct layout *layout, uint32_t node)
+{
+    struct nic_list list = {""};
+
+    for (uint32_t nic = 0; nic < layout_fabric_node(layout, node)->link_count; nic++) {
+        const size_t length = strlen(list.text);
+
+        snprintf(list.text + length, sizeof list.text - length, "%s" INTERFACE, nic > 0 ? "," : "",
+                 layout_nic_link(layout, node, nic));
+    }
+    return list;
 }
 
 int network_interface_index(uint32_t link)
@@ -66,6 +82,12 @@ static bool make_namespace(int *fd, struct error *error)
         /* A switch has no route back over every path by which a packet may arrive. */
         {"/proc/sys/net/ipv4/conf/all/rp_filter", "0"},
         {"/proc/sys/net/ipv4/conf/default/rp_filter", "0"},
+        /*
+         * NCCL leaves its sockets as the host has them. These are what our own transport sets on a
+         * slow link: 256 KB, which the kernel would double for a program, and half of it unsent.
+         */
+        {"/proc/sys/net/ipv4/tcp_wmem", "4096 512000 512000"},
+        {"/proc/sys/net/ipv4/tcp_notsent_lowat", "128000"},
     };
 
     /* Left open across exec, because `ip` names a namespace by its descriptor. */
@@ -111,20 +133,22 @@ static void write_cables(FILE *script, const struct network *network, uint32_t n
     }
 }
 
-static void write_routes_to(FILE *script, const struct layout *layout, uint32_t node, uint32_t host)
+/* A namespace may not choose Cubic as its default unless the machine allows it, but a route may. */
+static void write_route(FILE *script, const struct layout *layout, uint32_t node, uint32_t host,
+                        uint32_t nic)
 {
     bool has_route = false;
 
     for (uint32_t i = 0; i < layout->link_count; i++) {
         const struct layout_link *link = &layout->links[i];
 
-        if (link->from != node || !link->leads_to[host])
+        if (link->from != node || !(link->leads_to[host] & 1U << nic))
             continue;
         if (!has_route)
-            fprintf(script, "route add %s", inet_ntoa(network_address(host)));
+            fprintf(script, "route add %s congctl cubic", inet_ntoa(network_address(host, nic)));
         has_route = true;
         fprintf(script, " nexthop via %s dev " INTERFACE " onlink",
-                inet_ntoa(network_address(link->to)), i);
+                inet_ntoa(network_address(link->to, layout->links[i ^ 1].nic)), i);
     }
     if (has_route)
         fputc('\n', script);
@@ -138,11 +162,12 @@ static void write_addresses(FILE *script, const struct network *network, uint32_
     for (uint32_t i = 0; i < layout->link_count; i++) {
         if (layout->links[i].from != node)
             continue;
-        fprintf(script, "address add %s dev " INTERFACE "\n", inet_ntoa(network_address(node)), i);
+        fprintf(script, "address add %s dev " INTERFACE "\n",
+                inet_ntoa(network_address(node, layout->links[i].nic)), i);
         fprintf(script, "link set " INTERFACE " gso_max_size %.0f up\n", i, packet_bytes(layout));
     }
-    for (uint32_t host = 0; host < layout->node_count; host++)
-        write_routes_to(script, layout, node, host);
+    for (uint32_t i = 0; i < layout->node_count * LAYOUT_MAX_NICS; i++)
+        write_route(script, layout, node, i / LAYOUT_MAX_NICS, i % LAYOUT_MAX_NICS);
 }
 
 struct shaper {
@@ -259,4 +284,38 @@ bool network_set_capacity(const struct network *network, uint32_t link, double c
 {
     return run_script(network, network->layout->links[link].from, "tc",
                       describe_shaper(link, capacity_bps).text, error);
+}
+
+static bool parse_counters(char *line, struct link_counters *counters)
+{
+    char *rest = strstr(line, NETWORK_INTERFACE_PREFIX);
+
+    if (!rest)
+        return false;
+    counters->link = (uint32_t)strtoul(rest + strlen(NETWORK_INTERFACE_PREFIX), &rest, 10);
+    counters->received_bytes = strtoull(rest + strlen(":"), &rest, 10);
+    for (int column = 1; column <= SENT_COLUMN; column++)
+        counters->sent_bytes = strtoull(rest, &rest, 10);
+    return true;
+}
+
+bool network_read_counters(const struct network *network, uint32_t node, counters_visitor *visit,
+                           void *state, struct error *error)
+{
+    struct link_counters counters;
+    char line[512];
+
+    if (!network_enter(network, node, error))
+        return false;
+
+    FILE *interfaces = fopen("/proc/thread-self/net/dev", "re");
+
+    if (!interfaces)
+        return error_set(error, "cannot read the counters of a link: %s", strerror(errno));
+    while (fgets(line, sizeof line, interfaces)) {
+        if (parse_counters(line, &counters))
+            visit(&counters, state);
+    }
+    fclose(interfaces);
+    return true;
 }

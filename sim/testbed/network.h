@@ -1,12 +1,14 @@
 /*
  * A layout, built: a network namespace for each host and switch, a veth pair for each cable, and a
  * token bucket with a first-in, first-out queue on each link. Switches route, and hash connections
- * over equal paths. For use inside a sandbox, which removes it all.
+ * over equal paths. Each NIC has an address, and a host reaches a peer's NIC n by its own NIC n.
+ * For use inside a sandbox, which removes it all.
  */
 #pragma once
 
 #include "sim/testbed/layout.h"
 
+#include <net/if.h>
 #include <netinet/in.h>
 
 /* The name of every interface begins with this. */
@@ -27,7 +29,26 @@ bool network_enter(const struct network *network, uint32_t node, struct error *e
 bool network_set_capacity(const struct network *network, uint32_t link, double capacity_bps,
                           struct error *error);
 
-struct in_addr network_address(uint32_t node);
+struct link_counters {
+    uint32_t link;
+    uint64_t sent_bytes;
+    uint64_t received_bytes; /* over its reverse */
+};
+
+typedef void counters_visitor(const struct link_counters *counters, void *state);
+
+/* Visits each link that leaves the node, and leaves the calling thread there. */
+bool network_read_counters(const struct network *network, uint32_t node, counters_visitor *visit,
+                           void *state, struct error *error);
+
+struct in_addr network_address(uint32_t node, uint32_t nic);
+
+struct nic_list {
+    char text[LAYOUT_MAX_NICS * IF_NAMESIZE];
+};
+
+/* The interfaces of a host that has ranks, in the order of its NICs, with commas. */
+struct nic_list network_list_nics(const struct layout *layout, uint32_t node);
 
 /* The kernel's number for the interface through which a link leaves its node. */
 int network_interface_index(uint32_t link);

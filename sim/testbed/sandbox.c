@@ -56,26 +56,30 @@ static bool enter_namespaces(struct error *error)
     return true;
 }
 
-/* It is detached at once and reached through a descriptor, so that it hides nothing. */
-static int open_detached(const char *type, unsigned long flags, const char *options)
+/*
+ * It is detached at once and reached through a descriptor. For that moment it hides the mount
+ * point from every process of the sandbox.
+ */
+static int open_detached(const char *type, const char *point, unsigned long flags,
+                         const char *options)
 {
-    if (mount("tactus", "/tmp", type, flags, options) != 0)
+    if (mount("tactus", point, type, flags, options) != 0)
         return -1;
 
-    const int fd = open("/tmp", O_RDONLY | O_DIRECTORY);
+    const int fd = open(point, O_RDONLY | O_DIRECTORY);
 
-    return umount2("/tmp", MNT_DETACH) == 0 ? fd : -1;
+    return umount2(point, MNT_DETACH) == 0 ? fd : -1;
 }
 
 int sandbox_open_sysfs(void)
 {
-    return open_detached("sysfs", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL);
+    return open_detached("sysfs", "/sys", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL);
 }
 
 static bool set_up_mounts(struct error *error)
 {
     const int fd = mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0
-                       ? open_detached("tmpfs", 0, "mode=700")
+                       ? open_detached("tmpfs", "/tmp", 0, "mode=700")
                        : -1;
 
     if (fd < 0)

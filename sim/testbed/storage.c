@@ -14,7 +14,7 @@ struct role {
 };
 
 /* Waits until the job lets the stream begin that transfer. Returns its deadline. */
-static int64_t await_turn(const struct standin_stream *stream, const struct access *access,
+static int64_t await_turn(const struct training_stream *stream, const struct access *access,
                           struct access_progress *progress, uint64_t number)
 {
     for (;;) {
@@ -23,7 +23,7 @@ static int64_t await_turn(const struct standin_stream *stream, const struct acce
             progress->used_ns = load_relaxed(&stream->used_ns);
         if (number <= access_allowed(access, progress))
             return access_due_ns(access, progress, number);
-        clock_sleep_until(clock_now_ns() + STANDIN_STREAM_NAP_NS);
+        clock_sleep_until(clock_now_ns() + TRAINING_STREAM_NAP_NS);
     }
 }
 
@@ -37,8 +37,8 @@ static bool be_stream(void *argument, struct error *error)
     const struct access *access = &job->accesses[role->access];
     const int64_t start_ns =
         plan->epoch_ns + scenario_start_ns(plan->scenario, role->index, plan->seed);
-    struct standin_stream *stream =
-        standin_stream(plan->jobs[role->index], role->access, role->host);
+    struct training_stream *stream =
+        training_stream(&plan->jobs[role->index], role->access, role->host);
     struct access_progress progress = access_begin(access, start_ns);
     char name[NAME_BYTES];
 

@@ -3,13 +3,13 @@
 
 #include "sim/testbed/crew.h"
 #include "sim/testbed/network.h"
-#include "sim/testbed/standin/job.h"
+#include "sim/testbed/training/training.h"
 
 /* It borrows all that it points to. */
 struct storage_plan {
     const struct scenario *scenario;
     const struct network *network;
-    struct standin_job *const *jobs;
+    const struct training *jobs;
     uint64_t seed;
     int64_t epoch_ns;
     struct transfer_result *results; /* shared: one for each lone transfer */

@@ -2,10 +2,9 @@
 
 #include "common/base/array.h"
 #include "common/base/clock.h"
+#include "sim/testbed/nccl_topology.h"
 #include "sim/testbed/network.h"
 #include "sim/testbed/sandbox.h"
-#include "sim/testbed/shared.h"
-#include "sim/testbed/standin/span_log.h"
 #include "sim/testbed/trial.h"
 
 #include <inttypes.h>
@@ -58,13 +57,29 @@ bool testbed_check_machine(struct error *error)
     return sandbox_start(&sandbox, build_network, &layout, error) && sandbox_wait(&sandbox, error);
 }
 
-bool testbed_check_scenario(const struct scenario *scenario, struct error *error)
+static bool check_nics(const struct fabric *fabric, const struct scenario_job *job,
+                       enum rank_kind ranks, struct error *error)
+{
+    const struct fabric_node *host = &fabric->nodes[job->hosts[0]];
+
+    if (ranks == RANKS_NCCL)
+        return nccl_topology_check(fabric, job, error);
+    return host->link_count == 1 ||
+           error_set(error,
+                     "%s has %zu NICs, and stand-in ranks use one; use real NCCL, or tactus sim",
+                     host->name, host->link_count);
+}
+
+bool testbed_check_scenario(const struct scenario *scenario, enum rank_kind ranks,
+                            struct error *error)
 {
     struct layout layout;
-    const bool is_planned = layout_plan(&layout, scenario, error);
+    bool is_sound = layout_plan(&layout, scenario, error);
 
     layout_clear(&layout);
-    return is_planned;
+    for (size_t i = 0; is_sound && i < scenario->job_count; i++)
+        is_sound = check_nics(&scenario->fabric, &scenario->jobs[i], ranks, error);
+    return is_sound;
 }
 
 static uint64_t count_solo_iterations(const struct scenario_job *job)
@@ -148,6 +163,7 @@ static bool keep_run(struct series *series, struct run_result *run,
         run->jobs[i].solo_comm_s = series->solo[i].comm_s;
     }
     run->queue_p99_bytes = outcome->queue_p99_bytes;
+    run->ranks = rank_kind_name(series->options->ranks.kind);
     series->lateness = fmax(series->lateness, outcome->lateness);
     return true;
 }

@@ -6,7 +6,8 @@
 
 #include "sim/results/results.h"
 #include "sim/scenario/scenario.h"
-#include "sim/testbed/standin/options.h"
+#include "sim/testbed/rank_options.h"
+#include "sim/testbed/shared.h"
 
 /* In place of a policy: no scheduler and no agents. */
 #define TESTBED_NO_SCHEDULER "none"
@@ -16,15 +17,15 @@
 struct testbed_options {
     const char *program;     /* the `tactus` command */
     const char *fabric_path; /* what the scheduler is told: as a rule, the scenario itself */
-    struct standin_options standin;
+    struct rank_options ranks;
     const char *record_path; /* or NULL */
     const char *watch_path;  /* or NULL; see watcher.h */
     bool reads_nics;
     bool scrapes_switches;   /* by their names in the scenario */
     const char *limited_job; /* or NULL */
     uint64_t limit_bps;
-    uint32_t parallel;     /* runs side by side, each on a network of its own */
-    struct span_log *logs; /* shared: one for each of the first runs */
+    uint32_t parallel;        /* runs side by side, each on a network of its own */
+    struct shared_file *logs; /* a struct span_log for each of the first runs */
     size_t log_count;
     /* Told how many runs have ended, those of each job alone included. */
     void (*report_progress)(size_t done, size_t total);
@@ -33,8 +34,9 @@ struct testbed_options {
 /* Fails, saying what is missing, where this machine cannot build even one shaped link. */
 bool testbed_check_machine(struct error *error);
 
-/* Fails on a scenario that the testbed could not reproduce faithfully. */
-bool testbed_check_scenario(const struct scenario *scenario, struct error *error);
+/* Fails on a scenario that the testbed could not reproduce faithfully with such ranks. */
+bool testbed_check_scenario(const struct scenario *scenario, enum rank_kind ranks,
+                            struct error *error);
 
 /*
  * Give each run its policy and seed, and zero the rest. Clear them whether or not it succeeds.

@@ -1,11 +1,12 @@
 #include "sim/testbed/trial.h"
 
+#include "common/base/atomic.h"
 #include "common/base/clock.h"
 #include "sim/testbed/crew.h"
 #include "sim/testbed/daemons.h"
 #include "sim/testbed/disturber.h"
+#include "sim/testbed/jobs.h"
 #include "sim/testbed/queues.h"
-#include "sim/testbed/standin/job.h"
 #include "sim/testbed/storage.h"
 #include "sim/testbed/watcher.h"
 
@@ -23,45 +24,31 @@
 /* From telling the ranks when the scenario begins to its beginning. */
 #define LEAD_NS (30 * MILLISECOND_NS)
 
-/* A job that neither computes nor moves a byte for this long is stuck. No hold comes near it. */
-#define STUCK_NS (30 * SECOND_NS)
+/* Far longer than processes take to end, once they are told to. */
+#define END_TIMEOUT_NS (60 * SECOND_NS)
 
 /* How long the ranks' last counts may take to reach the scheduler. */
 #define TALLY_TIMEOUT_NS SECOND_NS
 
 struct supervisor {
     const struct trial *trial;
-    struct standin_options standin;
     struct network network;
     struct daemons daemons;
-    struct crew ranks;
+    struct jobs jobs;
     struct crew streams;
     struct crew transfers;
     struct crew disturbers;
     struct crew watcher;
-    struct standin_job *jobs[LAYOUT_MOST_RANKS];
+    bool *is_over; /* shared with the watcher */
     int64_t epoch_ns;
     int64_t checked_ns;
 };
 
-/* What a forked process is to be: a rank of a job, or a disturbance. */
+/* What a forked process is to be: one of the disturbances. */
 struct role {
     const struct supervisor *supervisor;
     size_t index;
-    uint32_t rank;
 };
-
-static bool be_rank(void *argument, struct error *error)
-{
-    const struct role *role = argument;
-    const struct scenario *scenario = role->supervisor->trial->scenario;
-    const struct scenario_job *job = &scenario->jobs[role->index];
-    const uint32_t host = job->hosts[role->rank / job->gpus_per_host];
-    const uint32_t node = layout_find_node(role->supervisor->trial->layout, host);
-
-    return daemons_place_rank(&role->supervisor->network, node, job, error) &&
-           standin_run_rank(role->supervisor->jobs[role->index], role->rank, error);
-}
 
 static bool be_disturbance(void *argument, struct error *error)
 {
@@ -75,9 +62,10 @@ static bool be_disturbance(void *argument, struct error *error)
 static bool be_watcher(void *argument, struct error *error)
 {
     const struct supervisor *supervisor = argument;
-    const struct trial *trial = supervisor->trial;
+    const struct watcher watcher = {supervisor->trial->options->watch_path, &supervisor->network,
+                                    supervisor->epoch_ns, supervisor->is_over};
 
-    return watcher_run(trial->options->watch_path, supervisor->epoch_ns, error);
+    return watcher_run(&watcher, error);
 }
 
 /* Sleeps for a moment, and fails if any process has. */
@@ -89,34 +77,10 @@ static bool tick(struct supervisor *supervisor, struct error *error)
     if (now_ns < supervisor->checked_ns + CHECK_INTERVAL_NS)
         return true;
     supervisor->checked_ns = now_ns;
-    return daemons_check(&supervisor->daemons, error) && crew_check(&supervisor->ranks, error) &&
-           crew_check(&supervisor->streams, error) && crew_check(&supervisor->transfers, error) &&
+    return daemons_check(&supervisor->daemons, error) &&
+           crew_check(&supervisor->jobs.ranks, error) && crew_check(&supervisor->streams, error) &&
+           crew_check(&supervisor->transfers, error) &&
            crew_check(&supervisor->disturbers, error) && crew_check(&supervisor->watcher, error);
-}
-
-static bool start_job(struct supervisor *supervisor, size_t index, struct error *error)
-{
-    const struct trial *trial = supervisor->trial;
-    const int64_t deadline_ns = clock_now_ns() + STUCK_NS;
-    struct standin_job *job =
-        standin_create(trial->scenario, index, trial->seed, &supervisor->standin);
-
-    supervisor->jobs[index] = job;
-    if (!job)
-        return error_no_memory(error);
-    for (struct role role = {supervisor, index, 0}; role.rank < standin_rank_count(job);
-         role.rank++) {
-        if (!crew_add(&supervisor->ranks, be_rank, &role, error))
-            return false;
-    }
-    while (!standin_is_connected(job)) {
-        if (clock_now_ns() > deadline_ns)
-            return error_set(error, "the ranks of job \"%s\" could not connect",
-                             trial->scenario->jobs[index].name);
-        if (!tick(supervisor, error))
-            return false;
-    }
-    return true;
 }
 
 static bool has_daemons(const struct trial *trial)
@@ -140,6 +104,29 @@ static bool impose_limit(const struct testbed_options *options, struct error *er
     return is_imposed;
 }
 
+static bool connect_jobs(struct supervisor *supervisor, struct error *error)
+{
+    const struct trial *trial = supervisor->trial;
+    struct jobs *jobs = &supervisor->jobs;
+
+    *jobs = (struct jobs){trial->options->program, trial->options->ranks, trial->scenario,
+                          &supervisor->network,    trial->seed,           .log = trial->log};
+    /* Without an agent, every rank would warn that it has none. */
+    jobs->options.is_quiet = !has_daemons(trial);
+    if (!jobs_launch(jobs, error))
+        return false;
+    for (size_t connecting = 1; connecting > 0;) {
+        if (!tick(supervisor, error) ||
+            !jobs_count_behind(jobs, training_is_connected, "in connecting", &connecting, error))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * The scheduler comes last. NCCL connects in its first collectives, and those must not be held,
+ * counted or recorded as the scenario's.
+ */
 static bool set_up(struct supervisor *supervisor, struct error *error)
 {
     const struct trial *trial = supervisor->trial;
@@ -148,22 +135,18 @@ static bool set_up(struct supervisor *supervisor, struct error *error)
                                       trial->policy,       options->record_path,
                                       options->reads_nics, options->scrapes_switches};
 
-    supervisor->standin = options->standin;
-    supervisor->standin.log = trial->log;
-    /* Without an agent, every rank would warn that it has none. */
-    supervisor->standin.is_quiet = !has_daemons(trial);
+    supervisor->is_over = shared_create(sizeof *supervisor->is_over);
+    if (!supervisor->is_over)
+        return error_no_memory(error);
     if (!network_build(&supervisor->network, trial->layout, error) ||
         !disturber_prepare(trial->scenario, &supervisor->network, error))
         return false;
-    if (has_daemons(trial) &&
-        (!daemons_start(&supervisor->daemons, &plan, &supervisor->network, error) ||
-         (options->limited_job && !impose_limit(options, error))))
-        return false;
-    for (size_t i = 0; i < trial->scenario->job_count; i++) {
-        if (!start_job(supervisor, i, error))
-            return false;
-    }
-    return true;
+    if (!has_daemons(trial))
+        return connect_jobs(supervisor, error);
+    return daemons_start_agents(&supervisor->daemons, &plan, &supervisor->network, error) &&
+           connect_jobs(supervisor, error) &&
+           daemons_start_scheduler(&supervisor->daemons, &plan, &supervisor->network, error) &&
+           (!options->limited_job || impose_limit(options, error));
 }
 
 static bool start_storage(struct supervisor *supervisor, struct error *error)
@@ -171,7 +154,7 @@ static bool start_storage(struct supervisor *supervisor, struct error *error)
     const struct trial *trial = supervisor->trial;
     const struct storage_plan plan = {.scenario = trial->scenario,
                                       .network = &supervisor->network,
-                                      .jobs = supervisor->jobs,
+                                      .jobs = supervisor->jobs.trainings,
                                       .seed = trial->seed,
                                       .epoch_ns = supervisor->epoch_ns,
                                       .results = trial->outcome->transfers};
@@ -186,10 +169,10 @@ static bool begin(struct supervisor *supervisor, struct error *error)
 
     supervisor->epoch_ns = clock_now_ns() + LEAD_NS;
     for (size_t i = 0; i < scenario->job_count; i++)
-        standin_start(supervisor->jobs[i], supervisor->epoch_ns);
+        training_start(&supervisor->jobs.trainings[i], supervisor->epoch_ns);
     if (!start_storage(supervisor, error))
         return false;
-    for (struct role role = {supervisor, 0, 0}; role.index < scenario->disturbance_count;
+    for (struct role role = {supervisor, 0}; role.index < scenario->disturbance_count;
          role.index++) {
         if (!crew_add(&supervisor->disturbers, be_disturbance, &role, error))
             return false;
@@ -201,28 +184,14 @@ static bool begin(struct supervisor *supervisor, struct error *error)
     return true;
 }
 
-static bool count_running(const struct supervisor *supervisor, size_t *running, struct error *error)
-{
-    const struct scenario *scenario = supervisor->trial->scenario;
-
-    *running = !crew_has_ended(&supervisor->transfers);
-    for (size_t i = 0; i < scenario->job_count; i++) {
-        if (standin_is_finished(supervisor->jobs[i]))
-            continue;
-        if (clock_now_ns() - standin_active_until_ns(supervisor->jobs[i]) > STUCK_NS)
-            return error_set(error, "job \"%s\" is stuck in a collective", scenario->jobs[i].name);
-        ++*running;
-    }
-    return true;
-}
-
 /* An iteration that has begun runs to its end, even beyond the scenario's. */
 static bool watch(struct supervisor *supervisor, struct queues *queues, struct error *error)
 {
     const int64_t end_ns = supervisor->epoch_ns + supervisor->trial->scenario->duration_ns;
 
-    for (size_t running = 1; running > 0;) {
-        if (!tick(supervisor, error) || !count_running(supervisor, &running, error))
+    for (size_t running = 1; running > 0 || !crew_has_ended(&supervisor->transfers);) {
+        if (!tick(supervisor, error) || !jobs_count_behind(&supervisor->jobs, training_is_finished,
+                                                           "in a collective", &running, error))
             return false;
         if (clock_now_ns() < end_ns && !queues_sample(queues, error))
             return false;
@@ -241,24 +210,34 @@ static bool run(struct supervisor *supervisor, struct error *error)
 
     supervisor->trial->outcome->queue_p99_bytes = queues_p99_bytes(queues);
     queues_close(queues);
-    crew_clear(&supervisor->watcher);
     crew_clear(&supervisor->streams);
     return has_run;
 }
 
-static bool dismiss_ranks(struct supervisor *supervisor, struct error *error)
+static bool await_end(struct supervisor *supervisor, const struct crew *crew, const char *complaint,
+                      struct error *error)
 {
-    const int64_t deadline_ns = clock_now_ns() + STUCK_NS;
+    const int64_t deadline_ns = clock_now_ns() + END_TIMEOUT_NS;
 
-    for (size_t i = 0; i < supervisor->trial->scenario->job_count; i++)
-        standin_release(supervisor->jobs[i]);
-    while (!crew_has_ended(&supervisor->ranks)) {
+    while (!crew_has_ended(crew)) {
         if (clock_now_ns() > deadline_ns)
-            return error_set(error, "a rank is stuck in closing its communicators");
+            return error_set(error, "%s", complaint);
         if (!tick(supervisor, error))
             return false;
     }
     return true;
+}
+
+/* The watcher's last look is at jobs that are still there. */
+static bool dismiss(struct supervisor *supervisor, struct error *error)
+{
+    store_release(supervisor->is_over, true);
+    if (!await_end(supervisor, &supervisor->watcher, "--watch: cannot write the last lines", error))
+        return false;
+    for (size_t i = 0; i < supervisor->trial->scenario->job_count; i++)
+        training_release(&supervisor->jobs.trainings[i]);
+    return await_end(supervisor, &supervisor->jobs.ranks,
+                     "a rank is stuck in closing its communicators", error);
 }
 
 static bool have_all_ended(const struct status *status)
@@ -287,7 +266,7 @@ static void measure(const struct supervisor *supervisor, const struct status *st
     struct trial_outcome *outcome = supervisor->trial->outcome;
 
     for (size_t i = 0; i < supervisor->trial->scenario->job_count; i++) {
-        const struct standin_measures measures = standin_measure(supervisor->jobs[i]);
+        const struct training_measures measures = training_measure(&supervisor->jobs.trainings[i]);
         struct job_result *result = &outcome->jobs[i];
 
         *result = measures.result;
@@ -328,7 +307,6 @@ bool trial_supervise(void *trial, struct error *error)
 {
     struct supervisor supervisor = {.trial = trial};
 
-    return set_up(&supervisor, error) && run(&supervisor, error) &&
-           dismiss_ranks(&supervisor, error) && collect(&supervisor, error) &&
-           daemons_stop(&supervisor.daemons, error);
+    return set_up(&supervisor, error) && run(&supervisor, error) && dismiss(&supervisor, error) &&
+           collect(&supervisor, error) && daemons_stop(&supervisor.daemons, error);
 }

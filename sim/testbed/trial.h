@@ -21,7 +21,7 @@ struct trial {
     const struct layout *layout;
     const char *policy;
     uint64_t seed;
-    struct span_log *log; /* or NULL */
+    const struct shared_file *log; /* a struct span_log, or NULL */
     struct trial_outcome *outcome;
 };
 

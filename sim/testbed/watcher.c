@@ -1,5 +1,6 @@
 #include "sim/testbed/watcher.h"
 
+#include "common/base/atomic.h"
 #include "common/base/clock.h"
 #include "sim/testbed/daemons.h"
 
@@ -10,37 +11,71 @@
 
 #define PERIOD_NS (100 * MILLISECOND_NS)
 
-static bool look(struct control *control, FILE *file, int64_t epoch_ns, struct error *error)
+struct look {
+    const struct layout *layout;
+    FILE *file;
+    double time_s;
+};
+
+static void write_status(const struct look *look, const struct status *status)
+{
+    for (size_t i = 0; i < status->link_count; i++)
+        fprintf(look->file, "%.2f\tlink\t%s\t%.0f\t%s\n", look->time_s, status->links[i].name,
+                status->links[i].capacity_bps, status->links[i].source);
+    for (size_t i = 0; i < status->job_count; i++) {
+        const struct status_job *job = &status->jobs[i];
+
+        fprintf(look->file, "%.2f\tjob\t%s\t%" PRIu64 "\n", look->time_s, job->name, job->orders);
+        if (job->left_alone_because[0])
+            fprintf(look->file, "%.2f\tunpaced\t%s\t%s\n", look->time_s, job->name,
+                    job->left_alone_because);
+    }
+}
+
+static void write_sent(const struct link_counters *counters, void *state)
+{
+    const struct look *look = state;
+    const struct layout *layout = look->layout;
+
+    fprintf(look->file, "%.2f\tsent\t%s\t%" PRIu64 "\n", look->time_s,
+            fabric_link_name(layout->fabric, layout->links[counters->link].id).text,
+            counters->sent_bytes);
+}
+
+static bool take_look(const struct watcher *watcher, struct control *control, FILE *file,
+                      struct error *error)
 {
     struct status status;
 
     if (!control_status(control, &status, error))
         return false;
 
-    const double time_s = clock_seconds(clock_now_ns() - epoch_ns);
+    struct look look = {watcher->network->layout, file,
+                        clock_seconds(clock_now_ns() - watcher->epoch_ns)};
 
-    for (size_t i = 0; i < status.link_count; i++)
-        fprintf(file, "%.2f\tlink\t%s\t%.0f\t%s\n", time_s, status.links[i].name,
-                status.links[i].capacity_bps, status.links[i].source);
-    for (size_t i = 0; i < status.job_count; i++)
-        fprintf(file, "%.2f\tjob\t%s\t%" PRIu64 "\n", time_s, status.jobs[i].name,
-                status.jobs[i].orders);
+    write_status(&look, &status);
+    for (uint32_t node = 0; node < look.layout->node_count; node++) {
+        if (!network_read_counters(watcher->network, node, write_sent, &look, error))
+            return false;
+    }
     return fflush(file) == 0 || error_set(error, "--watch: cannot write: %s", strerror(errno));
 }
 
-bool watcher_run(const char *path, int64_t epoch_ns, struct error *error)
+bool watcher_run(const struct watcher *watcher, struct error *error)
 {
-    FILE *file = fopen(path, "we");
+    FILE *file = fopen(watcher->path, "we");
 
     if (!file)
-        return error_set(error, "cannot write %s: %s", path, strerror(errno));
+        return error_set(error, "cannot write %s: %s", watcher->path, strerror(errno));
 
     struct control *control = daemons_open_control(error);
     bool ok = control != NULL;
+    bool was_last = false;
 
-    for (int64_t time_ns = 0; ok; time_ns += PERIOD_NS) {
-        clock_sleep_until(epoch_ns + time_ns);
-        ok = look(control, file, epoch_ns, error);
+    for (int64_t time_ns = 0; ok && !was_last; time_ns += PERIOD_NS) {
+        clock_sleep_until(watcher->epoch_ns + time_ns);
+        was_last = load_acquire(watcher->is_over);
+        ok = take_look(watcher, control, file, error);
     }
     if (control)
         control_close(control);

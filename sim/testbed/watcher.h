@@ -1,12 +1,20 @@
-/* Writes down what the scheduler believes as a run goes on. For use inside a sandbox. */
+/*
+ * Writes down what the scheduler believes as a run goes on, and what the links have carried. For
+ * use inside a sandbox.
+ */
 #pragma once
 
-#include "common/base/error.h"
+#include "sim/testbed/network.h"
 
-#include <stdint.h>
+struct watcher {
+    const char *path;
+    const struct network *network;
+    int64_t epoch_ns;
+    const bool *is_over; /* shared */
+};
 
 /*
- * Ten times a second, from `epoch_ns` until it is killed, a line with tabs for each link (seconds,
- * "link", name, capacity in bit/s, source) and each job (seconds, "job", name, orders so far).
+ * Writes the lines that docs/testbed.md lists, ten times a second from `epoch_ns`, and once more
+ * when the run is over. Call it in a process of its own.
  */
-bool watcher_run(const char *path, int64_t epoch_ns, struct error *error);
+bool watcher_run(const struct watcher *watcher, struct error *error);

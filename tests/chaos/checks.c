@@ -20,12 +20,12 @@ void check_progress(struct site *site)
 
     for (size_t i = 0; i < site->scenario->job_count; i++)
         begun[i] =
-            site->jobs[i].standin ? standin_measure(site->jobs[i].standin).begun_iterations : 0;
+            site->jobs[i].standin ? training_measure(&site->jobs[i].training).begun_iterations : 0;
     for (size_t i = 0; i < site->scenario->job_count; i++) {
         const struct site_job *job = &site->jobs[i];
 
         if (job->standin && !job->is_stricken)
-            SITE_AWAIT(site, standin_measure(job->standin).result.iterations > begun[i],
+            SITE_AWAIT(site, training_measure(&job->training).result.iterations > begun[i],
                        "job %s hangs", job->script->name);
     }
 }

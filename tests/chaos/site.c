@@ -1,6 +1,7 @@
 #include "tests/chaos/site.h"
 
 #include "common/base/array.h"
+#include "sim/scenario/job.h"
 #include "sim/testbed/daemons.h"
 #include "sim/testbed/sandbox.h"
 
@@ -125,7 +126,7 @@ void site_run_tactus(const struct site *site, const char *command, const char *o
 
 static const char *host_name(const struct site *site, uint32_t node)
 {
-    return site->layout->fabric->nodes[site->layout->nodes[node].id].name;
+    return layout_fabric_node(site->layout, node)->name;
 }
 
 static bool start_scheduler(struct site *site, uint32_t number, struct error *error)
@@ -148,9 +149,9 @@ static bool start_agent(struct site *site, struct site_daemon *agent, struct err
     const struct daemons_address socket = daemons_agent_socket(agent->node);
     const struct site_path release = site_file(site, "release");
     const struct site_path keys = site_keys();
+    const struct nic_list nics = network_list_nics(site->layout, agent->node);
     const int sysfs_fd = sandbox_open_sysfs();
     char schedulers[2 * PATH_MAX];
-    char nic[32];
     char sysfs[32];
     const char *const words[] = {tactus,
                                  "agent",
@@ -161,7 +162,7 @@ static bool start_agent(struct site *site, struct site_daemon *agent, struct err
                                  "--host",
                                  host_name(site, agent->node),
                                  "--nics",
-                                 nic,
+                                 nics.text,
                                  "--sysfs",
                                  sysfs,
                                  "--release-file",
@@ -172,8 +173,6 @@ static bool start_agent(struct site *site, struct site_daemon *agent, struct err
 
     snprintf(schedulers, sizeof schedulers, "%s,%s", site_endpoint(SITE_PRIMARY).text,
              site_endpoint(SITE_STANDBY).text);
-    snprintf(nic, sizeof nic, NETWORK_INTERFACE_PREFIX "%u",
-             layout_host_link(site->layout, agent->node));
     snprintf(sysfs, sizeof sysfs, "/proc/self/fd/%d", sysfs_fd);
 
     const bool has_started = program_start(&agent->program, "an agent", words, NULL, error);
@@ -237,7 +236,7 @@ uint32_t site_agent_of(const struct site *site, size_t job, uint32_t rank)
 }
 
 struct casting {
-    const struct site *site;
+    struct site *site;
     size_t job;
     uint32_t rank;
 };
@@ -245,10 +244,15 @@ struct casting {
 static bool be_rank(void *argument, struct error *error)
 {
     const struct casting *casting = argument;
-    const struct site *site = casting->site;
+    struct site *site = casting->site;
     const uint32_t node = site->daemons[site_agent_of(site, casting->job, casting->rank)].node;
 
-    return daemons_place_rank(&site->network, node, site->jobs[casting->job].script, error) &&
+    /* A rank that starts after other jobs would seem to leak their boards' descriptors. */
+    for (size_t i = 0; i < site->scenario->job_count; i++) {
+        if (i != casting->job)
+            training_clear(&site->jobs[i].training);
+    }
+    return daemons_place_rank(&site->network, node, error) &&
            standin_run_rank(site->jobs[casting->job].standin, casting->rank, error);
 }
 
@@ -257,15 +261,17 @@ void site_start_job(struct site *site, size_t index)
     struct site_job *job = &site->jobs[index];
     struct error error;
 
-    job->standin = standin_create(site->scenario, index, site->seed, &job->options);
+    job->training = (struct training){site->scenario, index, .seed = site->seed};
+    if (training_create(&job->training, job_rank_count(job->script), NULL))
+        job->standin = standin_create(&job->training, &job->options);
     if (!job->standin)
         site_fail(site, "out of memory");
-    for (struct casting casting = {site, index, 0}; casting.rank < standin_rank_count(job->standin);
+    for (struct casting casting = {site, index, 0}; casting.rank < job_rank_count(job->script);
          casting.rank++)
         site_insist(site, crew_add(&job->ranks, be_rank, &casting, &error), &error);
-    SITE_AWAIT(site, standin_is_connected(job->standin), "job %s hangs in connecting",
+    SITE_AWAIT(site, training_is_connected(&job->training), "job %s hangs in connecting",
                job->script->name);
-    standin_start(job->standin, clock_now_ns());
+    training_start(&job->training, clock_now_ns());
 }
 
 void site_kill_job(struct site *site, size_t index)
@@ -275,6 +281,7 @@ void site_kill_job(struct site *site, size_t index)
     crew_clear(&job->ranks);
     standin_destroy(job->standin);
     job->standin = NULL;
+    training_clear(&job->training);
     job->is_stricken = false;
 }
 
@@ -282,9 +289,9 @@ void site_finish_job(struct site *site, size_t index)
 {
     struct site_job *job = &site->jobs[index];
 
-    standin_stop(job->standin);
-    SITE_AWAIT(site, standin_is_finished(job->standin), "job %s hangs", job->script->name);
-    standin_release(job->standin);
+    training_stop(&job->training);
+    SITE_AWAIT(site, training_is_finished(&job->training), "job %s hangs", job->script->name);
+    training_release(&job->training);
     SITE_AWAIT(site, crew_has_ended(&job->ranks), "job %s hangs in closing", job->script->name);
     site_kill_job(site, index);
 }
@@ -320,7 +327,8 @@ static bool has_own_proc(struct error *error)
 
 void site_open(struct site *site)
 {
-    static const enum standin_transport transports[] = {STANDIN_TCP, STANDIN_WRAPPED, STANDIN_NCCL};
+    static const enum rank_transport transports[] = {RANK_TRANSPORT_TCP, RANK_TRANSPORT_WRAPPED,
+                                                     RANK_TRANSPORT_NCCL};
     struct error error;
 
     site->fault = "the start";
@@ -336,12 +344,11 @@ void site_open(struct site *site)
         site_start_daemon(site, i);
     for (size_t i = 0; i < site->scenario->job_count; i++) {
         site->jobs[i].script = &site->scenario->jobs[i];
-        site->jobs[i].options = (struct standin_options){
+        site->jobs[i].options = (struct rank_options){
+            .kind = RANKS_STANDIN,
             .plugin_path = TACTUS_BUILD_DIR "/lib/libnccl-net-tactus.so",
             .vendor_path = TACTUS_BUILD_DIR "/lib/libtactus-testbed-vendor.so",
             .transport = transports[i % COUNT_OF(transports)],
-            .channels = 2,
-            .chunk_bytes = 32 * 1024,
             .is_quiet = true};
         site_start_job(site, i);
     }

@@ -31,8 +31,9 @@ struct site_daemon {
 
 struct site_job {
     const struct scenario_job *script;
-    struct standin_options options;
-    struct standin_job *standin;
+    struct rank_options options;
+    struct training training;
+    struct standin_job *standin; /* NULL while the job is not running */
     struct crew ranks;
     bool is_stricken; /* a rank is dead or frozen, so it may fail or stand still */
 };

@@ -1,6 +1,6 @@
 tactus_library(standin
-  SOURCES communicator.c job.c kernel.c plugins.c port.c rank.c wiring.c work.c
-  LINKS tactus_histogram tactus_scenario Threads::Threads ${CMAKE_DL_LIBS})
+  SOURCES communicator.c job.c kernel.c plugins.c port.c wiring.c work.c
+  LINKS tactus_training Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(tactus_standin_vendor MODULE vendor.c)
 set_target_properties(tactus_standin_vendor PROPERTIES OUTPUT_NAME tactus-testbed-vendor)

@@ -1,7 +1,7 @@
 #include "sim/testbed/standin/communicator.h"
 
 #include "common/base/clock.h"
-#include "common/gate/gate.h"
+#include "sim/testbed/training/rank.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -17,8 +17,7 @@
 
 struct communicator {
     struct member member;
-    int64_t *moved_ns;
-    int64_t *late_ns;
+    const struct training *training;
     pthread_t proxy;
 
     pthread_mutex_t mutex; /* for the rest, and for the launches' `next` and `is_done` */
@@ -36,21 +35,15 @@ static void finish_running(struct communicator *communicator, int64_t now_ns)
     struct launch *launch = communicator->running;
 
     communicator->running = launch->next;
-    if (launch->next)
-        launch->next->ready_ns = clock_later(launch->next->ready_ns, now_ns);
     launch->done_ns = now_ns;
     launch->is_done = true;
     pthread_cond_broadcast(&communicator->changed);
 }
 
-static void nap(struct communicator *communicator, int64_t now_ns)
+static void nap(const struct communicator *communicator, int64_t now_ns)
 {
     clock_sleep_until(now_ns + PROXY_NAP_NS);
-
-    const int64_t lost_ns = clock_now_ns() - now_ns - BUCKET_BURST_NS;
-
-    if (lost_ns > 0)
-        fetch_and_add(communicator->late_ns, lost_ns);
+    rank_note_wakeup(communicator->training, now_ns + PROXY_NAP_NS);
 }
 
 /* One turn of the proxy's loop. The mutex is held before and after. */
@@ -67,9 +60,7 @@ static void advance(struct communicator *communicator)
     const bool is_done = work_is_done(work);
     const int64_t now_ns = clock_now_ns();
 
-    if (moved)
-        store_relaxed(communicator->moved_ns, now_ns);
-    else if (!is_done)
+    if (!moved && !is_done)
         nap(communicator, now_ns);
     pthread_mutex_lock(&communicator->mutex);
     if (!is_sound) {
@@ -142,8 +133,7 @@ static bool set_up(struct communicator *communicator, const struct communicator_
 
     *communicator = (struct communicator){
         .member = {.size = (uint32_t)plan->identity.ranks, .channels = plan->channels},
-        .moved_ns = plan->moved_ns,
-        .late_ns = plan->late_ns,
+        .training = plan->training,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
     };
@@ -185,7 +175,7 @@ void communicator_leave(struct communicator *communicator)
 bool communicator_launch(struct communicator *communicator, struct launch *launch,
                          enum collective_kind kind, uint64_t bytes, struct error *error)
 {
-    *launch = (struct launch){.ready_ns = clock_now_ns()};
+    *launch = (struct launch){0};
     if (!work_plan(&launch->work, &communicator->member, kind, bytes))
         return error_no_memory(error);
     work_start_events(&launch->work, &communicator->member);

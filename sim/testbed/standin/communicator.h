@@ -8,18 +8,18 @@
 #pragma once
 
 #include "sim/testbed/standin/work.h"
+#include "sim/testbed/training/training.h"
 
 struct communicator;
 
 struct communicator_plan {
+    const struct training *training;
     const struct plugins *plugins;
     const struct wiring *wiring;
     uint32_t group;
     uint32_t set;
     uint32_t channels;
     struct session_identity identity;
-    int64_t *moved_ns; /* the proxy stores the time here whenever data moves */
-    int64_t *late_ns;  /* and adds here what it oversleeps, where that costs a paced job its rate */
 };
 
 /* A collective in flight. The caller owns it, and may launch it again after waiting for it. */
@@ -27,7 +27,6 @@ struct launch {
     struct work work;
     struct launch *next;
     bool is_done;
-    int64_t ready_ns; /* when it was first in line */
     int64_t done_ns;
 };
 

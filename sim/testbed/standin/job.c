@@ -1,34 +1,46 @@
 #include "sim/testbed/standin/job.h"
 
-#include "common/base/clock.h"
-#include "sim/testbed/shared.h"
-#include "sim/testbed/standin/board.h"
+#include "common/base/random.h"
+#include "sim/testbed/standin/communicator.h"
+#include "sim/testbed/training/rank.h"
 
-#include <math.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 
-static size_t board_bytes(const struct scenario_job *script)
-{
-    return sizeof(struct board) +
-           script->access_count * script->host_count * sizeof(struct standin_stream);
-}
+#define DEFAULT_CHANNELS 2
 
-struct standin_job *standin_create(const struct scenario *scenario, size_t job_index, uint64_t seed,
-                                   const struct standin_options *options)
+/* NCCL's 512 KiB and more, scaled down with the links. */
+#define DEFAULT_CHUNK_BYTES (32 * 1024)
+
+struct standin_job {
+    const struct training *training;
+    const struct scenario_job *script;
+    struct rank_options options;
+    struct wiring wiring;
+};
+
+struct rank {
+    const struct standin_job *job;
+    uint32_t number;
+    struct plugins plugins;
+    struct communicator **communicators; /* for each group; NULL where it has no peer in it */
+    struct launch *launches;             /* for each step */
+};
+
+struct standin_job *standin_create(const struct training *training,
+                                   const struct rank_options *options)
 {
     struct standin_job *job = malloc(sizeof *job);
 
     if (!job)
         return NULL;
-    *job = (struct standin_job){
-        .scenario = scenario,
-        .script = &scenario->jobs[job_index],
-        .index = job_index,
-        .seed = seed,
-        .options = options,
-        .board = shared_create(board_bytes(&scenario->jobs[job_index])),
-    };
-    if (job->board && wiring_lay(&job->wiring, job->script, options))
+    *job = (struct standin_job){training, training_script(training), .options = *options};
+    if (options->channels == 0)
+        job->options.channels = DEFAULT_CHANNELS;
+    if (options->chunk_bytes == 0)
+        job->options.chunk_bytes = DEFAULT_CHUNK_BYTES;
+    if (wiring_lay(&job->wiring, job->script, &job->options))
         return job;
     standin_destroy(job);
     return NULL;
@@ -36,79 +48,133 @@ struct standin_job *standin_create(const struct scenario *scenario, size_t job_i
 
 void standin_destroy(struct standin_job *job)
 {
-    if (!job)
-        return;
-    wiring_clear(&job->wiring);
-    shared_destroy(job->board, board_bytes(job->script));
+    if (job)
+        wiring_clear(&job->wiring);
     free(job);
 }
 
-uint32_t standin_rank_count(const struct standin_job *job)
+static bool is_used(const struct standin_job *job, uint32_t group)
 {
-    return (uint32_t)job->script->host_count * job->script->gpus_per_host;
+    for (size_t i = 0; i < job->wiring.wire_count; i++) {
+        if (job->wiring.wires[i].group == group)
+            return true;
+    }
+    return false;
 }
 
-struct standin_stream *standin_stream(const struct standin_job *job, uint32_t access, size_t host)
+static int count_hosts(const struct scenario_job *script, uint32_t group, uint32_t set)
 {
-    return &job->board->streams[access * job->script->host_count + host];
+    int hosts = 0;
+
+    for (uint32_t rank = 0; rank < script->groups[group].set_size; rank++) {
+        uint32_t first = 0;
+
+        while (wiring_host(script, group, set, first) != wiring_host(script, group, set, rank))
+            first++;
+        hosts += first == rank;
+    }
+    return hosts;
 }
 
-bool standin_is_connected(const struct standin_job *job)
+static bool join_group(struct rank *rank, uint32_t group, struct error *error)
 {
-    return load_acquire(&job->board->connected_ranks) == standin_rank_count(job);
-}
+    const struct standin_job *job = rank->job;
+    const struct rank_group *members = &job->script->groups[group];
+    const uint32_t member_count = members->set_count * members->set_size;
+    uint32_t place = 0;
 
-void standin_start(struct standin_job *job, int64_t epoch_ns)
-{
-    store_relaxed(&job->board->wakes_ns, epoch_ns);
-    store_release(&job->board->epoch_ns, epoch_ns);
-}
+    while (place < member_count && members->ranks[place] != rank->number)
+        place++;
+    if (place == member_count || !is_used(job, group))
+        return true;
 
-void standin_stop(struct standin_job *job)
-{
-    __atomic_fetch_or(&job->board->begun, BOARD_CLOSED, __ATOMIC_SEQ_CST);
-}
-
-int64_t standin_active_until_ns(const struct standin_job *job)
-{
-    return clock_later(load_relaxed(&job->board->moved_ns), load_relaxed(&job->board->wakes_ns));
-}
-
-bool standin_is_finished(const struct standin_job *job)
-{
-    return load_acquire(&job->board->finished_ranks) == standin_rank_count(job);
-}
-
-void standin_release(struct standin_job *job)
-{
-    store_release(&job->board->released_ns, clock_now_ns());
-}
-
-static double mean_s(const int64_t *sum_ns, uint64_t count)
-{
-    return count > 0 ? clock_seconds(load_relaxed(sum_ns)) / (double)count : NAN;
-}
-
-struct standin_measures standin_measure(const struct standin_job *job)
-{
-    const struct board *board = job->board;
-    const uint64_t counted = load_relaxed(&board->counted);
-    const uint64_t iterations = counted / standin_rank_count(job);
-    const uint64_t samples = iterations > 0 ? counted : 0;
-
-    return (struct standin_measures){
-        .result = {.name = job->script->name,
-                   .iterations = iterations,
-                   .iteration_s = mean_s(&board->iteration_ns, samples),
-                   .comm_s = mean_s(&board->comm_ns, samples),
-                   .comm_p99_s = histogram_percentile(&board->comm_histogram, 0.99) / 1e9,
-                   .compute_s = mean_s(&board->compute_ns, samples),
-                   .data_wait_s = mean_s(&board->data_wait_ns, samples),
-                   .checkpoint_wait_s = mean_s(&board->checkpoint_wait_ns, samples),
-                   .held_s = NAN,
-                   .solo_iteration_s = NAN,
-                   .solo_comm_s = NAN},
-        .begun_iterations = load_relaxed(&board->begun) & ~BOARD_CLOSED,
-        .late_s = mean_s(&board->late_ns, samples),
+    const uint32_t set = place / members->set_size;
+    const struct communicator_plan plan = {
+        .training = job->training,
+        .plugins = &rank->plugins,
+        .wiring = &job->wiring,
+        .group = group,
+        .set = set,
+        .channels = job->options.channels,
+        .identity = {.communicator = random_mix(random_mix(job->training->index, group), set),
+                     .hosts = count_hosts(job->script, group, set),
+                     .ranks = (int)members->set_size,
+                     .rank = (int)(place % members->set_size)},
     };
+
+    rank->communicators[group] = communicator_join(&plan, error);
+    return rank->communicators[group] != NULL;
+}
+
+static const struct traffic *traffic_of(const struct rank *rank, size_t step)
+{
+    return &rank->job->script->traffic[rank->job->script->steps[step].traffic];
+}
+
+static struct communicator *communicator_of(const struct rank *rank, size_t step)
+{
+    return rank->communicators[traffic_of(rank, step)->group];
+}
+
+static bool takes_part(const void *rank, size_t step)
+{
+    return communicator_of(rank, step) != NULL;
+}
+
+static bool launch_step(void *state, size_t step, struct error *error)
+{
+    struct rank *rank = state;
+
+    return communicator_launch(communicator_of(rank, step), &rank->launches[step],
+                               traffic_of(rank, step)->kind, rank->job->script->steps[step].bytes,
+                               error);
+}
+
+static bool await_step(void *state, size_t step, int64_t *done_ns, struct error *error)
+{
+    struct rank *rank = state;
+
+    if (!communicator_wait(communicator_of(rank, step), &rank->launches[step], error))
+        return false;
+    *done_ns = rank->launches[step].done_ns;
+    return true;
+}
+
+static bool live(struct rank *rank, struct error *error)
+{
+    const struct scenario_job *script = rank->job->script;
+    const struct collectives collectives = {rank, takes_part, launch_step, await_step, NULL};
+
+    if (!rank->communicators || !rank->launches || setenv("TACTUS_JOB", script->name, 1) != 0)
+        return error_no_memory(error);
+    if (!plugins_load(&rank->plugins, &rank->job->options, error))
+        return false;
+    for (uint32_t group = 0; group < script->group_count; group++) {
+        if (!join_group(rank, group, error))
+            return false;
+    }
+    if (!rank_train(rank->job->training, rank->number, &collectives, error))
+        return false;
+    for (uint32_t group = 0; group < script->group_count; group++) {
+        if (rank->communicators[group])
+            communicator_leave(rank->communicators[group]);
+    }
+    return true;
+}
+
+bool standin_run_rank(const struct standin_job *job, uint32_t number, struct error *error)
+{
+    /* Static, because a proxy that outlives a failure still uses it. */
+    static struct rank rank;
+
+    rank = (struct rank){
+        .job = job,
+        .number = number,
+        .communicators = calloc(job->script->group_count, sizeof *rank.communicators),
+        .launches = calloc(job->script->step_count, sizeof *rank.launches),
+    };
+    /* The default slack of 50 us would lengthen every nap by half. */
+    prctl(PR_SET_TIMERSLACK, 1);
+    return live(&rank, error) ||
+           error_wrap(error, "job \"%s\", rank %" PRIu32 ": ", job->script->name, number);
 }

@@ -44,18 +44,13 @@ static const void *load_table(const char *path, const char *symbol, struct error
     return table;
 }
 
-bool plugins_load(struct plugins *plugins, const struct standin_options *options,
-                  struct error *error)
+bool plugins_load(struct plugins *plugins, const struct rank_options *options, struct error *error)
 {
-    const char *const settings[] = {
-        [STANDIN_TCP] = "tcp",
-        [STANDIN_WRAPPED] = options->vendor_path,
-        [STANDIN_NCCL] = "nccl",
-    };
     const char *net_path =
-        options->transport == STANDIN_NCCL ? options->vendor_path : options->plugin_path;
+        options->transport == RANK_TRANSPORT_NCCL ? options->vendor_path : options->plugin_path;
 
-    if (setenv("TACTUS_TRANSPORT", settings[options->transport], 1) != 0)
+    if (setenv("TACTUS_TRANSPORT", rank_transport_setting(options), 1) != 0 ||
+        setenv("NCCL_NET_PLUGIN", net_path, 1) != 0)
         return error_no_memory(error);
     is_quiet = options->is_quiet;
     plugins->logger = print_warnings;

@@ -7,7 +7,7 @@
 #include "common/base/error.h"
 #include "plugin/nccl/net.h"
 #include "plugin/nccl/profiler.h"
-#include "sim/testbed/standin/options.h"
+#include "sim/testbed/rank_options.h"
 
 struct plugins {
     const struct nccl_net_v11 *net;
@@ -15,9 +15,8 @@ struct plugins {
     nccl_logger *logger;
 };
 
-/* Also sets TACTUS_TRANSPORT. */
-bool plugins_load(struct plugins *plugins, const struct standin_options *options,
-                  struct error *error);
+/* Also sets TACTUS_TRANSPORT and NCCL_NET_PLUGIN. */
+bool plugins_load(struct plugins *plugins, const struct rank_options *options, struct error *error);
 
 /* The plugins as one rank of one communicator has set them up. Any thread may use it. */
 struct session {

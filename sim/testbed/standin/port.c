@@ -149,7 +149,7 @@ static bool post_receive(struct transfer *transfer, struct error *error)
     struct port *port = transfer->port;
     const uint64_t step = transfer->first_step + transfer->posted;
 
-    if (transfer->posted == transfer->steps || !fifo_has_room_for(port->fifo, step))
+    if (transfer->posted == transfer->steps || transfer->posted == transfer->done + NCCL_STEPS)
         return true;
 
     const size_t index = transfer->posted % NCCL_STEPS;
@@ -164,38 +164,61 @@ static bool post_receive(struct transfer *transfer, struct error *error)
                                                     &transfer->requests[index]),
                        "irecv", error))
         return false;
-    if (transfer->requests[index]) {
+    if (transfer->requests[index])
         record_step(transfer, transfer->posted++, NCCL_STATE_RECEIVE_WAIT);
-        transfer->transmitted++;
+    return true;
+}
+
+static bool test_step(const struct transfer *transfer, uint64_t step, int *is_done, int *bytes,
+                      struct error *error)
+{
+    const struct nccl_net_io *io = &transfer->port->session->net->io;
+
+    return session_check(io->test(transfer->requests[step % NCCL_STEPS], is_done, bytes), "test",
+                         error);
+}
+
+static void finish_step(struct transfer *transfer)
+{
+    const struct session *session = transfer->port->session;
+
+    session_stop_event(session, transfer->step_events[transfer->done % NCCL_STEPS]);
+    if (++transfer->done == transfer->steps)
+        session_stop_event(session, transfer->event);
+}
+
+static bool test_send(struct transfer *transfer, struct error *error)
+{
+    int is_done = 0;
+    int bytes = 0;
+
+    if (transfer->done < transfer->transmitted &&
+        !test_step(transfer, transfer->done, &is_done, &bytes, error))
+        return false;
+    if (is_done) {
+        fifo_consume(transfer->port->fifo);
+        finish_step(transfer);
     }
     return true;
 }
 
-static bool test_oldest(struct transfer *transfer, struct error *error)
+static bool test_receive(struct transfer *transfer, struct error *error)
 {
-    const struct port *port = transfer->port;
-    const size_t index = transfer->done % NCCL_STEPS;
+    struct fifo *fifo = transfer->port->fifo;
     int is_done = 0;
     int bytes = 0;
 
-    if (transfer->done == transfer->transmitted)
-        return true;
-    if (!session_check(port->session->net->io.test(transfer->requests[index], &is_done, &bytes),
-                       "test", error))
+    if (transfer->transmitted < transfer->posted &&
+        !test_step(transfer, transfer->transmitted, &is_done, &bytes, error))
         return false;
-    if (!is_done)
-        return true;
-    if (port->is_send) {
-        fifo_consume(port->fifo);
-    } else {
-        fifo_produce(port->fifo, (uint32_t)bytes);
+    if (is_done) {
         transfer->last_bytes = (size_t)bytes;
-        record_step(transfer, transfer->done, NCCL_STATE_RECEIVE_FLUSH_WAIT);
-        record_step(transfer, transfer->done, NCCL_STATE_RECEIVE_GPU_WAIT);
+        record_step(transfer, transfer->transmitted, NCCL_STATE_RECEIVE_FLUSH_WAIT);
+        fifo_produce(fifo, (uint32_t)bytes);
+        record_step(transfer, transfer->transmitted++, NCCL_STATE_RECEIVE_GPU_WAIT);
     }
-    session_stop_event(port->session, transfer->step_events[index]);
-    if (++transfer->done == transfer->steps)
-        session_stop_event(port->session, transfer->event);
+    while (transfer->first_step + transfer->done < fifo->consumed)
+        finish_step(transfer);
     return true;
 }
 
@@ -212,7 +235,7 @@ bool transfer_advance(struct transfer *transfer, bool *moved, struct error *erro
         session_record_state(port->session, transfer->event, NCCL_STATE_OP_IN_PROGRESS, 0);
     }
     if (!(port->is_send ? post_send : post_receive)(transfer, error) ||
-        !test_oldest(transfer, error))
+        !(port->is_send ? test_send : test_receive)(transfer, error))
         return false;
     if (transfer->posted + transfer->transmitted + transfer->done > before)
         *moved = true;

@@ -36,8 +36,8 @@ struct transfer {
     uint64_t steps;
     uint64_t first_step; /* in the port's buffer */
     uint64_t posted;
-    uint64_t transmitted;
-    uint64_t done;
+    uint64_t transmitted; /* given to the network or, of a receive, to the kernel */
+    uint64_t done;        /* sent or, of a receive, taken by the kernel */
     size_t last_bytes;
     void *step_events[NCCL_STEPS];
     void *requests[NCCL_STEPS];

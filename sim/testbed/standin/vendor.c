@@ -91,6 +91,7 @@ static enum nccl_result get_properties(int device, struct nccl_properties_v11 *p
 
     *properties = (struct nccl_properties_v11){
         .name = tcp.name,
+        .guid = tcp.guid,
         .pointer_support = NCCL_POINTER_HOST,
         .speed_mbps = tcp.speed_mbps,
         .max_connections = tcp.max_connections,
@@ -257,7 +258,8 @@ static enum nccl_result close_listener(void *listener)
     return close_end(end, tcp_transport.io.close_listen(end->tcp));
 }
 
-__attribute__((visibility("default"))) const struct nccl_net_v11 ncclNetPlugin_v11 = {
+/* Not constant, because the plugin puts its own calls into a table that it does not wrap. */
+__attribute__((visibility("default"))) struct nccl_net_v11 ncclNetPlugin_v11 = {
     .name = "Stand-in",
     .init = init,
     .devices = count_devices,

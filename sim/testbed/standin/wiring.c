@@ -106,7 +106,7 @@ static bool lay_pairs(struct wiring *wiring, const struct scenario_job *job, str
 }
 
 bool wiring_lay(struct wiring *wiring, const struct scenario_job *job,
-                const struct standin_options *options)
+                const struct rank_options *options)
 {
     wiring->chunk_bytes = options->chunk_bytes;
     for (struct wire wire = {0}; wire.group < job->group_count; wire.group++) {

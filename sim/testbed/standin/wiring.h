@@ -6,8 +6,8 @@
 
 #include "plugin/nccl/net.h"
 #include "sim/scenario/scenario.h"
+#include "sim/testbed/rank_options.h"
 #include "sim/testbed/standin/fifo.h"
-#include "sim/testbed/standin/options.h"
 
 struct rendezvous {
     char handle[NCCL_HANDLE_BYTES];
@@ -37,7 +37,7 @@ struct wiring {
 
 /* Fills a zeroed wiring. Call wiring_clear() whether or not it succeeds. */
 bool wiring_lay(struct wiring *wiring, const struct scenario_job *job,
-                const struct standin_options *options);
+                const struct rank_options *options);
 void wiring_clear(struct wiring *wiring);
 
 /* Whether that kind of collective runs on rings, or else as sends and receives. */

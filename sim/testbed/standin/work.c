@@ -199,7 +199,8 @@ bool work_advance(struct work *work, bool *moved, struct error *error)
 bool work_is_done(const struct work *work)
 {
     for (const struct lane *lane = work->lanes; lane < work->lanes + work->lane_count; lane++) {
-        if (!kernel_is_done(&lane->kernel) || !transfer_is_done(&lane->send))
+        if (!kernel_is_done(&lane->kernel) || !transfer_is_done(&lane->send) ||
+            !transfer_is_done(&lane->receive))
             return false;
     }
     return true;

@@ -1,107 +1,113 @@
-// The GPU workload's own logic, on stand-ins. This says nothing of how it runs on a GPU.
-#include "tests/sim/gpu/stand_ins.h"
-#include "tests/support/support.h"
+// tactus-gpu-job by itself, as on a cluster, with real NCCL on the emulated GPU over loopback.
+#include "tests/sim/testbed/fixture.h"
 
-#include <climits>
-#include <cuda_runtime_api.h>
-#include <nccl.h>
-#include <thread>
+#include <list>
 
 extern "C" {
-#include "sim/gpu/workload.h"
+#include "common/base/collective.h"
+#include "sim/emulator/emulator.h"
 }
 
 using testing::HasSubstr;
 
-namespace
+class GpuWorkload : public testing::Test
 {
-
-const std::string kJob = R"(
+protected:
+    // `job` holds its keys, one to a line.
+    void describe(const std::string &job)
+    {
+        scenario_ = scratch_.write("job.yaml", R"(
 fabric:
-  leaf_spine: {leaves: 1, hosts_per_leaf: 2, spines: 0, host_link: 1Gbps}
+  leaf_spine: {leaves: 1, hosts_per_leaf: 3, spines: 0, host_link: 1Gbps}
+duration: 1h
 jobs:
-  - name: a
-    hosts: [h0, h1]
-    gpus_per_host: 2
-    iterations: 3
-    groups: {pairs: [[2, 0], [1, 3]], three: [[3, 0, 1]]}
-    steps:
-)";
+- name: a
+  iterations: 3
+)" + job);
+    }
 
-struct RankOutcome {
-    bool has_run;
-    job_result result;
-    struct error error;
+    std::vector<std::string> words(int rank) const
+    {
+        return {kGpuJob,  scenario_,           "--job",  "a",
+                "--meet", scratch_.path("id"), "--rank", std::to_string(rank)};
+    }
+
+    static std::vector<std::string> variables(int host)
+    {
+        return {"LD_PRELOAD=" TACTUS_BUILD_DIR "/lib/" EMULATOR_LIBRARY ":" LAZY_NCCL,
+                "NCCL_HOSTID=h" + std::to_string(host),
+                "NCCL_SOCKET_IFNAME=lo",
+                "NCCL_IB_DISABLE=1",
+                "NCCL_RAS_ENABLE=0",
+                "NCCL_DEBUG",
+                std::string("ASAN_OPTIONS=") + kEmulatorAsanOptions};
+    }
+
+    Outcome run_alone_with_good_allgathers(int count)
+    {
+        std::vector<std::string> lazy = variables(0);
+
+        lazy.push_back("GOOD_ALLGATHERS=" + std::to_string(count));
+        describe("  hosts: [h0]\n  steps: [{allgather: 4KiB}, {compute: 1ms}]\n");
+        return run(words(0), lazy);
+    }
+
+private:
+    static constexpr const char *kGpuJob = TACTUS_BUILD_DIR "/bin/tactus-gpu-job";
+    const Scratch scratch_;
+    std::string scenario_;
 };
 
-std::vector<RankOutcome> run_ranks(const std::string &steps, int good_collectives = INT_MAX)
+TEST_F(GpuWorkload, RunsEveryKindOfCollectiveOnEveryKindOfGroup)
 {
-    const Scratch scratch;
-    struct scenario scenario = {};
-    struct error error;
-    std::vector<RankOutcome> outcomes(4);
+    std::string job = "  hosts: [h0, h1, h2]\n  groups: {pair: [2, 0], each: [[0], [1], [2]]}\n"
+                      "  steps:\n"
+                      "  - {allreduce: 8B, async: first}\n  - {compute: 10ms}\n  - {wait: first}\n";
+    std::list<Process> others;
 
-    if (!scenario_load(&scenario, scratch.write("job.yaml", kJob + steps).c_str(), &error))
-        throw std::runtime_error(error.text);
-    collectives_until_fault = good_collectives - 1;
-    std::vector<std::jthread> ranks;
-    for (uint32_t rank = 0; rank < outcomes.size(); rank++) {
-        ranks.emplace_back([&, rank] {
-            const struct workload workload = {.scenario = &scenario, .rank = rank};
-            RankOutcome &outcome = outcomes[rank];
-            outcome.has_run = workload_run(&workload, &outcome.result, &outcome.error);
-        });
-    }
-    ranks.clear();
-    scenario_clear(&scenario);
-    return outcomes;
-}
-
-} // namespace
-
-TEST(GpuWorkload, RunsEveryKindOfCollectiveOnEveryKindOfGroup)
-{
-    std::string steps = "      - {allreduce: 8B, async: first}\n      - {compute: 1us}\n"
-                        "      - {wait: first}\n";
     for (int kind = 0; kind < COLLECTIVE_KINDS; kind++) {
-        for (const char *group : {"", ", group: pairs", ", group: three"})
-            steps += std::string("      - {") + collective_name(collective_kind(kind)) + ": 4099B" +
-                     group + "}\n";
+        for (const char *group : {"all", "pair", "each"})
+            job += std::string("  - {") + collective_name(collective_kind(kind)) +
+                   ": 4099B, group: " + group + "}\n";
     }
+    describe(job);
+    for (const int rank : {1, 2})
+        others.emplace_back(words(rank), variables(rank));
 
-    const std::vector<RankOutcome> outcomes = run_ranks(steps);
+    const Outcome first = run(words(0), variables(0));
 
-    for (const RankOutcome &outcome : outcomes) {
-        ASSERT_TRUE(outcome.has_run) << outcome.error.text;
-        EXPECT_EQ(outcome.result.iterations, 3u);
-    }
-    EXPECT_NEAR(outcomes[0].result.comm_s, (1 + 3 * COLLECTIVE_KINDS) * kCollectiveMs / 1e3, 1e-9);
-    EXPECT_NEAR(outcomes[2].result.comm_s, (1 + 2 * COLLECTIVE_KINDS) * kCollectiveMs / 1e3, 1e-9);
+    ASSERT_EQ(first.status, 0) << first.err;
+    for (Process &other : others)
+        EXPECT_EQ(other.wait().status, 0) << other.err();
+
+    const Json result(first.out);
+
+    EXPECT_EQ(result["iterations"].number(), 3);
+    EXPECT_GT(result["iteration_s"].number(), 0.01);
+    EXPECT_GT(result["comm_s"].number(), 0);
 }
 
-TEST(GpuWorkload, NoticesAWrongResultBeforeTheClockStarts)
+TEST_F(GpuWorkload, NoticesAWrongResultBeforeTheClockStarts)
 {
-    for (const RankOutcome &outcome : run_ranks("      - {allgather: 4KiB}\n", 0)) {
-        EXPECT_FALSE(outcome.has_run);
-        EXPECT_THAT(outcome.error.text, testing::StartsWith("step 1 (allgather): element"));
-    }
+    const Outcome outcome = run_alone_with_good_allgathers(0);
+
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, HasSubstr("tactus: step 1 (allgather): element"));
 }
 
-TEST(GpuWorkload, NoticesAResultLeftOverFromAnEarlierIteration)
+TEST_F(GpuWorkload, NoticesAResultLeftOverFromAnEarlierIteration)
 {
-    for (const RankOutcome &outcome : run_ranks("      - {allreduce: 4KiB}\n", 2)) {
-        EXPECT_FALSE(outcome.has_run);
-        EXPECT_THAT(outcome.error.text, HasSubstr("iteration 2, step 1 (allreduce)"));
-    }
+    const Outcome outcome = run_alone_with_good_allgathers(2);
+
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, HasSubstr("iteration 2: step 1 (allgather): element"));
 }
 
-TEST(GpuWorkload, TheProgramSaysThatItNeedsAGpu)
+TEST_F(GpuWorkload, SaysThatItNeedsAGpu)
 {
-    const Scratch scratch;
-    const Outcome outcome =
-        run({TACTUS_BUILD_DIR "/bin/tactus-gpu-job", "--job", "a", "--rank", "0", "--meet",
-             scratch.path("id"), scratch.write("job.yaml", kJob + "      - {allreduce: 4KiB}\n")},
-            {"CUDA_VISIBLE_DEVICES="});
+    describe("  hosts: [h0]\n  steps: [{allreduce: 4KiB}, {compute: 1ms}]\n");
+
+    const Outcome outcome = run(words(0), {"CUDA_VISIBLE_DEVICES="});
 
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, HasSubstr("needs an NVIDIA GPU and its driver"));

@@ -8,5 +8,5 @@ tactus_test(testbed
   LINKS
     tactus_testbed
   NEEDS
-    chaos tactus nccl-net-tactus tactus_standin_vendor
+    chaos testbed_programs
 )

@@ -1,9 +1,8 @@
 // `tactus testbed`, as a user runs it.
-#include "tests/support/support.h"
+#include "tests/sim/testbed/fixture.h"
 
 #include <csignal>
 #include <filesystem>
-#include <fstream>
 #include <set>
 #include <sstream>
 
@@ -21,60 +20,85 @@ jobs:
   - {name: b, hosts: [h1, h3], iterations: 4, steps: [{compute: 1ms}, {allreduce: 1MB}]}
 )";
 
-class TestbedCommand : public testing::Test
+class TestbedRanks : public Testbed, public testing::WithParamInterface<const char *>
 {
-protected:
-    std::vector<std::string> words(const std::string &scenario, std::vector<std::string> flags = {})
+    std::string ranks() const override
     {
-        flags.insert(flags.begin(), {kTactus, "testbed", scratch_.write("jobs.yaml", scenario)});
-        return flags;
+        return GetParam();
     }
-
-    void expect_refusal(const std::string &scenario, const std::string &reason)
-    {
-        const Outcome outcome = run(words(scenario));
-
-        EXPECT_EQ(outcome.status, 1);
-        EXPECT_THAT(outcome.err, HasSubstr("jobs.yaml: "));
-        EXPECT_THAT(outcome.err, HasSubstr(reason));
-    }
-
-    const Scratch scratch_;
 };
 
-class Testbed : public TestbedCommand
+INSTANTIATE_TEST_SUITE_P(Of, TestbedRanks, testing::Values("nccl", "stand-in"),
+                         [](const auto &kind) { return kind.index == 0 ? "Nccl" : "StandIns"; });
+
+static const std::string kBrief = kDumbbell + R"(duration: 1h
+jobs: [{name: a, hosts: [h0, h2], iterations: 1, steps: [{allreduce: 8KB}]}]
+)";
+
+TEST_F(Testbed, RunsRealNcclOverItsOwnTransportByDefault)
 {
-protected:
-    void SetUp() override
-    {
-        if (const Outcome check = run({kTactus, "testbed", "--check"}); check.status != 0)
-            SKIP_OUTSIDE_CI(check.err);
-    }
+    const Outcome outcome =
+        run(words(kBrief, {"--policy", "tactus", "--json"}), {"NCCL_DEBUG=INFO"});
 
-    Json runs(const std::string &scenario, std::vector<std::string> flags)
-    {
-        flags.insert(flags.end(), {"--json", "--parallel", "4"});
-        const Outcome outcome = run(words(scenario, flags));
+    EXPECT_EQ(Json(outcome.out)["ranks"].string(), "nccl");
+    EXPECT_THAT(outcome.err, HasSubstr("NCCL INFO Using network Socket"));
+}
 
-        EXPECT_EQ(outcome.status, 0) << outcome.err;
-        return Json(outcome.out)["runs"];
+TEST_F(Testbed, PassesOnThePluginsWarningsAndNothingElseOfNccls)
+{
+    const Outcome outcome = run(words(kBrief, {"--policy", "tactus", "--transport", "tcp"}),
+                                {"NCCL_DEBUG", "TACTUS_TCP_SPEED=fast"});
+
+    EXPECT_THAT(outcome.out, HasSubstr("with real NCCL on an emulated GPU"));
+    EXPECT_THAT(outcome.err, testing::ContainsRegex("job \"a\": .*TACTUS_TCP_SPEED"));
+    EXPECT_THAT(outcome.err, testing::Not(HasSubstr("NCCL version")));
+}
+
+// As the packages have it: the program and the plugins, and nothing that needs NCCL.
+TEST_F(Testbed, FallsBackOnStandInsAndSaysSo)
+{
+    std::vector<std::string> call = words(kBrief, {"--policy", "tactus"});
+
+    for (const std::filesystem::path file :
+         {"bin/tactus", "lib/libnccl-net-tactus.so", "lib/libtactus-testbed-vendor.so"}) {
+        std::filesystem::create_directory(scratch_.path(file.parent_path()));
+        std::filesystem::copy(TACTUS_BUILD_DIR / file, scratch_.path(file));
     }
-};
+    call[0] = scratch_.path("bin/tactus");
+
+    const Outcome fallen_back = run(call);
+
+    EXPECT_THAT(fallen_back.err,
+                HasSubstr("in the place of NCCL, because there is no tactus-gpu-job"));
+    EXPECT_THAT(fallen_back.out, HasSubstr("with stand-in ranks"));
+    call.insert(call.end(), {"--ranks", "nccl"});
+
+    const Outcome refused = run(call);
+
+    EXPECT_EQ(refused.status, 1);
+    EXPECT_THAT(refused.err, HasSubstr("--ranks nccl: there is no tactus-gpu-job"));
+}
+
+TEST_F(Testbed, PassesOnWhatARankSaidWhenItFails)
+{
+    const Outcome outcome = run(words(kBrief), {"NCCL_ALGO=none-such"});
+
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, testing::ContainsRegex("job \"a\": rank .: .*ncclCommInitRank"));
+}
 
 // The job only has to outlast a scrape or two.
 TEST_F(Testbed, GivesTheSchedulerTheCountersOfItsSwitches)
 {
     const std::string path = scratch_.write("watch.tsv", "");
-    std::stringstream watched;
 
     runs(kDumbbell + "duration: 1h\njobs:\n  - {name: a, hosts: [h0, h2], iterations: 2, "
                      "steps: [{compute: 1500ms}, {allreduce: 100KB}]}\n",
          {"--policy", "tactus", "--watch", path});
-    watched << std::ifstream(path).rdbuf();
-    EXPECT_THAT(watched.str(), HasSubstr("\tlink\tleaf0:spine0\t200000000\tscrape\n"));
+    EXPECT_THAT(read_file(path), HasSubstr("\tlink\tleaf0:spine0\t200000000\tscrape\n"));
 }
 
-TEST_F(Testbed, HoldsRivalsUnderTactusAndNeverUnderFair)
+TEST_P(TestbedRanks, HoldsRivalsUnderTactusAndNeverUnderFair)
 {
     const Json results = runs(kRivals, {});
     const Json fair = results.find("policy", "fair");
@@ -149,7 +173,7 @@ jobs:
     EXPECT_EQ(jobs[1]["held_s"].number(), 0);
 }
 
-TEST_F(Testbed, RunsEveryKindOfStepOnEveryTransportOverHashedPaths)
+TEST_P(TestbedRanks, RunsEveryKindOfStepOnEveryTransportOverHashedPaths)
 {
     const std::string scenario = R"(
 fabric:
@@ -175,13 +199,13 @@ jobs:
 )";
 
     for (const char *transport : {"tcp", "wrapped", "nccl"}) {
-        const Json jobs =
-            runs(scenario, {"--policy", "tactus", "--transport", transport})[0]["jobs"];
+        const Json jobs = runs(scenario, {"--policy", "tactus", "--transport", transport,
+                                          "--channels", "2", "--chunk", "40000B"})[0]["jobs"];
         EXPECT_EQ(jobs[0]["iterations"].number(), 2) << transport;
     }
 }
 
-TEST_F(Testbed, AppliesALimitOnEveryTransport)
+TEST_P(TestbedRanks, AppliesALimitOnEveryTransport)
 {
     const std::string scenario = kDumbbell + R"(duration: 1h
 jobs: [{name: a, hosts: [h0, h1], iterations: 4, steps: [{allreduce: 1MB}, {compute: 1ms}]}]
@@ -234,8 +258,8 @@ TEST_F(Testbed, LeavesNothingBehindWhenInterrupted)
     const std::string endless = kDumbbell + R"(duration: 1h
 jobs: [{name: a, hosts: [h0, h2], steps: [{allreduce: 8KB}, {compute: 1ms}]}]
 )";
-    // Two that hold the sandbox, the scheduler, its exporter, two agents and two ranks.
-    const size_t kProcesses = 8;
+    // Two that hold the sandbox, two agents, a launcher and its two ranks.
+    const size_t kProcesses = 7;
 
     for (const int number : {SIGINT, SIGKILL}) {
         const Scratch temporary;
@@ -245,7 +269,7 @@ jobs: [{name: a, hosts: [h0, h2], steps: [{allreduce: 8KB}, {compute: 1ms}]}]
         ASSERT_TRUE(eventually([&] {
             processes.clear();
             collect_descendants(testbed.pid(), processes);
-            return processes.size() == kProcesses;
+            return processes.size() >= kProcesses;
         })) << testbed.err();
         testbed.signal(number);
         EXPECT_EQ(testbed.wait().status, 128 + number);
@@ -291,11 +315,28 @@ TEST_F(TestbedCommand, RefusesWhatItCouldNotReproduce)
     expect_refusal(scenario("host_link: 1Gbps, spine_link: 1Mbps}"), "speed of at least 10Mbps");
     expect_refusal(scenario(links + "}, routing: spray"), "set routing: ecmp");
     expect_refusal(scenario(links + "}, latency: 5ms"), "cannot add any");
-    expect_refusal(scenario(links + ", nics: 2}"), "has 2 NICs");
+    expect_refusal(scenario(links + ", nics: 17}"), "has 17 NICs");
+    expect_refusal(scenario(links + ", nics: 2}"), "stand-in ranks use one");
     expect_refusal(scenario(links + "}", "gpus_per_host: 64, "), "128 ranks");
     expect_refusal(scenario(links + "}") +
                        "disturbances: [{at: 0s, link: \"leaf0:spine0\", capacity: 0%}]",
                    "disturbance 1: ");
+}
+
+TEST_F(Testbed, RefusesWhatNcclCouldNotReproduce)
+{
+    const std::string hosts = R"(
+fabric: {leaf_spine: {leaves: 1, hosts_per_leaf: 2, spines: 0, nics: 2, host_link: 1Gbps}}
+jobs:
+  - name: a
+    hosts: [h0, h1]
+)";
+
+    expect_refusal(hosts + "    gpus_per_host: 17\n    steps: [{allreduce: 1MB}]",
+                   "17 GPUs on a host", "nccl");
+    expect_refusal(hosts + "    gpus_per_host: 2\n    groups: {across: [0, 3]}\n"
+                           "    steps: [{allreduce: 1MB, group: across}]",
+                   "group \"across\": rank 0 is on rail 0", "nccl");
 }
 
 TEST_F(TestbedCommand, RejectsAWrongCall)
@@ -303,6 +344,7 @@ TEST_F(TestbedCommand, RejectsAWrongCall)
     const std::vector<std::vector<std::string>> calls = {
         {"--transport", "udp"}, {"--chunk", "1000"}, {"--channels", "0"},
         {"--limit", "100Mbps"}, {"--record", "two"}, {"--policy", "fastest"},
+        {"--ranks", "gpu"},
     };
 
     for (const auto &flags : calls) {

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <list>
 #include <map>
+#include <memory>
 #include <span>
 
 extern "C" {
@@ -25,7 +26,7 @@ jobs:
   - {name: b, hosts: [h0, h1], steps: [{compute: 5ms}, {alltoall: 32MB}]}
 )";
 
-class Outage : public testing::TestWithParam<standin_transport>
+class Outage : public testing::TestWithParam<rank_transport>
 {
 protected:
     void SetUp() override
@@ -36,8 +37,8 @@ protected:
     void TearDown() override
     {
         crew_clear(&ranks_);
-        for (standin_job *job : jobs_)
-            standin_destroy(job);
+        for (training &job : jobs_)
+            training_clear(&job);
         scenario_clear(&scenario_);
     }
 
@@ -45,15 +46,21 @@ protected:
     void start_jobs()
     {
         for (size_t i = 0; i < scenario_.job_count; i++) {
-            jobs_.push_back(standin_create(&scenario_, i, 1, &options_));
+            training &job = jobs_.emplace_back(training{.scenario = &scenario_, .index = i});
+
+            ASSERT_TRUE(training_create(&job, 2, nullptr));
+
+            const std::unique_ptr<standin_job, decltype(&standin_destroy)> standin(
+                standin_create(&job, &options_), standin_destroy);
+
             for (uint32_t rank = 0; rank < 2; rank++) {
-                Role role = {jobs_[i], rank, agent_socket(rank)};
+                Role role = {standin.get(), rank, agent_socket(rank)};
                 ASSERT_TRUE(crew_add(&ranks_, be_rank, &role, &failure_)) << failure_.text;
             }
         }
-        await([](standin_job *job) { return standin_is_connected(job); });
-        for (standin_job *job : jobs_)
-            standin_start(job, clock_now_ns());
+        await([](training &job) { return training_is_connected(&job); });
+        for (training &job : jobs_)
+            training_start(&job, clock_now_ns());
     }
 
     void start_held_jobs()
@@ -72,18 +79,19 @@ protected:
 
     void expect_jobs_to_finish()
     {
-        std::map<standin_job *, uint64_t> begun;
+        std::map<size_t, uint64_t> begun;
 
-        for (standin_job *job : jobs_)
-            begun[job] = standin_measure(job).begun_iterations;
-        await(
-            [&](standin_job *job) { return standin_measure(job).result.iterations > begun[job]; });
-        for (standin_job *job : jobs_)
-            standin_stop(job);
-        await([](standin_job *job) { return standin_is_finished(job); });
-        for (standin_job *job : jobs_)
-            standin_release(job);
-        await([&](standin_job *) { return crew_has_ended(&ranks_); });
+        for (training &job : jobs_)
+            begun[job.index] = training_measure(&job).begun_iterations;
+        await([&](training &job) {
+            return training_measure(&job).result.iterations > begun[job.index];
+        });
+        for (training &job : jobs_)
+            training_stop(&job);
+        await([](training &job) { return training_is_finished(&job); });
+        for (training &job : jobs_)
+            training_release(&job);
+        await([&](training &) { return crew_has_ended(&ranks_); });
     }
 
     void signal_and_finish(const std::list<Process> &victims, int number)
@@ -120,7 +128,7 @@ private:
     }
 
     // A rank that finds a wrong sum ends the wait, and fails the test with its message.
-    void await(const std::function<bool(standin_job *)> &condition)
+    void await(const std::function<bool(training &)> &condition)
     {
         bool is_sound = !HasFailure();
 
@@ -139,8 +147,8 @@ private:
         std::map<std::string, status_job> first_seen;
 
         ASSERT_NE(client, nullptr) << failure_.text;
-        await([&](standin_job *job) {
-            const std::string name = standin_measure(job).result.name;
+        await([&](training &job) {
+            const std::string name = training_measure(&job).result.name;
             status_job &first = first_seen[name];
             status now = {};
 
@@ -160,11 +168,13 @@ private:
     const Scratch scratch_;
     const std::string path_ = scratch_.write("scenario.yaml", kSlowFabric);
     const std::string endpoint_ = "ipc://" + scratch_.path("scheduler");
-    const standin_options options_ = {kPlugin.c_str(),
-                                      TACTUS_BUILD_DIR "/lib/libtactus-testbed-vendor.so",
-                                      GetParam(), 2, 32 * 1024};
+    const rank_options options_ = {.kind = RANKS_STANDIN,
+                                   .transport = GetParam(),
+                                   .plugin_path = kPlugin.c_str(),
+                                   .vendor_path =
+                                       TACTUS_BUILD_DIR "/lib/libtactus-testbed-vendor.so"};
     scenario scenario_ = {};
-    std::vector<standin_job *> jobs_;
+    std::list<training> jobs_;
     crew ranks_ = {};
     error failure_ = {};
 };
@@ -195,7 +205,8 @@ TEST_P(Outage, JobsFinishWithNeither)
     expect_jobs_to_finish();
 }
 
-INSTANTIATE_TEST_SUITE_P(Held, Outage, testing::Values(STANDIN_TCP, STANDIN_NCCL),
+INSTANTIATE_TEST_SUITE_P(Held, Outage, testing::Values(RANK_TRANSPORT_TCP, RANK_TRANSPORT_NCCL),
                          [](const auto &path) {
-                             return path.param == STANDIN_TCP ? "ByTheShim" : "ByTheProfiler";
+                             return path.param == RANK_TRANSPORT_TCP ? "OverOurTransport"
+                                                                     : "OverAnother";
                          });

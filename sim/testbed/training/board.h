@@ -1,22 +1,24 @@
-/* What the ranks of a stand-in job and their supervisor share. Private to this folder. */
+/* What the ranks of a job and their supervisor share. Private to this folder. */
 #pragma once
 
 #include "sim/testbed/histogram.h"
-#include "sim/testbed/standin/job.h"
-#include "sim/testbed/standin/wiring.h"
+#include "sim/testbed/training/training.h"
 
 /* Set in `begun` when no further iteration may begin. */
 #define BOARD_CLOSED (UINT64_C(1) << 63)
 
-/* Every member is accessed atomically. Times are sums over the ranks. */
 struct board {
+    /* Fixed before a rank starts. */
+    uint32_t rank_count;
+    int log_fd; /* or -1 */
+
+    /* The rest is accessed atomically. Times are sums over the ranks. */
     uint32_t connected_ranks;
     uint32_t finished_ranks;
     int64_t epoch_ns; /* 0 until the start */
     int64_t released_ns;
     uint64_t begun; /* iterations. The first rank to reach the next one decides for all. */
-    int64_t moved_ns;
-    int64_t wakes_ns;
+    int64_t active_until_ns;
 
     uint64_t counted; /* iterations, times the ranks */
     int64_t iteration_ns;
@@ -27,15 +29,10 @@ struct board {
     int64_t checkpoint_wait_ns;
     struct histogram comm_histogram;
 
-    struct standin_stream streams[]; /* access by access, then host by host */
+    struct training_stream streams[]; /* access by access, then host by host */
 };
 
-struct standin_job {
-    const struct scenario *scenario;
-    const struct scenario_job *script;
-    size_t index;
-    uint64_t seed;
-    const struct standin_options *options;
-    struct wiring wiring;
-    struct board *board;
-};
+static inline struct board *board_of(const struct training *training)
+{
+    return training->board.memory;
+}

@@ -1,0 +1,41 @@
+/* What the testbed's ranks are, and how they move their bytes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum rank_kind {
+    RANKS_NCCL,    /* tactus-gpu-job, with real NCCL on the emulated GPU */
+    RANKS_STANDIN, /* our own imitation of NCCL's calls to a plugin */
+};
+
+static inline const char *rank_kind_name(enum rank_kind kind)
+{
+    return kind == RANKS_NCCL ? "nccl" : "stand-in";
+}
+
+enum rank_transport {
+    RANK_TRANSPORT_NCCL,    /* NCCL's Socket transport; under stand-ins, the stand-in vendor's */
+    RANK_TRANSPORT_TCP,     /* the plugin's own */
+    RANK_TRANSPORT_WRAPPED, /* the stand-in vendor's plugin, wrapped by ours */
+};
+
+struct rank_options {
+    enum rank_kind kind;
+    enum rank_transport transport;
+    uint32_t channels;    /* rings of each communicator, at most NCCL_CHANNELS; 0 for the default */
+    uint32_t chunk_bytes; /* the largest send, a multiple of 4; 0 for the default */
+    bool is_quiet;        /* drop the plugins' warnings */
+    const char *plugin_path;
+    const char *vendor_path;
+    const char *gpu_job_path; /* these two only for RANKS_NCCL */
+    const char *emulator_path;
+};
+
+/* The value of TACTUS_TRANSPORT. */
+static inline const char *rank_transport_setting(const struct rank_options *options)
+{
+    if (options->transport == RANK_TRANSPORT_WRAPPED)
+        return options->vendor_path;
+    return options->transport == RANK_TRANSPORT_TCP ? "tcp" : "nccl";
+}
