@@ -12,8 +12,9 @@ struct status_text status_text_of_job(const struct status_job *job)
     if (job->ended)
         return state;
     if (job->limit_bps > 0)
-        snprintf(state.text, sizeof state.text, "limited to %s",
-                 units_rate((double)job->limit_bps).text);
+        snprintf(state.text, sizeof state.text, "limited to %s%s",
+                 units_rate((double)job->limit_bps).text,
+                 job->unpaced_chunks > 0 ? ", but some sends could not be paced" : "");
     else if (*job->left_alone_because)
         snprintf(state.text, sizeof state.text, "left alone: %s", job->left_alone_because);
     else

@@ -4,7 +4,7 @@
 #include "common/wire/message.h"
 
 struct status_text {
-    char text[256];
+    char text[sizeof(struct error) + 32];
 };
 
 /* Such as "coordinated", or "left alone: shares no link". */

@@ -4,6 +4,7 @@
 #include "common/base/name.h"
 #include "common/base/units.h"
 #include "plugin/nccl/net.h"
+#include "plugin/nccl/release.h"
 #include "plugin/nccl/settings.h"
 #include "plugin/transport/host/interface.h"
 #include "plugin/transport/host/selector.h"
@@ -14,8 +15,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define HELD_FROM_PROFILER "sends are held from the profiler"
 
 struct nics {
     char text[768];
@@ -119,6 +118,19 @@ static struct nics rdma_ports(void)
     return nics;
 }
 
+static void report_unwrapped(struct checkup *checkup, const char *transport)
+{
+    const int release = checkup->nccl.library.release;
+
+    if (release < NCCL_FIRST_UNKNOWN_RELEASE)
+        checkup_ok(checkup, "transport", "%s", transport);
+    else
+        checkup_fail(checkup, "transport",
+                     "upgrade Tactus, or set TACTUS_TRANSPORT to verbs or tcp",
+                     "%s, whose sends are counted but not paced: NCCL %s is newer than this Tactus",
+                     transport, nccl_release_text(&checkup->nccl).text);
+}
+
 static void check_built_in(struct checkup *checkup)
 {
     const char *wanted = setting_text("NCCL_NET");
@@ -127,7 +139,7 @@ static void check_built_in(struct checkup *checkup)
     struct error error;
 
     if (nics.text[0] && (!wanted || strcasecmp(wanted, "IB") == 0)) {
-        checkup_ok(checkup, "transport", "NCCL's own IB; " HELD_FROM_PROFILER);
+        report_unwrapped(checkup, "NCCL's own IB");
         checkup_ok(checkup, "NICs", "%s", nics.text);
     } else if (wanted && strcasecmp(wanted, "Socket") != 0) {
         checkup_fail(checkup, "transport", "unset NCCL_NET, or mend the transport that it names",
@@ -142,7 +154,7 @@ static void check_built_in(struct checkup *checkup)
             add_nic(&nics, name, 0,
                     strtod(sysfs_read("class/net/%s/speed", name).text, NULL) * 1e6);
         }
-        checkup_ok(checkup, "transport", "NCCL's own Socket; " HELD_FROM_PROFILER);
+        report_unwrapped(checkup, "NCCL's own Socket");
         checkup_ok(checkup, "NICs", "%s", nics.text);
     }
 }
@@ -192,8 +204,8 @@ void check_network(struct checkup *checkup)
     if (route->carrier != CARRIER_NCCL)
         check_net_half(checkup);
     else if (route->why_in_place)
-        checkup_ok(checkup, "transport", "%s is left to NCCL, because %s; " HELD_FROM_PROFILER,
-                   route->name, route->why_in_place);
+        checkup_ok(checkup, "transport", "%s is left to NCCL, because %s", route->name,
+                   route->why_in_place);
     else
         check_built_in(checkup);
 }

@@ -14,7 +14,7 @@
 
 /* Who moves the bytes. */
 enum carrier {
-    CARRIER_NCCL,    /* whatever NCCL chooses; sends are held from the profiler */
+    CARRIER_NCCL,    /* whatever NCCL chooses */
     CARRIER_WRAPPED, /* a vendor's plugin, inside ours */
     CARRIER_OURS,    /* tcp or verbs */
 };

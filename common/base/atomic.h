@@ -14,6 +14,7 @@
 
 /* These are sequentially consistent. */
 #define fetch_and_add(field, amount) __atomic_fetch_add(field, amount, __ATOMIC_SEQ_CST)
+#define fetch_and_or(field, bits) __atomic_fetch_or(field, bits, __ATOMIC_SEQ_CST)
 #define fetch_and_store(field, value) __atomic_exchange_n(field, value, __ATOMIC_SEQ_CST)
 #define compare_and_swap(field, expected, value) \
     __atomic_compare_exchange_n(field, expected, value, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)

@@ -16,6 +16,20 @@ enum collective_kind {
     COLLECTIVE_KINDS,
 };
 
+/* Whether NCCL makes it of sends and receives, each of whose sizes only two ranks know. */
+static inline bool collective_is_p2p(enum collective_kind kind)
+{
+    return kind == COLLECTIVE_ALLTOALL || kind == COLLECTIVE_SENDRECV;
+}
+
+/* Why a collective's sends cannot be paced. */
+enum collective_bypass {
+    BYPASS_NONE,
+    BYPASS_NOT_INTERCEPTED, /* they do not pass through the plugin's `isend` */
+    BYPASS_REGISTERED,      /* they are whole registered buffers */
+    COLLECTIVE_BYPASSES,
+};
+
 /* The name in scenarios and JSON, such as "allreduce". */
 const char *collective_name(enum collective_kind kind);
 

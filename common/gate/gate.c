@@ -2,7 +2,7 @@
 
 void gate_order(struct gate *gate, const struct gate *order)
 {
-    store_relaxed(&gate->sequence, order->sequence);
+    store_relaxed(&gate->collective, order->collective);
     store_relaxed(&gate->rate_bps, order->rate_bps);
     store_relaxed(&gate->standing_bps, order->standing_bps);
     /* Orders the rates before the lease: a reader that sees this lease sees no older rate. */
@@ -14,7 +14,7 @@ void gate_open(struct gate *gate)
     store_relaxed(&gate->expiry_ns, 0);
 }
 
-uint64_t gate_rate_bps(struct gate *gate, uint64_t sequence, int64_t now_ns)
+uint64_t gate_rate_bps(struct gate *gate, uint64_t collective, int64_t now_ns)
 {
     /* Pairs with the release in gate_order(). */
     int64_t expiry_ns = load_acquire(&gate->expiry_ns);
@@ -25,7 +25,7 @@ uint64_t gate_rate_bps(struct gate *gate, uint64_t sequence, int64_t now_ns)
         compare_and_swap(&gate->expiry_ns, &expiry_ns, 0);
         return GATE_FREE;
     }
-    if (sequence <= load_relaxed(&gate->sequence))
+    if (collective == load_relaxed(&gate->collective))
         return load_relaxed(&gate->rate_bps);
     return load_relaxed(&gate->standing_bps);
 }
@@ -45,13 +45,18 @@ int64_t bucket_wait_ns(struct bucket *bucket, uint64_t rate_bps, int64_t now_ns)
     }
     if (bucket->credit_bytes > burst_bytes)
         bucket->credit_bytes = burst_bytes;
+    /* Debt run up at a high rate can take very long at a low one. The caller asks again. */
+    return clock_earlier(bucket_debt_ns(bucket, rate_bps), GATE_LEASE_NS);
+}
+
+int64_t bucket_debt_ns(const struct bucket *bucket, uint64_t rate_bps)
+{
     if (bucket->credit_bytes >= 0)
         return 0;
 
-    /* Debt run up at a high rate can take very long at a low one. The caller asks again. */
-    const double wait_ns = -bucket->credit_bytes / bytes_in(1, rate_bps);
+    const double debt_ns = -bucket->credit_bytes / bytes_in(1, rate_bps);
 
-    return wait_ns < (double)GATE_LEASE_NS ? (int64_t)wait_ns + 1 : GATE_LEASE_NS;
+    return debt_ns < (double)NEVER_NS ? (int64_t)debt_ns + 1 : NEVER_NS;
 }
 
 bool bucket_charge(struct bucket *bucket, uint64_t rate_bps, uint64_t bytes, int64_t most_debt_ns)

@@ -16,6 +16,9 @@
 /* How long an order outlives the agent's timestamp that the scheduler echoed with it. */
 #define GATE_LEASE_NS (100 * MILLISECOND_NS)
 
+/* The id of no collective, to which only standing rates apply. */
+#define GATE_NO_COLLECTIVE UINT64_MAX
+
 /* The rate of no order. */
 #define GATE_FREE 0
 
@@ -25,9 +28,9 @@
  */
 struct gate {
     int64_t expiry_ns;     /* 0 while there is no order */
-    uint64_t sequence;     /* the last collective that `rate_bps` is for */
+    uint64_t collective;   /* the id of the one that `rate_bps` is for */
     uint64_t rate_bps;     /* or GATE_FREE */
-    uint64_t standing_bps; /* for later collectives; or GATE_FREE */
+    uint64_t standing_bps; /* for any other; or GATE_FREE */
 };
 
 void gate_order(struct gate *gate, const struct gate *order);
@@ -43,7 +46,7 @@ static inline bool gate_is_open(const struct gate *gate)
  * The rate in force for a collective, or GATE_FREE. Opens a gate whose lease has ended, or claims
  * to be longer than a lease can be, so that later sends take the fast path again.
  */
-uint64_t gate_rate_bps(struct gate *gate, uint64_t sequence, int64_t now_ns);
+uint64_t gate_rate_bps(struct gate *gate, uint64_t collective, int64_t now_ns);
 
 /*
  * Credit that a bucket can save up. It lets a sender that was woken late catch up, so that the
@@ -63,6 +66,9 @@ struct bucket {
 
 /* How long until a send may go at this rate; 0 for now. The rate must not be GATE_FREE. */
 int64_t bucket_wait_ns(struct bucket *bucket, uint64_t rate_bps, int64_t now_ns);
+
+/* How long its debt takes to repay at this rate, as of the last refill. */
+int64_t bucket_debt_ns(const struct bucket *bucket, uint64_t rate_bps);
 
 /*
  * Charges a send. Debt is capped at what the rate repays in `most_debt_ns`, so that every sender

@@ -12,14 +12,20 @@
 #include <unistd.h>
 
 _Static_assert(sizeof(struct page_event) == 32, "the layout is fixed by PAGE_VERSION");
-_Static_assert(sizeof(struct page) == 1073408, "the layout is fixed by PAGE_VERSION");
+_Static_assert(sizeof(struct page) == 2132224, "the layout is fixed by PAGE_VERSION");
 
-uint64_t page_small_bytes(double nic_bps, int64_t control_delay_ns)
+uint64_t page_bytes_in_flight(double nic_bps, int64_t control_delay_ns)
 {
     const double bytes = nic_bps / 8 * clock_seconds(control_delay_ns);
 
-    return bytes > PAGE_SMALL_BYTES && bytes < (double)INT64_MAX ? (uint64_t)bytes
-                                                                 : PAGE_SMALL_BYTES;
+    return bytes < (double)UINT32_MAX ? (uint64_t)bytes : UINT32_MAX;
+}
+
+uint64_t page_small_bytes(uint64_t bytes_in_flight, uint32_t nic_count)
+{
+    const uint64_t bytes = bytes_in_flight * (nic_count > 0 ? nic_count : 1);
+
+    return bytes > PAGE_SMALL_BYTES ? bytes : PAGE_SMALL_BYTES;
 }
 
 static struct page *map(int fd, struct error *error)
@@ -101,6 +107,7 @@ static struct page_slot *open_slot(struct page *page, uint64_t communicator, uin
     slot->counters = (struct page_counters){0};
     store_relaxed(&slot->head, 0);
     store_relaxed(&slot->tail, 0);
+    store_relaxed(&slot->small_bytes, 0);
     gate_open(&slot->gate);
     if (count > load_relaxed(&page->slot_count))
         store_relaxed(&page->slot_count, count);
@@ -153,7 +160,10 @@ struct page *page_map(int fd, struct error *error)
     /* Touching a mapping whose file has shrunk would kill the agent with SIGBUS. */
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &file) != 0 ||
         file.st_size < (off_t)sizeof(struct page)) {
-        error_format(error, "its page is too small or not sealed");
+        error_format(error,
+                     "its page is not sealed, or too small for version %d; is its plugin "
+                     "older than this agent?",
+                     PAGE_VERSION);
         return NULL;
     }
     /* So would touching a hole in huge pages, once none is left. No seal forbids a hole. */
@@ -183,8 +193,8 @@ enum page_read page_read(struct page_slot *slot, uint32_t *tail, struct page_eve
     if (sound) {
         *event = slot->events[*tail % PAGE_EVENTS];
         *tail += 1;
-        sound =
-            event->type >= PAGE_READY && event->type <= PAGE_DONE && event->kind < COLLECTIVE_KINDS;
+        sound = event->type >= PAGE_READY && event->type <= PAGE_DONE &&
+                event->kind < COLLECTIVE_KINDS && event->bypass < COLLECTIVE_BYPASSES;
     } else {
         *tail = head;
     }

@@ -13,13 +13,16 @@
 #include "common/gate/gate.h"
 
 #define PAGE_MAGIC UINT64_C(0x7375746361547067)
-#define PAGE_VERSION 1
+#define PAGE_VERSION 2
 
 /* Communicators and transfers of one process. A further one runs uncoordinated. */
 #define PAGE_SLOTS 128
 
 /* Events of one slot that the agent has yet to read. A power of two. */
-#define PAGE_EVENTS 256
+#define PAGE_EVENTS 512
+
+/* NICs that a process can name. A set of them is a word with a bit for each. */
+#define PAGE_NICS 64
 
 /*
  * A collective below this size is counted, but neither reported nor held. The scheduler raises it
@@ -28,41 +31,58 @@
 #define PAGE_SMALL_BYTES (256 * 1024)
 
 /*
- * The threshold for a host: what one of its NICs sends while an order is on its way, if that is
- * more.
+ * More than NCCL's whole buffer for a connection. Such a chunk is the application's own registered
+ * memory, of up to 1 GiB, which leaves at the NIC's speed however long it has been held.
  */
-uint64_t page_small_bytes(double nic_bps, int64_t control_delay_ns);
+#define PAGE_MAX_PACED_BYTES (UINT64_C(4) << 20)
+
+/* What a NIC sends while an order is on its way. */
+uint64_t page_bytes_in_flight(double nic_bps, int64_t control_delay_ns);
+
+/* The threshold for a collective that a host spreads over so many NICs. */
+uint64_t page_small_bytes(uint64_t bytes_in_flight, uint32_t nic_count);
 
 enum page_event_type {
-    /* The collective's first chunk is ready. Its PAGE_SEND events are published with it. */
+    /*
+     * The collective's first chunk is ready. Its PAGE_SEND events are published with it. All are
+     * published again if more of its connections come to light.
+     */
     PAGE_READY = 1,
-    /* The collective will send about `bytes` to the rank `peer` from the NIC `nic`. */
+    /* One connection: the collective will send about `bytes` to the rank `peer` on `channel`. */
     PAGE_SEND,
     /* The last of its sends from this process has completed. */
     PAGE_DONE,
 };
 
-/* The profiler cannot see which NIC NCCL sends from. */
-#define PAGE_NIC_UNKNOWN UINT16_MAX
-
-/*
- * A sequence orders a communicator's collectives, and agrees between its ranks. Its high half is
- * the round, which each collective of NCCL's own begins, small ones too, from 1. Its low half
- * counts the round's groups of sends and receives, of which all-to-alls are made. Ranks may differ
- * on what such a group is, and even on how many there were, but not beyond the end of the round.
- */
-#define PAGE_ROUND (UINT64_C(1) << 32)
-
 struct page_event {
-    uint8_t type; /* enum page_event_type */
-    uint8_t kind; /* enum collective_kind */
-    uint16_t nic;
-    uint32_t peer;
-    /* COLLECTIVE_SENDRECV is no business of all ranks, so it repeats the collective's before it. */
-    uint64_t sequence;
+    uint8_t type;    /* enum page_event_type */
+    uint8_t kind;    /* enum collective_kind */
+    uint8_t channel; /* SEND */
+    uint8_t bypass;  /* READY: enum collective_bypass */
+    union {
+        uint32_t peer;       /* SEND */
+        uint32_t is_partial; /* READY: sends that it relays for other ranks have yet to come */
+    };
+    union {
+        /*
+         * READY and DONE. It agrees between ranks, and differs from those of the communicator's
+         * recent collectives, but says nothing of their order. That of a COLLECTIVE_SENDRECV is
+         * the rank's own.
+         */
+        uint64_t id;
+        uint64_t nics; /* SEND: several where NCCL has fused them, and none where unknown */
+    };
     /* READY: one rank's whole buffer. DONE: what this process sent over the network for it. */
     uint64_t bytes;
     int64_t time_ns;
+};
+
+/* A port that the transport offers to NCCL, in the transport's own words. */
+struct page_nic {
+    char name[NAME_BYTES]; /* "mlx5_0", "mlx5_0:2" for a second port, or "eth0" */
+    char pci_address[16];  /* "0000:3b:00.0"; "" for a virtual interface */
+    uint64_t speed_bps;    /* 0 where unknown */
+    uint32_t goodput_ppm;  /* payload per million bytes on the wire; 0 where unknown */
 };
 
 /* Written by the process, and only ever raised. */
@@ -108,6 +128,7 @@ struct page_slot {
     struct gate gate __attribute__((aligned(64)));
     uint32_t tail;                /* events read */
     uint32_t answered_generation; /* of the last transfer whose first orders have come */
+    uint64_t small_bytes;         /* the page's, raised for rings and trees that use several NICs */
 
     union {
         struct page_event events[PAGE_EVENTS] __attribute__((aligned(64)));
@@ -122,9 +143,10 @@ struct page {
     char job[NAME_BYTES];
 
     /* Written by the process. */
-    uint32_t slot_count;  /* no slot from here on has ever been opened */
-    uint64_t nic_bps;     /* of one NIC; 0 where unknown */
-    uint32_t goodput_ppm; /* payload per million bytes on the wire; 0 where unknown */
+    uint32_t slot_count;   /* no slot from here on has ever been opened */
+    uint32_t nic_count;    /* rises after the NIC is written, which then never changes */
+    uint64_t receive_nics; /* those that it has listened on */
+    struct page_nic nics[PAGE_NICS];
 
     /* Written by the agent. */
     struct gate limit __attribute__((aligned(64))); /* on all sends together; uses `standing_bps` */

@@ -12,21 +12,24 @@ SCHEMA(setting_list, LIST(setting_list, settings, setting_count, ctl_setting));
 SCHEMA(member_lesson, FIELD(member_lesson, member), FIELD(member_lesson, busy_s),
        FIELD(member_lesson, idle_s), FIELD(member_lesson, work_s), FIELD(member_lesson, debt_s));
 
-SCHEMA(report_rank, FIELD(report_rank, rank));
+SCHEMA(report_nic, FIELD(report_nic, name));
+
+SCHEMA(report_rank, FIELD(report_rank, rank), FIELD(report_rank, receive_nics));
 
 SCHEMA(report_member, FIELD(report_member, member), FIELD(report_member, job),
        FIELD(report_member, tenant), FIELD(report_member, communicator), FIELD(report_member, size),
-       FIELD(report_member, nic_bps), FIELD(report_member, nic_count),
-       FIELD(report_member, goodput), LIST(report_member, ranks, rank_count, report_rank));
+       FIELD(report_member, nic_bps), FIELD(report_member, goodput),
+       LIST(report_member, ranks, rank_count, report_rank),
+       LIST(report_member, nics, nic_count, report_nic));
 
-SCHEMA(report_send, FIELD(report_send, peer), FIELD(report_send, nic),
+SCHEMA(report_send, FIELD(report_send, peer), FIELD(report_send, channel), FIELD(report_send, nic),
        FIELD(report_send, is_nic_unknown), FIELD(report_send, share));
 
 SCHEMA(report_pattern, FIELD(report_pattern, member), FIELD(report_pattern, kind),
-       LIST(report_pattern, sends, send_count, report_send));
+       LIST(report_pattern, sends, send_count, report_send), FIELD(report_pattern, bypass));
 
 SCHEMA(report_event, FIELD(report_event, member), FIELD(report_event, state),
-       FIELD(report_event, kind), FIELD(report_event, sequence), FIELD(report_event, bytes),
+       FIELD(report_event, kind), FIELD(report_event, id), FIELD(report_event, bytes),
        FIELD(report_event, progress), FIELD(report_event, age_ns));
 
 SCHEMA(report_transfer, FIELD(report_transfer, member), FIELD(report_transfer, peer),
@@ -55,16 +58,17 @@ SCHEMA(report, FIELD(report, session), FIELD(report, serial), FIELD(report, whol
        FIELD(report, nics), LIST(report, samples, sample_count, report_sample),
        LIST(report, settings, setting_count, ctl_setting),
        LIST(report, lessons, lesson_count, member_lesson),
-       LIST(report, transfers, transfer_count, report_transfer));
+       LIST(report, transfers, transfer_count, report_transfer),
+       LIST(report, listed_nics, listed_nic_count, report_nic), FIELD(report, are_nics_given));
 
 SCHEMA(member_order, FIELD(member_order, member), FIELD(member_order, voice),
-       FIELD(member_order, sequence), FIELD(member_order, rate_bps),
+       FIELD(member_order, collective), FIELD(member_order, rate_bps),
        FIELD(member_order, standing_bps));
 
 SCHEMA(job_limit, FIELD(job_limit, job), FIELD(job_limit, rate_bps));
 
 SCHEMA(orders, FIELD(orders, session), FIELD(orders, stamp_ns), FIELD(orders, serial),
-       FIELD(orders, wants_whole), FIELD(orders, small_bytes),
+       FIELD(orders, wants_whole), FIELD(orders, bytes_in_flight),
        LIST(orders, orders, order_count, member_order),
        LIST(orders, limits, limit_count, job_limit), FIELD(orders, wants_sample),
        FIELD(orders, has_settings), LIST(orders, settings, setting_count, ctl_setting),
@@ -122,11 +126,13 @@ static const struct variant variants[] = {
     [MESSAGE_REQUEST] = {"request", &request_schema},
     [MESSAGE_VERDICT] = {"verdict", &verdict_schema},
     [MESSAGE_STATUS] = {"status", &status_schema},
-    [MESSAGE_SETTINGS] = {"settings", &setting_list_schema},
     [MESSAGE_EXPLANATION] = {"explanation", &explanation_schema},
 };
 
 static const struct family messages = {MESSAGE_VERSION, variants, COUNT_OF(variants)};
+
+static const struct variant saved_variant = {"settings", &setting_list_schema};
+static const struct family saved_settings = {SETTING_LIST_VERSION, &saved_variant, 1};
 
 void report_merge_tally(struct report_tally *tally, const struct report_tally *other)
 {
@@ -140,6 +146,15 @@ void report_merge_tally(struct report_tally *tally, const struct report_tally *o
     tally->unpaced_chunks += other->unpaced_chunks;
 }
 
+static bool nics_are_sound(const struct report_nic *nics, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!name_is_valid(nics[i].name))
+            return false;
+    }
+    return count <= MESSAGE_MOST_NICS;
+}
+
 static bool member_is_sound(const struct report_member *member)
 {
     for (size_t i = 0; i < member->rank_count; i++) {
@@ -147,7 +162,8 @@ static bool member_is_sound(const struct report_member *member)
             return false;
     }
     return member->size <= MESSAGE_MOST_RANKS && name_is_valid(member->job) &&
-           name_is_valid(member->tenant) && member->goodput >= 0.5 && member->goodput <= 1;
+           name_is_valid(member->tenant) && member->goodput >= 0.5 && member->goodput <= 1 &&
+           nics_are_sound(member->nics, member->nic_count);
 }
 
 static bool pattern_is_sound(const struct report_pattern *pattern)
@@ -157,7 +173,7 @@ static bool pattern_is_sound(const struct report_pattern *pattern)
             pattern->sends[i].share > MESSAGE_MOST_SHARE)
             return false;
     }
-    return pattern->kind < COLLECTIVE_KINDS;
+    return pattern->kind < COLLECTIVE_KINDS && pattern->bypass < COLLECTIVE_BYPASSES;
 }
 
 static bool event_is_sound(const struct report_event *event)
@@ -179,6 +195,8 @@ static bool check_report(const struct report *report, struct error *error)
 {
     if (!name_is_valid(report->host))
         return error_set(error, "it names no valid host");
+    if (!nics_are_sound(report->listed_nics, report->listed_nic_count))
+        return error_set(error, "%s lists NICs that cannot be", report->host);
     for (size_t i = 0; i < report->member_count; i++) {
         if (!member_is_sound(&report->members[i]))
             return error_set(error, "%s describes a member that cannot be", report->host);
@@ -219,8 +237,20 @@ enum codec_result message_decode(const void *bytes, size_t length, msgpack_zone 
     message->type = (enum message_type)variant;
     if (message->type == MESSAGE_REPORT && !check_report(&message->as.report, error))
         return CODEC_MALFORMED;
-    if (message->type == MESSAGE_SETTINGS &&
-        !check_settings(message->as.settings.settings, message->as.settings.setting_count, error))
-        return CODEC_MALFORMED;
     return CODEC_DECODED;
+}
+
+bool setting_list_encode(const struct setting_list *list, msgpack_sbuffer *buffer)
+{
+    return codec_encode(&saved_settings, 0, list, buffer);
+}
+
+bool setting_list_decode(const void *bytes, size_t length, msgpack_zone *zone,
+                         struct setting_list *list, struct error *error)
+{
+    size_t variant;
+
+    return codec_decode(&saved_settings, bytes, length, zone, &variant, list, error) ==
+               CODEC_DECODED &&
+           check_settings(list->settings, list->setting_count, error);
 }

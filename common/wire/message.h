@@ -11,7 +11,9 @@
 #include "common/wire/mode.h"
 
 /* Rises only for a change that an older peer could not ignore. */
-#define MESSAGE_VERSION 1
+#define MESSAGE_VERSION 2
+
+#define SETTING_LIST_VERSION 1
 
 #define MESSAGE_MOST_RANKS (1 << 20)
 #define MESSAGE_MOST_NICS 64
@@ -49,27 +51,35 @@ struct member_lesson {
     double debt_s;
 };
 
-struct report_rank {
-    uint32_t rank;
+struct report_nic {
+    const char *name;
 };
 
-/* A member is one host's ranks of one communicator. Sent when it is new or its ranks change. */
+struct report_rank {
+    uint32_t rank;
+    uint64_t receive_nics; /* a bit for each of its member's that it has listened on */
+};
+
+/* A member is one host's ranks of one communicator. Sent when it is new, or any of this changes. */
 struct report_member {
     uint64_t member; /* the agent's number for it, never used twice in a session */
     const char *job;
     const char *tenant;
     uint64_t communicator;
     uint32_t size;
-    uint64_t nic_bps;   /* 0 where unknown */
-    uint32_t nic_count; /* of its host; likewise */
-    double goodput;     /* payload over bytes on the wire, from 0.5 to 1 */
+    uint64_t nic_bps; /* 0 where unknown */
+    double goodput;   /* payload over bytes on the wire, from 0.5 to 1 */
     const struct report_rank *ranks;
     size_t rank_count;
+    const struct report_nic *nics; /* that NCCL has to choose from; only ever added to */
+    size_t nic_count;
 };
 
+/* One connection, or one port's part of it where NCCL has fused several. */
 struct report_send {
     uint32_t peer; /* a rank */
-    uint32_t nic;
+    uint32_t channel;
+    uint32_t nic; /* of its member's */
     bool is_nic_unknown;
     double share; /* payload for each byte of the collective's size */
 };
@@ -80,6 +90,7 @@ struct report_pattern {
     uint32_t kind; /* enum collective_kind */
     const struct report_send *sends;
     size_t send_count;
+    uint32_t bypass; /* enum collective_bypass */
 };
 
 enum report_state {
@@ -93,7 +104,7 @@ struct report_event {
     uint64_t member;
     uint32_t state; /* enum report_state */
     uint32_t kind;  /* enum collective_kind */
-    uint64_t sequence;
+    uint64_t id;    /* as in struct page_event */
     uint64_t bytes;
     double progress; /* from 0 to 1 */
     int64_t age_ns;  /* how long before the report's stamp it happened */
@@ -176,6 +187,10 @@ struct report {
     size_t setting_count;
     const struct member_lesson *lessons;
     size_t lesson_count;
+    /* And its NICs, in the order that samples number them. */
+    const struct report_nic *listed_nics;
+    size_t listed_nic_count;
+    bool are_nics_given; /* by the operator */
 };
 
 /* How much a member says of its collectives. */
@@ -190,7 +205,7 @@ enum voice {
 struct member_order {
     uint64_t member;
     uint32_t voice; /* enum voice */
-    uint64_t sequence;
+    uint64_t collective;
     uint64_t rate_bps;
     uint64_t standing_bps;
 };
@@ -206,7 +221,7 @@ struct orders {
     int64_t stamp_ns; /* of the agent's latest report; the leases run from it */
     uint64_t serial;  /* rises, among orders of the same stamp too */
     bool wants_whole;
-    uint64_t small_bytes;
+    uint64_t bytes_in_flight; /* as in common/gate/page.h; 0 where unknown */
     const struct member_order *orders;
     size_t order_count;
     const struct job_limit *limits;
@@ -341,7 +356,6 @@ enum message_type {
     MESSAGE_REQUEST,
     MESSAGE_VERDICT,
     MESSAGE_STATUS,
-    MESSAGE_SETTINGS, /* not sent, but saved */
     MESSAGE_EXPLANATION,
 };
 
@@ -353,7 +367,6 @@ struct message {
         struct request request;
         struct verdict verdict;
         struct status status;
-        struct setting_list settings;
         struct explanation explanation;
     } as;
 };
@@ -364,3 +377,8 @@ bool message_encode(const struct message *message, msgpack_sbuffer *buffer);
 /* Clears the zone first, which ends the message that was last decoded into it. */
 enum codec_result message_decode(const void *bytes, size_t length, msgpack_zone *zone,
                                  struct message *message, struct error *error);
+
+/* The same for a scheduler's saved settings, whose version is their own. */
+bool setting_list_encode(const struct setting_list *list, msgpack_sbuffer *buffer);
+bool setting_list_decode(const void *bytes, size_t length, msgpack_zone *zone,
+                         struct setting_list *list, struct error *error);

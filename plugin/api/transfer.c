@@ -28,7 +28,7 @@ struct tactus_transfer {
     int64_t answer_by_ns; /* until when it waits for its first orders; 0 once it has stopped */
 };
 
-static const struct throttle_send standing = {THROTTLE_ORDERED, UINT64_MAX};
+static const struct throttle_send standing = {THROTTLE_ORDERED, GATE_NO_COLLECTIVE};
 
 static void (*warning_handler)(const char *text);
 
@@ -144,7 +144,7 @@ static bool awaits_answer(struct tactus_transfer *transfer, int64_t now_ns)
 /* Whole pages, so that reads and writes stay aligned. */
 static size_t piece_bytes(struct gate *gate, size_t most_bytes, int64_t now_ns)
 {
-    const uint64_t rate_bps = gate_rate_bps(gate, standing.sequence, now_ns);
+    const uint64_t rate_bps = gate_rate_bps(gate, standing.collective, now_ns);
     const double bytes = (double)rate_bps / 8 * clock_seconds(PIECE_NS) + SMALLEST_PIECE_BYTES;
 
     if (rate_bps == GATE_FREE || bytes >= (double)most_bytes)

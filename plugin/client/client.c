@@ -31,8 +31,6 @@ static struct {
     struct page *page;
     int page_fd;
     char job[NAME_BYTES];
-    uint64_t nic_bps;
-    uint32_t goodput_ppm;
 
     /* The thread that swaps this for NEVER_NS may connect, until it stores the next time. */
     int64_t tend_ns;
@@ -137,12 +135,6 @@ static void cut_off_child(void)
     client.tend_ns = NEVER_NS;
 }
 
-static void write_nic(struct page *page)
-{
-    store_relaxed(&page->nic_bps, client.nic_bps);
-    store_relaxed(&page->goodput_ppm, client.goodput_ppm);
-}
-
 static void start(const char *kind, uint64_t id)
 {
     struct error error;
@@ -155,7 +147,6 @@ static void start(const char *kind, uint64_t id)
         logger_warn("%s; job %s runs uncoordinated", error.text, client.job);
         return;
     }
-    write_nic(page);
     store_release(&client.page, page);
     pthread_atfork(NULL, NULL, cut_off_child);
     tend(clock_now_ns());
@@ -206,21 +197,21 @@ void client_close_slot(struct page_slot *slot)
     client_ring();
 }
 
-void client_describe_nic(uint64_t nic_bps, uint32_t goodput_ppm)
+static uint64_t bound_small_bytes(uint64_t bytes)
 {
-    pthread_mutex_lock(&client.lock);
-    client.nic_bps = nic_bps;
-    client.goodput_ppm = goodput_ppm;
-    if (client.page)
-        write_nic(client.page);
-    pthread_mutex_unlock(&client.lock);
+    if (bytes < LEAST_SMALL_BYTES)
+        return LEAST_SMALL_BYTES;
+    return bytes < MOST_SMALL_BYTES ? bytes : MOST_SMALL_BYTES;
 }
 
 uint64_t client_small_bytes(const struct page *page)
 {
-    const uint64_t bytes = load_relaxed(&page->small_bytes);
+    return bound_small_bytes(load_relaxed(&page->small_bytes));
+}
 
-    if (bytes < LEAST_SMALL_BYTES)
-        return LEAST_SMALL_BYTES;
-    return bytes < MOST_SMALL_BYTES ? bytes : MOST_SMALL_BYTES;
+uint64_t client_small_ring_bytes(const struct page *page, const struct page_slot *slot)
+{
+    const uint64_t bytes = load_relaxed(&slot->small_bytes);
+
+    return bytes > 0 ? bound_small_bytes(bytes) : client_small_bytes(page);
 }

@@ -23,11 +23,11 @@ struct page_slot *client_open_slot(uint64_t communicator, uint32_t rank, uint32_
 struct page_slot *client_open_transfer(uint64_t id, const struct page_transfer *transfer);
 void client_close_slot(struct page_slot *slot);
 
-/* May be called before the page exists. */
-void client_describe_nic(uint64_t nic_bps, uint32_t goodput_ppm);
-
 /* The size below which a collective is neither reported nor held. */
 uint64_t client_small_bytes(const struct page *page);
+
+/* The same for a ring or a tree, whose bytes the ranks of a host share out over its NICs. */
+uint64_t client_small_ring_bytes(const struct page *page, const struct page_slot *slot);
 
 /*
  * Whether an agent is believed to listen. About twice a second, a call checks that, and looks for

@@ -20,6 +20,7 @@
 #define IN_USE_WAIT_NS MICROSECOND_NS
 
 static struct shared_bucket limited;
+static int64_t overdraft_ends_ns;
 
 struct settlement {
     int64_t wait_ns;
@@ -44,10 +45,29 @@ static struct settlement settle(struct shared_bucket *shared, uint64_t rate_bps,
     bucket_wait_ns(&shared->bucket, rate_bps, now_ns);
     /* Even for no bytes, so that the cap also applies to debt from a higher rate. */
     result.was_capped = !bucket_charge(&shared->bucket, rate_bps, bytes, most_debt_ns) && bytes > 0;
-    result.wait_ns = bucket_wait_ns(&shared->bucket, rate_bps, now_ns);
+    result.wait_ns = bucket_debt_ns(&shared->bucket, rate_bps);
     /* Orders our changes to the bucket before the next thread's use of it. */
     store_release(&shared->is_in_use, false);
     return result;
+}
+
+struct rates {
+    uint64_t limit_bps;
+    uint64_t order_bps;
+};
+
+static uint64_t find_limit_bps(struct throttle *throttle, int64_t now_ns)
+{
+    return gate_rate_bps(&throttle->page->limit, GATE_NO_COLLECTIVE, now_ns);
+}
+
+/* Both gates are read for every send, because that is what opens one whose lease has ended. */
+static struct rates find_rates(struct throttle *throttle, struct throttle_send send, int64_t now_ns)
+{
+    const uint64_t order_bps = gate_rate_bps(&throttle->slot->gate, send.collective, now_ns);
+
+    return (struct rates){find_limit_bps(throttle, now_ns),
+                          send.rule == THROTTLE_ORDERED ? order_bps : GATE_FREE};
 }
 
 struct settlements {
@@ -58,14 +78,11 @@ struct settlements {
 static struct settlements settle_both(struct throttle *throttle, struct throttle_send send,
                                       uint64_t bytes, int64_t now_ns)
 {
-    /* Both gates are read for every send, because that is what opens one whose lease has ended. */
-    const uint64_t limit_bps = gate_rate_bps(&throttle->page->limit, UINT64_MAX, now_ns);
-    const uint64_t order_bps = gate_rate_bps(&throttle->slot->gate, send.sequence, now_ns);
+    const struct rates rates = find_rates(throttle, send, now_ns);
 
     return (struct settlements){
-        settle(&limited, limit_bps, bytes, LIMIT_DEBT_NS, now_ns),
-        settle(&throttle->ordered, send.rule == THROTTLE_ORDERED ? order_bps : GATE_FREE, bytes,
-               GATE_LEASE_NS, now_ns),
+        settle(&limited, rates.limit_bps, bytes, LIMIT_DEBT_NS, now_ns),
+        settle(&throttle->ordered, rates.order_bps, bytes, GATE_LEASE_NS, now_ns),
     };
 }
 
@@ -76,6 +93,14 @@ static void count_held_time(struct throttle *throttle, bool is_held, int64_t now
 
     if (counted_ns != 0 && counted_ns < now_ns)
         fetch_and_add(&throttle->slot->counters.held_ns, (uint64_t)(now_ns - counted_ns));
+}
+
+void throttle_end_hold(struct throttle *throttle)
+{
+    if (load_relaxed(&throttle->held_since_ns) == 0)
+        return;
+    count_held_time(throttle, false, clock_now_ns());
+    store_relaxed(&throttle->held_since_ns, 0);
 }
 
 int64_t throttle_ask_gates(struct throttle *throttle, struct throttle_send send)
@@ -93,21 +118,55 @@ int64_t throttle_ask_gates(struct throttle *throttle, struct throttle_send send)
                     clock_earlier(debts.order.wait_ns, GATE_LEASE_NS - held_ns));
     const bool is_held = wait_ns > 0;
 
-    if (is_held || held_since_ns != 0)
-        count_held_time(throttle, is_held, now_ns);
     if (!is_held) {
-        store_relaxed(&throttle->held_since_ns, 0);
+        throttle_end_hold(throttle);
         return 0;
     }
+    count_held_time(throttle, true, now_ns);
     if (held_since_ns == 0)
         store_relaxed(&throttle->held_since_ns, now_ns);
     return now_ns + clock_earlier(wait_ns, RECHECK_NS);
 }
 
-void throttle_charge_gates(struct throttle *throttle, struct throttle_send send, uint64_t bytes)
+int64_t throttle_charge_gates(struct throttle *throttle, struct throttle_send send, uint64_t bytes)
 {
-    const struct settlements debts = settle_both(throttle, send, bytes, clock_now_ns());
+    const int64_t now_ns = clock_now_ns();
+    const struct settlements debts = settle_both(throttle, send, bytes, now_ns);
 
     if (debts.limit.was_capped || debts.order.was_capped)
         fetch_and_add(&throttle->slot->counters.unpaced_chunks, 1);
+    return debts.limit.wait_ns > 0 ? now_ns + debts.limit.wait_ns : 0;
+}
+
+void throttle_waive(struct throttle *throttle, struct throttle_send send)
+{
+    const struct rates rates = find_rates(throttle, send, clock_now_ns());
+
+    if (send.rule != THROTTLE_NEVER_HELD &&
+        (rates.limit_bps != GATE_FREE || rates.order_bps != GATE_FREE))
+        fetch_and_add(&throttle->slot->counters.unpaced_chunks, 1);
+}
+
+void throttle_note_overdraft(int64_t ends_ns)
+{
+    store_relaxed(&overdraft_ends_ns, ends_ns);
+}
+
+int64_t throttle_overdraft_ends_ns(void)
+{
+    return load_relaxed(&overdraft_ends_ns);
+}
+
+void throttle_await_overdraft(struct throttle *throttle, int64_t ends_ns)
+{
+    if (ends_ns == 0)
+        return;
+
+    const int64_t began_ns = clock_now_ns();
+    int64_t now_ns = began_ns;
+
+    for (; now_ns < ends_ns && find_limit_bps(throttle, now_ns) != GATE_FREE;
+         now_ns = clock_now_ns())
+        clock_sleep_until(clock_earlier(ends_ns, now_ns + GATE_LEASE_NS / 10));
+    fetch_and_add(&throttle->slot->counters.held_ns, (uint64_t)(now_ns - began_ns));
 }

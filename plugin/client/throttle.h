@@ -20,7 +20,7 @@ enum throttle_rule {
 struct throttle_send {
     /* enum throttle_rule. A whole word: padding would stall each load of the struct. */
     uint64_t rule;
-    uint64_t sequence; /* of the collective, for THROTTLE_ORDERED */
+    uint64_t collective; /* its id, for THROTTLE_ORDERED */
 };
 
 /* A bucket for several threads. One that finds it in use leaves its charge for the next. */
@@ -40,19 +40,25 @@ struct throttle {
 };
 
 int64_t throttle_ask_gates(struct throttle *throttle, struct throttle_send send);
-void throttle_charge_gates(struct throttle *throttle, struct throttle_send send, uint64_t bytes);
+
+/* Returns when the limit will have been repaid, or 0 if there is no debt. */
+int64_t throttle_charge_gates(struct throttle *throttle, struct throttle_send send, uint64_t bytes);
 
 static inline bool throttle_is_open(const struct throttle *throttle)
 {
     return gate_is_open(&throttle->slot->gate) && gate_is_open(&throttle->page->limit);
 }
 
+/* Whether a send may go without asking. */
+static inline bool throttle_is_idle(const struct throttle *throttle)
+{
+    return throttle_is_open(throttle) && load_relaxed(&throttle->held_since_ns) == 0;
+}
+
 /* 0 if the send may go now. Otherwise it counts as held, and this is the time to ask again. */
 static inline int64_t throttle_ask(struct throttle *throttle, struct throttle_send send)
 {
-    if (throttle_is_open(throttle) && load_relaxed(&throttle->held_since_ns) == 0)
-        return 0;
-    return throttle_ask_gates(throttle, send);
+    return throttle_is_idle(throttle) ? 0 : throttle_ask_gates(throttle, send);
 }
 
 /* Counts a send that the transport has accepted. */
@@ -63,3 +69,20 @@ static inline void throttle_charge(struct throttle *throttle, struct throttle_se
     if (!throttle_is_open(throttle))
         throttle_charge_gates(throttle, send, bytes);
 }
+
+/* A send goes without asking, which may be one that was being held. */
+void throttle_end_hold(struct throttle *throttle);
+
+/* In place of a charge, for a send that cannot be paced. It leaves no debt for others to repay. */
+void throttle_waive(struct throttle *throttle, struct throttle_send send);
+
+/*
+ * A collective that fits in NCCL's buffers and receives nothing cannot be held at all, and a job
+ * that made only those would never repay its limit. That debt is the process's overdraft, which
+ * its next large launch waits out.
+ */
+void throttle_note_overdraft(int64_t ends_ns);
+int64_t throttle_overdraft_ends_ns(void);
+
+/* Sleeps until then, or until the limit ends. */
+void throttle_await_overdraft(struct throttle *throttle, int64_t ends_ns);

@@ -8,7 +8,9 @@
 #include "plugin/nccl/library.h"
 #include "plugin/nccl/logger.h"
 #include "plugin/observer/observer.h"
-#include "plugin/observer/send.h"
+#include "plugin/observer/path.h"
+#include "plugin/shim/intercept.h"
+#include "plugin/shim/shim.h"
 
 static enum nccl_result init(void **context, int *mask, int version,
                              const struct chain_communicator *communicator)
@@ -19,6 +21,8 @@ static enum nccl_result init(void **context, int *mask, int version,
 
     void *own = observer_init(communicator->id, communicator->rank, communicator->ranks, &own_mask);
 
+    if (own_mask != 0 && !shim_is_in_use())
+        intercept_transports(communicator->logger);
     *context = chain_init(own, own_mask, mask, version, communicator);
     return NCCL_SUCCESS;
 }
@@ -86,29 +90,13 @@ PER_CHUNK static enum nccl_result stop_event(void *handle)
     return NCCL_SUCCESS;
 }
 
-static enum nccl_result record_own(void *handle, int state, union nccl_state_arguments *arguments)
-{
-    if (state == NCCL_STATE_SEND_PEER_WAIT)
-        send_offer(handle);
-    else if (state == NCCL_STATE_SEND_WAIT)
-        send_accept(handle, arguments ? arguments->transfer_bytes : 0);
-    return NCCL_SUCCESS;
-}
-
-OFF_PATH static enum nccl_result record_chained(void *handle, int state,
-                                                union nccl_state_arguments *arguments)
-{
-    /* First, so that the second profiler sees a hold as part of the wait that it begins. */
-    chain_record(handle, state, arguments);
-    return record_own(handle, state, arguments);
-}
-
 PER_CHUNK static enum nccl_result record_state(void *handle, int state,
                                                union nccl_state_arguments *arguments)
 {
     if (chain_is_active())
-        return record_chained(handle, state, arguments);
-    return record_own(handle, state, arguments);
+        chain_record(handle, state, arguments);
+    observer_record(handle, state, arguments);
+    return NCCL_SUCCESS;
 }
 
 static enum nccl_result finalize(void *context)

@@ -31,19 +31,34 @@ bool library_self_is_global(void)
     return is_global;
 }
 
+static void *open_by_either_name(const char *prefix, const char *name, int flags)
+{
+    void *library = dlopen(name, flags);
+    char file[PATH_MAX];
+
+    if (library || strchr(name, '/') || strstr(name, ".so"))
+        return library;
+    snprintf(file, sizeof file, "%s-%s.so", prefix, name);
+    return dlopen(file, flags);
+}
+
+void *library_find_loaded(const char *prefix, const char *name)
+{
+    void *library = open_by_either_name(prefix, name, RTLD_LAZY | RTLD_NOLOAD);
+
+    if (!library || !is_ours(library))
+        return library;
+    dlclose(library);
+    return NULL;
+}
+
 void *library_open(const char *prefix, const char *name, bool *is_absent, struct error *error)
 {
     /* Some plugins write to their own tables by name, and would reach ours if those are global. */
     const int flags =
         RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE | (library_self_is_global() ? RTLD_DEEPBIND : 0);
-    void *library = dlopen(name, flags);
+    void *library = open_by_either_name(prefix, name, flags);
 
-    if (!library && !strchr(name, '/') && !strstr(name, ".so")) {
-        char file[PATH_MAX];
-
-        snprintf(file, sizeof file, "%s-%s.so", prefix, name);
-        library = dlopen(file, flags);
-    }
     if (!library) {
         error_format(error, "%s", dlerror());
         /* The message starts with the file at fault, which may be one that the library needs. */

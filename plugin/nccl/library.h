@@ -10,6 +10,9 @@
  */
 void *library_open(const char *prefix, const char *name, bool *is_absent, struct error *error);
 
+/* The same, but only one that is loaded already and is not ours. The caller closes it. */
+void *library_find_loaded(const char *prefix, const char *name);
+
 /* The library's symbol "FAMILY_vVERSION", or NULL. */
 void *library_symbol(void *library, const char *family, int version);
 
@@ -18,6 +21,9 @@ int library_newest_version(void *library, const char *family);
 
 /* Whether we were loaded into the global scope, as by LD_PRELOAD, rather than by NCCL. */
 bool library_self_is_global(void);
+
+/* What NCCL loads when NCCL_NET_PLUGIN is unset. */
+#define LIBRARY_DEFAULT_NET "libnccl-net.so"
 
 /* The name of our own tables, until they take a transport's. */
 #define LIBRARY_OWN_NAME "Tactus"

@@ -6,6 +6,8 @@
 
 #include "plugin/nccl/abi.h"
 
+#define NCCL_NEWEST_NET_VERSION 12
+
 /* Room in the handle that `listen` fills and NCCL carries to the peer's `connect`. */
 #define NCCL_HANDLE_BYTES 128
 
@@ -114,6 +116,9 @@ struct nccl_properties_v12 {
     int16_t plane;
 };
 
+typedef enum nccl_result nccl_isend(void *sender, void *data, size_t size, int tag, void *memory,
+                                    void *profiler_handle, void **request);
+
 /*
  * The calls on connections, which are the same in all versions and lie together in each table.
  * No call may block. Those marked optional may be NULL.
@@ -129,8 +134,7 @@ struct nccl_net_io {
                                         uint64_t offset, int fd, void **memory);
     enum nccl_result (*deregister_memory)(void *connection, void *memory);
     /* For these two, a NULL `*request` means "not now"; NCCL offers the same again. */
-    enum nccl_result (*isend)(void *sender, void *data, size_t size, int tag, void *memory,
-                              void *profiler_handle, void **request);
+    nccl_isend *isend;
     enum nccl_result (*irecv)(void *receiver, int count, void **data, size_t *sizes, int *tags,
                               void **memories, void **profiler_handles, void **request);
     /* Here, a NULL `*request` means "finished". */

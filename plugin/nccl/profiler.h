@@ -6,6 +6,7 @@
 
 #include "plugin/nccl/abi.h"
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* An event's type is also its bit in the mask. Asking for a child brings its ancestors too. */
@@ -30,7 +31,7 @@ enum nccl_event_state {
     NCCL_STATE_SEND_GPU_WAIT = 8,
     NCCL_STATE_SEND_WAIT = 9, /* `isend` has accepted the step */
     NCCL_STATE_RECEIVE_WAIT = 10,
-    NCCL_STATE_RECEIVE_FLUSH_WAIT = 11,
+    NCCL_STATE_RECEIVE_FLUSH_WAIT = 11, /* the step has arrived, and the GPU is not yet told */
     NCCL_STATE_RECEIVE_GPU_WAIT = 12,
     NCCL_STATE_OP_IN_PROGRESS = 19,
     NCCL_STATE_SEND_PEER_WAIT = 20, /* comes before each call of `isend`, on the same thread */
@@ -67,6 +68,15 @@ struct nccl_p2p_event {
     uint8_t channels;
 };
 
+/* From v5. */
+struct nccl_p2p_call_event {
+    const char *function;
+    size_t count;
+    const char *datatype;
+    void *stream;
+    bool is_captured;
+};
+
 struct nccl_proxy_op_event {
     pid_t pid; /* with PXN another process's, and so are the context and the parent */
     uint8_t channel;
@@ -84,6 +94,7 @@ struct nccl_proxy_step_event {
 union nccl_event_details {
     struct nccl_collective_event collective;
     struct nccl_p2p_event p2p;
+    struct nccl_p2p_call_event p2p_call;
     struct nccl_proxy_op_event proxy_op;
     struct nccl_proxy_step_event proxy_step;
 };

@@ -1,3 +1,5 @@
 tactus_library(observer
-  SOURCES communicator.c launch.c observer.c send.c transfer.c
+  SOURCES
+    active.c communicator.c connection.c drain.c launch.c launcher.c nics.c numbering.c observer.c
+    report.c send.c volume.c
   LINKS tactus_client)

@@ -12,8 +12,7 @@ struct communicator *communicators[COMMUNICATORS];
 static bool is_taken[COMMUNICATORS];
 static int open_count;
 
-static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, uint32_t size,
-                                    bool sends_through_shim)
+static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, uint32_t size)
 {
     struct communicator *communicator = communicator_at(index);
     const bool is_new = !communicator;
@@ -31,11 +30,9 @@ static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, u
         slot = client_open_slot(id, rank, size);
     if (slot) {
         communicator->throttle = (struct throttle){.page = client_page(), .slot = slot};
-        store_relaxed(&communicator->sends_through_shim, sends_through_shim);
-        store_relaxed(&communicator->nic, PAGE_NIC_UNKNOWN);
-        transfers_reset(&communicator->transfers, slot);
+        active_reset(&communicator->active, slot);
         /* Orders all of the above before another thread's finding the communicator. */
-        store_release(&communicator->id_bits, HANDLE_FIELD(id, HANDLE_ID_BITS) + 1);
+        store_release(&communicator->id_bits, HANDLE_FIELD(id, HANDLE_COMMUNICATOR_ID_BITS) + 1);
     }
     pthread_mutex_unlock(&communicator->lock);
     if (slot) {
@@ -49,8 +46,7 @@ static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, u
     return NULL;
 }
 
-struct communicator *communicator_open(uint64_t id, uint32_t rank, uint32_t size,
-                                       bool sends_through_shim)
+struct communicator *communicator_open(uint64_t id, uint32_t rank, uint32_t size)
 {
     static bool has_warned;
 
@@ -58,7 +54,7 @@ struct communicator *communicator_open(uint64_t id, uint32_t rank, uint32_t size
         if (fetch_and_store(&is_taken[index], true))
             continue;
 
-        struct communicator *communicator = open_at(index, id, rank, size, sends_through_shim);
+        struct communicator *communicator = open_at(index, id, rank, size);
 
         if (communicator) {
             fetch_and_add(&open_count, 1);
@@ -78,7 +74,7 @@ bool communicator_close(struct communicator *communicator)
 {
     pthread_mutex_lock(&communicator->lock);
     store_relaxed(&communicator->id_bits, 0);
-    transfers_reset(&communicator->transfers, NULL);
+    active_reset(&communicator->active, NULL);
     pthread_mutex_unlock(&communicator->lock);
     client_close_slot(communicator->throttle.slot);
     store_release(&is_taken[communicator->index], false);
@@ -90,8 +86,9 @@ union handle communicator_context(const struct communicator *communicator)
     union handle handle = {0};
 
     handle.context.type = HANDLE_CONTEXT;
-    handle.context.communicator = HANDLE_FIELD(communicator->index, 7);
-    handle.context.id = HANDLE_FIELD(load_relaxed(&communicator->id_bits) - 1, HANDLE_ID_BITS);
+    handle.context.communicator = HANDLE_FIELD(communicator->index, HANDLE_COMMUNICATOR_BITS);
+    handle.context.id =
+        HANDLE_FIELD(load_relaxed(&communicator->id_bits) - 1, HANDLE_COMMUNICATOR_ID_BITS);
     return handle;
 }
 
@@ -130,7 +127,7 @@ OFF_PATH static struct communicator *open_strays(void)
     /* To the agent it is a communicator of one rank, which needs an id that no other has. */
     const uint64_t id = (uint64_t)clock_now_ns() ^ (uint64_t)getpid() << 40;
 
-    return open_at(COMMUNICATOR_OF_STRAYS, id, 0, 1, false);
+    return open_at(COMMUNICATOR_OF_STRAYS, id, 0, 1);
 }
 
 struct communicator *communicator_of_strays(void)

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "plugin/client/throttle.h"
+#include "plugin/observer/active.h"
 #include "plugin/observer/path.h"
-#include "plugin/observer/transfer.h"
 
 #include <pthread.h>
 
@@ -16,11 +16,7 @@
 #define COMMUNICATOR_OF_STRAYS (COMMUNICATORS - 1)
 
 struct communicator {
-    /* The send path uses these, without the lock. */
-    struct throttle throttle;
-    bool sends_through_shim; /* else the profiler's callback must hold its sends */
-    uint16_t nic;            /* that its last transfer left from, or PAGE_NIC_UNKNOWN */
-
+    struct throttle throttle; /* the send path uses it without the lock */
     uint8_t index;
     uint64_t id_bits; /* as in a context, plus one; 0 while closed */
 
@@ -30,7 +26,7 @@ struct communicator {
      */
     pthread_mutex_t lock;
     struct launches launches;
-    struct transfers transfers;
+    struct active_set active;
 };
 
 extern struct communicator *communicators[COMMUNICATORS];
@@ -43,8 +39,7 @@ static inline struct communicator *communicator_at(unsigned index)
 }
 
 /* NULL, after a warning, if the communicator must run uncoordinated. The client has started. */
-struct communicator *communicator_open(uint64_t id, uint32_t rank, uint32_t size,
-                                       bool sends_through_shim);
+struct communicator *communicator_open(uint64_t id, uint32_t rank, uint32_t size);
 
 /* Returns whether it was the last. */
 bool communicator_close(struct communicator *communicator);

@@ -12,12 +12,14 @@
 /* The low bits of a word that the observer uses. It ignores the rest, which the chain uses. */
 #define HANDLE_BITS 46
 
-#define HANDLE_ID_BITS 36
-#define HANDLE_LAUNCH_BITS 11
-#define HANDLE_SEQUENCE_BITS 14
-#define HANDLE_SIZE_BITS 14
-#define HANDLE_GENERATION_BITS 7
-#define HANDLE_STEP_BITS 19
+#define HANDLE_COMMUNICATOR_BITS 7
+#define HANDLE_COMMUNICATOR_ID_BITS 36
+#define HANDLE_ID_BITS 20
+#define HANDLE_VOLUME_BITS 20
+#define HANDLE_COLLECTIVE_BITS 8
+#define HANDLE_GENERATION_BITS 4
+#define HANDLE_CONNECTION_BITS 9
+#define HANDLE_STEP_BITS 14
 
 /* Cuts a number to fit a field. */
 #define HANDLE_FIELD(number, bits) ((uint64_t)(number) & ((UINT64_C(1) << (bits)) - 1))
@@ -26,10 +28,11 @@ enum handle_type {
     HANDLE_NONE,
     HANDLE_CONTEXT,
     HANDLE_GROUP, /* laid out as a context */
-    HANDLE_LAUNCH,
-    HANDLE_OP,
-    HANDLE_STEP,    /* laid out as an op */
-    HANDLE_RECEIVE, /* laid out as an op */
+    HANDLE_CALL,
+    HANDLE_TASK,
+    HANDLE_SEND,      /* laid out as an op */
+    HANDLE_SEND_STEP, /* likewise */
+    HANDLE_RECEIVE,   /* likewise: an op, or its last step */
 };
 
 union handle {
@@ -39,23 +42,29 @@ union handle {
     } any;
     struct {
         uint64_t type : 3;
-        uint64_t communicator : 7;    /* its index in the process that made the handle */
-        uint64_t id : HANDLE_ID_BITS; /* by which another process finds its own rank */
+        /* Its index in the process that made the handle, and how another finds its own rank. */
+        uint64_t communicator : HANDLE_COMMUNICATOR_BITS;
+        uint64_t id : HANDLE_COMMUNICATOR_ID_BITS;
     } context;
-    /* A collective or a p2p: enough for another process to relay it. */
+    /* A call of the application's: a group, or a send or receive in one. */
     struct {
         uint64_t type : 3;
-        uint64_t is_small : 1;
-        uint64_t kind : 3;
-        uint64_t number : HANDLE_LAUNCH_BITS;     /* finds the exact record, at home */
-        uint64_t sequence : HANDLE_SEQUENCE_BITS; /* its round; of a p2p, a hash */
-        uint64_t size : HANDLE_SIZE_BITS;         /* rounded */
-    } launch;
+        uint64_t is_captured : 1; /* in a CUDA graph */
+        uint64_t number : 32;
+    } call;
+    /* One collective, send or receive of a kernel: enough for another process to relay it. */
     struct {
         uint64_t type : 3;
-        uint64_t communicator : 7;
-        uint64_t transfer : 9;
-        uint64_t generation : HANDLE_GENERATION_BITS; /* of the transfer */
+        uint64_t kind : 3;                    /* COLLECTIVE_KINDS where it is not to be followed */
+        uint64_t id : HANDLE_ID_BITS;         /* of its launch */
+        uint64_t volume : HANDLE_VOLUME_BITS; /* volume.h */
+    } task;
+    struct {
+        uint64_t type : 3;
+        uint64_t communicator : HANDLE_COMMUNICATOR_BITS;
+        uint64_t collective : HANDLE_COLLECTIVE_BITS; /* its place among the active ones */
+        uint64_t generation : HANDLE_GENERATION_BITS; /* of that place */
+        uint64_t connection : HANDLE_CONNECTION_BITS;
         uint64_t is_last_step : 1;
         uint64_t steps : HANDLE_STEP_BITS; /* 0 if there are too many */
     } op;

@@ -1,7 +1,10 @@
 /*
- * Launches: what the application asked a communicator to do. A launch is one collective, or all the
- * sends and receives of one group. NCCL announces it on the launching thread, possibly long before
- * the GPU gets to it, and the proxy thread later asks what its handle stands for.
+ * Launches: what the application asked a communicator to do. NCCL announces each task of a kernel
+ * on the launching thread, possibly long before the GPU gets to it, and the proxy thread later
+ * asks what a task's handle stands for.
+ *
+ * The collectives of one kernel run side by side on different channels, so they are one launch.
+ * So are the sends and receives of one group, however many kernels NCCL makes of it.
  *
  * Calls on one `struct launches` must not overlap.
  */
@@ -10,59 +13,64 @@
 #include "common/base/collective.h"
 #include "plugin/nccl/profiler.h"
 #include "plugin/observer/handle.h"
+#include "plugin/observer/numbering.h"
 
 /*
  * Launches that are remembered until their proxy operations start. CUDA lets a thread get about
- * this many kernels ahead of the GPU. One that is forgotten is still known by its handle.
+ * this many kernels ahead of the GPU.
  */
 #define LAUNCH_RECORDS 1024
 
 struct launch {
-    uint64_t sequence; /* as in struct page_event */
-    uint64_t bytes;    /* one rank's whole buffer */
-    /* What arithmetic says will go to one peer, or in one operation; 0 where it cannot tell. */
-    float bytes_per_peer;
-    float bytes_per_op;
-    float wire_factor; /* the low-latency protocols send flags among the data */
-    uint16_t number;
-    uint8_t kind; /* enum collective_kind */
+    uint64_t bytes; /* one rank's whole buffers */
+    uint32_t id;
+    uint8_t kind; /* enum collective_kind; of several, the first's */
+    bool is_small;
+    bool is_whole; /* all of its tasks have been announced */
 };
 
-/* The sends and receives that the current group has had so far. */
+/* The kernel whose tasks a thread is announcing. A zeroed one has none yet. */
+struct kernel {
+    struct launch *collectives;
+    struct launch *p2p;
+    /* What it adds to the communicator's counters. */
+    uint32_t collective_count;
+    uint64_t collective_bytes;
+};
+
+/* The sends and receives that the latest group has had so far. */
 struct p2p_group {
-    bool is_open;
-    uint16_t number;
-    uint64_t sequence; /* should it turn out to be an all-to-all */
-    uint64_t sequence_before;
-    uint64_t sent_bytes;
+    struct launch *launch;
+    uint32_t call_number; /* of the last group that the application put a send or receive in */
+    uint32_t call_id;
     uint32_t send_peers;
     uint32_t receive_peers;
-    bool sends_to_self;
+    bool seems_alltoall;
 };
 
 struct launches {
     uint32_t rank;
     uint32_t size;
-    uint64_t sequence; /* of the last collective */
-    uint64_t position; /* the same, counting every group as one */
-    uint16_t next_number;
+    uint64_t count;
     struct p2p_group group;
     uint8_t *seen; /* for each rank, whether the group has sent to it or received from it */
+    struct numbering numbering;
     struct launch records[LAUNCH_RECORDS];
 };
 
 /* False when out of memory. May be called again on the same struct, which starts out zeroed. */
 bool launches_reset(struct launches *launches, uint32_t rank, uint32_t size);
 
-/* Sets `*bytes` to the collective's size. A handle of no type is a function unknown to us. */
-union handle launches_add_collective(struct launches *launches,
-                                     const struct nccl_collective_event *event,
-                                     uint64_t small_bytes, uint64_t *bytes);
+/* The application calls for a send or receive within `group`. NCCL says so from profiler v5. */
+union handle launches_note_p2p_call(struct launches *launches, union handle group,
+                                    bool is_captured);
 
-union handle launches_add_p2p(struct launches *launches, const struct nccl_p2p_event *event);
+/* These return the task's handle. `call` is its parent, which is a HANDLE_CALL from v5. */
+union handle launches_add_collective(struct launches *launches, struct kernel *kernel,
+                                     union handle call, const struct nccl_collective_event *event,
+                                     uint64_t small_bytes);
+union handle launches_add_p2p(struct launches *launches, struct kernel *kernel, union handle call,
+                              const struct nccl_p2p_event *event, uint64_t small_bytes);
 
-/* True, with their size, if the group had sends or receives: together they are one collective. */
-bool launches_end_group(struct launches *launches, uint64_t *bytes);
-
-/* `is_relayed` says that another process, with another rank of this communicator, made `handle`. */
-struct launch launches_find(const struct launches *launches, union handle handle, bool is_relayed);
+/* Our own rank's launch that a task belongs to, whichever rank made the handle; or NULL. */
+const struct launch *launches_find(const struct launches *launches, union handle task);

@@ -2,17 +2,13 @@
 
 #include "plugin/client/client.h"
 #include "plugin/client/fallback.h"
+#include "plugin/observer/drain.h"
+#include "plugin/observer/launcher.h"
 #include "plugin/observer/send.h"
 
 #include <unistd.h>
 
 static pid_t own_pid;
-static bool are_sends_buffered;
-
-void observer_expect_buffered_sends(void)
-{
-    store_relaxed(&are_sends_buffered, true);
-}
 
 void *observer_init(uint64_t communicator_id, int rank, int ranks, int *mask)
 {
@@ -21,10 +17,10 @@ void *observer_init(uint64_t communicator_id, int rank, int ranks, int *mask)
     union handle nobody = {0};
 
     store_relaxed(&own_pid, getpid());
+    drain_prepare();
     *mask = has_page ? OBSERVER_EVENTS : 0;
     if (has_page && rank >= 0 && rank < ranks)
-        communicator = communicator_open(communicator_id, (uint32_t)rank, (uint32_t)ranks,
-                                         send_shim_is_expected());
+        communicator = communicator_open(communicator_id, (uint32_t)rank, (uint32_t)ranks);
     if (communicator)
         return communicator_context(communicator).word;
     /* Of no type, so that it matches nothing, but not NULL. */
@@ -44,168 +40,166 @@ void observer_finalize(void *context)
         fallback_flush();
 }
 
-static void count_collective(struct communicator *communicator, uint64_t bytes)
+/* With the communicator locked. Sets the op's collective, unless its launch is small. */
+static struct active_collective *join_collective(struct communicator *communicator,
+                                                 union handle task, bool is_relayed,
+                                                 union handle *op)
 {
-    struct page_counters *counters = &communicator->throttle.slot->counters;
+    struct active_set *set = &communicator->active;
+    const struct launch *launch = launches_find(&communicator->launches, task);
+    const bool is_others_p2p = is_relayed && collective_is_p2p(task.task.kind);
 
-    fetch_and_add(&counters->collective_bytes, bytes);
-    fetch_and_add(&counters->collectives, 1);
-    client_tend(clock_now_ns());
-    client_ring_if_asleep(communicator->throttle.page);
+    /* Our thread may be in the midst of announcing it, and ranks' pipelines have nothing in common.
+     */
+    if (is_relayed && launch &&
+        (!launch->is_whole ||
+         (launch->kind == COLLECTIVE_SENDRECV && task.task.kind == COLLECTIVE_SENDRECV)))
+        launch = NULL;
+    if (launch && launch->is_small && !is_others_p2p)
+        return NULL;
+
+    struct active_collective *collective = active_find(set, task, launch);
+
+    op->op.collective = HANDLE_FIELD(collective ? collective - set->entries : SEND_UNTRACKED,
+                                     HANDLE_COLLECTIVE_BITS);
+    op->op.generation =
+        HANDLE_FIELD(collective ? collective->generation : 0, HANDLE_GENERATION_BITS);
+    return collective;
 }
 
-static union handle start_collective(struct communicator *communicator,
-                                     const struct nccl_collective_event *event)
+static union handle make_op(enum handle_type type, const struct communicator *communicator,
+                            const struct nccl_proxy_op_event *event)
 {
-    const uint64_t small_bytes = client_small_bytes(communicator->throttle.page);
-    uint64_t bytes;
-
-    pthread_mutex_lock(&communicator->lock);
-
-    const union handle handle =
-        launches_add_collective(&communicator->launches, event, small_bytes, &bytes);
-
-    pthread_mutex_unlock(&communicator->lock);
-    count_collective(communicator, bytes);
-    return handle;
-}
-
-static union handle start_p2p(struct communicator *communicator, const struct nccl_p2p_event *event)
-{
-    pthread_mutex_lock(&communicator->lock);
-
-    const union handle handle = launches_add_p2p(&communicator->launches, event);
-
-    pthread_mutex_unlock(&communicator->lock);
-    return handle;
-}
-
-OFF_PATH static void end_group(struct communicator *communicator)
-{
-    uint64_t bytes;
-
-    pthread_mutex_lock(&communicator->lock);
-
-    const bool had_p2p = launches_end_group(&communicator->launches, &bytes);
-
-    pthread_mutex_unlock(&communicator->lock);
-    if (had_p2p)
-        count_collective(communicator, bytes);
-}
-
-static union handle start_group(struct communicator *communicator)
-{
-    union handle handle = communicator_context(communicator);
-
-    /* In case the last group's stop event was lost. */
-    end_group(communicator);
-    handle.context.type = HANDLE_GROUP;
-    return handle;
-}
-
-/* Sets the handle's transfer, unless the launch is small. */
-static void join_transfer(struct communicator *communicator, union handle launch_handle,
-                          const struct nccl_proxy_op_event *event, union handle *op)
-{
-    struct transfers *transfers = &communicator->transfers;
-    const bool is_relayed = observer_is_relayed(event);
-
-    pthread_mutex_lock(&communicator->lock);
-
-    const struct launch launch = launches_find(&communicator->launches, launch_handle, is_relayed);
-    const bool is_p2p = launch_handle.launch.kind == COLLECTIVE_SENDRECV;
-
-    /* The size of a group of p2p was not known when their handles were made. */
-    if (!is_p2p || launch.bytes >= client_small_bytes(communicator->throttle.page)) {
-        const struct transfer *transfer = transfers_add_op(transfers, &launch, event, is_relayed);
-
-        op->op.transfer = HANDLE_FIELD(transfer ? transfer - transfers->entries : SEND_UNTIED, 9);
-        op->op.generation =
-            HANDLE_FIELD(transfer ? transfer->generation : 0, HANDLE_GENERATION_BITS);
-    }
-    pthread_mutex_unlock(&communicator->lock);
-}
-
-/* As a rule a receive gets no handle, which spares NCCL most of the callbacks for its steps. */
-static union handle start_receive(union handle context, union handle launch_handle)
-{
-    struct communicator *communicator = communicator_of_own(context);
     union handle op = {0};
 
-    if (!load_relaxed(&are_sends_buffered) || !communicator ||
-        launch_handle.any.type != HANDLE_LAUNCH || launch_handle.launch.is_small)
-        return op;
-    pthread_mutex_lock(&communicator->lock);
-
-    const struct launch launch = launches_find(&communicator->launches, launch_handle, false);
-    /* What a pipeline's stage receives may come long after what it sent. */
-    const bool is_exchange = launch.kind != COLLECTIVE_SENDRECV &&
-                             launch.bytes >= client_small_bytes(communicator->throttle.page);
-    const struct transfer *transfer =
-        is_exchange ? transfers_add_receive(&communicator->transfers, &launch) : NULL;
-
-    if (transfer) {
-        op.op.type = HANDLE_RECEIVE;
-        op.op.communicator = HANDLE_FIELD(communicator->index, 7);
-        op.op.transfer = HANDLE_FIELD(transfer - communicator->transfers.entries, 9);
-        op.op.generation = HANDLE_FIELD(transfer->generation, HANDLE_GENERATION_BITS);
-    }
-    pthread_mutex_unlock(&communicator->lock);
+    op.op.type = HANDLE_FIELD(type, 3);
+    op.op.communicator = HANDLE_FIELD(communicator->index, HANDLE_COMMUNICATOR_BITS);
+    op.op.collective = SEND_SMALL;
+    if ((uint32_t)event->steps >> HANDLE_STEP_BITS == 0)
+        op.op.steps = HANDLE_FIELD(event->steps, HANDLE_STEP_BITS);
     return op;
 }
 
-static union handle start_op(union handle context, union handle launch,
-                             const struct nccl_proxy_op_event *event)
+static bool is_followed(union handle task)
 {
-    union handle op = {0};
+    return task.any.type == HANDLE_TASK && task.task.kind < COLLECTIVE_KINDS;
+}
 
-    if (!event->is_send)
-        return start_receive(context, launch);
+static union handle start_receive(struct communicator *communicator, union handle task,
+                                  const struct nccl_proxy_op_event *event)
+{
+    if (!communicator || !is_followed(task))
+        return (union handle){0};
 
-    /* A relayed send is put down to our own rank, because it leaves from our NIC. */
-    struct communicator *communicator = observer_is_relayed(event)
-                                            ? communicator_of_foreign(context)
-                                            : communicator_of_own(context);
-    const bool is_tied = communicator && launch.any.type == HANDLE_LAUNCH;
+    union handle op = make_op(HANDLE_RECEIVE, communicator, event);
+
+    pthread_mutex_lock(&communicator->lock);
+
+    struct active_collective *collective = join_collective(communicator, task, false, &op);
+
+    if (collective)
+        active_add_receive(&communicator->active, collective);
+    pthread_mutex_unlock(&communicator->lock);
+    return collective ? op : (union handle){0};
+}
+
+/* With the communicator locked. */
+static void add_send(struct communicator *communicator, union handle task,
+                     const struct nccl_proxy_op_event *event, union handle *op)
+{
+    struct active_set *set = &communicator->active;
+    const struct launches *launches = &communicator->launches;
+    const bool is_relayed = observer_is_relayed(event);
+    struct active_collective *collective = join_collective(communicator, task, is_relayed, op);
+
+    if (op->op.collective == SEND_UNTRACKED)
+        add_as_sole_writer(&communicator->throttle.slot->counters.dropped_events, 1);
+    if (!collective)
+        return;
+
+    const struct active_op send = {
+        .connection = connections_find(&set->connections, event, collective_is_p2p(task.task.kind)),
+        .bytes =
+            volume_of_op(task.task.volume, task.task.kind, event, launches->rank, launches->size),
+        .is_long = active_is_long(*op),
+        .is_relayed = is_relayed,
+    };
+
+    active_add_send(set, collective, &send);
+    op->op.connection = HANDLE_FIELD(send.connection, HANDLE_CONNECTION_BITS);
+}
+
+static union handle start_send(struct communicator *communicator, union handle task,
+                               const struct nccl_proxy_op_event *event)
+{
+    const bool is_tied = communicator && task.any.type == HANDLE_TASK;
 
     if (!is_tied)
         communicator = communicator_of_strays();
     if (!communicator)
-        return op;
-    op.op.type = HANDLE_OP;
-    op.op.communicator = HANDLE_FIELD(communicator->index, 7);
-    op.op.transfer = is_tied ? SEND_SMALL : SEND_UNTIED;
-    if ((uint32_t)event->steps >> HANDLE_STEP_BITS == 0)
-        op.op.steps = HANDLE_FIELD(event->steps, HANDLE_STEP_BITS);
-    if (is_tied && !launch.launch.is_small)
-        join_transfer(communicator, launch, event, &op);
+        return (union handle){0};
+
+    union handle op = make_op(HANDLE_SEND, communicator, event);
+
+    if (!is_tied) {
+        op.op.collective = SEND_UNTRACKED;
+    } else if (is_followed(task)) {
+        pthread_mutex_lock(&communicator->lock);
+        add_send(communicator, task, event, &op);
+        pthread_mutex_unlock(&communicator->lock);
+    }
     return op;
 }
 
+OFF_PATH static void count_event(union handle handle, enum active_event event)
+{
+    struct communicator *communicator = communicator_at(handle.op.communicator);
+
+    if (!communicator)
+        return;
+    if (!send_find_collective(communicator, handle)) {
+        /* The agent may have gone back to sleep since the collective was counted. */
+        client_ring_if_asleep(communicator->throttle.page);
+        return;
+    }
+    pthread_mutex_lock(&communicator->lock);
+
+    struct active_collective *collective = send_find_collective(communicator, handle);
+    const bool has_published =
+        collective && collective->is_open && active_count(&communicator->active, collective, event);
+
+    pthread_mutex_unlock(&communicator->lock);
+    if (has_published)
+        client_ring();
+}
+
+/* NCCL starts a send's step when the GPU may fill its slot. */
 static union handle start_step(union handle op, const struct nccl_proxy_step_event *event)
 {
-    if (op.any.type != HANDLE_OP)
-        return (union handle){0};
-    op.op.type = HANDLE_STEP;
     op.op.is_last_step = (uint64_t)(uint32_t)event->step + 1 == (uint64_t)op.op.steps;
+    /* A receive's other steps get no handle, which spares NCCL most of their callbacks. */
+    if (op.any.type != HANDLE_SEND)
+        return op.any.type == HANDLE_RECEIVE && op.op.is_last_step ? op : (union handle){0};
+    if (op.op.is_last_step && active_is_long(op))
+        count_event(op, ACTIVE_LONG_SEND_ENDING);
+    op.op.type = HANDLE_SEND_STEP;
     return op;
 }
 
 OFF_PATH static union handle start_other(union handle context, uint64_t type, union handle parent,
                                          const union nccl_event_details *details)
 {
-    if (type == NCCL_EVENT_PROXY_OP)
-        return start_op(context, parent, &details->proxy_op);
+    if (type != NCCL_EVENT_PROXY_OP)
+        return launcher_start(communicator_of_own(context), type, parent, details);
 
-    struct communicator *communicator = communicator_of_own(context);
+    const struct nccl_proxy_op_event *event = &details->proxy_op;
+    /* A relayed send is put down to our own rank, because it leaves from our NIC. */
+    struct communicator *communicator = observer_is_relayed(event)
+                                            ? communicator_of_foreign(context)
+                                            : communicator_of_own(context);
 
-    if (communicator && type == NCCL_EVENT_GROUP)
-        return start_group(communicator);
-    if (communicator && type == NCCL_EVENT_COLLECTIVE)
-        return start_collective(communicator, &details->collective);
-    if (communicator && type == NCCL_EVENT_P2P)
-        return start_p2p(communicator, &details->p2p);
-    return (union handle){0};
+    return event->is_send ? start_send(communicator, parent, event)
+                          : start_receive(communicator, parent, event);
 }
 
 void *observer_start(void *context, uint64_t type, void *parent,
@@ -216,45 +210,36 @@ void *observer_start(void *context, uint64_t type, void *parent,
     return start_other((union handle){context}, type, (union handle){parent}, details).word;
 }
 
-OFF_PATH static void stop_op_or_last_step(union handle handle)
+void observer_record(void *word, int state, const union nccl_state_arguments *arguments)
 {
-    struct communicator *communicator = communicator_at(handle.op.communicator);
+    const union handle handle = {word};
 
-    if (!communicator)
-        return;
-    if (!send_find_transfer(communicator, handle)) {
-        /* The agent may have gone back to sleep since the collective was counted. */
-        client_ring_if_asleep(communicator->throttle.page);
-        return;
-    }
-    pthread_mutex_lock(&communicator->lock);
+    if (state == NCCL_STATE_SEND_PEER_WAIT)
+        send_offer(word);
+    else if (state == NCCL_STATE_SEND_WAIT)
+        send_accept(arguments ? arguments->transfer_bytes : 0);
+    else if (state == NCCL_STATE_RECEIVE_FLUSH_WAIT && handle.any.type == HANDLE_RECEIVE)
+        count_event(handle, ACTIVE_LAST_STEP_RECEIVED);
+}
 
-    struct transfer *transfer = send_find_transfer(communicator, handle);
-    const bool has_published = transfer && transfer->is_open &&
-                               (handle.any.type == HANDLE_RECEIVE
-                                    ? transfers_count_receive(&communicator->transfers, transfer)
-                                    : transfers_count_stop(&communicator->transfers, transfer,
-                                                           handle.any.type == HANDLE_STEP));
-
-    pthread_mutex_unlock(&communicator->lock);
-    if (has_published)
-        client_ring();
+OFF_PATH static void stop_other(union handle handle)
+{
+    if (handle.any.type == HANDLE_SEND_STEP)
+        count_event(handle, ACTIVE_LAST_STEP_STOPPED);
+    else if (handle.any.type == HANDLE_SEND)
+        count_event(handle, ACTIVE_SEND_STOPPED);
+    else if (handle.any.type == HANDLE_RECEIVE && !handle.op.is_last_step)
+        count_event(handle, ACTIVE_RECEIVE_STOPPED);
+    else if (handle.any.type == HANDLE_GROUP)
+        launcher_end_kernel();
 }
 
 void observer_stop(void *word)
 {
     const union handle handle = {word};
 
-    if (handle.any.type == HANDLE_STEP
-            ? handle.op.is_last_step
-            : handle.any.type == HANDLE_OP || handle.any.type == HANDLE_RECEIVE) {
-        stop_op_or_last_step(handle);
-    } else if (handle.any.type == HANDLE_GROUP) {
-        struct communicator *communicator = communicator_of_own(handle);
-
-        if (communicator)
-            end_group(communicator);
-    }
+    if (handle.any.type != HANDLE_SEND_STEP || handle.op.is_last_step)
+        stop_other(handle);
 }
 
 bool observer_is_relayed(const struct nccl_proxy_op_event *op)

@@ -1,74 +1,26 @@
 #include "plugin/observer/send.h"
 
 #include "plugin/client/client.h"
-
-/* A collision only costs a report its NIC. One process seldom has a tenth as many connections. */
-#define CONNECTION_ENTRIES 4096
-#define NIC_BITS 8
+#include "plugin/nccl/logger.h"
+#include "plugin/observer/drain.h"
+#include "plugin/observer/nics.h"
+#include "plugin/observer/report.h"
 
 /* The step that NCCL has offered on this thread, until our `isend` takes it. */
 static _Thread_local void *offered_step;
 
-static bool is_shim_expected;
+struct send {
+    struct communicator *communicator;    /* NULL if the process is uncoordinated */
+    struct active_collective *collective; /* or NULL */
+    union handle step;
+};
 
-/* Each is a sender's address above its NIC, in one word so that it needs no lock. */
-static uint64_t connections[CONNECTION_ENTRIES];
-
-void send_expect_shim(void)
+/* `sender` is NULL for a chunk that did not pass through our `isend`. */
+OFF_PATH static void settle(struct communicator *communicator, union handle step,
+                            const void *sender, size_t bytes)
 {
-    store_relaxed(&is_shim_expected, true);
-}
-
-bool send_shim_is_expected(void)
-{
-    return load_relaxed(&is_shim_expected);
-}
-
-static uint64_t *connection_entry(const void *sender)
-{
-    const uint64_t hash = (uintptr_t)sender * UINT64_C(0x9e3779b97f4a7c15);
-
-    return &connections[(hash >> 32) % CONNECTION_ENTRIES];
-}
-
-void send_note_connection(const void *sender, int nic)
-{
-    store_relaxed(connection_entry(sender),
-                  (uintptr_t)sender << NIC_BITS | HANDLE_FIELD(nic, NIC_BITS));
-}
-
-/* A report precedes its transfer's first `isend`, so it names the NIC of the one before. */
-static void learn_nic(struct communicator *communicator, const void *sender)
-{
-    const uint64_t entry = load_relaxed(connection_entry(sender));
-
-    if (entry >> NIC_BITS == (uintptr_t)sender)
-        store_relaxed(&communicator->nic, (uint16_t)HANDLE_FIELD(entry, NIC_BITS));
-}
-
-static inline struct send describe(struct communicator *communicator, union handle step)
-{
-    struct send send = {
-        .communicator = communicator,
-        .transfer = send_find_transfer(communicator, step),
-        .pacing.rule = step.op.transfer == SEND_SMALL ? THROTTLE_NEVER_HELD : THROTTLE_LIMITED,
-        .is_last_step = step.op.is_last_step,
-    };
-
-    if (send.transfer)
-        send.pacing =
-            (struct throttle_send){THROTTLE_ORDERED, load_relaxed(&send.transfer->sequence)};
-    return send;
-}
-
-/* The communicator of a step's handle, or NULL for any other word. */
-static inline struct communicator *communicator_of_step(union handle step)
-{
-    return step.any.type == HANDLE_STEP ? communicator_at(step.op.communicator) : NULL;
-}
-
-OFF_PATH static void report(struct communicator *communicator, union handle step)
-{
+    struct active_set *set = &communicator->active;
+    const uint16_t connection = step.op.connection;
     const int64_t now_ns = clock_now_ns();
     /* With no agent the events would only wait in the page, to mislead one that comes later. */
     const bool has_agent = client_tend(now_ns);
@@ -76,37 +28,84 @@ OFF_PATH static void report(struct communicator *communicator, union handle step
 
     pthread_mutex_lock(&communicator->lock);
 
-    struct transfer *transfer = send_find_transfer(communicator, step);
+    struct active_collective *collective = send_find_collective(communicator, step);
 
-    if (transfer && transfer->is_open && !fetch_and_store(&transfer->is_ready, true) && has_agent)
-        has_published = transfers_report(&communicator->transfers, transfer,
-                                         load_relaxed(&communicator->nic), now_ns);
+    if (collective && collective->is_open) {
+        if (connection != CONNECTION_NONE && !set->connections.entries[connection].has_nics)
+            active_note_nics(set, connection, nics_of_sender(sender));
+        if (!sender || bytes > PAGE_MAX_PACED_BYTES)
+            collective->state.bypass = sender ? BYPASS_REGISTERED : BYPASS_NOT_INTERCEPTED;
+        has_published = report_collective(
+            set, collective, client_small_bytes(communicator->throttle.page), has_agent, now_ns);
+    }
     pthread_mutex_unlock(&communicator->lock);
     if (has_published)
         client_ring();
 }
 
-void send_offer(void *step_handle)
+static inline struct send take_offer(const void *sender, size_t bytes)
 {
-    const union handle step = {step_handle};
-    struct communicator *communicator = communicator_of_step(step);
+    struct send send = {.step = {offered_step}};
 
-    if (!communicator)
+    offered_step = NULL;
+    if (send.step.any.type == HANDLE_SEND_STEP)
+        send.communicator = communicator_at(send.step.op.communicator);
+    if (!send.communicator) {
+        send.communicator = communicator_of_strays();
+        send.step.op.collective = SEND_UNTRACKED;
+        return send;
+    }
+    send.collective = send_find_collective(send.communicator, send.step);
+    if (send.collective && !load_relaxed(&send.collective->is_settled))
+        settle(send.communicator, send.step, sender, bytes);
+    return send;
+}
+
+static struct throttle_send pacing_of(const struct send *send)
+{
+    if (send->collective && load_relaxed(&send->collective->is_ordered))
+        return (struct throttle_send){THROTTLE_ORDERED, load_relaxed(&send->collective->id)};
+    return (struct throttle_send){
+        send->step.op.collective == SEND_SMALL ? THROTTLE_NEVER_HELD : THROTTLE_LIMITED, 0};
+}
+
+/* Of an untracked send nothing is known, so drain.h must see to it. */
+static bool may_be_held(const struct send *send, size_t bytes)
+{
+    return bytes <= PAGE_MAX_PACED_BYTES && !drain_has_begun() &&
+           (!send->collective || active_blocks_gpu(&send->communicator->active));
+}
+
+OFF_PATH static bool is_held(struct send send, size_t bytes)
+{
+    struct throttle *throttle = &send.communicator->throttle;
+
+    if (!may_be_held(&send, bytes)) {
+        throttle_end_hold(throttle);
+        return false;
+    }
+
+    const int64_t again_ns = throttle_ask_gates(throttle, pacing_of(&send));
+
+    if (again_ns != 0)
+        drain_note_hold(again_ns, send.collective != NULL);
+    return again_ns != 0;
+}
+
+OFF_PATH static void charge(struct send send, size_t bytes, bool can_be_paced)
+{
+    struct throttle *throttle = &send.communicator->throttle;
+
+    if (!can_be_paced) {
+        throttle_waive(throttle, pacing_of(&send));
         return;
+    }
 
-    const struct send send = describe(communicator, step);
+    const int64_t repaid_ns = throttle_charge_gates(throttle, pacing_of(&send), bytes);
 
-    offered_step = step_handle;
-    if (send.transfer && !load_relaxed(&send.transfer->is_ready))
-        report(communicator, step);
-    if (load_relaxed(&communicator->sends_through_shim))
-        return;
-    /*
-     * Only an accepted send runs up debt, so however often NCCL offers a step that its transport
-     * refuses, no debt is waited for twice.
-     */
-    for (int64_t again_ns; (again_ns = throttle_ask(&communicator->throttle, send.pacing)) != 0;)
-        clock_sleep_until(again_ns);
+    if (send.collective && !load_relaxed(&send.collective->has_blocked) &&
+        !active_blocks_gpu(&send.communicator->active))
+        throttle_note_overdraft(repaid_ns);
 }
 
 /* Strays have no collective boundaries, so each of their chunks does a boundary's chores. */
@@ -116,55 +115,63 @@ OFF_PATH static void tend_for_stray(struct communicator *strays)
     client_ring_if_asleep(strays->throttle.page);
 }
 
-void send_count(const struct send *send, size_t bytes)
+static inline void count(struct send send, size_t bytes, bool can_be_paced)
 {
-    struct communicator *communicator = send->communicator;
+    struct communicator *communicator = send.communicator;
 
-    if (!communicator)
-        return;
-    throttle_charge(&communicator->throttle, send->pacing, bytes);
-    if (send->transfer) {
-        fetch_and_add(&send->transfer->sent_bytes, bytes);
-        if (send->is_last_step)
-            fetch_and_add(&send->transfer->last_steps_sent, 1);
+    fetch_and_add(&communicator->throttle.slot->counters.sent_bytes, bytes);
+    if (!throttle_is_open(&communicator->throttle))
+        charge(send, bytes, can_be_paced);
+    if (send.collective) {
+        fetch_and_add(&send.collective->sent_bytes, bytes);
+        if (send.step.op.is_last_step)
+            fetch_and_add(&send.collective->last_steps_sent, 1);
     } else if (communicator->index == COMMUNICATOR_OF_STRAYS) {
         tend_for_stray(communicator);
     }
 }
 
-void send_accept(void *step_handle, size_t bytes)
+PER_CHUNK OFF_PATH enum nccl_result send_chunk(void *sender, void *data, size_t size, int tag,
+                                               void *memory, void *profiler_handle, void **request,
+                                               nccl_isend *transport_isend)
 {
-    /* Our `isend` has taken the step, and counted it. */
-    if (!offered_step)
-        return;
-    offered_step = NULL;
+    const struct send send = take_offer(sender, size);
 
-    const union handle step = {step_handle};
-    struct communicator *communicator = communicator_of_step(step);
+    if (send.communicator && !throttle_is_idle(&send.communicator->throttle) &&
+        is_held(send, size)) {
+        *request = NULL;
+        return NCCL_SUCCESS;
+    }
 
-    if (!communicator)
-        return;
+    const enum nccl_result result =
+        transport_isend(sender, data, size, tag, memory, profiler_handle, request);
 
-    const struct send send = describe(communicator, step);
-
-    store_relaxed(&communicator->sends_through_shim, false);
-    send_count(&send, bytes);
+    if (result == NCCL_SUCCESS && *request && send.communicator)
+        count(send, size, size <= PAGE_MAX_PACED_BYTES);
+    return result;
 }
 
-bool send_begin(struct send *send, const void *sender)
+void send_offer(void *step_handle)
 {
-    const union handle step = {offered_step};
-    struct communicator *communicator = communicator_of_step(step);
+    offered_step = step_handle;
+}
 
-    offered_step = NULL;
-    if (communicator) {
-        *send = describe(communicator, step);
-        store_relaxed(&communicator->sends_through_shim, true);
-        if (send->is_last_step)
-            learn_nic(communicator, sender);
-    } else {
-        communicator = communicator_of_strays();
-        *send = (struct send){.communicator = communicator, .pacing.rule = THROTTLE_LIMITED};
-    }
-    return !communicator || throttle_ask(&communicator->throttle, send->pacing) == 0;
+OFF_PATH static void count_unintercepted(size_t bytes)
+{
+    static bool has_warned;
+    const struct send send = take_offer(NULL, bytes);
+
+    if (!send.communicator)
+        return;
+    if (!load_relaxed(&has_warned) && !fetch_and_store(&has_warned, true))
+        logger_warn("sends do not pass through the plugin, so the job is observed but not paced; "
+                    "`tactus doctor` says why");
+    count(send, bytes, false);
+}
+
+void send_accept(size_t bytes)
+{
+    /* Otherwise our `isend` has taken the step, and counted it. */
+    if (offered_step)
+        count_unintercepted(bytes);
 }

@@ -5,9 +5,6 @@
 
 #include <string.h>
 
-/* What NCCL loads when NCCL_NET_PLUGIN is unset. */
-#define DEFAULT_VENDOR "libnccl-net.so"
-
 /* The oldest CollNet interface that we export (plugin/exports/collnet.c). */
 #define OLDEST_COLLNET_VERSION 10
 
@@ -38,7 +35,7 @@ void choice_make(struct choice *choice, int net_version)
     else if (strcmp(choice->setting, "verbs") == 0)
         choice->transport = &verbs_transport;
     else if (strcmp(choice->setting, "auto") == 0)
-        choose_vendor(choice, DEFAULT_VENDOR, true, net_version);
+        choose_vendor(choice, LIBRARY_DEFAULT_NET, true, net_version);
     else if (strcmp(choice->setting, "nccl") != 0)
         choose_vendor(choice, choice->setting, false, net_version);
 }

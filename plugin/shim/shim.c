@@ -3,14 +3,13 @@
 #include "plugin/client/client.h"
 #include "plugin/nccl/library.h"
 #include "plugin/nccl/properties.h"
-#include "plugin/observer/observer.h"
+#include "plugin/observer/nics.h"
 #include "plugin/observer/send.h"
 #include "plugin/shim/choice.h"
+#include "plugin/shim/device.h"
 
 #include <stdlib.h>
 #include <unistd.h>
-
-#define NEWEST_NET_VERSION 12
 
 struct context {
     void *inner;
@@ -24,18 +23,28 @@ static int context_count;
 
 const struct transport *shim_preview(void)
 {
-    choice_make(&choice, NEWEST_NET_VERSION);
+    choice_make(&choice, NCCL_NEWEST_NET_VERSION);
     return choice.transport;
 }
 
-static void describe_nic(int device)
+bool shim_is_in_use(void)
 {
-    const struct transport *transport = choice.transport;
-    struct nccl_properties_v12 properties;
+    pthread_mutex_lock(&lock);
 
-    if (shim_get_properties(device, &properties) == NCCL_SUCCESS && properties.speed_mbps > 0)
-        client_describe_nic((uint64_t)properties.speed_mbps * 1000000,
-                            transport->goodput_ppm ? transport->goodput_ppm(device) : 0);
+    const bool is_in_use = context_count > 0;
+
+    pthread_mutex_unlock(&lock);
+    return is_in_use;
+}
+
+static uint64_t find_nics(const struct context *context, int device)
+{
+    const struct device_source source = {shim_devices, shim_get_properties,
+                                         choice.transport->goodput_ppm, false};
+
+    /* In case another profiler has displaced ours, which would have done this by now. */
+    client_start("nccl", context->communicator ? context->communicator : (uint64_t)getpid());
+    return device_find_nics(&source, device);
 }
 
 static enum nccl_result finalize_transport(void *inner)
@@ -84,7 +93,7 @@ static enum nccl_result open_context(struct context *context, int net_version,
             logger_warn("%s; NCCL will pick a transport itself, which may be slower",
                         choice.error.text);
         else
-            logger_info("NCCL keeps its own transport, and sends are paced from the profiler");
+            logger_info("NCCL keeps its own transport");
         return NCCL_INVALID_USAGE;
     }
 
@@ -96,13 +105,8 @@ static enum nccl_result open_context(struct context *context, int net_version,
                     choice.transport->name, choice.setting);
         return result;
     }
-    if (context_count++ == 0) {
+    if (context_count++ == 0)
         announce();
-        describe_nic(0);
-        send_expect_shim();
-        if (choice.transport->buffers_sends)
-            observer_expect_buffered_sends();
-    }
     return NCCL_SUCCESS;
 }
 
@@ -173,8 +177,11 @@ enum nccl_result shim_set_attributes(void *context, struct nccl_net_attributes *
 enum nccl_result shim_listen(void *context, int device, void *handle, void **listener)
 {
     const struct context *own = context;
+    const enum nccl_result result = choice.transport->listen(own->inner, device, handle, listener);
 
-    return choice.transport->listen(own->inner, device, handle, listener);
+    if (result == NCCL_SUCCESS)
+        nics_note_listener(find_nics(own, device));
+    return result;
 }
 
 enum nccl_result shim_connect(void *context, int device, const struct nccl_net_config *config,
@@ -186,31 +193,16 @@ enum nccl_result shim_connect(void *context, int device, const struct nccl_net_c
     const enum nccl_result result =
         choice.transport->connect(own->inner, device, traffic_class, handle, sender, device_handle);
 
-    if (result != NCCL_SUCCESS || !*sender)
-        return result;
-    send_note_connection(*sender, device);
-    describe_nic(device);
-    /* In case another profiler has displaced ours, which would have done this by now. */
-    client_start("nccl", own->communicator ? own->communicator : (uint64_t)getpid());
+    if (result == NCCL_SUCCESS && *sender)
+        nics_note_sender(*sender, find_nics(own, device));
     return result;
 }
 
 PER_CHUNK enum nccl_result shim_isend(void *sender, void *data, size_t size, int tag, void *memory,
                                       void *profiler_handle, void **request)
 {
-    struct send send;
-
-    if (!send_begin(&send, sender)) {
-        *request = NULL;
-        return NCCL_SUCCESS;
-    }
-
-    const enum nccl_result result =
-        choice.transport->io.isend(sender, data, size, tag, memory, profiler_handle, request);
-
-    if (result == NCCL_SUCCESS && *request)
-        send_count(&send, size);
-    return result;
+    return send_chunk(sender, data, size, tag, memory, profiler_handle, request,
+                      choice.transport->io.isend);
 }
 
 void *shim_vendor_symbol(const char *family, int version)

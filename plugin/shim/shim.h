@@ -26,6 +26,9 @@ enum nccl_result shim_init(void **context, int net_version, const struct transpo
 /* Takes the NULL that NCCL passes after a failed `init`. */
 enum nccl_result shim_finalize(void *context);
 
+/* Whether any communicator has our net plugin for its transport. */
+bool shim_is_in_use(void);
+
 /* These need a successful shim_init(). */
 enum nccl_result shim_devices(int *count);
 enum nccl_result shim_get_properties(int device, struct nccl_properties_v12 *properties);

@@ -27,11 +27,6 @@ struct transport_setup {
 
 struct transport {
     const char *name; /* what NCCL_NET must match, if it is set */
-    /*
-     * A send is done once a socket has it, and not when the peer does. A whole word, because tables
-     * are compared byte by byte.
-     */
-    uintptr_t buffers_sends;
 
     /*
      * Called for each communicator, and may be called again after the last `finalize`. Calls of

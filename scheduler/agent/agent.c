@@ -13,6 +13,8 @@ struct agent {
     struct listener *listener;
     struct uplink *uplink;
     struct sampler *sampler; /* or NULL */
+    const char *sysfs_root;
+    size_t nic_count; /* that the host has been told of */
     struct key key;
     const char *release_path;
     struct log *log;
@@ -46,6 +48,15 @@ static bool read_key(struct key *key, const struct agent_options *options, struc
                                : key_for_agent(key, options->keys, options->host, error);
 }
 
+static void list_nics(struct agent *agent, const struct nic_list *list, bool is_given)
+{
+    struct host_nics nics;
+
+    host_nics_describe(&nics, list, is_given, agent->sysfs_root);
+    host_list_nics(agent->host, &nics);
+    agent->nic_count = list->count;
+}
+
 static bool start(struct agent *agent, const struct agent_options *options, struct error *error)
 {
     struct nic_list nics = {0};
@@ -58,10 +69,11 @@ static bool start(struct agent *agent, const struct agent_options *options, stru
         return false;
     agent->release_path = options->release_path;
     agent->log = options->log;
-    agent->host = host_create(options->host, (uint32_t)nics.count,
-                              nic_list_fastest_bps(&nics, options->sysfs_root));
+    agent->host = host_create(options->host);
     if (!agent->host)
         return error_no_memory(error);
+    agent->sysfs_root = options->sysfs_root;
+    list_nics(agent, &nics, options->nics != NULL);
     agent->listener = listener_create(options->socket_path, options->is_private, agent->host,
                                       options->log, error);
     if (!agent->listener || !listener_also_watch(agent->listener, options->wake_fd, error))
@@ -101,9 +113,13 @@ static bool take_readings(struct agent *agent)
 {
     const struct nic_readings *readings = agent->sampler ? sampler_take(agent->sampler) : NULL;
 
-    if (readings)
-        host_take_readings(agent->host, readings);
-    return readings != NULL;
+    if (!readings)
+        return false;
+    /* One that was down has come up. */
+    if (readings->count != agent->nic_count)
+        list_nics(agent, sampler_taken_list(agent->sampler), false);
+    host_take_readings(agent->host, readings);
+    return true;
 }
 
 /* Whenever a gate is shut the agent is awake at every renewal, so this needs no timer. */

@@ -15,6 +15,7 @@ struct host {
     char name[NAME_BYTES];
     struct membership membership;
     struct map processes; /* by address */
+    struct report_nic listed_nics[MESSAGE_MOST_NICS];
     struct digest *digest;
     bool wants_readings;
 
@@ -31,12 +32,12 @@ struct host {
     int64_t echoed_ns;
     uint64_t orders_serial;
     bool has_orders;
-    uint64_t small_bytes;
+    uint64_t bytes_in_flight;
     struct kept_list limits;   /* of struct job_limit */
     struct kept_list settings; /* of struct ctl_setting */
 };
 
-struct host *host_create(const char *name, uint32_t nic_count, uint64_t nic_bps)
+struct host *host_create(const char *name)
 {
     struct host *host = calloc(1, sizeof *host);
 
@@ -48,9 +49,15 @@ struct host *host_create(const char *name, uint32_t nic_count, uint64_t nic_bps)
         return NULL;
     }
     name_copy(host->name, name);
-    host->membership.nic_count = nic_count;
-    host->membership.nic_bps = nic_bps;
     return host;
+}
+
+void host_list_nics(struct host *host, const struct host_nics *nics)
+{
+    host->membership.nics = *nics;
+    for (size_t i = 0; i < nics->count; i++)
+        host->listed_nics[i].name = host->membership.nics.items[i].name.text;
+    host->owes_whole = true;
 }
 
 static void remove_departed(struct host *host)
@@ -124,21 +131,27 @@ static double part_of_limit(const struct host *host, const struct process *proce
     return parts > 0 ? parts / (planned_count + stray_count) : 1 / fmax(count, 1);
 }
 
+/* A limit stands already, so no collective is too short for it to arrive in time. */
+static uint64_t bytes_in_flight(const struct host *host, const char *job)
+{
+    return limit_bps(host, job) == GATE_FREE ? host->bytes_in_flight : 0;
+}
+
 static void write_gates(const struct host *host)
 {
     const int64_t expiry_ns = host->is_released ? 0 : host->echoed_ns + GATE_LEASE_NS;
     const struct member *member;
     const struct process *process;
 
-    MAP_FOR_EACH(member, &host->membership.members)
+    MAP_FOR_EACH(member, &host->membership.members) {
         member_apply_order(member, expiry_ns);
+        member_set_small_bytes(member, bytes_in_flight(host, member->key.job));
+    }
     MAP_FOR_EACH(process, &host->processes) {
         const uint64_t job_bps = limit_bps(host, process->key.job);
 
-        /* A limit stands already, so no collective is too short for it to arrive in time. */
-        if (host->small_bytes > 0)
-            store_relaxed(&process->page->small_bytes,
-                          job_bps == GATE_FREE ? host->small_bytes : PAGE_SMALL_BYTES);
+        store_relaxed(&process->page->small_bytes,
+                      page_small_bytes(bytes_in_flight(host, process->key.job), 1));
         if (job_bps == GATE_FREE) {
             gate_open(&process->page->limit);
             continue;
@@ -281,6 +294,9 @@ void host_report(struct host *host, struct report *report, int64_t now_ns)
         .heartbeat_ns = heartbeat_ns(host),
         .settings = host->settings.items,
         .setting_count = host->owes_whole ? host->settings.count : 0,
+        .listed_nics = host->listed_nics,
+        .listed_nic_count = host->owes_whole ? host->membership.nics.count : 0,
+        .are_nics_given = host->membership.nics.is_given,
     };
     outbox_fill(outbox, report);
     digest_fill(host->digest, report);
@@ -337,7 +353,7 @@ _Static_assert(offsetof(struct job_limit, job) == 0 && offsetof(struct ctl_setti
 static void put_in_force(struct host *host, const struct orders *orders)
 {
     host->has_orders = orders->order_count > 0 || orders->limit_count > 0;
-    host->small_bytes = orders->small_bytes;
+    host->bytes_in_flight = orders->bytes_in_flight;
     host->owes_whole |= orders->wants_whole;
     host->has_news |= orders->wants_whole;
     host->wants_readings |= orders->wants_sample;

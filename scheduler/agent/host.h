@@ -22,8 +22,10 @@
 
 struct host;
 
-/* `nic_bps` stands in where a process does not know its NIC's speed; 0 if nobody does. */
-struct host *host_create(const char *name, uint32_t nic_count, uint64_t nic_bps);
+struct host *host_create(const char *name);
+
+/* Copies them. Until then it lists none. */
+void host_list_nics(struct host *host, const struct host_nics *nics);
 
 /* Its processes must have been detached. */
 void host_destroy(struct host *host);

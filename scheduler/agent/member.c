@@ -27,6 +27,9 @@ static void free_patterns(struct sends patterns[COLLECTIVE_KINDS])
 void member_destroy(struct member *member)
 {
     free_patterns(member->patterns);
+    for (size_t i = 0; i < member->nic_count; i++)
+        free((char *)member->nics[i].name);
+    free(member->nics);
     free(member->numbers);
     free(member);
 }
@@ -55,7 +58,7 @@ static void tell(struct member *member, enum report_state state, struct outbox *
 static void finish_if_idle(struct member *member, struct outbox *outbox, int64_t time_ns)
 {
     for (const struct rank *rank = member->ranks; rank; rank = rank->next) {
-        if (rank->is_running && rank->sequence == member->collective.sequence)
+        if (rank->is_running && rank->sequence == member->sequence)
             return;
     }
     if (member->collective.state == REPORT_DONE)
@@ -104,6 +107,20 @@ void member_leave(struct rank *rank, struct outbox *outbox, int64_t now_ns)
     free(rank);
 }
 
+uint8_t member_add_nic(struct member *member, const char *name)
+{
+    for (size_t i = 0; i < member->nic_count; i++) {
+        if (strcmp(member->nics[i].name, name) == 0)
+            return (uint8_t)i;
+    }
+    if (!*name || member->nic_count == MESSAGE_MOST_NICS ||
+        !ARRAY_RESERVE(member->nics, member->nic_capacity, member->nic_count + 1) ||
+        !(member->nics[member->nic_count].name = strdup(name)))
+        return MEMBER_NO_NIC;
+    member->is_redescribed = true;
+    return (uint8_t)member->nic_count++;
+}
+
 /* Keeps the most hopeful figures, so that ranks which disagree do not make them flicker. */
 void member_note_nic(struct member *member, uint64_t nic_bps, double goodput)
 {
@@ -123,14 +140,14 @@ void member_note_counters(struct rank *rank, const struct page_counters *counter
 
 static bool are_alike(const struct sends *a, const struct sends *b)
 {
-    if (a->count != b->count)
+    if (a->count != b->count || a->bypass != b->bypass)
         return false;
     for (size_t i = 0; i < a->count; i++) {
         const struct report_send *send = &a->items[i];
         const struct report_send *other = &b->items[i];
 
-        if (send->peer != other->peer || send->nic != other->nic ||
-            send->is_nic_unknown != other->is_nic_unknown ||
+        if (send->peer != other->peer || send->channel != other->channel ||
+            send->nic != other->nic || send->is_nic_unknown != other->is_nic_unknown ||
             fabs(send->share - other->share) > SHARE_TOLERANCE * send->share)
             return false;
     }
@@ -139,11 +156,21 @@ static bool are_alike(const struct sends *a, const struct sends *b)
 
 static void append_sends(struct sends *to, const struct sends *from)
 {
+    to->bypass = from->bypass != BYPASS_NONE ? from->bypass : to->bypass;
     if (from->count == 0 || !ARRAY_RESERVE(to->items, to->capacity, to->count + from->count))
         return;
     memcpy(to->items + to->count, from->items, from->count * sizeof *from->items);
     to->count += from->count;
     to->share += from->share;
+}
+
+static uint32_t count_nics(const struct sends *sends)
+{
+    uint64_t nics = 0;
+
+    for (size_t i = 0; i < sends->count; i++)
+        nics |= UINT64_C(1) << sends->items[i].nic;
+    return (uint32_t)__builtin_popcountll(nics);
 }
 
 static void replace_pattern(struct rank *rank, enum collective_kind kind, const struct sends *sends)
@@ -158,42 +185,89 @@ static void replace_pattern(struct rank *rank, enum collective_kind kind, const 
     for (const struct rank *each = member->ranks; each; each = each->next)
         append_sends(merged, &each->patterns[kind]);
     member->is_repatterned[kind] = true;
+    if (!collective_is_p2p(kind) && count_nics(merged) > member->ring_nic_count)
+        member->ring_nic_count = count_nics(merged);
 }
 
-static bool starts_another(const struct member *member, const struct page_event *ready)
+/* The place of a collective that another of its ranks has begun, or this one; else 0. */
+static uint64_t find_sequence(const struct rank *rank, const struct page_event *ready)
 {
-    const struct report_event *latest = &member->collective;
+    const struct member *member = rank->member;
+    const bool is_in_sendrecv = member->collective.kind == COLLECTIVE_SENDRECV;
 
-    /* A rank may lag behind the others of its host, but they cannot finish far ahead of it. */
-    return latest->state == REPORT_DONE || ready->sequence > latest->sequence ||
-           (ready->sequence == latest->sequence && ready->kind != latest->kind);
+    /* Ranks' sends have no id in common. Those that overlap in time are one. */
+    if (ready->kind == COLLECTIVE_SENDRECV)
+        return is_in_sendrecv && member->collective.state != REPORT_DONE ? member->sequence : 0;
+
+    const uint64_t sequence =
+        recent_find(&member->recent, ready->id, rank->sequence, member->sequence);
+
+    return is_in_sendrecv && sequence == member->sequence ? 0 : sequence;
 }
 
-void member_note_ready(struct rank *rank, const struct page_event *ready, const struct sends *sends,
+static uint64_t begin(struct member *member, const struct page_event *ready)
+{
+    member->collective = (struct report_event){.member = member->id,
+                                               .state = REPORT_DONE,
+                                               .kind = ready->kind,
+                                               .id = ready->id,
+                                               .bytes = ready->bytes};
+    recent_put(&member->recent, ++member->sequence, ready->id);
+    return member->sequence;
+}
+
+static int compare_sends(const void *first, const void *second)
+{
+    const struct report_send *a = first;
+    const struct report_send *b = second;
+
+    if (a->peer != b->peer)
+        return a->peer < b->peer ? -1 : 1;
+    return a->channel != b->channel ? (int)a->channel - (int)b->channel : (int)a->nic - (int)b->nic;
+}
+
+/* Ranks' buffers may differ in size, and their shares can be added only if they are of one. */
+static void normalise(struct sends *sends, double scale)
+{
+    sends->share = 0;
+    for (size_t i = 0; i < sends->count; i++) {
+        sends->items[i].share = fmin(sends->items[i].share * scale, MESSAGE_MOST_SHARE);
+        sends->share += sends->items[i].share;
+    }
+    if (sends->count > 1)
+        qsort(sends->items, sends->count, sizeof *sends->items, compare_sends);
+}
+
+void member_note_ready(struct rank *rank, const struct page_event *ready, struct sends *sends,
                        struct outbox *outbox)
 {
     struct member *member = rank->member;
+    const struct sends *pattern = &rank->patterns[ready->kind];
+    const uint64_t known_sequence = find_sequence(rank, ready);
 
-    if (!are_alike(&rank->patterns[ready->kind], sends))
-        replace_pattern(rank, ready->kind, sends);
+    if (known_sequence == 0 || known_sequence != rank->sequence || ready->id != rank->collective)
+        rank->sent_before_bytes = rank->counters.sent_bytes;
     rank->is_running = true;
-    rank->sequence = ready->sequence;
-    rank->planned_bytes = sends->share * (double)ready->bytes;
-    rank->sent_before_bytes = rank->counters.sent_bytes;
+    rank->collective = ready->id;
+    rank->sequence = known_sequence ? known_sequence : begin(member, ready);
     member->moved_ns = clock_later(member->moved_ns, ready->time_ns);
-    if (!starts_another(member, ready))
+    if (rank->sequence != member->sequence)
         return;
-    member->collective = (struct report_event){.member = member->id,
-                                               .kind = ready->kind,
-                                               .sequence = ready->sequence,
-                                               .bytes = ready->bytes};
+    sends->bypass = ready->bypass;
+    normalise(sends, (double)ready->bytes / (double)member->collective.bytes);
+    /* What it did last time is a better forecast than a part of what it does now. */
+    if (!are_alike(pattern, sends) && !(ready->is_partial && pattern->count > 0))
+        replace_pattern(rank, ready->kind, sends);
+    rank->planned_bytes = pattern->share * (double)member->collective.bytes;
+    if (member->collective.state != REPORT_DONE)
+        return;
     rhythm_note_ready(&member->rhythm, ready->time_ns);
     tell(member, REPORT_RUNNING, outbox, ready->time_ns);
 }
 
 void member_note_done(struct rank *rank, const struct page_event *done, struct outbox *outbox)
 {
-    if (done->sequence < rank->sequence)
+    if (done->id != rank->collective)
         return;
     rank->is_running = false;
     finish_if_idle(rank->member, outbox, done->time_ns);
@@ -205,7 +279,7 @@ static double progress(const struct member *member)
     double planned_bytes = 0;
 
     for (const struct rank *rank = member->ranks; rank; rank = rank->next) {
-        if (rank->sequence != member->collective.sequence)
+        if (rank->sequence != member->sequence)
             continue;
         sent_bytes += fmin((double)(rank->counters.sent_bytes - rank->sent_before_bytes),
                            rank->planned_bytes);
@@ -233,7 +307,7 @@ static void describe(struct member *member, struct outbox *outbox)
 
     for (const struct rank *rank = member->ranks; rank; rank = rank->next) {
         if (ARRAY_RESERVE(member->numbers, member->number_capacity, count + 1))
-            member->numbers[count++].rank = rank->number;
+            member->numbers[count++] = (struct report_rank){rank->number, rank->receive_nics};
     }
     outbox_add_member(outbox, &(struct report_member){
                                   .member = member->id,
@@ -242,10 +316,11 @@ static void describe(struct member *member, struct outbox *outbox)
                                   .communicator = member->key.communicator,
                                   .size = member->size,
                                   .nic_bps = member->nic_bps,
-                                  .nic_count = member->nic_count,
                                   .goodput = member->goodput > 0 ? member->goodput : 1,
                                   .ranks = member->numbers,
                                   .rank_count = count,
+                                  .nics = member->nics,
+                                  .nic_count = member->nic_count,
                               });
 }
 
@@ -292,8 +367,8 @@ void member_report(struct member *member, bool whole, struct outbox *outbox, int
         const struct sends *sends = &member->patterns[kind];
 
         if (member->is_repatterned[kind] || (whole && sends->count > 0))
-            outbox_add_pattern(
-                outbox, &(struct report_pattern){member->id, kind, sends->items, sends->count});
+            outbox_add_pattern(outbox, &(struct report_pattern){member->id, kind, sends->items,
+                                                                sends->count, sends->bypass});
         member->is_repatterned[kind] = false;
     }
     if (whole && member->lesson.member)
@@ -316,18 +391,30 @@ void member_apply_order(const struct member *member, int64_t expiry_ns)
     const struct member_order *order = &member->order;
     const uint32_t kind = member->collective.kind;
     const double share = member->patterns[kind].share;
+    /* An order for a collective that has yet to come here is for those on the way to it too. */
+    const uint64_t sequence = recent_find(&member->recent, order->collective, 1, member->sequence);
 
     for (const struct rank *rank = member->ranks; rank; rank = rank->next) {
         /* A rank that is not known to send gets a part of nothing, which is GATE_FREE. */
         const double part = share > 0 ? fmin(rank->patterns[kind].share / share, 1) : 0;
         const double fraction = *member->errand.peer ? 1 : part;
+        const bool is_covered = rank->is_running && (sequence == 0 || rank->sequence <= sequence);
 
         if (!is_paced(member))
             gate_open(&rank->slot->gate);
         else
             gate_order(&rank->slot->gate,
-                       &(struct gate){expiry_ns, order->sequence,
+                       &(struct gate){expiry_ns, is_covered ? rank->collective : order->collective,
                                       member_part_bps(order->rate_bps, fraction),
                                       member_part_bps(order->standing_bps, fraction)});
     }
+}
+
+void member_set_small_bytes(const struct member *member, uint64_t bytes_in_flight)
+{
+    const uint64_t bytes =
+        member->ring_nic_count > 1 ? page_small_bytes(bytes_in_flight, member->ring_nic_count) : 0;
+
+    for (const struct rank *rank = member->ranks; rank; rank = rank->next)
+        store_relaxed(&rank->slot->small_bytes, bytes);
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/base/collective.h"
+#include "common/base/recent.h"
 #include "common/gate/page.h"
 #include "scheduler/agent/outbox.h"
 #include "scheduler/agent/rhythm.h"
@@ -21,6 +22,7 @@ struct sends {
     size_t count;
     size_t capacity;
     double share; /* their sum */
+    enum collective_bypass bypass;
 };
 
 /* The agent's own record of a slot. Nothing in it can be changed by the process. */
@@ -33,9 +35,14 @@ struct rank {
     uint32_t number;
     const struct process *process;
     struct page_counters counters;
+    uint8_t nics[PAGE_NICS]; /* for each of its page's, the member's number for it */
+    uint32_t nic_count;
+    uint64_t receive_nics; /* of the member's */
 
+    /* Its latest collective. */
     bool is_running;
-    uint64_t sequence;
+    uint64_t collective;
+    uint64_t sequence; /* its place among the member's */
     double planned_bytes;
     uint64_t sent_before_bytes;
     struct sends patterns[COLLECTIVE_KINDS];
@@ -61,16 +68,21 @@ struct member {
     struct member_key key;
     uint64_t id;
     uint32_t size;
-    uint32_t nic_count;
+    struct report_nic *nics; /* it owns the names */
+    size_t nic_count;
+    size_t nic_capacity;
+    uint32_t ring_nic_count; /* the most that it has spread one ring or tree over */
     uint64_t nic_bps;
     double goodput;
     struct rank *ranks;
     struct report_tally departed; /* what ranks that have gone had counted */
 
     struct report_event collective; /* the latest; done until there is one */
-    int64_t told_ns;                /* when its state was last put in the outbox */
-    int64_t moved_ns;               /* when it last sent anything */
-    bool is_told;                   /* the scheduler has been told that it is running */
+    uint64_t sequence;              /* how many have begun */
+    struct recent_ids recent;
+    int64_t told_ns;  /* when its state was last put in the outbox */
+    int64_t moved_ns; /* when it last sent anything */
+    bool is_told;     /* the scheduler has been told that it is running */
     struct rhythm rhythm;
     struct member_order order;
     struct member_lesson lesson; /* kept for the next scheduler, if its `member` is set */
@@ -94,11 +106,16 @@ void member_destroy(struct member *member);
 struct rank *member_join(struct member *member, struct page_slot *slot, uint32_t number);
 void member_leave(struct rank *rank, struct outbox *outbox, int64_t now_ns);
 
+#define MEMBER_NO_NIC UINT8_MAX
+
+/* The member's number for the NIC of that name, or MEMBER_NO_NIC where there is no room. */
+uint8_t member_add_nic(struct member *member, const char *name);
+
 void member_note_nic(struct member *member, uint64_t nic_bps, double goodput);
 void member_note_counters(struct rank *rank, const struct page_counters *counters, int64_t now_ns);
 
-/* The events have been checked. `sends` holds shares of the collective's size. */
-void member_note_ready(struct rank *rank, const struct page_event *ready, const struct sends *sends,
+/* The events have been checked. `sends` holds shares of `ready`'s size, and is used up. */
+void member_note_ready(struct rank *rank, const struct page_event *ready, struct sends *sends,
                        struct outbox *outbox);
 void member_note_done(struct rank *rank, const struct page_event *done, struct outbox *outbox);
 
@@ -113,6 +130,9 @@ void member_report(struct member *member, bool whole, struct outbox *outbox, int
 
 /* Writes `order`, which the caller has set, into the ranks' gates. */
 void member_apply_order(const struct member *member, int64_t expiry_ns);
+
+/* Tells its ranks below which size a ring or tree would end before an order could reach it. */
+void member_set_small_bytes(const struct member *member, uint64_t bytes_in_flight);
 
 /* A fraction of a rate, rounded up so that only a fraction of 0 turns it into GATE_FREE. */
 uint64_t member_part_bps(uint64_t rate_bps, double fraction);

@@ -8,6 +8,9 @@
 /* Beyond any NIC, and small enough to calculate with. */
 #define MOST_NIC_BPS UINT64_C(100000000000000)
 
+/* As many as NCCL fuses. */
+#define MAX_FUSED_PORTS 8
+
 struct process *process_create(int page_fd, const char *tenant, struct error *error)
 {
     struct page *page = page_map(page_fd, error);
@@ -102,7 +105,8 @@ static struct rank *open_rank(const struct process *process, struct page_slot *s
 
     if (rank) {
         errand_begin(member, &errand, now_ns);
-        member->nic_count = membership->nic_count;
+        if (*errand.peer)
+            member_note_nic(member, membership->nics.fastest_bps, 0);
         rank->process = process;
         rank->generation = load_relaxed(&slot->generation);
         rank->tail = load_relaxed(&slot->tail);
@@ -110,14 +114,44 @@ static struct rank *open_rank(const struct process *process, struct page_slot *s
     return rank;
 }
 
-static void read_nic(const struct page *page, struct member *member,
-                     const struct membership *membership)
+/* The rank uses this one of its page's NICs. */
+static void note_speed(const struct rank *rank, uint32_t index, const struct membership *membership)
 {
-    const uint64_t nic_bps = load_relaxed(&page->nic_bps);
-    const double goodput = load_relaxed(&page->goodput_ppm) / 1e6;
+    const struct page_nic *nic = &rank->process->page->nics[index];
+    const uint64_t bps = load_relaxed(&nic->speed_bps);
+    const double goodput = load_relaxed(&nic->goodput_ppm) / 1e6;
 
-    member_note_nic(member, nic_bps > 0 && nic_bps <= MOST_NIC_BPS ? nic_bps : membership->nic_bps,
+    member_note_nic(rank->member,
+                    bps > 0 && bps <= MOST_NIC_BPS ? bps : membership->nics.fastest_bps,
                     goodput >= 0.5 && goodput <= 1 ? goodput : 0);
+}
+
+/* Gives the member the NICs that the rank's process has named since we last looked. */
+static void read_nics(const struct page *page, struct rank *rank,
+                      const struct membership *membership)
+{
+    const uint64_t receive_nics = load_relaxed(&page->receive_nics);
+    /* Pairs with the release after a NIC is written. */
+    const uint32_t count = load_acquire(&page->nic_count);
+    uint64_t own_receive_nics = 0;
+
+    for (; rank->nic_count < count && rank->nic_count < PAGE_NICS; rank->nic_count++) {
+        struct page_nic nic = page->nics[rank->nic_count];
+        char name[NAME_BYTES];
+
+        nic.name[sizeof nic.name - 1] = '\0';
+        nic.pci_address[sizeof nic.pci_address - 1] = '\0';
+        host_nics_name(&membership->nics, &nic, name);
+        rank->nics[rank->nic_count] = member_add_nic(rank->member, name);
+    }
+    for (uint32_t i = 0; i < rank->nic_count; i++) {
+        if (!(receive_nics >> i & 1) || rank->nics[i] == MEMBER_NO_NIC)
+            continue;
+        own_receive_nics |= UINT64_C(1) << rank->nics[i];
+        note_speed(rank, i, membership);
+    }
+    rank->member->is_redescribed |= own_receive_nics != rank->receive_nics;
+    rank->receive_nics = own_receive_nics;
 }
 
 static void read_counters(struct rank *rank, struct membership *membership, int64_t now_ns)
@@ -141,48 +175,6 @@ static void read_counters(struct rank *rank, struct membership *membership, int6
     member_note_counters(rank, &counters, now_ns);
 }
 
-/* How many ranks its member has, and how many of those come before it. */
-struct standing {
-    uint32_t count;
-    uint32_t before;
-};
-
-static struct standing standing_of(const struct rank *rank)
-{
-    struct standing standing = {0};
-
-    for (const struct rank *other = rank->member->ranks; other; other = other->next) {
-        standing.count++;
-        standing.before += other->number < rank->number;
-    }
-    return standing;
-}
-
-/*
- * NCCL gives each GPU the NIC that is nearest to it, so a job with as many ranks for each NIC uses
- * them all, evenly. A rank's place on the host is told by the communicator that has most ranks
- * here.
- */
-static bool infer_nic(const struct rank *rank, uint32_t *nic)
-{
-    const struct process *process = rank->process;
-    const uint32_t nic_count = rank->member->nic_count;
-    struct standing widest = standing_of(rank);
-
-    for (uint32_t i = 0; i < process->slot_count; i++) {
-        const struct standing standing =
-            process->ranks[i] ? standing_of(process->ranks[i]) : widest;
-
-        if (standing.count > widest.count)
-            widest = standing;
-    }
-    if (nic_count == 0 || nic_count > MESSAGE_MOST_NICS || widest.count == 0 ||
-        widest.count % nic_count != 0)
-        return false;
-    *nic = widest.before * nic_count / widest.count;
-    return true;
-}
-
 /* The plugin counts such sends in a communicator of one rank, which otherwise would make none. */
 static void note_strays(struct process *process, const struct rank *rank,
                         const struct page_counters *before, int64_t now_ns)
@@ -192,25 +184,37 @@ static void note_strays(struct process *process, const struct rank *rank,
         process->strays_until_ns = now_ns + GATE_LEASE_NS;
 }
 
-static bool add_send(const struct rank *rank, const struct page_event *ready,
-                     const struct page_event *send, struct sends *sends)
+static void append_send(struct sends *sends, struct report_send send)
 {
+    if (!ARRAY_RESERVE(sends->items, sends->capacity, sends->count + 1))
+        return;
+    sends->items[sends->count++] = send;
+    sends->share += send.share;
+}
+
+/* NCCL stripes a fused device's sends evenly over its ports. */
+static bool add_send(struct rank *rank, const struct page_event *ready,
+                     const struct page_event *send, struct membership *membership)
+{
+    const int port_count = __builtin_popcountll(send->nics);
+    const double share = (double)send->bytes / (double)ready->bytes;
+    struct report_send own = {send->peer, send->channel, 0, true, share};
+
     if (ready->type != PAGE_READY || send->peer >= rank->member->size ||
-        (send->nic >= MESSAGE_MOST_NICS && send->nic != PAGE_NIC_UNKNOWN))
+        port_count > MAX_FUSED_PORTS || share > MESSAGE_MOST_SHARE)
         return false;
+    if (port_count == 0)
+        append_send(&membership->scratch, own);
+    for (uint64_t nics = send->nics; nics != 0; nics &= nics - 1) {
+        const uint32_t index = (uint32_t)__builtin_ctzll(nics);
 
-    struct report_send own = {.peer = send->peer,
-                              .share = (double)send->bytes / (double)ready->bytes};
-
-    if (own.share > MESSAGE_MOST_SHARE)
-        return false;
-    if (send->nic == PAGE_NIC_UNKNOWN)
-        own.is_nic_unknown = !infer_nic(rank, &own.nic);
-    else
-        own.nic = send->nic;
-    if (ARRAY_RESERVE(sends->items, sends->capacity, sends->count + 1)) {
-        sends->items[sends->count++] = own;
-        sends->share += own.share;
+        if (index >= rank->nic_count)
+            read_nics(rank->process->page, rank, membership);
+        own.is_nic_unknown = index >= rank->nic_count || rank->nics[index] == MEMBER_NO_NIC;
+        own.nic = own.is_nic_unknown ? 0 : rank->nics[index];
+        own.share = share / port_count;
+        append_send(&membership->scratch, own);
+        note_speed(rank, index, membership);
     }
     return true;
 }
@@ -230,7 +234,7 @@ static bool take_event(struct rank *rank, const struct page_event *event, struct
                        struct membership *membership)
 {
     if (event->type == PAGE_SEND)
-        return add_send(rank, ready, event, &membership->scratch);
+        return add_send(rank, ready, event, membership);
     conclude(rank, ready, membership);
     if (event->type == PAGE_DONE)
         member_note_done(rank, event, &membership->outbox);
@@ -292,7 +296,7 @@ static void read_slot(struct process *process, uint32_t index, struct membership
 
     const struct page_counters before = (*rank)->counters;
 
-    read_nic(process->page, (*rank)->member, membership);
+    read_nics(process->page, *rank, membership);
     read_counters(*rank, membership, now_ns);
     note_strays(process, *rank, &before, now_ns);
     read_events(*rank, membership, now_ns);

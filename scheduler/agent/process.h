@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/base/map.h"
+#include "scheduler/agent/host_nics.h"
 #include "scheduler/agent/member.h"
 
 /* What the readers of all pages on a host share. A zeroed one is empty. */
@@ -14,8 +15,7 @@ struct membership {
     struct map members; /* by struct member_key; the host removes those that have no ranks */
     struct map counts;  /* of members, as size_t, by tenant */
     uint64_t last_member_id;
-    uint32_t nic_count; /* 0 where unknown */
-    uint64_t nic_bps;   /* for a process that does not know its own */
+    struct host_nics nics;
     struct outbox outbox;
     uint64_t garbage;
     struct sends scratch;

@@ -6,14 +6,15 @@
  *                lane           lane
  *
  * access.c admits messages, roster.c keeps who is where, lane.c follows collectives and tells the
- * engine, dispatch.c turns the engine's orders into messages, links.c places what counters say,
- * request.c obeys the operator, journal.c records, and query.c and status.c describe. They share
- * these types and one thread, and have no sockets or clock.
+ * engine, dispatch.c turns the engine's orders into messages, nics.c finds NICs in the fabric,
+ * links.c places what counters say, request.c obeys the operator, journal.c records, and query.c
+ * and status.c describe. They share these types and one thread, and have no sockets or clock.
  */
 #pragma once
 
 #include "common/base/collective.h"
 #include "common/base/log.h"
+#include "common/base/recent.h"
 #include "scheduler/control/channel.h"
 #include "scheduler/daemon/scheduler.h"
 #include "scheduler/daemon/settings.h"
@@ -22,6 +23,14 @@
 #include "scheduler/telemetry/ledger.h"
 
 #include <sys/queue.h>
+
+struct named_nics {
+    struct named_nic {
+        char name[NAME_BYTES];
+        uint32_t link; /* of a member's: its number among its host's, or NIC_NO_LINK */
+    } * items;
+    size_t count;
+};
 
 /* One run of one agent. */
 struct session {
@@ -47,7 +56,11 @@ struct session {
     int64_t timeout_ns;      /* it has gone when it has been silent for so long */
     int64_t clock_offset_ns; /* ours less its, as of `offset_taken_ns` */
     int64_t offset_taken_ns;
-    uint32_t nic_count;
+    struct named_nics listed_nics;
+    bool are_nics_given;
+    bool has_folded_nics; /* its jobs send from two that are one link of the fabric */
+    bool needs_nic_review;
+    uint32_t nic_count;  /* that it samples */
     bool has_links;      /* its NICs are links of the fabric */
     int64_t measured_ns; /* when they were last read */
     bool wants_sample;
@@ -113,6 +126,8 @@ struct member_sends {
     struct report_send *items;
     size_t count;
     double share; /* their sum */
+    double scale; /* the size of its own buffer over that of its lane's collective */
+    enum collective_bypass bypass;
 };
 
 /* What makes a member a transfer (errands.h). */
@@ -133,7 +148,8 @@ struct cluster_member {
     LIST_ENTRY(cluster_member) siblings;
     struct report_rank *ranks;
     size_t rank_count;
-    uint32_t nic_count;
+    struct named_nics nics;
+    uint64_t sending_nics; /* a bit for each that it has sent from */
     uint64_t nic_bps;
     double goodput;
     struct member_sends sends[COLLECTIVE_KINDS];
@@ -160,6 +176,7 @@ struct communicator {
     struct map member_by_rank;
     struct report_tally departed; /* what members that have left had counted */
     struct lane lane;
+    struct recent_ids recent; /* by the lane's turns */
     uint32_t speaker; /* while its job is alone: the first rank of the member that reports, or
                          NO_SPEAKER */
 };

@@ -116,8 +116,9 @@ static uint64_t rate_bps(const struct cluster_member *member, double speed)
     if (speed == ORDER_FREE || !pattern || member->communicator->job->mode != MODE_ACTIVE)
         return GATE_FREE;
 
+    const struct member_sends *sends = &member->sends[lane->collective.kind];
     const double bps = 8 * fmax(speed, ORDER_FLOOR_SPEED) * engine_solo_bytes_per_s(pattern) *
-                       member->sends[lane->collective.kind].share;
+                       sends->share * sends->scale;
 
     /* A member with no known sends gets 0, which is GATE_FREE. */
     return bps < (double)INT64_MAX ? (uint64_t)ceil(bps) : GATE_FREE;
@@ -145,7 +146,7 @@ static struct member_order order_for(const struct cluster_member *member)
     return (struct member_order){
         .member = member->id,
         .voice = voice_of(member),
-        .sequence = lane->collective.sequence,
+        .collective = lane->collective.id,
         .rate_bps = rate_bps(member, is_for_this_one ? order->speed : order->standing_speed),
         .standing_bps = rate_bps(member, order->standing_speed),
     };
@@ -227,16 +228,17 @@ static void gather(const struct cluster *cluster, struct session *session,
     orders->lessons = lists->lessons;
 }
 
-static uint64_t small_bytes(const struct cluster *cluster, const struct session *session)
+static uint64_t bytes_in_flight(const struct cluster *cluster, const struct session *session)
 {
     const struct fabric *fabric = cluster->fabric;
 
     if (session->node == FABRIC_NONE || fabric->nodes[session->node].link_count == 0)
-        return PAGE_SMALL_BYTES;
+        return 0;
 
     const double nic_bps = fabric->links[fabric->nodes[session->node].links[0]].capacity_bps;
 
-    return page_small_bytes(nic_bps, cluster->options.engine.control_delay_ns + cluster->lag_ns);
+    return page_bytes_in_flight(nic_bps,
+                                cluster->options.engine.control_delay_ns + cluster->lag_ns);
 }
 
 static bool send_orders(struct cluster *cluster, struct session *session)
@@ -247,7 +249,7 @@ static bool send_orders(struct cluster *cluster, struct session *session)
         .serial = ++cluster->orders_serial,
         .wants_whole = session->owes_whole,
         .wants_sample = session->wants_sample,
-        .small_bytes = small_bytes(cluster, session),
+        .bytes_in_flight = bytes_in_flight(cluster, session),
         /* Until its whole report has come, the agent may know more than we do. */
         .has_settings = session->lacks_settings && !session->owes_whole,
     };

@@ -1,6 +1,7 @@
 #include "scheduler/daemon/flows.h"
 
 #include "scheduler/daemon/journal.h"
+#include "scheduler/daemon/nics.h"
 
 static bool is_placed(const struct cluster_member *member)
 {
@@ -48,16 +49,19 @@ static size_t append(struct cluster *cluster, size_t count, const struct cluster
 
         if (!is_placed(peer) || peer->session->node == member->session->node || send->share == 0)
             continue;
+
+        const uint32_t from_link = nics_sending_link(member, send);
+        const uint32_t to_link = nics_receiving_link(cluster, peer, send, from_link);
+
         if (cluster->sole_switch != FABRIC_NONE) {
-            plug_in(cluster, member, send->nic);
-            plug_in(cluster, peer, send->nic);
+            plug_in(cluster, member, from_link);
+            plug_in(cluster, peer, to_link);
         }
-        /* Nobody says which NIC receives. NCCL keeps to one rail where it can. */
         cluster->flows[count++] = (struct flow){.from = member->session->node,
                                                 .to = peer->session->node,
-                                                .from_nic = (uint16_t)send->nic,
-                                                .to_nic = (uint16_t)send->nic,
-                                                .share = send->share / goodput};
+                                                .from_nic = (uint16_t)from_link,
+                                                .to_nic = (uint16_t)to_link,
+                                                .share = send->share * sends->scale / goodput};
     }
     return count;
 }
@@ -81,33 +85,37 @@ size_t flows_gather(struct cluster *cluster, const struct lane *lane, enum colle
     return count;
 }
 
-static bool check_nics(const struct cluster *cluster, const struct cluster_member *member,
-                       enum collective_kind kind, struct error *error)
+static bool check_member(const struct cluster *cluster, const struct cluster_member *member,
+                         enum collective_kind kind, struct error *error)
 {
+    const struct member_sends *sends = &member->sends[kind];
+
     if (!is_placed(member))
         return true;
-
-    const size_t nic_count = cluster->sole_switch == FABRIC_NONE
-                                 ? cluster->fabric->nodes[member->session->node].link_count
-                                 : member->nic_count;
-
-    for (size_t i = 0; nic_count > 1 && i < member->sends[kind].count; i++) {
-        if (member->sends[kind].items[i].is_nic_unknown)
-            return error_set(error, "cannot tell which of the %zu NICs of %s it sends from",
-                             nic_count, member->session->host);
+    if (sends->bypass == BYPASS_NOT_INTERCEPTED)
+        return error_set(error,
+                         "its sends on %s do not pass through the plugin; `tactus doctor` "
+                         "there says why",
+                         member->session->host);
+    if (sends->bypass == BYPASS_REGISTERED)
+        return error_set(error, "it sends whole registered buffers, which cannot be paced; run it "
+                                "with NCCL_GRAPH_REGISTER=0 and NCCL_LOCAL_REGISTER=0");
+    for (size_t i = 0; i < sends->count; i++) {
+        if (!nics_check_send(cluster, member, &sends->items[i], error))
+            return false;
     }
     return true;
 }
 
-bool flows_check_nics(const struct cluster *cluster, const struct lane *lane,
-                      enum collective_kind kind, struct error *error)
+bool flows_check(const struct cluster *cluster, const struct lane *lane, enum collective_kind kind,
+                 struct error *error)
 {
     const struct cluster_member *member;
 
     if (lane->sender)
-        return check_nics(cluster, lane->sender, kind, error);
+        return check_member(cluster, lane->sender, kind, error);
     LIST_FOREACH(member, &lane->communicator->members, siblings) {
-        if (!check_nics(cluster, member, kind, error))
+        if (!check_member(cluster, member, kind, error))
             return false;
     }
     return true;

@@ -20,6 +20,7 @@ size_t flows_gather(struct cluster *cluster, const struct lane *lane, enum colle
 size_t flows_of_member(struct cluster *cluster, const struct cluster_member *member,
                        enum collective_kind kind, enum flows_measure measure);
 
-/* Fails where one of the lane's hosts has several NICs, and it is not known which it sends from. */
-bool flows_check_nics(const struct cluster *cluster, const struct lane *lane,
-                      enum collective_kind kind, struct error *error);
+/* Fails, saying what to mend, where a send cannot be paced or the link that it leaves by is
+ * unknown. */
+bool flows_check(const struct cluster *cluster, const struct lane *lane, enum collective_kind kind,
+                 struct error *error);

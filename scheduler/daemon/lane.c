@@ -1,12 +1,12 @@
 #include "scheduler/daemon/lane.h"
 
 #include "common/base/clock.h"
-#include "common/gate/page.h"
 #include "scheduler/daemon/flows.h"
 #include "scheduler/daemon/journal.h"
 
-/* No member lags by this many collectives. One that seems to has been counting from elsewhere. */
-#define MOST_LAG 64
+/* A smaller change in the size of one host's buffer, beside the others', is not worth new routes.
+ */
+#define SCALE_TOLERANCE 0.05
 
 void lane_init(struct lane *lane, struct communicator *communicator, struct cluster_member *sender)
 {
@@ -105,13 +105,19 @@ void lane_note_pattern(struct cluster *cluster, struct cluster_member *member,
                        const struct report_pattern *pattern)
 {
     struct member_sends *sends = &member->sends[pattern->kind];
+    const uint64_t sending_nics = member->sending_nics;
 
     free(sends->items);
-    *sends = (struct member_sends){calloc(pattern->send_count + 1, sizeof *sends->items), 0, 0};
+    *sends = (struct member_sends){.items = calloc(pattern->send_count + 1, sizeof *sends->items),
+                                   .scale = sends->scale > 0 ? sends->scale : 1,
+                                   .bypass = pattern->bypass};
     for (size_t i = 0; sends->items && i < pattern->send_count; i++) {
         sends->items[sends->count++] = pattern->sends[i];
         sends->share += pattern->sends[i].share;
+        member->sending_nics |= (uint64_t)!pattern->sends[i].is_nic_unknown
+                                << pattern->sends[i].nic;
     }
+    member->session->needs_nic_review |= member->sending_nics != sending_nics;
     outdate(cluster, lane_of(member, pattern->kind), pattern->kind);
     /* Its rate follows its share. */
     cluster_touch_session(cluster, member->session);
@@ -129,22 +135,13 @@ void lane_stall_member(struct cluster *cluster, struct cluster_member *member)
     member->running_turn = 0;
 }
 
-/* In rounds or, within one, in groups. */
-static uint64_t lag(uint64_t earlier, uint64_t later)
+static bool begins_another(const struct lane *lane, const struct cluster_member *member,
+                           const struct report_event *event)
 {
-    const uint64_t rounds = later / PAGE_ROUND - earlier / PAGE_ROUND;
-
-    return rounds > 0 ? rounds : later - earlier;
-}
-
-static bool begins_another(const struct lane *lane, const struct report_event *event)
-{
-    const uint64_t sequence = lane->collective.sequence;
-
     if (lane->sender)
-        return !lane->is_open;
-    return lane->turn == 0 || event->sequence > sequence ||
-           lag(event->sequence, sequence) > MOST_LAG;
+        return !lane->is_open || event->id != lane->collective.id;
+    return recent_find(&lane->communicator->recent, event->id, member->joined_turn, lane->turn) ==
+           0;
 }
 
 static void begin(struct cluster *cluster, struct lane *lane, const struct report_event *event,
@@ -155,6 +152,8 @@ static void begin(struct cluster *cluster, struct lane *lane, const struct repor
         lane->done_ns = clock_later(lane->done_ns, time_ns);
     finish(cluster, lane);
     lane->turn++;
+    if (!lane->sender)
+        recent_put(&lane->communicator->recent, lane->turn, event->id);
     lane->collective = *event;
     lane->running_count = 0;
     lane->ready_ns = time_ns;
@@ -178,6 +177,20 @@ static void note_arrival(struct cluster_member *member, struct lane *lane,
     lane->last_node = member->session->node;
 }
 
+/* The hosts of an all-to-all may have very unlike amounts to send. */
+static void note_size(struct cluster *cluster, struct cluster_member *member, struct lane *lane,
+                      const struct report_event *event)
+{
+    struct member_sends *sends = &member->sends[lane->collective.kind];
+    const double scale = (double)event->bytes / (double)lane->collective.bytes;
+
+    if (fabs(scale - sends->scale) <= SCALE_TOLERANCE * scale)
+        return;
+    sends->scale = scale;
+    outdate(cluster, lane, lane->collective.kind);
+    cluster_touch_session(cluster, member->session);
+}
+
 static void join(struct cluster *cluster, struct cluster_member *member, struct lane *lane)
 {
     if (member->last_lane == lane && is_running(member))
@@ -196,13 +209,14 @@ void lane_note_event(struct cluster *cluster, struct cluster_member *member,
     struct lane *lane = lane_of(member, event->kind);
     const int64_t time_ns = cluster->now_ns - event->age_ns;
 
-    if (event->state == REPORT_RUNNING && begins_another(lane, event))
+    if (event->state == REPORT_RUNNING && begins_another(lane, member, event))
         begin(cluster, lane, event, time_ns);
-    if (!lane->sender && event->sequence != lane->collective.sequence)
+    if (!lane->sender && event->id != lane->collective.id)
         return;
     if (event->state == REPORT_RUNNING) {
         join(cluster, member, lane);
         note_arrival(member, lane, event, time_ns);
+        note_size(cluster, member, lane, event);
         lane->ready_ns = clock_earlier(lane->ready_ns, time_ns);
         lane->collective.progress = fmax(lane->collective.progress, event->progress);
         touch(cluster, lane);
@@ -213,11 +227,6 @@ void lane_note_event(struct cluster *cluster, struct cluster_member *member,
     lane->done_ns = clock_later(lane->done_ns, time_ns);
     if (event->state == REPORT_DONE && lane->running_count == 0)
         finish(cluster, lane);
-    /*
-     * The gate cannot tell one send/recv from the next, so it must be told that the order is over.
-     */
-    if (lane->sender && lane->order.speed != lane->order.standing_speed)
-        cluster_touch_session(cluster, member->session);
 }
 
 void lane_drop_member(struct cluster *cluster, struct cluster_member *member)
@@ -236,17 +245,20 @@ static void renew_pattern(struct cluster *cluster, struct lane *lane, enum colle
     struct cluster_job *job = lane->communicator->job;
     const size_t flow_count = flows_gather(cluster, lane, kind, FLOWS_ON_THE_WIRE);
     struct error error = {""};
+    struct engine_pattern *outdated = pattern->handle;
 
-    if (pattern->handle)
-        engine_remove_pattern(cluster->engine, pattern->handle, cluster->now_ns);
     pattern->handle = NULL;
     pattern->is_current = true;
     if (flow_count > 0)
         pattern->handle =
             engine_add_pattern(cluster->engine, lane->handle, cluster->flows, flow_count, &error);
+    if (outdated && pattern->handle)
+        engine_inherit_pattern(cluster->engine, pattern->handle, outdated);
+    if (outdated)
+        engine_remove_pattern(cluster->engine, outdated, cluster->now_ns);
     /* It stays in the engine with a guessed NIC, so that the jobs that it meets stand down too. */
     pattern->is_doubtful =
-        flow_count > 0 && (!pattern->handle || !flows_check_nics(cluster, lane, kind, &error));
+        flow_count > 0 && (!pattern->handle || !flows_check(cluster, lane, kind, &error));
     if (!pattern->is_doubtful || strcmp(error.text, job->route_fault.text) == 0)
         return;
     log_warning(cluster->options.log, "job %s is left alone: %s", job->key.name, error.text);

@@ -1,6 +1,7 @@
 #include "scheduler/daemon/links.h"
 
 #include "scheduler/daemon/journal.h"
+#include "scheduler/daemon/nics.h"
 #include "scheduler/daemon/query.h"
 
 #include <inttypes.h>
@@ -76,8 +77,11 @@ bool links_match_nics(const struct cluster *cluster, const struct session *sessi
 
     const size_t link_count = cluster->fabric->nodes[session->node].link_count;
 
-    return link_count == session->nic_count ||
-           error_set(error,
+    for (uint32_t nic = 0; nic < session->nic_count; nic++) {
+        if (nics_link_of_listed(cluster, session, nic) != NIC_NO_LINK)
+            return true;
+    }
+    return error_set(error,
                      "the links of %s are unknown: the fabric gives it %zu, and its agent reads "
                      "%" PRIu32 " NICs; list one for each link with `tactus agent --nics`",
                      session->host, link_count, session->nic_count);
@@ -144,10 +148,11 @@ void links_take_report(struct cluster *cluster, struct session *session,
         const struct fabric_node *host = &cluster->fabric->nodes[session->node];
         const struct port_sample sample = port_from_report(&report->samples[i], stamp_ns);
         const uint32_t nic = report->samples[i].nic;
+        const uint32_t link = nics_link_of_listed(cluster, session, nic);
 
-        if (nic >= report->nics || nic >= host->link_count)
+        if (nic >= report->nics || link == NIC_NO_LINK)
             continue;
-        take_sample(cluster, host->links[nic], (struct witness){WITNESS_SENDING_NIC, session->id},
+        take_sample(cluster, host->links[link], (struct witness){WITNESS_SENDING_NIC, session->id},
                     &sample, session->timeout_ns);
         ends_ns[nic] = sample.end_ns;
     }

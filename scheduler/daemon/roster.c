@@ -3,6 +3,7 @@
 #include "scheduler/daemon/access.h"
 #include "scheduler/daemon/errands.h"
 #include "scheduler/daemon/lane.h"
+#include "scheduler/daemon/nics.h"
 #include "scheduler/daemon/quota.h"
 
 #include <inttypes.h>
@@ -59,6 +60,7 @@ static void orphan(struct cluster *cluster, struct cluster_member *member)
     errands_withdraw(cluster, member);
     lane_drop_member(cluster, member);
     map_remove(&member->session->members, &member->id, sizeof member->id);
+    member->session->needs_nic_review = true;
     member->session = NULL;
     member->orphaned_ns = cluster->now_ns;
     cluster_touch_job(cluster, member->communicator->job);
@@ -74,6 +76,7 @@ void roster_close_session(struct cluster *cluster, struct session *session)
         LIST_REMOVE(session, due);
     quota_close_session(cluster, &session->peer.identity);
     map_remove(&cluster->sessions, &session->id, sizeof session->id);
+    free(session->listed_nics.items);
     free(session);
 }
 
@@ -105,7 +108,8 @@ struct report_tally roster_tally(const struct cluster_job *job)
 static void release_ranks(struct cluster_member *member)
 {
     for (size_t i = 0; i < member->rank_count; i++)
-        map_remove(&member->communicator->member_by_rank, &member->ranks[i], sizeof *member->ranks);
+        map_remove(&member->communicator->member_by_rank, &member->ranks[i].rank,
+                   sizeof member->ranks->rank);
     free(member->ranks);
     member->ranks = NULL;
     member->rank_count = 0;
@@ -117,6 +121,7 @@ static void destroy_member(struct cluster *cluster, struct cluster_member *membe
     release_ranks(member);
     LIST_REMOVE(member, siblings);
     cluster_touch_job(cluster, member->communicator->job);
+    free(member->nics.items);
     free(member->errand);
     free(member);
 }
@@ -216,14 +221,14 @@ static void claim_ranks(struct cluster *cluster, struct cluster_member *member,
     member->ranks = calloc(description->rank_count + 1, sizeof *member->ranks);
     for (size_t i = 0; member->ranks && i < description->rank_count; i++) {
         const struct report_rank *rank = &description->ranks[i];
-        struct cluster_member *holder = map_get(member_by_rank, rank, sizeof *rank);
+        struct cluster_member *holder = map_get(member_by_rank, &rank->rank, sizeof rank->rank);
 
         if (holder == member || rank->rank >= member->communicator->size)
             continue;
         /* The same ranks under a new agent: their counts come with them, so the old ones go. */
         if (holder)
             destroy_member(cluster, holder);
-        if (map_put(member_by_rank, rank, sizeof *rank, member))
+        if (map_put(member_by_rank, &rank->rank, sizeof rank->rank, member))
             member->ranks[member->rank_count++] = *rank;
     }
 }
@@ -237,9 +242,10 @@ static bool is_outdated(const struct cluster_member *member,
 {
     const struct session *session = member->session;
     const struct cluster_member *holder =
-        description->rank_count > 0 ? map_get(&member->communicator->member_by_rank,
-                                              description->ranks, sizeof *description->ranks)
-                                    : NULL;
+        description->rank_count > 0
+            ? map_get(&member->communicator->member_by_rank, &description->ranks->rank,
+                      sizeof description->ranks->rank)
+            : NULL;
 
     return holder && holder->session && holder->session != session &&
            holder->session->first_stamp_ns > session->stamp_ns &&
@@ -260,7 +266,8 @@ void roster_describe(struct cluster *cluster, struct session *session,
         return;
     }
     member->described_serial = session->serial;
-    member->nic_count = description->nic_count;
+    nics_take_member(cluster, member, description);
+    session->needs_nic_review = true;
     member->nic_bps = description->nic_bps;
     member->goodput = description->goodput;
     claim_ranks(cluster, member, description);
@@ -268,6 +275,18 @@ void roster_describe(struct cluster *cluster, struct session *session,
     cluster_touch_job(cluster, member->communicator->job);
     session->lacks_settings = true;
     cluster_touch_session(cluster, session);
+}
+
+void roster_review_nics(struct cluster *cluster, struct session *session)
+{
+    const bool has_changed = session->needs_nic_review && nics_review_host(session);
+    const struct cluster_member *member;
+
+    session->needs_nic_review = false;
+    if (!has_changed)
+        return;
+    MAP_FOR_EACH(member, &session->members)
+        lane_note_membership(cluster, member->communicator);
 }
 
 void roster_note_release(struct cluster *cluster, struct session *session, bool is_released)

@@ -7,6 +7,7 @@
 #include "scheduler/daemon/journal.h"
 #include "scheduler/daemon/lane.h"
 #include "scheduler/daemon/links.h"
+#include "scheduler/daemon/nics.h"
 #include "scheduler/daemon/query.h"
 #include "scheduler/daemon/quota.h"
 #include "scheduler/daemon/request.h"
@@ -187,6 +188,8 @@ static void take_report(struct cluster *cluster, const struct peer *peer,
     session->timeout_ns =
         OVERDUE_NS + clock_earlier(clock_later(report->heartbeat_ns, SHORTEST_HEARTBEAT_NS),
                                    LONGEST_HEARTBEAT_NS);
+    if (report->whole)
+        nics_take_list(session, report);
     links_take_report(cluster, session, report);
     add_increase(&cluster->page_garbage, &session->garbage, report->garbage);
     add_increase(&cluster->dropped_events, &session->dropped_events, report->dropped_events);
@@ -198,6 +201,7 @@ static void take_report(struct cluster *cluster, const struct peer *peer,
     take_lists(cluster, session, report);
     if (report->whole)
         remove_unmentioned(cluster, session);
+    roster_review_nics(cluster, session);
     if (report->wants_answer || report->whole || session->owes_whole || session->has_leases)
         cluster_touch_session(cluster, session);
 }

@@ -1,4 +1,4 @@
-/* The settings on disk: one message of the type "settings". */
+/* The settings on disk: one msgpack map. */
 #include "common/base/output.h"
 #include "common/input/source.h"
 #include "scheduler/daemon/settings.h"
@@ -12,15 +12,12 @@
 static bool merge_all(struct settings *settings, const struct source *source, struct error *error)
 {
     msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
-    struct message message;
-    bool is_read = zone ? message_decode(source->bytes, source->byte_count, zone, &message,
-                                         error) == CODEC_DECODED
+    struct setting_list list;
+    bool is_read = zone ? setting_list_decode(source->bytes, source->byte_count, zone, &list, error)
                         : error_no_memory(error);
 
-    if (is_read && message.type != MESSAGE_SETTINGS)
-        is_read = error_set(error, "it holds something else");
-    for (size_t i = 0; is_read && i < message.as.settings.setting_count; i++) {
-        if (settings_merge(settings, &message.as.settings.settings[i]) == SETTINGS_FULL)
+    for (size_t i = 0; is_read && i < list.setting_count; i++) {
+        if (settings_merge(settings, &list.settings[i]) == SETTINGS_FULL)
             is_read = error_set(error, "it holds too many");
     }
     msgpack_zone_free(zone);
@@ -47,15 +44,15 @@ bool settings_load(struct settings *settings, const char *path, struct error *er
 static bool encode(const struct settings *settings, msgpack_sbuffer *buffer)
 {
     struct ctl_setting *list = calloc(map_count(&settings->entries) + 1, sizeof *list);
-    struct message message = {MESSAGE_SETTINGS, .as.settings.settings = list};
+    size_t count = 0;
     const struct settings_entry *entry;
 
     if (!list)
         return false;
     MAP_FOR_EACH(entry, &settings->entries)
-        list[message.as.settings.setting_count++] = entry->value;
+        list[count++] = entry->value;
 
-    const bool is_encoded = message_encode(&message, buffer);
+    const bool is_encoded = setting_list_encode(&(struct setting_list){list, count}, buffer);
 
     free(list);
     return is_encoded;

@@ -96,6 +96,14 @@ struct engine_pattern *engine_add_hashed_pattern(struct engine *engine,
                                                  const struct flow *flows, const uint64_t *hashes,
                                                  size_t flow_count, struct error *error);
 
+/*
+ * Gives a pattern that has just been added what is known of the one that it is to replace. A
+ * connection keeps its path whatever it carries. The nth flow between two NICs is taken to be the
+ * same connection in both.
+ */
+void engine_inherit_pattern(struct engine *engine, struct engine_pattern *pattern,
+                            struct engine_pattern *replaced);
+
 /* Ends the running collective if it uses this pattern. */
 void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns);
 

@@ -22,7 +22,8 @@ struct hop {
     uint32_t link;
     uint8_t from; /* nodes are numbered within the flow, from 0 at its source */
     uint8_t to;
-    float choice; /* the probability that a flow which gets to `from` goes on this way */
+    bool is_inherited; /* from another pattern, or by one */
+    float choice;      /* the probability that a flow which gets to `from` goes on this way */
     float evidence;
 };
 
@@ -64,8 +65,8 @@ static bool append(struct hops *hops, const struct fabric *fabric, const struct 
         if (from == MOST_NODES || to == MOST_NODES)
             return false;
         nodes.reached[to] += hop->fraction;
-        hops->items[hops->count++] =
-            (struct hop){hop->link, from, to, (float)(hop->fraction / nodes.reached[from]), 1};
+        hops->items[hops->count++] = (struct hop){
+            hop->link, from, to, false, (float)(hop->fraction / nodes.reached[from]), 1};
     }
     return true;
 }
@@ -89,6 +90,54 @@ void hops_clear(struct hops *hops)
 {
     free(hops->items);
     *hops = (struct hops){0};
+}
+
+static size_t count_hops_of_flow(const struct hops *hops, size_t first)
+{
+    size_t end = first + 1;
+
+    while (end < hops->count && hops->items[end].from != 0)
+        end++;
+    return end - first;
+}
+
+/* The first flow with this route that has no heir yet, or NULL. Its ends decide a route. */
+static struct hop *find_unclaimed(struct hops *hops, const struct hop *route, size_t count)
+{
+    for (size_t first = 0; first + count <= hops->count; first++) {
+        struct hop *other = &hops->items[first];
+
+        if (other->from == 0 && !other->is_inherited && other->link == route->link &&
+            other[count - 1].link == route[count - 1].link)
+            return other;
+    }
+    return NULL;
+}
+
+void hops_inherit(struct hops *hops, struct hops *replaced)
+{
+    for (size_t i = 0; i < replaced->count; i++)
+        replaced->items[i].is_inherited = false;
+    for (size_t first = 0, count; first < hops->count; first += count) {
+        count = count_hops_of_flow(hops, first);
+
+        struct hop *heir = &hops->items[first];
+        struct hop *old = find_unclaimed(replaced, heir, count);
+
+        for (size_t i = 0; old && i < count; i++) {
+            heir[i].evidence = old[i].evidence;
+            heir[i].is_inherited = old[i].is_inherited = true;
+        }
+    }
+}
+
+bool hops_has_new_flow(const struct hops *hops, uint32_t link)
+{
+    for (size_t i = 0; i < hops->count; i++) {
+        if (hops->items[i].link == link && !hops->items[i].is_inherited)
+            return true;
+    }
+    return false;
 }
 
 /* Sums the weights of the flow's paths, and of those that cross `asked`, without its evidence. */

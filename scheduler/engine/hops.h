@@ -31,6 +31,12 @@ struct crossing {
 bool hops_add_flow(struct hops *hops, const struct fabric *fabric, const struct route *route);
 void hops_clear(struct hops *hops);
 
+/* Takes over the evidence on each flow that `replaced` has too. */
+void hops_inherit(struct hops *hops, struct hops *replaced);
+
+/* Whether a flow that was not inherited may cross the link. */
+bool hops_has_new_flow(const struct hops *hops, uint32_t link);
+
 /* False where the flows are too many. */
 bool hops_find_crossing(const struct hops *hops, uint32_t link, struct crossing *crossing);
 

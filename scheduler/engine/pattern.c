@@ -236,6 +236,43 @@ struct engine_pattern *engine_add_hashed_pattern(struct engine *engine,
     return NULL;
 }
 
+static struct link_use *find_use(const struct engine_link *link,
+                                 const struct engine_pattern *pattern)
+{
+    for (size_t i = 0; i < link->use_count; i++) {
+        if (link->uses[i].pattern == pattern)
+            return &link->uses[i];
+    }
+    return NULL;
+}
+
+void engine_inherit_pattern(struct engine *engine, struct engine_pattern *pattern,
+                            struct engine_pattern *replaced)
+{
+    size_t kept_link_count = 0;
+
+    hops_inherit(&pattern->hops, &replaced->hops);
+    for (size_t i = 0; i < pattern->link_count; i++) {
+        struct engine_link *link = &engine->links[pattern->links[i]];
+        struct link_use *use = find_use(link, pattern);
+        const struct link_use *old = find_use(link, replaced);
+
+        kept_link_count += old != NULL;
+        if (!old || !(old->hashed_share > 0) || use->hashed_flows != old->hashed_flows ||
+            hops_has_new_flow(&pattern->hops, pattern->links[i]))
+            continue;
+
+        /* The same flows may cross the link, so the same part of them is known to. */
+        const double scale = use->hashed_share / old->hashed_share;
+
+        use->known_share = use->certain_share + scale * (old->known_share - old->certain_share);
+        use->worst_share = use->certain_share + scale * (old->worst_share - old->certain_share);
+        link_review(engine, link);
+    }
+    if (kept_link_count == replaced->link_count)
+        pattern->best_speed = replaced->best_speed;
+}
+
 void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns)
 {
     struct engine_communicator *communicator = pattern->communicator;

@@ -20,9 +20,11 @@ struct sampler {
     int wake_fd;
     int ready_fd;
     struct nic_readings taken; /* the caller's */
+    struct nic_list taken_list;
 
     pthread_mutex_t lock;
     struct nic_readings latest;
+    struct nic_list latest_list;
     bool has_latest;
     bool is_asked;
     bool stops;
@@ -109,6 +111,8 @@ static void publish(struct sampler *sampler, bool is_answer)
     pthread_mutex_lock(&sampler->lock);
     sampler->readings.is_answer = is_answer || (sampler->has_latest && sampler->latest.is_answer);
     copy_readings(&sampler->latest, &sampler->readings);
+    if (sampler->latest_list.count != sampler->list.count)
+        sampler->latest_list = sampler->list;
     sampler->has_latest = true;
     eventfd_write(sampler->ready_fd, 1);
     pthread_mutex_unlock(&sampler->lock);
@@ -216,6 +220,11 @@ void sampler_stop(struct sampler *sampler)
     release(sampler);
 }
 
+const struct nic_list *sampler_taken_list(const struct sampler *sampler)
+{
+    return &sampler->taken_list;
+}
+
 void sampler_ask(struct sampler *sampler)
 {
     raise_flag(sampler, &sampler->is_asked);
@@ -236,6 +245,8 @@ const struct nic_readings *sampler_take(struct sampler *sampler)
 
     if (has_latest) {
         copy_readings(&sampler->taken, &sampler->latest);
+        if (sampler->taken_list.count != sampler->latest_list.count)
+            sampler->taken_list = sampler->latest_list;
         eventfd_read(sampler->ready_fd, &ignored);
     }
     sampler->has_latest = false;

@@ -22,5 +22,8 @@ int sampler_fd(const struct sampler *sampler);
 /* NULL where there is nothing new. Valid until the next call. */
 const struct nic_readings *sampler_take(struct sampler *sampler);
 
+/* The NICs that the readings last taken are of. It only ever grows. */
+const struct nic_list *sampler_taken_list(const struct sampler *sampler);
+
 /* Has the NICs read now, without waiting for it. */
 void sampler_ask(struct sampler *sampler);

@@ -213,6 +213,19 @@ struct nic_name nic_interface(const struct nic *nic, const char *root)
     return name;
 }
 
+struct nic_name nic_pci_address(const struct nic *nic, const char *root)
+{
+    struct nic_name address = {""};
+    char path[PATH_MAX];
+    char target[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/class/%s/%s/device", root, nic->port > 0 ? "infiniband" : "net",
+             nic->device);
+    if (realpath(path, target))
+        snprintf(address.text, sizeof address.text, "%.15s", strrchr(target, '/') + 1);
+    return address;
+}
+
 static bool contains(const struct nic_list *list, const struct nic *nic)
 {
     for (size_t i = 0; i < list->count; i++) {

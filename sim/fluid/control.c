@@ -118,13 +118,32 @@ bool control_add_group(struct control *control, struct controlled *group)
     return calendar_add(control->calendar, &group->report, report_progress, group);
 }
 
-static uint64_t small_bytes(const struct control *control, const struct scenario_job *job)
+/* How many NICs a host spreads a ring or tree over. */
+static uint32_t count_nics(const struct traffic *traffic)
 {
+    uint64_t nics = 0;
+
+    for (size_t i = 0; i < traffic->flow_count && !collective_is_p2p(traffic->kind); i++) {
+        if (traffic->flows[i].from == traffic->flows->from)
+            nics |= UINT64_C(1) << traffic->flows[i].from_nic % 64;
+    }
+    return (uint32_t)__builtin_popcountll(nics);
+}
+
+static bool is_small(const struct control *control, const struct collective *collective)
+{
+    const struct scenario_job *job = collective->job;
     const struct fabric_node *host = &control->fabric->nodes[job->hosts[0]];
 
     if (control->policy->is_in_network || host->link_count == 0)
-        return 0;
-    return page_small_bytes(control->fabric->links[host->links[0]].capacity_bps, control->delay_ns);
+        return false;
+
+    const double nic_bps = control->fabric->links[host->links[0]].capacity_bps;
+    const uint32_t nic_count =
+        host->link_count > 1 ? count_nics(&job->traffic[collective->step->traffic]) : 1;
+
+    return collective->step->bytes <
+           page_small_bytes(page_bytes_in_flight(nic_bps, control->delay_ns), nic_count);
 }
 
 bool control_join(struct control *control, struct controlled_job *controlled,
@@ -136,7 +155,6 @@ bool control_join(struct control *control, struct controlled_job *controlled,
     if (!control->engine)
         return true;
     control->has_news = true;
-    controlled->small_bytes = small_bytes(control, job);
     controlled->patterns = array_create(job->traffic_count, sizeof *controlled->patterns);
     controlled->job = engine_add_job(control->engine, &info, control->calendar->now_ns);
     return controlled->patterns && controlled->job;
@@ -214,7 +232,7 @@ bool control_start(struct controlled *group, struct controlled_job *controlled,
     const double wire_bytes = (double)collective->step->bytes / control->goodput;
 
     group->total_s = wire_bytes / collective->footprint->solo_bytes_per_s;
-    group->is_reported = control->engine && collective->step->bytes >= controlled->small_bytes;
+    group->is_reported = control->engine && !is_small(control, collective);
     if (group->is_reported && !report_ready(group, controlled, collective, wire_bytes, error))
         return false;
     network_start(control->network, &group->transfer, collective->footprint, group->total_s,

@@ -30,7 +30,6 @@ struct controlled {
 struct controlled_job {
     struct engine_job *job;
     struct engine_pattern **patterns; /* as the job's `traffic`; NULL until each is first used */
-    uint64_t small_bytes;             /* a smaller collective is neither reported nor held */
 };
 
 struct collective {

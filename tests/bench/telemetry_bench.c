@@ -175,7 +175,7 @@ static void start_agent(struct agent *agent, uint32_t number, bool has_job)
     struct error error;
     int fd;
 
-    agent->host = host_create(world.fabric.nodes[number].name, NICS, 0);
+    agent->host = host_create(world.fabric.nodes[number].name);
     check(agent->host, NULL);
     host_begin_session(agent->host, number + 1);
     agent->clock_offset_ns = about_ns(3600 * SECOND_NS);

@@ -70,8 +70,8 @@ protected:
 TEST_F(Formats, EachMessageComesBackByteForByte)
 {
     for (const std::string type :
-         {"report", "orders", "request", "verdict", "status", "settings", "explanation"}) {
-        const std::string bytes = fixture("messages-1/" + type + ".msgpack");
+         {"report", "orders", "request", "verdict", "status", "explanation"}) {
+        const std::string bytes = fixture("messages-2/" + type + ".msgpack");
         struct message message;
 
         ASSERT_EQ(message_decode(bytes.data(), bytes.size(), zone, &message, &error), CODEC_DECODED)
@@ -79,6 +79,16 @@ TEST_F(Formats, EachMessageComesBackByteForByte)
         ASSERT_TRUE(message_encode(&message, &buffer));
         EXPECT_EQ(std::string(buffer.data, buffer.size), bytes) << type;
     }
+}
+
+TEST_F(Formats, SavedSettingsComeBackByteForByte)
+{
+    const std::string bytes = fixture("settings-1/every-field.msgpack");
+    setting_list list;
+
+    ASSERT_TRUE(setting_list_decode(bytes.data(), bytes.size(), zone, &list, &error)) << error.text;
+    ASSERT_TRUE(setting_list_encode(&list, &buffer));
+    EXPECT_EQ(std::string(buffer.data, buffer.size), bytes);
 }
 
 TEST_F(Formats, EachRecordComesBackByteForByte)
@@ -106,44 +116,48 @@ TEST_F(Formats, TheNumbersInMessagesKeepTheirMeanings)
         VALUE(COLLECTIVE_ALLTOALL), VALUE(COLLECTIVE_BROADCAST), VALUE(COLLECTIVE_REDUCE),
         VALUE(COLLECTIVE_SENDRECV), VALUE(MODE_UNSET), VALUE(MODE_OBSERVE), VALUE(MODE_SHADOW),
         VALUE(MODE_ACTIVE), VALUE(REPORT_RUNNING), VALUE(REPORT_STALLED), VALUE(REPORT_DONE),
-        VALUE(VOICE_FULL), VALUE(VOICE_BRIEF), VALUE(VOICE_SILENT),
+        VALUE(VOICE_FULL), VALUE(VOICE_BRIEF), VALUE(VOICE_SILENT), VALUE(BYPASS_NONE),
+        VALUE(BYPASS_NOT_INTERCEPTED), VALUE(BYPASS_REGISTERED),
     };
     // clang-format on
 
-    EXPECT_THAT(numbers, testing::ContainerEq(numbers_in(fixture("messages-1/numbers.txt"))));
+    EXPECT_THAT(numbers, testing::ContainerEq(numbers_in(fixture("messages-2/numbers.txt"))));
 }
 
-// A running job keeps its plugin through an upgrade, and shares its page with the new agent.
+// A running job keeps its plugin through an upgrade, so another layout needs another version.
 TEST_F(Formats, ThePageKeepsItsLayout)
 {
     // clang-format off
     const std::map<std::string, uint64_t> layout = {
         VALUE(PAGE_MAGIC), VALUE(PAGE_VERSION), VALUE(PAGE_SLOTS), VALUE(PAGE_EVENTS),
-        VALUE(PAGE_ROUND), VALUE(PAGE_NIC_UNKNOWN), VALUE(PAGE_READY), VALUE(PAGE_SEND),
+        VALUE(PAGE_NICS), VALUE(PAGE_READY), VALUE(PAGE_SEND),
         VALUE(PAGE_DONE), VALUE(PAGE_SLOT_FREE), VALUE(PAGE_SLOT_OPEN), VALUE(PAGE_SLOT_CLOSED),
         VALUE(GATE_FREE), VALUE(GATE_LEASE_NS), VALUE(NAME_BYTES),
         SIZE(page), PLACE(page, magic), PLACE(page, version), PLACE(page, job),
-        PLACE(page, slot_count), PLACE(page, nic_bps), PLACE(page, goodput_ppm), PLACE(page, limit),
+        PLACE(page, slot_count), PLACE(page, nic_count), PLACE(page, receive_nics),
+        PLACE(page, nics), PLACE(page, limit),
         PLACE(page, small_bytes), PLACE(page, agent_asleep), PLACE(page, slots),
         SIZE(page_slot), PLACE(page_slot, state), PLACE(page_slot, generation),
         PLACE(page_slot, communicator), PLACE(page_slot, rank), PLACE(page_slot, size),
         PLACE(page_slot, is_transfer), PLACE(page_slot, counters), PLACE(page_slot, head),
         PLACE(page_slot, gate), PLACE(page_slot, tail), PLACE(page_slot, answered_generation),
-        PLACE(page_slot, events), PLACE(page_slot, transfer),
-        SIZE(page_event), PLACE(page_event, type), PLACE(page_event, kind), PLACE(page_event, nic),
-        PLACE(page_event, peer), PLACE(page_event, sequence), PLACE(page_event, bytes),
-        PLACE(page_event, time_ns),
+        PLACE(page_slot, small_bytes), PLACE(page_slot, events), PLACE(page_slot, transfer),
+        SIZE(page_event), PLACE(page_event, type), PLACE(page_event, kind),
+        PLACE(page_event, channel), PLACE(page_event, bypass), PLACE(page_event, peer),
+        PLACE(page_event, id), PLACE(page_event, bytes), PLACE(page_event, time_ns),
+        SIZE(page_nic), PLACE(page_nic, name), PLACE(page_nic, pci_address),
+        PLACE(page_nic, speed_bps), PLACE(page_nic, goodput_ppm),
         PLACE(page_counters, collectives), PLACE(page_counters, collective_bytes),
         PLACE(page_counters, sent_bytes), PLACE(page_counters, held_ns),
         PLACE(page_counters, unpaced_chunks), PLACE(page_counters, dropped_events),
         PLACE(page_transfer, peer), PLACE(page_transfer, size_bytes),
         PLACE(page_transfer, deadline_ns), PLACE(page_transfer, is_write),
-        PLACE(gate, expiry_ns), PLACE(gate, sequence), PLACE(gate, rate_bps),
+        PLACE(gate, expiry_ns), PLACE(gate, collective), PLACE(gate, rate_bps),
         PLACE(gate, standing_bps),
     };
     // clang-format on
 
-    EXPECT_THAT(layout, testing::ContainerEq(numbers_in(fixture("page-1/layout.txt"))));
+    EXPECT_THAT(layout, testing::ContainerEq(numbers_in(fixture("page-2/layout.txt"))));
 }
 
 TEST_F(Formats, ARecordingIsStillCountedReplayedAndExplained)

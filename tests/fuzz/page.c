@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     int64_t now_ns = 100 * SECOND_NS;
     struct page *page = page_create("job", &fd, &error);
     struct page_slot *slot = page_open_slot(page, 1, 0, 2);
-    struct host *host = host_create("h0", 2, 0);
+    struct host *host = host_create("h0");
     struct process *process = host_attach(host, fd, "1000", now_ns, &error);
 
     for (struct pieces pieces = {.rest = bytes, .rest_bytes = count}; pieces_next(&pieces);

@@ -11,6 +11,7 @@ protected:
     Chain()
     {
         variables.set("TACTUS_PROFILER=" + library.path);
+        leave_in_place();
     }
 
     std::vector<uint64_t> types_seen() const
@@ -39,7 +40,12 @@ INSTANTIATE_TEST_SUITE_P(, Chain,
 TEST_P(Chain, GivesTheSecondProfilerItsOwnHandlesAndKeepsOurs)
 {
     mock.wanted = NCCL_EVENT_PROXY_STEP;
-    Rank(plugin(), options).allreduce(kMiB, kMiB);
+    {
+        Rank rank(plugin(), options);
+        Op op = rank.start_op(rank.launch({.count = kMiB / 4}), kMiB, kMiB, {.receives = false});
+
+        rank.finish(op);
+    }
     ASSERT_THAT(types_seen(), ElementsAre(NCCL_EVENT_GROUP, NCCL_EVENT_COLLECTIVE,
                                           NCCL_EVENT_PROXY_OP, NCCL_EVENT_PROXY_STEP));
 
@@ -53,7 +59,7 @@ TEST_P(Chain, GivesTheSecondProfilerItsOwnHandlesAndKeepsOurs)
         EXPECT_EQ(events[i].stops, 1) << i;
         EXPECT_EQ(events[i].context, i == 0 ? nullptr : &events[0]) << i;
     }
-    EXPECT_EQ(describe(agent->events()).at(2), "done allreduce 1 1048576");
+    EXPECT_EQ(describe(agent->events()).at(2), "done allreduce 1048576");
 }
 
 TEST_P(Chain, GivesItOnlyWhatItAskedForAndTheAncestorsOfThat)

@@ -86,7 +86,7 @@ TEST_P(Client, RunsWithOneWarningUntilAnAgentComesAndTellsItNothingStale)
     EXPECT_FALSE(agent->has_page()) << "it looks at most twice a second";
     clock.advance(100 * MILLISECOND_NS);
     rank.allreduce(kMiB);
-    EXPECT_EQ(agent->events().at(0).sequence, 7 * PAGE_ROUND);
+    EXPECT_EQ(agent->events().size(), 3) << "of the last collective alone";
     EXPECT_EQ(agent->slot().counters.collectives, 7);
     EXPECT_THAT(logged(NCCL_LOG_WARN), ElementsAre(HasSubstr("no agent answers")));
 }

@@ -3,12 +3,20 @@
 
 #include <numeric>
 #include <random>
+#include <set>
 
 using testing::ElementsAre;
 using testing::IsEmpty;
 
 using Observer = BothWays;
 INSTANTIATE_BOTH_WAYS(Observer);
+
+// A handle carries a size to a tenth of a percent.
+static auto about(double bytes)
+{
+    return testing::ResultOf([](uint64_t found) { return double(found); },
+                             testing::DoubleNear(bytes, bytes / 1000));
+}
 
 static std::vector<P2p> exchange_with(const std::vector<int> &peers, size_t bytes)
 {
@@ -26,17 +34,17 @@ TEST_P(Observer, ReportsACollectiveWhenItsDataIsReadyAndNotWhenItIsLaunched)
     for (const int version : {4, 5}) {
         Rank rank(plugin(), {.rank = 2, .size = 4, .profiler_version = version});
         const int slot = version - 4;
-        Op op = rank.start_op(rank.launch({.count = 250000}), 1500000, 512 * kKiB, 3);
+        Op op = rank.start_op(rank.launch({.count = 256 * kKiB}), 1536 * kKiB, 512 * kKiB, {3});
 
         agent->rings();
         EXPECT_THAT(agent->events(slot), IsEmpty());
         rank.try_send(op);
         EXPECT_THAT(describe(agent->events(slot)),
-                    ElementsAre("ready allreduce 1 1000000", "send allreduce 1 1500000 to 3"));
+                    ElementsAre("ready allreduce 1048576", "send allreduce 1572864 to 3"));
         EXPECT_EQ(agent->slot(slot).counters.sent_bytes, 512 * kKiB);
         EXPECT_EQ(agent->rings(), 1);
         rank.finish(op);
-        EXPECT_THAT(describe(agent->events(slot)), ElementsAre("done allreduce 1 1500000"));
+        EXPECT_THAT(describe(agent->events(slot)), ElementsAre("done allreduce 1572864"));
         EXPECT_EQ(agent->rings(), 1);
         EXPECT_EQ(agent->slot(slot).communicator, 0xc0ffee);
         EXPECT_EQ(agent->slot(slot).rank, 2);
@@ -81,7 +89,7 @@ TEST_P(Observer, CountsSmallCollectivesAndRingsOnlyForAnAgentThatSleeps)
     EXPECT_EQ(agent->slot().counters.sent_bytes, 24 * kKiB);
 
     rank.allreduce(kMiB);
-    EXPECT_EQ(agent->events().at(0).sequence, 4 * PAGE_ROUND);
+    EXPECT_EQ(agent->events().size(), 3);
 }
 
 TEST_P(Observer, TakesTheThresholdOfSmallnessFromTheAgent)
@@ -95,21 +103,64 @@ TEST_P(Observer, TakesTheThresholdOfSmallnessFromTheAgent)
     EXPECT_EQ(agent->events().size(), 3);
 }
 
-TEST_P(Observer, IsDoneOnlyWhenEveryChannelOfATreeIs)
+TEST_P(Observer, TakesAHigherThresholdForRingsThatSpreadOverSeveralNics)
+{
+    Rank rank(plugin());
+
+    agent->slot().small_bytes = 8 * kMiB;
+    rank.allreduce(4 * kMiB);
+    EXPECT_THAT(agent->events(), IsEmpty());
+
+    Op op = rank.start_op(rank.launch_p2p({{"Send", 1, kMiB}})[0], kMiB, kMiB);
+
+    rank.finish(op);
+    EXPECT_EQ(agent->events().size(), 3) << "a send has one NIC to itself";
+}
+
+TEST_P(Observer, ReportsEachChannelOfATreeAndIsDoneOnlyWhenAllAre)
 {
     Rank rank(plugin(), {.size = 8});
-    void *launch = rank.launch({.count = 500000, .algorithm = "TREE", .channels = 2});
-    Op up = rank.start_op(launch, 1000000, 128 * kKiB, 4);
-    Op up_again = rank.start_op(launch, 1000000, 128 * kKiB, 4);
-    Op down = rank.start_op(launch, 1000000, 128 * kKiB, 6);
+    void *launch = rank.launch({.count = 512 * kKiB, .algorithm = "TREE", .channels = 2});
+    Op up = rank.start_op(launch, kMiB, 128 * kKiB, {.peer = 4, .channel = 0});
+    Op up_again = rank.start_op(launch, kMiB, 128 * kKiB, {.peer = 4, .channel = 1});
+    Op down = rank.start_op(launch, kMiB, 128 * kKiB, {.peer = 6, .channel = 1});
 
     rank.finish(up);
     rank.finish(down);
-    EXPECT_THAT(describe(agent->events()),
-                ElementsAre("ready allreduce 1 2000000", "send allreduce 1 2000000 to 4",
-                            "send allreduce 1 1000000 to 6"));
+
+    const auto events = agent->events();
+
+    ASSERT_THAT(describe(events),
+                ElementsAre("ready allreduce 2097152", "send allreduce 1048576 to 4",
+                            "send allreduce 1048576 to 4", "send allreduce 1048576 to 6"));
+    EXPECT_THAT((std::vector<int>{events[1].channel, events[2].channel, events[3].channel}),
+                ElementsAre(0, 1, 1));
     rank.finish(up_again);
-    EXPECT_THAT(describe(agent->events()), ElementsAre("done allreduce 1 3000000"));
+    EXPECT_THAT(describe(agent->events()), ElementsAre("done allreduce 3145728"));
+}
+
+TEST_P(Observer, KnowsWhatPatSendsToEachPeerTheFirstTime)
+{
+    // Six ranks: three parts go one step, and one each goes two and four.
+    const std::pair<int, size_t> parts_by_distance[] = {{1, 3}, {2, 1}, {4, 1}};
+    Rank rank(plugin(), {.rank = 2, .size = 6});
+
+    for (const int direction : {1, -1}) {
+        void *launch =
+            rank.launch({direction > 0 ? "ReduceScatter" : "AllGather", 300000, "ncclInt8", "PAT"});
+        std::vector<Op> ops;
+
+        for (const auto &[distance, parts] : parts_by_distance)
+            ops.push_back(rank.start_op(launch, parts * 300000, 512 * kKiB,
+                                        {.peer = (8 + direction * distance) % 6}));
+        for (Op &op : ops)
+            rank.finish(op);
+
+        const auto events = agent->events();
+
+        for (size_t i = 0; i < 3; i++)
+            EXPECT_THAT(events.at(1 + i).bytes, about(parts_by_distance[i].second * 300000.0));
+    }
 }
 
 TEST_P(Observer, AllowsForTheFlagsOfTheLowLatencyProtocol)
@@ -126,44 +177,64 @@ TEST_P(Observer, LearnsWhatAnAlgorithmWithoutArithmeticSends)
     Rank rank(plugin());
 
     for (const size_t expected_bytes : {kMiB, size_t{600000}}) {
-        Op op = rank.start_op(rank.launch({.algorithm = "PAT"}), 600000, 512 * kKiB);
+        Op op = rank.start_op(rank.launch({.algorithm = "NVLS_TREE"}), 600000, 512 * kKiB);
 
         rank.finish(op);
         EXPECT_EQ(agent->events().at(1).bytes, expected_bytes);
     }
 }
 
-TEST_P(Observer, KeepsGroupedCollectivesApart)
+TEST_P(Observer, ReportsTheCollectivesOfAKernelAsOneAndCountsEach)
 {
     Rank rank(plugin());
-    const auto launches = rank.launch_group({{.count = 100000}, {"AllGather", 300000, "ncclInt8"}});
-    Op first = rank.start_op(launches[0], 400000, 64 * kKiB);
-    Op second = rank.start_op(launches[1], 300000, 64 * kKiB);
+    // Each is small, and together they are not.
+    const auto tasks =
+        rank.launch_group({{.count = 48 * kKiB}, {"AllGather", 64 * kKiB, "ncclInt8"}});
+    Op first = rank.start_op(tasks[0], 192 * kKiB, 64 * kKiB, {.channel = 0});
+    Op second = rank.start_op(tasks[1], 64 * kKiB, 64 * kKiB, {.channel = 1});
 
     rank.try_send(first);
     rank.finish(second);
     rank.finish(first);
     EXPECT_THAT(describe(agent->events()),
-                ElementsAre("ready allreduce 1 400000", "send allreduce 1 400000 to 1",
-                            "ready allgather 2 600000", "send allgather 2 300000 to 1",
-                            "done allgather 2 300000", "done allreduce 1 400000"));
+                ElementsAre("ready allreduce 327680", "send allreduce 196608 to 1",
+                            "send allreduce 65536 to 1", "done allreduce 262144"));
+    EXPECT_EQ(agent->slot().counters.collectives, 2);
 }
 
 TEST_P(Observer, TakesAGroupThatExchangesWithAllRanksForOneAllToAll)
 {
     Rank rank(plugin(), {.size = 4});
-    const auto parts = rank.launch_p2p(exchange_with({0, 1, 2, 3}, 100000));
+    auto exchange = exchange_with({0, 1, 2, 3}, 128 * kKiB);
+
+    exchange[6].bytes = 32 * kKiB;
+
+    const auto parts = rank.launch_p2p(exchange);
     // Ranks 0 and 1 share a host, so NCCL makes no network operations for them.
-    Op to_two = rank.start_op(parts[4], 100000, 64 * kKiB, 2);
-    Op to_three = rank.start_op(parts[6], 100000, 64 * kKiB, 3);
+    Op to_two = rank.start_op(parts[4], 128 * kKiB, 128 * kKiB, {2});
+    Op to_three = rank.start_op(parts[6], 32 * kKiB, 128 * kKiB, {3});
 
     rank.finish(to_two);
     rank.finish(to_three);
     EXPECT_THAT(describe(agent->events()),
-                ElementsAre("ready alltoall 0.1 400000", "send alltoall 0.1 100000 to 2",
-                            "send alltoall 0.1 100000 to 3", "done alltoall 0.1 200000"));
+                ElementsAre("ready alltoall 425984", "send alltoall 131072 to 2",
+                            "send alltoall 32768 to 3", "done alltoall 163840"));
     EXPECT_EQ(agent->slot().counters.collectives, 1);
-    EXPECT_EQ(agent->slot().counters.collective_bytes, 400000);
+    EXPECT_EQ(agent->slot().counters.collective_bytes, 425984);
+}
+
+TEST_P(Observer, CountsAGroupOnceHoweverManyKernelsNcclMakesOfIt)
+{
+    Rank rank(plugin());
+    const auto exchange = exchange_with({0, 1}, kMiB);
+    const auto calls = rank.call_p2p(3 * exchange.size());
+
+    for (size_t kernel = 0; kernel < 3; kernel++)
+        rank.announce_p2p(exchange, &calls[kernel * exchange.size()]);
+    EXPECT_EQ(agent->slot().counters.collectives, 1);
+    EXPECT_EQ(agent->slot().counters.collective_bytes, 6 * kMiB);
+    rank.launch_p2p(exchange);
+    EXPECT_EQ(agent->slot().counters.collectives, 2);
 }
 
 TEST_P(Observer, ReportsTheWholeOfAnAllToAllWithMorePeersThanItCanName)
@@ -178,14 +249,14 @@ TEST_P(Observer, ReportsTheWholeOfAnAllToAllWithMorePeersThanItCanName)
     const auto parts = rank.launch_p2p(exchange_with(peers, 5000));
 
     for (int peer = 1; peer < 1000; peer++)
-        ops.push_back(rank.start_op(parts[2 * peer], 5000, 64 * kKiB, peer));
+        ops.push_back(rank.start_op(parts[2 * peer], 5000, 64 * kKiB, {peer}));
     rank.try_send(ops[0]);
     for (const page_event &event : agent->events())
         bytes += event.type == PAGE_SEND ? event.bytes : 0;
-    EXPECT_NEAR(bytes, 999 * 5000, 100);
+    EXPECT_NEAR(bytes, 999 * 5000, 5000);
 }
 
-TEST_P(Observer, KeepsSequencesInStepWhenRanksMakeUnlikeNumbersOfSends)
+TEST_P(Observer, KeepsIdsInStepWhenRanksMakeUnlikeNumbersOfSends)
 {
     Rank sender(plugin(), {.rank = 0, .size = 4});
     Rank idle(plugin(), {.rank = 3, .size = 4});
@@ -194,14 +265,13 @@ TEST_P(Observer, KeepsSequencesInStepWhenRanksMakeUnlikeNumbersOfSends)
     Op op = sender.start_op(sender.launch_p2p(exchange_with({1, 1, 1}, kMiB))[0], kMiB, kMiB);
 
     sender.finish(op);
-    EXPECT_EQ(describe(agent->events(0)).at(0), "ready sendrecv 0 3145728");
+    EXPECT_EQ(describe(agent->events(0)).at(0), "ready sendrecv 3145728");
     sender.allreduce(kMiB);
     idle.allreduce(kMiB);
-    EXPECT_EQ(agent->events(0).at(0).sequence, PAGE_ROUND);
-    EXPECT_EQ(agent->events(1).at(0).sequence, PAGE_ROUND);
+    EXPECT_EQ(agent->events(0).at(0).id, agent->events(1).at(0).id);
 }
 
-TEST_P(Observer, KeepsSequencesInStepWhenOnlySomeRanksTakeAnExchangeForAnAllToAll)
+TEST_P(Observer, KeepsIdsInStepWhenOnlySomeRanksTakeAnExchangeForAnAllToAll)
 {
     Rank dense(plugin(), {.rank = 0, .size = 4});
     Rank sparse(plugin(), {.rank = 3, .size = 4});
@@ -217,47 +287,77 @@ TEST_P(Observer, KeepsSequencesInStepWhenOnlySomeRanksTakeAnExchangeForAnAllToAl
     EXPECT_EQ(agent->events(1).at(0).kind, COLLECTIVE_SENDRECV);
     exchange(dense, {1, 2, 3});
     exchange(sparse, {0, 1, 2});
-    EXPECT_EQ(agent->events(0).at(0).sequence, agent->events(1).at(0).sequence);
+    EXPECT_EQ(agent->events(0).at(0).id, agent->events(1).at(0).id);
 
     // One rank has nothing at all to exchange, so NCCL tells it nothing.
     exchange(dense, {1, 2, 3});
     agent->events(0);
-    dense.allreduce(kMiB);
-    sparse.allreduce(kMiB);
-    EXPECT_EQ(agent->events(0).at(0).sequence, agent->events(1).at(0).sequence);
+    dense.launch();
+    sparse.launch();
+    exchange(dense, {1, 2, 3});
+    exchange(sparse, {0, 1, 2});
+    EXPECT_EQ(agent->events(0).at(0).id, agent->events(1).at(0).id);
 }
 
-TEST_P(Observer, GivesReceivesNoHandles)
+// NCCL announces a replay of the small kernel only on the ranks that use the network in it.
+TEST_P(Observer, KeepsIdsInStepWhenOnlySomeRanksHearOfEachKernelOfAGraph)
+{
+    Rank busy(plugin(), {.rank = 0, .size = 4});
+    Rank other(plugin(), {.rank = 1, .size = 4});
+    const auto exchange = exchange_with({0, 1, 2, 3}, kMiB);
+    const std::vector<void *> calls[] = {busy.call_p2p(8, true), other.call_p2p(8, true)};
+    std::set<uint64_t> ids;
+
+    for (int replay = 0; replay < 10; replay++) {
+        busy.allreduce(kKiB);
+        busy.allreduce(64 * kKiB);
+        for (Rank *rank : {&busy, &other}) {
+            Op op = rank->start_op(rank->announce_p2p(exchange, calls[rank == &other].data())[4],
+                                   kMiB, kMiB);
+
+            rank->finish(op);
+            rank->allreduce(kMiB);
+        }
+
+        const auto events = agent->events(0);
+        const auto others = agent->events(1);
+
+        for (const size_t ready : {0, 3}) {
+            EXPECT_EQ(events.at(ready).id, others.at(ready).id);
+            ids.insert(events.at(ready).id);
+        }
+    }
+    EXPECT_EQ(ids.size(), 20);
+    EXPECT_EQ(agent->slot(1).counters.collectives, 20);
+}
+
+TEST_P(Observer, GivesAHandleToNoStepOfAReceiveButItsLast)
 {
     Rank rank(plugin());
     nccl_event_v5 receive = {NCCL_EVENT_PROXY_OP, rank.launch()};
 
     receive.details.proxy_op = {getpid(), 0, 1, 8, 65536, 0};
-    EXPECT_EQ(rank.start(receive, rank.context), nullptr);
-    EXPECT_EQ(rank.start({NCCL_EVENT_PROXY_STEP}, rank.context), nullptr);
+
+    nccl_event_v5 step = {NCCL_EVENT_PROXY_STEP, rank.start(receive, rank.context)};
+
+    for (int &number = step.details.proxy_step.step = 0; number < 8; number++)
+        EXPECT_EQ(rank.start(step, rank.context) != nullptr, number == 7);
 }
 
-using ObserverOverTcp = PluginTest;
-
-TEST_F(ObserverOverTcp, ReportsACollectiveDoneOnlyWhenItsReceivesAreToo)
+TEST_P(Observer, ReportsACollectiveDoneOnlyWhenItsReceivesAreToo)
 {
-    variables.set("TACTUS_TRANSPORT=tcp");
-    variables.set("NCCL_SOCKET_IFNAME=lo");
     Rank rank(plugin());
 
     for (const bool receives_end_first : {false, true}) {
-        nccl_event_v5 event = {NCCL_EVENT_PROXY_OP, rank.launch()};
+        Op op = rank.start_op(rank.launch(), 4 * kMiB, 512 * kKiB);
+        Op receive = op;
 
-        event.details.proxy_op = {getpid(), 0, 1, 8, 65536, 0};
-        void *receive = rank.start(event, rank.context);
-        Op op = rank.start_op(event.parent, 4 * kMiB, 512 * kKiB);
-
-        EXPECT_EQ(rank.start({NCCL_EVENT_PROXY_STEP, receive}, rank.context), nullptr);
+        op.receive = nullptr;
         rank.try_send(op);
         agent->events();
-        receives_end_first ? rank.stop(receive) : rank.finish(op);
+        receives_end_first ? rank.arrive(receive) : rank.finish(op);
         EXPECT_THAT(agent->events(), IsEmpty());
-        receives_end_first ? rank.finish(op) : rank.stop(receive);
+        receives_end_first ? rank.finish(op) : rank.arrive(receive);
         EXPECT_THAT(describe(agent->events()), ElementsAre(testing::StartsWith("done allreduce")));
     }
 }
@@ -272,6 +372,8 @@ TEST_P(Observer, CountsEveryReplayOfACudaGraphAndNeverHoldsItsLaunch)
 {
     FakeClock clock;
     Rank rank(plugin());
+    std::set<uint64_t> ids;
+
     // Fired once, at capture.
     rank.stop(rank.start({NCCL_EVENT_COLLECTIVE_API}, rank.context));
 
@@ -287,29 +389,25 @@ TEST_P(Observer, CountsEveryReplayOfACudaGraphAndNeverHoldsItsLaunch)
         Op op = rank.start_op(launch, 256 * kKiB, 128 * kKiB);
 
         rank.finish(op);
-        ASSERT_EQ(agent->events().at(0).sequence, replay * PAGE_ROUND);
+        ids.insert(agent->events().at(0).id);
     }
+    EXPECT_EQ(ids.size(), 100);
     EXPECT_EQ(agent->slot().counters.collectives, 100);
     EXPECT_GT(agent->slot().counters.held_ns, 0);
 }
 
-TEST_P(Observer, StillKnowsALaunchThatThousandsOfOthersHaveFollowed)
+TEST_P(Observer, StillKnowsALaunchThatAThousandOthersHaveFollowed)
 {
     Rank rank(plugin());
     void *launch = rank.launch({.count = 1000000});
 
-    for (int i = 0; i < 3000; i++)
+    for (int i = 0; i < 1000; i++)
         rank.launch({"AllGather"});
 
     Op op = rank.start_op(launch, 4000000, kMiB);
 
     rank.finish(op);
-
-    const page_event ready = agent->events().at(0);
-
-    EXPECT_EQ(ready.sequence, PAGE_ROUND);
-    EXPECT_EQ(ready.kind, COLLECTIVE_ALLREDUCE);
-    EXPECT_NEAR(ready.bytes, 4e6, 4e4);
+    EXPECT_EQ(describe(agent->events()).at(0), "ready allreduce 4000000");
 }
 
 TEST_P(Observer, CountsADropWhenTooManyCollectivesWaitAndStillSendsThem)
@@ -323,13 +421,11 @@ TEST_P(Observer, CountsADropWhenTooManyCollectivesWaitAndStillSendsThem)
         rank.finish(op);
         agent->events();
     }
-    EXPECT_EQ(agent->slot().counters.dropped_events, 300 - 256);
+    EXPECT_EQ(agent->slot().counters.dropped_events, 300 - 254);
     EXPECT_EQ(agent->slot().counters.sent_bytes, 300 * 4 * kMiB);
 }
 
-using LostStops = PluginTest;
-
-TEST_F(LostStops, LeaveNoCollectiveOpenAtOneInAHundred)
+TEST_P(Observer, LeavesNoCollectiveOpenWhenOneStopInAHundredIsLost)
 {
     Rank rank(plugin());
     std::minstd_rand random(11);
@@ -343,7 +439,7 @@ TEST_F(LostStops, LeaveNoCollectiveOpenAtOneInAHundred)
         std::vector<Op> ops;
 
         for (int channel = 0; channel < 4; channel++)
-            ops.push_back(rank.start_op(launch, 25 * 64 * kKiB, 64 * kKiB));
+            ops.push_back(rank.start_op(launch, 25 * 64 * kKiB, 64 * kKiB, {.receives = false}));
         for (Op &op : ops)
             rank.finish(op);
         for (const page_event &event : agent->events())
@@ -381,33 +477,141 @@ protected:
 };
 INSTANTIATE_BOTH_WAYS(Relaying);
 
-TEST_P(Relaying, ReportsAnotherProcesssCollectiveAsOurOwnRanks)
+TEST_P(Relaying, ReportsAnotherProcesssCollectiveOnceOurRankHasLaunchedItToo)
 {
-    origin.launch({.count = 1});
-    relay.launch({.count = 1});
+    Op op = relay.start_relayed_op(origin.context, origin.launch(), 6 * kMiB, 4 * kMiB);
 
-    // Our own rank has yet to launch it.
-    Op op = relay.start_relayed_op(origin.context, origin.launch(), 6 * kMiB, kMiB);
-
+    relay.try_send(op);
+    EXPECT_THAT(agent->events(), IsEmpty());
+    relay.launch();
     relay.finish(op);
     EXPECT_THAT(describe(agent->events()),
-                ElementsAre("ready allreduce 2 4194304", "send allreduce 2 6291456 to 3",
-                            "done allreduce 2 6291456"));
+                ElementsAre("ready allreduce 4194304", "send allreduce 6291456 to 3",
+                            "done allreduce 6291456"));
     EXPECT_EQ(agent->slot().counters.collectives, 1);
 }
 
-TEST_P(Relaying, JoinsAnotherProcesssPartOfAnAllToAllToOurs)
+TEST_P(Relaying, JoinsAnotherProcesssPartOfAnAllToAllToOursWhicheverComesFirst)
 {
     const auto exchange = exchange_with({0, 1, 2, 3}, 128 * kKiB);
-    Op own = relay.start_op(relay.launch_p2p(exchange)[4], 128 * kKiB, 64 * kKiB, 2);
-    Op relayed = relay.start_relayed_op(origin.context, origin.launch_p2p(exchange)[6], 128 * kKiB,
-                                        64 * kKiB);
+    const auto send_own = [&] {
+        Op op = relay.start_op(relay.launch_p2p(exchange)[4], 128 * kKiB, 64 * kKiB, {2});
 
-    relay.finish(own);
-    relay.finish(relayed);
+        relay.finish(op);
+    };
+    const auto send_relayed = [&] {
+        Op op = relay.start_relayed_op(origin.context, origin.launch_p2p(exchange)[6], 128 * kKiB,
+                                       64 * kKiB);
+
+        relay.finish(op);
+    };
+
+    send_relayed();
+    send_own();
     EXPECT_THAT(describe(agent->events()),
-                ElementsAre("ready alltoall 0.1 524288", "send alltoall 0.1 131072 to 2",
-                            "send alltoall 0.1 131072 to 3", "done alltoall 0.1 262144"));
+                ElementsAre("ready alltoall 524288", "send alltoall 131072 to 3",
+                            "send alltoall 131072 to 2", "done alltoall 262144"));
+
+    send_own();
+
+    const page_event first = agent->events().at(0);
+
+    send_relayed();
+
+    const auto rest = agent->events();
+
+    EXPECT_TRUE(first.is_partial);
+    ASSERT_THAT(describe(rest), ElementsAre("ready alltoall 524288", "send alltoall 131072 to 2",
+                                            "send alltoall 131072 to 3", "done alltoall 262144"));
+    EXPECT_FALSE(rest[0].is_partial);
+    EXPECT_EQ(rest[0].id, first.id);
+}
+
+TEST_P(Relaying, HoldsToTheLimitWhatComesBeforeOurOwnLaunch)
+{
+    FakeClock clock;
+    const int64_t start_ns = clock.now_ns;
+    // Each part is too small to report.
+    const auto parts = origin.launch_p2p(exchange_with({0, 1, 2, 3}, 200000));
+    Op op = relay.start_relayed_op(origin.context, parts[6], 200000, 25000);
+
+    agent->limit(50 * kMbps);
+    relay.finish(op);
+    EXPECT_NEAR(clock_seconds(clock.now_ns - start_ns), 175000 * 8 / 50e6, 0.002);
+}
+
+TEST_P(Relaying, ReportsAPipelinesSendThatOurRankHasNoPartIn)
+{
+    relay.launch_p2p({{"Send", 2, 1000}});
+
+    Op op = relay.start_relayed_op(origin.context, origin.launch_p2p({{"Send", 3, kMiB}})[0], kMiB,
+                                   64 * kKiB);
+
+    relay.finish(op);
+    EXPECT_THAT(describe(agent->events()),
+                ElementsAre("ready sendrecv 1048576", "send sendrecv 1048576 to 3",
+                            "done sendrecv 1048576"));
+}
+
+using Nics = BothWays;
+INSTANTIATE_BOTH_WAYS(Nics);
+
+static std::vector<std::string> names_in(const struct page &page, uint64_t nics)
+{
+    std::vector<std::string> names;
+
+    for (uint32_t i = 0; i < page.nic_count; i++) {
+        if (nics >> i & 1)
+            names.emplace_back(page.nics[i].name);
+    }
+    return names;
+}
+
+TEST_P(Nics, AreNamedAsTheTransportNamesThemFromTheFirstCollective)
+{
+    Rank rank(plugin(), {.device = 1});
+
+    rank.allreduce(kMiB);
+    EXPECT_THAT(names_in(agent->page(), agent->events().at(1).nics), ElementsAre("sink1"));
+    EXPECT_THAT(names_in(agent->page(), UINT64_MAX), ElementsAre("sink0", "sink1"));
+    EXPECT_EQ(agent->page().nics[1].speed_bps, MOCK_VENDOR_SINK_MBPS * kMbps);
+}
+
+TEST_P(Nics, OfAFusedDeviceAreAllOfItsPorts)
+{
+    vendor_state().has_one_card = true;
+
+    Rank rank(plugin(), {.device = 2});
+
+    rank.allreduce(kMiB);
+    EXPECT_THAT(names_in(agent->page(), agent->events().at(1).nics), ElementsAre("sink", "sink:2"));
+}
+
+TEST_P(Nics, AreLearnedForEachConnectionOfARankThatUsesSeveral)
+{
+    Rank rank(plugin());
+    void *second_sender = rank.connect(1);
+
+    for (const bool is_first : {true, false}) {
+        void *launch = rank.launch({.channels = 2});
+        Op first = rank.start_op(launch, 2 * kMiB, kMiB, {.channel = 0});
+        Op second = rank.start_op(launch, 2 * kMiB, kMiB, {.channel = 1, .sender = second_sender});
+
+        rank.try_send(second);
+
+        auto events = agent->events();
+
+        EXPECT_EQ(events.at(0).is_partial, is_first);
+        rank.try_send(first);
+        if (is_first)
+            events = agent->events();
+        ASSERT_EQ(events.size(), 3);
+        EXPECT_THAT(names_in(agent->page(), events[1].nics), ElementsAre("sink0"));
+        EXPECT_THAT(names_in(agent->page(), events[2].nics), ElementsAre("sink1"));
+        rank.finish(first);
+        rank.finish(second);
+        EXPECT_THAT(describe(agent->events()), ElementsAre("done allreduce 4194304"));
+    }
 }
 
 TEST_P(Observer, KeepsSplitCommunicatorsThatShareAThreadApart)
@@ -439,7 +643,7 @@ TEST_P(Observer, ClosesTheSlotOfAnAbortedCommunicatorAndIgnoresItsOldHandles)
     next.try_send(fresh);
     next.stop(op.handle);
     EXPECT_THAT(describe(agent->events(1)),
-                ElementsAre("ready allreduce 1 4194304", "send allreduce 1 4194304 to 1"));
+                ElementsAre("ready allreduce 4194304", "send allreduce 4194304 to 1"));
 }
 
 TEST_P(Observer, RunsFurtherCommunicatorsUncoordinatedWithOneWarning)

@@ -171,6 +171,7 @@ protected:
     JobWithoutAgent()
     {
         agent.reset();
+        leave_in_place();
         variables.set("TACTUS_SCHEDULER=" + endpoint);
         // ZeroMQ is not instrumented, so its queues look unsynchronised. And a forked child cannot
         // wait for its parent's threads.

@@ -147,7 +147,7 @@ template <class Properties> static Properties sink_properties(auto get_propertie
 
     memset(&properties, 0xee, sizeof properties);
     EXPECT_EQ(get_properties(1, &properties), NCCL_SUCCESS);
-    EXPECT_STREQ(properties.name, "sink");
+    EXPECT_STREQ(properties.name, "sink1");
     EXPECT_EQ(properties.speed_mbps, MOCK_VENDOR_SINK_MBPS);
     EXPECT_EQ(properties.device_version, 7);
     EXPECT_EQ(properties.fusion.count, 1);
@@ -284,27 +284,22 @@ TEST_F(Choice, TakesTheNameOfItsOwnTcpTransportAndDescribesItsNic)
 
     EXPECT_STREQ(net.name(), "Tactus-TCP");
     ASSERT_EQ(net.init(), NCCL_SUCCESS);
-    // NCCL starts the profiler next.
-    const auto *profiler = plugin().find<nccl_profiler_v5>("ncclProfiler_v5");
+
+    const auto *table = plugin().find<nccl_net_v11>("ncclNetPlugin_v11");
+    nccl_net_config config = {NCCL_UNSET};
+    char handle[NCCL_HANDLE_BYTES];
     void *context;
-    int mask;
+    void *listener;
 
-    profiler->init(&context, 99, &mask, "", 2, 2, 0, test_logger);
-    EXPECT_EQ(agent->page().nic_bps, 400 * kMbps);
-    EXPECT_THAT(agent->page().goodput_ppm, AllOf(testing::Gt(900000), testing::Lt(1000000)));
-}
-
-TEST_F(Choice, ReportsTheNicThatACommunicatorSendsFrom)
-{
-    wrap();
-
-    Rank rank(plugin(), {.device = 1});
-
-    rank.allreduce(kMiB);
-    EXPECT_EQ(agent->events().at(1).nic, PAGE_NIC_UNKNOWN);
-    rank.allreduce(kMiB);
-    EXPECT_EQ(agent->events().at(1).nic, 1);
-    EXPECT_EQ(agent->page().nic_bps, MOCK_VENDOR_SINK_MBPS * kMbps);
+    ASSERT_EQ(table->init(&context, 99, &config, test_logger, nullptr), NCCL_SUCCESS);
+    ASSERT_EQ(table->listen(context, 0, handle, &listener), NCCL_SUCCESS);
+    EXPECT_EQ(agent->page().receive_nics, 1);
+    EXPECT_STREQ(agent->page().nics[0].name, "lo");
+    EXPECT_EQ(agent->page().nics[0].speed_bps, 400 * kMbps);
+    EXPECT_THAT(agent->page().nics[0].goodput_ppm,
+                AllOf(testing::Gt(900000), testing::Lt(1000000)));
+    table->io.close_listen(listener);
+    table->finalize(context);
 }
 
 TEST_F(Choice, OffersTheVendorsCollNetAndNoOther)

@@ -66,10 +66,7 @@ TEST_P(Pacing, SharesTheRateAmongChannelsWhoseTransportOftenRefuses)
     const double seconds = seconds_for([&] {
         while (agent->slot().counters.sent_bytes < 32 * kMiB) {
             for (Op &op : ops) {
-                rank.own_transport_refuses = random() % 4 != 0;
-                if (vendor)
-                    vendor->find<mock_vendor>("mock_vendor")->refuses_sends =
-                        rank.own_transport_refuses;
+                vendor_state().refuses_sends = random() % 4 != 0;
                 if (op.left_bytes > 0)
                     rank.try_send(op);
             }
@@ -102,22 +99,74 @@ TEST_P(Pacing, TakesUpARaisedRateInTheMiddleOfAHold)
     EXPECT_NEAR(seconds_for([&] { rank.allreduce(kMiB); }), 0.01, 0.001);
 }
 
-TEST_P(Pacing, GivesLaterCollectivesTheStandingRate)
+TEST_P(Pacing, GivesOtherCollectivesTheStandingRate)
 {
-    keep([&] {
-        const gate order = {clock.now_ns + GATE_LEASE_NS, PAGE_ROUND, GATE_FREE, 80 * kMbps};
+    Op op = rank.start_op(rank.launch({.count = 250000}), 1000000, 10000);
+
+    rank.try_send(op);
+    keep([&, id = agent->events().at(0).id] {
+        const gate order = {clock.now_ns + GATE_LEASE_NS, id, GATE_FREE, 80 * kMbps};
 
         gate_order(&agent->slot().gate, &order);
     });
-    EXPECT_EQ(seconds_for([&] { rank.allreduce(1000000, 10000); }), 0);
+    EXPECT_EQ(seconds_for([&] { rank.finish(op); }), 0);
     EXPECT_NEAR(seconds_for([&] { rank.allreduce(1000000, 10000); }), 0.1, 0.003);
 }
 
-TEST_P(Pacing, LetsAChunkThatIsTooLargeToPaceThroughAfterOneLeaseAndSaysSo)
+TEST_P(Pacing, LetsAChunkThatOutlastsALeaseThroughAfterOneAndSaysSo)
 {
     keep([&] { agent->order(10 * kMbps); });
-    EXPECT_NEAR(seconds_for([&] { rank.allreduce(2048 * kMiB, 1024 * kMiB); }), 0.1, 0.001);
+    EXPECT_NEAR(seconds_for([&] { rank.allreduce(2 * kMiB, kMiB); }), 0.1, 0.001);
     EXPECT_EQ(agent->slot().counters.unpaced_chunks, 2);
+}
+
+TEST_P(Pacing, LetsRegisteredBuffersGoAndLeavesNoDebtForThem)
+{
+    keep([&] { agent->order(100000 * kMbps), agent->limit(1000 * kMbps); });
+    EXPECT_EQ(seconds_for([&] { rank.allreduce(128 * kMiB, 64 * kMiB); }), 0);
+    EXPECT_EQ(agent->events().at(0).bypass, BYPASS_REGISTERED);
+    EXPECT_EQ(agent->slot().counters.unpaced_chunks, 2);
+    EXPECT_EQ(seconds_for([&] { rank.allreduce(kMiB, kMiB); }), 0);
+    EXPECT_EQ(agent->events().at(0).bypass, BYPASS_NONE);
+}
+
+TEST_P(Pacing, HoldsNothingOnceTheKernelHasReceivedAllAndMayEnd)
+{
+    Op op = rank.start_op(rank.launch(), 4 * kMiB, kMiB);
+
+    agent->limit(kMbps);
+    EXPECT_TRUE(rank.try_send(op));
+    EXPECT_FALSE(rank.try_send(op));
+    rank.arrive(op);
+    EXPECT_EQ(seconds_for([&] { rank.finish(op); }), 0);
+}
+
+TEST_P(Pacing, HoldsASenderOnlyUntilItsKernelHasASlotForTheLastChunk)
+{
+    Op op = rank.start_op(rank.launch({"Broadcast", 500000}), 2000000, 100000, {.receives = false});
+
+    keep([&] { agent->order(80 * kMbps); });
+    // Of twenty chunks, the first has no debt to wait for, and eight fit in NCCL's slots.
+    EXPECT_NEAR(seconds_for([&] { rank.finish(op); }), 0.11, 0.002);
+}
+
+TEST_P(Pacing, KeepsALimitOverCollectivesThatCannotBeHeldByDelayingTheNextLaunch)
+{
+    keep([&] { agent->limit(80 * kMbps); });
+
+    const double seconds = seconds_for([&] {
+        for (int i = 0; i < 11; i++) {
+            Op op = rank.start_op(rank.launch({"Broadcast", 250000}), 1000000, 250000,
+                                  {.receives = false});
+
+            ASSERT_EQ(seconds_for([&] { rank.finish(op); }), 0);
+            ASSERT_EQ(seconds_for([&] { rank.allreduce(8); }), 0);
+        }
+    });
+
+    EXPECT_NEAR(seconds, 1, 0.01);
+    clock.after_advance = nullptr;
+    EXPECT_LE(seconds_for([&] { rank.launch(); }), 0.11) << "the limit's lease ends the wait";
 }
 
 TEST_P(Pacing, NeverHoldsASmallCollective)
@@ -191,7 +240,6 @@ TEST_P(Pacing, SurvivesAScribbledPageAndIsHeldForNoMoreThanALease)
 }
 
 // Each communicator is a ring, in which a rank sends a chunk only after receiving the one before.
-// A rank's communicators share one thread, so in the callback a hold on one stalls them all.
 TEST_P(Pacing, CompletesManyCommunicatorsWithRandomArrivalsAndLostOrders)
 {
     constexpr int kCommunicators = 6;
@@ -217,9 +265,7 @@ TEST_P(Pacing, CompletesManyCommunicatorsWithRandomArrivalsAndLostOrders)
         if (!ops[i] || ops[i]->left_bytes == 0 ||
             ops[i]->next_step > (before ? before->next_step : 0))
             continue;
-        // On its own thread, a rank would ask again at once.
-        ready_ns[i] =
-            GetParam() == Holding::kInCallback ? clock.now_ns : std::min(ready_ns[i], clock.now_ns);
+        ready_ns[i] = std::min(ready_ns[i], clock.now_ns);
         if (!ranks[i]->try_send(*ops[i]))
             continue;
         longest_hold_ns =
@@ -230,15 +276,8 @@ TEST_P(Pacing, CompletesManyCommunicatorsWithRandomArrivalsAndLostOrders)
     EXPECT_LE(longest_hold_ns, GATE_LEASE_NS + 5 * MILLISECOND_NS);
 }
 
-using Shim = PluginTest;
-
-TEST_F(Shim, HoldsWithoutSleepingWhileSmallCollectivesGoOn)
+TEST_P(Pacing, HoldsWithoutSleepingWhileSmallCollectivesGoOn)
 {
-    FakeClock clock;
-
-    wrap();
-
-    Rank rank(plugin());
     Op op = rank.start_op(rank.launch(), 4 * kMiB, kMiB);
 
     agent->order(kMbps);
@@ -250,21 +289,18 @@ TEST_F(Shim, HoldsWithoutSleepingWhileSmallCollectivesGoOn)
     EXPECT_EQ(agent->slot().counters.sent_bytes, kMiB + 8 * kKiB);
 }
 
-TEST_F(Shim, LeavesTheHoldToTheCallbackForACommunicatorThatSendsAroundIt)
+TEST_P(Pacing, CountsButNeverHoldsSendsThatPassItByAndSaysSoOnce)
 {
-    FakeClock clock;
-
-    wrap();
-
-    Rank rank(plugin());
-
-    // As if this communicator had been configured to use NCCL's own sockets.
     rank.sender = nullptr;
     agent->order(100 * kMbps);
-    rank.allreduce(1000000, 10000);
-    EXPECT_NEAR(clock_seconds(clock.slept_ns), 0.08, 0.002);
+    EXPECT_EQ(seconds_for([&] { rank.allreduce(1000000, 10000); }), 0);
+    EXPECT_EQ(agent->events().at(0).bypass, BYPASS_NOT_INTERCEPTED);
     EXPECT_EQ(agent->slot().counters.sent_bytes, 1000000);
+    EXPECT_EQ(agent->slot().counters.unpaced_chunks, 100);
+    EXPECT_THAT(logged(NCCL_LOG_WARN), testing::ElementsAre(testing::HasSubstr("not paced")));
 }
+
+using Shim = PluginTest;
 
 TEST_F(Shim, CountsAndLimitsSendsThatNoProfilerEventAnnounces)
 {

@@ -16,6 +16,7 @@ tactus_test(daemon THREADED
   SOURCES
     account/accountant_test.cc
     account/why_test.cc
+    agent/host_nics_test.cc
     agent/host_test.cc
     agent/probe_test.cc
     agent/tenant_test.cc
@@ -25,6 +26,7 @@ tactus_test(daemon THREADED
     daemon/cheating_test.cc
     daemon/economy_test.cc
     daemon/errands_test.cc
+    daemon/nics_test.cc
     daemon/recorder_test.cc
     daemon/scheduler_test.cc
     daemon/service_test.cc

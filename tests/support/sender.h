@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "common/base/collective.h"
+#include "common/base/random.h"
 #include "common/gate/page.h"
 }
 
@@ -20,7 +21,8 @@ public:
         page = page_create(job.c_str(), &fd, &error);
         if (!page)
             throw std::runtime_error(error.text);
-        page->nic_bps = 1000000000;
+        offer_nics({"eth0"});
+        page->receive_nics = 1;
         slot = page_open_slot(page, communicator, rank, size);
     }
 
@@ -32,19 +34,29 @@ public:
 
     Sender(const Sender &) = delete;
 
+    // To be called before an agent has seen the page.
+    void offer_nics(const std::vector<std::string> &names, uint64_t speed_bps = 1000000000)
+    {
+        page->nic_count = 0;
+        for (const std::string &name : names) {
+            page_nic &nic = page->nics[page->nic_count++];
+
+            nic = {.speed_bps = speed_bps};
+            name_copy(nic.name, name.c_str());
+        }
+    }
+
     // It will send `share` times the collective's size to the peer.
     void ready(uint64_t bytes, uint32_t peer, int64_t now_ns, double share = 1,
                collective_kind kind = COLLECTIVE_ALLREDUCE)
     {
-        if (kind == COLLECTIVE_ALLTOALL)
-            sequence++;
-        else if (kind != COLLECTIVE_SENDRECV)
-            sequence = (sequence / PAGE_ROUND + 1) * PAGE_ROUND;
+        // Ids come in no order.
+        id = random_mix(kind == COLLECTIVE_SENDRECV ? ~++sends : ++collectives, 0);
         unsent_bytes = uint64_t(share * double(bytes));
 
         const page_event events[] = {
-            {PAGE_READY, uint8_t(kind), 0, 0, sequence, bytes, now_ns},
-            {PAGE_SEND, uint8_t(kind), nic, peer, sequence, unsent_bytes, now_ns},
+            {PAGE_READY, uint8_t(kind), 0, uint8_t(bypass), {0}, {id}, bytes, now_ns},
+            {PAGE_SEND, uint8_t(kind), 0, 0, {peer}, {nics}, unsent_bytes, now_ns},
         };
         count(bytes);
         page_publish(slot, events, 2);
@@ -58,7 +70,7 @@ public:
 
     void done(int64_t now_ns)
     {
-        const page_event event = {.type = PAGE_DONE, .sequence = sequence, .time_ns = now_ns};
+        const page_event event = {.type = PAGE_DONE, .id = id, .time_ns = now_ns};
 
         send(unsent_bytes);
         page_publish(slot, &event, 1);
@@ -74,12 +86,12 @@ public:
     // 0 where it runs free.
     double rate_bps(int64_t now_ns) const
     {
-        return double(gate_rate_bps(&slot->gate, sequence, now_ns));
+        return double(gate_rate_bps(&slot->gate, id, now_ns));
     }
 
     double next_rate_bps(int64_t now_ns) const
     {
-        return double(gate_rate_bps(&slot->gate, sequence + 1, now_ns));
+        return double(gate_rate_bps(&slot->gate, GATE_NO_COLLECTIVE, now_ns));
     }
 
     double limit_bps(int64_t now_ns) const
@@ -90,7 +102,10 @@ public:
     struct page *page;
     struct page_slot *slot;
     int fd;
-    uint16_t nic = 0;
-    uint64_t sequence = 0;
+    uint64_t nics = 1; // that it sends from
+    collective_bypass bypass = BYPASS_NONE;
+    uint64_t collectives = 0;
+    uint64_t sends = 0;
+    uint64_t id = 0;
     uint64_t unsent_bytes = 0;
 };

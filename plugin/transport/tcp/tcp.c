@@ -201,7 +201,6 @@ static enum nccl_result flush(void *receiver, int count, void **data, int *sizes
 
 const struct transport tcp_transport = {
     .name = "Tactus-TCP",
-    .buffers_sends = true,
     .init = init,
     .finalize = finalize,
     .devices = count_devices,

@@ -54,7 +54,8 @@ static void send_report(struct crowd *crowd, struct synthetic *agent, bool wants
     const bool is_ready = ++agent->step % 2;
     const uint64_t count = (agent->step + 1) / 2;
     const bool whole = agent->serial == 0;
-    const struct report_rank rank = {agent->rank};
+    const struct report_rank rank = {agent->rank, 1};
+    const struct report_nic nic = {"mlx5_0"};
     const struct report_send send = {.peer = (agent->rank + 1) % HOSTS_PER_JOB,
                                      .share = RING_SHARE};
     const struct report_member member = {.member = 1,
@@ -63,11 +64,13 @@ static void send_report(struct crowd *crowd, struct synthetic *agent, bool wants
                                          .size = HOSTS_PER_JOB,
                                          .goodput = 1,
                                          .ranks = &rank,
-                                         .rank_count = 1};
+                                         .rank_count = 1,
+                                         .nics = &nic,
+                                         .nic_count = 1};
     const struct report_pattern pattern = {.member = 1, .sends = &send, .send_count = 1};
     const struct report_event event = {.member = 1,
                                        .state = is_ready ? REPORT_RUNNING : REPORT_DONE,
-                                       .sequence = count,
+                                       .id = count,
                                        .bytes = COLLECTIVE_BYTES};
     const struct report_tally tally = {.member = 1,
                                        .collectives = count,

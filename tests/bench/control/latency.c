@@ -44,6 +44,7 @@ static void start_host(struct stand_in *host, unsigned number, const char *endpo
     host->page = page_create(number % 2 ? "odd" : "even", &page_fd, &error);
     if (!host->page || !program_start(&host->agent, "an agent", words, NULL, &error))
         die(error.text);
+    name_copy(host->page->nics[host->page->nic_count++].name, "mlx5_0");
     host->slot = page_open_slot(host->page, 1, number / 2, 2);
     while ((host->doorbell = doorbell_connect(socket, page_fd, &error)) < 0) {
         if (!program_check(&host->agent, &error))
@@ -58,10 +59,11 @@ static void publish(struct stand_in *host, bool is_ready)
     host->sequence += is_ready;
 
     const struct page_event events[] = {
-        {is_ready ? PAGE_READY : PAGE_DONE, COLLECTIVE_ALLREDUCE, 0, 0, host->sequence,
-         COLLECTIVE_BYTES, clock_now_ns()},
-        {PAGE_SEND, COLLECTIVE_ALLREDUCE, 0, 1 - host->slot->rank, host->sequence, COLLECTIVE_BYTES,
-         0},
+        {.type = is_ready ? PAGE_READY : PAGE_DONE,
+         .id = host->sequence,
+         .bytes = COLLECTIVE_BYTES,
+         .time_ns = clock_now_ns()},
+        {.type = PAGE_SEND, .peer = 1 - host->slot->rank, .nics = 1, .bytes = COLLECTIVE_BYTES},
     };
 
     add_as_sole_writer(&host->slot->counters.sent_bytes, is_ready ? 0 : COLLECTIVE_BYTES);

@@ -15,6 +15,7 @@ static int listener = -1;
 static int doorbell = -1;
 static struct page *page;
 static pid_t own_pid;
+static const struct nccl_net_v11 *vendor;
 
 void driver_fail(const char *what)
 {
@@ -24,17 +25,14 @@ void driver_fail(const char *what)
 
 const struct nccl_net_v11 *driver_load_vendor(bool is_sink)
 {
-    const char *path = getenv("TACTUS_TRANSPORT");
-
-    if (!path || strcmp(path, "nccl") == 0)
-        return NULL;
-
-    void *library = dlopen(path, RTLD_NOW);
+    const char *left_in_place = getenv("NCCL_NET_PLUGIN");
+    void *library = dlopen(left_in_place ? left_in_place : getenv("TACTUS_TRANSPORT"), RTLD_NOW);
     struct mock_vendor *mock = library ? dlsym(library, "mock_vendor") : NULL;
 
     require(mock, "load the mock vendor");
     mock->is_sink = is_sink;
-    return dlsym(library, "ncclNetPlugin_v11");
+    vendor = dlsym(library, "ncclNetPlugin_v11");
+    return vendor;
 }
 
 void driver_listen(void)
@@ -82,7 +80,10 @@ struct driver driver_start(const char *plugin)
                             .profiler = dlsym(library, "ncclProfiler_v5")};
 
     own_pid = getpid();
-    driver.net->init(&driver.net_context, ++id, &config, NULL, NULL);
+    if (driver.net->init(&driver.net_context, ++id, &config, NULL, NULL) != NCCL_SUCCESS) {
+        driver.net = vendor;
+        vendor->init(&driver.net_context, id, &config, NULL, NULL);
+    }
     driver.profiler->init(&driver.context, id, &mask, "bench", 2, 2, 0, NULL);
     driver_drain();
     return driver;

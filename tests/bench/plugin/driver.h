@@ -21,7 +21,7 @@ _Noreturn void driver_fail(const char *what);
 
 #define require(holds, what) ((holds) ? (void)0 : driver_fail(what))
 
-/* The table of the plugin that TACTUS_TRANSPORT names, which is the mock vendor; or NULL. */
+/* The table of the mock vendor, which NCCL_NET_PLUGIN or else TACTUS_TRANSPORT names. */
 const struct nccl_net_v11 *driver_load_vendor(bool is_sink);
 
 /* Listens as an agent at TACTUS_AGENT. */

@@ -59,8 +59,7 @@ static struct driver start(const char *plugin)
     struct driver driver = driver_start(plugin);
     char handle[NCCL_HANDLE_BYTES] = {0};
 
-    if (driver.net_context)
-        driver.net->connect(driver.net_context, 0, handle, &driver.sender, NULL);
+    driver.net->connect(driver.net_context, 0, handle, &driver.sender, NULL);
     return driver;
 }
 
@@ -70,8 +69,7 @@ static void send_chunks(const struct driver *driver, void *op, size_t bytes, int
         void *step = driver_offer(driver, op, i);
         void *request;
 
-        if (driver->sender)
-            driver->net->io.isend(driver->sender, NULL, bytes, 0, NULL, NULL, &request);
+        driver->net->io.isend(driver->sender, NULL, bytes, 0, NULL, NULL, &request);
         driver_complete(driver, step, bytes);
     }
 }

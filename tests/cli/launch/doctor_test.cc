@@ -188,3 +188,20 @@ TEST_F(Doctor, WarnsOfSettingsThatDefeatUsOrTheJob)
     scratch.write(".nccl.conf", "NCCL_IB_TC=106\n");
     EXPECT_THAT(says(), HasSubstr("NCCL_IB_TC=106 overrides the traffic class"));
 }
+
+TEST_F(Doctor, NamesTheSettingsThatMakeChunksTooLargeToPace)
+{
+    add_rdma_port("mlx5_0", "4: ACTIVE");
+    EXPECT_THAT(says(),
+                testing::ContainsRegex("warning +buffers[^\n]*\n[^\n]*NCCL_GRAPH_REGISTER=0"));
+    EXPECT_THAT(says({"NCCL_GRAPH_REGISTER=0", "NCCL_BUFFSIZE=16777216"}),
+                Not(HasSubstr("buffers")));
+    EXPECT_THAT(says({"NCCL_BUFFSIZE=33554432"}), HasSubstr("too large to pace"));
+}
+
+TEST_F(Doctor, SaysThatTheTransportsOfALaterReleaseAreNotPaced)
+{
+    EXPECT_THAT(says({"STUB_RELEASE=23207"}), Not(HasSubstr("not paced")));
+    EXPECT_THAT(says({"STUB_RELEASE=23301"}), HasSubstr("not paced: NCCL 2.33.1 is newer"));
+    EXPECT_THAT(says({"STUB_RELEASE=23301", "TACTUS_TRANSPORT=tcp"}), Not(HasSubstr("not paced")));
+}

@@ -38,11 +38,11 @@ TEST_F(Page, CarriesEventsToAnotherMappingInOrder)
 
     ASSERT_TRUE(seen);
     for (uint64_t i = 0; i < 3 * PAGE_EVENTS; i++) {
-        const struct page_event ready = {.type = PAGE_READY, .sequence = i};
+        const struct page_event ready = {.type = PAGE_READY, .id = i};
 
         ASSERT_TRUE(page_publish(slot, &ready, 1));
         ASSERT_EQ(page_read(&seen->slots[0], &tail, &event), PAGE_READ_EVENT);
-        ASSERT_EQ(event.sequence, i);
+        ASSERT_EQ(event.id, i);
     }
     EXPECT_EQ(page_read(&seen->slots[0], &tail, &event), PAGE_READ_EMPTY);
     page_unmap(seen);

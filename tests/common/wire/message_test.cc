@@ -76,7 +76,7 @@ TEST_F(Wire, CarriesAReportWhole)
 TEST_F(Wire, IgnoresFieldsThatItDoesNotKnow)
 {
     // {"new": [1, {"x": nil}], 5: true, "v": 1, "type": "request", "command": "status"}
-    ASSERT_EQ(decode("\x85\xa3new\x92\x01\x81\xa1x\xc0\x05\xc3\xa1v\x01\xa4type\xa7request\xa7"
+    ASSERT_EQ(decode("\x85\xa3new\x92\x01\x81\xa1x\xc0\x05\xc3\xa1v\x02\xa4type\xa7request\xa7"
                      "command\xa6status"),
               CODEC_DECODED);
     EXPECT_STREQ(message.as.request.command, "status");
@@ -85,13 +85,13 @@ TEST_F(Wire, IgnoresFieldsThatItDoesNotKnow)
 
 TEST_F(Wire, NamesBothVersionsWhenTheyDiffer)
 {
-    EXPECT_EQ(decode("\x82\xa1v\x02\xa4type\xa7request"), CODEC_OTHER_VERSION);
-    EXPECT_STREQ(error.text, "it is of version 2, and this Tactus reads version 1");
+    EXPECT_EQ(decode("\x82\xa1v\x01\xa4type\xa7request"), CODEC_OTHER_VERSION);
+    EXPECT_STREQ(error.text, "it is of version 1, and this Tactus reads version 2");
 }
 
 TEST_F(Wire, NamesAFieldOfTheWrongType)
 {
-    EXPECT_EQ(decode("\x83\xa1v\x01\xa4type\xa7request\xa8rate_bps\xff"), CODEC_MALFORMED);
+    EXPECT_EQ(decode("\x83\xa1v\x02\xa4type\xa7request\xa8rate_bps\xff"), CODEC_MALFORMED);
     EXPECT_THAT(error.text, testing::HasSubstr("\"rate_bps\""));
 }
 

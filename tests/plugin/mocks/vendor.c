@@ -22,7 +22,9 @@ EXPORT struct nccl_net_v12 ncclNetPlugin_v12;
 /* A context is the traffic class that it was made for, offset so that it is never NULL. */
 #define CONTEXT_OFFSET 1000
 
-static char sinks[2];
+/* The last is the first two, fused. */
+static const char *const sink_names[] = {"sink0", "sink1", "sink0+sink1"};
+static char sinks[3];
 
 static enum nccl_result sink_isend(void *sender, void *data, size_t size, int tag, void *memory,
                                    void *profiler_handle, void **request)
@@ -98,11 +100,13 @@ static enum nccl_result get_properties_v12(int device, struct nccl_properties_v1
     if (!mock_vendor.is_sink)
         return tcp_transport.get_properties(device, properties);
     *properties = (struct nccl_properties_v12){
-        .name = "sink",
+        .name = mock_vendor.has_one_card ? "sink" : sink_names[device],
+        .port = device + 1,
         .speed_mbps = MOCK_VENDOR_SINK_MBPS,
         .max_receives = 8,
         .device_version = 7,
-        .fusion = {1, {device}},
+        .fusion = device < 2 ? (struct nccl_fusion_v12){1, {device}}
+                             : (struct nccl_fusion_v12){2, {0, 1}},
         .max_p2p_bytes = 1 << 30,
         .max_collective_bytes = 1 << 29,
         .max_multi_requests = 3,

@@ -15,6 +15,7 @@ struct mock_vendor {
     /* Set by the test. */
     bool is_sink;
     bool has_no_devices;
+    bool has_one_card;   /* whose ports all have its name */
     bool has_no_options; /* leaves every optional member NULL */
     bool refuses_sends;  /* as InfiniBand does until the receive is posted */
     enum nccl_result send_result;

@@ -8,6 +8,9 @@
 // How long the testbed's ranks sleep between tries.
 static constexpr int64_t kRetryNs = 150 * MICROSECOND_NS;
 
+// Of each connection, as in NCCL.
+static constexpr size_t kSlots = 8;
+
 std::string mock_path(const std::string &name)
 {
     return TACTUS_BUILD_DIR "/tests/lib/libmock_" + name + ".so";
@@ -60,15 +63,31 @@ void forget_log()
     log_lines.clear();
 }
 
+static const nccl_net_v11 *find_site_table()
+{
+    const char *path = getenv("NCCL_NET_PLUGIN");
+
+    if (!path || *path != '/')
+        return nullptr;
+
+    const Library vendor(path);
+
+    vendor.find<mock_vendor>("mock_vendor")->is_sink = true;
+    return vendor.find<nccl_net_v11>("ncclNetPlugin_v11");
+}
+
 Rank::Rank(const Library &plugin, const RankOptions &options)
     : net(plugin.find<nccl_net_v11>("ncclNetPlugin_v11")), options_(options),
       v4_(plugin.find<nccl_profiler_v4>("ncclProfiler_v4")),
       v5_(plugin.find<nccl_profiler_v5>("ncclProfiler_v5"))
 {
     nccl_net_config config = {NCCL_UNSET};
-    char handle[NCCL_HANDLE_BYTES] = {};
-    const bool has_net = net->init(&net_context, options.communicator, &config, test_logger,
-                                   nullptr) == NCCL_SUCCESS;
+    const auto start_net = [&](const nccl_net_v11 *table) {
+        net = table ? table : net;
+        return table && net->init(&net_context, options.communicator, &config, test_logger,
+                                  nullptr) == NCCL_SUCCESS;
+    };
+    const bool has_net = start_net(net) || start_net(find_site_table());
 
     if (options.profiler_version == 4)
         v4_->init(&context, &mask, "test", options.communicator, options.size, options.size,
@@ -77,7 +96,16 @@ Rank::Rank(const Library &plugin, const RankOptions &options)
         v5_->init(&context, options.communicator, &mask, "test", options.size, options.size,
                   options.rank, test_logger);
     if (has_net)
-        net->connect(net_context, options.device, handle, &sender, nullptr);
+        sender = connect(options.device);
+}
+
+void *Rank::connect(int device)
+{
+    char handle[NCCL_HANDLE_BYTES] = {};
+    void *connected = nullptr;
+
+    net->connect(net_context, device, handle, &connected, nullptr);
+    return connected;
 }
 
 Rank::~Rank()
@@ -162,13 +190,29 @@ std::vector<void *> Rank::launch_group(const std::vector<Collective> &collective
     return handles;
 }
 
-std::vector<void *> Rank::launch_p2p(const std::vector<P2p> &parts)
+std::vector<void *> Rank::call_p2p(size_t count, bool is_captured)
+{
+    std::vector<void *> calls(count);
+
+    if (options_.profiler_version == 4)
+        return calls;
+
+    nccl_event_v5 event = {NCCL_EVENT_P2P_API, start({NCCL_EVENT_GROUP_API}, context)};
+
+    event.details.p2p_call = {.is_captured = is_captured};
+    for (void *&call : calls)
+        stop(call = start(event, context));
+    stop(event.parent);
+    return calls;
+}
+
+std::vector<void *> Rank::announce_p2p(const std::vector<P2p> &parts, void *const *calls)
 {
     void *group = start({NCCL_EVENT_GROUP}, context);
     std::vector<void *> handles;
 
     for (const P2p &part : parts) {
-        nccl_event_v5 event = {NCCL_EVENT_P2P};
+        nccl_event_v5 event = {NCCL_EVENT_P2P, *calls++};
 
         event.p2p = {{part.function, nullptr, "ncclInt8", part.bytes, part.peer, 1}, group};
         handles.push_back(start(event, context));
@@ -179,32 +223,45 @@ std::vector<void *> Rank::launch_p2p(const std::vector<P2p> &parts)
     return handles;
 }
 
+std::vector<void *> Rank::launch_p2p(const std::vector<P2p> &parts)
+{
+    return announce_p2p(parts, call_p2p(parts.size()).data());
+}
+
 Op Rank::start_any_op(void *op_context, pid_t pid, void *launch, size_t bytes, size_t chunk_bytes,
-                      int peer)
+                      OpOptions options)
 {
     nccl_event_v5 event = {NCCL_EVENT_PROXY_OP, launch};
     const auto steps = static_cast<int>((bytes + chunk_bytes - 1) / chunk_bytes);
+    Op op = {op_context, nullptr, bytes, chunk_bytes, options.sender ? options.sender : sender};
 
-    event.details.proxy_op = {pid, 0, peer, steps, static_cast<int>(chunk_bytes), 1};
-    return {op_context, start(event, op_context), bytes, chunk_bytes};
+    event.details.proxy_op = {pid, options.channel, options.peer, 1, static_cast<int>(chunk_bytes)};
+    if (options.receives)
+        op.receive = start(event, op_context);
+    event.details.proxy_op.steps = steps;
+    event.details.proxy_op.is_send = 1;
+    op.handle = start(event, op_context);
+    return op;
 }
 
-Op Rank::start_op(void *launch, size_t bytes, size_t chunk_bytes, int peer)
+Op Rank::start_op(void *launch, size_t bytes, size_t chunk_bytes, OpOptions options)
 {
-    return start_any_op(context, getpid(), launch, bytes, chunk_bytes, peer);
+    return start_any_op(context, getpid(), launch, bytes, chunk_bytes, options);
 }
 
 Op Rank::start_relayed_op(void *foreign_context, void *launch, size_t bytes, size_t chunk_bytes)
 {
-    return start_any_op(foreign_context, getpid() + 1, launch, bytes, chunk_bytes, 3);
+    return start_any_op(foreign_context, getpid() + 1, launch, bytes, chunk_bytes,
+                        {.peer = 3, .receives = false});
 }
 
-bool Rank::try_bare_send(size_t bytes)
+bool Rank::try_bare_send(size_t bytes, void *through)
 {
     // NCCL leaves a stale request in the slot.
     void *request = &request;
 
-    if (net->io.isend(sender, nullptr, bytes, 0, nullptr, nullptr, &request) != NCCL_SUCCESS)
+    if (net->io.isend(through ? through : sender, nullptr, bytes, 0, nullptr, nullptr, &request) !=
+        NCCL_SUCCESS)
         throw std::runtime_error("isend failed");
     return request != nullptr;
 }
@@ -213,22 +270,35 @@ bool Rank::try_send(Op &op)
 {
     const size_t bytes = std::min(op.left_bytes, op.chunk_bytes);
 
-    if (!op.step) {
+    while (op.steps.size() < kSlots && op.steps.size() * op.chunk_bytes < op.left_bytes) {
         nccl_event_v5 event = {NCCL_EVENT_PROXY_STEP, op.handle};
 
-        event.details.proxy_step = {op.next_step};
-        op.step = start(event, op.context);
-        record(op.step, NCCL_STATE_SEND_GPU_WAIT);
+        event.details.proxy_step = {op.next_step + static_cast<int>(op.steps.size())};
+        op.steps.push_back(start(event, op.context));
+        record(op.steps.back(), NCCL_STATE_SEND_GPU_WAIT);
     }
     // The size here is an earlier step's, and must not be believed.
-    record(op.step, NCCL_STATE_SEND_PEER_WAIT, 12345);
-    if (sender ? !try_bare_send(bytes) : own_transport_refuses)
+    record(op.steps.front(), NCCL_STATE_SEND_PEER_WAIT, 12345);
+    if (op.sender && !try_bare_send(bytes, op.sender))
         return false;
-    record(op.step, NCCL_STATE_SEND_WAIT, bytes);
-    stop(std::exchange(op.step, nullptr));
+    record(op.steps.front(), NCCL_STATE_SEND_WAIT, bytes);
+    stop(op.steps.front());
+    op.steps.pop_front();
     op.next_step++;
     op.left_bytes -= bytes;
     return true;
+}
+
+void Rank::arrive(Op &op)
+{
+    if (!op.receive)
+        return;
+
+    void *step = start({NCCL_EVENT_PROXY_STEP, op.receive}, op.context);
+
+    record(step, NCCL_STATE_RECEIVE_FLUSH_WAIT);
+    stop(step);
+    stop(std::exchange(op.receive, nullptr));
 }
 
 void Rank::finish(Op &op)
@@ -238,6 +308,7 @@ void Rank::finish(Op &op)
             clock_sleep_until(clock_now_ns() + kRetryNs);
     }
     stop(op.handle);
+    arrive(op);
 }
 
 void Rank::allreduce(size_t bytes, size_t chunk_bytes)
@@ -255,21 +326,28 @@ PluginTest::PluginTest()
     agent.emplace(socket_path());
 }
 
-mock_vendor &PluginTest::wrap(const std::string &mock)
+mock_vendor &PluginTest::load_vendor(const std::string &mock)
 {
     vendor.emplace(mock_path(mock), scratch.path("libvendor.so"));
-    variables.set("TACTUS_TRANSPORT=" + vendor->path);
-
-    mock_vendor &state = *vendor->find<mock_vendor>("mock_vendor");
-
-    state.is_sink = true;
-    return state;
+    vendor_state().is_sink = true;
+    return vendor_state();
 }
 
-void PluginTest::hold(Holding holding)
+mock_vendor &PluginTest::wrap(const std::string &mock)
 {
-    if (holding == Holding::kByNullRequest)
-        wrap();
+    variables.set("TACTUS_TRANSPORT=" + scratch.path("libvendor.so"));
+    return load_vendor(mock);
+}
+
+mock_vendor &PluginTest::leave_in_place(const std::string &mock)
+{
+    variables.set("NCCL_NET_PLUGIN=" + scratch.path("libvendor.so"));
+    return load_vendor(mock);
+}
+
+mock_vendor &PluginTest::vendor_state()
+{
+    return *vendor->find<mock_vendor>("mock_vendor");
 }
 
 Library &PluginTest::plugin()
@@ -286,10 +364,10 @@ std::string PluginTest::socket_path() const
 
 BothWays::BothWays()
 {
-    hold(GetParam());
+    GetParam() == Holding::kWrapped ? wrap() : leave_in_place();
 }
 
 std::string holding_name(const testing::TestParamInfo<Holding> &info)
 {
-    return info.param == Holding::kByNullRequest ? "ByNullRequest" : "InCallback";
+    return info.param == Holding::kWrapped ? "Wrapped" : "Intercepted";
 }

@@ -3,6 +3,7 @@
 
 #include "tests/plugin/rig/world.h"
 
+#include <deque>
 #include <dlfcn.h>
 
 extern "C" {
@@ -68,8 +69,17 @@ struct Op {
     void *handle;
     size_t left_bytes;
     size_t chunk_bytes;
+    void *sender;
+    void *receive = nullptr; // the op of one step that runs beside it
     int next_step = 0;
-    void *step = nullptr; // started, and not yet sent
+    std::deque<void *> steps; // that the GPU has a slot for, and that are not yet sent
+};
+
+struct OpOptions {
+    int peer = 1;
+    uint8_t channel = 0;
+    bool receives = true;
+    void *sender = nullptr; // in place of the rank's first
 };
 
 struct RankOptions {
@@ -80,7 +90,8 @@ struct RankOptions {
     int device = 0;
 };
 
-// One rank of one communicator. If the net half starts, its sends go to the mock vendor's sink.
+// One rank of one communicator. Its sends go to the mock vendor's sink, if there is one:
+// through the net half if that starts, and else through the vendor's own table.
 class Rank
 {
 public:
@@ -94,18 +105,26 @@ public:
     void *launch(const Collective &collective = {});
     std::vector<void *> launch_group(const std::vector<Collective> &collectives);
     std::vector<void *> launch_p2p(const std::vector<P2p> &parts);
+    // The two halves of that. A graph makes the first once, and the second for each replay.
+    std::vector<void *> call_p2p(size_t count, bool is_captured = false);
+    std::vector<void *> announce_p2p(const std::vector<P2p> &parts, void *const *calls);
+
+    // The service thread's.
+    void *connect(int device);
 
     // The proxy thread's.
-    Op start_op(void *launch, size_t bytes, size_t chunk_bytes, int peer = 1);
+    Op start_op(void *launch, size_t bytes, size_t chunk_bytes, OpOptions options = {});
     Op start_relayed_op(void *foreign_context, void *launch, size_t bytes, size_t chunk_bytes);
     // Offers the next chunk once; true if it went. After the last, the op is still to be stopped.
     bool try_send(Op &op);
-    // Sends the rest, sleeping between tries, and stops the op.
+    // The last chunk of the op's receive arrives.
+    void arrive(Op &op);
+    // Sends the rest, sleeping between tries, and stops the op and its receive.
     void finish(Op &op);
     // An all-reduce of this size, of which a rank of two sends as much.
     void allreduce(size_t bytes, size_t chunk_bytes = 64 * kKiB);
     // An `isend` that no profiler event announces.
-    bool try_bare_send(size_t bytes);
+    bool try_bare_send(size_t bytes, void *through = nullptr);
 
     void *start(nccl_event_v5 event, void *context);
     void record(void *handle, int state, size_t bytes = 0);
@@ -113,24 +132,24 @@ public:
 
     const nccl_net_v11 *net;
     void *net_context = nullptr;
-    void *sender = nullptr; // NULL where NCCL keeps its own transport
+    void *sender = nullptr; // NULL for a transport that the plugin has not found
     void *context = nullptr;
     int mask = 0;
-    bool own_transport_refuses = false;
     std::function<bool()> loses_stop;
 
 private:
     Op start_any_op(void *context, pid_t pid, void *launch, size_t bytes, size_t chunk_bytes,
-                    int peer);
+                    OpOptions options);
 
     RankOptions options_;
     const nccl_profiler_v4 *v4_;
     const nccl_profiler_v5 *v5_;
 };
 
+// How the plugin comes to stand before the vendor's `isend`.
 enum class Holding {
-    kByNullRequest,
-    kInCallback
+    kWrapped,
+    kIntercepted
 };
 
 // An agent, and a fresh plugin that is loaded when first used.
@@ -141,7 +160,8 @@ protected:
 
     // Call these before the plugin is first used. The vendor is a sink.
     mock_vendor &wrap(const std::string &mock = "vendor_all");
-    void hold(Holding holding);
+    mock_vendor &leave_in_place(const std::string &mock = "vendor_all");
+    mock_vendor &vendor_state();
 
     Library &plugin();
     std::string socket_path() const;
@@ -152,6 +172,8 @@ protected:
     std::optional<Library> vendor;
 
 private:
+    mock_vendor &load_vendor(const std::string &mock);
+
     std::optional<Library> plugin_;
 };
 
@@ -164,6 +186,6 @@ protected:
 
 std::string holding_name(const testing::TestParamInfo<Holding> &info);
 
-#define INSTANTIATE_BOTH_WAYS(suite) \
-    INSTANTIATE_TEST_SUITE_P(        \
-        , suite, testing::Values(Holding::kByNullRequest, Holding::kInCallback), holding_name)
+#define INSTANTIATE_BOTH_WAYS(suite)                                                             \
+    INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(Holding::kWrapped, Holding::kIntercepted), \
+                             holding_name)

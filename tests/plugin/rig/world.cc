@@ -168,14 +168,6 @@ void FakeAgent::limit(uint64_t rate_bps)
     gate_order(&page().limit, &order);
 }
 
-// "3" for a collective that begins a round, and "3.2" for that round's second group.
-static std::string describe_sequence(uint64_t sequence)
-{
-    const uint64_t group = sequence % PAGE_ROUND;
-
-    return std::to_string(sequence / PAGE_ROUND) + (group > 0 ? "." + std::to_string(group) : "");
-}
-
 std::vector<std::string> describe(const std::vector<page_event> &events)
 {
     static const char *const types[] = {"", "ready ", "send ", "done "};
@@ -184,8 +176,7 @@ std::vector<std::string> describe(const std::vector<page_event> &events)
     for (const page_event &event : events)
         lines.push_back(types[event.type] +
                         std::string(collective_name(static_cast<collective_kind>(event.kind))) +
-                        " " + describe_sequence(event.sequence) + " " +
-                        std::to_string(event.bytes) +
+                        " " + std::to_string(event.bytes) +
                         (event.type == PAGE_SEND ? " to " + std::to_string(event.peer) : ""));
     return lines;
 }

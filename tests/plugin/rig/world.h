@@ -72,5 +72,5 @@ private:
     uint32_t tails_[PAGE_SLOTS] = {};
 };
 
-// "ready allreduce 3 4096", "send allreduce 3 1024 to 1", "done allreduce 3 1024".
+// "ready allreduce 4096", "send allreduce 1024 to 1", "done allreduce 1024".
 std::vector<std::string> describe(const std::vector<page_event> &events);

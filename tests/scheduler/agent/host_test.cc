@@ -123,46 +123,38 @@ TEST_F(Collision, AScribbledPageIsCountedAndHarmsNoOtherJob)
     EXPECT_EQ(job_status("first").sent_bytes, first[0]->slot->counters.sent_bytes * 2);
 }
 
-class UnseenNics : public Site
+TEST_F(Site, ARankThatLagsKeepsTheRateOfTheCollectiveThatItsJobIsWaitingIn)
 {
-protected:
-    void SetUp() override
-    {
-        nics_per_host = 2;
-        start_scheduler("fabric:\n  leaf_spine: {leaves: 2, hosts_per_leaf: 2, nics: 2, spines: 1, "
-                        "host_link: 1Gbps, spine_link: 2Gbps}\n");
-    }
+    start_scheduler();
+    const Job job = start_job("a", {"h0", "h1", "h1"});
+    const Job other = start_job("other", {"h0", "h1"});
 
-    // Each rank sends to its like on the other host.
-    Job send_across(const std::string &name, const std::vector<std::string> &hosts)
-    {
-        const Job job = start_job(name, hosts);
-
-        for (size_t rank = 0; rank < job.size(); rank++) {
-            job[rank]->nic = PAGE_NIC_UNKNOWN;
-            job[rank]->ready(kBytes, uint32_t((rank + job.size() / 2) % job.size()), now_ns);
-        }
-        ring();
-        return job;
-    }
-};
-
-TEST_F(UnseenNics, AJobThatFillsItsHostsIsPacedAtTheSpeedOfAllTheirNics)
-{
-    const Job a = send_across("a", {"h0", "h0", "h2", "h2"});
-    const Job b = send_across("b", {"h1", "h1", "h3", "h3"});
-
-    for (size_t rank = 0; rank < 4; rank++) {
-        EXPECT_NEAR(a[rank]->rate_bps(now_ns) + b[rank]->rate_bps(now_ns), 1e9, 1e7);
-        EXPECT_GT(std::max(a[rank]->rate_bps(now_ns), b[rank]->rate_bps(now_ns)), 0.9e9);
-    }
+    job[2]->ready(kBytes / 10, 0, now_ns);
+    job[0]->ready(kBytes / 10, 1, now_ns);
+    ready(other);
+    job[0]->done(now_ns);
+    job[0]->ready(kBytes / 10, 1, now_ns);
+    ring();
+    ASSERT_NE(job[2]->id, job[0]->id);
+    EXPECT_GT(job[0]->rate_bps(now_ns), 0.9e9);
+    EXPECT_GT(job[2]->rate_bps(now_ns), 0.9e9);
 }
 
-TEST_F(UnseenNics, JobsThatShareAHostAreNotTakenToShareANic)
+TEST_F(Site, RanksAndHostsWithUnlikeBuffersGetRatesToMatch)
 {
-    send_across("a", {"h0", "h1"});
-    send_across("b", {"h0", "h1"});
-    for (const Sender &sender : senders)
-        EXPECT_TRUE(gate_is_open(&sender.slot->gate));
-    EXPECT_THAT(job_status("a").left_alone_because, testing::HasSubstr("which of the 2 NICs"));
+    start_scheduler();
+    const Job experts = start_job("experts", {"h0", "h0", "h1"});
+    const Job other = start_job("other", {"h0", "h1"});
+
+    experts[0]->ready(kBytes / 100, 2, now_ns, 1, COLLECTIVE_ALLTOALL);
+    ring();
+    experts[1]->ready(3 * kBytes / 100, 2, now_ns, 1, COLLECTIVE_ALLTOALL);
+    experts[2]->ready(2 * kBytes / 100, 0, now_ns, 1, COLLECTIVE_ALLTOALL);
+    ready(other);
+
+    const double first_bps = experts[0]->rate_bps(now_ns);
+
+    EXPECT_GT(first_bps, 0.2e9);
+    EXPECT_NEAR(experts[1]->rate_bps(now_ns), 3 * first_bps, 1e3);
+    EXPECT_NEAR(experts[2]->rate_bps(now_ns), 2 * first_bps, 1e3);
 }

@@ -34,7 +34,7 @@ protected:
     {
         static const report_rank rank = {0};
 
-        return {number, job, "1000", 1, 2, 1000000000, 1, 1, &rank, 1};
+        return {number, job, "1000", 1, 2, 1000000000, 1, &rank, 1};
     }
 
     void set_limit(uint64_t rate_bps)

@@ -155,7 +155,7 @@ TEST_F(Site, PacesPayloadAtTheGoodputOfTheSharedUplink)
     const Job b = start_job("b", {"h1", "h3"});
 
     for (Sender &sender : senders)
-        sender.page->goodput_ppm = 950000;
+        sender.page->nics->goodput_ppm = 950000;
     ready(a);
     ready(b);
     EXPECT_NEAR(a[0]->rate_bps(now_ns) + b[0]->rate_bps(now_ns), 0.95e9, 1e3);
@@ -192,12 +192,12 @@ TEST_F(Site, LeavesJobsAloneUntilItKnowsTheirNicsSpeed)
     start_scheduler();
     Sender a0("a", 0, 2), a1("a", 1, 2);
 
-    a0.page->nic_bps = a1.page->nic_bps = 0;
+    a0.page->nics->speed_bps = a1.page->nics->speed_bps = 0;
     attach("h0", a0);
     attach("h1", a1);
     ready({&a0, &a1});
     EXPECT_THAT(job_status("a").left_alone_because, HasSubstr("capacity"));
-    a0.page->nic_bps = a1.page->nic_bps = 1000000000;
+    a0.page->nics->speed_bps = a1.page->nics->speed_bps = 1000000000;
     ring();
     EXPECT_THAT(job_status("a").left_alone_because, HasSubstr("shares no link"));
     stop_agent("h0");
@@ -277,7 +277,7 @@ TEST_F(Site, AJobWithASlowNicDoesNotSetTheRatesOfLaterOnes)
 
     for (const char *host : {"h0", "h1"}) {
         slow.push_back(&senders.emplace_back("slow", uint32_t(slow.size()), 2));
-        slow.back()->page->nic_bps = 10000000;
+        slow.back()->page->nics->speed_bps = 10000000;
         attach(host, *slow.back());
     }
     ready(slow);

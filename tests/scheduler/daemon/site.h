@@ -70,7 +70,8 @@ protected:
     void attach(const std::string &host, Sender &sender, const char *tenant = "1000")
     {
         if (!agents.count(host)) {
-            agents[host].host = host_create(host.c_str(), nics_per_host, 0);
+            agents[host].host = host_create(host.c_str());
+            host_list_nics(agents[host].host, &listed_nics);
             host_begin_session(agents[host].host, ++last_session);
         }
         agents[host].processes[&sender] =
@@ -198,7 +199,7 @@ protected:
     struct scheduler_options options = {
         .fabric = &fabric, .mode = MODE_ACTIVE, .send = deliver, .context = this};
     struct cluster *cluster = nullptr;
-    uint32_t nics_per_host = 1;
+    host_nics listed_nics = {}; // by the agents that start from now on
     bool is_scheduler_frozen = false;
     std::deque<std::pair<std::string, std::string>> scheduler_inbox;
     std::map<std::string, Agent> agents;

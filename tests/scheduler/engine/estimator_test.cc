@@ -245,9 +245,8 @@ TEST_F(Ceiling, IsDroppedWhenItsJobsTurnOutToMeetStrangersElsewhere)
 
 // Two jobs on each pair of leaves, one by each spine. Returns how many seconds it takes to see
 // that.
-static int seconds_to_learn_paths(uint32_t leaves)
+static int seconds_to_learn_paths(Rig &rig, uint32_t leaves)
 {
-    Rig rig({.leaves = leaves, .hosts_per_leaf = 2, .spines = 2});
     std::vector<Lane *> by_spine[2];
     const auto is_alone = [](const Lane &lane) { return engine_is_alone(lane.job); };
     int seconds = 0;
@@ -272,6 +271,34 @@ static int seconds_to_learn_paths(uint32_t leaves)
         }
     }
     return seconds;
+}
+
+static int seconds_to_learn_paths(uint32_t leaves)
+{
+    Rig rig({.leaves = leaves, .hosts_per_leaf = 2, .spines = 2});
+
+    return seconds_to_learn_paths(rig, leaves);
+}
+
+TEST(Paths, OutliveAShiftOfSharesAndANewPeerElsewhere)
+{
+    Rig rig({.leaves = 3, .hosts_per_leaf = 2, .spines = 2});
+    const auto replace = [&](const std::vector<flow> &flows) {
+        Lane &lane = rig.lanes.front();
+        engine_pattern *pattern = engine_add_pattern(rig.core, lane.communicator, flows.data(),
+                                                     flows.size(), &rig.problem);
+
+        engine_inherit_pattern(rig.core, pattern, lane.pattern);
+        engine_remove_pattern(rig.core, std::exchange(lane.pattern, pattern), rig.now_ns);
+        rig.decide();
+        return engine_is_alone(lane.job);
+    };
+
+    ASSERT_EQ(seconds_to_learn_paths(rig, 2), 1);
+    EXPECT_TRUE(replace({{0, 2, 0, 0, 0.5}, {2, 0, 0, 0, 1.5}}));
+    EXPECT_TRUE(replace({{4, 5, 0, 0, 0.1}, {2, 0, 0, 0, 1}, {0, 2, 0, 0, 1}}));
+    EXPECT_FALSE(replace({{0, 2, 0, 0, 0.5}, {0, 2, 0, 0, 0.5}, {2, 0, 0, 0, 1}}))
+        << "a second channel has a path of its own";
 }
 
 TEST(Paths, TheLinksOfALargeFabricAreSolvedByTurnsAndNoneIsLeftOut)

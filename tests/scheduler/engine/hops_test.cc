@@ -56,6 +56,22 @@ protected:
     hops hops_ = {};
 };
 
+TEST_F(Hops, AFlowKeepsItsEvidenceAmongNewOnes)
+{
+    add_flow(0, 4);
+    observe("leaf0:spine1", {1, 81});
+
+    const double learned = odds_on("leaf0:spine1").at(0);
+    hops replaced = std::exchange(hops_, {});
+
+    add_flow(0, 8);
+    add_flow(0, 4);
+    add_flow(0, 4);
+    hops_inherit(&hops_, &replaced);
+    hops_clear(&replaced);
+    EXPECT_THAT(odds_on("spine1:leaf1"), Are({0.75, learned}));
+}
+
 TEST_F(Hops, AFlowComesDownFromTheSpineThatItWentUpTo)
 {
     add_flow(0, 4);

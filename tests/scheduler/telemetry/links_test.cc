@@ -22,7 +22,7 @@ protected:
 
     Card &add_agent(const std::string &name, const std::string &host = "")
     {
-        agents[name].host = host_create((host.empty() ? name : host).c_str(), 1, 0);
+        agents[name].host = host_create((host.empty() ? name : host).c_str());
         host_begin_session(agents[name].host, 1000 + agents.size());
         cards[name].readings.nics[0].time_ns = now_ns;
         return cards[name];

@@ -1,0 +1,295 @@
+#include "plugin/observer/active.h"
+
+#include "common/base/random.h"
+
+#include <string.h>
+
+static uint32_t larger(uint32_t a, uint32_t b)
+{
+    return a > b ? a : b;
+}
+
+static bool has_received_all(const struct active_state *state)
+{
+    return larger(state->receives_stopped, state->last_steps_received) >= state->receives;
+}
+
+static bool has_sent_all(const struct active_state *state)
+{
+    return larger(state->sends_stopped, state->last_steps_stopped) >= state->sends;
+}
+
+/* A rank that has yet to launch what all ranks must cannot be about to exit either. */
+static void review_blocking(struct active_set *set, struct active_collective *collective)
+{
+    struct active_state *state = &collective->state;
+    const bool awaits_launch = !state->has_launch && state->launch.kind != COLLECTIVE_SENDRECV;
+    const bool is_blocking =
+        collective->is_open && (state->long_sends > 0 || !has_received_all(state) || awaits_launch);
+
+    store_relaxed(&set->blocking_count, set->blocking_count + is_blocking - state->is_blocking);
+    state->is_blocking = is_blocking;
+    if (is_blocking)
+        store_relaxed(&collective->has_blocked, true);
+}
+
+static void set_open(struct active_set *set, struct active_collective *collective, bool is_open)
+{
+    store_relaxed(&set->open_count, set->open_count + is_open - collective->is_open);
+    collective->is_open = is_open;
+    review_blocking(set, collective);
+    if (!is_open)
+        store_relaxed(&collective->generation,
+                      (uint8_t)HANDLE_FIELD(collective->generation + 1U, HANDLE_GENERATION_BITS));
+}
+
+void active_reset(struct active_set *set, struct page_slot *slot)
+{
+    for (uint32_t i = 0; i < set->used; i++)
+        set_open(set, &set->entries[i], false);
+    if (set->used > 0) {
+        memset(set->relayed_sends, 0, sizeof set->relayed_sends);
+        memset(set->sizes, 0, sizeof set->sizes);
+        memset(&set->connections, 0, sizeof set->connections);
+    }
+    set->last_closed = NULL;
+    set->slot = slot;
+}
+
+static void unsettle(struct active_collective *collective)
+{
+    collective->state.owes_report = true;
+    store_relaxed(&collective->is_settled, false);
+}
+
+static bool is_for(const struct active_collective *collective, uint32_t id,
+                   enum collective_kind kind)
+{
+    const struct launch *own = &collective->state.launch;
+
+    return own->id == id && collective_is_p2p(own->kind) == collective_is_p2p(kind);
+}
+
+static void begin(struct active_set *set, struct active_collective *collective, union handle task)
+{
+    store_relaxed(&collective->is_ordered, false);
+    store_relaxed(&collective->has_blocked, false);
+    store_relaxed(&collective->id, task.task.id);
+    store_relaxed(&collective->last_steps_sent, 0);
+    store_relaxed(&collective->sent_bytes, 0);
+    collective->state = (struct active_state){
+        .launch = {.id = task.task.id, .kind = task.task.kind},
+        .age = set->next_age++,
+    };
+}
+
+/* Ranks launch at different times, so what we relay may come and go before or after our own. */
+static bool goes_on(const struct active_collective *closed, union handle task)
+{
+    return closed && !closed->is_open && is_for(closed, task.task.id, task.task.kind) &&
+           closed->state.launch.kind != COLLECTIVE_SENDRECV;
+}
+
+static struct active_collective *find_entry(struct active_set *set, union handle task)
+{
+    struct active_collective *unused = NULL;
+
+    for (uint32_t i = 0; i < set->used; i++) {
+        struct active_collective *collective = &set->entries[i];
+
+        if (collective->is_open && is_for(collective, task.task.id, task.task.kind))
+            return collective;
+        if (!unused && !collective->is_open)
+            unused = collective;
+    }
+    if (goes_on(set->last_closed, task))
+        return set->last_closed;
+    if (!unused && set->used < ACTIVE_COLLECTIVES)
+        unused = &set->entries[set->used++];
+    if (unused)
+        begin(set, unused, task);
+    return unused;
+}
+
+static void take_launch(struct active_set *set, struct active_collective *collective,
+                        const struct launch *launch)
+{
+    struct active_state *state = &collective->state;
+
+    if (!state->has_launch)
+        state->usual_relayed_sends = set->relayed_sends[launch->kind];
+    state->launch = *launch;
+    state->has_launch = true;
+}
+
+struct active_collective *active_find(struct active_set *set, union handle task,
+                                      const struct launch *launch)
+{
+    struct active_collective *collective = set->slot ? find_entry(set, task) : NULL;
+
+    if (!collective)
+        return NULL;
+    if (launch)
+        take_launch(set, collective, launch);
+    set_open(set, collective, true);
+    return collective;
+}
+
+void active_note_launch(struct active_set *set, const struct launch *launch)
+{
+    for (uint32_t i = 0; set->open_count > 0 && i < set->used; i++) {
+        struct active_collective *collective = &set->entries[i];
+
+        if (!collective->is_open || collective->state.has_launch ||
+            !is_for(collective, launch->id, launch->kind))
+            continue;
+        take_launch(set, collective, launch);
+        review_blocking(set, collective);
+        unsettle(collective);
+    }
+}
+
+/* Where there is no room, another connection to the same peer is the next best. */
+static struct active_send *find_send(struct active_set *set, struct active_collective *collective,
+                                     uint16_t connection)
+{
+    const struct connection *connections = set->connections.entries;
+    struct active_state *state = &collective->state;
+    struct active_send *to_peer = NULL;
+
+    for (struct active_send *send = collective->sends;
+         send < collective->sends + state->connection_count; send++) {
+        if (send->connection == connection)
+            return send;
+        if (connections[send->connection].peer == connections[connection].peer)
+            to_peer = send;
+    }
+    if (state->connection_count == ACTIVE_CONNECTIONS)
+        return to_peer;
+    state->unknown_connections += !connections[connection].has_nics;
+    collective->sends[state->connection_count] = (struct active_send){connection, 0};
+    return &collective->sends[state->connection_count++];
+}
+
+void active_add_send(struct active_set *set, struct active_collective *collective,
+                     const struct active_op *op)
+{
+    struct active_state *state = &collective->state;
+    struct active_send *send =
+        op->connection != CONNECTION_NONE ? find_send(set, collective, op->connection) : NULL;
+
+    state->sends++;
+    state->long_sends += op->is_long;
+    state->relayed_sends += op->is_relayed;
+    state->bytes.expected += op->bytes.expected;
+    state->bytes.bound += op->bytes.bound;
+    if (send)
+        send->weight +=
+            (float)(op->bytes.expected < op->bytes.bound ? op->bytes.expected : op->bytes.bound);
+    review_blocking(set, collective);
+    unsettle(collective);
+}
+
+void active_add_receive(struct active_set *set, struct active_collective *collective)
+{
+    collective->state.receives++;
+    review_blocking(set, collective);
+}
+
+void active_note_nics(struct active_set *set, uint16_t connection, uint64_t nics)
+{
+    set->connections.entries[connection].nics = nics;
+    set->connections.entries[connection].has_nics = true;
+    for (struct active_collective *each = set->entries; each < set->entries + set->used; each++) {
+        for (uint32_t i = 0; i < each->state.connection_count; i++) {
+            if (each->sends[i].connection == connection && --each->state.unknown_connections == 0)
+                unsettle(each);
+        }
+    }
+}
+
+/* Collectives of one shape send the same. Never 0, which marks a size not yet learnt. */
+static uint64_t shape_of(const struct active_state *state)
+{
+    const uint64_t bytes = random_mix(state->launch.bytes, (uint64_t)state->bytes.bound);
+
+    return random_mix(bytes, (uint64_t)state->bytes.expected * 8 + state->launch.kind) | 1;
+}
+
+static size_t size_index(uint64_t shape)
+{
+    return (shape >> 32) % ACTIVE_SIZES;
+}
+
+double active_expected_bytes(const struct active_set *set,
+                             const struct active_collective *collective)
+{
+    const struct op_bytes *bytes = &collective->state.bytes;
+    const uint64_t shape = shape_of(&collective->state);
+    const struct active_size *size = &set->sizes[size_index(shape)];
+
+    if (size->shape == shape)
+        return (double)size->sent_bytes;
+    return bytes->expected < bytes->bound ? bytes->expected : bytes->bound;
+}
+
+static bool finish(struct active_set *set, struct active_collective *collective)
+{
+    struct active_state *state = &collective->state;
+    const uint64_t shape = shape_of(state);
+    const struct page_event done = {.type = PAGE_DONE,
+                                    .kind = state->launch.kind,
+                                    .id = state->launch.id,
+                                    .bytes = load_relaxed(&collective->sent_bytes),
+                                    .time_ns = state->is_reported ? clock_now_ns() : 0};
+    const bool has_published = state->is_reported && page_publish(set->slot, &done, 1);
+
+    set->sizes[size_index(shape)] = (struct active_size){shape, done.bytes};
+    set->relayed_sends[state->launch.kind] = state->relayed_sends;
+    set->last_closed = collective;
+    set_open(set, collective, false);
+    /* Should it go on, the handles of these ops will be out of date. */
+    state->sends_stopped = state->last_steps_stopped = state->sends;
+    state->receives_stopped = state->last_steps_received = state->receives;
+    state->long_sends = 0;
+    state->is_reported = false;
+    return has_published;
+}
+
+/* An earlier one that has sent everything has lost its stop events, or is about to end. */
+static bool finish_earlier(struct active_set *set, const struct active_collective *later)
+{
+    bool has_published = false;
+
+    for (struct active_collective *each = set->entries; each < set->entries + set->used; each++) {
+        if (each->is_open && each->state.age < later->state.age &&
+            load_relaxed(&each->last_steps_sent) >= each->state.sends)
+            has_published |= finish(set, each);
+    }
+    return has_published;
+}
+
+bool active_count(struct active_set *set, struct active_collective *collective,
+                  enum active_event event)
+{
+    struct active_state *state = &collective->state;
+
+    state->long_sends -= event == ACTIVE_LONG_SEND_ENDING && state->long_sends > 0;
+    state->last_steps_stopped += event == ACTIVE_LAST_STEP_STOPPED;
+    state->sends_stopped += event == ACTIVE_SEND_STOPPED;
+    state->last_steps_received += event == ACTIVE_LAST_STEP_RECEIVED;
+    state->receives_stopped += event == ACTIVE_RECEIVE_STOPPED;
+    review_blocking(set, collective);
+    if (!has_sent_all(state))
+        return false;
+
+    const bool has_published = finish_earlier(set, collective);
+    /*
+     * Over a socket a send ends well before it arrives, so receives tell better when the links are
+     * free. But what a pipeline's stage receives may come long after what it sent.
+     */
+    const bool is_done =
+        has_received_all(state) || (state->launch.kind == COLLECTIVE_SENDRECV && state->sends > 0);
+
+    return (is_done && finish(set, collective)) || has_published;
+}

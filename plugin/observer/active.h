@@ -1,0 +1,151 @@
+/*
+ * The active collectives of a communicator: for each large launch, the ops that this process's
+ * proxy has for it. A collective is active from its first op until its last has ended.
+ *
+ * They also tell when a chunk may be held. A kernel ends as soon as it has handed over its last
+ * chunk and taken the last from its peers, and the process is then free to exit or abort. What it
+ * still held would be lost, and its peers would wait for ever. So chunks are held only while the
+ * GPU must wait for the proxy anyway: for a chunk to arrive, or for a slot to put one in.
+ *
+ * Calls on one `struct active_set` must not overlap, except where a field says so.
+ */
+#pragma once
+
+#include "common/gate/page.h"
+#include "plugin/observer/connection.h"
+#include "plugin/observer/launch.h"
+#include "plugin/observer/volume.h"
+
+/* Large collectives of one communicator that wait at the proxy. A further one is not reported. */
+#define ACTIVE_COLLECTIVES 254
+
+/*
+ * Connections that one report names. It must fit the page's ring beside others. The bytes for
+ * further ones are spread over these, so that the total stays right.
+ */
+#define ACTIVE_CONNECTIONS 128
+
+/* Shapes of collective whose true size on the wire is remembered. */
+#define ACTIVE_SIZES 64
+
+struct active_send {
+    uint16_t connection;
+    float weight;
+};
+
+/* What the lock guards of a collective, and what is cleared when it begins. */
+struct active_state {
+    struct launch launch;
+    bool has_launch; /* else ours has yet to come, and all that we have is what we relay */
+    bool is_blocking;
+    bool is_reported;
+    bool owes_report;
+    enum collective_bypass bypass;
+    uint64_t age; /* the order of opening */
+
+    /* NCCL can lose a stop event, so an op's end is counted twice over. */
+    uint32_t sends;
+    uint32_t sends_stopped;
+    uint32_t last_steps_stopped;
+    uint32_t receives;
+    uint32_t receives_stopped;
+    uint32_t last_steps_received;
+
+    uint32_t long_sends; /* whose last step the GPU has no slot for yet */
+    uint32_t relayed_sends;
+    uint32_t usual_relayed_sends; /* as many as the last of its kind had */
+    struct op_bytes bytes;
+    uint32_t connection_count;
+    uint32_t unknown_connections; /* whose NICs have yet to be found out */
+};
+
+struct active_collective {
+    /* The send path reads or raises these atomically, while other calls go on. */
+    uint8_t generation;
+    bool is_settled;  /* its next chunk has nothing to tell */
+    bool is_ordered;  /* the scheduler's orders apply to it */
+    bool has_blocked; /* its chunks could be held at some time */
+    uint32_t id;
+    uint32_t last_steps_sent;
+    uint64_t sent_bytes;
+
+    bool is_open;
+    struct active_state state;
+    struct active_send sends[ACTIVE_CONNECTIONS];
+};
+
+struct active_set {
+    /* Any thread may read these two. */
+    uint32_t open_count;
+    uint32_t blocking_count;
+
+    struct page_slot *slot;
+    uint64_t next_age;
+    uint32_t used; /* no entry from here on has been open. The lowest is reused, to spare memory */
+    struct active_collective *last_closed;
+    uint32_t relayed_sends[COLLECTIVE_KINDS];
+    struct active_size {
+        uint64_t shape;
+        uint64_t sent_bytes;
+    } sizes[ACTIVE_SIZES];
+    struct connections connections;
+    struct active_collective entries[ACTIVE_COLLECTIVES];
+};
+
+/* The slots in which the GPU hands one connection its chunks (NCCL_STEPS). */
+#define ACTIVE_SLOTS 8
+
+/* Whether the GPU is waiting for the proxy, so that a chunk may be held. Any thread may call. */
+static inline bool active_blocks_gpu(const struct active_set *set)
+{
+    return load_relaxed(&set->blocking_count) > 0 || load_relaxed(&set->open_count) > ACTIVE_SLOTS;
+}
+
+/* Whether an op has more steps than the GPU can hand over at once. */
+static inline bool active_is_long(union handle op)
+{
+    return op.op.steps > ACTIVE_SLOTS || op.op.steps == 0;
+}
+
+/* Forgets everything, and reports further collectives to `slot`, which may be NULL. */
+void active_reset(struct active_set *set, struct page_slot *slot);
+
+/*
+ * The collective of a task, which it opens if need be. `launch` is our own rank's, or NULL. NULL
+ * when there is no room.
+ */
+struct active_collective *active_find(struct active_set *set, union handle task,
+                                      const struct launch *launch);
+
+/* Our own rank has launched a collective, for which we may already be relaying. */
+void active_note_launch(struct active_set *set, const struct launch *launch);
+
+struct active_op {
+    uint16_t connection;
+    struct op_bytes bytes;
+    bool is_long;
+    bool is_relayed;
+};
+
+void active_add_send(struct active_set *set, struct active_collective *collective,
+                     const struct active_op *op);
+void active_add_receive(struct active_set *set, struct active_collective *collective);
+
+/* The connection has sent its first chunk, from these NICs. */
+void active_note_nics(struct active_set *set, uint16_t connection, uint64_t nics);
+
+/* What it is expected to send over the network in all. */
+double active_expected_bytes(const struct active_set *set,
+                             const struct active_collective *collective);
+
+enum active_event {
+    ACTIVE_LONG_SEND_ENDING, /* the GPU has a slot for its last step */
+    ACTIVE_LAST_STEP_STOPPED,
+    ACTIVE_SEND_STOPPED,
+    ACTIVE_LAST_STEP_RECEIVED,
+    ACTIVE_RECEIVE_STOPPED,
+};
+
+/* Publishes PAGE_DONE after a collective's last event. Returns whether it published anything. */
+bool active_count(struct active_set *set, struct active_collective *collective,
+                  enum active_event event);

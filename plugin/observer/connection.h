@@ -1,0 +1,34 @@
+/*
+ * A communicator's connections. NCCL opens one for each peer and channel, and another for sends and
+ * receives, and keeps them as long as the communicator. The profiler says which connection an op
+ * uses, and its first `isend` says which NIC that is on.
+ *
+ * A zeroed table is empty. Calls on one must not overlap.
+ */
+#pragma once
+
+#include "plugin/nccl/profiler.h"
+#include "plugin/observer/handle.h"
+
+#define CONNECTIONS (1 << HANDLE_CONNECTION_BITS)
+
+/* Stands for those that there is no room for, and those of sends that are not followed. */
+#define CONNECTION_NONE 0
+
+struct connection {
+    uint64_t nics; /* as in nics.h */
+    uint32_t peer;
+    uint8_t channel;
+    bool is_p2p;
+    bool is_used;
+    bool has_nics; /* else `nics` has yet to be found out */
+};
+
+struct connections {
+    uint32_t count;
+    struct connection entries[CONNECTIONS];
+};
+
+/* The index of the op's connection, which it adds if need be. */
+uint16_t connections_find(struct connections *connections, const struct nccl_proxy_op_event *op,
+                          bool is_p2p);

@@ -1,0 +1,17 @@
+/*
+ * Ends all holds when the process exits, and lets what was held leave first.
+ *
+ * As a rule nothing is held by then (active.h). This is for the sends whose kernel we cannot see:
+ * those that NCCL does not announce, and those that we relay. It also gives a kernel's last chunks
+ * back the time that holds took from them. Any thread may call.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Registers the exit handler, once. After CUDA has started, so that it runs before CUDA's own. */
+void drain_prepare(void);
+
+void drain_note_hold(int64_t now_ns, bool is_tracked);
+bool drain_has_begun(void);

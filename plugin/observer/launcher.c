@@ -1,0 +1,112 @@
+#include "plugin/observer/launcher.h"
+
+#include "plugin/client/client.h"
+
+/* Two threads may announce a communicator's kernels at once: the application's, and CUDA's. */
+static _Thread_local struct announcement {
+    struct communicator *communicator;
+    struct kernel kernel;
+    int64_t overdraft_ends_ns; /* as it stood before this kernel could send */
+} current;
+
+/* Returns whether the launch is a large one. */
+static bool complete(struct communicator *communicator, struct launch *launch)
+{
+    if (!launch)
+        return false;
+    launch->is_whole = true;
+    active_note_launch(&communicator->active, launch);
+    return !launch->is_small;
+}
+
+void launcher_end_kernel(void)
+{
+    const struct announcement ended = current;
+    struct communicator *communicator = ended.communicator;
+    bool is_large = false;
+
+    current = (struct announcement){0};
+    if (!communicator || load_relaxed(&communicator->id_bits) == 0)
+        return;
+    if (ended.kernel.collectives || ended.kernel.p2p) {
+        pthread_mutex_lock(&communicator->lock);
+        is_large |= complete(communicator, ended.kernel.collectives);
+        is_large |= complete(communicator, ended.kernel.p2p);
+        pthread_mutex_unlock(&communicator->lock);
+    }
+
+    struct throttle *throttle = &communicator->throttle;
+
+    fetch_and_add(&throttle->slot->counters.collective_bytes, ended.kernel.collective_bytes);
+    fetch_and_add(&throttle->slot->counters.collectives, ended.kernel.collective_count);
+    client_tend(clock_now_ns());
+    client_ring_if_asleep(throttle->page);
+    /* The kernel and its ops are on their way by now, so no peer waits with us. */
+    if (is_large)
+        throttle_await_overdraft(throttle, ended.overdraft_ends_ns);
+}
+
+static union handle start_kernel(struct communicator *communicator)
+{
+    union handle handle = communicator_context(communicator);
+
+    /* In case the last one's stop event was lost. */
+    launcher_end_kernel();
+    current.communicator = communicator;
+    current.overdraft_ends_ns = throttle_overdraft_ends_ns();
+    handle.context.type = HANDLE_GROUP;
+    return handle;
+}
+
+static union handle make_call(uint32_t number)
+{
+    union handle handle = {0};
+
+    handle.call.type = HANDLE_CALL;
+    handle.call.number = number;
+    return handle;
+}
+
+/* With the communicator locked. */
+static union handle start_part(struct communicator *communicator, uint64_t type,
+                               union handle parent, const union nccl_event_details *details)
+{
+    struct launches *launches = &communicator->launches;
+    const struct throttle *throttle = &communicator->throttle;
+
+    if (type == NCCL_EVENT_COLLECTIVE_API) {
+        numbering_note_collective_call(&launches->numbering);
+        return make_call(0);
+    }
+    if (type == NCCL_EVENT_P2P_API)
+        return launches_note_p2p_call(launches, parent, details->p2p_call.is_captured);
+    if (current.communicator != communicator)
+        return (union handle){0};
+    if (type == NCCL_EVENT_COLLECTIVE)
+        return launches_add_collective(launches, &current.kernel, parent, &details->collective,
+                                       client_small_ring_bytes(throttle->page, throttle->slot));
+    return launches_add_p2p(launches, &current.kernel, parent, &details->p2p,
+                            client_small_bytes(throttle->page));
+}
+
+union handle launcher_start(struct communicator *communicator, uint64_t type, union handle parent,
+                            const union nccl_event_details *details)
+{
+    static uint32_t group_count;
+    const uint64_t parts =
+        NCCL_EVENT_COLLECTIVE_API | NCCL_EVENT_P2P_API | NCCL_EVENT_COLLECTIVE | NCCL_EVENT_P2P;
+
+    /* A group may span communicators. */
+    if (type == NCCL_EVENT_GROUP_API)
+        return make_call(fetch_and_add(&group_count, 1) + 1);
+    if (communicator && type == NCCL_EVENT_GROUP)
+        return start_kernel(communicator);
+    if (!communicator || !(type & parts))
+        return (union handle){0};
+    pthread_mutex_lock(&communicator->lock);
+
+    const union handle handle = start_part(communicator, type, parent, details);
+
+    pthread_mutex_unlock(&communicator->lock);
+    return handle;
+}
