@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(tactus VERSION 0.1.0 LANGUAGES C)
+project(tactus VERSION 0.2.0 LANGUAGES C)
 
 option(TACTUS_TESTS "Build the tests and benchmarks (needs GoogleTest and GLPK)" OFF)
 option(TACTUS_WERROR "Treat compiler warnings as errors" OFF)

@@ -18,7 +18,7 @@ add_custom_command(OUTPUT ${manual}
 add_custom_target(manual ALL DEPENDS ${manual})
 
 install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT data)
-install(FILES ../README.md ../LICENSE TYPE DOC COMPONENT data)
+install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC COMPONENT data)
 install(DIRECTORY ../docs TYPE DOC COMPONENT data)
 install(DIRECTORY ../traces kubernetes slurm DESTINATION ${shared} USE_SOURCE_PERMISSIONS
         COMPONENT data)
