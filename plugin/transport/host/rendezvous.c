@@ -65,6 +65,15 @@ bool line_is_hung_up(const struct line *line)
     return poll(&watch, 1, 0) == 1;
 }
 
+bool line_was_broken(const struct line *line)
+{
+    int number = 0;
+
+    getsockopt(line->fd, SOL_SOCKET, SO_ERROR, &number, &(socklen_t){sizeof number});
+    /* EPIPE is a reset that followed the peer's close. */
+    return number != 0 && number != EPIPE;
+}
+
 void line_close(struct line *line)
 {
     if (line->fd < 0)
@@ -207,10 +216,13 @@ bool handle_read(const void *handle, const char *protocol, const struct interfac
 
     memcpy(invitation, handle, sizeof *invitation);
     if (strncmp(invitation->protocol, protocol, PROTOCOL_BYTES) != 0) {
+        const bool is_ours = strncmp(invitation->protocol, "tactus-", strlen("tactus-")) == 0;
+
         return error_set(error,
-                         "the peer's handle is not one of %s; every rank must load the same "
+                         "this rank speaks %s, and its peer %.*s; every rank must load the same "
                          "version of this plugin, with the same TACTUS_TRANSPORT",
-                         protocol);
+                         protocol, PROTOCOL_BYTES,
+                         is_ours ? invitation->protocol : "something else");
     }
     /* The scope of a link-local address numbers an interface of the host that wrote it. */
     if (address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr))
@@ -231,9 +243,10 @@ void handle_set_state(void *handle, void *state)
     memcpy((char *)handle + offsetof(struct handle, state), &state, sizeof state);
 }
 
-bool dialer_open(struct dialer *dialer, const struct invitation *invitation, struct error *error)
+bool dialer_open(struct dialer *dialer, const struct invitation *invitation,
+                 const struct retry_policy *retries, struct error *error)
 {
-    *dialer = (struct dialer){.greeting.secret = invitation->secret};
+    *dialer = (struct dialer){.retries = *retries, .greeting.secret = invitation->secret};
     memcpy(dialer->greeting.protocol, invitation->protocol, PROTOCOL_BYTES);
     return line_open(&dialer->line, &invitation->address, error);
 }
@@ -246,20 +259,48 @@ static bool dial(struct dialer *dialer)
     return connect(dialer->line.fd, &peer->any, address_bytes(peer)) == 0 || errno == EINPROGRESS;
 }
 
+static bool may_pass(int number)
+{
+    return number == EAGAIN || number == EINTR || number == ETIMEDOUT || number == EHOSTUNREACH ||
+           number == ECONNREFUSED;
+}
+
+static bool prepare_to_redial(struct dialer *dialer, const struct fault *fault, int number)
+{
+    /* This returns the socket to its unconnected state, with its options and descriptor. */
+    const struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
+
+    if (dialer->sent_bytes > 0 || !may_pass(number) ||
+        !retry_schedule(&dialer->retry, &dialer->retries) ||
+        connect(dialer->line.fd, &nowhere, sizeof nowhere) != 0)
+        return false;
+    logger_info("%s: cannot connect yet: %s; retry %d of %d follows", fault->place,
+                strerror(number), dialer->retry.count, dialer->retries.max_count);
+    dialer->dialed = false;
+    return true;
+}
+
 bool dialer_finish(struct dialer *dialer, struct fault *fault)
 {
     enum progress progress = PROGRESS_FAILED;
 
+    if (!dialer->dialed && !retry_is_due(&dialer->retry))
+        return false;
     /* A send waits while the handshake is under way, and reports it if that fails. */
     if (dialer->dialed || dial(dialer)) {
         progress = line_send(&dialer->line, &dialer->greeting, sizeof dialer->greeting,
                              &dialer->sent_bytes);
     }
-    if (progress == PROGRESS_FAILED) {
+    if (progress != PROGRESS_FAILED)
+        return progress == PROGRESS_DONE;
+
+    const int number = errno;
+
+    if (!prepare_to_redial(dialer, fault, number)) {
         fault_raise(fault, NCCL_REMOTE_ERROR,
                     "cannot connect: %s; check that the rank there is running, and that "
                     "NCCL_SOCKET_IFNAME names a network that both hosts are on",
-                    strerror(errno));
+                    strerror(number));
     }
-    return progress == PROGRESS_DONE;
+    return false;
 }

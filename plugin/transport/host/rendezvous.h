@@ -10,6 +10,7 @@
 
 #include "plugin/transport/host/fault.h"
 #include "plugin/transport/host/interface.h"
+#include "plugin/transport/host/retry.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -66,6 +67,8 @@ struct acceptor {
 struct dialer {
     struct line line;
     bool dialed;
+    struct retry_policy retries;
+    struct retry retry;
     size_t sent_bytes;
     struct greeting greeting;
 };
@@ -77,6 +80,9 @@ enum progress line_receive(const struct line *line, void *data, size_t bytes, si
 
 /* Whether the peer has closed its end or been lost, even if data is still there to read. */
 bool line_is_hung_up(const struct line *line);
+
+/* Of a line that is hung up: whether it timed out or was reset, and not closed. Ask only once. */
+bool line_was_broken(const struct line *line);
 
 /* Ends the connection even where forked children hold the socket. In a child, only lets go. */
 void line_close(struct line *line);
@@ -99,7 +105,11 @@ void *handle_state(const void *handle);
 void handle_set_state(void *handle, void *state);
 
 /* Makes the socket. Its options and the greeting's payload may be set before it dials. */
-bool dialer_open(struct dialer *dialer, const struct invitation *invitation, struct error *error);
+bool dialer_open(struct dialer *dialer, const struct invitation *invitation,
+                 const struct retry_policy *retries, struct error *error);
 
-/* True once the greeting is sent, whether or not the peer has accepted yet. */
+/*
+ * True once the greeting is sent, whether or not the peer has accepted yet. It dials again after
+ * the failures that NCCL takes for passing ones.
+ */
 bool dialer_finish(struct dialer *dialer, struct fault *fault);

@@ -122,6 +122,7 @@ void tcp_device_describe(struct tcp_device *device, const struct interface *inte
     device->speed_mbps = find_speed_mbps(interface->name);
     device->goodput_ppm = tcp_goodput_ppm(interface_mtu(interface), family);
     device->tuning = find_tuning(device->speed_mbps, family);
+    device->dial_retries = retry_policy_of_sockets();
 }
 
 void tcp_device_tune(const struct tcp_device *device, int traffic_class, int fd)

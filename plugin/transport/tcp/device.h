@@ -5,6 +5,7 @@
 #pragma once
 
 #include "plugin/transport/host/interface.h"
+#include "plugin/transport/host/retry.h"
 #include "plugin/transport/host/sysfs.h"
 
 #include <stdint.h>
@@ -24,6 +25,7 @@ struct tcp_device {
     int speed_mbps;
     uint32_t goodput_ppm;
     struct tcp_tuning tuning;
+    struct retry_policy dial_retries;
 };
 
 /* Reads sysfs and the TACTUS_TCP_ variables. A bad value warns and is passed over. */

@@ -99,9 +99,19 @@ static void retire(struct outgoing *stream, size_t written_bytes)
         stream->first->written_bytes += written_bytes;
 }
 
+static bool is_connected(struct sender *sender, struct outgoing *stream)
+{
+    if (dialer_finish(&stream->dialer, &sender->fault))
+        return true;
+    /* The first stream tells a refusal that will pass from a peer that has gone. */
+    if (stream->dialer.retry.count > 0 && line_is_hung_up(&sender->streams[0].dialer.line))
+        fault_raise(&sender->fault, NCCL_REMOTE_ERROR, "the peer has gone; see its log");
+    return false;
+}
+
 static void advance(struct sender *sender, struct outgoing *stream)
 {
-    if (!stream->first || !dialer_finish(&stream->dialer, &sender->fault))
+    if (!stream->first || !is_connected(sender, stream))
         return;
 
     const ssize_t written_bytes = write_queue(stream);
@@ -137,7 +147,7 @@ static bool open_stream(struct sender *sender, struct outgoing *stream)
 {
     struct error error;
 
-    if (!dialer_open(&stream->dialer, &sender->invitation, &error)) {
+    if (!dialer_open(&stream->dialer, &sender->invitation, &sender->device.dial_retries, &error)) {
         fault_raise(&sender->fault, NCCL_SYSTEM_ERROR, "%s", error.text);
         return false;
     }

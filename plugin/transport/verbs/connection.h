@@ -28,7 +28,7 @@
 #define LABELS MOST_SENDS
 
 static_assert(MOST_MESSAGE_BYTES / BLOCK_BYTES < UINT32_MAX / LABELS, "blocks must fit");
-static_assert(sizeof(struct verbs_address) <= GREETING_PAYLOAD_BYTES, "an address must fit");
+static_assert(sizeof(struct verbs_introduction) <= GREETING_PAYLOAD_BYTES, "it must fit");
 
 /* Those that return a result are calls of struct transport, and follow its rules. */
 

@@ -35,6 +35,8 @@ static const struct symbol {
     {MEMBER(reg_mr_iova2), false},
     {MEMBER(reg_dmabuf_mr), false},
     {MEMBER(is_fork_initialized), false},
+    {MEMBER(query_ece), false},
+    {MEMBER(set_ece), false},
 };
 
 /*

@@ -33,6 +33,8 @@ struct verbs_library {
     __typeof__(ibv_reg_mr_iova2) *reg_mr_iova2;
     __typeof__(ibv_reg_dmabuf_mr) *reg_dmabuf_mr;
     __typeof__(ibv_is_fork_initialized) *is_fork_initialized;
+    __typeof__(ibv_query_ece) *query_ece;
+    __typeof__(ibv_set_ece) *set_ece;
 };
 
 /*

@@ -50,6 +50,10 @@ static struct verbs_settings read_settings(void)
         .offer_traffic_class = bounded_setting("NCCL_IB_FIFO_TC", UINT8_MAX, NCCL_UNSET),
         .relaxes_ordering = setting_number("NCCL_IB_PCI_RELAXED_ORDERING", 1) != 0,
         .flushes = setting_number("NCCL_GDR_FLUSH_DISABLE", 0) == 0,
+        .uses_ece = setting_number("NCCL_IB_ECE_ENABLE", 1) != 0,
+        .retries_every_error = setting_number("NCCL_IB_MQP_RETRY_ALL", 0) != 0,
+        .state_retries = retry_policy_read("NCCL_IB_MQP_RETRY_CNT", "NCCL_IB_MQP_RETRY_SLEEP_MSEC"),
+        .dial_retries = retry_policy_of_sockets(),
         .gid = gid_wish_read(),
     };
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "plugin/transport/host/interface.h"
+#include "plugin/transport/host/retry.h"
 #include "plugin/transport/host/sysfs.h"
 #include "plugin/transport/verbs/gid.h"
 #include "plugin/transport/verbs/library.h"
@@ -27,6 +28,10 @@ struct verbs_settings {
     int offer_traffic_class;
     bool relaxes_ordering;
     bool flushes;
+    bool uses_ece;
+    bool retries_every_error; /* of a change of state, and not only a timeout */
+    struct retry_policy state_retries;
+    struct retry_policy dial_retries;
     struct gid_wish gid;
 };
 

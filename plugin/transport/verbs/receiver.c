@@ -21,7 +21,8 @@ struct wait {
 
 struct receiver {
     struct verbs_endpoint endpoint;
-    struct ibv_qp *flush_loop; /* NULL where nothing needs a flush */
+    struct verbs_queue_pair
+        flush_loop; /* connected to itself; absent where nothing needs a flush */
     /* A letter stays in the mailbox until the card has sent it, which it does in order. */
     unsigned letters_posted;
     unsigned letters_sent;
@@ -32,6 +33,7 @@ struct receiver {
     struct wait flushes[MOST_FLUSHES];
 
     /* For the set-up. */
+    bool has_answer;
     size_t answer_bytes;
     size_t ready_bytes;
 };
@@ -95,7 +97,8 @@ static bool await_messages(struct verbs_endpoint *endpoint, int count)
 
     for (int i = 0; i < count; i++)
         works[i] = (struct ibv_recv_wr){.next = i + 1 < count ? &works[i + 1] : NULL};
-    return verbs_endpoint_posted(endpoint, ibv_post_recv(endpoint->queue_pair, works, &refused));
+    return verbs_endpoint_posted(endpoint,
+                                 ibv_post_recv(endpoint->queue_pair.handle, works, &refused));
 }
 
 static bool send_letter(struct verbs_endpoint *endpoint, const struct verbs_offer *letter,
@@ -114,7 +117,8 @@ static bool send_letter(struct verbs_endpoint *endpoint, const struct verbs_offe
     };
     struct ibv_send_wr *refused;
 
-    return verbs_endpoint_posted(endpoint, ibv_post_send(endpoint->queue_pair, &work, &refused));
+    return verbs_endpoint_posted(endpoint,
+                                 ibv_post_send(endpoint->queue_pair.handle, &work, &refused));
 }
 
 static bool is_mailbox_full(const struct receiver *receiver)
@@ -188,7 +192,8 @@ static enum nccl_result read_back(struct receiver *receiver, const void *data,
     };
     struct ibv_send_wr *refused;
 
-    if (!verbs_endpoint_posted(endpoint, ibv_post_send(receiver->flush_loop, &work, &refused)))
+    if (!verbs_endpoint_posted(endpoint,
+                               ibv_post_send(receiver->flush_loop.handle, &work, &refused)))
         return endpoint->fault.result;
     receiver->spare_flushes = flush->next_spare;
     flush->pending = 1;
@@ -202,7 +207,7 @@ enum nccl_result verbs_receiver_flush(void *connection, int count, void **data, 
     struct receiver *receiver = connection;
 
     *request = NULL;
-    for (int i = count - 1; i >= 0 && receiver->flush_loop; i--) {
+    for (int i = count - 1; i >= 0 && receiver->flush_loop.handle; i--) {
         const struct verbs_memory *memory = memories[i];
 
         if (sizes[i] > 0 && memory->type != NCCL_POINTER_HOST)
@@ -221,29 +226,47 @@ static void make_spare(struct receiver *receiver, struct wait *waits, int count,
 
 void *verbs_receiver_create(struct verbs_port *port, const struct caller *caller)
 {
-    const struct verbs_queue_plan plan = {NCCL_REQUESTS, MOST_SENDS, IBV_ACCESS_REMOTE_WRITE};
     const struct verbs_queue_plan flush_plan = {MOST_FLUSHES, 1, IBV_ACCESS_REMOTE_READ};
     const int offer_class = port->settings.offer_traffic_class;
     struct receiver *receiver = calloc(1, sizeof *receiver);
-    struct verbs_address peer;
 
     if (!receiver)
         return NULL;
     make_spare(receiver, receiver->receives, NCCL_REQUESTS, &receiver->spare_receives);
     make_spare(receiver, receiver->flushes, MOST_FLUSHES, &receiver->spare_flushes);
-    memcpy(&peer, caller->greeting.payload, sizeof peer);
 
     struct verbs_endpoint *endpoint = &receiver->endpoint;
+    const struct verbs_address *peer = &endpoint->peer.address;
 
-    if (!verbs_endpoint_open(endpoint, port, &caller->line, "receiving from", &plan))
+    if (!verbs_endpoint_open(endpoint, port, &caller->line, "receiving from", NCCL_REQUESTS,
+                             MOST_SENDS))
         return receiver;
-    endpoint->address.service_level = peer.service_level;
-    endpoint->address.traffic_class =
-        offer_class == NCCL_UNSET ? peer.traffic_class : (uint8_t)offer_class;
-    if (verbs_endpoint_connect(endpoint, &peer) && port->settings.flushes &&
-        port->pointer_support != NCCL_POINTER_HOST)
-        receiver->flush_loop = verbs_endpoint_loop(endpoint, &flush_plan);
+    memcpy(&endpoint->peer, caller->greeting.payload, sizeof endpoint->peer);
+    endpoint->own.address.service_level = peer->service_level;
+    endpoint->own.address.traffic_class =
+        offer_class == NCCL_UNSET ? peer->traffic_class : (uint8_t)offer_class;
+    if (port->settings.flushes && port->pointer_support != NCCL_POINTER_HOST)
+        verbs_queue_pair_create(&receiver->flush_loop, endpoint, &flush_plan);
     return receiver;
+}
+
+static bool connect_flush_loop(struct receiver *receiver)
+{
+    struct verbs_address itself = receiver->endpoint.own.address;
+
+    if (!receiver->flush_loop.handle)
+        return true;
+    itself.queue_pair = receiver->flush_loop.handle->qp_num;
+    return verbs_queue_pair_connect(&receiver->flush_loop, &receiver->endpoint, &itself);
+}
+
+/* Only once it is connected does the card tell which of the offered ECE options it took. */
+static bool write_answer(struct receiver *receiver)
+{
+    struct verbs_endpoint *endpoint = &receiver->endpoint;
+
+    return verbs_endpoint_connect(endpoint) && connect_flush_loop(receiver) &&
+           (!endpoint->has_adopted_ece || verbs_endpoint_query_ece(endpoint));
 }
 
 enum nccl_result verbs_receiver_answer(void *connection, bool *is_ready)
@@ -253,9 +276,11 @@ enum nccl_result verbs_receiver_answer(void *connection, bool *is_ready)
     const struct line *line = &endpoint->line;
     char ready;
 
-    *is_ready = !endpoint->fault.result &&
-                verbs_endpoint_handshake(endpoint, line_send(line, &endpoint->address,
-                                                             sizeof endpoint->address,
+    if (!receiver->has_answer && !endpoint->fault.result)
+        receiver->has_answer = write_answer(receiver);
+    *is_ready = receiver->has_answer &&
+                verbs_endpoint_handshake(endpoint, line_send(line, &endpoint->own,
+                                                             verbs_answer_bytes(&endpoint->own),
                                                              &receiver->answer_bytes)) &&
                 verbs_endpoint_handshake(
                     endpoint, line_receive(line, &ready, sizeof ready, &receiver->ready_bytes));
@@ -268,8 +293,7 @@ enum nccl_result verbs_receiver_close(void *connection)
 
     if (!receiver)
         return NCCL_SUCCESS;
-    if (receiver->flush_loop && !verbs_port_is_inherited(receiver->endpoint.port))
-        receiver->endpoint.port->ibv.destroy_qp(receiver->flush_loop);
+    verbs_queue_pair_destroy(&receiver->flush_loop, &receiver->endpoint);
     verbs_endpoint_close(&receiver->endpoint);
     free(receiver);
     return NCCL_SUCCESS;

@@ -30,9 +30,8 @@ struct sender {
 
     /* For the set-up. The endpoint owns the dialer's line. */
     struct dialer dialer;
-    struct verbs_address peer;
+    bool has_greeting;
     size_t answer_bytes;
-    bool is_connected;
     size_t ready_bytes;
 };
 
@@ -46,7 +45,8 @@ static bool await_letter(struct verbs_endpoint *endpoint, struct verbs_offer *le
     struct ibv_recv_wr work = {.wr_id = (uintptr_t)letter, .sg_list = &piece, .num_sge = 1};
     struct ibv_recv_wr *refused;
 
-    return verbs_endpoint_posted(endpoint, ibv_post_recv(endpoint->queue_pair, &work, &refused));
+    return verbs_endpoint_posted(endpoint,
+                                 ibv_post_recv(endpoint->queue_pair.handle, &work, &refused));
 }
 
 static void take_letter(struct sender *sender, struct verbs_offer *letter, size_t count)
@@ -132,7 +132,7 @@ static bool write_message(struct send *send, struct ibv_sge source, const struct
     struct ibv_send_wr *refused;
 
     return verbs_endpoint_posted(
-        endpoint, ibv_post_send(endpoint->queue_pair, blocks ? &bulk : &rest, &refused));
+        endpoint, ibv_post_send(endpoint->queue_pair.handle, blocks ? &bulk : &rest, &refused));
 }
 
 enum nccl_result verbs_sender_post(void *connection, void *data, size_t size, int tag, void *memory,
@@ -179,8 +179,9 @@ static void choose_class(struct verbs_endpoint *endpoint, int communicator_class
     const int forced_level = port->settings.service_level;
     const int forced = verbs_port_is_roce(port) ? forced_class : forced_level;
 
-    endpoint->address.traffic_class = (uint8_t)(forced_class == NCCL_UNSET ? wanted : forced_class);
-    endpoint->address.service_level =
+    endpoint->own.address.traffic_class =
+        (uint8_t)(forced_class == NCCL_UNSET ? wanted : forced_class);
+    endpoint->own.address.service_level =
         (uint8_t)((forced_level == NCCL_UNSET ? wanted : forced_level) & SERVICE_LEVEL_MASK);
     if (communicator_class != NCCL_UNSET && forced != NCCL_UNSET && forced != wanted &&
         !fetch_and_store(&port->has_warned_of_class, true)) {
@@ -192,15 +193,12 @@ static void choose_class(struct verbs_endpoint *endpoint, int communicator_class
 
 static void prepare(struct sender *sender, struct verbs_port *port, int traffic_class)
 {
-    const struct verbs_queue_plan plan = {2 * MOST_SENDS, NCCL_REQUESTS, .access = 0};
     struct verbs_endpoint *endpoint = &sender->endpoint;
 
-    if (!verbs_endpoint_open(endpoint, port, &sender->dialer.line, "sending to", &plan))
+    if (!verbs_endpoint_open(endpoint, port, &sender->dialer.line, "sending to", 2 * MOST_SENDS,
+                             NCCL_REQUESTS))
         return;
     choose_class(endpoint, traffic_class);
-    memcpy(sender->dialer.greeting.payload, &endpoint->address, sizeof endpoint->address);
-    for (int i = 0; i < NCCL_REQUESTS; i++)
-        await_letter(endpoint, endpoint->mailbox->letters[i]);
     for (int i = MOST_SENDS - 1; i >= 0; i--) {
         sender->sends[i] = (struct send){{test_send}, sender, .next_spare = sender->spare};
         sender->spare = &sender->sends[i];
@@ -216,7 +214,7 @@ static struct sender *create_sender(struct verbs_port *port, int traffic_class,
         error_format(error, "out of memory");
         return NULL;
     }
-    if (!dialer_open(&sender->dialer, invitation, error)) {
+    if (!dialer_open(&sender->dialer, invitation, &port->settings.dial_retries, error)) {
         free(sender);
         return NULL;
     }
@@ -224,25 +222,44 @@ static struct sender *create_sender(struct verbs_port *port, int traffic_class,
     return sender;
 }
 
+static bool write_greeting(struct sender *sender)
+{
+    struct verbs_endpoint *endpoint = &sender->endpoint;
+
+    if (!verbs_queue_pair_initialise(&endpoint->queue_pair, endpoint) ||
+        !verbs_endpoint_query_ece(endpoint))
+        return false;
+    memcpy(sender->dialer.greeting.payload, &endpoint->own, sizeof endpoint->own);
+    for (int i = 0; i < NCCL_REQUESTS; i++) {
+        if (!await_letter(endpoint, endpoint->mailbox->letters[i]))
+            return false;
+    }
+    return true;
+}
+
+/* Its address says how long the answer is. */
+static bool hear_answer(struct sender *sender)
+{
+    struct verbs_endpoint *endpoint = &sender->endpoint;
+    enum progress progress = PROGRESS_DONE;
+
+    while (progress == PROGRESS_DONE && sender->answer_bytes < verbs_answer_bytes(&endpoint->peer))
+        progress = line_receive(&endpoint->line, &endpoint->peer,
+                                verbs_answer_bytes(&endpoint->peer), &sender->answer_bytes);
+    return verbs_endpoint_handshake(endpoint, progress);
+}
+
 static bool finish_set_up(struct sender *sender)
 {
     struct verbs_endpoint *endpoint = &sender->endpoint;
-    const struct line *line = &endpoint->line;
     const char ready = 1;
 
-    if (!dialer_finish(&sender->dialer, &endpoint->fault))
-        return false;
-
-    const enum progress answer =
-        line_receive(line, &sender->peer, sizeof sender->peer, &sender->answer_bytes);
-
-    if (!verbs_endpoint_handshake(endpoint, answer))
-        return false;
-    if (!sender->is_connected)
-        sender->is_connected = verbs_endpoint_connect(endpoint, &sender->peer);
-    return sender->is_connected &&
-           verbs_endpoint_handshake(endpoint,
-                                    line_send(line, &ready, sizeof ready, &sender->ready_bytes));
+    if (!sender->has_greeting)
+        sender->has_greeting = write_greeting(sender);
+    return sender->has_greeting && dialer_finish(&sender->dialer, &endpoint->fault) &&
+           hear_answer(sender) && verbs_endpoint_connect(endpoint) &&
+           verbs_endpoint_handshake(
+               endpoint, line_send(&endpoint->line, &ready, sizeof ready, &sender->ready_bytes));
 }
 
 enum nccl_result verbs_sender_connect(struct verbs_port *port, int traffic_class, void *handle,

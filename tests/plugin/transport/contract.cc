@@ -370,12 +370,24 @@ TEST_P(NetContract, ClosesEverySocketOnExec)
 
 TEST_P(NetContract, FailsToConnectToAListenerThatHasClosed)
 {
+    set("NCCL_SOCKET_RETRY_CNT", "2");
+    set("NCCL_SOCKET_RETRY_SLEEP_MSEC", "1");
+    ASSERT_EQ(start(*table_), NCCL_SUCCESS);
     Link link(*table_);
     link.close_listener();
     ASSERT_TRUE(drive([&] { return link.try_connect(); }));
     EXPECT_EQ(link.sender.result, NCCL_REMOTE_ERROR);
     EXPECT_THAT(warnings(),
                 ElementsAre(AllOf(HasSubstr("to 127.0.0.1:"), HasSubstr("cannot connect"))));
+}
+
+TEST_P(NetContract, NamesBothVersionsWhenThePeerHasAnother)
+{
+    Link link(*table_);
+    *std::ranges::find(link.handle, '1') = '7';
+    link.try_connect();
+    EXPECT_EQ(link.sender.result, NCCL_INVALID_USAGE);
+    EXPECT_THAT(warnings(), ElementsAre(testing::ContainsRegex("/1, and its peer tactus-.*/7;")));
 }
 
 TEST_P(NetContract, RefusesTheHandleOfAnotherTransport)

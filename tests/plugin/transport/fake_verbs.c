@@ -10,6 +10,14 @@
 
 struct fake_verbs fake_verbs;
 
+struct queue_pair {
+    struct ibv_qp public;
+    int failures;
+    bool has_set_ece;
+    uint32_t wanted_ece_options;
+    uint32_t ece_options;
+};
+
 static void *create(size_t bytes)
 {
     if (fake_verbs.creations_until_failure > 0 && --fake_verbs.creations_until_failure == 0) {
@@ -40,6 +48,7 @@ static int poll_cq(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc)
 
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
+    fake_verbs.probes += wr->opcode == IBV_WR_RDMA_WRITE && wr->num_sge == 0;
     return 0;
 }
 
@@ -170,9 +179,10 @@ int ibv_destroy_cq(struct ibv_cq *cq)
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
 {
-    struct ibv_qp *qp = create(sizeof *qp);
+    struct ibv_qp *qp = create(sizeof(struct queue_pair));
 
     if (qp) {
+        ((struct queue_pair *)qp)->ece_options = card_of(pd->context)->ece_options;
         qp->context = pd->context;
         qp->qp_num = (uint32_t)fake_verbs.queue_pair_count++;
     }
@@ -181,6 +191,17 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
+    struct queue_pair *own = (struct queue_pair *)qp;
+
+    fake_verbs.state_changes_tried++;
+    if (attr->qp_state != qp->state + 1)
+        return EINVAL;
+    if (own->failures++ < fake_verbs.state_failures)
+        return fake_verbs.state_error;
+    own->failures = 0;
+    qp->state = attr->qp_state;
+    if (qp->state == IBV_QPS_RTR)
+        own->ece_options &= own->wanted_ece_options;
     if (qp->qp_num >= FAKE_RECORDS)
         return 0;
 
@@ -192,6 +213,27 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
         seen->receiving = *attr;
     else
         seen->sending = *attr;
+    seen->has_set_ece = own->has_set_ece;
+    seen->ece_options = own->ece_options;
+    return 0;
+}
+
+int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+    *ece = (struct ibv_ece){card_of(qp->context)->ece_vendor,
+                            ((struct queue_pair *)qp)->ece_options, 0};
+    return ece->vendor_id ? 0 : EOPNOTSUPP;
+}
+
+int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+    struct queue_pair *own = (struct queue_pair *)qp;
+    const uint32_t vendor = card_of(qp->context)->ece_vendor;
+
+    if (ece->vendor_id != vendor)
+        return vendor ? EINVAL : EOPNOTSUPP;
+    own->has_set_ece = true;
+    own->wanted_ece_options = ece->options;
     return 0;
 }
 

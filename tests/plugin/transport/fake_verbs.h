@@ -21,6 +21,8 @@ struct fake_port {
 struct fake_card {
     struct ibv_device device;
     bool is_forbidden;
+    uint32_t ece_vendor; /* 0 for a card without ECE */
+    uint32_t ece_options;
     int port_count;
     struct fake_port ports[FAKE_PORTS];
 };
@@ -29,6 +31,8 @@ struct fake_queue_pair {
     struct ibv_qp_attr initial;
     struct ibv_qp_attr receiving;
     struct ibv_qp_attr sending;
+    bool has_set_ece;
+    uint32_t ece_options; /* those that were set when it became ready to receive, and that it has */
 };
 
 struct fake_registration {
@@ -46,9 +50,13 @@ struct fake_verbs {
     bool needs_fork_init;
     enum ibv_wc_status completion_status; /* if a failure, every poll finds it */
     int creations_until_failure;          /* 0 for never */
+    int state_failures;                   /* of each change of a queue pair's state */
+    int state_error;
 
     int live_objects;
     int fork_inits;
+    int state_changes_tried;
+    int probes;
     int queue_pair_count;
     struct fake_queue_pair queue_pairs[FAKE_RECORDS]; /* the first ones, in order of creation */
     struct fake_registration last_registration;

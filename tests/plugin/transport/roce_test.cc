@@ -4,6 +4,10 @@
 #include <dlfcn.h>
 #include <filesystem>
 
+extern "C" {
+#include "plugin/transport/verbs/endpoint.h"
+}
+
 INSTANTIATE_TEST_SUITE_P(Verbs, NetContract, testing::Values(&verbs_transport));
 
 using Roce = TransportTest;
@@ -79,6 +83,35 @@ TEST_F(Roce, FlushesGpuMemoryByReadingItBack)
         ASSERT_TRUE(drive([&] { return table_->io.test(flush, &done, nullptr) || done; }) && done);
     }
     EXPECT_TRUE(group.message(0) == pattern(50000, 1));
+}
+
+TEST_F(Roce, OutlivesItsLineAndStillLearnsThatThePeerIsGone)
+{
+    set("NCCL_IB_TIMEOUT", "16");
+    set("NCCL_IB_RETRY_CNT", "6"); // Soft-RoCE takes 7 for no limit
+    ASSERT_EQ(start(verbs_transport), NCCL_SUCCESS);
+    Link link(*table_);
+    ASSERT_TRUE(link.establish());
+
+    // A reset, as after an outage of the network that the line crosses.
+    const sockaddr nowhere = {.sa_family = AF_UNSPEC};
+    const auto *sender = static_cast<verbs_endpoint *>(link.sender.connection);
+    const auto *receiver = static_cast<verbs_endpoint *>(link.receiver.connection);
+    ASSERT_EQ(connect(sender->line.fd, &nowhere, sizeof nowhere), 0);
+
+    const End::Request &receive = link.receiver.receive(5000, 1);
+    link.sender.send(Bytes(1), 2);
+    for (const verbs_endpoint *end : {sender, receiver}) {
+        ASSERT_TRUE(link.drive_until([&] { return end->is_probing; }));
+        ASSERT_TRUE(link.drive_until([&] { return !end->is_probing; }));
+    }
+    link.sender.send(pattern(5000, 1), 1);
+    ASSERT_TRUE(link.drive_until([&] { return receive.done; }));
+    EXPECT_TRUE(receive.message() == pattern(5000, 1));
+
+    link.sender.close();
+    link.receiver.receive(8);
+    EXPECT_TRUE(link.drive_until([&] { return link.receiver.result == NCCL_REMOTE_ERROR; }));
 }
 
 TEST_F(Roce, NamesTheDeviceAndPeerWhenTheCardReportsAnError)

@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 
 extern "C" {
+#include "plugin/transport/host/rendezvous.h"
 #include "plugin/transport/tcp/connection.h"
 }
 
@@ -178,4 +179,44 @@ TEST_F(Tcp, RefusesGpuMemory)
     link.sender.memory_type = NCCL_POINTER_CUDA;
     link.sender.send(Bytes(8));
     EXPECT_EQ(link.sender.result, NCCL_INVALID_ARGUMENT);
+}
+
+TEST_F(Tcp, DialsAgainAfterARefusal)
+{
+    invitation invited = {
+        .address = {.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}}};
+    socklen_t bytes = sizeof invited.address.v4;
+    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    ASSERT_EQ(bind(listener, &invited.address.any, bytes), 0);
+    getsockname(listener, &invited.address.any, &bytes);
+
+    const retry_policy policy = retry_policy_of_sockets();
+    dialer dialing;
+    fault failure = {};
+    error unused;
+    ASSERT_TRUE(dialer_open(&dialing, &invited, &policy, &unused));
+    const auto has_ended = [&] { return dialer_finish(&dialing, &failure) || failure.result; };
+
+    ASSERT_TRUE(drive([&] { return has_ended() || dialing.retry.count == 2; }));
+    listen(listener, 1);
+    ASSERT_TRUE(drive(has_ended));
+    EXPECT_EQ(failure.result, NCCL_SUCCESS);
+    EXPECT_EQ(dialing.retry.count, 2);
+    line_close(&dialing.line);
+    close(listener);
+}
+
+TEST_F(Tcp, DoesNotDialAgainForANewTagOnceThePeerHasGone)
+{
+    set("NCCL_SOCKET_RETRY_SLEEP_MSEC", "1000000");
+    ASSERT_EQ(start(tcp_transport), NCCL_SUCCESS);
+    Link link(*table_);
+    ASSERT_TRUE(link.establish());
+    link.sender.send(Bytes(8), 1);
+    link.receiver.receive(8, 1);
+    ASSERT_TRUE(link.finish());
+
+    link.receiver.close();
+    link.sender.send(Bytes(8), 2);
+    EXPECT_TRUE(link.drive_until([&] { return link.sender.result == NCCL_REMOTE_ERROR; }));
 }

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 extern "C" {
+#include "plugin/transport/verbs/endpoint.h"
 #include "tests/plugin/transport/fake_verbs.h"
 }
 
@@ -248,7 +249,7 @@ TEST_F(Verbs, AddressesInfiniBandByLidWithTheSmallerMtuAndNcclsDefaults)
         EXPECT_EQ(each.sending.retry_cnt, 7);
         EXPECT_EQ(each.sending.rnr_retry, 7);
     }
-    EXPECT_EQ(sender.initial.qp_access_flags, 0);
+    EXPECT_EQ(sender.initial.qp_access_flags, IBV_ACCESS_REMOTE_WRITE) << "for probes";
     EXPECT_EQ(receiver.initial.qp_access_flags, IBV_ACCESS_REMOTE_WRITE);
 }
 
@@ -303,6 +304,113 @@ TEST_F(Verbs, RefusesToJoinInfiniBandToRoce)
     EXPECT_EQ(link.receiver.result, NCCL_INVALID_USAGE);
     EXPECT_EQ(link.sender.result, NCCL_REMOTE_ERROR);
     EXPECT_THAT(warnings(), Contains(HasSubstr("one end is InfiniBand and the other RoCE")));
+}
+
+TEST_F(Verbs, RetriesEachChangeOfStateThatTimesOut)
+{
+    add_roce_card();
+    fake_verbs.has_dmabuf = true;
+    fake_verbs.state_failures = 34;
+    set("NCCL_IB_MQP_RETRY_SLEEP_MSEC", "0");
+    for (const int error : {ETIMEDOUT, -ETIMEDOUT}) {
+        fake_verbs.state_error = error;
+        fake_verbs.state_changes_tried = 0;
+        ASSERT_EQ(start(verbs_transport), NCCL_SUCCESS);
+        EXPECT_TRUE(Link(*table_).establish());
+        EXPECT_EQ(fake_verbs.state_changes_tried, 3 * 3 * 35) << "three states of three pairs";
+    }
+    EXPECT_THAT(warnings(), IsEmpty());
+
+    fake_verbs.state_failures = 35;
+    EXPECT_FALSE(Link(*table_).establish());
+    EXPECT_THAT(warnings(), ElementsAre(HasSubstr("timed out; if NICs of different rails")));
+}
+
+TEST_F(Verbs, RetriesOtherErrorsOnlyWhenTold)
+{
+    add_roce_card();
+    fake_verbs.state_failures = 2;
+    fake_verbs.state_error = ENETUNREACH;
+    set("NCCL_IB_MQP_RETRY_SLEEP_MSEC", "1");
+    const auto connects = [&] {
+        return start(verbs_transport) == NCCL_SUCCESS && Link(*table_).establish();
+    };
+
+    EXPECT_FALSE(connects());
+    EXPECT_EQ(fake_verbs.state_changes_tried, 1);
+    set("NCCL_IB_MQP_RETRY_ALL", "1");
+    EXPECT_TRUE(connects());
+    set("NCCL_IB_MQP_RETRY_CNT", "1");
+    EXPECT_FALSE(connects());
+}
+
+TEST_F(Verbs, WaitsForARetryWithoutBlocking)
+{
+    add_roce_card();
+    set("NCCL_IB_MQP_RETRY_SLEEP_MSEC", "1000000");
+    ASSERT_EQ(start(verbs_transport), NCCL_SUCCESS);
+    Link link(*table_);
+    ASSERT_TRUE(drive([&] { return link.try_connect() || fake_verbs.state_changes_tried == 1; }));
+
+    fake_verbs.state_failures = 1;
+    fake_verbs.state_error = ETIMEDOUT;
+    ASSERT_TRUE(drive([&] {
+        return link.try_connect() || link.try_accept() || fake_verbs.state_changes_tried == 2;
+    }));
+    for (int i = 0; i < 100; i++)
+        EXPECT_FALSE(link.try_accept());
+    EXPECT_EQ(fake_verbs.state_changes_tried, 2);
+    link.close_listener();
+    EXPECT_TRUE(drive([&] { return link.try_connect(); }));
+}
+
+TEST_F(Verbs, AgreesOnTheEceOptionsThatBothCardsHave)
+{
+    fake_card &receiving = add_roce_card();
+    fake_card &sending = add_roce_card("mlx5_1");
+    receiving.ece_vendor = sending.ece_vendor = 0x15b3;
+    receiving.ece_options = 0b0110;
+    sending.ece_options = 0b0011;
+
+    const auto [sender, receiver] = connect(NCCL_UNSET, 1);
+    EXPECT_EQ(sender.ece_options, 0b0010u);
+    EXPECT_EQ(receiver.ece_options, 0b0010u);
+    EXPECT_THAT(warnings(), IsEmpty());
+}
+
+TEST_F(Verbs, ConnectsWithoutEceWhereEitherEndLacksIt)
+{
+    fake_card &receiving = add_roce_card();
+    fake_card &sending = add_roce_card("mlx5_1");
+    const std::tuple<uint32_t, uint32_t, const char *> cases[] = {
+        {1, 0, "1"}, {0, 1, "1"}, {1, 2, "1"}, {1, 1, "0"}};
+
+    for (const auto &[sending_vendor, receiving_vendor, is_enabled] : cases) {
+        sending.ece_vendor = sending_vendor;
+        receiving.ece_vendor = receiving_vendor;
+        set("NCCL_IB_ECE_ENABLE", is_enabled);
+        fake_verbs.state_changes_tried = 0;
+
+        const auto [sender, receiver] = connect(NCCL_UNSET, 1);
+        EXPECT_EQ(fake_verbs.state_changes_tried, 6);
+        EXPECT_FALSE(sender.has_set_ece || receiver.has_set_ece);
+    }
+    EXPECT_THAT(warnings(), IsEmpty());
+}
+
+TEST_F(Verbs, ProbesThePeerWhenOnlyTheLineBreaks)
+{
+    add_roce_card();
+    ASSERT_EQ(start(verbs_transport), NCCL_SUCCESS);
+    Link link(*table_);
+    ASSERT_TRUE(link.establish());
+
+    const sockaddr nowhere = {.sa_family = AF_UNSPEC};
+    const auto *sender = static_cast<verbs_endpoint *>(link.sender.connection);
+    ASSERT_EQ(::connect(sender->line.fd, &nowhere, sizeof nowhere), 0);
+    link.receiver.receive(8);
+    ASSERT_TRUE(link.drive_until([&] { return link.receiver.result || fake_verbs.probes > 0; }));
+    EXPECT_EQ(link.receiver.result, NCCL_SUCCESS);
 }
 
 TEST_F(Verbs, RefusesTheHandleOfTheTcpTransport)
