@@ -16,12 +16,13 @@ add_compile_definitions(TACTUS_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
 # Builds the tests that start threads, which are the ones worth running under ThreadSanitizer.
 add_custom_target(threaded_tests)
 
-# tactus_test(NAME [THREADED] SOURCES file... [LINKS target...] [NEEDS target...])
+# tactus_test(NAME [THREADED] [SERIAL] SOURCES file... [LINKS target...] [NEEDS target...])
 # declares the program NAME_test. NEEDS names what it runs or loads without linking to it.
+# No other test runs beside a SERIAL one.
 # Its sources are compiled, and linted, as one unit, so that GoogleTest's headers are read once:
 # names at file scope must differ between them.
 function(tactus_test name)
-  cmake_parse_arguments(ARG "THREADED" "" "SOURCES;LINKS;NEEDS" ${ARGN})
+  cmake_parse_arguments(ARG "THREADED;SERIAL" "" "SOURCES;LINKS;NEEDS" ${ARGN})
   add_executable(${name}_test ${ARG_SOURCES})
   set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(${name}_test PRIVATE ${ARG_LINKS} test_support GTest::gtest_main)
@@ -33,7 +34,8 @@ function(tactus_test name)
     set(label threaded)
     add_dependencies(threaded_tests ${name}_test)
   endif()
-  gtest_discover_tests(${name}_test DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${label} TIMEOUT 300)
+  gtest_discover_tests(${name}_test DISCOVERY_TIMEOUT 60
+                       PROPERTIES LABELS ${label} TIMEOUT 300 RUN_SERIAL ${ARG_SERIAL})
 endfunction()
 
 add_subdirectory(support)

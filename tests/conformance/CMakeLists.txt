@@ -1,33 +1,45 @@
+if(NOT TACTUS_HAS_EMULATOR OR NOT TACTUS_HAS_GPU_LIBRARIES)
+  tactus_test(conformance SOURCES absent_test.cc)
+  return()
+endif()
+
 add_executable(nccl_job
-  job/communicator.c
-  job/internals.c
   job/main.c
-  job/plan.c
-  job/proxy.c
-  ${PROJECT_SOURCE_DIR}/cli/command.c
+  job/operation.c
+  job/overlap.c
+  job/rank.c
+  job/repeat.c
+  job/timings.c
 )
-target_link_libraries(nccl_job PRIVATE tactus_json Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(nccl_job SYSTEM PRIVATE ${NCCL_INCLUDE_DIR} ${CUDART_INCLUDE_DIR})
+target_link_libraries(nccl_job PRIVATE
+  tactus_base ${NCCL_LIBRARY} ${CUDART_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(site_net MODULE site_net.c)
 target_link_libraries(site_net PRIVATE tactus_tcp)
 add_library(site_profiler MODULE site_profiler.c)
 set_target_properties(site_net PROPERTIES OUTPUT_NAME nccl-net-site)
 set_target_properties(site_profiler PROPERTIES OUTPUT_NAME nccl-profiler-site)
+add_library(stripped_nccl MODULE stripped_nccl.c)
+target_link_options(stripped_nccl PRIVATE -s)
 
-# The layout of the NCCL that was found. The tests skip where there is none.
-set(layout ${PROJECT_BINARY_DIR}/tests/nccl.layout)
-if(NCCL_LIBRARY)
-  get_target_property(job_sources nccl_job SOURCES)
-  add_custom_command(OUTPUT ${layout}
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/describe-nccl ${NCCL_LIBRARY} ${layout}
-    DEPENDS describe-nccl ${NCCL_LIBRARY} ${job_sources}
-    COMMENT "Reading the symbols and types of ${NCCL_LIBRARY}")
-  add_custom_target(nccl_layout DEPENDS ${layout})
-else()
-  add_custom_target(nccl_layout)
-endif()
+add_library(nccl_harness STATIC
+  harness/cluster.cc
+  harness/job.cc
+  harness/network.cc
+  harness/topology.cc
+)
+set_target_properties(nccl_harness PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_definitions(nccl_harness PRIVATE TACTUS_NCCL_LIBRARY="${NCCL_LIBRARY}")
+target_link_libraries(nccl_harness PUBLIC test_support)
+add_dependencies(nccl_harness tactus tactus-emulator nccl-net-tactus nccl_job site_net)
 
 tactus_test(conformance
-  SOURCES loading_test.cc traffic_test.cc
-  NEEDS tactus nccl-net-tactus tactus_embedded_agent nccl_job nccl_layout site_net site_profiler
+  SOURCES counting_test.cc emulator_test.cc holding_test.cc loading_test.cc
+  LINKS nccl_harness
+  NEEDS tactus_embedded_agent site_profiler stripped_nccl
 )
+# A sanitizer's slowness would be taken for a fault in pacing.
+if(NOT TACTUS_SANITIZE)
+  tactus_test(pacing SERIAL SOURCES pacing_test.cc LINKS nccl_harness)
+endif()

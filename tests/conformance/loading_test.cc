@@ -1,149 +1,157 @@
 // What NCCL's own loader makes of the plugin, and of the environment that `tactus run` prepares.
-#include "tests/conformance/cluster.h"
-
-#include <csignal>
+#include "tests/conformance/harness/cluster.h"
 
 using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
-using RealNcclLoader = Cluster;
+using Loading = WholeNccl;
+using LoadingOnEachPath = OnEachPath;
+INSTANTIATE_TEST_SUITE_P(, LoadingOnEachPath, testing::Values(kDefault, kTcp, kWrapped));
 
-// Symbols alone are enough for this one, so it also runs on releases without debug information.
-class RealNcclBlindly : public Cluster
+// These run no collective, so scripts/test-nccl also runs them on releases without debug
+// information.
+using Starting = OnEachPath;
+INSTANTIATE_TEST_SUITE_P(, Starting, testing::Values(kDefault, kTcp, kWrapped));
+
+const Words kStartingOnly = {"TACTUS_EMULATOR_KERNELS=0", "NCCL_DEBUG=INFO",
+                             "NCCL_DEBUG_SUBSYS=INIT,NET"};
+
+TEST_P(Starting, NcclChoosesTheVersionsThatDoctorNames)
 {
-    std::string needs() const override
-    {
-        return "ncclNetInit";
-    }
-};
+    Cluster cluster({.hosts = 2});
+    const Path &path = GetParam();
+    const Words variables = path.variables + kStartingOnly;
+    const Json doctor(run(cluster.environment(0, variables) +
+                          Words{kTactus, "doctor", "--json", "--nccl", nccl_library()})
+                          .out);
+    const auto version = [&](const char *key) {
+        return "v" + std::to_string(int(doctor[key].number()));
+    };
+    const Job job = cluster.run({.variables = variables});
 
-TEST_F(RealNcclBlindly, ChoosesTheVersionsThatDoctorNames)
-{
-    for (const Path &path : {kTcp, kWrapped, kProfilerOnly}) {
-        const Words variables = path.variables + Words{"NCCL_DEBUG=INFO", "NCCL_DEBUG_SUBSYS=ALL"};
-        const Json doctor(
-            run(environment(variables) + Words{kTactus, "doctor", "--json", "--nccl", library})
-                .out);
-        const Outcome outcome = run(job(variables, {"--collectives", "0"}));
-        const auto version = [&](const char *key) {
-            return "v" + std::to_string(int(doctor[key].number()));
-        };
-
-        ASSERT_EQ(outcome.status, 0) << outcome.err;
-        EXPECT_THAT(outcome.err, HasSubstr("Assigned NET plugin " + path.transport + " to comm"));
-        EXPECT_THAT(outcome.err, ContainsRegex("PROFILER/Plugin: [Ll]oaded [Tt]actus"));
-        // 2.27 does not log the version, but v4 is the only one of ours that it knows.
-        if (doctor["nccl_release"].string().starts_with("2.27."))
-            EXPECT_EQ(version("profiler_version"), "v4");
-        else
-            EXPECT_THAT(outcome.err, HasSubstr("actus (" + version("profiler_version") + ")"));
-        if (path.label == kProfilerOnly.label)
-            EXPECT_TRUE(doctor["net_version"].is_null());
-        else
-            EXPECT_THAT(outcome.err, HasSubstr("Loaded net plugin " + path.transport + " (" +
-                                               version("net_version") + ")"));
-    }
-}
-
-TEST_F(RealNcclLoader, AThousandUnloadsLeakNoThreadOrDescriptor)
-{
-    start_daemons();
-    for (const Path &path : {kTcp, kWrapped, kProfilerOnly}) {
-        const Outcome outcome =
-            run(job(path.variables, {"--communicators", "1000", "--collectives", "0"}));
-        const Json last = Json(outcome.out)["ranks"][0];
-
-        expect_intact(outcome, path.transport, 0);
-        EXPECT_EQ(last["leaked_threads"].number(), 0) << path.label;
-        EXPECT_EQ(last["leaked_descriptors"].number(), 0) << path.label;
-        EXPECT_GT(last["event_mask"].number(), 0) << path.label;
-    }
-}
-
-TEST_F(RealNcclLoader, AWrappedPluginKeepsItsNameTunerCollNetAndTrafficClass)
-{
-    const Outcome outcome = run(job(kWrapped.variables + Words{"NCCL_NET=site"},
-                                    {"--bytes", "1MiB", "--traffic-class", "106"}));
-
-    expect_intact(outcome, "Site", kMiB);
-    EXPECT_TRUE(Json(outcome.out)["ranks"][0]["has_tuner"].is_true());
-    EXPECT_TRUE(Json(outcome.out)["ranks"][0]["has_collnet"].is_true());
-    EXPECT_THAT(outcome.err, HasSubstr("site net: traffic class 106"));
-}
-
-TEST_F(RealNcclLoader, APluginLeftInPlaceIsCountedFromTheProfiler)
-{
-    start_daemons();
-    expect_intact(
-        run(job(kWrapped.variables + Words{"TACTUS_TRANSPORT=nccl"}, {"--bytes", "1MiB"})), "Site",
-        kMiB);
-    expect_counted(1, kMiB, 2 * kMiB);
-}
-
-TEST_F(RealNcclLoader, TheSitesProfilerRunsBehindOurs)
-{
-    start_daemons();
-    const Outcome outcome =
-        run(job({"NCCL_PROFILER_PLUGIN=site"}, {"--collectives", "4", "--bytes", "1MiB"}));
-
-    expect_intact(outcome, "Socket", 4 * kMiB);
-    EXPECT_THAT(outcome.err, HasSubstr("site profiler: 4 collectives, 4 stops, 0 unwanted"));
-    expect_counted(4, 4 * kMiB, 8 * kMiB);
-}
-
-TEST_F(RealNcclLoader, NcclKeepsItsOwnTransportWhereOurNetHalfHasNothingToWrap)
-{
-    start_daemons();
-    expect_intact(run(job({"NCCL_NET_PLUGIN=tactus"}, {"--bytes", "1MiB"})), "Socket", kMiB);
-    expect_counted(1, kMiB, 2 * kMiB);
-}
-
-TEST_F(RealNcclLoader, ARankWithoutThePluginUnderstandsOneWithIt)
-{
-    start_daemons();
-    for (const Path &path : {kWrapped, kProfilerOnly}) {
-        const Outcome outcome =
-            run(job(path.variables,
-                    {"--bytes", "1MiB", "NCCL_PROFILER_PLUGIN=none",
-                     path.variables.empty() ? "NCCL_NET_PLUGIN" : "NCCL_NET_PLUGIN=site"},
-                    path.label));
-
-        expect_intact(outcome, path.transport, kMiB);
-        EXPECT_EQ(Json(outcome.out)["ranks"][1]["event_mask"].number(), 0);
-        expect_counted(1, kMiB, kMiB, path.label);
-    }
-}
-
-TEST_F(RealNcclLoader, ASchedulerAloneIsEnough)
-{
-    start_scheduler();
-    const Words variables = {"TACTUS_SCHEDULER=" + endpoint, "TACTUS_HOST=h0"};
-    Process ranks(
-        job(variables, {"--collectives", "1000000", "--bytes", "1MiB", "TACTUS_HOST=h1"}));
-
-    ASSERT_TRUE(eventually([&] { return status_of()["hosts"].number() == 2; })) << ranks.err();
-    ranks.signal(SIGTERM);
-    const Outcome outcome = ranks.wait();
-
-    expect_intact(outcome, "Socket", Json(outcome.out)["ranks"][0]["collectives"].number() * kMiB);
-    EXPECT_GT(status_of()["collectives"].number(), 0);
-}
-
-TEST_F(RealNcclLoader, AJobRunsWithNeitherAgentNorScheduler)
-{
-    for (const Path &path : {kTcp, kWrapped, kProfilerOnly})
-        expect_intact(run(job(path.variables, {"--bytes", "1MiB"})), path.transport, kMiB);
+    EXPECT_THAT(job.log(), HasSubstr("Using network " + path.transport));
+    EXPECT_THAT(job.log(), ContainsRegex("PROFILER/Plugin: [Ll]oaded [Tt]actus"));
+    EXPECT_THAT(job.warnings(), testing::IsEmpty());
+    // 2.27 does not log the version, but v4 is the only one of ours that it knows.
+    if (doctor["nccl_release"].string().starts_with("2.27."))
+        EXPECT_EQ(version("profiler_version"), "v4");
+    else
+        EXPECT_THAT(job.log(), HasSubstr("actus (" + version("profiler_version") + ")"));
+    if (path.label == kDefault.label)
+        EXPECT_TRUE(doctor["net_version"].is_null());
+    else
+        EXPECT_THAT(job.log(), HasSubstr("Loaded net plugin " + path.transport + " (" +
+                                         version("net_version") + ")"));
 }
 
 // For releases before 2.27 only; scripts/test-nccl runs it.
-TEST_F(RealNcclLoader, DISABLED_AnOldReleaseGetsAWarningAndRunsUnchanged)
+TEST_F(Loading, DISABLED_AnOldReleaseGetsAWarningAndRunsUnchanged)
 {
-    const Outcome outcome = run(job(
-        {"TACTUS_TRANSPORT=tcp", "NCCL_NET_PLUGIN=site", "NCCL_DEBUG=INFO"}, {"--bytes", "1MiB"}));
+    Cluster cluster({.hosts = 2});
+    const Job job = cluster.run({.variables = kTcp.variables + kWrapped.variables + kStartingOnly});
 
-    expect_intact(outcome, "Site", kMiB);
-    EXPECT_THAT(outcome.err, HasSubstr("Tactus needs 2.27 or later; the job runs unchanged"));
-    EXPECT_THAT(outcome.err, Not(HasSubstr("libnccl-net-tactus")));
-    EXPECT_EQ(Json(outcome.out)["ranks"][0]["event_mask"].number(), 0);
+    EXPECT_THAT(job.log(), HasSubstr("Tactus needs 2.27 or later; the job runs unchanged"));
+    EXPECT_THAT(job.log(), HasSubstr("Using network Site"));
+    EXPECT_THAT(job.log(), Not(HasSubstr("libnccl-net-tactus")));
+}
+
+// NCCL unloads its plugins with the last communicator, and loads them again for the next.
+TEST_P(LoadingOnEachPath, ReloadsLeakNothingAndEachCommunicatorIsCounted)
+{
+    constexpr int kReloads = 8;
+    Cluster cluster({.hosts = 2});
+    std::string steps;
+
+    for (int i = 0; i < kReloads; i++)
+        steps += " allreduce:600000 renew";
+    const Job job = cluster.run({.steps = steps, .variables = GetParam().variables});
+
+    // A thread that has been told to end may still be listed.
+    for (const char *kind : {"threads", "descriptors"})
+        EXPECT_LT(job.step(-2)[kind].number() - job.step(1)[kind].number(), kReloads / 2) << kind;
+    cluster.expect_counted(job);
+}
+
+TEST_P(LoadingOnEachPath, AJobRunsWithNeitherAgentNorScheduler)
+{
+    Cluster cluster({.hosts = 2, .has_scheduler = false});
+
+    const Job job =
+        cluster.run({.steps = "allreduce:2400000:2", .variables = GetParam().variables});
+
+    EXPECT_THAT(job.warnings(), testing::SizeIs(2)) << "one from each rank";
+}
+
+TEST_F(Loading, AWrappedPluginKeepsItsNameTunerCollNetAndTrafficClass)
+{
+    Cluster cluster({.hosts = 2});
+    const Job job = cluster.run({.steps = "renew:106 allreduce:2400000",
+                                 .variables = kWrapped.variables + Words{"NCCL_NET=site"}});
+
+    EXPECT_THAT(job.log(), HasSubstr("site tuner: asked"));
+    EXPECT_THAT(job.log(), HasSubstr("site CollNet: started"));
+    EXPECT_THAT(job.log(), HasSubstr("site net: traffic class 106"));
+    cluster.expect_counted(job);
+}
+
+TEST_F(Loading, APluginLeftInPlaceIsCounted)
+{
+    Cluster cluster({.hosts = 2});
+
+    cluster.expect_counted(cluster.run(
+        {.steps = "allreduce:2400000",
+         .variables = kWrapped.variables + Words{"TACTUS_TRANSPORT=nccl", "NCCL_NET=Site"}}));
+}
+
+TEST_F(Loading, TheSitesProfilerRunsBehindOurs)
+{
+    Cluster cluster({.hosts = 2});
+    const Job job =
+        cluster.run({.steps = "allreduce:2400000:4", .variables = {"NCCL_PROFILER_PLUGIN=site"}});
+
+    EXPECT_THAT(job.log(), HasSubstr("site profiler: 4 collectives, 4 stops, 0 unwanted"));
+    cluster.expect_counted(job);
+}
+
+TEST_F(Loading, NcclKeepsItsOwnTransportWhereOurNetHalfHasNothingToWrap)
+{
+    Cluster cluster({.hosts = 2});
+
+    cluster.expect_counted(
+        cluster.run({.steps = "allreduce:2400000",
+                     .variables = {"NCCL_NET_PLUGIN=tactus", "NCCL_NET=Socket"}}));
+}
+
+TEST_F(Loading, ARankWithoutThePluginUnderstandsOneWithIt)
+{
+    Cluster cluster({.hosts = 2});
+
+    for (const Path &path : {kDefault, kWrapped}) {
+        const Job job =
+            cluster.run({.name = path.label,
+                         .steps = "allreduce:2400000",
+                         .variables = path.variables,
+                         .adjust = [](int rank, Launch &own) { own.is_bare = rank == 1; }});
+        const Counts half = {1, 2400000, job.step(-1)["sent_bytes"].number()};
+
+        EXPECT_EQ(cluster.counts(path.label, half), half);
+    }
+}
+
+TEST_F(Loading, ASchedulerAloneIsEnough)
+{
+    Cluster cluster({.hosts = 2, .has_agents = false});
+    Job job =
+        cluster.start({.steps = "allreduce:2400000:3 pause", .adjust = [&](int rank, Launch &own) {
+                           own.variables = {"TACTUS_SCHEDULER=" + cluster.endpoint(),
+                                            "TACTUS_HOST=h" + std::to_string(rank)};
+                       }});
+
+    ASSERT_TRUE(eventually([&] {
+        const Json seen = cluster.status_of("a");
+        return seen["hosts"].number() == 2 && seen["collectives"].number() >= 3;
+    })) << job.log();
+    job.resume();
+    EXPECT_TRUE(job.finish());
 }

@@ -1,6 +1,6 @@
 /*
  * A site's net plugin, as a vendor would ship one: net v10 over TCP, with a CollNet and a tuner in
- * the same library. The last two do no more than NCCL needs to take them on.
+ * the same library. The last two only say that NCCL has called them.
  */
 #include "plugin/transport/transport.h"
 
@@ -48,9 +48,26 @@ static enum nccl_result connect_to(int device, struct nccl_net_config *config, v
     return tcp_transport.connect(context, device, NCCL_UNSET, handle, sender, device_handle);
 }
 
-static enum nccl_result init_collnet(nccl_logger *logger)
+static enum nccl_result init_collnet(void)
 {
-    (void)logger;
+    fputs("site CollNet: started\n", stderr);
+    return NCCL_SUCCESS;
+}
+
+static enum nccl_result no_devices(int *count)
+{
+    *count = 0;
+    return NCCL_SUCCESS;
+}
+
+static enum nccl_result tune(void)
+{
+    fputs("site tuner: asked\n", stderr);
+    return NCCL_SUCCESS;
+}
+
+static enum nccl_result succeed(void)
+{
     return NCCL_SUCCESS;
 }
 
@@ -60,8 +77,8 @@ struct nccl_net_v10 ncclNetPlugin_v10 = {
     "Site", init, devices, get_properties, listen_on, .connect = connect_to,
 };
 
-const void *ncclCollNetPlugin_v10[32] = {"SiteCollNet", init_collnet, devices};
-const void *ncclTunerPlugin_v4[4] = {"SiteTuner"};
+const void *ncclCollNetPlugin_v10[32] = {"SiteCollNet", init_collnet, no_devices};
+const void *ncclTunerPlugin_v4[4] = {"SiteTuner", succeed, tune, succeed};
 
 __attribute__((constructor)) static void complete_table(void)
 {

@@ -80,8 +80,8 @@ static cudaError_t get_attribute(int *value, enum cudaDeviceAttr attribute, int 
 }
 
 /*
- * CUDA 12 and 13 agree on the struct as far as the memory, and NCCL reads no further. The address is
- * for programs, which are built with the same headers as the emulator.
+ * CUDA 12 and 13 agree on the struct as far as the memory, and NCCL reads no further. The address
+ * is for programs, which are built with the same headers as the emulator.
  */
 static cudaError_t get_properties(struct cudaDeviceProp *properties, int device)
 {

@@ -1,326 +1,220 @@
 /*
- * A job of two ranks, each a process, that a real NCCL drives without a GPU. NCCL's own code loads
- * the plugins, announces each collective and sends and receives it. Prints one JSON object.
+ * nccl_job RANK RANKS MEETING_PATH STEP...
+ *
+ * One rank of a plain NCCL program, for the emulated GPU. It checks its results, and prints a line
+ * of JSON after each step, and one of totals at the end. Sizes are in bytes.
+ *
+ *   KIND:BYTES[:TIMES[:PAUSE_MS]]  Runs a collective, and waits for it. A negative pause is on the
+ *                                  stream, so that launches run ahead of it. The kinds are
+ * allreduce, allgather, reducescatter, broadcast, reduce, broadcasts (one from each rank), alltoall
+ * (by sends), alltoall1 (by one call) and shift. KIND:BYTES+KIND:BYTES...       Runs several before
+ * each wait. TIMES and PAUSE_MS follow the last. group=N/STEP                   Puts N copies in a
+ * group. These three can be combined. graph=N/STEP                   Captures N copies in a graph,
+ * and replays that. queue=N/STEP                   Launches N copies before each wait. register
+ * From now on, registers those steps' buffers.
+ *
+ *   split:COLORS                   From now on, uses a new child of the first communicator.
+ *   parent, child                  From now on, uses that one.
+ *   orphan                         Destroys the parent.
+ *   renew[:TRAFFIC_CLASS]          Destroys both, counts threads and descriptors, and starts anew.
+ *
+ *   beside:SMALL:LARGE:MS          Times small all-reduces on the parent, while a second thread
+ * runs large ones on the child. The two must not share resources. behind:SMALL:LARGE:TIMES The same
+ * from one thread, which launches the large one first. stage:SMALL:LARGE:TIMES        Even ranks
+ * send to odd ones, and then all time a small all-reduce on the child.
+ *
+ *   sleep:MS
+ *   read=FILE                      Runs each line of the file as a step. A FIFO makes the rank
+ * wait. abort[:BYTES:MS]               Ends by ncclCommAbort(), at once or so long into an
+ * all-reduce. exit, _exit                    Ends by that call, with its communicators as they are.
  */
-#include "cli/command.h"
-#include "common/base/atomic.h"
+#include "common/base/array.h"
 #include "common/base/clock.h"
-#include "common/base/name.h"
-#include "common/base/units.h"
-#include "common/json/json.h"
-#include "tests/conformance/job/internals.h"
-#include "tests/conformance/job/plan.h"
+#include "tests/conformance/job/operation.h"
+#include "tests/conformance/job/step.h"
 
-#include <dirent.h>
-#include <semaphore.h>
-#include <signal.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <time.h>
+#include <string.h>
 #include <unistd.h>
 
-/* Nothing is ever mapped here. */
-#define UNMAPPED ((void *)0x7f8)
-
-struct options {
-    const char *layout;
-    struct communicator communicator;
-    struct plan plan;
-    uint64_t collectives; /* for each communicator */
-    uint64_t communicators;
-    bool is_relayed;
-    bool is_unmapped;
-    bool is_unchecked;
-    struct operands second_rank_variables;
-};
-
-struct report {
-    char transport[NAME_BYTES]; /* of the last communicator */
-    int event_mask;             /* likewise */
-    bool has_tuner;
-    bool has_collnet;
-    uint64_t collectives;
-    struct tally tally;
-    int64_t proxy_ns;
-    int64_t proxy_cpu_ns;
-    int64_t leaked_threads; /* since the first communicator was closed */
-    int64_t leaked_descriptors;
-};
-
-static struct shared {
-    struct meeting meeting;
-    struct report reports[RANKS];
-    bool is_asked_to_stop;
-    bool is_stopping;
-} * shared;
-
-/* The launching thread and the proxy thread take turns. */
-struct handover {
-    struct communicator *communicator;
-    const struct operation *operation; /* NULL ends the thread */
-    sem_t posted;
-    sem_t finished;
-};
-
-static int64_t thread_cpu_ns(void)
+const char *call_parse(struct call *call, const char *text)
 {
-    struct timespec now;
+    const size_t length = strcspn(text, ":=/+");
 
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * SECOND_NS + now.tv_nsec;
-}
+    *call = (struct call){0};
+    snprintf(call->name, sizeof call->name, "%.*s", (int)length, text);
+    for (text += length; (*text == ':' || *text == '=') && call->number_count < MAX_NUMBERS;) {
+        char *end;
 
-static void *serve_as_proxy(void *argument)
-{
-    struct handover *handover = argument;
-    struct report *report = &shared->reports[handover->communicator->rank];
-
-    while (sem_wait(&handover->posted) == 0 && handover->operation) {
-        const int64_t start_ns = clock_now_ns();
-        const int64_t start_cpu_ns = thread_cpu_ns();
-
-        proxy_run(handover->communicator, handover->operation, &report->tally);
-        report->proxy_cpu_ns += thread_cpu_ns() - start_cpu_ns;
-        report->proxy_ns += clock_now_ns() - start_ns;
-        report->collectives++;
-        sem_post(&handover->finished);
+        call->numbers[call->number_count++] = strtoll(text + 1, &end, 10);
+        if (end == text + 1)
+            fail("expected a number at \"%s\"", end);
+        text = end;
     }
-    return NULL;
+    return text;
 }
 
-/* Both ranks get the same answer, and neither goes on before the other has come this far. */
-static bool agree_to_stop(int rank)
+static void print_totals(const struct rank *rank)
 {
-    pthread_barrier_wait(&shared->meeting.barrier);
-    if (rank == 0)
-        shared->is_stopping = load_relaxed(&shared->is_asked_to_stop);
-    pthread_barrier_wait(&shared->meeting.barrier);
-    return shared->is_stopping;
+    report(", \"collectives\": %" PRId64 ", \"collective_bytes\": %" PRId64
+           ", \"sent_bytes\": %" PRIu64 "}\n",
+           rank->collectives, rank->collective_bytes, rank_sent_bytes());
 }
 
-static void run_collective(const struct options *options, struct handover *handover,
-                           struct plan *plan, uint64_t index)
+static size_t count_matches(const char *pattern)
 {
-    plan_launch(plan);
+    glob_t matches;
 
-    struct operation operation = plan->operation;
+    MUST(glob(pattern, GLOB_NOSORT, NULL, &matches));
 
-    if (options->is_relayed)
-        operation.pid = getppid();
-    if (options->is_unmapped)
-        operation.profiler_context = operation.task_events[SEND] = UNMAPPED;
-    operation.seed = index;
-    operation.is_unchecked = options->is_unchecked;
-    handover->operation = &operation;
-    sem_post(&handover->posted);
-    sem_wait(&handover->finished);
-    handover->operation = NULL;
-}
+    const size_t count = matches.gl_pathc;
 
-static void run_collectives(const struct options *options, struct communicator *communicator)
-{
-    struct handover handover = {.communicator = communicator};
-    struct plan plan = options->plan;
-    pthread_t proxy;
-
-    communicator_connect(communicator, &shared->meeting);
-    sem_init(&handover.posted, 0, 0);
-    sem_init(&handover.finished, 0, 0);
-    MUST(pthread_create(&proxy, NULL, serve_as_proxy, &handover));
-    for (uint64_t i = 0; !agree_to_stop(communicator->rank) && i < options->collectives; i++) {
-        if (i == 0 || !plan.is_captured) {
-            plan_clear(&plan);
-            plan_enqueue(&plan, communicator);
-        }
-        run_collective(options, &handover, &plan, i);
-    }
-    plan_clear(&plan);
-    sem_post(&handover.posted);
-    pthread_join(proxy, NULL);
-}
-
-static int64_t count_entries(const char *path)
-{
-    DIR *folder = opendir(path);
-    int64_t count = 0;
-
-    if (!folder)
-        die("cannot list %s", path);
-    while (readdir(folder))
-        count++;
-    closedir(folder);
+    globfree(&matches);
     return count;
 }
 
-static void be_rank(const struct options *options, int rank)
+static void step_register(struct rank *rank, const int64_t *numbers)
 {
-    struct report *report = &shared->reports[rank];
-    int64_t first_threads = 0;
-    int64_t first_descriptors = 0;
+    (void)numbers;
+    rank->registers_buffers = true;
+}
 
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    for (int i = 0; rank == 1 && i < options->second_rank_variables.count; i++)
-        putenv(options->second_rank_variables.words[i]);
-    internals_load(options->layout);
-    if (!has("ncclComm")) {
-        communicator_open_blindly();
+static void step_split(struct rank *rank, const int64_t *numbers)
+{
+    rank_split(rank, numbers[0] > 0 ? (int)numbers[0] : 1);
+}
+
+static void step_parent(struct rank *rank, const int64_t *numbers)
+{
+    (void)numbers;
+    rank->current = &rank->world;
+}
+
+static void step_child(struct rank *rank, const int64_t *numbers)
+{
+    (void)numbers;
+    rank->current = &rank->child;
+}
+
+static void step_orphan(struct rank *rank, const int64_t *numbers)
+{
+    (void)numbers;
+    team_leave(&rank->world);
+}
+
+static void step_renew(struct rank *rank, const int64_t *numbers)
+{
+    team_leave(&rank->child);
+    team_leave(&rank->world);
+    report(", \"threads\": %zu, \"descriptors\": %zu", count_matches("/proc/self/task/*"),
+           count_matches("/proc/self/fd/*"));
+    if (numbers[0] > 0)
+        rank->traffic_class = (int)numbers[0];
+    rank_join_world(rank);
+}
+
+static void step_sleep(struct rank *rank, const int64_t *numbers)
+{
+    (void)rank;
+    clock_sleep_until(clock_now_ns() + numbers[0] * MILLISECOND_NS);
+}
+
+static void step_exit(struct rank *rank, const int64_t *numbers)
+{
+    (void)numbers;
+    print_totals(rank);
+    exit(EXIT_SUCCESS);
+}
+
+static void step_exit_at_once(struct rank *rank, const int64_t *numbers)
+{
+    (void)numbers;
+    print_totals(rank);
+    _exit(EXIT_SUCCESS);
+}
+
+static void step_abort(struct rank *rank, const int64_t *numbers)
+{
+    if (numbers[0] > 0) {
+        const struct operation operation = operation_create(rank->current, ALL_REDUCE, numbers[0]);
+
+        operation_launch(&operation);
+        step_sleep(rank, &numbers[1]);
+    }
+
+    const int64_t start_ns = clock_now_ns();
+
+    MUST(ncclCommAbort(rank->current->comm));
+    report(", \"abort_ms\": %.0f", 1e3 * clock_seconds(clock_now_ns() - start_ns));
+    step_exit(rank, numbers);
+}
+
+static void run_step(struct rank *rank, const char *text);
+
+static void run_file(struct rank *rank, const char *path)
+{
+    FILE *file = fopen(path, "re");
+    char step[256];
+
+    if (!file)
+        fail("cannot read %s", path);
+    while (fscanf(file, "%255s", step) == 1)
+        run_step(rank, step);
+    fclose(file);
+}
+
+static void run_step(struct rank *rank, const char *text)
+{
+    static const struct {
+        const char *name;
+        void (*run)(struct rank *, const int64_t *);
+    } steps[] = {
+        {"register", step_register},  {"split", step_split},   {"parent", step_parent},
+        {"child", step_child},        {"orphan", step_orphan}, {"renew", step_renew},
+        {"beside", step_beside},      {"behind", step_behind}, {"stage", step_stage},
+        {"sleep", step_sleep},        {"abort", step_abort},   {"exit", step_exit},
+        {"_exit", step_exit_at_once},
+    };
+    struct call call;
+    size_t i = 0;
+
+    if (strncmp(text, "read=", strlen("read=")) == 0) {
+        run_file(rank, text + strlen("read="));
         return;
     }
-    for (uint64_t i = 0; i < options->communicators; i++) {
-        struct communicator communicator = options->communicator;
-
-        communicator.hash = (uint64_t)getppid() << 32 | i;
-        communicator.rank = rank;
-        communicator_open(&communicator);
-        name_copy(report->transport, communicator_transport(&communicator));
-        report->event_mask = *(int *)symbol("ncclProfilerEventMask");
-        report->has_tuner = get_pointer(communicator.comm, "ncclComm.tuner");
-        report->has_collnet = get_pointer(communicator.comm, "ncclComm.ncclCollNet");
-        if (options->collectives > 0)
-            run_collectives(options, &communicator);
-        communicator_close(&communicator);
-        if (i == 0) {
-            first_threads = count_entries("/proc/self/task");
-            first_descriptors = count_entries("/proc/self/fd");
-        }
-    }
-    report->leaked_threads = count_entries("/proc/self/task") - first_threads;
-    report->leaked_descriptors = count_entries("/proc/self/fd") - first_descriptors;
-}
-
-static void print_reports(void)
-{
-    struct json json;
-    struct error error;
-
-    json_start(&json, stdout);
-    json_open_object(&json, NULL);
-    json_open_array(&json, "ranks");
-    for (const struct report *report = shared->reports; report < shared->reports + RANKS;
-         report++) {
-        json_open_object(&json, NULL);
-        json_string(&json, "transport", report->transport);
-        json_number(&json, "event_mask", report->event_mask);
-        json_bool(&json, "has_tuner", report->has_tuner);
-        json_bool(&json, "has_collnet", report->has_collnet);
-        json_count(&json, "collectives", report->collectives);
-        json_count(&json, "sends", report->tally.sends);
-        json_count(&json, "received_bytes", report->tally.received_bytes);
-        json_number(&json, "proxy_s", clock_seconds(report->proxy_ns));
-        json_number(&json, "proxy_cpu_s", clock_seconds(report->proxy_cpu_ns));
-        json_number(&json, "leaked_threads", (double)report->leaked_threads);
-        json_number(&json, "leaked_descriptors", (double)report->leaked_descriptors);
-        json_close_object(&json);
-    }
-    json_close_array(&json);
-    json_close_object(&json);
-    if (!json_finish(&json, &error))
-        die("%s", error.text);
-}
-
-static uint64_t count_from(const char *text, uint64_t most)
-{
-    struct error error;
-    uint64_t count;
-
-    if (!units_parse_count(text, 0, most, &count, &error))
-        die("%s", error.text);
-    return count;
-}
-
-static uint64_t bytes_from(const char *text)
-{
-    struct error error;
-    uint64_t bytes;
-
-    if (!units_parse_bytes(text, &bytes, &error))
-        die("%s", error.text);
-    return bytes;
-}
-
-static struct options read_options(int argc, char **argv)
-{
-    static const struct command command = {
-        .name = "nccl_job",
-        .is_program = true,
-        .usage = "--layout FILE [FLAGS] [NAME=VALUE...]",
-        .summary = "Run two ranks through a real NCCL; the variables are for the second alone",
-        .details = "SIGTERM ends the job in good order.",
-    };
-    const char *kind = "allreduce", *bytes = "4MiB", *slot = "64KiB", *channels = "2";
-    const char *collectives = "1", *communicators = "1", *traffic_class = NULL;
-    const char *graph = NULL, *relayed = NULL, *unannounced = NULL, *unchecked = NULL;
-    const char *unmapped = NULL;
-    struct options options = {0};
-    const struct flag flags[] = {
-        {"layout", "FILE", "what describe-nccl wrote", &options.layout},
-        {"kind", "NAME", "allreduce, allgather, reducescatter or sendrecv", &kind},
-        {"bytes", "SIZE", "one rank's whole buffer", &bytes},
-        {"slot", "SIZE", "an eighth of a connection's buffer", &slot},
-        {"channels", "N", "connections in each direction", &channels},
-        {"collectives", "N", "for each communicator", &collectives},
-        {"communicators", "N", "made and destroyed one after another", &communicators},
-        {"traffic-class", "N", "the communicators'", &traffic_class},
-        {"graph", NULL, "capture the collective once and replay it", &graph},
-        {"relayed", NULL, "send for another process, as under PXN", &relayed},
-        {"unmapped", NULL, "whose context and events are pointers to nothing", &unmapped},
-        {"unannounced", NULL, "send without profiler events", &unannounced},
-        {"unchecked", NULL, "neither fill nor check the buffers", &unchecked},
-        {0},
-    };
-
-    command_parse(&command, flags, argc, argv, &options.second_rank_variables);
-    if (!options.layout || !collective_from_name(kind, &options.plan.kind))
-        exit(command_wrong_call(&command, "give a --layout, and a --kind that exists"));
-    options.plan.bytes = bytes_from(bytes);
-    options.plan.is_captured = graph;
-    options.plan.is_unannounced = unannounced;
-    options.communicator.slot_bytes = bytes_from(slot);
-    options.communicator.channel_count = (int)count_from(channels, MOST_CHANNELS);
-    options.communicator.traffic_class =
-        traffic_class ? (int)count_from(traffic_class, UINT8_MAX) : NCCL_UNSET;
-    options.collectives = count_from(collectives, UINT32_MAX);
-    options.communicators = count_from(communicators, UINT32_MAX);
-    options.is_relayed = relayed;
-    options.is_unmapped = unmapped;
-    options.is_unchecked = unchecked;
-    return options;
-}
-
-static void ask_to_stop(int number)
-{
-    (void)number;
-    store_relaxed(&shared->is_asked_to_stop, true);
+    call_parse(&call, text);
+    while (i < COUNT_OF(steps) && strcmp(call.name, steps[i].name) != 0)
+        i++;
+    report("{\"step\": \"%s\"", text);
+    if (i < COUNT_OF(steps))
+        steps[i].run(rank, call.numbers);
+    else
+        step_repeat(rank, text);
+    report("}\n");
 }
 
 int main(int argc, char **argv)
 {
-    const struct options options = read_options(argc, argv);
-    pthread_barrierattr_t between_processes;
+    struct rank rank = {.traffic_class = NCCL_CONFIG_UNDEF_INT};
+    int gpus;
 
-    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    MUST(shared == MAP_FAILED);
-    pthread_barrierattr_init(&between_processes);
-    pthread_barrierattr_setpshared(&between_processes, PTHREAD_PROCESS_SHARED);
-    pthread_barrier_init(&shared->meeting.barrier, &between_processes, RANKS);
-    signal(SIGTERM, ask_to_stop);
-    for (int rank = 0; rank < RANKS; rank++) {
-        const pid_t pid = fork();
-
-        MUST(pid < 0);
-        if (pid == 0) {
-            /* NCCL logs to standard output. */
-            dup2(STDERR_FILENO, STDOUT_FILENO);
-            be_rank(&options, rank);
-            return EXIT_SUCCESS;
-        }
-    }
-    for (int status; wait(&status) > 0;) {
-        if (status != 0)
-            die("a rank ended with the wait status %d", status);
-    }
-    print_reports();
+    if (argc < 4)
+        fail("usage: nccl_job RANK RANKS MEETING_PATH STEP...");
+    report_start();
+    rank.world.rank = (int)strtol(argv[1], NULL, 10);
+    rank.world.size = (int)strtol(argv[2], NULL, 10);
+    rank.meeting = argv[3];
+    MUST(cudaGetDeviceCount(&gpus));
+    MUST(cudaSetDevice(rank.world.rank % gpus));
+    rank_join_world(&rank);
+    for (int i = 4; i < argc; i++)
+        run_step(&rank, argv[i]);
+    team_leave(&rank.child);
+    team_leave(&rank.world);
+    report("{\"step\": \"end\"");
+    print_totals(&rank);
     return EXIT_SUCCESS;
 }
