@@ -2,8 +2,13 @@
 
 #include "common/base/units.h"
 #include "sim/scenario/job.h"
+#include "sim/scenario/write.h"
 
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static bool parse_rate(const char *flag, const char *text, double *bps, struct error *error)
 {
@@ -62,4 +67,35 @@ bool input_flags_parse(struct import_options *options, const struct input_flags 
            parse_count("gpus-per-host", flags->gpus_per_host, JOB_MOST_GPUS_PER_HOST,
                        &options->gpus_per_host, error) &&
            parse_placement(flags->placement, &options->placement, error);
+}
+
+bool input_flags_bundle_fabric(const char **path, const struct input_flags *flags,
+                               struct error *error)
+{
+    static char bundle_path[32];
+    struct import_options options;
+    char file[PATH_MAX];
+
+    if (!flags->host_link && !flags->uplink && !flags->uplinks && !flags->routing && !flags->nics &&
+        !flags->rails)
+        return true;
+    if (!input_flags_parse(&options, flags, error))
+        return false;
+    if (!*path)
+        return error_set(error, "flags such as --nics add to the file of --fabric; in a scenario, "
+                                "put them as keys beside `file`");
+    if (!realpath(*path, file))
+        return error_set(error, "%s: %s", *path, strerror(errno));
+
+    /* It stays open for as long as the process runs. */
+    FILE *stream = fdopen(memfd_create("fabric", 0), "w");
+
+    if (!stream)
+        return error_set(error, "cannot make a file in memory: %s", strerror(errno));
+    write_fabric_file(file, &options.topology, stream);
+    if (flags->routing)
+        fprintf(stream, "  routing: %s\n", flags->routing);
+    snprintf(bundle_path, sizeof bundle_path, "/proc/self/fd/%d", fileno(stream));
+    *path = bundle_path;
+    return fflush(stream) == 0 || error_no_memory(error);
 }

@@ -36,6 +36,13 @@ struct input_flags {
     {"iteration", "TIME", "the iteration time of a trace that has no times", &(flags).iteration}
 /* clang-format on */
 
+/*
+ * For a command that hands its --fabric to the schedulers that it starts. If flags add to that
+ * file, `*path` becomes a file in memory that holds both, which they inherit.
+ */
+bool input_flags_bundle_fabric(const char **path, const struct input_flags *flags,
+                               struct error *error);
+
 /* Sets all but the seed. A failure is a wrong call. */
 bool input_flags_parse(struct import_options *options, const struct input_flags *flags,
                        struct error *error);

@@ -1,6 +1,7 @@
 /* `tactus testbed`: compares policies on a scenario, over real sockets and shaped links. */
 #include "sim/testbed/testbed.h"
 #include "cli/command.h"
+#include "cli/input_flags.h"
 #include "cli/launch/launch.h"
 #include "cli/results_output.h"
 #include "cli/run_plan.h"
@@ -29,6 +30,7 @@
 
 struct testbed_flags {
     struct run_flags run;
+    struct input_flags input;
     const char *no_scheduler;
     const char *ranks;
     const char *transport;
@@ -152,6 +154,7 @@ static bool parse_experiment(struct experiment *experiment, const struct testbed
     if (!parse_plan(&experiment->plan, flags, error) ||
         !results_output_parse(&experiment->output, inputs, &experiment->plan, error) ||
         !parse_ranks(&experiment->options.ranks, flags, error) ||
+        !input_flags_bundle_fabric(&experiment->options.fabric_path, &flags->input, error) ||
         !parse_telemetry(&experiment->options, flags->telemetry, error) ||
         (flags->limit && !parse_limit(experiment, flags->limit, error)))
         return false;
@@ -344,6 +347,7 @@ static int run_testbed(const struct command *command, int argc, char **argv)
         {"limit", "JOB=RATE", "cap that job, as `tactus ctl limit` does", &given.limit},
         {"fabric", "FILE", "tell the scheduler this fabric, right or wrong",
          &experiment.options.fabric_path},
+        TOPOLOGY_FLAGS(given.input),
         {"record", "FILE", "have the scheduler record the run", &experiment.options.record_path},
         {"telemetry", "WHAT", "counters (default), of NICs and switches; or none",
          &given.telemetry},

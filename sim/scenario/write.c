@@ -104,25 +104,30 @@ static void write_nics(const struct nic_spec *nics, FILE *stream)
     fputs("]\n", stream);
 }
 
+void write_fabric_file(const char *path, const struct topology_options *options, FILE *stream)
+{
+    fputs("fabric:\n  file: ", stream);
+    write_text(path, stream);
+    putc('\n', stream);
+    if (options->host_link_bps > 0)
+        fprintf(stream, "  host_link: %s\n", units_exact_rate(options->host_link_bps).text);
+    if (options->uplink_bps > 0)
+        fprintf(stream, "  uplink: %s\n", units_exact_rate(options->uplink_bps).text);
+    if (options->uplinks > 0)
+        fprintf(stream, "  uplinks: %u\n", options->uplinks);
+    if (options->nics.count > 0)
+        write_nics(&options->nics, stream);
+    if (options->rails > 0)
+        fprintf(stream, "  rails: %u\n", options->rails);
+}
+
 static void write_fabric(const struct fabric *fabric, const char *path,
                          const struct topology_options *options, FILE *stream)
 {
-    fputs("fabric:\n", stream);
     if (path) {
-        fputs("  file: ", stream);
-        write_text(path, stream);
-        putc('\n', stream);
-        if (options->host_link_bps > 0)
-            fprintf(stream, "  host_link: %s\n", units_exact_rate(options->host_link_bps).text);
-        if (options->uplink_bps > 0)
-            fprintf(stream, "  uplink: %s\n", units_exact_rate(options->uplink_bps).text);
-        if (options->uplinks > 0)
-            fprintf(stream, "  uplinks: %u\n", options->uplinks);
-        if (options->nics.count > 0)
-            write_nics(&options->nics, stream);
-        if (options->rails > 0)
-            fprintf(stream, "  rails: %u\n", options->rails);
+        write_fabric_file(path, options, stream);
     } else {
+        fputs("fabric:\n", stream);
         write_all_nodes(fabric, true, stream);
         if (fabric->node_count > fabric->host_count)
             write_all_nodes(fabric, false, stream);

@@ -11,6 +11,9 @@
 bool scenario_write(const struct scenario *scenario, const char *fabric_path,
                     const struct topology_options *options, FILE *stream);
 
+/* A `fabric` key that names a topology file, with what the options supply. */
+void write_fabric_file(const char *path, const struct topology_options *options, FILE *stream);
+
 /* The rest is shared by the parts of the writer. */
 
 void write_text(const char *text, FILE *stream);

@@ -2,6 +2,7 @@ tactus_test(testbed
   SOURCES
     chaos_test.cc
     command_test.cc
+    fabric_flags_test.cc
     histogram_test.cc
     kernel_test.cc
     outage_test.cc
