@@ -19,10 +19,23 @@ inline constexpr uint64_t kMbps = 1000000;
 
 // Removes every variable that would tell the plugin something.
 inline const std::vector<std::string> kCleanEnvironment = {
-    "TACTUS_KEYS",     "TACTUS_JOB",      "TACTUS_SCHEDULER",    "TACTUS_TRANSPORT",
-    "TACTUS_PROFILER", "NCCL_NET_PLUGIN", "NCCL_TUNER_PLUGIN",   "NCCL_GIN_PLUGIN",
-    "SLURM_JOB_ID",    "MASTER_ADDR",     "TORCHELASTIC_RUN_ID", "KUBERNETES_SERVICE_HOST",
+    "TACTUS_KEYS",
+    "TACTUS_JOB",
+    "TACTUS_SCHEDULER",
+    "TACTUS_TRANSPORT",
+    "TACTUS_PROFILER",
+    "NCCL_NET_PLUGIN",
+    "NCCL_TUNER_PLUGIN",
+    "NCCL_GIN_PLUGIN",
+    "SLURM_JOB_ID",
+    "MASTER_ADDR",
+    "TORCHELASTIC_RUN_ID",
+    "KUBERNETES_SERVICE_HOST",
     "PET_MASTER_ADDR",
+    "LWS_LEADER_ADDRESS",
+    "RAY_JOB_ID",
+    "RAY_CLUSTER_NAME",
+    "JAX_COORDINATOR_ADDRESS",
 };
 
 // "vendor_v10" gives the path of libmock_vendor_v10.so.
