@@ -4,9 +4,12 @@
 #include "common/base/clock.h"
 #include "common/input/document.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* Few switches bring their counters up to date more often. */
 #define DEFAULT_INTERVAL_NS (5 * SECOND_NS)
@@ -72,18 +75,42 @@ static bool read_ports(struct plan_target *target, const struct node *ports,
     return true;
 }
 
+static bool read_ca_file(struct plan_target *target, const struct node *node, struct error *error)
+{
+    const char *name = NULL;
+    struct stat file;
+
+    if (!node_text(node, &name, error))
+        return false;
+    if (!name)
+        return true;
+    target->ca_path = path_beside(node->path, name);
+    if (!target->ca_path)
+        return error_no_memory(error);
+    if (access(target->ca_path, R_OK) != 0 || stat(target->ca_path, &file) != 0)
+        return node_fail(node, error, "cannot read %s: %s", target->ca_path, strerror(errno));
+    return S_ISREG(file.st_mode) ||
+           node_fail(node, error, "%s is not a file; name one of PEM certificates",
+                     target->ca_path);
+}
+
 static bool read_target(struct plan_target *target, const struct node *node,
-                        const struct fabric *fabric, struct error *error)
+                        const struct node *default_ca_file, const struct fabric *fabric,
+                        struct error *error)
 {
     const char *url = "";
     const char *name = NULL;
+    const struct node *ca_file = node_get(node, "ca_file");
 
-    if (!node_check_keys(node, "url", "node, ports", error) ||
+    if (!node_check_keys(node, "url", "node, ports, ca_file", error) ||
+        !read_ca_file(target, ca_file ? ca_file : default_ca_file, error) ||
         !node_text(node_get(node, "url"), &url, error) ||
         !node_text(node_get(node, "node"), &name, error))
         return false;
     if (!set_url(target, url, error))
         return node_wrap(node_get(node, "url"), error);
+    if (ca_file && strncasecmp(url, "https://", strlen("https://")) != 0)
+        return node_fail(ca_file, error, "ca_file is for a URL that starts with https://");
     target->node = name ? fabric_find(fabric, name) : FABRIC_NONE;
     if (name && target->node == FABRIC_NONE)
         return node_fail(node_get(node, "node"), error,
@@ -101,7 +128,7 @@ static bool read_time(const struct node *node, int64_t *ns, struct error *error)
 static bool read_root(struct plan *plan, const struct node *root, const struct fabric *fabric,
                       struct error *error)
 {
-    if (!node_check_keys(root, "targets", "interval, timeout", error) ||
+    if (!node_check_keys(root, "targets", "interval, timeout, ca_file", error) ||
         !read_time(node_get(root, "interval"), &plan->interval_ns, error) ||
         !read_time(node_get(root, "timeout"), &plan->timeout_ns, error))
         return false;
@@ -116,7 +143,8 @@ static bool read_root(struct plan *plan, const struct node *root, const struct f
     if (!plan->targets)
         return error_no_memory(error);
     for (size_t i = 0; i < targets->count; i++) {
-        if (!read_target(&plan->targets[plan->target_count++], targets->items[i], fabric, error))
+        if (!read_target(&plan->targets[plan->target_count++], targets->items[i],
+                         node_get(root, "ca_file"), fabric, error))
             return false;
     }
     return true;
@@ -151,6 +179,7 @@ void plan_clear(struct plan *plan)
 {
     for (size_t i = 0; i < plan->target_count; i++) {
         free(plan->targets[i].url);
+        free(plan->targets[i].ca_path);
         free(plan->targets[i].ports);
     }
     free(plan->targets);

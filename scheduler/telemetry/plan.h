@@ -10,6 +10,7 @@ struct plan_port {
 
 struct plan_target {
     char *url;
+    char *ca_path; /* the only authorities that HTTPS trusts; NULL for the system's */
     uint32_t node; /* whose ports it shows; FABRIC_NONE where the series must say */
     struct plan_port *ports;
     size_t port_count;

@@ -83,6 +83,12 @@ static bool prepare(struct fetch *fetch, const struct plan *plan)
     /* Or a name server that does not answer would hold up every other target, and a reload. */
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
+    if (fetch->target->ca_path) {
+        /* Or the system's folder of authorities would be trusted too. */
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        if (curl_easy_setopt(easy, CURLOPT_CAINFO, fetch->target->ca_path) != CURLE_OK)
+            return false;
+    }
     /* A site's proxy is for the world outside, and its switches are not there. */
     return curl_easy_setopt(easy, CURLOPT_PROXY, "") == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_URL, fetch->target->url) == CURLE_OK;
@@ -111,6 +117,11 @@ static bool check_ending(const struct scraper *scraper, struct fetch *fetch, CUR
     if (result == CURLE_OPERATION_TIMEDOUT)
         return error_set(error, "it has not finished within %s",
                          units_time(clock_seconds(scraper->plan->timeout_ns)).text);
+    if (result == CURLE_PEER_FAILED_VERIFICATION)
+        return error_set(error, "its certificate is not trusted, has expired or is for another "
+                                "name; give its authority's certificate as ca_file");
+    if (result == CURLE_SSL_CACERT_BADFILE && fetch->target->ca_path)
+        return error_set(error, "%s holds no PEM certificate", fetch->target->ca_path);
     if (result != CURLE_OK)
         return error_set(error, "%s", curl_easy_strerror(result));
     return check_status(fetch, error) &&

@@ -12,7 +12,7 @@ build_packages=(
 )
 test_packages=(
     g++ libgtest-dev libgmock-dev
-    libglpk-dev
+    libglpk-dev openssl
     binutils gdb
     chromium
 )

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <netinet/in.h>
 #include <optional>
+#include <regex>
 #include <sys/stat.h>
 #include <thread>
 
@@ -224,6 +225,49 @@ INSTANTIATE_TEST_SUITE_P(
                     Fault{"CutOff", Exporter::CUT_OFF, "the last line is cut off"},
                     Fault{"Failing", Exporter::FAILING, "HTTP status 500"}),
     [](const auto &info) { return info.param.name; });
+
+TEST_F(Live, TrustsTheAuthorityThatIsNamedForAnHttpsExporter)
+{
+    const auto openssl = [&](const std::string &words) {
+        return std::vector<std::string>{"/bin/sh", "-c", "cd \"$0\" && exec openssl " + words,
+                                        scratch.path()};
+    };
+    for (const std::string name : {"site", "other"}) {
+        ASSERT_EQ(
+            run(openssl("req -x509 -newkey ed25519 -nodes -addext subjectAltName=IP:127.0.0.1 "
+                        "-subj /CN=" +
+                        name + " -keyout " + name + ".key -out " + name + ".pem"))
+                .status,
+            0);
+    }
+    scratch.write("metrics", "ifHCOutOctets{ifIndex=\"1\",ifAlias=\"spine0\"} 1\n");
+
+    const Process server(openssl("s_server -WWW -accept 127.0.0.1:0 -cert site.pem -key site.key"));
+    std::smatch address;
+    std::string said;
+    ASSERT_TRUE(eventually([&] {
+        said = server.out();
+        return std::regex_search(said, address, std::regex("ACCEPT (.*)\n"));
+    })) << server.err();
+
+    const std::string url = "url: 'https://" + address.str(1) + "/metrics'";
+    start_scheduler(
+        {"--scrape", scratch.write("plan", "interval: 100ms\nca_file: other.pem\ntargets:\n"
+                                           "  - {node: leaf0, ca_file: site.pem, " +
+                                               url +
+                                               "}\n"
+                                               "  - {node: leaf1, " +
+                                               url + "}\n")});
+    EXPECT_TRUE(eventually([&] { return link("leaf0:spine0")["source"].string() == "scrape"; }));
+    EXPECT_TRUE(eventually([&] { return status()["telemetry"]["faults"].size() == 2; }));
+    EXPECT_THAT(status()["telemetry"]["faults"][1].string(),
+                testing::ContainsRegex("leaf1 at .*its certificate is not trusted"));
+
+    scratch.write("plan",
+                  "interval: 100ms\nca_file: site.pem\ntargets: [{node: leaf1, " + url + "}]");
+    scheduler->signal(SIGHUP);
+    EXPECT_TRUE(eventually([&] { return link("leaf1:spine0")["source"].string() == "scrape"; }));
+}
 
 TEST_F(Live, HangingUpReloadsTheFilesUnlessOneIsBad)
 {

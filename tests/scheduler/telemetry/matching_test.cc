@@ -136,6 +136,9 @@ TEST_F(Matching, ABadListIsRefusedWithItsLine)
         {"node: leaf0\n    ports: {a: h99}", "plan:4: the fabric has no link leaf0:h99"},
         {"node: leaf0\n    ports: {a: h0, b: h0}", "plan:4: leaf0:h0 is already on the port a"},
         {"node: leaf0\n  - url: file:///x", "plan:4: a target's URL must start with http"},
+        {"node: leaf0\nca_file: absent.pem", "plan:4: cannot read "},
+        {"node: leaf0\nca_file: .", "is not a file"},
+        {"ca_file: plan", "plan:3: ca_file is for a URL that starts with https://"},
         {"node: leaf0\ninterval: 1ms", "plan:4: 1ms is not from 10ms"},
     };
 
