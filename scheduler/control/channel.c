@@ -33,6 +33,9 @@
  */
 #define CONNECT_TIMEOUT_MS 500
 
+/* A family of addresses is tried for at least as long as ZeroMQ waits between its own tries. */
+#define FAMILY_TURN_NS (100 * MILLISECOND_NS)
+
 static bool has_prefix(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -54,9 +57,19 @@ bool channel_check_endpoint(const char *endpoint, struct error *error)
     if (has_prefix(endpoint, "ipc://") && endpoint[scheme_length] != '\0')
         return true;
     if (has_prefix(endpoint, "tcp://") && colon > endpoint + scheme_length && is_port(colon + 1))
-        return true;
+        return !strstr(endpoint, "::") || colon[-1] == ']' ||
+               error_set(error, "\"%s\" needs brackets; write tcp://[ADDRESS]:PORT", endpoint);
     return error_set(error, "\"%s\" is not an endpoint; write tcp://HOST:PORT or ipc://PATH",
                      endpoint);
+}
+
+static bool has_host_name(const char *endpoint)
+{
+    char host[64];
+    struct in_addr address;
+
+    return sscanf(endpoint, "tcp://%63[^:]", host) == 1 && !strchr(endpoint, '[') &&
+           !strchr(endpoint, ';') && inet_pton(AF_INET, host, &address) != 1;
 }
 
 bool channel_is_local(const char *endpoint)
@@ -152,11 +165,17 @@ bool channel_listen(struct channel *channel, const char *endpoint, struct error 
     return error_set(error, "cannot listen at %s: %s", endpoint, zmq_strerror(errno));
 }
 
-bool channel_connect(struct channel *channel, const char *endpoint, struct error *error)
+static bool dial(struct channel *channel, const char *endpoint, bool tries_ipv6,
+                 struct error *error)
 {
     if (!open_socket(channel, ZMQ_DEALER, LARGEST_FROM_SCHEDULER_BYTES, endpoint, error))
         return false;
-    if (!handshake_begin(&channel->handshake, channel->context, channel->socket, channel->key))
+    channel->tries_ipv6 = tries_ipv6;
+    channel->next_family_ns = clock_now_ns() + FAMILY_TURN_NS;
+    if (has_host_name(endpoint) && !(channel->unreached = strdup(endpoint)))
+        return error_no_memory(error);
+    if ((tries_ipv6 && !set_option(channel->socket, ZMQ_IPV6, 1)) ||
+        !handshake_begin(&channel->handshake, channel->context, channel->socket, channel->key))
         return error_set(error, "cannot set up a ZeroMQ socket: %s", zmq_strerror(errno));
     /* IMMEDIATE queues nothing while there is no connection. */
     if (set_option(channel->socket, ZMQ_IMMEDIATE, 1) &&
@@ -167,8 +186,36 @@ bool channel_connect(struct channel *channel, const char *endpoint, struct error
                      endpoint, zmq_strerror(errno));
 }
 
+bool channel_connect(struct channel *channel, const char *endpoint, struct error *error)
+{
+    return dial(channel, endpoint, false, error);
+}
+
+/*
+ * ZeroMQ takes one address of a name: an IPv4 one or, if told so, an IPv6 one before that. Looking
+ * the name up here could block, so the two settings take turns until one connects.
+ */
+static void try_other_family(struct channel *channel)
+{
+    if (!channel->unreached || clock_now_ns() < channel->next_family_ns)
+        return;
+    channel->next_family_ns = clock_now_ns() + FAMILY_TURN_NS;
+    if (!handshake_is_unreachable(&channel->handshake) && !channel->handshake.has_connected)
+        return;
+
+    char *endpoint = channel->unreached;
+    struct error ignored; /* the channel stays silent, which its owner handles */
+
+    channel->unreached = NULL;
+    if (!channel->handshake.has_connected)
+        (void)dial(channel, endpoint, !channel->tries_ipv6, &ignored);
+    free(endpoint);
+}
+
 void channel_hang_up(struct channel *channel)
 {
+    free(channel->unreached);
+    channel->unreached = NULL;
     handshake_end(&channel->handshake, channel->socket);
     if (channel->socket)
         zmq_close(channel->socket);
@@ -205,6 +252,7 @@ bool channel_can_send(const struct channel *channel)
 
 bool channel_check_welcome(struct channel *channel, struct error *error)
 {
+    try_other_family(channel);
     return handshake_check(&channel->handshake, channel->key, error);
 }
 
@@ -268,6 +316,10 @@ enum channel_receipt channel_receive(struct channel *channel, struct peer *peer,
 /* zmq_poll() counts in milliseconds, and the engine's deadlines are finer than that. */
 bool channel_wait(struct channel *channel, int events, int fd, int64_t deadline_ns)
 {
+    try_other_family(channel);
+    if (channel->unreached)
+        deadline_ns = clock_earlier(deadline_ns, channel->next_family_ns);
+
     void *const authenticator = channel->authenticator;
     const bool is_ready = (authenticator && authenticator_serve(authenticator, channel->keyring)) ||
                           (get_option(channel->socket, ZMQ_EVENTS) & events);

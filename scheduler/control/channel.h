@@ -20,6 +20,10 @@ struct channel {
     void *socket;
     void *authenticator;
     struct handshake handshake;
+    /* While an endpoint with a host's name has not been reached by either family of addresses. */
+    char *unreached;
+    bool tries_ipv6;
+    int64_t next_family_ns;
     msgpack_sbuffer encoded;
     msgpack_zone *zone;
 };
@@ -39,7 +43,10 @@ bool channel_is_local(const char *endpoint);
 /* Call channel_close() on a zeroed channel whether or not these succeed. */
 bool channel_listen(struct channel *channel, const char *endpoint, struct error *error);
 
-/* Connects in the background, and again whenever the connection breaks. May be called anew. */
+/*
+ * Connects in the background, and again whenever the connection breaks. May be called anew.
+ * A host's name is tried by IPv4 and IPv6 in turn, in channel_wait() and channel_check_welcome().
+ */
 bool channel_connect(struct channel *channel, const char *endpoint, struct error *error);
 
 /* Drops the connection, if any, and leaves the channel ready to connect again. */

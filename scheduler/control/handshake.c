@@ -7,9 +7,10 @@
 /* A scheduler that cannot decrypt our greeting just hangs up. So does one that dies, but once. */
 #define TELLING_HANG_UPS 3
 
-#define WATCHED_EVENTS                                                 \
-    (ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH | \
-     ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL)
+#define WATCHED_EVENTS                                                            \
+    (ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |            \
+     ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | \
+     ZMQ_EVENT_CONNECTED | ZMQ_EVENT_CONNECT_RETRIED)
 
 static bool offer(void *socket, const struct key *key)
 {
@@ -55,7 +56,11 @@ static bool take_event(struct handshake *handshake)
     memcpy(&event, frame, sizeof event);
     memcpy(&value, frame + sizeof event, sizeof value);
     zmq_recv(handshake->monitor, frame, sizeof frame, ZMQ_DONTWAIT);
-    if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
+    if (event == ZMQ_EVENT_CONNECTED) {
+        handshake->has_connected = true;
+    } else if (event == ZMQ_EVENT_CONNECT_RETRIED) {
+        handshake->has_failed_to_connect = true;
+    } else if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
         handshake->refusal = HANDSHAKE_UNREFUSED;
         handshake->hang_up_count = 0;
     } else if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) {
@@ -69,10 +74,21 @@ static bool take_event(struct handshake *handshake)
     return true;
 }
 
-bool handshake_check(struct handshake *handshake, const struct key *key, struct error *error)
+static void take_events(struct handshake *handshake)
 {
     while (handshake->monitor && take_event(handshake))
         continue;
+}
+
+bool handshake_is_unreachable(struct handshake *handshake)
+{
+    take_events(handshake);
+    return handshake->has_failed_to_connect && !handshake->has_connected;
+}
+
+bool handshake_check(struct handshake *handshake, const struct key *key, struct error *error)
+{
+    take_events(handshake);
     if (handshake->refusal == HANDSHAKE_UNREFUSED && handshake->hang_up_count < TELLING_HANG_UPS)
         return true;
     if (!key)

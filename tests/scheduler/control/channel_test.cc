@@ -1,6 +1,7 @@
 // What ZeroMQ does with peers that stop reading, or come back while their old connection lingers.
 #include "tests/support/support.h"
 
+#include <filesystem>
 #include <msgpack.h>
 #include <zmq.h>
 
@@ -94,4 +95,60 @@ TEST_F(Channels, APeerThatComesBackIsHeardWhileItsOldConnectionStillStands)
     ASSERT_TRUE(channel_send(&server, &anew, &note));
     EXPECT_TRUE(eventually([&] { return hears(successor); }));
     EXPECT_FALSE(hears(client));
+}
+
+// In namespaces of its own, where the test can say what names mean.
+TEST(SchedulersAddress, MayBeOfEitherFamily)
+{
+    const Scratch scratch;
+    const std::string script = R"(
+        PATH=$PATH:/usr/sbin:/sbin
+        ip link set lo up && ip address add fd00::5/128 dev lo nodad || exit
+        mount --bind "$1/hosts" /etc/hosts && mount --bind "$1/nsswitch" /etc/nsswitch.conf || exit
+        TACTUS_TEST_HAS_NAMES=1 exec "$0" --gtest_filter=SchedulersAddress.*)";
+
+    if (!getenv("TACTUS_TEST_HAS_NAMES")) {
+        if (run({"/usr/bin/unshare", "-Urnm", "true"}).status != 0 ||
+            access("/proc/net/if_inet6", F_OK) != 0)
+            SKIP_OUTSIDE_CI("this machine allows no user namespaces, or has no IPv6");
+        scratch.write("hosts", "fd00::5 six both\n127.0.0.5 four both\n");
+        scratch.write("nsswitch", "hosts: files\n");
+
+        const Outcome inside =
+            run({"/usr/bin/unshare", "-Urnm", "sh", "-c", script,
+                 std::filesystem::read_symlink("/proc/self/exe"), scratch.path()});
+        EXPECT_EQ(inside.status, 0) << inside.out << inside.err;
+        return;
+    }
+
+    const std::pair<std::string, std::string> cases[] = {{"[::]", "six"},
+                                                         {"[::]", "[fd00::5]"},
+                                                         {"[::]", "four"},
+                                                         {"0.0.0.0", "both"},
+                                                         {"[fd00::5]", "both"}};
+    int port = 7400;
+
+    for (const auto &[address, host] : cases) {
+        const std::string suffix = ":" + std::to_string(port++);
+        const std::string endpoint = "tcp://" + host + suffix;
+        const Process agent(
+            {kTactus, "agent", "--scheduler", endpoint, "--socket", scratch.path(suffix)});
+        const Process scheduler(
+            {kTactus, "scheduler", "--insecure", "--listen", "tcp://" + address + suffix});
+
+        EXPECT_TRUE(eventually([&] {
+            return Json(run({kTactus, "status", "--json", "--scheduler", endpoint}).out)["agents"]
+                       .number() == 1;
+        })) << endpoint
+            << " at " << address << ": " << scheduler.err() << agent.err();
+    }
+}
+
+TEST(SchedulersAddress, NeedsBracketsAroundAnIpv6Literal)
+{
+    struct error fault;
+
+    EXPECT_TRUE(channel_check_endpoint("tcp://[fe80::1%eth0]:7400", &fault));
+    ASSERT_FALSE(channel_check_endpoint("tcp://fd00::5:7400", &fault));
+    EXPECT_THAT(fault.text, testing::HasSubstr("write tcp://[ADDRESS]:PORT"));
 }
