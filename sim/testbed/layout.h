@@ -23,7 +23,7 @@ struct layout_link {
     uint32_t to;
     uint32_t nic; /* by which it leaves a host; 0 at a switch */
     double capacity_bps;
-    uint16_t leads_to[LAYOUT_MOST_NODES]; /* bit n: it is on a shortest path to that host's NIC n */
+    uint32_t leads_to[LAYOUT_MOST_NODES]; /* bit n: it is on a shortest path to that host's NIC n */
     uint32_t users;                       /* jobs, transfers and disturbances that may cross it */
     size_t last_user;                     /* counted from 1 */
 };

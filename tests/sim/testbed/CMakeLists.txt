@@ -6,7 +6,9 @@ tactus_test(testbed
     histogram_test.cc
     kernel_test.cc
     outage_test.cc
+    rails_test.cc
   LINKS
+    tactus_replay
     tactus_testbed
   NEEDS
     chaos testbed_programs

@@ -3,17 +3,12 @@
 
 #include "tests/support/support.h"
 
-// The emulator is loaded ahead of the sanitizer's runtime. For the other option, see .ci/run.
-inline constexpr char kEmulatorAsanOptions[] = "verify_asan_link_order=0:intercept_tls_get_addr=0";
+// The emulator is loaded ahead of the sanitizer's runtime, and NCCL has leaks of its own.
+inline constexpr char kEmulatorAsanOptions[] = "verify_asan_link_order=0:detect_leaks=0";
 
 class TestbedCommand : public testing::Test
 {
 protected:
-    TestbedCommand()
-    {
-        setenv("ASAN_OPTIONS", kEmulatorAsanOptions, 1);
-    }
-
     std::vector<std::string> words(const std::string &scenario, std::vector<std::string> flags = {})
     {
         flags.insert(flags.begin(), {kTactus, "testbed", scratch_.write("jobs.yaml", scenario)});
@@ -39,6 +34,9 @@ class Testbed : public TestbedCommand
 protected:
     void SetUp() override
     {
+        if (ranks() == "nccl")
+            setenv("ASAN_OPTIONS", kEmulatorAsanOptions, 1);
+
         const Outcome check = run({kTactus, "testbed", "--check", "--ranks", ranks()});
 
         if (check.status != 0)
