@@ -80,7 +80,7 @@ struct page_event {
 /* A port that the transport offers to NCCL, in the transport's own words. */
 struct page_nic {
     char name[NAME_BYTES]; /* "mlx5_0", "mlx5_0:2" for a second port, or "eth0" */
-    char pci_address[16];  /* "0000:3b:00.0"; "" for a virtual interface */
+    char pci_address[16];  /* "0000:3b:00.0", of its physical function; "" where it has none */
     uint64_t speed_bps;    /* 0 where unknown */
     uint32_t goodput_ppm;  /* payload per million bytes on the wire; 0 where unknown */
 };

@@ -12,7 +12,7 @@ SCHEMA(setting_list, LIST(setting_list, settings, setting_count, ctl_setting));
 SCHEMA(member_lesson, FIELD(member_lesson, member), FIELD(member_lesson, busy_s),
        FIELD(member_lesson, idle_s), FIELD(member_lesson, work_s), FIELD(member_lesson, debt_s));
 
-SCHEMA(report_nic, FIELD(report_nic, name));
+SCHEMA(report_nic, FIELD(report_nic, name), FIELD(report_nic, is_rdma));
 
 SCHEMA(report_rank, FIELD(report_rank, rank), FIELD(report_rank, receive_nics));
 

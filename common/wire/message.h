@@ -53,6 +53,7 @@ struct member_lesson {
 
 struct report_nic {
     const char *name;
+    bool is_rdma; /* said only of those that the agent lists */
 };
 
 struct report_rank {

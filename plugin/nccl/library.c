@@ -44,12 +44,9 @@ static void *open_by_either_name(const char *prefix, const char *name, int flags
 
 void *library_find_loaded(const char *prefix, const char *name)
 {
-    void *library = open_by_either_name(prefix, name, RTLD_LAZY | RTLD_NOLOAD);
+    void *library = open_by_either_name(prefix, name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 
-    if (!library || !is_ours(library))
-        return library;
-    dlclose(library);
-    return NULL;
+    return library && !is_ours(library) ? library : NULL;
 }
 
 void *library_open(const char *prefix, const char *name, bool *is_absent, struct error *error)

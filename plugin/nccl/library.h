@@ -10,7 +10,7 @@
  */
 void *library_open(const char *prefix, const char *name, bool *is_absent, struct error *error);
 
-/* The same, but only one that is loaded already and is not ours. The caller closes it. */
+/* The same, but only one that is loaded already and is not ours. */
 void *library_find_loaded(const char *prefix, const char *name);
 
 /* The library's symbol "FAMILY_vVERSION", or NULL. */

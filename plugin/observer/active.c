@@ -23,7 +23,7 @@ static bool has_sent_all(const struct active_state *state)
 static void review_blocking(struct active_set *set, struct active_collective *collective)
 {
     struct active_state *state = &collective->state;
-    const bool awaits_launch = !state->has_launch && state->launch.kind != COLLECTIVE_SENDRECV;
+    const bool awaits_launch = !state->has_launch && active_is_launched_by_all(state->launch.kind);
     const bool is_blocking =
         collective->is_open && (state->long_sends > 0 || !has_received_all(state) || awaits_launch);
 
@@ -33,8 +33,21 @@ static void review_blocking(struct active_set *set, struct active_collective *co
         store_relaxed(&collective->has_blocked, true);
 }
 
+/* Each collective needs a slot at least, so the kernel of a ninth cannot end. */
+static void count_on_connection(struct active_set *set, uint16_t connection, bool is_added)
+{
+    uint8_t *count = &set->connections.entries[connection].collective_count;
+    const bool was_full = *count > ACTIVE_SLOTS;
+
+    *count = (uint8_t)(is_added ? *count + 1 : *count - 1);
+    store_relaxed(&set->blocking_count, set->blocking_count + (*count > ACTIVE_SLOTS) - was_full);
+}
+
 static void set_open(struct active_set *set, struct active_collective *collective, bool is_open)
 {
+    for (uint32_t i = 0; is_open != collective->is_open && i < collective->state.connection_count;
+         i++)
+        count_on_connection(set, collective->sends[i].connection, is_open);
     store_relaxed(&set->open_count, set->open_count + is_open - collective->is_open);
     collective->is_open = is_open;
     review_blocking(set, collective);
@@ -74,7 +87,6 @@ static void begin(struct active_set *set, struct active_collective *collective, 
 {
     store_relaxed(&collective->is_ordered, false);
     store_relaxed(&collective->has_blocked, false);
-    store_relaxed(&collective->id, task.task.id);
     store_relaxed(&collective->last_steps_sent, 0);
     store_relaxed(&collective->sent_bytes, 0);
     collective->state = (struct active_state){
@@ -166,6 +178,7 @@ static struct active_send *find_send(struct active_set *set, struct active_colle
     }
     if (state->connection_count == ACTIVE_CONNECTIONS)
         return to_peer;
+    count_on_connection(set, connection, true);
     state->unknown_connections += !connections[connection].has_nics;
     collective->sends[state->connection_count] = (struct active_send){connection, 0};
     return &collective->sends[state->connection_count++];
@@ -233,6 +246,15 @@ double active_expected_bytes(const struct active_set *set,
     return bytes->expected < bytes->bound ? bytes->expected : bytes->bound;
 }
 
+/* The agent is about to take the rank for idle. */
+static void report_others_again(struct active_set *set)
+{
+    for (uint32_t i = 0; set->open_count > 0 && i < set->used; i++) {
+        if (set->entries[i].is_open && set->entries[i].state.is_reported)
+            unsettle(&set->entries[i]);
+    }
+}
+
 static bool finish(struct active_set *set, struct active_collective *collective)
 {
     struct active_state *state = &collective->state;
@@ -253,6 +275,8 @@ static bool finish(struct active_set *set, struct active_collective *collective)
     state->receives_stopped = state->last_steps_received = state->receives;
     state->long_sends = 0;
     state->is_reported = false;
+    if (state->launch.id == set->reported_id)
+        report_others_again(set);
     return has_published;
 }
 
@@ -284,12 +308,9 @@ bool active_count(struct active_set *set, struct active_collective *collective,
         return false;
 
     const bool has_published = finish_earlier(set, collective);
-    /*
-     * Over a socket a send ends well before it arrives, so receives tell better when the links are
-     * free. But what a pipeline's stage receives may come long after what it sent.
+    /* Over a socket a send ends well before it arrives, so receives tell when the links are free.
      */
-    const bool is_done =
-        has_received_all(state) || (state->launch.kind == COLLECTIVE_SENDRECV && state->sends > 0);
+    const bool is_done = has_received_all(state) || (state->launch.is_pipeline && state->sends > 0);
 
     return (is_done && finish(set, collective)) || has_published;
 }

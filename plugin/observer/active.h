@@ -65,7 +65,6 @@ struct active_collective {
     bool is_settled;  /* its next chunk has nothing to tell */
     bool is_ordered;  /* the scheduler's orders apply to it */
     bool has_blocked; /* its chunks could be held at some time */
-    uint32_t id;
     uint32_t last_steps_sent;
     uint64_t sent_bytes;
 
@@ -75,9 +74,13 @@ struct active_collective {
 };
 
 struct active_set {
-    /* Any thread may read these two. */
+    /* Any thread may read these three. */
     uint32_t open_count;
+    /* Collectives that the GPU is waiting in, and connections with more of them than slots. */
     uint32_t blocking_count;
+    /* The agent follows one collective of a rank at a time, so its order is for all that overlap.
+     */
+    uint32_t reported_id;
 
     struct page_slot *slot;
     uint64_t next_age;
@@ -98,13 +101,23 @@ struct active_set {
 /* Whether the GPU is waiting for the proxy, so that a chunk may be held. Any thread may call. */
 static inline bool active_blocks_gpu(const struct active_set *set)
 {
-    return load_relaxed(&set->blocking_count) > 0 || load_relaxed(&set->open_count) > ACTIVE_SLOTS;
+    return load_relaxed(&set->blocking_count) > 0;
 }
 
 /* Whether an op has more steps than the GPU can hand over at once. */
 static inline bool active_is_long(union handle op)
 {
     return op.op.steps > ACTIVE_SLOTS || op.op.steps == 0;
+}
+
+/*
+ * Whether a relay can count on a launch of its own for a collective. It has no part in another
+ * rank's pipeline. Nor need it use the network in a broadcast or a reduce, and NCCL then tells it
+ * nothing of a graph's replay.
+ */
+static inline bool active_is_launched_by_all(enum collective_kind kind)
+{
+    return kind != COLLECTIVE_SENDRECV && kind != COLLECTIVE_BROADCAST && kind != COLLECTIVE_REDUCE;
 }
 
 /* Forgets everything, and reports further collectives to `slot`, which may be NULL. */

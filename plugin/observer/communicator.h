@@ -21,8 +21,9 @@ struct communicator {
     uint64_t id_bits; /* as in a context, plus one; 0 while closed */
 
     /*
-     * Taken at the boundaries of collectives, never for a chunk and never across a wait. It is
-     * contended by the launching thread and, with PXN, by the proxy threads of other ranks.
+     * Taken at the boundaries of ops, and for chunks only until the NICs of a collective's
+     * connections are known; never across a wait. It is contended by the launching thread and, with
+     * PXN, by the proxy threads of other ranks.
      */
     pthread_mutex_t lock;
     struct launches launches;

@@ -4,7 +4,10 @@
 #include "plugin/observer/nics.h"
 
 /* The rest of the table stays empty, which keeps searches short. */
-#define MAX_COUNT (CONNECTIONS * 3 / 4)
+#define MAX_COUNT (CONNECTIONS * 7 / 8)
+
+/* One wide all-to-all could fill it, and leave no room for rings and trees. */
+#define MAX_COUNT_FOR_P2P (CONNECTIONS / 2)
 
 uint16_t connections_find(struct connections *connections, const struct nccl_proxy_op_event *op,
                           bool is_p2p)
@@ -18,13 +21,13 @@ uint16_t connections_find(struct connections *connections, const struct nccl_pro
         if (index == CONNECTION_NONE)
             continue;
         if (!entry->is_used) {
-            if (connections->count == MAX_COUNT)
+            if (connections->count >= (is_p2p ? MAX_COUNT_FOR_P2P : MAX_COUNT))
                 return CONNECTION_NONE;
 
             /* NCCL connects before it starts an op. */
             const uint64_t nics = nics_of_all_senders();
 
-            *entry = (struct connection){nics, peer, op->channel, is_p2p, true, nics != 0};
+            *entry = (struct connection){nics, peer, op->channel, 0, is_p2p, true, nics != 0};
             connections->count++;
         }
         if (entry->peer == peer && entry->channel == op->channel && entry->is_p2p == is_p2p)

@@ -19,6 +19,7 @@ struct connection {
     uint64_t nics; /* as in nics.h */
     uint32_t peer;
     uint8_t channel;
+    uint8_t collective_count; /* active ones that send on it */
     bool is_p2p;
     bool is_used;
     bool has_nics; /* else `nics` has yet to be found out */

@@ -17,11 +17,11 @@ static bool has_begun;
 static int64_t held_ns;
 static int64_t untracked_held_ns;
 
-void drain_note_hold(int64_t now_ns, bool is_tracked)
+void drain_note_hold(int64_t until_ns, bool is_tracked)
 {
-    store_relaxed(&held_ns, now_ns);
+    store_relaxed(&held_ns, until_ns);
     if (!is_tracked)
-        store_relaxed(&untracked_held_ns, now_ns);
+        store_relaxed(&untracked_held_ns, until_ns);
 }
 
 bool drain_has_begun(void)

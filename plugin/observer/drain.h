@@ -13,5 +13,6 @@
 /* Registers the exit handler, once. After CUDA has started, so that it runs before CUDA's own. */
 void drain_prepare(void);
 
-void drain_note_hold(int64_t now_ns, bool is_tracked);
+/* A send is held until about then. */
+void drain_note_hold(int64_t until_ns, bool is_tracked);
 bool drain_has_begun(void);

@@ -12,6 +12,9 @@
  */
 #define ALLTOALL_PEER_PERCENT 75
 
+/* Of a pipeline's stage. With no more ranks than those, it too exchanges with all. */
+#define MAX_NEIGHBOURS 2
+
 /* A collective below this adds nothing to any group, so its ops can be spared the lock. */
 #define TINY_BYTES (16 * 1024)
 
@@ -121,7 +124,8 @@ static void join_group(struct launches *launches, struct kernel *kernel, uint32_
 
     if (!group->launch || group->launch->id != id) {
         group->launch = add_launch(launches, id, COLLECTIVE_SENDRECV);
-        group->seems_alltoall = is_alltoall(group, launches->size);
+        group->follows_alltoall = is_alltoall(group, launches->size);
+        group->sends_to_self = false;
         group->send_peers = 0;
         group->receive_peers = 0;
         memset(launches->seen, 0, launches->size);
@@ -139,7 +143,7 @@ static void note_peer(struct launches *launches, uint32_t peer, bool is_send)
         return;
     launches->seen[peer] |= direction;
     if (peer == launches->rank)
-        group->seems_alltoall = true;
+        group->sends_to_self = true;
     else if (is_send)
         group->send_peers++;
     else
@@ -156,18 +160,22 @@ union handle launches_add_p2p(struct launches *launches, struct kernel *kernel, 
         join_group(launches, kernel, find_p2p_id(launches, call));
     note_peer(launches, (uint32_t)event->peer, is_send);
 
+    const struct p2p_group *group = &launches->group;
     struct launch *launch = kernel->p2p;
 
     kernel->collective_bytes += bytes;
     launch->bytes += bytes;
     launch->is_small = launch->bytes < small_bytes;
-    if (is_alltoall(&launches->group, launches->size))
+    if (is_alltoall(group, launches->size))
         launch->kind = COLLECTIVE_ALLTOALL;
+    launch->is_pipeline = launch->kind == COLLECTIVE_SENDRECV ||
+                          (launches->size <= MAX_NEIGHBOURS + 1 && !group->sends_to_self);
     /*
      * What the group will turn out to be is not known yet, so the handle has a forecast for a rank
      * that relays it. An all-to-all mostly follows another, or begins with a send to oneself.
      */
-    return make_task(launches->group.seems_alltoall ? COLLECTIVE_ALLTOALL : COLLECTIVE_SENDRECV,
+    return make_task(group->follows_alltoall || group->sends_to_self ? COLLECTIVE_ALLTOALL
+                                                                     : COLLECTIVE_SENDRECV,
                      launch->id, volume_of_p2p(event));
 }
 

@@ -26,7 +26,8 @@ struct launch {
     uint32_t id;
     uint8_t kind; /* enum collective_kind; of several, the first's */
     bool is_small;
-    bool is_whole; /* all of its tasks have been announced */
+    bool is_pipeline; /* what it receives may come long after what it sends */
+    bool is_whole;    /* all of its tasks have been announced */
 };
 
 /* The kernel whose tasks a thread is announcing. A zeroed one has none yet. */
@@ -45,7 +46,8 @@ struct p2p_group {
     uint32_t call_id;
     uint32_t send_peers;
     uint32_t receive_peers;
-    bool seems_alltoall;
+    bool sends_to_self;
+    bool follows_alltoall;
 };
 
 struct launches {

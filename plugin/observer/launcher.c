@@ -41,7 +41,8 @@ void launcher_end_kernel(void)
     fetch_and_add(&throttle->slot->counters.collectives, ended.kernel.collective_count);
     client_tend(clock_now_ns());
     client_ring_if_asleep(throttle->page);
-    /* The kernel and its ops are on their way by now, so no peer waits with us. */
+    /* This slows the job down to its limit and keeps nothing back: the proxy has the ops already.
+     */
     if (is_large)
         throttle_await_overdraft(throttle, ended.overdraft_ends_ns);
 }

@@ -30,8 +30,11 @@ static uint32_t list_sends(const struct active_set *set, const struct active_col
 static uint64_t size_to_report(const struct active_state *state, double sent_bytes,
                                uint64_t small_bytes)
 {
-    /* No launch of ours speaks for what we relay for a pipeline, so that is sized by its ops. */
-    if (state->launch.kind == COLLECTIVE_SENDRECV && state->relayed_sends > 0)
+    const enum collective_kind kind = state->launch.kind;
+
+    /* What we relay is sized by its ops where no launch of ours speaks for it, or may ever do. */
+    if (state->relayed_sends > 0 &&
+        (kind == COLLECTIVE_SENDRECV || (!state->has_launch && !active_is_launched_by_all(kind))))
         return sent_bytes >= (double)small_bytes ? (uint64_t)sent_bytes : 0;
     return state->has_launch && !state->launch.is_small ? state->launch.bytes : 0;
 }
@@ -65,6 +68,8 @@ bool report_collective(struct active_set *set, struct active_collective *collect
         events[0].bytes > 0 && has_agent &&
         page_publish(set->slot, events, 1 + list_sends(set, collective, sent_bytes, events + 1));
 
+    if (has_published)
+        store_relaxed(&set->reported_id, state->launch.id);
     /* A standing order is for a collective that the scheduler is about to hear of. */
     state->is_reported |= has_published;
     store_relaxed(&collective->is_ordered, state->is_reported);

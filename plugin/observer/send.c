@@ -33,8 +33,10 @@ OFF_PATH static void settle(struct communicator *communicator, union handle step
     if (collective && collective->is_open) {
         if (connection != CONNECTION_NONE && !set->connections.entries[connection].has_nics)
             active_note_nics(set, connection, nics_of_sender(sender));
-        if (!sender || bytes > PAGE_MAX_PACED_BYTES)
+        if ((!sender || bytes > PAGE_MAX_PACED_BYTES) && collective->state.bypass == BYPASS_NONE) {
             collective->state.bypass = sender ? BYPASS_REGISTERED : BYPASS_NOT_INTERCEPTED;
+            collective->state.owes_report = true;
+        }
         has_published = report_collective(
             set, collective, client_small_bytes(communicator->throttle.page), has_agent, now_ns);
     }
@@ -56,7 +58,8 @@ static inline struct send take_offer(const void *sender, size_t bytes)
         return send;
     }
     send.collective = send_find_collective(send.communicator, send.step);
-    if (send.collective && !load_relaxed(&send.collective->is_settled))
+    if (send.collective &&
+        (!load_relaxed(&send.collective->is_settled) || bytes > PAGE_MAX_PACED_BYTES))
         settle(send.communicator, send.step, sender, bytes);
     return send;
 }
@@ -64,7 +67,8 @@ static inline struct send take_offer(const void *sender, size_t bytes)
 static struct throttle_send pacing_of(const struct send *send)
 {
     if (send->collective && load_relaxed(&send->collective->is_ordered))
-        return (struct throttle_send){THROTTLE_ORDERED, load_relaxed(&send->collective->id)};
+        return (struct throttle_send){THROTTLE_ORDERED,
+                                      load_relaxed(&send->communicator->active.reported_id)};
     return (struct throttle_send){
         send->step.op.collective == SEND_SMALL ? THROTTLE_NEVER_HELD : THROTTLE_LIMITED, 0};
 }

@@ -1,5 +1,6 @@
 #include "plugin/shim/device.h"
 
+#include "common/base/array.h"
 #include "plugin/nccl/properties.h"
 #include "plugin/observer/nics.h"
 #include "plugin/transport/host/sysfs.h"
@@ -19,29 +20,29 @@ static bool get(const struct device_source *source, int device,
     return source->get_properties(device, properties) == NCCL_SUCCESS && properties->name;
 }
 
-/*
- * NCCL adds the PCI function to a port's number, so that says nothing by itself. It does tell apart
- * the ports of one device, which are listed together.
- */
-static void name_nic(const struct device_source *source, int device,
-                     const struct nccl_properties_v12 *properties, struct page_nic *nic)
+/* NCCL adds the PCI function to a port's number, so that counts only where a device has several. */
+static void add_port_number(const struct nccl_properties_v12 *properties, struct page_nic *nic)
 {
-    struct nccl_properties_v12 before;
-    int port = 1;
+    const size_t length = strlen(nic->name);
 
-    name_copy(nic->name, properties->name);
-    while (device >= port && get(source, device - port, &before) &&
-           strcmp(before.name, nic->name) == 0 && before.port != properties->port)
-        port++;
+    if (properties->port > 1 && *sysfs_resolve("class/infiniband/%s/ports/2", nic->name).text)
+        snprintf(nic->name + length, sizeof nic->name - length, ":%d", properties->port);
+}
 
-    size_t length = strlen(nic->name);
+/*
+ * NCCL rounds off the address that it gives, so we look for ourselves. A virtual function sends on
+ * the cable of its physical one.
+ */
+static void find_pci_address(const char *device, struct page_nic *nic)
+{
+    static const char *const classes[] = {"infiniband", "net"};
+    struct sysfs_text path = {""};
 
-    if (length > strlen(DIRECT_SUFFIX) &&
-        strcmp(nic->name + length - strlen(DIRECT_SUFFIX), DIRECT_SUFFIX) == 0)
-        length -= strlen(DIRECT_SUFFIX);
-    nic->name[length] = '\0';
-    if (port > 1)
-        snprintf(nic->name + length, sizeof nic->name - length, ":%d", port);
+    for (size_t i = 0; i < 2 * COUNT_OF(classes) && !*path.text; i++)
+        path =
+            sysfs_resolve("class/%s/%s/device%s", classes[i / 2], device, i % 2 ? "" : "/physfn");
+    if (*path.text)
+        snprintf(nic->pci_address, sizeof nic->pci_address, "%.15s", strrchr(path.text, '/') + 1);
 }
 
 /* Where the kernel knows no speed, NCCL says 10 Gbit/s. Pacing on a guess would do harm. */
@@ -60,42 +61,54 @@ static void describe_socket(struct page_nic *nic)
     }
 }
 
-/* None for a fused device. */
-static uint64_t add_port(const struct device_source *source, int device)
+/* The device's name in sysfs. */
+static void find_device_name(const struct nccl_properties_v12 *properties, char name[NAME_BYTES])
+{
+    name_copy(name, properties->name);
+
+    char *suffix = strrchr(name, '_');
+
+    if (suffix && strcmp(suffix, DIRECT_SUFFIX) == 0)
+        *suffix = '\0';
+}
+
+/* None for a fused device. Sets `*is_new` if it was not in the page. */
+static uint64_t add_port(const struct device_source *source, int device, bool *is_new)
 {
     struct nccl_properties_v12 properties;
     struct page_nic nic = {0};
+    char name[NAME_BYTES];
 
     if (!get(source, device, &properties) || properties.fusion.count > 1)
         return 0;
-
-    const char *last_slash = properties.pci_path ? strrchr(properties.pci_path, '/') : NULL;
-
-    snprintf(nic.pci_address, sizeof nic.pci_address, "%s", last_slash ? last_slash + 1 : "");
+    find_device_name(&properties, name);
+    name_copy(nic.name, name);
+    add_port_number(&properties, &nic);
+    if (nics_find(nic.name))
+        return nics_find(nic.name);
+    find_pci_address(name, &nic);
     nic.speed_bps = properties.speed_mbps > 0 ? (uint64_t)properties.speed_mbps * 1000000 : 0;
     nic.goodput_ppm = source->goodput_ppm ? source->goodput_ppm(device) : 0;
-    name_nic(source, device, &properties, &nic);
-
-    const uint64_t known = nics_find(nic.name);
-
-    if (!known && source->is_nccl_socket)
+    if (source->is_nccl_socket)
         describe_socket(&nic);
-    return known ? known : nics_add(&nic);
+    *is_new = true;
+    return nics_add(&nic);
 }
 
 uint64_t device_find_nics(const struct device_source *source, int device)
 {
     struct nccl_properties_v12 properties;
-    uint64_t nics = 0;
+    bool is_new = false;
+    uint64_t nics = add_port(source, device, &is_new);
     int count = 0;
 
-    if (source->devices(&count) != NCCL_SUCCESS || !get(source, device, &properties))
-        return 0;
-    for (int each = 0; each < count && each < PAGE_NICS; each++)
-        add_port(source, each);
-    if (properties.fusion.count <= 1)
-        return add_port(source, device);
-    for (int i = 0; i < properties.fusion.count && i < NCCL_FUSED_DEVICES_V12; i++)
-        nics |= add_port(source, properties.fusion.devices[i]);
+    if (!nics && get(source, device, &properties)) {
+        for (int i = 0; i < properties.fusion.count && i < NCCL_FUSED_DEVICES_V12; i++)
+            nics |= add_port(source, properties.fusion.devices[i], &is_new);
+    }
+    if (is_new && source->devices(&count) == NCCL_SUCCESS) {
+        for (int other = 0; other < count && other < PAGE_NICS; other++)
+            add_port(source, other, &is_new);
+    }
     return nics;
 }

@@ -145,10 +145,8 @@ static void find_site_plugins(struct search *search)
     for (const char *name; (name = strsep(&rest, ","));) {
         void *library = *name ? library_find_loaded("libnccl-net", name) : NULL;
 
-        if (!library)
-            continue;
-        find_site_tables(search, library);
-        dlclose(library);
+        if (library)
+            find_site_tables(search, library);
     }
 }
 

@@ -56,7 +56,8 @@ void host_list_nics(struct host *host, const struct host_nics *nics)
 {
     host->membership.nics = *nics;
     for (size_t i = 0; i < nics->count; i++)
-        host->listed_nics[i].name = host->membership.nics.items[i].name.text;
+        host->listed_nics[i] = (struct report_nic){host->membership.nics.items[i].name.text,
+                                                   nics->items[i].nic.port > 0};
     host->owes_whole = true;
 }
 

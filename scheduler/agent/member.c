@@ -38,10 +38,10 @@ static bool is_spoken_for(const struct member *member)
 {
     const enum collective_kind kind = member->collective.kind;
 
-    /* In the other kinds, the speaker may have nothing to send. */
+    /* In the other kinds, the speaker may have little or nothing to send. */
     return member->order.voice == VOICE_SILENT &&
            (kind == COLLECTIVE_ALLREDUCE || kind == COLLECTIVE_ALLGATHER ||
-            kind == COLLECTIVE_REDUCESCATTER || kind == COLLECTIVE_ALLTOALL);
+            kind == COLLECTIVE_REDUCESCATTER);
 }
 
 static void tell(struct member *member, enum report_state state, struct outbox *outbox,
@@ -109,14 +109,17 @@ void member_leave(struct rank *rank, struct outbox *outbox, int64_t now_ns)
 
 uint8_t member_add_nic(struct member *member, const char *name)
 {
+    char *copy;
+
     for (size_t i = 0; i < member->nic_count; i++) {
         if (strcmp(member->nics[i].name, name) == 0)
             return (uint8_t)i;
     }
     if (!*name || member->nic_count == MESSAGE_MOST_NICS ||
         !ARRAY_RESERVE(member->nics, member->nic_capacity, member->nic_count + 1) ||
-        !(member->nics[member->nic_count].name = strdup(name)))
+        !(copy = strdup(name)))
         return MEMBER_NO_NIC;
+    member->nics[member->nic_count] = (struct report_nic){.name = copy};
     member->is_redescribed = true;
     return (uint8_t)member->nic_count++;
 }
@@ -245,10 +248,10 @@ void member_note_ready(struct rank *rank, const struct page_event *ready, struct
     const struct sends *pattern = &rank->patterns[ready->kind];
     const uint64_t known_sequence = find_sequence(rank, ready);
 
-    if (known_sequence == 0 || known_sequence != rank->sequence || ready->id != rank->collective)
+    if (known_sequence == 0 || known_sequence != rank->sequence || ready->id != rank->collective.id)
         rank->sent_before_bytes = rank->counters.sent_bytes;
     rank->is_running = true;
-    rank->collective = ready->id;
+    rank->collective = *ready;
     rank->sequence = known_sequence ? known_sequence : begin(member, ready);
     member->moved_ns = clock_later(member->moved_ns, ready->time_ns);
     if (rank->sequence != member->sequence)
@@ -267,10 +270,31 @@ void member_note_ready(struct rank *rank, const struct page_event *ready, struct
 
 void member_note_done(struct rank *rank, const struct page_event *done, struct outbox *outbox)
 {
-    if (done->id != rank->collective)
+    if (done->id != rank->collective.id)
         return;
     rank->is_running = false;
     finish_if_idle(rank->member, outbox, done->time_ns);
+}
+
+/*
+ * A rank may be in a collective of its own while another begins and ends a later one. Unless that
+ * is told again, the scheduler takes the member for idle, and leaves the rank at the standing rate.
+ */
+static void resume_overtaken(struct member *member, struct outbox *outbox, int64_t now_ns)
+{
+    const struct rank *first = member->ranks;
+
+    while (first && !first->is_running)
+        first = first->next;
+    if (!first || member->collective.state != REPORT_DONE)
+        return;
+
+    const uint64_t overtaken = first->sequence;
+    const uint64_t sequence = begin(member, &first->collective);
+
+    for (struct rank *rank = member->ranks; rank; rank = rank->next)
+        rank->sequence = rank->sequence == overtaken ? sequence : rank->sequence;
+    tell(member, REPORT_RUNNING, outbox, now_ns);
 }
 
 static double progress(const struct member *member)
@@ -361,6 +385,8 @@ int64_t member_busy_ns(const struct member *member, int64_t time_ns)
 
 void member_report(struct member *member, bool whole, struct outbox *outbox, int64_t now_ns)
 {
+    /* Only now, when all of the pages have been read, is a rank that seems to run sure to. */
+    resume_overtaken(member, outbox, now_ns);
     if (whole || member->is_redescribed)
         describe(member, outbox);
     for (uint32_t kind = 0; kind < COLLECTIVE_KINDS; kind++) {
@@ -404,7 +430,8 @@ void member_apply_order(const struct member *member, int64_t expiry_ns)
             gate_open(&rank->slot->gate);
         else
             gate_order(&rank->slot->gate,
-                       &(struct gate){expiry_ns, is_covered ? rank->collective : order->collective,
+                       &(struct gate){expiry_ns,
+                                      is_covered ? rank->collective.id : order->collective,
                                       member_part_bps(order->rate_bps, fraction),
                                       member_part_bps(order->standing_bps, fraction)});
     }

@@ -41,8 +41,8 @@ struct rank {
 
     /* Its latest collective. */
     bool is_running;
-    uint64_t collective;
-    uint64_t sequence; /* its place among the member's */
+    struct page_event collective; /* its PAGE_READY */
+    uint64_t sequence;            /* its place among the member's */
     double planned_bytes;
     uint64_t sent_before_bytes;
     struct sends patterns[COLLECTIVE_KINDS];

@@ -58,6 +58,7 @@ struct session {
     int64_t offset_taken_ns;
     struct named_nics listed_nics;
     bool are_nics_given;
+    bool lists_rdma;
     bool has_folded_nics; /* its jobs send from two that are one link of the fabric */
     bool needs_nic_review;
     uint32_t nic_count;  /* that it samples */

@@ -8,6 +8,12 @@ static bool is_placed(const struct cluster_member *member)
     return member && member->session && member->session->node != FABRIC_NONE;
 }
 
+static const struct cluster_member *peer_of(const struct cluster_member *member,
+                                            const struct report_send *send)
+{
+    return map_get(&member->communicator->member_by_rank, &send->peer, sizeof send->peer);
+}
+
 static void plug_in(struct cluster *cluster, const struct cluster_member *member, uint32_t nic)
 {
     struct fabric *fabric = cluster->fabric;
@@ -44,12 +50,12 @@ static size_t append(struct cluster *cluster, size_t count, const struct cluster
         return count;
     for (size_t i = 0; i < sends->count; i++) {
         const struct report_send *send = &sends->items[i];
-        const struct cluster_member *peer =
-            map_get(&member->communicator->member_by_rank, &send->peer, sizeof send->peer);
+        const struct cluster_member *peer = peer_of(member, send);
 
         if (!is_placed(peer) || peer->session->node == member->session->node || send->share == 0)
             continue;
 
+        const double share = fmin(send->share * sends->scale, MESSAGE_MOST_SHARE);
         const uint32_t from_link = nics_sending_link(member, send);
         const uint32_t to_link = nics_receiving_link(cluster, peer, send, from_link);
 
@@ -61,7 +67,7 @@ static size_t append(struct cluster *cluster, size_t count, const struct cluster
                                                 .to = peer->session->node,
                                                 .from_nic = (uint16_t)from_link,
                                                 .to_nic = (uint16_t)to_link,
-                                                .share = send->share * sends->scale / goodput};
+                                                .share = share / goodput};
     }
     return count;
 }
@@ -101,7 +107,11 @@ static bool check_member(const struct cluster *cluster, const struct cluster_mem
         return error_set(error, "it sends whole registered buffers, which cannot be paced; run it "
                                 "with NCCL_GRAPH_REGISTER=0 and NCCL_LOCAL_REGISTER=0");
     for (size_t i = 0; i < sends->count; i++) {
-        if (!nics_check_send(cluster, member, &sends->items[i], error))
+        const struct report_send *send = &sends->items[i];
+        const struct cluster_member *peer = peer_of(member, send);
+
+        if (!nics_check_send(cluster, member, send, error) ||
+            (is_placed(peer) && !nics_check_rail(cluster, member, peer, send, error)))
             return false;
     }
     return true;

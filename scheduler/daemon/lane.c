@@ -135,13 +135,26 @@ void lane_stall_member(struct cluster *cluster, struct cluster_member *member)
     member->running_turn = 0;
 }
 
-static bool begins_another(const struct lane *lane, const struct cluster_member *member,
+/* Whether the member's word that it is running begins another turn. */
+static bool begins_another(const struct lane *lane, struct cluster_member *member,
                            const struct report_event *event)
 {
     if (lane->sender)
         return !lane->is_open || event->id != lane->collective.id;
-    return recent_find(&lane->communicator->recent, event->id, member->joined_turn, lane->turn) ==
-           0;
+
+    const uint64_t turn =
+        recent_find(&lane->communicator->recent, event->id, member->joined_turn, lane->turn);
+
+    if (turn == 0 || turn == lane->turn)
+        return turn == 0;
+    /*
+     * A first word on an earlier one is merely late. But a member that is still in it after the
+     * others have ended must not be left at the standing rate.
+     */
+    if (turn == member->joined_turn)
+        return lane->running_count == 0;
+    member->joined_turn = turn;
+    return false;
 }
 
 static void begin(struct cluster *cluster, struct lane *lane, const struct report_event *event,

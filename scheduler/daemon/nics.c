@@ -14,6 +14,7 @@ void nics_take_list(struct session *session, const struct report *report)
 {
     copy_names(&session->listed_nics, report->listed_nics, report->listed_nic_count);
     session->are_nics_given = report->are_nics_given;
+    session->lists_rdma = report->listed_nic_count > 0 && report->listed_nics->is_rdma;
 }
 
 static uint32_t find_place(const struct named_nics *nics, const char *name)
@@ -72,7 +73,9 @@ static uint32_t find_link(const struct cluster *cluster, const struct session *s
 
     if (goes_by_fabric(cluster, session))
         return fabric_find_nic(cluster->fabric, session->node, name);
-    if (session->listed_nics.count == link_count && lists_any(session, offered))
+    /* A bond or a container's interface is in no list that the agent makes, but runs over one. */
+    if (session->listed_nics.count == link_count &&
+        (session->are_nics_given || session->lists_rdma || lists_any(session, offered)))
         return find_place(&session->listed_nics, name);
     if (offered->count != link_count)
         return NIC_NO_LINK;
@@ -150,6 +153,29 @@ bool nics_check_send(const struct cluster *cluster, const struct cluster_member 
                      "cannot tell which link of %s is %s; list a NIC for each of its links with "
                      "`tactus agent --nics`",
                      session->host, nic->name);
+}
+
+static bool goes_by_order(const struct cluster *cluster, const struct session *session)
+{
+    return cluster->sole_switch == FABRIC_NONE && !session->are_nics_given &&
+           !goes_by_fabric(cluster, session);
+}
+
+bool nics_check_rail(const struct cluster *cluster, const struct cluster_member *member,
+                     const struct cluster_member *peer, const struct report_send *send,
+                     struct error *error)
+{
+    const struct named_nic *nic = nic_of(member, send);
+    const uint32_t place = nic ? find_place(&peer->nics, nic->name) : NIC_NO_LINK;
+
+    if (place == NIC_NO_LINK || peer->nics.items[place].link == nic->link ||
+        peer->nics.items[place].link == NIC_NO_LINK || !goes_by_order(cluster, member->session) ||
+        !goes_by_order(cluster, peer->session))
+        return true;
+    return error_set(error,
+                     "%s and %s have unlike NICs, so it is not known which rail %s is on; list a "
+                     "NIC for each link with `tactus agent --nics`",
+                     member->session->host, peer->session->host, nic->name);
 }
 
 uint32_t nics_sending_link(const struct cluster_member *member, const struct report_send *send)

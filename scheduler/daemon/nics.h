@@ -7,8 +7,8 @@
  *   3. the NICs that the agent found, if it found one for each link;
  *   4. the NICs that NCCL had to choose from, if it had one for each link.
  *
- * The last two go by the order of the names, which puts one name on one rail on all hosts. Where
- * none fits, or two NICs come to one link, no rate that we ordered would be right.
+ * The last two go by the order of the names, and so need one name to be on one rail on all hosts.
+ * Where none fits, or two NICs come to one link, no rate that we ordered would be right.
  */
 #pragma once
 
@@ -32,6 +32,11 @@ bool nics_review_host(struct session *session);
 /* Fails, saying what to mend, unless the member's send leaves by a link that is known. */
 bool nics_check_send(const struct cluster *cluster, const struct cluster_member *member,
                      const struct report_send *send, struct error *error);
+
+/* Fails where the order of names puts the send's NIC on another rail of the peer's host. */
+bool nics_check_rail(const struct cluster *cluster, const struct cluster_member *member,
+                     const struct cluster_member *peer, const struct report_send *send,
+                     struct error *error);
 
 /* The number of the link that a send leaves by. The first, where that is not known. */
 uint32_t nics_sending_link(const struct cluster_member *member, const struct report_send *send);

@@ -73,7 +73,7 @@ void nic_read_again(const struct nic *nic, const char *root, struct nic_files *f
                     bool is_thorough, struct port_reading *reading);
 void nic_files_close(struct nic_files *files);
 
-/* Such as "0000:3b:00.0"; "" for a virtual one. */
+/* Such as "0000:3b:00.0"; "" for a virtual interface. */
 struct nic_name nic_pci_address(const struct nic *nic, const char *root);
 
 /* The interface that shares its cable; "" where there is none, as on InfiniBand. */

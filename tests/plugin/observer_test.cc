@@ -1,6 +1,7 @@
 // What the plugin tells the agent of the collectives that it sees.
 #include "tests/plugin/rig/nccl.h"
 
+#include <filesystem>
 #include <numeric>
 #include <random>
 #include <set>
@@ -362,6 +363,42 @@ TEST_P(Observer, ReportsACollectiveDoneOnlyWhenItsReceivesAreToo)
     }
 }
 
+TEST_P(Observer, ReportsAPipelinesExchangeDoneOnceItHasSentThoughItHasOnlyTwoRanks)
+{
+    Rank rank(plugin());
+    Op op = rank.start_op(rank.launch_p2p(exchange_with({1}, kMiB))[0], kMiB, kMiB);
+
+    rank.try_send(op);
+    EXPECT_EQ(agent->events().back().type, PAGE_DONE);
+}
+
+TEST_P(Observer, ReportsACollectiveAgainWhenOneThatOvertookItEnds)
+{
+    Rank rank(plugin(), {.size = 4});
+    Op ring = rank.start_op(rank.launch(), 4 * kMiB, kMiB);
+    Op send = rank.start_op(rank.launch_p2p({{"Send", 2, kMiB}})[0], kMiB, kMiB, {2});
+
+    rank.try_send(ring);
+    rank.finish(send);
+    agent->events();
+    rank.try_send(ring);
+    EXPECT_EQ(describe(agent->events()).at(0), "ready allreduce 4194304");
+}
+
+TEST_P(Observer, KeepsRoomForARingsConnectionsBesideThoseOfAWideAllToAll)
+{
+    Rank rank(plugin(), {.size = 1000});
+
+    for (int peer = 1; peer < 1000; peer++) {
+        Op op = rank.start_op(rank.launch_p2p({{"Send", peer, kMiB}})[0], kMiB, kMiB, {peer});
+
+        rank.finish(op);
+        agent->events();
+    }
+    rank.allreduce(kMiB);
+    EXPECT_EQ(agent->events().at(1).type, PAGE_SEND);
+}
+
 TEST_P(Observer, AsksForNoKernelEvents)
 {
     EXPECT_EQ(Rank(plugin()).mask, NCCL_EVENT_GROUP | NCCL_EVENT_COLLECTIVE | NCCL_EVENT_P2P |
@@ -540,6 +577,17 @@ TEST_P(Relaying, HoldsToTheLimitWhatComesBeforeOurOwnLaunch)
     EXPECT_NEAR(clock_seconds(clock.now_ns - start_ns), 175000 * 8 / 50e6, 0.002);
 }
 
+// As under a graph, whose replay NCCL does not announce on a rank that only relays.
+TEST_P(Relaying, ReportsABroadcastThatOurRankNeverHearsOf)
+{
+    Op op = relay.start_relayed_op(origin.context, origin.launch({"Broadcast"}), 4 * kMiB, kMiB);
+
+    relay.finish(op);
+    EXPECT_THAT(describe(agent->events()),
+                ElementsAre("ready broadcast 4194304", "send broadcast 4194304 to 3",
+                            "done broadcast 4194304"));
+}
+
 TEST_P(Relaying, ReportsAPipelinesSendThatOurRankHasNoPartIn)
 {
     relay.launch_p2p({{"Send", 2, 1000}});
@@ -573,18 +621,35 @@ TEST_P(Nics, AreNamedAsTheTransportNamesThemFromTheFirstCollective)
 
     rank.allreduce(kMiB);
     EXPECT_THAT(names_in(agent->page(), agent->events().at(1).nics), ElementsAre("sink1"));
-    EXPECT_THAT(names_in(agent->page(), UINT64_MAX), ElementsAre("sink0", "sink1"));
-    EXPECT_EQ(agent->page().nics[1].speed_bps, MOCK_VENDOR_SINK_MBPS * kMbps);
+    EXPECT_THAT(names_in(agent->page(), UINT64_MAX), ElementsAre("sink1", "sink0"));
+    EXPECT_EQ(agent->page().nics[0].speed_bps, MOCK_VENDOR_SINK_MBPS * kMbps);
 }
 
 TEST_P(Nics, OfAFusedDeviceAreAllOfItsPorts)
 {
+    scratch.write("class/infiniband/sink/ports/2/state", "");
+    variables.set("TACTUS_SYSFS=" + scratch.path());
     vendor_state().has_one_card = true;
 
     Rank rank(plugin(), {.device = 2});
 
     rank.allreduce(kMiB);
     EXPECT_THAT(names_in(agent->page(), agent->events().at(1).nics), ElementsAre("sink", "sink:2"));
+}
+
+TEST_P(Nics, ThatAreVirtualFunctionsHaveTheAddressOfTheirPhysicalOne)
+{
+    namespace fs = std::filesystem;
+
+    for (const char *folder : {"pci/0000:3b:00.1", "pci/0000:3b:02.4", "class/infiniband/sink0"})
+        fs::create_directories(scratch.path(folder));
+    fs::create_symlink("../0000:3b:00.1", scratch.path("pci/0000:3b:02.4/physfn"));
+    fs::create_symlink("../../../pci/0000:3b:02.4", scratch.path("class/infiniband/sink0/device"));
+    variables.set("TACTUS_SYSFS=" + scratch.path());
+
+    const Rank rank(plugin());
+
+    EXPECT_STREQ(agent->page().nics[0].pci_address, "0000:3b:00.1");
 }
 
 TEST_P(Nics, AreLearnedForEachConnectionOfARankThatUsesSeveral)

@@ -150,6 +150,26 @@ TEST_P(Pacing, HoldsASenderOnlyUntilItsKernelHasASlotForTheLastChunk)
     EXPECT_NEAR(seconds_for([&] { rank.finish(op); }), 0.11, 0.002);
 }
 
+TEST_P(Pacing, HoldsShortSendsOnlyWhileMoreWaitOnOneConnectionThanItHasSlots)
+{
+    Rank wide(plugin(), {.communicator = 2, .size = 16});
+    const auto queue = [&](const std::function<int(int)> &peer_of) {
+        std::vector<Op> ops;
+
+        for (int i = 0; i < 12; i++)
+            ops.push_back(wide.start_op(wide.launch_p2p({{"Send", peer_of(i), 400000}})[0], 400000,
+                                        400000, {.peer = peer_of(i), .receives = false}));
+        return seconds_for([&] {
+            for (Op &op : ops)
+                wide.finish(op);
+        });
+    };
+
+    keep([&] { agent->order(320 * kMbps, 1); });
+    EXPECT_NEAR(queue([](int) { return 1; }), 0.03, 0.002);
+    EXPECT_EQ(queue([](int i) { return 1 + i; }), 0);
+}
+
 TEST_P(Pacing, KeepsALimitOverCollectivesThatCannotBeHeldByDelayingTheNextLaunch)
 {
     keep([&] { agent->limit(80 * kMbps); });

@@ -55,7 +55,7 @@ static void send_report(struct crowd *crowd, struct synthetic *agent, bool wants
     const uint64_t count = (agent->step + 1) / 2;
     const bool whole = agent->serial == 0;
     const struct report_rank rank = {agent->rank, 1};
-    const struct report_nic nic = {"mlx5_0"};
+    const struct report_nic nic = {.name = "mlx5_0"};
     const struct report_send send = {.peer = (agent->rank + 1) % HOSTS_PER_JOB,
                                      .share = RING_SHARE};
     const struct report_member member = {.member = 1,

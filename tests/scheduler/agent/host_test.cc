@@ -158,3 +158,25 @@ TEST_F(Site, RanksAndHostsWithUnlikeBuffersGetRatesToMatch)
     EXPECT_NEAR(experts[1]->rate_bps(now_ns), 3 * first_bps, 1e3);
     EXPECT_NEAR(experts[2]->rate_bps(now_ns), 2 * first_bps, 1e3);
 }
+
+TEST_F(Site, ARankIsNotLeftAtTheStandingRateWhenALaterCollectiveEndsBeforeItsOwn)
+{
+    start_scheduler();
+    const Job job = start_job("a", {"h0", "h0", "h1"});
+    const Job other = start_job("other", {"h0", "h1"});
+
+    ready(other);
+    done(other);
+    job[0]->ready(kBytes, 2, now_ns, 1, COLLECTIVE_ALLTOALL);
+    ring();
+    // On its own host a send, and on another a collective of which the first knows nothing.
+    for (Sender *later : {job[1], job[2]}) {
+        later->collectives = 100;
+        later->ready(kBytes / 100, later == job[1] ? 2 : 0, now_ns, 1,
+                     later == job[1] ? COLLECTIVE_SENDRECV : COLLECTIVE_ALLTOALL);
+        ring();
+        done({later});
+        pass(2 * HOST_RENEWAL_NS, {{job[0]}});
+        EXPECT_GT(job[0]->rate_bps(now_ns), 0.9e9);
+    }
+}

@@ -139,6 +139,44 @@ TEST_F(Rails, AJobWhoseLinkIsUnknownIsNotPacedAndIsToldWhatToList)
     EXPECT_THAT(reason("a"), testing::AllOf(HasSubstr("mlx5_2"), HasSubstr("agent --nics")));
 }
 
+TEST_F(Rails, ANicThatTheOperatorHasNotListedIsNotTakenForOneThatIs)
+{
+    start_one_link_each();
+    list({"ens1"}, true);
+    exchange_on("a", kFirst, {"eno1"}, "eno1");
+    EXPECT_THAT(reason("a"), HasSubstr("which link of h2 is eno1"));
+}
+
+TEST_F(Rails, ABondIsTakenForAHostsOnlyInterfaceButNotForItsRdmaPort)
+{
+    start_one_link_each();
+    list({"eth0"});
+    exchange_on("a", kFirst, {"bond0"}, "bond0");
+    EXPECT_THAT(reason("a"), HasSubstr("shares no link"));
+    list({"mlx5_0"});
+    listed_nics.items->nic.port = 1;
+    exchange_on("b", kSecond, {"bond0"}, "bond0");
+    EXPECT_THAT(reason("b"), HasSubstr("is bond0"));
+}
+
+TEST_F(Rails, AreNotToldByTheOrderOfNamesWhereHostsDisagreeOnIt)
+{
+    Job job;
+
+    start_rails();
+    // On the second host the first rail is down, and a storage port makes up the number.
+    for (const Names &names : {kBoth, Names{"mlx5_1", "mlx5_2"}}) {
+        Sender &sender = senders.emplace_back("a", uint32_t(job.size()), 2);
+
+        sender.offer_nics(names);
+        sender.nics = job.empty() ? 2 : 1;
+        attach(kFirst[job.size()], sender);
+        job.push_back(&sender);
+    }
+    ready(job);
+    EXPECT_THAT(reason("a"), HasSubstr("which rail mlx5_1 is on"));
+}
+
 TEST_F(Rails, AreNotFoldedOntoTheOneLinkOfAFabricThatLacksThem)
 {
     start_one_link_each();
