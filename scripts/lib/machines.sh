@@ -5,7 +5,7 @@
 # shellcheck disable=SC2154  # test_packages is from packages.sh
 
 machine_packages=(
-    systemd dbus openssh-server openssh-client procps
+    systemd dbus openssh-server openssh-client procps libdw1
     munge slurm-client slurmctld slurmd
 )
 declare -A machine_init=()
@@ -17,7 +17,7 @@ machines_enter() {
         need_packages "${test_packages[@]}" mmdebstrap systemd-container
         nccl_provide
         configure build -DTACTUS_TESTS=ON
-        build build nccl_job nccl_layout
+        build build nccl_job tactus-emulator
         scripts/package >/dev/null
         machine_image=$(machines_image)
         export machine_image
@@ -26,11 +26,16 @@ machines_enter() {
     machine_folder=$(mktemp -d)
     trap machines_stop EXIT
     ip link add cluster up type bridge
-    # What a machine sees at /mnt: the package, and a job that a real NCCL drives without a GPU.
+    # What a machine sees at /mnt: the package, and a job that runs on the emulated GPU.
     mkdir -m 755 "$machine_folder/mnt"
-    cp build/packages/*.deb build/tests/bin/nccl_job "$machine_folder/mnt"
-    sed '1c /mnt/libnccl.so.2' build/tests/nccl.layout >"$machine_folder/mnt/layout"
+    cp build/packages/*.deb scripts/lib/two-ranks build/tests/bin/nccl_job \
+        build/lib/libtactus-emulator.so "$(machines_library libcudart)" "$machine_folder/mnt"
     echo "127.0.0.1 localhost" >"$machine_folder/hosts"
+}
+
+# machines_library NAME: prints the path of the one that the job links.
+machines_library() {
+    ldd build/tests/bin/nccl_job | awk -v name="$1.so" 'index($1, name) == 1 { print $3 }'
 }
 
 # Prints the folder of a system that has the package's dependencies, since apt will reach nothing.
@@ -79,7 +84,7 @@ machine_boot() {
         exec systemd-nspawn --boot --directory "$root" --machine "$name" --register=no --keep-unit \
             --link-journal=no --resolv-conf=off --console=read-only --network-bridge cluster \
             --bind-ro "$machine_folder/hosts:/etc/hosts" --bind "$machine_folder/mnt:/mnt" \
-            --bind-ro "$(head -1 build/tests/nccl.layout):/mnt/libnccl.so.2" &>"$root.log"
+            --bind-ro "$(machines_library libnccl):/mnt/libnccl.so.2" &>"$root.log"
     ) &
     eventually pgrep --parent $! --exact systemd >/dev/null || fail "$(cat "$root.log")"
     machine_init[$name]=$(pgrep --parent $! --exact systemd)

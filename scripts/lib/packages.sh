@@ -13,7 +13,7 @@ build_packages=(
 test_packages=(
     g++ libgtest-dev libgmock-dev
     libglpk-dev openssl
-    binutils gdb
+    binutils
     chromium
 )
 lint_packages=(clang-format clang-tidy git jq shellcheck)

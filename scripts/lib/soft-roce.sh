@@ -3,8 +3,8 @@
 # Debian's own kernel. The machine sees this one's files, read-only, and has no outside network. It
 # is emulated, so it needs neither root nor KVM. Source scripts/lib/build.sh first.
 
-soft_roce_folder=build/soft-roce
-soft_roce_modules=(virtio_pci 9pnet_virtio 9p dummy crc32_generic ib_uverbs rdma_rxe)
+soft_roce_modules=(virtio_pci 9pnet_virtio 9p dummy veth sch_tbf crc32_generic ib_uverbs rdma_rxe)
+soft_roce_folder=build/soft-roce/$(cksum <<<"${soft_roce_modules[*]}" | cut -d ' ' -f 1)
 soft_roce_limit=10m
 
 # soft_roce_unpack FOLDER: puts the kernel's files there without installing it.
@@ -69,7 +69,7 @@ soft_roce_run() (
     # The serial ports carry the kernel's log, the command's output and its status, in that order.
     # A loaded host can make the kernel's check of its timer fail, hence no_timer_check.
     timeout --foreground "$soft_roce_limit" qemu-system-x86_64 \
-        -accel tcg -cpu qemu64 -m 1024 \
+        -accel tcg -cpu qemu64 -m 4096 \
         -nodefaults -display none -no-reboot \
         -kernel "$soft_roce_folder/kernel" -initrd "$work/initrd" \
         -append "console=ttyS0 quiet panic=-1 no_timer_check mitigations=off" \

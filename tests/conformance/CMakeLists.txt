@@ -43,3 +43,10 @@ tactus_test(conformance
 if(NOT TACTUS_SANITIZE)
   tactus_test(pacing SERIAL SOURCES pacing_test.cc LINKS nccl_harness)
 endif()
+
+# Not for CTest: scripts/test-verbs runs it in a machine that has an RDMA device.
+add_executable(ib_test ib_test.cc)
+target_link_libraries(ib_test PRIVATE nccl_harness GTest::gtest_main)
+
+add_executable(nccl_bench bench.cc)
+target_link_libraries(nccl_bench PRIVATE nccl_harness)

@@ -30,14 +30,14 @@ protected:
     {
         Cluster cluster(site);
         const auto deviation = [&](const std::string &name) {
-            const Job job = cluster
-                                .start_limited(std::to_string(limit_mbps) + "Mbps",
-                                               {.name = name,
-                                                .steps = "allreduce:1000000 allreduce:12000000:4",
-                                                .variables = variables})
-                                .finished();
+            const Job job =
+                cluster
+                    .start_limited(
+                        std::to_string(limit_mbps) + "Mbps",
+                        {.name = name, .steps = "allreduce:12000000:5", .variables = variables})
+                    .finished();
 
-            return std::abs(job.step(3)["mbps"].number() / expected_mbps - 1);
+            return std::abs(job.step(2)["steady_mbps"].number() / expected_mbps - 1);
         };
 
         EXPECT_LT(best_below(0.1, deviation), 0.1);
@@ -66,7 +66,7 @@ TEST_P(Pacing, AJobBesideARareContenderIsNoSlowerForBeingCoordinated)
                            .steps = "allreduce:1000000 allreduce:1000000:1000:670",
                            .variables = variables});
 
-        EXPECT_TRUE(eventually([&] { return contender.step(0).exists(); })) << contender.log();
+        contender.await_step(0);
         const Job job = cluster.run({.name = mode + "-" + name,
                                      .steps = "allreduce:1000 allreduce:6000000:7:150",
                                      .variables = variables});

@@ -74,7 +74,12 @@ static cudaError_t map(void **start, size_t bytes, int file)
 
 static cudaError_t allocate_on_host(void **start, size_t bytes)
 {
-    return map(start, bytes, -1);
+    const cudaError_t result = map(start, bytes, -1);
+
+    /* NCCL clears tens of megabytes of this as it starts, and faults would be most of that time. */
+    if (result == cudaSuccess)
+        madvise(*start, bytes, MADV_HUGEPAGE);
+    return result;
 }
 
 static cudaError_t allocate_on_device(void **start, size_t bytes)

@@ -10,7 +10,7 @@
 #define STACK_BYTES (64 << 10)
 
 struct fiber {
-    TAILQ_ENTRY(fiber) link;
+    STAILQ_ENTRY(fiber) link;
     struct fiber *parent;
     int children;
     void (*run)(void *);
@@ -27,7 +27,7 @@ struct fiber {
 };
 
 struct scheduler {
-    TAILQ_HEAD(, fiber) fibers;
+    STAILQ_HEAD(, fiber) fibers;
     struct fiber *current;
     ucontext_t context;
     const uint32_t *abort_flag;
@@ -59,7 +59,7 @@ void fiber_spawn(void (*run)(void *), void *argument)
     fiber->context.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = sizeof fiber->stack};
     fiber->context.uc_link = &scheduler->context;
     makecontext(&fiber->context, enter, 0);
-    TAILQ_INSERT_TAIL(&scheduler->fibers, fiber, link);
+    STAILQ_INSERT_TAIL(&scheduler->fibers, fiber, link);
 }
 
 void fiber_join(void)
@@ -94,45 +94,48 @@ static bool can_move(const struct scheduler *owner, const struct fiber *fiber)
            fiber->is_ready(fiber->ready_argument);
 }
 
-static bool can_any_move(const void *argument)
+static struct fiber *first_ready(const struct scheduler *owner)
 {
-    const struct scheduler *owner = argument;
+    struct fiber *fiber = STAILQ_FIRST(&owner->fibers);
 
-    for (const struct fiber *fiber = TAILQ_FIRST(&owner->fibers); fiber;
-         fiber = TAILQ_NEXT(fiber, link)) {
-        if (can_move(owner, fiber))
-            return true;
-    }
-    return false;
+    while (fiber && !can_move(owner, fiber))
+        fiber = STAILQ_NEXT(fiber, link);
+    return fiber;
 }
 
-static void give_each_a_turn(struct scheduler *own)
+static bool can_any_move(const void *owner)
 {
-    for (struct fiber *fiber = TAILQ_FIRST(&own->fibers), *next; fiber; fiber = next) {
-        if (can_move(own, fiber)) {
-            own->current = fiber;
-            swapcontext(&own->context, &fiber->context);
-            idle_note_progress();
-        }
-        next = TAILQ_NEXT(fiber, link);
-        if (fiber->has_returned) {
-            if (fiber->parent)
-                fiber->parent->children--;
-            TAILQ_REMOVE(&own->fibers, fiber, link);
-            free(fiber);
-        }
+    return first_ready(owner);
+}
+
+/* It goes to the back of the queue, unless it returns. */
+static void give_a_turn(struct scheduler *own, struct fiber *fiber)
+{
+    STAILQ_REMOVE(&own->fibers, fiber, fiber, link);
+    own->current = fiber;
+    swapcontext(&own->context, &fiber->context);
+    idle_note_progress();
+    if (!fiber->has_returned) {
+        STAILQ_INSERT_TAIL(&own->fibers, fiber, link);
+        return;
     }
+    if (fiber->parent)
+        fiber->parent->children--;
+    free(fiber);
 }
 
 void fibers_run(void (*run)(void *), void *argument, const uint32_t *abort_flag)
 {
-    struct scheduler own = {.fibers = TAILQ_HEAD_INITIALIZER(own.fibers), .abort_flag = abort_flag};
+    struct scheduler own = {.fibers = STAILQ_HEAD_INITIALIZER(own.fibers),
+                            .abort_flag = abort_flag};
 
     scheduler = &own;
     fiber_spawn(run, argument);
-    while (!TAILQ_EMPTY(&own.fibers)) {
-        if (can_any_move(&own))
-            give_each_a_turn(&own);
+    while (!STAILQ_EMPTY(&own.fibers)) {
+        struct fiber *fiber = first_ready(&own);
+
+        if (fiber)
+            give_a_turn(&own, fiber);
         else
             idle_sleep(can_any_move, &own);
     }

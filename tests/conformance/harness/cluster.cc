@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <thread>
 
 namespace
 {
@@ -17,18 +18,37 @@ std::string true_fabric(const Site &site)
            ", spines: 0, host_link: " + std::to_string(site.mbps) + "Mbps}\n";
 }
 
+// As eventually(), but it leaves most of the processor to what it waits for.
+bool patiently(const std::function<bool()> &condition)
+{
+    return eventually([&] {
+        const auto start = std::chrono::steady_clock::now();
+
+        if (condition())
+            return true;
+        std::this_thread::sleep_for(3 * (std::chrono::steady_clock::now() - start));
+        return false;
+    });
+}
+
 Words interfaces(const Site &site)
 {
     return site.nics.empty() ? Words{"lo"} : site.nics;
 }
 
-Words transport_variables(const Site &site)
+std::string rdma_device(const Site &site, int host)
+{
+    return "rxe" + std::to_string(site.rdma == Rdma::wire ? host + 1 : 0);
+}
+
+Words transport_variables(const Site &site, int host)
 {
     std::string names;
 
     // NCCL crashes in setting up GIN where no device is an mlx5.
-    if (site.uses_soft_roce)
-        return {"NCCL_SOCKET_IFNAME=dummy0", "NCCL_NET=IB", "NCCL_IB_HCA=rxe0", "NCCL_GIN_TYPE=0"};
+    if (site.rdma != Rdma::none)
+        return {"NCCL_SOCKET_IFNAME=dummy0", "NCCL_NET=IB",
+                "NCCL_IB_HCA=" + rdma_device(site, host), "NCCL_GIN_TYPE=0"};
     for (const std::string &nic : interfaces(site))
         names += (names.empty() ? "=" : ",") + nic;
     return {"NCCL_SOCKET_IFNAME=" + names, "NCCL_IB_DISABLE=1"};
@@ -67,8 +87,10 @@ Cluster::Cluster(const Site &site) : site_(site)
     const std::string fabric =
         scratch_.write("fabric", site.fabric.empty() ? true_fabric(site) : site.fabric);
 
-    if (!site.uses_soft_roce)
+    if (site.rdma == Rdma::none)
         network_.emplace(site.hosts, site.nics, site.mbps);
+    if (site.rdma == Rdma::wire)
+        wire_soft_roce(site.mbps);
     if (site.has_gdr)
         scratch_.write("topology.xml", nccl_topology(site.gpus, interfaces(site)));
     if (!site.has_scheduler)
@@ -78,12 +100,14 @@ Cluster::Cluster(const Site &site) : site_(site)
                              "--record", scratch_.path("recording")} +
                        site.scheduler_flags);
     for (int host = 0; host < site.hosts && site.has_agents; host++)
-        agents_.emplace_back(enter(host) +
-                             Words{kTactus, "agent", "--scheduler", endpoint(), "--host",
-                                   host_name(host), "--socket", scratch_.path(host_name(host)),
-                                   "--release-file", scratch_.path("release")} +
-                             site.agent_flags);
-    if (!eventually([&] { return status()["agents"].number() == agents_.size(); }))
+        agents_.emplace_back(
+            enter(host) +
+            Words{kTactus, "agent", "--scheduler", endpoint(), "--host", host_name(host),
+                  "--socket", scratch_.path(host_name(host)), "--release-file",
+                  scratch_.path("release")} +
+            (site.rdma == Rdma::none ? Words{} : Words{"--nics", rdma_device(site, host)}) +
+            site.agent_flags);
+    if (!patiently([&] { return status()["agents"].number() == agents_.size(); }))
         throw std::runtime_error("the daemons did not start: " + scheduler_->err() +
                                  (agents_.empty() ? "" : agents_.front().err()));
 }
@@ -121,7 +145,7 @@ Words Cluster::environment(int host, const Words &variables) const
     if (site_.has_gdr)
         words = words +
                 Words{"NCCL_TOPO_FILE=" + scratch_.path("topology.xml"), "TACTUS_EMULATOR_GDR=1"};
-    return words + transport_variables(site_) + variables;
+    return words + transport_variables(site_, host) + variables;
 }
 
 Words Cluster::command(const Launch &launch, int rank, const std::string &meeting) const
@@ -168,8 +192,9 @@ Job Cluster::start_limited(const std::string &rate, const Launch &launch)
     limit(launch.name, rate);
     Job job = start(paused);
 
+    job.await_step(0);
     // The scheduler sends the limit to each host that it has heard from.
-    if (!eventually(
+    if (!patiently(
             [&] { return status_of(launch.name)["hosts"].number() * site_.gpus >= launch.ranks; }))
         throw std::runtime_error("the scheduler did not see the job: " + job.log());
     job.resume("sleep:200");
@@ -209,7 +234,7 @@ Counts Cluster::counts(const std::string &job, const Counts &awaited) const
 {
     Counts counts;
 
-    eventually([&] {
+    patiently([&] {
         const Json found = status_of(job);
 
         counts = {found["collectives"].number(), found["collective_bytes"].number(),

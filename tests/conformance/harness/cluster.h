@@ -6,6 +6,13 @@
 
 #include <optional>
 
+// For the Soft-RoCE machine, where NCCL takes its IB transport and the hosts share one network.
+enum class Rdma {
+    none,
+    loopback, // all hosts use one device
+    wire,     // two hosts have a device each, at the ends of a shaped veth
+};
+
 struct Site {
     int hosts = 4; // named h0, h1 and so on, unless `host_names` has names
     Words host_names;
@@ -17,8 +24,7 @@ struct Site {
     // NVLink, and NICs that reach GPU memory, as nccl_topology() has them. PXN and registered
     // buffers need this.
     bool has_gdr = false;
-    // NCCL's IB transport on rxe0, in the network that the test is in. For the Soft-RoCE machine.
-    bool uses_soft_roce = false;
+    Rdma rdma = Rdma::none;
 
     std::string fabric; // the file's content, in any format; by default the site as it is
     Words scheduler_flags;

@@ -12,8 +12,9 @@ namespace
 {
 
 // Far longer than any job should need, even in a virtual machine on a busy host.
-constexpr std::chrono::seconds kPatience(120);
+constexpr std::chrono::seconds kPatience(150);
 constexpr std::chrono::seconds kPatienceOnceOneHasEnded(30);
+constexpr std::chrono::milliseconds kPollInterval(20);
 
 enum class State {
     running,
@@ -29,6 +30,11 @@ State state_of(const Process &process)
     if (child.si_pid == 0)
         return State::running;
     return child.si_code == CLD_EXITED && child.si_status == 0 ? State::succeeded : State::failed;
+}
+
+bool any_is(const std::deque<Process> &ranks, State state)
+{
+    return std::ranges::any_of(ranks, [&](const Process &rank) { return state_of(rank) == state; });
 }
 
 } // namespace
@@ -69,18 +75,32 @@ std::string Job::pipe(size_t rank) const
     return folder_ + "/pipe" + std::to_string(rank);
 }
 
+void Job::await(const std::string &goal, const std::function<bool()> &condition) const
+{
+    const auto deadline = std::chrono::steady_clock::now() + kPatience;
+
+    while (!condition()) {
+        if (any_is(ranks_, State::failed) || std::chrono::steady_clock::now() > deadline)
+            throw std::runtime_error(name_ + " did not " + goal + ": " + log());
+        std::this_thread::sleep_for(kPollInterval);
+    }
+}
+
+Json Job::await_step(int index) const
+{
+    await("end step " + std::to_string(index), [&] { return step(index).exists(); });
+    return step(index);
+}
+
 void Job::resume(const std::string &steps) const
 {
     for (size_t rank = 0; rank < ranks_.size(); rank++) {
         int file = -1;
 
         // Without a reader, this fails at once.
-        eventually([&] {
-            file = open(pipe(rank).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-            return file >= 0 || state_of(ranks_[rank]) != State::running;
+        await("reach its pause", [&] {
+            return (file = open(pipe(rank).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)) >= 0;
         });
-        if (file < 0)
-            throw std::runtime_error("a rank did not reach its pause: " + log(rank));
         // A new pipe, lest the next call find the rank still reading this one.
         unlink(pipe(rank).c_str());
         mkfifo(pipe(rank).c_str(), 0600);
@@ -102,19 +122,15 @@ const Process &Job::process(int rank) const
 testing::AssertionResult Job::finish()
 {
     auto deadline = std::chrono::steady_clock::now() + kPatience;
-    const auto any_is = [&](State state) {
-        return std::ranges::any_of(ranks_,
-                                   [&](const Process &rank) { return state_of(rank) == state; });
-    };
 
-    while (any_is(State::running) && !any_is(State::failed) &&
+    while (any_is(ranks_, State::running) && !any_is(ranks_, State::failed) &&
            std::chrono::steady_clock::now() < deadline) {
-        if (any_is(State::succeeded))
+        if (any_is(ranks_, State::succeeded))
             deadline =
                 std::min(deadline, std::chrono::steady_clock::now() + kPatienceOnceOneHasEnded);
-        std::this_thread::sleep_for(std::chrono::milliseconds(10));
+        std::this_thread::sleep_for(kPollInterval);
     }
-    if (!any_is(State::running) && !any_is(State::failed))
+    if (!any_is(ranks_, State::running) && !any_is(ranks_, State::failed))
         return testing::AssertionSuccess();
 
     testing::AssertionResult failure = testing::AssertionFailure();

@@ -38,6 +38,7 @@ public:
 
     // The line that the rank printed for its step of this index. -1 is the last so far.
     Json step(int index, int rank = 0) const;
+    Json await_step(int index) const;
 
     // What Tactus should have counted, by the job's own account and the emulated GPU's.
     Counts truth() const;
@@ -49,6 +50,7 @@ public:
     Words warnings() const;
 
 private:
+    void await(const std::string &goal, const std::function<bool()> &condition) const;
     std::string pipe(size_t rank) const;
 
     std::string name_;

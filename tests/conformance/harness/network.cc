@@ -85,3 +85,18 @@ Words Network::enter(int host) const
 {
     return inside(holders_.size() > 1 ? holders_.at(host + 1) : holders_.front());
 }
+
+void wire_soft_roce(int mbps)
+{
+    // Both addresses are this machine's, which Linux would otherwise not take from a wire. The
+    // queue holds all that NCCL can have in flight, since RoCE recovers badly from a loss.
+    must_run(shell("test -e /sys/class/infiniband/rxe0; mbps=" + std::to_string(mbps) + R"(
+        ip link add wire1 mtu 4200 type veth peer wire2 mtu 4200
+        for end in 1 2; do
+            echo 1 >/proc/sys/net/ipv4/conf/wire$end/accept_local
+            ip address add 198.51.100.$end/24 dev wire$end
+            ip link set wire$end up
+            tc qdisc add dev wire$end root tbf rate ${mbps}mbit burst 64k limit 32m
+            rdma link add rxe$end type rxe netdev wire$end
+        done)"));
+}

@@ -30,3 +30,7 @@ private:
     // A process that keeps a namespace: the switches' first, then each host's.
     std::deque<Process> holders_;
 };
+
+// Makes rxe1 and rxe2, at the ends of a veth that carries this rate each way. Soft-RoCE works only
+// in a machine's first namespace, so they are made there, and stay: it is for a throwaway machine.
+void wire_soft_roce(int mbps);

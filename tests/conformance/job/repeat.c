@@ -8,6 +8,13 @@
 #include <string.h>
 
 #define MAX_OPERATIONS 8
+/* The first round may connect, and the second starts rested, after the check of the first. */
+#define FIRST_STEADY_ROUND 2
+
+struct mark {
+    uint64_t sent_bytes;
+    int64_t busy_ns;
+};
 
 struct round {
     struct team *team;
@@ -131,23 +138,38 @@ static void count(struct rank *rank, const struct round *round)
     rank_count(rank, has_grouped_p2p ? groups : 0, 0);
 }
 
+static struct mark mark_now(const struct timings *timings)
+{
+    return (struct mark){rank_sent_bytes(), timings->total_ns};
+}
+
+static void report_rate(const char *name, struct mark start, struct mark end)
+{
+    report(", \"%s\": %.2f", name,
+           (double)(end.sent_bytes - start.sent_bytes) * 8e-6 /
+               clock_seconds(end.busy_ns - start.busy_ns));
+}
+
 void step_repeat(struct rank *rank, const char *text)
 {
     struct round round = parse(rank, text);
     struct timings timings = {0};
-    const uint64_t earlier_bytes = rank_sent_bytes();
+    const struct mark start = mark_now(&timings);
+    struct mark steady = start;
 
     if (round.captured)
         capture(&round);
     for (int64_t time = 0; time < round.times; time++) {
+        if (time == FIRST_STEADY_ROUND)
+            steady = mark_now(&timings);
         run(&round, &timings);
         /* A check takes longer than a fast collective, and would delay the peers' next. */
         for (size_t i = 0; i < round.operation_count && (time == 0 || time == round.times - 1); i++)
             operation_check(&round.operations[i]);
     }
     count(rank, &round);
-    report(", \"mbps\": %.1f",
-           (double)(rank_sent_bytes() - earlier_bytes) * 8e-6 / clock_seconds(timings.total_ns));
+    report_rate("mbps", start, mark_now(&timings));
+    report_rate("steady_mbps", steady, mark_now(&timings));
     timings_print(&timings, "");
     if (round.graph)
         MUST(cudaGraphExecDestroy(round.graph));
