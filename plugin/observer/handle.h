@@ -46,11 +46,11 @@ union handle {
         uint64_t communicator : HANDLE_COMMUNICATOR_BITS;
         uint64_t id : HANDLE_COMMUNICATOR_ID_BITS;
     } context;
-    /* A call of the application's: a group, or a send or receive in one. */
+    /* A call of the application's: a collective, a send or a receive. */
     struct {
         uint64_t type : 3;
         uint64_t is_captured : 1; /* in a CUDA graph */
-        uint64_t number : 32;
+        uint64_t id : 32;         /* of its group of sends and receives */
     } call;
     /* One collective, send or receive of a kernel: enough for another process to relay it. */
     struct {

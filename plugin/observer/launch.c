@@ -84,20 +84,22 @@ union handle launches_add_collective(struct launches *launches, struct kernel *k
     return make_task(kind, launch->id, volume_of_collective(event, kind, launches->size));
 }
 
-union handle launches_note_p2p_call(struct launches *launches, union handle group, bool is_captured)
+void launches_end_calls(struct launches *launches)
+{
+    launches->group.has_open_calls = false;
+}
+
+union handle launches_note_p2p_call(struct launches *launches, bool is_captured)
 {
     struct p2p_group *latest = &launches->group;
     union handle call = {0};
 
-    if (group.any.type != HANDLE_CALL)
-        return call;
-    if (group.call.number != latest->call_number) {
-        latest->call_number = group.call.number;
+    if (!latest->has_open_calls)
         latest->call_id = numbering_next_p2p(&launches->numbering);
-    }
+    latest->has_open_calls = true;
     call.call.type = HANDLE_CALL;
     call.call.is_captured = is_captured;
-    call.call.number = latest->call_id;
+    call.call.id = latest->call_id;
     return call;
 }
 
@@ -105,8 +107,8 @@ static uint32_t find_p2p_id(struct launches *launches, union handle call)
 {
     if (call.any.type != HANDLE_CALL)
         return numbering_next_p2p(&launches->numbering);
-    return call.call.is_captured ? numbering_next(&launches->numbering, call.call.number)
-                                 : call.call.number;
+    return call.call.is_captured ? numbering_next(&launches->numbering, call.call.id)
+                                 : call.call.id;
 }
 
 static bool is_alltoall(const struct p2p_group *group, uint32_t size)

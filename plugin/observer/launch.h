@@ -42,7 +42,7 @@ struct kernel {
 /* The sends and receives that the latest group has had so far. */
 struct p2p_group {
     struct launch *launch;
-    uint32_t call_number; /* of the last group that the application put a send or receive in */
+    bool has_open_calls; /* the application is adding to the group with this id: */
     uint32_t call_id;
     uint32_t send_peers;
     uint32_t receive_peers;
@@ -63,9 +63,13 @@ struct launches {
 /* False when out of memory. May be called again on the same struct, which starts out zeroed. */
 bool launches_reset(struct launches *launches, uint32_t rank, uint32_t size);
 
-/* The application calls for a send or receive within `group`. NCCL says so from profiler v5. */
-union handle launches_note_p2p_call(struct launches *launches, union handle group,
-                                    bool is_captured);
+/*
+ * From profiler v5, NCCL says when the application calls for a send or receive, and when it
+ * launches a kernel. Calls with no kernel between them are one group. NCCL's own event for a group
+ * would not do: it ends with the first group that is nested in it.
+ */
+union handle launches_note_p2p_call(struct launches *launches, bool is_captured);
+void launches_end_calls(struct launches *launches);
 
 /* These return the task's handle. `call` is its parent, which is a HANDLE_CALL from v5. */
 union handle launches_add_collective(struct launches *launches, struct kernel *kernel,

@@ -59,28 +59,25 @@ static union handle start_kernel(struct communicator *communicator)
     return handle;
 }
 
-static union handle make_call(uint32_t number)
-{
-    union handle handle = {0};
-
-    handle.call.type = HANDLE_CALL;
-    handle.call.number = number;
-    return handle;
-}
-
 /* With the communicator locked. */
 static union handle start_part(struct communicator *communicator, uint64_t type,
                                union handle parent, const union nccl_event_details *details)
 {
     struct launches *launches = &communicator->launches;
     const struct throttle *throttle = &communicator->throttle;
+    union handle call = {0};
 
     if (type == NCCL_EVENT_COLLECTIVE_API) {
         numbering_note_collective_call(&launches->numbering);
-        return make_call(0);
+        call.call.type = HANDLE_CALL;
+        return call;
+    }
+    if (type == NCCL_EVENT_KERNEL_LAUNCH) {
+        launches_end_calls(launches);
+        return (union handle){0};
     }
     if (type == NCCL_EVENT_P2P_API)
-        return launches_note_p2p_call(launches, parent, details->p2p_call.is_captured);
+        return launches_note_p2p_call(launches, details->p2p_call.is_captured);
     if (current.communicator != communicator)
         return (union handle){0};
     if (type == NCCL_EVENT_COLLECTIVE)
@@ -93,13 +90,9 @@ static union handle start_part(struct communicator *communicator, uint64_t type,
 union handle launcher_start(struct communicator *communicator, uint64_t type, union handle parent,
                             const union nccl_event_details *details)
 {
-    static uint32_t group_count;
-    const uint64_t parts =
-        NCCL_EVENT_COLLECTIVE_API | NCCL_EVENT_P2P_API | NCCL_EVENT_COLLECTIVE | NCCL_EVENT_P2P;
+    const uint64_t parts = NCCL_EVENT_COLLECTIVE_API | NCCL_EVENT_P2P_API |
+                           NCCL_EVENT_KERNEL_LAUNCH | NCCL_EVENT_COLLECTIVE | NCCL_EVENT_P2P;
 
-    /* A group may span communicators. */
-    if (type == NCCL_EVENT_GROUP_API)
-        return make_call(fetch_and_add(&group_count, 1) + 1);
     if (communicator && type == NCCL_EVENT_GROUP)
         return start_kernel(communicator);
     if (!communicator || !(type & parts))

@@ -9,10 +9,11 @@
 
 #include "plugin/nccl/profiler.h"
 
-/* Kernel events are left out: they add proxy work to every collective, and use up /dev/shm. */
+/* Events of a kernel's channels are left out: they add proxy work to every collective, and use up
+ * /dev/shm. */
 #define OBSERVER_EVENTS                                                                \
     (NCCL_EVENT_GROUP | NCCL_EVENT_COLLECTIVE | NCCL_EVENT_P2P | NCCL_EVENT_PROXY_OP | \
-     NCCL_EVENT_PROXY_STEP)
+     NCCL_EVENT_PROXY_STEP | NCCL_EVENT_KERNEL_LAUNCH)
 
 /* Returns the context, which is never NULL, and sets `*mask` to the events that it wants. */
 void *observer_init(uint64_t communicator, int rank, int ranks, int *mask);

@@ -35,8 +35,8 @@ target_link_libraries(nccl_harness PUBLIC test_support)
 add_dependencies(nccl_harness tactus tactus-emulator nccl-net-tactus nccl_job site_net)
 
 tactus_test(conformance
-  SOURCES counting_test.cc emulator_test.cc holding_test.cc loading_test.cc
-  LINKS nccl_harness
+  SOURCES counting_test.cc emulator_test.cc holding_test.cc loading_test.cc reporting_test.cc
+  LINKS nccl_harness tactus_wire
   NEEDS tactus_embedded_agent site_profiler stripped_nccl
 )
 # A sanitizer's slowness would be taken for a fault in pacing.

@@ -399,10 +399,11 @@ TEST_P(Observer, KeepsRoomForARingsConnectionsBesideThoseOfAWideAllToAll)
     EXPECT_EQ(agent->events().at(1).type, PAGE_SEND);
 }
 
-TEST_P(Observer, AsksForNoKernelEvents)
+TEST_P(Observer, AsksForNoEventsOfAKernelsChannels)
 {
     EXPECT_EQ(Rank(plugin()).mask, NCCL_EVENT_GROUP | NCCL_EVENT_COLLECTIVE | NCCL_EVENT_P2P |
-                                       NCCL_EVENT_PROXY_OP | NCCL_EVENT_PROXY_STEP);
+                                       NCCL_EVENT_PROXY_OP | NCCL_EVENT_PROXY_STEP |
+                                       NCCL_EVENT_KERNEL_LAUNCH);
 }
 
 TEST_P(Observer, CountsEveryReplayOfACudaGraphAndNeverHoldsItsLaunch)

@@ -202,6 +202,7 @@ std::vector<void *> Rank::call_p2p(size_t count, bool is_captured)
     event.details.p2p_call = {.is_captured = is_captured};
     for (void *&call : calls)
         stop(call = start(event, context));
+    stop(start({NCCL_EVENT_KERNEL_LAUNCH, event.parent}, context));
     stop(event.parent);
     return calls;
 }
