@@ -31,4 +31,4 @@ install(FILES systemd/sysusers.conf RENAME tactus.conf DESTINATION lib/sysusers.
 include(Package.cmake)
 
 # Only for the bundle that scripts/gpu-check makes.
-add_library(sparse-shm MODULE gpu-check/sparse_shm.c)
+add_library(roomy-shm MODULE gpu-check/roomy_shm.c)

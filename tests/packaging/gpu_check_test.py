@@ -106,6 +106,11 @@ class Verdict(unittest.TestCase):
         self.active.phases[Phase.LIMITED].job["sent_bytes"] *= 1.1
         self.assert_finds("limit of 250 Mbit/s it sent 480")
 
+    def test_a_limit_must_be_reached_unless_the_bare_job_is_as_slow(self) -> None:
+        for tenant, is_sound in (self.active, False), (self.bare, True):
+            tenant.phases[Phase.LIMITED].ranks[0].steps_s[:] = [3.0] * STEPS[Phase.LIMITED]
+            self.assertEqual(self.found() == [], is_sound)
+
     def test_another_network_fails(self) -> None:
         self.active.network = "IB"
         self.assert_finds("used the network IB")

@@ -59,7 +59,7 @@ class Check:
         machine.describe_host(self.report, programs)
         try:
             # This comes before the namespace, where CUDA could not create its device files.
-            found = machine.probe_pytorch(self.report, folder)
+            found = machine.probe_pytorch(self.report, programs, folder)
             self.shape_link(programs, isinstance(found, Installation) and bool(found.gpus))
             is_healthy = machine.consult_doctor(self.report, programs, folder)
         finally:

@@ -7,13 +7,16 @@ network that has GPUDirect.
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import shutil
+from pathlib import Path
+from typing import Mapping
 
 from .plan import HOSTS, LINK_BPS, TENANTS
 from .programs import Programs
 
-# NCCL reserves 34 MB for each rank.
+# NCCL takes 34 MB for each rank.
 SHM_BYTES = 48_000_000 * len(TENANTS) * len(HOSTS)
 
 SETTINGS = {
@@ -36,11 +39,6 @@ SETTINGS = {
     "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
     "OMP_NUM_THREADS": "1",
 }
-OWN_TRANSPORT = {
-    "TACTUS_TRANSPORT": "tcp",
-    "TACTUS_TCP_SPEED": f"{LINK_BPS}bps",
-    "NCCL_NET": "tactus",
-}
 DROPPED_PREFIXES = ("TACTUS_", "NCCL_DEBUG_FILE", "NCCL_COMM_ID", "TORCH_NCCL_TRACE_BUFFER_SIZE")
 TELLING_PREFIXES = ("NCCL_", "TORCH_", "PYTORCH_", "CUDA_VISIBLE_", "CUDA_MPS_", "LD_")
 
@@ -62,9 +60,27 @@ def free_shm_bytes() -> int:
     return shutil.disk_usage("/dev/shm").free if os.access("/dev/shm", os.W_OK) else 0
 
 
+def is_torch_compiled() -> bool:
+    torch = importlib.util.find_spec("torch")
+    folder = Path(torch.origin).parent if torch and torch.origin else Path()
+    return Path(importlib.util.cache_from_source(str(folder / "_dynamo/__init__.py"))).exists()
+
+
 def for_jobs(programs: Programs) -> dict[str, str]:
     variables = {**inherited(), **SETTINGS}
     if free_shm_bytes() < SHM_BYTES:
-        preloads = [str(programs.sparse_shm), variables.get("LD_PRELOAD")]
+        preloads = [str(programs.roomy_shm), variables.get("LD_PRELOAD")]
         variables["LD_PRELOAD"] = ":".join(filter(None, preloads))
+    # PyTorch fails to import if it cannot name its user, or make its cache under that name.
+    variables.setdefault("USER", "gpu-check")
+    variables["TORCHINDUCTOR_CACHE_DIR"] = str(programs.scratch / "inductor")
+    # Installed read-only and without bytecode, it would be compiled anew by every rank.
+    if not is_torch_compiled():
+        variables["PYTHONPYCACHEPREFIX"] = str(programs.scratch / "bytecode")
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)
     return variables
+
+
+def on_own_transport(variables: Mapping[str, str]) -> dict[str, str]:
+    others = {name: value for name, value in variables.items() if name != "NCCL_NET"}
+    return {**others, "TACTUS_TRANSPORT": "tcp", "TACTUS_TCP_SPEED": f"{LINK_BPS}bps"}

@@ -44,7 +44,7 @@ def describe_host(report: Report, programs: Programs) -> None:
         f"{len(os.sched_getaffinity(0))} processors, user {os.geteuid()}",
     )
     free_bytes = environment.free_shm_bytes()
-    remedy = ", so NCCL's files there are made sparse" if free_bytes < environment.SHM_BYTES else ""
+    remedy = ", so NCCL's files are kept elsewhere" if free_bytes < environment.SHM_BYTES else ""
     report.fact("/dev/shm", f"{free_bytes / 1e6:.0f} MB free{remedy}")
     report.fact("variables", environment.telling_variables())
     report.fact("Python", f"{platform.python_version()} ({sys.executable})")
@@ -55,9 +55,9 @@ def describe_host(report: Report, programs: Programs) -> None:
         report.note("ranks cannot share a GPU in an exclusive mode; see `nvidia-smi -c DEFAULT`")
 
 
-def probe_pytorch(report: Report, folder: Path) -> Installation | str:
+def probe_pytorch(report: Report, programs: Programs, folder: Path) -> Installation | str:
     """What PyTorch has, or why that is not known."""
-    probe = Child(python_command("probe"), environment.inherited(), folder / "probe.log")
+    probe = Child(python_command("probe"), environment.for_jobs(programs), folder / "probe.log")
     is_answered = probe.connection.poll(IMPORT_PATIENCE_S)
     answer = probe.receive() if is_answered else f"no answer in {IMPORT_PATIENCE_S} s"
     probe.stop()
@@ -97,8 +97,8 @@ def require_gpu(installation: Installation) -> None:
         raise CannotRunError(f"there is no GPU to run on: PyTorch {why}; --cpu rehearses without")
     if not installation.nccl:
         raise CannotRunError("this PyTorch was built without NCCL")
-    if environment.free_shm_bytes() == 0:
-        raise CannotRunError("NCCL needs a few megabytes in /dev/shm, and cannot write there")
+    if not os.access("/dev/shm", os.W_OK):
+        raise CannotRunError("NCCL needs a writable /dev/shm; mount a tmpfs there")
 
 
 def consult_doctor(report: Report, programs: Programs, folder: Path) -> bool:

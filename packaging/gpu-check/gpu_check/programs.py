@@ -67,7 +67,7 @@ class Programs:
             for source in (BUNDLE / folder).glob("*"):
                 (scratch / folder).mkdir(exist_ok=True)
                 Path(shutil.copyfile(source, scratch / folder / source.name)).chmod(0o700)
-        self.sparse_shm = scratch / "private/libsparse-shm.so"
+        self.roomy_shm = scratch / "private/libroomy-shm.so"
         # `tactus run` and `doctor` open the job's NCCL, which may need a newer C runtime than the
         # bundle's. So the machine's own is used wherever it is new enough for us.
         self.loader: list[str] = []

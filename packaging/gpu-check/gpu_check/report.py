@@ -23,6 +23,8 @@ WARNINGS = re.compile(
     r"|(ERROR: ld\.so: .*)",
     re.MULTILINE,
 )
+# The summary repeats only so many, so that it stays in view.
+MAX_REPEATED_WARNINGS = 10
 LEGEND = f"""\
 COLLECTIVES and BYTES are PyTorch's own counts. STEP MS and HELD S are from the phase in which the
 tenants share the link. LIMITED is Mbit/s from each host under a limit of {LIMIT_BPS / 1e6:.0f}.
@@ -98,8 +100,10 @@ class Report:
         self.save()
         if self.rounds:
             self.say(f"\n== Summary\n{summary_table(self.rounds)}\n{LEGEND}\n")
-            for text, places in self.warnings.items():
+            for text, places in list(self.warnings.items())[:MAX_REPEATED_WARNINGS]:
                 self.say(f"warning ({len(places)}x, first in {places[0]}): {text}")
+            if len(self.warnings) > MAX_REPEATED_WARNINGS:
+                self.say(f"{len(self.warnings) - MAX_REPEATED_WARNINGS} more warnings are above")
             for text in self.notes:
                 self.say(f"note: {text}")
             for text in self.failures:

@@ -10,7 +10,7 @@ from statistics import median
 from typing import Mapping
 
 from .daemons import Daemons
-from .environment import OWN_TRANSPORT
+from .environment import on_own_transport
 from .plan import HOSTS, LIMIT_BPS, MAX_SHARED_S, MIN_SHARED_STEPS, PAUSE_S, STEPS, Mode, Phase
 from .programs import Programs
 from .results import PhaseResult, RoundResult
@@ -106,7 +106,9 @@ def run_phase(
 def run_round(result: RoundResult, stage: Stage, folder: Path) -> None:
     """Fills `result` as it goes, so that an interruption keeps what was measured."""
     mode = result.round.mode
-    environment = {**stage.environment, **(OWN_TRANSPORT if result.round.own_transport else {})}
+    environment = stage.environment
+    if result.round.own_transport:
+        environment = on_own_transport(environment)
     daemons = Daemons(stage.programs, stage.environment, folder)
     tenants = [Tenant(each) for each in result.tenants]
     with ExitStack() as stack:

@@ -22,9 +22,10 @@ LAST_WORDS_S = 0.5
 
 def excerpt(log: str) -> list[str]:
     """Where a rank crashed or hung, or else its last words."""
-    _, heading, stack = log.partition("Current thread")
-    if heading:
-        return (heading + stack).splitlines()[:EXCERPT_LINES]
+    for heading in "Current thread", "Fatal Python error":
+        if heading in log:
+            stack = log[log.index(heading) :].partition("\nExtension modules")[0]
+            return stack.splitlines()[:EXCERPT_LINES]
     return [line for line in log.splitlines() if line and "NCCL INFO" not in line][-EXCERPT_LINES:]
 
 

@@ -9,9 +9,9 @@ from .plan import LIMIT_BPS, STEPS, Mode, Phase, Round
 from .results import RoundResult, TenantResult
 
 # A token bucket starts with some credit, and each collective's last chunks are not held.
-MAX_RATE_OVER_LIMIT = 1.25
-# A rate this far below the limit means that holding leaves the link idle, or that ranks crawl.
-MIN_RATE_OVER_LIMIT = 0.5
+MAX_RATE_RATIO = 1.25
+# Of the limit, or of the rate without Tactus if that is less. Below it, holding idles the link.
+MIN_RATE_RATIO = 0.5
 
 
 def check_training(tenant: TenantResult) -> Iterator[str]:
@@ -53,22 +53,27 @@ def check_counts(tenant: TenantResult) -> Iterator[str]:
                 break
 
 
-def check_pacing(tenant: TenantResult, had_rival: bool) -> Iterator[str]:
-    if had_rival and tenant.rise(Phase.SHARED, "held_s") <= 0:
+def check_limit(tenant: TenantResult, baseline: TenantResult | None) -> Iterator[str]:
+    phase = Phase.LIMITED
+    rate_bps, held_s = tenant.host_rate_bps(phase), tenant.rise(phase, "held_s")
+    reachable_bps = float(LIMIT_BPS)
+    if baseline and phase in baseline.phases:
+        reachable_bps = min(LIMIT_BPS, rate_bps * tenant.step_s(phase) / baseline.step_s(phase))
+    if held_s <= 0 or not MIN_RATE_RATIO * reachable_bps < rate_bps < MAX_RATE_RATIO * LIMIT_BPS:
+        yield (
+            f"under a limit of {LIMIT_BPS / 1e6:.0f} Mbit/s it sent {rate_bps / 1e6:.0f}, "
+            f"and was held for {held_s:.2f} s"
+        )
+
+
+def check_turns(tenant: TenantResult) -> Iterator[str]:
+    if tenant.rise(Phase.SHARED, "held_s") <= 0:
         reasons = "; ".join(tenant.not_paced_because) or "the scheduler gave no reason"
         yield f"it was never held while it shared the link ({reasons})"
-    if Phase.LIMITED in tenant.phases:
-        rate_bps = tenant.host_rate_bps(Phase.LIMITED)
-        held_s = tenant.rise(Phase.LIMITED, "held_s")
-        if held_s <= 0 or not MIN_RATE_OVER_LIMIT < rate_bps / LIMIT_BPS < MAX_RATE_OVER_LIMIT:
-            yield (
-                f"under a limit of {LIMIT_BPS / 1e6:.0f} Mbit/s it sent {rate_bps / 1e6:.0f}, "
-                f"and was held for {held_s:.2f} s"
-            )
 
 
-def check_tactus(tenant: TenantResult, round_: Round, had_rival: bool) -> Iterator[str]:
-    network = "tactus" if round_.own_transport else "Socket"
+def check_tactus(tenant: TenantResult, round_: Round) -> Iterator[str]:
+    network = "Tactus-TCP" if round_.own_transport else "Socket"
     if tenant.network and tenant.network != network:
         yield f"NCCL used the network {tenant.network}, not {network}"
     jobs = [result.job for result in tenant.phases.values()]
@@ -77,9 +82,7 @@ def check_tactus(tenant: TenantResult, round_: Round, had_rival: bool) -> Iterat
             yield "the scheduler saw it, though it was started without Tactus"
         return
     yield from check_counts(tenant)
-    if round_.mode is Mode.ACTIVE:
-        yield from check_pacing(tenant, had_rival)
-    elif any(job.get("held_s") for job in jobs):
+    if round_.mode is Mode.OBSERVE and any(job.get("held_s") for job in jobs):
         yield "it was held, though only observed"
 
 
@@ -92,6 +95,7 @@ def baseline_of(tenant: TenantResult, results: list[RoundResult]) -> TenantResul
 def disagreements(result: RoundResult, results: list[RoundResult], has_nccl: bool) -> list[str]:
     """`results` holds the rounds so far. Without NCCL, Tactus sees nothing to be judged by."""
     found = [f"{result.round}: {death}" for death in result.daemon_deaths]
+    is_paced = has_nccl and result.round.mode is Mode.ACTIVE
     had_rival = all(Phase.SHARED in tenant.phases for tenant in result.tenants)
     for tenant in result.tenants:
         problems = list(check_training(tenant))
@@ -101,6 +105,10 @@ def disagreements(result: RoundResult, results: list[RoundResult], has_nccl: boo
         if baseline and baseline is not tenant:
             problems += check_against(tenant, baseline)
         if has_nccl:
-            problems += check_tactus(tenant, result.round, had_rival)
+            problems += check_tactus(tenant, result.round)
+        if is_paced and had_rival:
+            problems += check_turns(tenant)
+        if is_paced and Phase.LIMITED in tenant.phases:
+            problems += check_limit(tenant, baseline)
         found += [f"{result.round}: {tenant.name}: {problem}" for problem in problems]
     return found
