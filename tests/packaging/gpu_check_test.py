@@ -61,7 +61,7 @@ class Verdict(unittest.TestCase):
 
     def test_names_the_phase_in_which_a_count_went_astray(self) -> None:
         self.observed.phases[Phase.SHARED].job["collectives"] -= 1
-        self.assert_finds("observed: ddp: after shared, .* 41 collectives, and Tactus 40")
+        self.assert_finds("observed: ddp: in shared, .* 30 collectives, and Tactus 29")
 
     def test_bytes_must_agree(self) -> None:
         self.active.phases[Phase.WARM_UP].job["collective_bytes"] += 4

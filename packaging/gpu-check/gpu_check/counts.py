@@ -20,7 +20,7 @@ from .messages import Count
 ELEMENT_BYTES = {"Byte": 1, "Int": 4, "Float": 4, "Long": 8}
 RECORDERS: list[tuple[str, dict[str, str]]] = [
     ("_dump_nccl_trace", {}),  # ProcessGroupNCCL
-    ("_dump_fr_trace", {"backend": "nccl"}),  # ProcessGroupNCCL2, the default in PyTorch 2.16
+    ("_dump_fr_trace", {"backend": "nccl2"}),  # ProcessGroupNCCL2, the default in PyTorch 2.16
     ("_dump_fr_trace", {}),  # gloo
 ]
 

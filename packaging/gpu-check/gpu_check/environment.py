@@ -74,6 +74,7 @@ def for_jobs(programs: Programs) -> dict[str, str]:
     # PyTorch fails to import if it cannot name its user, or make its cache under that name.
     variables.setdefault("USER", "gpu-check")
     variables["TORCHINDUCTOR_CACHE_DIR"] = str(programs.scratch / "inductor")
+    variables["TORCH_FR_DUMP_TEMP_FILE"] = str(programs.scratch / "flight-recorder-")
     # Installed read-only and without bytecode, it would be compiled anew by every rank.
     if not is_torch_compiled():
         variables["PYTHONPYCACHEPREFIX"] = str(programs.scratch / "bytecode")

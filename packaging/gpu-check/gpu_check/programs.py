@@ -18,7 +18,7 @@ from .child import BUNDLE
 
 COMMAND_PATIENCE_S = 10
 # Short enough for the sockets in it, and free of the loader's separators.
-PLAIN_PATH = re.compile(r"/[\w./+-]{0,50}")
+PLAIN_PATH = re.compile(r"/[\w./+-]{0,44}")
 
 
 class CannotRunError(Exception):
@@ -33,7 +33,7 @@ def make_scratch(results: Path) -> Path:
             and os.access(place, os.W_OK)
             and not os.statvfs(place).f_flag & os.ST_NOEXEC
         ):
-            return Path(tempfile.mkdtemp(prefix="tactus-", dir=place))
+            return Path(tempfile.mkdtemp(prefix="gpu-check-", dir=place))
     raise CannotRunError(
         f"none of {', '.join(dict.fromkeys(places))} can hold programs; set TMPDIR to a "
         "writable folder with a short path that has no spaces"

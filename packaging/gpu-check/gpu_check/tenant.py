@@ -71,12 +71,13 @@ class Tenant:
     def poll(self) -> None:
         for rank in self.awaited():
             if error := self.hear(rank):
-                self.fail(rank, error)
+                self.fail(rank, f"rank {rank}: {error}")
                 return
         importing = [rank for rank in self.awaited() if rank not in self.imported]
         patience_s = IMPORT_PATIENCE_S if importing else HANG_PATIENCE_S
         if self.awaited() and time.monotonic() > self.heard_at + patience_s:
-            self.fail((importing or self.awaited())[0], f"got no further in {patience_s} s")
+            stuck = importing or self.awaited()
+            self.fail(stuck[0], f"ranks {stuck} got no further in {patience_s} s")
 
     def hear(self, rank: int) -> str | None:
         """Takes in what a rank has sent. Returns its error, if it has failed."""
@@ -93,13 +94,14 @@ class Tenant:
             self.heard_at = time.monotonic()
         return None
 
-    def fail(self, rank: int, how: str) -> None:
+    def fail(self, rank: int, error: str) -> None:
+        """Stops the tenant, and quotes that rank's log."""
         for child in self.ranks:
             child.process.send_signal(signal.SIGUSR1)
         time.sleep(LAST_WORDS_S)
         self.stop()
         self.result.failed_phase = self.phase
-        self.result.error = f"rank {rank}: {how}"
+        self.result.error = error
         self.result.log_excerpt = excerpt(self.ranks[rank].output())
 
     def stop(self) -> None:

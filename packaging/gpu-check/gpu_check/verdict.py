@@ -44,13 +44,17 @@ def check_against(tenant: TenantResult, baseline: TenantResult) -> Iterator[str]
 
 
 def check_counts(tenant: TenantResult) -> Iterator[str]:
-    """Names only the phase in which each count first went astray."""
+    """Each phase stands alone, so that one early difference neither repeats nor hides another."""
     for key, unit in ("collectives", "collectives"), ("collective_bytes", "bytes"):
+        before = 0
         for phase, result in tenant.phases.items():
-            theirs, ours = getattr(result.ranks[0].count, key), result.job.get(key, 0)
-            if theirs is not None and ours != theirs:
-                yield f"after {phase.value}, PyTorch had counted {theirs} {unit}, and Tactus {ours}"
+            total = getattr(result.ranks[0].count, key)
+            if total is None:
                 break
+            theirs, ours = total - before, tenant.rise(phase, key)
+            if ours != theirs:
+                yield f"in {phase.value}, PyTorch counted {theirs} {unit}, and Tactus {ours:.0f}"
+            before = total
 
 
 def check_limit(tenant: TenantResult, baseline: TenantResult | None) -> Iterator[str]:
