@@ -105,7 +105,7 @@ static ssize_t slow_spinning(ssize_t result)
     if (result >= 0 || errno != EAGAIN || has_yielded || settings.poll_ns == 0)
         spins = 0;
     else if (++spins % SPINS_BEFORE_SLEEP == 0)
-        clock_sleep_until(clock_now_ns() + CONNECTING_SLEEP_NS);
+        clock_sleep_until(clock_now_ns() + clock_later(CONNECTING_SLEEP_NS, settings.poll_ns));
     return result;
 }
 

@@ -17,6 +17,8 @@ target_link_libraries(nccl_job PRIVATE
 
 add_library(site_net MODULE site_net.c)
 target_link_libraries(site_net PRIVATE tactus_tcp)
+# Up to 2.27, NCCL closes a plugin's library while its proxy thread may still call it.
+target_link_options(site_net PRIVATE LINKER:-z,nodelete)
 add_library(site_profiler MODULE site_profiler.c)
 set_target_properties(site_net PROPERTIES OUTPUT_NAME nccl-net-site)
 set_target_properties(site_profiler PROPERTIES OUTPUT_NAME nccl-profiler-site)

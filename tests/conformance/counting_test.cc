@@ -37,8 +37,9 @@ TEST_P(CountingOnEachPath, EveryKindOfCollective)
 {
     Cluster cluster;
 
-    cluster.expect_counted(
-        cluster.run({.ranks = 4, .steps = every_kind(), .variables = GetParam().variables}));
+    cluster.expect_counted(cluster.run({.ranks = 4,
+                                        .steps = every_kind(),
+                                        .variables = GetParam().variables + kAnnouncedBroadcasts}));
     EXPECT_EQ(cluster.status_of("a")["held_s"].number(), 0) << "a job alone is never held";
 }
 
@@ -99,7 +100,8 @@ TEST_F(Counting, TwoCommunicatorsAtOnce)
 
 TEST_F(Counting, HostsOfTwoGpus)
 {
-    expect_exact({.hosts = 2, .gpus = 2}, {.ranks = 4, .steps = every_kind()});
+    expect_exact({.hosts = 2, .gpus = 2},
+                 {.ranks = 4, .steps = every_kind(), .variables = kAnnouncedBroadcasts});
 }
 
 TEST_F(Counting, HostsOfTwoGpusAndTwoRails)
@@ -110,7 +112,8 @@ TEST_F(Counting, HostsOfTwoGpusAndTwoRails)
 
 TEST_F(Counting, SendsThatPxnRelays)
 {
-    expect_exact({.hosts = 2, .gpus = 2, .has_gdr = true}, {.ranks = 4, .steps = every_kind()});
+    expect_exact({.hosts = 2, .gpus = 2, .has_gdr = true},
+                 {.ranks = 4, .steps = every_kind(), .variables = kAnnouncedBroadcasts});
 }
 
 TEST_F(Counting, RelayedAlltoallsWhereTheRelayLaunchesFirst)
@@ -130,10 +133,12 @@ TEST_F(Counting, RegisteredBuffers)
           "register shift:24000000 allreduce:12000000 allgather:24000000 broadcast:12000000"}) {
         Cluster cluster({.hosts = 3, .has_gdr = true});
         // NCCL registers only with connections that are there, so the first steps make them.
-        const Job job = cluster.run({.ranks = 3,
-                                     .steps = "allreduce:1200 shift:1200000 " + steps,
-                                     .variables = {"NCCL_ALGO=Ring", "NCCL_PROTO=Simple",
-                                                   "NCCL_DEBUG=INFO", "NCCL_DEBUG_SUBSYS=REG"}});
+        const Job job =
+            cluster.run({.ranks = 3,
+                         .steps = "allreduce:1200 shift:1200000 " + steps,
+                         .variables = kAnnouncedBroadcasts +
+                                      Words{"NCCL_ALGO=Ring", "NCCL_PROTO=Simple",
+                                            "NCCL_DEBUG=INFO", "NCCL_DEBUG_SUBSYS=REG"}});
 
         EXPECT_THAT(job.log(),
                     testing::ContainsRegex("NET register userbuff .* buffSize 24000000"));
@@ -151,4 +156,19 @@ TEST_F(Counting, SendsThatNoProfilerAnnounces)
                                  .late_variables = {"NCCL_PROFILER_PLUGIN=none"}});
 
     EXPECT_EQ(cluster.counts("a", job.truth()), (Counts{0, 0, job.truth().sent_bytes}));
+}
+
+TEST_F(Counting, TheBytesOfBroadcastsThatNcclMerges)
+{
+    Cluster cluster({.hosts = 3});
+    const Job job = cluster.run({.ranks = 3, .steps = "broadcasts:4800000 broadcast:2400000"});
+
+    EXPECT_GE(job.truth().sent_bytes, 2 * (4800000 + 2400000));
+    EXPECT_EQ(cluster.counts("a", job.truth()).sent_bytes, job.truth().sent_bytes);
+}
+
+TEST_F(Counting, AlltoallsThatAreLaunchedWithoutWaiting)
+{
+    expect_exact({.hosts = 2},
+                 {.steps = "queue=12/alltoall1:1048576:2 queue=12/alltoall:8388608:2"});
 }

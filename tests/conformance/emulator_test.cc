@@ -37,11 +37,3 @@ TEST_F(Emulator, SaysThatALibraryHasNoDebugInformation)
     EXPECT_THAT(outcome.err,
                 HasSubstr("NCCL 2.99.1 (" + stripped + "): it has no debug information"));
 }
-
-TEST_F(Emulator, RunsBroadcastsThatNcclMerges)
-{
-    Cluster cluster({.has_scheduler = false});
-    const Job job = cluster.run({.ranks = 3, .steps = "broadcasts:4800000", .is_bare = true});
-
-    EXPECT_GE(job.truth().sent_bytes, 2 * 4800000);
-}

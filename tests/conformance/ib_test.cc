@@ -28,8 +28,8 @@ TEST(NcclOnSoftRoce, ASmallCollectiveDoesNotWaitForAHeldSend)
     Cluster cluster({.rdma = Rdma::loopback});
     const Job job =
         cluster
-            .start_limited("2Mbps", {.ranks = 4,
-                                     .steps = "split:2 allreduce:1000 stage:1024:1000000:3",
+            .start_limited("1Mbps", {.ranks = 4,
+                                     .steps = "split:2 allreduce:1000 stage:1024:500000:3",
                                      .variables = {"NCCL_COMM_SPLIT_SHARE_RESOURCES=1"}})
             .finished();
 

@@ -85,7 +85,7 @@ TEST_P(Pacing, AJobBesideARareContenderIsNoSlowerForBeingCoordinated)
 }
 
 // One proxy thread serves both communicators, so a hold that stopped it would stop them both.
-// NCCL runs their kernels in turn, so the send is one whose kernel can end before it has left.
+// NCCL runs their kernels in turn, so the send fits in one channel's slots, and its kernel can end.
 TEST_P(Pacing, ASmallCollectiveDoesNotWaitForAHeldSend)
 {
     Cluster cluster;
@@ -93,9 +93,9 @@ TEST_P(Pacing, ASmallCollectiveDoesNotWaitForAHeldSend)
         const Job job =
             cluster
                 .start_limited(
-                    "50Mbps", {.name = name,
+                    "25Mbps", {.name = name,
                                .ranks = 4,
-                               .steps = "split:2 allreduce:1000 stage:1024:1000000:5",
+                               .steps = "split:2 allreduce:1000 stage:1024:500000:5",
                                .variables = variables + Words{"NCCL_COMM_SPLIT_SHARE_RESOURCES=1"}})
                 .finished();
 

@@ -183,7 +183,7 @@ TEST_F(Reporting, ARelayThatNeverHearsOfAGraphsBroadcastStillReportsIt)
         record(relaying, {.ranks = 4,
                           .steps = "broadcast:4000 graph=1/broadcast:4000000:4:100 "
                                    "broadcast:4000000:3:100",
-                          .variables = {"NCCL_GRAPH_REGISTER=0"}});
+                          .variables = kAnnouncedBroadcasts + Words{"NCCL_GRAPH_REGISTER=0"}});
 
     EXPECT_THAT(collectives, SizeIs(7));
 }

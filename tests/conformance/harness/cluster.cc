@@ -45,10 +45,12 @@ Words transport_variables(const Site &site, int host)
 {
     std::string names;
 
-    // NCCL crashes in setting up GIN where no device is an mlx5.
+    // NCCL crashes in setting up GIN where no device is an mlx5. Brisk polling would take all of
+    // that machine's one slow processor.
     if (site.rdma != Rdma::none)
         return {"NCCL_SOCKET_IFNAME=dummy0", "NCCL_NET=IB",
-                "NCCL_IB_HCA=" + rdma_device(site, host), "NCCL_GIN_TYPE=0"};
+                "NCCL_IB_HCA=" + rdma_device(site, host), "NCCL_GIN_TYPE=0",
+                "TACTUS_EMULATOR_POLL_NS=2000000"};
     for (const std::string &nic : interfaces(site))
         names += (names.empty() ? "=" : ",") + nic;
     return {"NCCL_SOCKET_IFNAME=" + names, "NCCL_IB_DISABLE=1"};
