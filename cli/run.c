@@ -12,6 +12,15 @@
 
 #define WARNING "tactus run: warning: "
 
+/* NCCL knows ours as Tactus-TCP and Tactus-Verbs, and ignores case. */
+static bool names_route(const char *net, const struct route *route)
+{
+    static const char prefix[] = PLUGIN_NAME "-";
+
+    return strncasecmp(net, prefix, strlen(prefix)) == 0 &&
+           strcasecmp(net + strlen(prefix), route->name) == 0;
+}
+
 static void warn_about(const struct route *route, const struct nccl *nccl)
 {
     const struct variable net = variable_get("NCCL_NET");
@@ -23,7 +32,7 @@ static void warn_about(const struct route *route, const struct nccl *nccl)
     if (route->carrier == CARRIER_WRAPPED && loss)
         fprintf(stderr, WARNING "with \"%s\" wrapped, %s; TACTUS_TRANSPORT=nccl keeps it\n",
                 route->name, loss);
-    if (route->carrier == CARRIER_OURS && net.text[0] && strcasecmp(net.text, PLUGIN_NAME) != 0)
+    if (route->carrier == CARRIER_OURS && net.text[0] && !names_route(net.text, route))
         fprintf(stderr, WARNING "NCCL_NET=%s keeps NCCL from using TACTUS_TRANSPORT=%s\n", net.text,
                 route->name);
 }

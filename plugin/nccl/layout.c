@@ -60,6 +60,7 @@ AT(nccl_event_v4, details.proxy_op.peer, 32);
 AT(nccl_event_v4, details.proxy_op.is_send, 44);
 SIZE(nccl_event_v4, 104);
 AT(nccl_event_v5, details, 24);
+AT(nccl_event_v5, details.collective_call.is_captured, 64);
 AT(nccl_event_v5, details.p2p_call.is_captured, 56);
 AT(nccl_event_v5, collective.group, 104);
 AT(nccl_event_v5, p2p.group, 64);

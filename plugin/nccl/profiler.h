@@ -68,7 +68,16 @@ struct nccl_p2p_event {
     uint8_t channels;
 };
 
-/* From v5. */
+/* This and the next are from v5. */
+struct nccl_collective_call_event {
+    const char *function;
+    size_t count;
+    const char *datatype;
+    int root;
+    void *stream;
+    bool is_captured;
+};
+
 struct nccl_p2p_call_event {
     const char *function;
     size_t count;
@@ -94,6 +103,7 @@ struct nccl_proxy_step_event {
 union nccl_event_details {
     struct nccl_collective_event collective;
     struct nccl_p2p_event p2p;
+    struct nccl_collective_call_event collective_call;
     struct nccl_p2p_call_event p2p_call;
     struct nccl_proxy_op_event proxy_op;
     struct nccl_proxy_step_event proxy_step;

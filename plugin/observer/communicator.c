@@ -2,6 +2,7 @@
 
 #include "plugin/client/client.h"
 #include "plugin/nccl/logger.h"
+#include "plugin/observer/drain.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -36,6 +37,7 @@ static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, u
     }
     pthread_mutex_unlock(&communicator->lock);
     if (slot) {
+        drain_prepare();
         store_release(&communicators[index], communicator);
         return communicator;
     }
@@ -79,6 +81,11 @@ bool communicator_close(struct communicator *communicator)
     client_close_slot(communicator->throttle.slot);
     store_release(&is_taken[communicator->index], false);
     return fetch_and_add(&open_count, -1) == 1;
+}
+
+bool communicator_is_any_open(void)
+{
+    return load_relaxed(&open_count) > 0;
 }
 
 union handle communicator_context(const struct communicator *communicator)

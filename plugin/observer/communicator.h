@@ -45,6 +45,9 @@ struct communicator *communicator_open(uint64_t id, uint32_t rank, uint32_t size
 /* Returns whether it was the last. */
 bool communicator_close(struct communicator *communicator);
 
+/* Strays aside. */
+bool communicator_is_any_open(void);
+
 union handle communicator_context(const struct communicator *communicator);
 
 /* The open communicator that made this context, or NULL. */

@@ -50,6 +50,7 @@ union handle {
     struct {
         uint64_t type : 3;
         uint64_t is_captured : 1; /* in a CUDA graph */
+        uint64_t is_counted : 1;  /* already, so its task must not be */
         uint64_t id : 32;         /* of its group of sends and receives */
     } call;
     /* One collective, send or receive of a kernel: enough for another process to relay it. */

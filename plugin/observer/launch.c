@@ -61,10 +61,12 @@ union handle launches_add_collective(struct launches *launches, struct kernel *k
     const uint64_t bytes = volume_collective_bytes(event, launches->size);
     enum collective_kind kind;
 
-    kernel->collective_count++;
-    kernel->collective_bytes += bytes;
     if (call.any.type != HANDLE_CALL)
         numbering_note_collective_call(&launches->numbering);
+    if (call.any.type != HANDLE_CALL || !call.call.is_counted) {
+        kernel->collective_count++;
+        kernel->collective_bytes += bytes;
+    }
     if (bytes < TINY_BYTES || !volume_uses_net(event))
         return make_task(COLLECTIVE_KINDS, 0, 0);
     if (!volume_find_kind(event->function, &kind))

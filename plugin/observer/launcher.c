@@ -1,6 +1,7 @@
 #include "plugin/observer/launcher.h"
 
 #include "plugin/client/client.h"
+#include "plugin/observer/volume.h"
 
 /* Two threads may announce a communicator's kernels at once: the application's, and CUDA's. */
 static _Thread_local struct announcement {
@@ -19,6 +20,14 @@ static bool complete(struct communicator *communicator, struct launch *launch)
     return !launch->is_small;
 }
 
+static void count(struct throttle *throttle, uint32_t collectives, uint64_t bytes)
+{
+    fetch_and_add(&throttle->slot->counters.collective_bytes, bytes);
+    fetch_and_add(&throttle->slot->counters.collectives, collectives);
+    client_tend(clock_now_ns());
+    client_ring_if_asleep(throttle->page);
+}
+
 void launcher_end_kernel(void)
 {
     const struct announcement ended = current;
@@ -34,17 +43,35 @@ void launcher_end_kernel(void)
         is_large |= complete(communicator, ended.kernel.p2p);
         pthread_mutex_unlock(&communicator->lock);
     }
-
-    struct throttle *throttle = &communicator->throttle;
-
-    fetch_and_add(&throttle->slot->counters.collective_bytes, ended.kernel.collective_bytes);
-    fetch_and_add(&throttle->slot->counters.collectives, ended.kernel.collective_count);
-    client_tend(clock_now_ns());
-    client_ring_if_asleep(throttle->page);
-    /* This slows the job down to its limit and keeps nothing back: the proxy has the ops already.
-     */
+    count(&communicator->throttle, ended.kernel.collective_count, ended.kernel.collective_bytes);
+    /* This slows the job to its limit, and keeps nothing back: the proxy has the ops already. */
     if (is_large)
-        throttle_await_overdraft(throttle, ended.overdraft_ends_ns);
+        throttle_await_overdraft(&communicator->throttle, ended.overdraft_ends_ns);
+}
+
+/* From NCCL 2.29.2 its call is as a rule all that we hear of a broadcast. */
+static union handle start_collective_call(struct communicator *communicator,
+                                          const struct nccl_collective_call_event *event)
+{
+    struct throttle *throttle = &communicator->throttle;
+    union handle call = {0};
+    enum collective_kind kind;
+
+    pthread_mutex_lock(&communicator->lock);
+    numbering_note_collective_call(&communicator->launches.numbering);
+    pthread_mutex_unlock(&communicator->lock);
+    call.call.type = HANDLE_CALL;
+    if (event->is_captured || !volume_find_kind(event->function, &kind) ||
+        kind != COLLECTIVE_BROADCAST)
+        return call;
+
+    const uint64_t bytes = volume_broadcast_bytes(event);
+
+    count(throttle, 1, bytes);
+    if (bytes >= client_small_ring_bytes(throttle->page, throttle->slot))
+        throttle_await_overdraft(throttle, throttle_overdraft_ends_ns());
+    call.call.is_counted = true;
+    return call;
 }
 
 static union handle start_kernel(struct communicator *communicator)
@@ -65,13 +92,7 @@ static union handle start_part(struct communicator *communicator, uint64_t type,
 {
     struct launches *launches = &communicator->launches;
     const struct throttle *throttle = &communicator->throttle;
-    union handle call = {0};
 
-    if (type == NCCL_EVENT_COLLECTIVE_API) {
-        numbering_note_collective_call(&launches->numbering);
-        call.call.type = HANDLE_CALL;
-        return call;
-    }
     if (type == NCCL_EVENT_KERNEL_LAUNCH) {
         launches_end_calls(launches);
         return (union handle){0};
@@ -90,11 +111,13 @@ static union handle start_part(struct communicator *communicator, uint64_t type,
 union handle launcher_start(struct communicator *communicator, uint64_t type, union handle parent,
                             const union nccl_event_details *details)
 {
-    const uint64_t parts = NCCL_EVENT_COLLECTIVE_API | NCCL_EVENT_P2P_API |
-                           NCCL_EVENT_KERNEL_LAUNCH | NCCL_EVENT_COLLECTIVE | NCCL_EVENT_P2P;
+    const uint64_t parts =
+        NCCL_EVENT_P2P_API | NCCL_EVENT_KERNEL_LAUNCH | NCCL_EVENT_COLLECTIVE | NCCL_EVENT_P2P;
 
     if (communicator && type == NCCL_EVENT_GROUP)
         return start_kernel(communicator);
+    if (communicator && type == NCCL_EVENT_COLLECTIVE_API)
+        return start_collective_call(communicator, &details->collective_call);
     if (!communicator || !(type & parts))
         return (union handle){0};
     pthread_mutex_lock(&communicator->lock);

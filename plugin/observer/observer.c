@@ -2,7 +2,6 @@
 
 #include "plugin/client/client.h"
 #include "plugin/client/fallback.h"
-#include "plugin/observer/drain.h"
 #include "plugin/observer/launcher.h"
 #include "plugin/observer/send.h"
 
@@ -17,7 +16,6 @@ void *observer_init(uint64_t communicator_id, int rank, int ranks, int *mask)
     union handle nobody = {0};
 
     store_relaxed(&own_pid, getpid());
-    drain_prepare();
     *mask = has_page ? OBSERVER_EVENTS : 0;
     if (has_page && rank >= 0 && rank < ranks)
         communicator = communicator_open(communicator_id, (uint32_t)rank, (uint32_t)ranks);

@@ -73,18 +73,22 @@ static struct throttle_send pacing_of(const struct send *send)
         send->step.op.collective == SEND_SMALL ? THROTTLE_NEVER_HELD : THROTTLE_LIMITED, 0};
 }
 
-/* Of an untracked send nothing is known, so drain.h must see to it. */
-static bool may_be_held(const struct send *send, size_t bytes)
+/*
+ * Nothing tells when a stray's kernel ends. In a process without the profiler all sends are strays,
+ * and a limit would mean nothing unless they were held, so drain.h sees to their last.
+ */
+static bool is_safe_to_hold(const struct send *send)
 {
-    return bytes <= PAGE_MAX_PACED_BYTES && !drain_has_begun() &&
-           (!send->collective || active_blocks_gpu(&send->communicator->active));
+    if (send->communicator->index == COMMUNICATOR_OF_STRAYS)
+        return !communicator_is_any_open();
+    return active_blocks_gpu(&send->communicator->active);
 }
 
 OFF_PATH static bool is_held(struct send send, size_t bytes)
 {
     struct throttle *throttle = &send.communicator->throttle;
 
-    if (!may_be_held(&send, bytes)) {
+    if (bytes > PAGE_MAX_PACED_BYTES || drain_has_begun() || !is_safe_to_hold(&send)) {
         throttle_end_hold(throttle);
         return false;
     }
@@ -107,8 +111,8 @@ OFF_PATH static void charge(struct send send, size_t bytes, bool can_be_paced)
 
     const int64_t repaid_ns = throttle_charge_gates(throttle, pacing_of(&send), bytes);
 
-    if (send.collective && !load_relaxed(&send.collective->has_blocked) &&
-        !active_blocks_gpu(&send.communicator->active))
+    if (send.step.op.collective != SEND_SMALL && !is_safe_to_hold(&send) &&
+        !(send.collective && load_relaxed(&send.collective->has_blocked)))
         throttle_note_overdraft(repaid_ns);
 }
 

@@ -79,6 +79,11 @@ uint64_t volume_collective_bytes(const struct nccl_collective_event *event, uint
                                                                                 : bytes;
 }
 
+uint64_t volume_broadcast_bytes(const struct nccl_collective_call_event *call)
+{
+    return call->count * element_bytes(call->datatype);
+}
+
 uint64_t volume_p2p_bytes(const struct nccl_p2p_event *event)
 {
     return event->count * element_bytes(event->datatype);

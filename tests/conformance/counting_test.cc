@@ -158,13 +158,13 @@ TEST_F(Counting, SendsThatNoProfilerAnnounces)
     EXPECT_EQ(cluster.counts("a", job.truth()), (Counts{0, 0, job.truth().sent_bytes}));
 }
 
-TEST_F(Counting, TheBytesOfBroadcastsThatNcclMerges)
+TEST_F(Counting, BroadcastsThatNcclMerges)
 {
     Cluster cluster({.hosts = 3});
     const Job job = cluster.run({.ranks = 3, .steps = "broadcasts:4800000 broadcast:2400000"});
 
     EXPECT_GE(job.truth().sent_bytes, 2 * (4800000 + 2400000));
-    EXPECT_EQ(cluster.counts("a", job.truth()).sent_bytes, job.truth().sent_bytes);
+    cluster.expect_counted(job);
 }
 
 TEST_F(Counting, AlltoallsThatAreLaunchedWithoutWaiting)

@@ -406,6 +406,23 @@ TEST_P(Observer, AsksForNoEventsOfAKernelsChannels)
                                        NCCL_EVENT_KERNEL_LAUNCH);
 }
 
+TEST_P(Observer, CountsABroadcastOnceWhetherOrNotNcclAnnouncesItsKernel)
+{
+    Rank rank(plugin());
+    Collective broadcast = {"Broadcast", 1000};
+
+    rank.call(broadcast);
+    EXPECT_EQ(agent->slot().counters.collectives, 1);
+    broadcast.call = rank.call(broadcast);
+    rank.launch(broadcast);
+    EXPECT_EQ(agent->slot().counters.collectives, 2);
+    broadcast.call = rank.call(broadcast, true);
+    EXPECT_EQ(agent->slot().counters.collectives, 2) << "a captured one counts when it is replayed";
+    rank.launch(broadcast);
+    EXPECT_EQ(agent->slot().counters.collectives, 3);
+    EXPECT_EQ(agent->slot().counters.collective_bytes, 3 * 4000);
+}
+
 TEST_P(Observer, CountsEveryReplayOfACudaGraphAndNeverHoldsItsLaunch)
 {
     FakeClock clock;

@@ -189,6 +189,21 @@ TEST_P(Pacing, KeepsALimitOverCollectivesThatCannotBeHeldByDelayingTheNextLaunch
     EXPECT_LE(seconds_for([&] { rank.launch(); }), 0.11) << "the limit's lease ends the wait";
 }
 
+TEST_P(Pacing, KeepsALimitOverUnannouncedBroadcastsWithoutHoldingTheirSends)
+{
+    keep([&] { agent->limit(80 * kMbps); });
+
+    const double seconds = seconds_for([&] {
+        for (int i = 0; i < 11; i++) {
+            rank.call({"Broadcast", 250000});
+            for (int chunk = 0; chunk < 4; chunk++)
+                ASSERT_TRUE(rank.try_bare_send(250000));
+        }
+    });
+
+    EXPECT_NEAR(seconds, 1, 0.01);
+}
+
 TEST_P(Pacing, NeverHoldsASmallCollective)
 {
     keep([&] { agent->order(kMbps), agent->limit(kMbps); });

@@ -18,7 +18,6 @@ from .programs import CannotRunError, Programs, capture
 from .report import Report
 
 MIN_NCCL = (2, 27)
-SILENT_BROADCAST_NCCL = (2, 29, 2)
 # The first with `fully_shard`.
 MIN_TORCH = (2, 6)
 DOCTOR_PATIENCE_S = 40
@@ -69,11 +68,6 @@ def probe_pytorch(report: Report, programs: Programs, folder: Path) -> Installat
     path = answer.nccl_path or "inside PyTorch"
     report.fact("NCCL", f"{dotted(answer.nccl)} ({path})" if answer.nccl else "none")
     report.fact("GPUs", ", ".join(answer.gpus) or "none")
-    if answer.gpus and answer.nccl and answer.nccl >= SILENT_BROADCAST_NCCL:
-        report.note(
-            "this NCCL tells no profiler of broadcasts unless NCCL_ALLGATHERV_ENABLE=0, so Tactus "
-            "may miss the few that DDP makes in its warm-up"
-        )
     return answer
 
 

@@ -82,6 +82,8 @@ TEST_F(RunCommand, LoadsAndPinsTheNetHalfForOurOwnTransport)
     EXPECT_EQ(variables["NCCL_NET_PLUGIN_REF_COUNT"], "1");
     EXPECT_THAT(run({kTactus, "run", "true"}, {"TACTUS_TRANSPORT=tcp", "NCCL_NET=IB"}).err,
                 HasSubstr("NCCL_NET=IB keeps NCCL from using"));
+    EXPECT_EQ(run({kTactus, "run", "true"}, {"TACTUS_TRANSPORT=tcp", "NCCL_NET=Tactus-TCP"}).err,
+              "");
 }
 
 TEST_F(RunCommand, WrapsTheSitesPluginAndKeepsItsOtherRoles)

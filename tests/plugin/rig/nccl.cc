@@ -171,7 +171,7 @@ std::vector<void *> Rank::launch_group(const std::vector<Collective> &collective
     std::vector<void *> handles;
 
     for (const Collective &each : collectives) {
-        nccl_event_v5 event = {NCCL_EVENT_COLLECTIVE};
+        nccl_event_v5 event = {NCCL_EVENT_COLLECTIVE, each.call};
 
         // The sequence stands still, as it does when a CUDA graph is replayed.
         event.collective = {{.sequence = 0,
@@ -188,6 +188,21 @@ std::vector<void *> Rank::launch_group(const std::vector<Collective> &collective
         stop(handle);
     stop(group);
     return handles;
+}
+
+void *Rank::call(const Collective &collective, bool is_captured)
+{
+    nccl_event_v5 event = {NCCL_EVENT_COLLECTIVE_API};
+
+    event.details.collective_call = {.function = collective.function,
+                                     .count = collective.count,
+                                     .datatype = collective.datatype,
+                                     .is_captured = is_captured};
+
+    void *handle = start(event, context);
+
+    stop(handle);
+    return handle;
 }
 
 std::vector<void *> Rank::call_p2p(size_t count, bool is_captured)

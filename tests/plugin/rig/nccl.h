@@ -68,6 +68,7 @@ struct Collective {
     const char *algorithm = "RING";
     const char *protocol = "SIMPLE";
     uint8_t channels = 1;
+    void *call = nullptr;
 };
 
 struct P2p {
@@ -118,7 +119,9 @@ public:
     void *launch(const Collective &collective = {});
     std::vector<void *> launch_group(const std::vector<Collective> &collectives);
     std::vector<void *> launch_p2p(const std::vector<P2p> &parts);
-    // The two halves of that. A graph makes the first once, and the second for each replay.
+    // The application's call of a collective, which from v5 comes before its launch.
+    void *call(const Collective &collective, bool is_captured = false);
+    // The two halves of launch_p2p(). A graph makes the first once, and the second for each replay.
     std::vector<void *> call_p2p(size_t count, bool is_captured = false);
     std::vector<void *> announce_p2p(const std::vector<P2p> &parts, void *const *calls);
 
