@@ -11,6 +11,7 @@
 
 static bool attach_to(const Dl_info *library, int release, struct error *error)
 {
+    static Elf *elf;
     const int file = open(library->dli_fname, O_RDONLY | O_CLOEXEC);
 
     if (file < 0)
@@ -18,11 +19,12 @@ static bool attach_to(const Dl_info *library, int release, struct error *error)
     elf_version(EV_CURRENT);
 
     /* Mapped, so that only the pages that are looked at are read, of some 400 MB. */
-    Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
+    elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
+
     const bool is_attached = (!settings.has_kernels || layout_read(elf, release, error)) &&
                              redirect_libnccl(elf, library->dli_fbase, error);
 
-    elf_end(elf);
+    elf_cntl(elf, ELF_C_FDDONE);
     close(file);
     return is_attached;
 }

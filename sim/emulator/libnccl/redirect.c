@@ -72,7 +72,7 @@ static void redirect_runtime_call(const struct symbol *function, void *emulator)
         overwrite(function, &code, sizeof code);
     } else {
         const struct jump_with_argument code = {
-            {0x48, 0xbf}, strdup(function->name), jump_to((any_function *)refuse_call)};
+            {0x48, 0xbf}, function->name, jump_to((any_function *)refuse_call)};
 
         overwrite(function, &code, sizeof code);
     }

@@ -9,5 +9,6 @@
 
 #include <libelf.h>
 
-/* `base` is where the library is loaded. Call it before any thread calls NCCL. */
+/* `base` is where the library is loaded. Call it before any thread calls NCCL, and keep `elf` open.
+ */
 bool redirect_libnccl(Elf *elf, char *base, struct error *error);

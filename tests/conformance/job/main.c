@@ -40,6 +40,15 @@
 #include <string.h>
 #include <unistd.h>
 
+/* NCCL never frees its table of shared connections. Nothing of ours allocates through its calloc.
+ */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:ncclCallocDebug";
+}
+
 const char *call_parse(struct call *call, const char *text)
 {
     const size_t length = strcspn(text, ":=/+");
