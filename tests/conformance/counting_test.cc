@@ -37,9 +37,8 @@ TEST_P(CountingOnEachPath, EveryKindOfCollective)
 {
     Cluster cluster;
 
-    cluster.expect_counted(cluster.run({.ranks = 4,
-                                        .steps = every_kind(),
-                                        .variables = GetParam().variables + kAnnouncedBroadcasts}));
+    cluster.expect_counted(
+        cluster.run({.ranks = 4, .steps = every_kind(), .variables = GetParam().variables}));
     EXPECT_EQ(cluster.status_of("a")["held_s"].number(), 0) << "a job alone is never held";
 }
 
@@ -100,8 +99,7 @@ TEST_F(Counting, TwoCommunicatorsAtOnce)
 
 TEST_F(Counting, HostsOfTwoGpus)
 {
-    expect_exact({.hosts = 2, .gpus = 2},
-                 {.ranks = 4, .steps = every_kind(), .variables = kAnnouncedBroadcasts});
+    expect_exact({.hosts = 2, .gpus = 2}, {.ranks = 4, .steps = every_kind()});
 }
 
 TEST_F(Counting, HostsOfTwoGpusAndTwoRails)
@@ -112,8 +110,7 @@ TEST_F(Counting, HostsOfTwoGpusAndTwoRails)
 
 TEST_F(Counting, SendsThatPxnRelays)
 {
-    expect_exact({.hosts = 2, .gpus = 2, .has_gdr = true},
-                 {.ranks = 4, .steps = every_kind(), .variables = kAnnouncedBroadcasts});
+    expect_exact({.hosts = 2, .gpus = 2, .has_gdr = true}, {.ranks = 4, .steps = every_kind()});
 }
 
 TEST_F(Counting, RelayedAlltoallsWhereTheRelayLaunchesFirst)
@@ -133,12 +130,10 @@ TEST_F(Counting, RegisteredBuffers)
           "register shift:24000000 allreduce:12000000 allgather:24000000 broadcast:12000000"}) {
         Cluster cluster({.hosts = 3, .has_gdr = true});
         // NCCL registers only with connections that are there, so the first steps make them.
-        const Job job =
-            cluster.run({.ranks = 3,
-                         .steps = "allreduce:1200 shift:1200000 " + steps,
-                         .variables = kAnnouncedBroadcasts +
-                                      Words{"NCCL_ALGO=Ring", "NCCL_PROTO=Simple",
-                                            "NCCL_DEBUG=INFO", "NCCL_DEBUG_SUBSYS=REG"}});
+        const Job job = cluster.run({.ranks = 3,
+                                     .steps = "allreduce:1200 shift:1200000 " + steps,
+                                     .variables = {"NCCL_ALGO=Ring", "NCCL_PROTO=Simple",
+                                                   "NCCL_DEBUG=INFO", "NCCL_DEBUG_SUBSYS=REG"}});
 
         EXPECT_THAT(job.log(),
                     testing::ContainsRegex("NET register userbuff .* buffSize 24000000"));

@@ -177,13 +177,14 @@ TEST_F(Reporting, EachReplayOfAGraphIsOneCollectiveThoughOnlySomeRanksHearOfItsS
     EXPECT_THAT(collectives, SizeIs(8));
 }
 
+// From 2.29.2, NCCL announces a broadcast only with NCCL_ALLGATHERV_ENABLE=0.
 TEST_F(Reporting, ARelayThatNeverHearsOfAGraphsBroadcastStillReportsIt)
 {
     const auto collectives =
         record(relaying, {.ranks = 4,
                           .steps = "broadcast:4000 graph=1/broadcast:4000000:4:100 "
                                    "broadcast:4000000:3:100",
-                          .variables = kAnnouncedBroadcasts + Words{"NCCL_GRAPH_REGISTER=0"}});
+                          .variables = {"NCCL_ALLGATHERV_ENABLE=0", "NCCL_GRAPH_REGISTER=0"}});
 
     EXPECT_THAT(collectives, SizeIs(7));
 }

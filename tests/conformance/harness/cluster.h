@@ -58,9 +58,6 @@ inline const Path kDefault = {"default", "Socket", {}};
 inline const Path kTcp = {"tcp", "Tactus-TCP", {"TACTUS_TRANSPORT=tcp"}};
 inline const Path kWrapped = {"wrapped", "Site", {"NCCL_NET_PLUGIN=site"}};
 
-// From 2.29.2, NCCL otherwise tells no profiler of a broadcast, as `tactus doctor` warns.
-inline const Words kAnnouncedBroadcasts = {"NCCL_ALLGATHERV_ENABLE=0"};
-
 inline const std::string kEmulator = TACTUS_BUILD_DIR "/lib/libtactus-emulator.so";
 
 // Steps with every kind of collective, large and small.
