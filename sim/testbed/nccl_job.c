@@ -28,6 +28,7 @@
 #define CHUNK_GRAIN_BYTES 1024
 
 #define WARNING_MARK "NCCL WARN "
+#define PLUGIN_WARNING_MARK WARNING_MARK "Tactus: "
 
 struct word {
     char text[64];
@@ -110,7 +111,8 @@ static void relay_log(const struct launcher *launcher)
 
         if (launcher->shows_whole_log)
             fputs(line, stderr);
-        else if (warning && !launcher->job->options->is_quiet)
+        else if (warning &&
+                 !(launcher->job->options->is_quiet && strstr(warning, PLUGIN_WARNING_MARK)))
             fprintf(stderr, "job \"%s\": %s", launcher->script->name, warning);
     }
     clearerr(launcher->log);
