@@ -110,6 +110,10 @@ static bool split(char *text, const char *values[KEYS], struct error *error)
             return error_set(error, "%s is given twice", key_names[key]);
         text += 1 + strspn(text + 1, BLANKS);
         values[key] = take_value(&text);
+        if (strchr(values[key], '='))
+            return error_set(error,
+                             "the value of %s runs into the next key; part them with a plain space",
+                             key_names[key]);
     }
     return true;
 }

@@ -99,6 +99,7 @@ TEST(Topology, AFaultIsNamedWithItsLine)
          "f:2: switch \"b\" has no SwitchName"},
         {"SwitchName=a Nodes=n1\nSwitchName=a Nodes=n2\n", "f:2: \"a\" is defined twice"},
         {"SwitchName=a Node=n1\n", "f:1: found \"Node\""},
+        {"SwitchName=a\u00a0Nodes=n1\n", "f:1: the value of SwitchName runs into the next key"},
         {"SwitchName=a Nodes=n[2-1]\n", "f:1: \"n[2-1]\" has a bad range"},
         {"host,leaf\nn1,s1\nn2,\n", "f:3: this row has nothing under \"leaf\""},
         {"Switch 8 \"S-01\"\n[1] \"H-0", "f:2: expected [PORT]"},
