@@ -23,11 +23,20 @@
 #define FAST_LINK_MBPS 10000
 #define SLOW_LINK_BUFFER_BYTES 256000
 
-/* On a fast link, unsent data is limited to what it carries in this time. */
-#define FAST_LINK_UNSENT_US 1000
+/*
+ * On a fast link, unsent data is limited to what it carries in this time. NCCL polls far more
+ * often, and what is copied just before it leaves is still in the cache. BBR sends from timers,
+ * which need more in hand.
+ */
+#define FAST_LINK_UNSENT_US 250
+#define BBR_UNSENT_US 1000
 
-/* A fixed buffer already bounds the queue, and BBR would slow itself to probe for one. */
-#define FIXED_BUFFER_CONGESTION "cubic"
+/*
+ * For a fixed buffer, which already bounds the queue, and in place of BBR on any link: BBR slows
+ * itself to probe for a queue, and its timers cost the one thread that also does all the copying.
+ * Any other default of a host, such as DCTCP, is matched to the site's switches, and stays.
+ */
+#define PREFERRED_CONGESTION "cubic"
 
 /* Sanity bounds, within which all of the sums here fit in an int. */
 #define MOST_SPEED_MBPS 10000000
@@ -75,33 +84,36 @@ static bool set_congestion(int fd, const char *name)
     return setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, (socklen_t)strlen(name)) == 0;
 }
 
-/* Sockets are tuned silently, so a choice of the user's is tried once here. */
-static void warn_if_refused(const char *congestion, int family)
+static bool uses_bbr(int fd)
 {
-    const int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    char name[CONGESTION_NAME_BYTES] = "";
 
-    if (fd < 0)
-        return;
-    if (!set_congestion(fd, congestion)) {
-        logger_warn("ignoring TACTUS_TCP_CONGESTION=%s: %s; see the sysctl "
-                    "net.ipv4.tcp_allowed_congestion_control",
-                    congestion, strerror(errno));
-    }
-    close(fd);
+    getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, &(socklen_t){sizeof name - 1});
+    return strncmp(name, "bbr", strlen("bbr")) == 0;
 }
 
+/* Sockets are tuned silently, so the congestion control is tried once here. */
 static struct tcp_tuning find_tuning(int speed_mbps, int family)
 {
-    const char *congestion = setting_text("TACTUS_TCP_CONGESTION");
+    const char *chosen = setting_text("TACTUS_TCP_CONGESTION");
     struct tcp_tuning tuning = {.buffer_bytes = find_buffer_bytes(speed_mbps)};
+    const int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    if (congestion)
-        warn_if_refused(congestion, family);
-    else
-        congestion = tuning.buffer_bytes ? FIXED_BUFFER_CONGESTION : "";
-    snprintf(tuning.congestion, sizeof tuning.congestion, "%s", congestion);
+    if (chosen || tuning.buffer_bytes || uses_bbr(fd))
+        snprintf(tuning.congestion, sizeof tuning.congestion, "%s",
+                 chosen ? chosen : PREFERRED_CONGESTION);
+    if (fd >= 0 && tuning.congestion[0] && !set_congestion(fd, tuning.congestion) && chosen) {
+        logger_warn("ignoring TACTUS_TCP_CONGESTION=%s: %s; see the sysctl "
+                    "net.ipv4.tcp_allowed_congestion_control",
+                    chosen, strerror(errno));
+    }
+
+    const int unsent_us = uses_bbr(fd) ? BBR_UNSENT_US : FAST_LINK_UNSENT_US;
+
     tuning.unsent_bytes =
-        tuning.buffer_bytes ? tuning.buffer_bytes / 2 : speed_mbps / 8 * FAST_LINK_UNSENT_US;
+        tuning.buffer_bytes ? tuning.buffer_bytes / 2 : speed_mbps / 8 * unsent_us;
+    if (fd >= 0)
+        close(fd);
     return tuning;
 }
 
