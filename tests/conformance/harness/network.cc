@@ -37,15 +37,18 @@ void plug_in(const Process &switches, const Process &holder, int host, const std
              size_t rail, int mbps)
 {
     const std::string port = "h" + std::to_string(host) + "rail" + std::to_string(rail);
-    const std::string address = "10.77." + std::to_string(rail) + "." + std::to_string(host + 1);
 
     must_run(inside(switches) +
              shell("ip link add " + port + " up master rail" + std::to_string(rail) +
                    " type veth peer " + nic + " netns " + std::to_string(holder.pid())));
+    // The machine's own congestion control may be BBR, which now and then stops a flow for 200 ms.
     must_run(inside(holder) +
-             shell("ip address add " + address + "/24 dev " + nic + "; ip link set " + nic +
-                   " up; tc qdisc add dev " + nic + " root tbf rate " + std::to_string(mbps) +
-                   "mbit burst 128k latency 200ms"));
+             shell("nic=" + nic + " subnet=10.77." + std::to_string(rail) +
+                   " host=" + std::to_string(host + 1) + " mbps=" + std::to_string(mbps) + R"(
+        ip address add $subnet.$host/24 dev $nic noprefixroute
+        ip link set $nic up
+        ip route add $subnet.0/24 dev $nic congctl cubic
+        tc qdisc add dev $nic root tbf rate ${mbps}mbit burst 128k latency 200ms)"));
 }
 
 } // namespace
