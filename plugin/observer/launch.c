@@ -54,6 +54,11 @@ static union handle make_task(enum collective_kind kind, uint32_t id, uint32_t v
     return handle;
 }
 
+static bool is_counted(union handle call)
+{
+    return call.any.type == HANDLE_CALL && call.call.is_counted;
+}
+
 union handle launches_add_collective(struct launches *launches, struct kernel *kernel,
                                      union handle call, const struct nccl_collective_event *event,
                                      uint64_t small_bytes)
@@ -63,7 +68,7 @@ union handle launches_add_collective(struct launches *launches, struct kernel *k
 
     if (call.any.type != HANDLE_CALL)
         numbering_note_collective_call(&launches->numbering);
-    if (call.any.type != HANDLE_CALL || !call.call.is_counted) {
+    if (!is_counted(call)) {
         kernel->collective_count++;
         kernel->collective_bytes += bytes;
     }
@@ -158,7 +163,7 @@ union handle launches_add_p2p(struct launches *launches, struct kernel *kernel, 
                               const struct nccl_p2p_event *event, uint64_t small_bytes)
 {
     const bool is_send = event->function && strcmp(event->function, "Send") == 0;
-    const uint64_t bytes = is_send ? volume_p2p_bytes(event) : 0;
+    const uint64_t bytes = is_send ? volume_bytes(event->count, event->datatype) : 0;
 
     if (!kernel->p2p)
         join_group(launches, kernel, find_p2p_id(launches, call));
@@ -167,7 +172,7 @@ union handle launches_add_p2p(struct launches *launches, struct kernel *kernel, 
     const struct p2p_group *group = &launches->group;
     struct launch *launch = kernel->p2p;
 
-    kernel->collective_bytes += bytes;
+    kernel->collective_bytes += is_counted(call) ? 0 : bytes;
     launch->bytes += bytes;
     launch->is_small = launch->bytes < small_bytes;
     if (is_alltoall(group, launches->size))

@@ -3,6 +3,8 @@
 #include "plugin/client/client.h"
 #include "plugin/observer/volume.h"
 
+#include <string.h>
+
 /* Two threads may announce a communicator's kernels at once: the application's, and CUDA's. */
 static _Thread_local struct announcement {
     struct communicator *communicator;
@@ -65,7 +67,7 @@ static union handle start_collective_call(struct communicator *communicator,
         kind != COLLECTIVE_BROADCAST)
         return call;
 
-    const uint64_t bytes = volume_broadcast_bytes(event);
+    const uint64_t bytes = volume_bytes(event->count, event->datatype);
 
     count(throttle, 1, bytes);
     if (bytes >= client_small_ring_bytes(throttle->page, throttle->slot))
@@ -86,6 +88,29 @@ static union handle start_kernel(struct communicator *communicator)
     return handle;
 }
 
+/* An all-to-all is announced as a send and then a receive for each rank, all under its name. */
+static bool is_send(const struct nccl_p2p_call_event *event)
+{
+    static _Thread_local unsigned alltoall_calls;
+
+    if (event->function && strcmp(event->function, "AlltoAll") == 0)
+        return alltoall_calls++ % 2 == 0;
+    return event->function && strcmp(event->function, "Send") == 0;
+}
+
+/* Only calls add up to the whole buffer, because NCCL drops a send to oneself that is in place. */
+static union handle start_p2p_call(struct communicator *communicator,
+                                   const struct nccl_p2p_call_event *event)
+{
+    union handle call = launches_note_p2p_call(&communicator->launches, event->is_captured);
+
+    call.call.is_counted = !event->is_captured && is_send(event);
+    if (call.call.is_counted)
+        fetch_and_add(&communicator->throttle.slot->counters.collective_bytes,
+                      volume_bytes(event->count, event->datatype));
+    return call;
+}
+
 /* With the communicator locked. */
 static union handle start_part(struct communicator *communicator, uint64_t type,
                                union handle parent, const union nccl_event_details *details)
@@ -98,7 +123,7 @@ static union handle start_part(struct communicator *communicator, uint64_t type,
         return (union handle){0};
     }
     if (type == NCCL_EVENT_P2P_API)
-        return launches_note_p2p_call(launches, details->p2p_call.is_captured);
+        return start_p2p_call(communicator, &details->p2p_call);
     if (current.communicator != communicator)
         return (union handle){0};
     if (type == NCCL_EVENT_COLLECTIVE)

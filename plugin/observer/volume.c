@@ -72,21 +72,16 @@ static bool is_counted_by_part(enum collective_kind kind)
 
 uint64_t volume_collective_bytes(const struct nccl_collective_event *event, uint32_t ranks)
 {
-    const uint64_t bytes = event->count * element_bytes(event->datatype);
+    const uint64_t bytes = volume_bytes(event->count, event->datatype);
     enum collective_kind kind;
 
     return volume_find_kind(event->function, &kind) && is_counted_by_part(kind) ? bytes * ranks
                                                                                 : bytes;
 }
 
-uint64_t volume_broadcast_bytes(const struct nccl_collective_call_event *call)
+uint64_t volume_bytes(size_t count, const char *datatype)
 {
-    return call->count * element_bytes(call->datatype);
-}
-
-uint64_t volume_p2p_bytes(const struct nccl_p2p_event *event)
-{
-    return event->count * element_bytes(event->datatype);
+    return count * element_bytes(datatype);
 }
 
 bool volume_uses_net(const struct nccl_collective_event *event)
@@ -147,7 +142,7 @@ uint32_t volume_of_collective(const struct nccl_collective_event *event, enum co
 
 uint32_t volume_of_p2p(const struct nccl_p2p_event *event)
 {
-    return spread((double)volume_p2p_bytes(event), event->channels).word;
+    return spread((double)volume_bytes(event->count, event->datatype), event->channels).word;
 }
 
 /*

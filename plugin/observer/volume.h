@@ -14,8 +14,7 @@ bool volume_find_kind(const char *function, enum collective_kind *kind);
 
 /* The size of one rank's whole buffer. */
 uint64_t volume_collective_bytes(const struct nccl_collective_event *event, uint32_t ranks);
-uint64_t volume_broadcast_bytes(const struct nccl_collective_call_event *call);
-uint64_t volume_p2p_bytes(const struct nccl_p2p_event *event);
+uint64_t volume_bytes(size_t count, const char *datatype);
 
 /* False where switches or NVLink do the work, so that the net transport sends nothing. */
 bool volume_uses_net(const struct nccl_collective_event *event);

@@ -406,6 +406,20 @@ TEST_P(Observer, AsksForNoEventsOfAKernelsChannels)
                                        NCCL_EVENT_KERNEL_LAUNCH);
 }
 
+TEST_P(Observer, CountsTheWholeBufferOfAnAlltoallInPlace)
+{
+    Rank rank(plugin());
+    nccl_event_v5 event = {NCCL_EVENT_P2P_API};
+    void *calls[4];
+
+    event.details.p2p_call = {.function = "AlltoAll", .count = 1001, .datatype = "ncclInt8"};
+    for (void *&call : calls)
+        call = rank.start(event, rank.context);
+    rank.announce_p2p({{"Send", 1, 1001}, {"Recv", 1, 1001}}, calls + 2);
+    EXPECT_EQ(agent->slot().counters.collectives, 1);
+    EXPECT_EQ(agent->slot().counters.collective_bytes, 2 * 1001);
+}
+
 TEST_P(Observer, CountsABroadcastOnceWhetherOrNotNcclAnnouncesItsKernel)
 {
     Rank rank(plugin());
