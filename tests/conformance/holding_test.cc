@@ -17,14 +17,17 @@ protected:
         return job;
     }
 
-    // The root's kernel can end while all of this broadcast is still in NCCL's buffers. Without
-    // Tactus it leaves within milliseconds; at the limit it would take over three seconds.
+    // The root's kernel can end with megabytes of this broadcast still in NCCL's buffers. Without
+    // Tactus they leave within milliseconds; at the limit they would take longer than the sleep.
     void expect_nothing_lost(const std::string &ending)
     {
         EXPECT_TRUE(cluster()
-                        .start_limited("10Mbps", {.steps = "broadcast:4000000 sleep:1000 " + ending,
-                                                  .variables = GetParam().variables})
+                        .start_limited(
+                            "25Mbps",
+                            {.steps = "broadcast:12000000 sleep:1000 " + ending,
+                             .variables = GetParam().variables + Words{"NCCL_ALLGATHERV_ENABLE=0"}})
                         .finish());
+        EXPECT_TRUE(eventually([&] { return cluster().status_of("a")["held_s"].number() > 0; }));
     }
 
     Cluster &cluster()
@@ -81,4 +84,13 @@ TEST_P(Holding, ARankThatExitsWithoutHandlersLosesNoSend)
 TEST_P(Holding, ARankThatAbortsAfterItsCollectiveLosesNoSend)
 {
     expect_nothing_lost("abort");
+}
+
+TEST_P(Holding, ARankThatExitsAfterAShortBroadcastLosesNoSend)
+{
+    // All of it fits in NCCL's buffers, and newer releases do not announce it.
+    EXPECT_TRUE(cluster()
+                    .start_limited("10Mbps", {.steps = "broadcast:4000000 sleep:1000 _exit",
+                                              .variables = GetParam().variables})
+                    .finish());
 }

@@ -49,7 +49,7 @@ protected:
         return Field(&Recorded::sent_bytes, testing::DoubleNear(bytes, 0.03 * bytes));
     }
 
-    static bool announces_calls()
+    static bool is_after_2_27()
     {
         const Outcome doctor = run({kTactus, "doctor", "--json", "--nccl", nccl_library()},
                                    {"TACTUS_AGENT=/dev/null", "TACTUS_SCHEDULER"});
@@ -126,7 +126,7 @@ TEST_F(Reporting, TheCollectivesOfAGroupAreOneWithAllTheirBytes)
 
 TEST_F(Reporting, AGroupOfSendsIsOneCollectiveHoweverManyKernelsItTakes)
 {
-    if (!announces_calls())
+    if (!is_after_2_27())
         GTEST_SKIP() << "this NCCL does not say where a group begins";
 
     Cluster cluster({.hosts = 2});
@@ -163,7 +163,8 @@ TEST_F(Reporting, RelayedCollectivesHaveTheirWholeSizeThoughTheRelayLaunchesLast
     ASSERT_THAT(collectives, SizeIs(4));
     EXPECT_THAT(collectives, Each(Field(&Recorded::bytes, 6e6)));
     EXPECT_THAT(collectives.front(), sends(2 * 1.5 * 6e6));
-    EXPECT_THAT(collectives.back(), sends(4 * 0.5 * 6e6));
+    // Of the two sends that it runs as one on each channel, NCCL 2.27 announces only the first.
+    EXPECT_THAT(collectives.back(), sends(4 * 0.5 * 6e6 / (is_after_2_27() ? 1 : 2)));
 }
 
 TEST_F(Reporting, EachReplayOfAGraphIsOneCollectiveThoughOnlySomeRanksHearOfItsSmallOnes)

@@ -1,5 +1,4 @@
-/* Built without debug information, this is as much of a libnccl as the emulator needs to refuse it.
- */
+/* Just enough of a libnccl, built without debug information, for the emulator to refuse it. */
 __attribute__((visibility("default"))) int ncclGetVersion(int *version);
 
 int ncclGetVersion(int *version)

@@ -108,6 +108,16 @@ int main(int count, char **words)
              std::cerr << "net " << rank->net->name << (rank->sender ? " is" : " is not")
                        << " in use\n";
          }},
+        {"start-without-profiler",
+         [&] {
+             Library(getenv("TACTUS_TRANSPORT")).find<mock_vendor>("mock_vendor")->is_sink = true;
+             rank = new Rank(Library(words[1]), {.profiler_version = 0});
+         }},
+        {"send-until-held",
+         [] {
+             while (rank->try_bare_send(kMiB))
+                 clock_sleep_until(clock_now_ns() + MILLISECOND_NS);
+         }},
         {"init-net", [&] { init_net(Library(words[1])); }},
         {"allreduce", [] { rank->allreduce(kMiB); }},
         {"half-allreduce",
@@ -117,8 +127,9 @@ int main(int count, char **words)
              rank->try_send(op);
          }},
         {"finalize", finalize},
-        // Before "start", so that it runs after every handler that the plugin registers.
+        // Before "start", so that these run after every handler that the plugin registers.
         {"finalize-at-exit", [] { atexit(finalize); }},
+        {"send-at-exit", [] { atexit([] { puts(rank->try_bare_send(kMiB) ? "sent" : "held"); }); }},
         {"fork", fork_during_traffic},
         {"leave-a-child", leave_a_child},
         {"load-other-zmq", [] { Library(mock_path("zmq")); }},

@@ -110,6 +110,20 @@ TEST_F(Job, ExitsWithoutFinalizing)
     EXPECT_TRUE(agent->has_hung_up());
 }
 
+TEST_F(Job, EndsItsHoldsWhenItExits)
+{
+    wrap();
+
+    Process job(command({"send-at-exit", "start-without-profiler", "send-until-held"}));
+
+    ASSERT_TRUE(eventually([&] { return agent->has_page(); })) << job.err();
+    ASSERT_TRUE(eventually([&] {
+        agent->limit(kMbps);
+        return agent->has_hung_up();
+    }));
+    EXPECT_EQ(job.wait().out, "sent\n");
+}
+
 TEST_F(Job, IgnoresAZeroMqThatTheJobHasMadeGlobal)
 {
     succeed({"load-other-zmq-globally", "start", "allreduce"});

@@ -6,6 +6,11 @@
 #include <filesystem>
 #include <thread>
 
+static std::string host_name(int host)
+{
+    return "h" + std::to_string(host);
+}
+
 namespace
 {
 
@@ -112,11 +117,6 @@ Cluster::Cluster(const Site &site) : site_(site)
     if (!patiently([&] { return status()["agents"].number() == agents_.size(); }))
         throw std::runtime_error("the daemons did not start: " + scheduler_->err() +
                                  (agents_.empty() ? "" : agents_.front().err()));
-}
-
-std::string Cluster::host_name(int host) const
-{
-    return site_.host_names.empty() ? "h" + std::to_string(host) : site_.host_names.at(host);
 }
 
 Words Cluster::enter(int host) const
@@ -227,11 +227,6 @@ Json Cluster::status_of(const std::string &job) const
     return status()["jobs"].find("name", job);
 }
 
-Json Cluster::why(const std::string &job) const
-{
-    return Json(ask({"why", job, "--json"}));
-}
-
 Counts Cluster::counts(const std::string &job, const Counts &awaited) const
 {
     Counts counts;
@@ -260,11 +255,6 @@ std::string Cluster::finish_recording()
     return scratch_.path("recording");
 }
 
-const Process &Cluster::scheduler() const
-{
-    return scheduler_.value();
-}
-
 const Process &Cluster::agent(int host) const
 {
     return agents_.at(host);
@@ -273,9 +263,4 @@ const Process &Cluster::agent(int host) const
 std::string Cluster::endpoint() const
 {
     return "ipc://" + scratch_.path("scheduler");
-}
-
-const Scratch &Cluster::scratch() const
-{
-    return scratch_;
 }

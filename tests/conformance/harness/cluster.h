@@ -14,9 +14,8 @@ enum class Rdma {
 };
 
 struct Site {
-    int hosts = 4; // named h0, h1 and so on, unless `host_names` has names
-    Words host_names;
-    int gpus = 1; // on each host
+    int hosts = 4; // named h0, h1 and so on
+    int gpus = 1;  // on each host
     // Shaped veths on each host, which the default fabric has as rails. With none, NCCL uses
     // loopback.
     Words nics;
@@ -81,7 +80,6 @@ public:
     void limit(const std::string &job, const std::string &rate) const;
     Json status() const;
     Json status_of(const std::string &job) const;
-    Json why(const std::string &job) const;
 
     // The scheduler's counts of a job that has ended, once they reach these or never will.
     Counts counts(const std::string &job, const Counts &awaited) const;
@@ -96,13 +94,10 @@ public:
     // launcher.
     Words environment(int host, const Words &variables = {}) const;
 
-    const Process &scheduler() const;
     const Process &agent(int host) const;
     std::string endpoint() const;
-    const Scratch &scratch() const;
 
 private:
-    std::string host_name(int host) const;
     Words enter(int host) const;
     Words command(const Launch &launch, int rank, const std::string &meeting) const;
 

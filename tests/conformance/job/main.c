@@ -4,29 +4,32 @@
  * One rank of a plain NCCL program, for the emulated GPU. It checks its results, and prints a line
  * of JSON after each step, and one of totals at the end. Sizes are in bytes.
  *
- *   KIND:BYTES[:TIMES[:PAUSE_MS]]  Runs a collective, and waits for it. A negative pause is on the
- *                                  stream, so that launches run ahead of it. The kinds are
- * allreduce, allgather, reducescatter, broadcast, reduce, broadcasts (one from each rank), alltoall
- * (by sends), alltoall1 (by one call) and shift. KIND:BYTES+KIND:BYTES...       Runs several before
- * each wait. TIMES and PAUSE_MS follow the last. group=N/STEP                   Puts N copies in a
- * group. These three can be combined. graph=N/STEP                   Captures N copies in a graph,
- * and replays that. queue=N/STEP                   Launches N copies before each wait. register
- * From now on, registers those steps' buffers.
+ *   KIND:BYTES[:TIMES[:PAUSE_MS]]  Runs a collective, and waits for it. A negative pause is on
+ *                                  the stream, so that launches run ahead of it. The kinds are
+ *                                  allreduce, allgather, reducescatter, broadcast, reduce,
+ *                                  broadcasts (one from each rank), alltoall (by sends),
+ *                                  alltoall1 (by one call) and shift.
+ *   KIND:BYTES+KIND:BYTES...       Runs several before each wait. TIMES and PAUSE_MS come last.
+ *   group=N/STEP                   Puts N copies in a group. These three can be combined.
+ *   graph=N/STEP                   Captures N copies in a graph, and replays that.
+ *   queue=N/STEP                   Launches N copies before each wait.
+ *   register                       From now on, registers those steps' buffers.
  *
  *   split:COLORS                   From now on, uses a new child of the first communicator.
  *   parent, child                  From now on, uses that one.
  *   orphan                         Destroys the parent.
- *   renew[:TRAFFIC_CLASS]          Destroys both, counts threads and descriptors, and starts anew.
+ *   renew[:TRAFFIC_CLASS]          Destroys both, counts threads and files, and starts anew.
  *
  *   beside:SMALL:LARGE:MS          Times small all-reduces on the parent, while a second thread
- * runs large ones on the child. The two must not share resources. behind:SMALL:LARGE:TIMES The same
- * from one thread, which launches the large one first. stage:SMALL:LARGE:TIMES        Even ranks
- * send to odd ones, and then all time a small all-reduce on the child.
+ *                                  runs large ones on the child. They must share no resources.
+ *   behind:SMALL:LARGE:TIMES       The same from one thread, which launches the large one first.
+ *   stage:SMALL:LARGE:TIMES        Even ranks send to odd ones, and then all time a small
+ *                                  all-reduce on the child.
  *
  *   sleep:MS
- *   read=FILE                      Runs each line of the file as a step. A FIFO makes the rank
- * wait. abort[:BYTES:MS]               Ends by ncclCommAbort(), at once or so long into an
- * all-reduce. exit, _exit                    Ends by that call, with its communicators as they are.
+ *   read=FILE                      Runs each line of the file as a step. A FIFO makes it wait.
+ *   abort[:BYTES:MS]               Ends by ncclCommAbort(), now or so long into an all-reduce.
+ *   exit, _exit                    Ends by that call, with its communicators as they are.
  */
 #include "common/base/array.h"
 #include "common/base/clock.h"
@@ -40,8 +43,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* NCCL never frees its table of shared connections. Nothing of ours allocates through its calloc.
- */
+/* NCCL never frees its table of shared connections. Nothing of ours uses its calloc. */
 __attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
 
 const char *__lsan_default_suppressions(void)

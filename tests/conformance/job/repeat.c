@@ -20,8 +20,7 @@ struct round {
     struct team *team;
     struct operation operations[MAX_OPERATIONS];
     size_t operation_count;
-    /* How many times the operations are put in a group, groups in a graph, and those in the queue.
-     */
+    /* How many operations are put in a group, groups in a graph, and those in the queue. */
     int64_t grouped;
     int64_t captured;
     int64_t queued;
