@@ -60,8 +60,7 @@ static bool copy_node(struct expansion *expansion, uint32_t listed, struct error
     return true;
 }
 
-/* Above the leaves too, each rail brings its own cables: rails change no tier's oversubscription.
- */
+/* Above the leaves too, each rail brings its own cables, so no tier's oversubscription changes. */
 static bool copy_cable(const struct expansion *expansion, const struct fabric_link *cable,
                        struct error *error)
 {
@@ -73,7 +72,8 @@ static bool copy_cable(const struct expansion *expansion, const struct fabric_li
     if (from.count > 1 && to.count > 1)
         return error_set(error,
                          "rails cannot tell which of \"%s\" and \"%s\" is a leaf, since both have "
-                         "hosts and a cable joins them; list the cable of each NIC instead",
+                         "hosts and a cable joins them; leave out the upper one's hosts, or list "
+                         "the cable of each NIC",
                          nodes[cable->from].name, nodes[cable->to].name);
     for (uint32_t i = 0; i < (is_nic ? expansion->nics : expansion->rails); i++) {
         if (!fabric_add_cable(expansion->topology->fabric, from.first + i % from.count,

@@ -23,8 +23,7 @@ struct route {
 struct router *router_create(const struct fabric *fabric);
 void router_destroy(struct router *router);
 
-/* All shortest paths, splitting evenly at each switch. Fails where there is none, or no such NIC.
- */
+/* All shortest paths, split evenly at each switch. Fails where there is none, or no such NIC. */
 bool router_spray(struct router *router, const struct flow *flow, struct route *route,
                   struct error *error);
 

@@ -308,8 +308,7 @@ bool active_count(struct active_set *set, struct active_collective *collective,
         return false;
 
     const bool has_published = finish_earlier(set, collective);
-    /* Over a socket a send ends well before it arrives, so receives tell when the links are free.
-     */
+    /* A socket's send ends well before it arrives, so receives tell when the links are free. */
     const bool is_done = has_received_all(state) || (state->launch.is_pipeline && state->sends > 0);
 
     return (is_done && finish(set, collective)) || has_published;

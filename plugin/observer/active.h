@@ -78,8 +78,7 @@ struct active_set {
     uint32_t open_count;
     /* Collectives that the GPU is waiting in, and connections with more of them than slots. */
     uint32_t blocking_count;
-    /* The agent follows one collective of a rank at a time, so its order is for all that overlap.
-     */
+    /* The agent follows one collective at a time, so its order is for all that overlap. */
     uint32_t reported_id;
 
     struct page_slot *slot;

@@ -18,8 +18,7 @@ static struct shape_count *find_count(struct numbering *numbering, uint64_t hash
         if (entry->shape == 0)
             break;
     }
-    /* Only sizes that keep changing fill the table. Those are not replayed, so all ranks see them.
-     */
+    /* Only changing sizes fill the table. Those are not replayed, so all ranks see them. */
     *entry = (struct shape_count){shape, 0};
     return entry;
 }

@@ -4,8 +4,7 @@
 #include "scheduler/daemon/flows.h"
 #include "scheduler/daemon/journal.h"
 
-/* A smaller change in the size of one host's buffer, beside the others', is not worth new routes.
- */
+/* A smaller change in one host's buffer, beside the others', is not worth new routes. */
 #define SCALE_TOLERANCE 0.05
 
 void lane_init(struct lane *lane, struct communicator *communicator, struct cluster_member *sender)

@@ -194,8 +194,7 @@ static uint64_t find_receive_nics(const struct cluster_member *member, uint32_t 
     return 0;
 }
 
-/* A rank receives on the NICs that it has listened on. Of those, NCCL keeps to one rail if it can.
- */
+/* A rank receives on the NICs that it has listened on, and on the sender's rail if it can. */
 uint32_t nics_receiving_link(const struct cluster *cluster, const struct cluster_member *peer,
                              const struct report_send *send, uint32_t sending_link)
 {

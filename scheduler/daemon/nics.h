@@ -25,8 +25,7 @@ void nics_take_member(const struct cluster *cluster, struct cluster_member *memb
 uint32_t nics_link_of_listed(const struct cluster *cluster, const struct session *session,
                              uint32_t place);
 
-/* Finds anew whether the host's jobs send from two NICs that are one link. Returns if that changed.
- */
+/* Finds anew whether the host sends from two NICs that are one link. True if that changed. */
 bool nics_review_host(struct session *session);
 
 /* Fails, saying what to mend, unless the member's send leaves by a link that is known. */

@@ -18,8 +18,7 @@
 
 #define INTERFACE NETWORK_INTERFACE_PREFIX "%u"
 
-/* 10.0.NIC.NODE, with nodes counted from 1. No packet can leave the sandbox, so it clashes with
- * nothing. */
+/* 10.0.NIC.NODE, with nodes counted from 1. Inside the sandbox it clashes with nothing. */
 #define FIRST_ADDRESS 0x0a000001U
 
 /* Clear of the loopback and tunnel devices that a new namespace may be born with. */

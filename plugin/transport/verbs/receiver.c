@@ -21,8 +21,8 @@ struct wait {
 
 struct receiver {
     struct verbs_endpoint endpoint;
-    struct verbs_queue_pair
-        flush_loop; /* connected to itself; absent where nothing needs a flush */
+    /* Connected to itself, and absent where nothing needs a flush. */
+    struct verbs_queue_pair flush_loop;
     /* A letter stays in the mailbox until the card has sent it, which it does in order. */
     unsigned letters_posted;
     unsigned letters_sent;

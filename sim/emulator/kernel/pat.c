@@ -50,8 +50,7 @@ static char *part(const struct exchange *exchange, int64_t index)
     return exchange->parts + index * exchange->part_bytes;
 }
 
-/* An all-gather learns the parts `first`, `first + stride` and so on; a reduce-scatter sheds them.
- */
+/* An all-gather learns parts `first`, `first + stride` and so on; a reduce-scatter sheds them. */
 static void trade_step(const struct exchange *exchange, const struct pipe *pipe, int64_t gap,
                        int64_t first, int64_t stride)
 {

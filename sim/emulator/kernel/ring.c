@@ -20,8 +20,7 @@ static void join_ring(struct pipe *pipe)
     pipe_send_to(pipe, channel_value(pipe->channel, layout.channel.next));
 }
 
-/* Each round takes a chunk for every rank round the ring twice: to sum it, and to spread the sum.
- */
+/* Each round takes a chunk for every rank round the ring twice: to sum it, and to spread it. */
 static void all_reduce(const struct share *share, const struct pipe *pipe)
 {
     const int64_t ranks = share->channel->ranks;

@@ -1,5 +1,4 @@
-/* Arithmetic on sizes. They are signed, since a rank's part of a short buffer can lie past its end.
- */
+/* Arithmetic on sizes, signed because a rank's part of a short buffer can lie past its end. */
 #pragma once
 
 #include <stdint.h>

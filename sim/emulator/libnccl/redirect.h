@@ -9,6 +9,5 @@
 
 #include <libelf.h>
 
-/* `base` is where the library is loaded. Call it before any thread calls NCCL, and keep `elf` open.
- */
+/* `base` is where the library is loaded. Call before any thread uses NCCL; keep `elf` open. */
 bool redirect_libnccl(Elf *elf, char *base, struct error *error);
