@@ -11,11 +11,20 @@
 /* Nothing says when untracked sends have ended. This empties NCCL's buffers at 300 Mbit/s. */
 #define UNTRACKED_DRAIN_NS (250 * MILLISECOND_NS)
 
+/* For peers that are paced to catch up. One that has died costs this too. */
+#define MAX_CATCH_UP_NS (20 * SECOND_NS)
+
 #define POLL_NS (2 * MILLISECOND_NS)
 
 static bool has_begun;
+static bool was_paced;
 static int64_t held_ns;
 static int64_t untracked_held_ns;
+
+void drain_note_pacing(void)
+{
+    store_relaxed(&was_paced, true);
+}
 
 void drain_note_hold(int64_t until_ns, bool is_tracked)
 {
@@ -29,15 +38,25 @@ bool drain_has_begun(void)
     return load_relaxed(&has_begun);
 }
 
-static bool has_active_collectives(void)
+static bool is_active(const struct active_set *set)
+{
+    return load_relaxed(&set->open_count) > 0;
+}
+
+/* A program that leaves a kernel running has given its collective up, so that does not count. */
+static bool has_outlived_its_kernels(const struct active_set *set)
+{
+    return is_active(set) && !active_blocks_gpu(set);
+}
+
+static void wait_while_any(bool (*is_unfinished)(const struct active_set *), int64_t deadline_ns)
 {
     for (unsigned index = 0; index < COMMUNICATORS; index++) {
         const struct communicator *communicator = communicator_at(index);
 
-        if (communicator && load_relaxed(&communicator->active.open_count) > 0)
-            return true;
+        while (communicator && is_unfinished(&communicator->active) && clock_now_ns() < deadline_ns)
+            clock_sleep_until(clock_now_ns() + POLL_NS);
     }
-    return false;
 }
 
 static void drain(void)
@@ -50,8 +69,9 @@ static void drain(void)
     /* A forked child has no page, and no proxy. */
     if (!client_page())
         return;
-    while (has_active_collectives() && clock_now_ns() < tracked_ns + MAX_DRAIN_NS)
-        clock_sleep_until(clock_now_ns() + POLL_NS);
+    wait_while_any(is_active, tracked_ns + MAX_DRAIN_NS);
+    if (load_relaxed(&was_paced))
+        wait_while_any(has_outlived_its_kernels, now_ns + MAX_CATCH_UP_NS);
     clock_sleep_until(untracked_ns + UNTRACKED_DRAIN_NS);
 }
 

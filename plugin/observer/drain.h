@@ -3,7 +3,8 @@
  *
  * As a rule nothing is held by then (active.h). This is for the sends whose kernel we cannot see:
  * those that NCCL does not announce, and those that we relay. It also gives a kernel's last chunks
- * back the time that holds took from them. Any thread may call.
+ * back the time that holds took from them, and waits for peers whom pacing has left too far behind
+ * to take those chunks yet. Any thread may call.
  */
 #pragma once
 
@@ -12,6 +13,9 @@
 
 /* Registers the exit handler, once. After CUDA has started, so that it runs before CUDA's own. */
 void drain_prepare(void);
+
+/* A send has gone under an order or a limit, as the job's other ranks' may have. */
+void drain_note_pacing(void);
 
 /* A send is held until about then. */
 void drain_note_hold(int64_t until_ns, bool is_tracked);

@@ -104,6 +104,7 @@ OFF_PATH static void charge(struct send send, size_t bytes, bool can_be_paced)
 {
     struct throttle *throttle = &send.communicator->throttle;
 
+    drain_note_pacing();
     if (!can_be_paced) {
         throttle_waive(throttle, pacing_of(&send));
         return;

@@ -21,13 +21,17 @@ protected:
     // Tactus they leave within milliseconds; at the limit they would take longer than the sleep.
     void expect_nothing_lost(const std::string &ending)
     {
-        EXPECT_TRUE(cluster()
-                        .start_limited(
-                            "25Mbps",
-                            {.steps = "broadcast:12000000 sleep:1000 " + ending,
-                             .variables = GetParam().variables + Words{"NCCL_ALLGATHERV_ENABLE=0"}})
-                        .finish());
+        EXPECT_TRUE(
+            cluster()
+                .start_limited("25Mbps", {.steps = "broadcast:12000000 sleep:1000 " + ending,
+                                          .variables = variables_for_broadcasts()})
+                .finish());
         EXPECT_TRUE(eventually([&] { return cluster().status_of("a")["held_s"].number() > 0; }));
+    }
+
+    static Words variables_for_broadcasts()
+    {
+        return GetParam().variables + Words{"NCCL_ALLGATHERV_ENABLE=0"};
     }
 
     Cluster &cluster()
@@ -84,6 +88,19 @@ TEST_P(Holding, ARankThatExitsWithoutHandlersLosesNoSend)
 TEST_P(Holding, ARankThatAbortsAfterItsCollectiveLosesNoSend)
 {
     expect_nothing_lost("abort");
+}
+
+TEST_P(Holding, ALimitedRankThatExitsWaitsForAPeerThatIsBehind)
+{
+    const auto adjust = [](int rank, Launch &launch) {
+        launch.steps += rank == 0 ? " broadcast:8000000 exit" : " sleep:1500 broadcast:8000000";
+    };
+
+    EXPECT_TRUE(cluster()
+                    .start_limited("1Gbps", {.steps = "broadcast:8000000",
+                                             .variables = variables_for_broadcasts(),
+                                             .adjust = adjust})
+                    .finish());
 }
 
 TEST_P(Holding, ARankThatExitsAfterAShortBroadcastLosesNoSend)
