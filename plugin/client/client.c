@@ -17,6 +17,9 @@
 /* A restarted agent finds its jobs within this, at a cost that no job can measure. */
 #define TEND_INTERVAL_NS (500 * MILLISECOND_NS)
 
+/* An agent refuses a page by hanging up. Fewer times in a row than this may be a restart. */
+#define REFUSAL_HANG_UPS 2
+
 /*
  * Bounds on `small_bytes`, should the page be scribbled on. Below the first, reports would cost
  * more than the collectives; above the second, no link is fast enough to justify it.
@@ -35,6 +38,8 @@ static struct {
     /* The thread that swaps this for NEVER_NS may connect, until it stores the next time. */
     int64_t tend_ns;
     bool has_warned;
+    bool has_just_joined;
+    unsigned hang_ups; /* in a row, each found at the first look after joining */
     bool is_connected;
     /* Keeps its number for good, so that a thread that rings never hits someone else's file. */
     int doorbell_fd;
@@ -78,25 +83,39 @@ static bool agent_listens(void)
            (errno == EAGAIN || errno == EINTR);
 }
 
-static void tend(int64_t now_ns)
+static void join_agent(void)
 {
     struct error error;
+    const bool is_connected = connect_to_agent(&error);
 
-    if (!agent_listens()) {
-        const bool is_connected = connect_to_agent(&error);
-
-        /* Orders `doorbell_fd` before the first ring. */
-        store_release(&client.is_connected, is_connected);
-        if (is_connected) {
-            logger_info("job %s has joined its agent", client.job);
-        } else if (!client.has_warned) {
-            client.has_warned = true;
-            logger_warn("%s; job %s runs uncoordinated until it finds an agent (start `tactus "
-                        "agent` on this host%s)",
-                        error.text, client.job,
-                        setting_text("TACTUS_SCHEDULER") ? "" : ", or set TACTUS_SCHEDULER");
-        }
+    /* Orders `doorbell_fd` before the first ring. */
+    store_release(&client.is_connected, is_connected);
+    client.hang_ups = is_connected && client.has_just_joined ? client.hang_ups + 1 : 0;
+    client.has_just_joined = is_connected;
+    if (is_connected && client.hang_ups < REFUSAL_HANG_UPS) {
+        logger_info("job %s has joined its agent", client.job);
+        return;
     }
+    if (client.has_warned)
+        return;
+    client.has_warned = true;
+    if (is_connected)
+        logger_warn("the agent keeps hanging up, as one of another release does, and its log says "
+                    "why; job %s runs uncoordinated",
+                    client.job);
+    else
+        logger_warn("%s; job %s runs uncoordinated until it finds an agent (start `tactus agent` "
+                    "on this host%s)",
+                    error.text, client.job,
+                    setting_text("TACTUS_SCHEDULER") ? "" : ", or set TACTUS_SCHEDULER");
+}
+
+static void tend(int64_t now_ns)
+{
+    if (agent_listens())
+        client.has_just_joined = false;
+    else
+        join_agent();
     store_release(&client.tend_ns, now_ns + TEND_INTERVAL_NS);
 }
 

@@ -17,6 +17,8 @@
 #define MOST_CALLERS_OF_A_TENANT (MOST_CALLERS / 2)
 
 /* What an epoll event stands for, where it is not the index of a caller. */
+#define REFUSALS_REMEMBERED 64
+
 enum {
     TOKEN_LISTENER = MOST_CALLERS,
     TOKEN_OTHER,
@@ -38,7 +40,20 @@ struct listener {
     int fd;
     int epoll_fd;
     struct caller callers[MOST_CALLERS];
+    pid_t refused[REFUSALS_REMEMBERED];
+    size_t refusal_count;
 };
+
+/* A process that is refused calls again twice a second, and one line for it is enough. */
+static void log_refusal(struct listener *listener, pid_t pid, const char *reason)
+{
+    for (size_t i = 0; i < listener->refusal_count && i < REFUSALS_REMEMBERED; i++) {
+        if (listener->refused[i] == pid)
+            return;
+    }
+    listener->refused[listener->refusal_count++ % REFUSALS_REMEMBERED] = pid;
+    log_warning(listener->log, "process %d runs uncoordinated: %s", pid, reason);
+}
 
 static bool watch(const struct listener *listener, int fd, uint32_t events, uint32_t token)
 {
@@ -164,15 +179,14 @@ static bool admit(struct listener *listener, int fd)
     struct caller caller = {.fd = fd, .pid = credentials.pid};
 
     if (!tenant_find(&tenant_usual_places, &credentials, caller.tenant, &error)) {
-        log_warning(listener->log, "process %d runs uncoordinated: %s", caller.pid, error.text);
+        log_refusal(listener, caller.pid, error.text);
         return false;
     }
 
     const int place = find_place(listener, caller.tenant);
 
     if (place < 0 || !watch(listener, fd, EPOLLIN, (uint32_t)place)) {
-        log_warning(listener->log, "process %d runs uncoordinated: too many are connected",
-                    caller.pid);
+        log_refusal(listener, caller.pid, "too many are connected");
         return false;
     }
     listener->callers[place] = caller;
@@ -196,7 +210,7 @@ static bool attach(struct listener *listener, struct caller *caller, int page_fd
         log_info(listener->log, "process %d of job %s is here", caller->pid,
                  caller->process->key.job);
     else
-        log_warning(listener->log, "process %d runs uncoordinated: %s", caller->pid, error.text);
+        log_refusal(listener, caller->pid, error.text);
     return caller->process != NULL;
 }
 

@@ -137,6 +137,20 @@ TEST_P(Client, HandsItsPageToANewAgentThoughItHasOnlySmallCollectives)
     EXPECT_EQ(count_entries("/proc/self/fd"), descriptors);
 }
 
+TEST_P(Client, WarnsOnceOfAnAgentThatKeepsHangingUp)
+{
+    FakeClock clock;
+    Rank rank(plugin());
+
+    for (size_t hang_ups = 1; hang_ups <= 4; hang_ups++) {
+        agent.emplace(socket_path());
+        clock.advance(SECOND_NS);
+        rank.allreduce(8);
+        EXPECT_EQ(logged(NCCL_LOG_WARN).size(), hang_ups > 1 ? 1 : 0);
+    }
+    EXPECT_THAT(logged(NCCL_LOG_WARN), ElementsAre(HasSubstr("keeps hanging up")));
+}
+
 TEST_F(Session, HandsItsPageToANewAgentThoughItHasOnlyUnattributedSends)
 {
     FakeClock clock;

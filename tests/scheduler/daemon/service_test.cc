@@ -271,10 +271,16 @@ TEST_F(Service, AnAgentRefusesWhatIsNotAPageAndServesTheRest)
     start_scheduler();
     start_agent(endpoint);
 
-    const int impostor = doorbell_connect(socket.c_str(), STDERR_FILENO, &error);
-    EXPECT_TRUE(eventually([&] { return status()["dropped"]["page_garbage"].number() == 1; }));
-    EXPECT_TRUE(eventually([&] { return !doorbell_ring(impostor); }));
-    close(impostor);
+    for (int calls = 1; calls <= 2; calls++) {
+        const int impostor = doorbell_connect(socket.c_str(), STDERR_FILENO, &error);
+
+        EXPECT_TRUE(
+            eventually([&] { return status()["dropped"]["page_garbage"].number() == calls; }));
+        EXPECT_TRUE(eventually([&] { return !doorbell_ring(impostor); }));
+        close(impostor);
+    }
+    EXPECT_THAT(agent->err(), testing::HasSubstr("runs uncoordinated"));
+    EXPECT_THAT(agent->err(), testing::Not(testing::ContainsRegex("uncoordinated.*uncoordinated")));
     EXPECT_TRUE(shows_job());
 }
 
