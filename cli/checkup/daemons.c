@@ -114,7 +114,8 @@ void check_daemons(struct checkup *checkup, const char *scheduler, const char *k
         judge_status(checkup, scheduler, &status, has_agent);
     else
         checkup_fail(checkup, "scheduler",
-                     "start `tactus scheduler`, or correct the endpoint or key", "%s", error.text);
+                     "start a `tactus scheduler` of this release, or correct the endpoint or key",
+                     "%s", error.text);
     if (control)
         control_close(control);
 }

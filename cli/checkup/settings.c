@@ -65,5 +65,6 @@ void check_settings(struct checkup *checkup)
         setting_number("NCCL_ALLGATHERV_ENABLE", 1) != 0)
         checkup_warn(checkup, "settings",
                      "set NCCL_ALLGATHERV_ENABLE=0 if the job's broadcasts are large",
-                     "this NCCL may send broadcasts without announcing them; they take no turns");
+                     "this NCCL does not announce broadcasts' sends, so they take no turns and "
+                     "can exceed a limit");
 }

@@ -152,8 +152,7 @@ static bool supply_nics(struct topology *topology, const char *path, struct erro
                   "%s gives no rails: assumed a host's NICs share its leaf (set it with --rails)",
                   path);
     else if (rails > 1)
-        notes_add(topology->notes, "%s gives no rails: taking each leaf for %u, as told", path,
-                  rails);
+        notes_add(topology->notes, "%s gives no rails: taking %u, as told", path, rails);
     return expand(topology, path, nics, rails, error);
 }
 

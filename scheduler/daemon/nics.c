@@ -150,8 +150,8 @@ bool nics_check_send(const struct cluster *cluster, const struct cluster_member 
                          "with `tactus agent --nics`",
                          session->host, link_count, plural);
     return error_set(error,
-                     "cannot tell which link of %s is %s; list a NIC for each of its links with "
-                     "`tactus agent --nics`",
+                     "cannot tell which link of %s is %s; correct the scheduler's --nics, or list "
+                     "a NIC for each link with `tactus agent --nics`",
                      session->host, nic->name);
 }
 

@@ -323,7 +323,10 @@ static uint32_t survey(const struct communicator *communicator, struct error *ob
         if (member->errand)
             continue;
         if (member->session->node == FABRIC_NONE)
-            error_format(obstacle, "its host %s is not in the fabric", member->session->host);
+            error_format(obstacle,
+                         "its host %s is not in the fabric; add it, or give `tactus agent --host` "
+                         "its name there",
+                         member->session->host);
         if (member->session->is_released)
             error_format(obstacle, "its host %s has released it", member->session->host);
     }

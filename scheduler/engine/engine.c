@@ -76,7 +76,7 @@ struct engine_job *engine_add_job(struct engine *engine, const struct engine_job
     }
     job->view.serial = ++engine->serial;
     job->view.state = state;
-    job->left_alone_because = "has sent nothing yet";
+    job->left_alone_because = "has sent nothing between hosts yet";
     job->next = engine->jobs;
     if (job->next)
         job->next->previous = job;

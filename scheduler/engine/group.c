@@ -163,7 +163,7 @@ static const char *reason_to_leave_alone(const struct engine *engine, const stru
     if (!engine->policy->decide)
         return "the policy gives no orders";
     if (search->communicator_count == 0)
-        return "has sent nothing yet";
+        return "has sent nothing between hosts yet";
     if (search->has_hidden_rivals && (stands_down || search->job_count == 1))
         return hashed_paths;
     if (search->job_count == 1)

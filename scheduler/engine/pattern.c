@@ -39,7 +39,9 @@ static bool tally_flow(struct engine *engine, struct engine_pattern *pattern, si
         const double mean = flow->share * hop->fraction;
 
         if (!(capacity_bytes_per_s(engine, hop->link) > 0))
-            return error_set(error, "the capacity of link %s is unknown; give it in the fabric",
+            return error_set(error,
+                             "the capacity of link %s is unknown; give it in the fabric, or with "
+                             "--host-link and --uplink",
                              fabric_link_name(engine->fabric, hop->link).text);
         if (!(mean > 0))
             continue;

@@ -303,8 +303,9 @@ TEST(Traces, EveryOneLoadsAndRuns)
 
     for (const auto &file :
          std::filesystem::recursive_directory_iterator(TACTUS_SOURCE_DIR "/traces")) {
-        const bool is_topology = file.path().extension() == ".yaml" &&
-                                 read_file(file.path()).find("jobs:") == std::string::npos;
+        const bool is_topology = file.path().extension() == ".conf" ||
+                                 (file.path().extension() == ".yaml" &&
+                                  read_file(file.path()).find("jobs:") == std::string::npos);
 
         if (file.is_regular_file() && file.path().extension() != ".md" && !is_topology)
             paths.insert(file.path());
