@@ -126,7 +126,7 @@ try {
         measure_contender(24);
     } else if (part == "loopback") {
         // Where a process's memory happens to lie changes its speed, so there are several.
-        for (int launch = 0; launch < 10; launch++)
+        for (int launch = 0; launch < 30; launch++)
             measure_loopback_once(12);
     } else {
         throw std::runtime_error("give limits, ib, contender or loopback");

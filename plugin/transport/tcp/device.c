@@ -31,12 +31,8 @@
 #define FAST_LINK_UNSENT_US 250
 #define BBR_UNSENT_US 1000
 
-/*
- * For a fixed buffer, which already bounds the queue, and in place of BBR on any link: BBR slows
- * itself to probe for a queue, and its timers cost the one thread that also does all the copying.
- * Any other default of a host, such as DCTCP, is matched to the site's switches, and stays.
- */
-#define PREFERRED_CONGESTION "cubic"
+/* A fixed buffer already bounds the queue, and BBR would slow itself to probe for one. */
+#define FIXED_BUFFER_CONGESTION "cubic"
 
 /* Sanity bounds, within which all of the sums here fit in an int. */
 #define MOST_SPEED_MBPS 10000000
@@ -99,9 +95,9 @@ static struct tcp_tuning find_tuning(int speed_mbps, int family)
     struct tcp_tuning tuning = {.buffer_bytes = find_buffer_bytes(speed_mbps)};
     const int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    if (chosen || tuning.buffer_bytes || uses_bbr(fd))
+    if (chosen || tuning.buffer_bytes)
         snprintf(tuning.congestion, sizeof tuning.congestion, "%s",
-                 chosen ? chosen : PREFERRED_CONGESTION);
+                 chosen ? chosen : FIXED_BUFFER_CONGESTION);
     if (fd >= 0 && tuning.congestion[0] && !set_congestion(fd, tuning.congestion) && chosen) {
         logger_warn("ignoring TACTUS_TCP_CONGESTION=%s: %s; see the sysctl "
                     "net.ipv4.tcp_allowed_congestion_control",

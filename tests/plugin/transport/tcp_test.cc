@@ -86,17 +86,13 @@ TEST_F(Tcp, FixesTheBufferOfASlowLinkOnly)
     EXPECT_EQ(tuning().unsent_bytes, 781250);
 }
 
-TEST_F(Tcp, KeepsTheHostsCongestionControlOnAFastLinkUnlessItIsBbr)
+TEST_F(Tcp, KeepsTheHostsCongestionControlOnAFastLinkAndMoreUnsentUnderBbr)
 {
     const bool has_bbr = read_file("/proc/sys/net/ipv4/tcp_congestion_control").starts_with("bbr");
 
     set("TACTUS_TCP_SPEED", "25Gbps");
-    EXPECT_STREQ(tuning().congestion, has_bbr ? "cubic" : "");
-    if (has_bbr) {
-        set("TACTUS_TCP_CONGESTION", "bbr");
-        EXPECT_STREQ(tuning().congestion, "bbr");
-        EXPECT_EQ(tuning().unsent_bytes, 3125000);
-    }
+    EXPECT_STREQ(tuning().congestion, "");
+    EXPECT_EQ(tuning().unsent_bytes, has_bbr ? 3125000 : 781250);
 }
 
 TEST_F(Tcp, AppliesItsVariablesAndTheTrafficClassToTheSocket)
