@@ -71,8 +71,11 @@ static const nccl_net_v11 *find_site_table()
         return nullptr;
 
     const Library vendor(path);
+    bool &is_sink = vendor.find<mock_vendor>("mock_vendor")->is_sink;
 
-    vendor.find<mock_vendor>("mock_vendor")->is_sink = true;
+    // Only the first rank writes, because its threads may be sending when the next one starts.
+    if (!is_sink)
+        is_sink = true;
     return vendor.find<nccl_net_v11>("ncclNetPlugin_v11");
 }
 
