@@ -378,7 +378,7 @@ TEST_P(Threads, LoseNoByteWhileCommunicatorsComeAndGoUnderOrders)
     std::vector<void *> launches;
     std::vector<std::thread> threads;
     std::atomic<int> running = kThreads;
-    std::mutex connecting;
+    std::mutex vendor_notes;
 
     for (int round = 0; round < kRounds; round++)
         launches.push_back(shared.launch());
@@ -388,13 +388,14 @@ TEST_P(Threads, LoseNoByteWhileCommunicatorsComeAndGoUnderOrders)
             for (void *launch : launches) {
                 // With PXN, other ranks' proxy threads send for a communicator.
                 Op op = shared.start_op(launch, kMiB, 64 * kKiB);
-                // The mock vendor keeps its notes without a lock.
-                std::unique_lock lock(connecting);
+                // The mock vendor notes each start and end of a communicator without a lock.
+                std::unique_lock lock(vendor_notes);
                 Rank own(plugin(), {.communicator = id});
 
                 lock.unlock();
                 shared.finish(op);
                 own.allreduce(kMiB);
+                lock.lock();
             }
             running--;
         });
