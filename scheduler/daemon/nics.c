@@ -90,10 +90,10 @@ void nics_take_member(const struct cluster *cluster, struct cluster_member *memb
     struct named_nics *nics = &member->nics;
 
     copy_names(nics, description->nics, description->nic_count);
-    for (struct named_nic *nic = nics->items; nic < nics->items + nics->count; nic++)
-        nic->link = member->session->node == FABRIC_NONE
-                        ? NIC_NO_LINK
-                        : find_link(cluster, member->session, nics, nic->name);
+    for (size_t i = 0; i < nics->count; i++)
+        nics->items[i].link = member->session->node == FABRIC_NONE
+                                  ? NIC_NO_LINK
+                                  : find_link(cluster, member->session, nics, nics->items[i].name);
 }
 
 bool nics_review_host(struct session *session)

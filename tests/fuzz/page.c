@@ -25,8 +25,8 @@ static void check_report(struct host *host, msgpack_zone *zone, int64_t now_ns)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {
     const struct page_event collective[] = {
-        {.type = PAGE_READY, .sequence = 1, .bytes = 1000000},
-        {.type = PAGE_SEND, .sequence = 1, .bytes = 1000000, .peer = 1},
+        {.type = PAGE_READY, .id = 1, .bytes = 1000000},
+        {.type = PAGE_SEND, .nics = 1, .bytes = 1000000, .peer = 1},
     };
     msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     struct error error;
@@ -34,6 +34,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     int64_t now_ns = 100 * SECOND_NS;
     struct page *page = page_create("job", &fd, &error);
     struct page_slot *slot = page_open_slot(page, 1, 0, 2);
+
+    page->nics[0] = (struct page_nic){.name = "eth0"};
+    page->nic_count = 1;
+
     struct host *host = host_create("h0");
     struct process *process = host_attach(host, fd, "1000", now_ns, &error);
 

@@ -6,6 +6,7 @@
 extern "C" {
 #include "common/base/collective.h"
 #include "common/wire/message.h"
+#include "tests/fuzz/pieces.h"
 }
 
 using namespace std::string_literals;
@@ -129,4 +130,16 @@ TEST_F(Wire, RefusesEveryTruncationAndSurvivesAnyChange)
         refused += decode(changed) != CODEC_DECODED;
     }
     EXPECT_GT(refused, 0);
+}
+
+// A seed of another version would leave the fuzzer with nothing to explore, and still pass.
+TEST_F(Wire, TheFuzzersSeedHoldsMessagesOfThisVersion)
+{
+    const std::string seed = read_file(TACTUS_SOURCE_DIR "/tests/fuzz/seeds/message/collision");
+    struct pieces pieces = {reinterpret_cast<const uint8_t *>(seed.data()), seed.size()};
+    int decoded_count = 0;
+
+    while (pieces_next(&pieces))
+        decoded_count += decode({pieces.piece, pieces.piece + pieces.piece_bytes}) == CODEC_DECODED;
+    EXPECT_EQ(decoded_count, 7);
 }
