@@ -1,10 +1,10 @@
 #include "sim/testbed/nccl_topology.h"
 
+#include "sim/emulator/emulator.h"
 #include "sim/emulator/process.h"
 #include "sim/testbed/network.h"
 
-/* The emulated GPU reports its own place. The rest need only keep clear of that. */
-#define FIRST_GPU_BUS 0xe0
+/* Any that keeps clear of the GPUs. */
 #define FIRST_NIC_BUS 0x40
 
 #define PCI_DEVICE "<pci busid=\"0000:%02x:00.0\" link_speed=\"32 GT/s\" link_width=\"16\" "
@@ -21,7 +21,7 @@ static void write_gpu(uint32_t gpu, FILE *stream)
             "  " PCI_DEVICE "class=\"0x030200\">\n"
             "   <gpu dev=\"%u\" sm=\"90\"><nvlink " NVSWITCH " count=\"18\"/></gpu>\n"
             "  </pci>\n",
-            FIRST_GPU_BUS + gpu, gpu);
+            EMULATOR_FIRST_BUS + gpu, gpu);
 }
 
 /* NCCL asks the transport for all that is left out, such as the speed. */

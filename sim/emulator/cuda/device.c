@@ -1,5 +1,6 @@
 #include "sim/emulator/cuda/device.h"
 
+#include "sim/emulator/emulator.h"
 #include "sim/emulator/process.h"
 
 #include <driver_types.h>
@@ -7,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* High, so that no real device's entry in sysfs is taken for a GPU's. */
-#define FIRST_BUS 0xe0
 #define MEMORY_BYTES (UINT64_C(80) << 30)
 #define SHARED_MEMORY_BYTES (227 << 10)
 /* A driver serves the runtimes of all earlier releases. */
@@ -25,7 +24,7 @@ int device_at(const char *address)
 {
     const char *bus = strchr(address, ':');
 
-    return bus ? (int)strtol(bus + 1, NULL, 16) - FIRST_BUS : -1;
+    return bus ? (int)strtol(bus + 1, NULL, 16) - EMULATOR_FIRST_BUS : -1;
 }
 
 static cudaError_t check(int device)
@@ -54,7 +53,7 @@ static cudaError_t set_current(int device)
 
 static cudaError_t get_address(char *address, int capacity, int device)
 {
-    snprintf(address, (size_t)capacity, "0000:%02x:00.0", FIRST_BUS + device);
+    snprintf(address, (size_t)capacity, "0000:%02x:00.0", EMULATOR_FIRST_BUS + device);
     return check(device);
 }
 
@@ -88,7 +87,7 @@ static cudaError_t get_properties(struct cudaDeviceProp *properties, int device)
     memset(properties, 0, offsetof(struct cudaDeviceProp, totalGlobalMem));
     snprintf(properties->name, sizeof properties->name, "Emulated GPU");
     properties->totalGlobalMem = MEMORY_BYTES;
-    properties->pciBusID = FIRST_BUS + device;
+    properties->pciBusID = EMULATOR_FIRST_BUS + device;
     properties->pciDomainID = properties->pciDeviceID = 0;
     return check(device);
 }

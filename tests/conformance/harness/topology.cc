@@ -1,5 +1,7 @@
 #include "tests/conformance/harness/topology.h"
 
+#include "sim/emulator/emulator.h"
+
 #include <sstream>
 
 namespace
@@ -7,7 +9,6 @@ namespace
 
 constexpr int kFirstSwitchBus = 0xc0;
 constexpr int kFirstNicBus = 0xd0;
-constexpr int kFirstGpuBus = 0xe0;
 
 std::string pci_tag(int bus, const std::string &device_class)
 {
@@ -27,8 +28,9 @@ std::string nccl_topology(int gpus, const Words &nics)
     xml << "<system version=\"1\">\n<cpu numaid=\"0\" affinity=\"ffffffff\" arch=\"x86_64\" "
            "vendor=\"GenuineIntel\" familyid=\"6\" modelid=\"143\">\n";
     for (int gpu = 0; gpu < gpus; gpu++) {
-        xml << pci_tag(kFirstSwitchBus + gpu, "0x060400") << pci_tag(kFirstGpuBus + gpu, "0x030200")
-            << "<gpu dev=\"" << gpu << "\" sm=\"90\" gdr=\"1\">\n"
+        xml << pci_tag(kFirstSwitchBus + gpu, "0x060400")
+            << pci_tag(EMULATOR_FIRST_BUS + gpu, "0x030200") << "<gpu dev=\"" << gpu
+            << "\" sm=\"90\" gdr=\"1\">\n"
             << "<nvlink target=\"0000:ff:00.0\" count=\"18\" tclass=\"0x068000\"/>\n</gpu></pci>\n";
         for (int nic = 0; nic < int(nics.size()); nic++) {
             if (nic * gpus / int(nics.size()) == gpu)
