@@ -35,9 +35,9 @@ static double bytes_in(int64_t span_ns, uint64_t rate_bps)
     return clock_seconds(span_ns) * (double)rate_bps / 8;
 }
 
-int64_t bucket_wait_ns(struct bucket *bucket, uint64_t rate_bps, int64_t now_ns)
+int64_t bucket_wait_ns(struct bucket *bucket, uint64_t rate_bps, int64_t burst_ns, int64_t now_ns)
 {
-    const double burst_bytes = bytes_in(BUCKET_BURST_NS, rate_bps);
+    const double burst_bytes = bytes_in(burst_ns, rate_bps);
 
     if (now_ns > bucket->refilled_ns) {
         bucket->credit_bytes += bytes_in(now_ns - bucket->refilled_ns, rate_bps);

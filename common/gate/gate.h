@@ -49,8 +49,8 @@ static inline bool gate_is_open(const struct gate *gate)
 uint64_t gate_rate_bps(struct gate *gate, uint64_t collective, int64_t now_ns);
 
 /*
- * Credit that a bucket can save up. It lets a sender that was woken late catch up, so that the
- * mean rate is the ordered one; more would come out as a burst and fill the link's queue.
+ * Credit that an order's bucket can save up. It lets a sender that was woken late catch up, so that
+ * the mean rate is the ordered one; more would come out as a burst and fill the link's queue.
  */
 #define BUCKET_BURST_NS MILLISECOND_NS
 
@@ -64,8 +64,11 @@ struct bucket {
     int64_t refilled_ns;
 };
 
-/* How long until a send may go at this rate; 0 for now. The rate must not be GATE_FREE. */
-int64_t bucket_wait_ns(struct bucket *bucket, uint64_t rate_bps, int64_t now_ns);
+/*
+ * How long until a send may go at this rate; 0 for now. The bucket saves up no more than it earns
+ * in `burst_ns`. The rate must not be GATE_FREE.
+ */
+int64_t bucket_wait_ns(struct bucket *bucket, uint64_t rate_bps, int64_t burst_ns, int64_t now_ns);
 
 /* How long its debt takes to repay at this rate, as of the last refill. */
 int64_t bucket_debt_ns(const struct bucket *bucket, uint64_t rate_bps);

@@ -1,10 +1,19 @@
 #include "plugin/client/throttle.h"
 
+/* The most that a bucket may save up and owe, in time at its rate. */
+struct depth {
+    int64_t credit_ns;
+    int64_t debt_ns;
+};
+
+static const struct depth order_depth = {BUCKET_BURST_NS, GATE_LEASE_NS};
+
 /*
- * The limit must hold even where one chunk takes many leases to pay for, as 4 MiB does at
+ * A limit bounds a mean and guards no queue, so a sender that a busy host kept waiting may catch
+ * up. And it must hold even where one chunk takes many leases to pay for, as 4 MiB does at
  * 50 Mbit/s. Such debt is safe: the limit's own lease still ends any hold.
  */
-#define LIMIT_DEBT_NS (2 * SECOND_NS)
+static const struct depth limit_depth = {20 * MILLISECOND_NS, 2 * SECOND_NS};
 
 /*
  * Communicators compete for the limit, and small collectives spend it without asking, so one of
@@ -29,7 +38,7 @@ struct settlement {
 
 /* Refills the bucket and takes `bytes` from it, with whatever other threads have left unsettled. */
 static struct settlement settle(struct shared_bucket *shared, uint64_t rate_bps, uint64_t bytes,
-                                int64_t most_debt_ns, int64_t now_ns)
+                                struct depth depth, int64_t now_ns)
 {
     struct settlement result = {0};
 
@@ -42,9 +51,10 @@ static struct settlement settle(struct shared_bucket *shared, uint64_t rate_bps,
     }
     if (load_relaxed(&shared->unsettled_bytes) > 0)
         bytes += fetch_and_store(&shared->unsettled_bytes, 0);
-    bucket_wait_ns(&shared->bucket, rate_bps, now_ns);
+    bucket_wait_ns(&shared->bucket, rate_bps, depth.credit_ns, now_ns);
     /* Even for no bytes, so that the cap also applies to debt from a higher rate. */
-    result.was_capped = !bucket_charge(&shared->bucket, rate_bps, bytes, most_debt_ns) && bytes > 0;
+    result.was_capped =
+        !bucket_charge(&shared->bucket, rate_bps, bytes, depth.debt_ns) && bytes > 0;
     result.wait_ns = bucket_debt_ns(&shared->bucket, rate_bps);
     /* Orders our changes to the bucket before the next thread's use of it. */
     store_release(&shared->is_in_use, false);
@@ -81,8 +91,8 @@ static struct settlements settle_both(struct throttle *throttle, struct throttle
     const struct rates rates = find_rates(throttle, send, now_ns);
 
     return (struct settlements){
-        settle(&limited, rates.limit_bps, bytes, LIMIT_DEBT_NS, now_ns),
-        settle(&throttle->ordered, rates.order_bps, bytes, GATE_LEASE_NS, now_ns),
+        settle(&limited, rates.limit_bps, bytes, limit_depth, now_ns),
+        settle(&throttle->ordered, rates.order_bps, bytes, order_depth, now_ns),
     };
 }
 

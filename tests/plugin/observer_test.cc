@@ -606,7 +606,7 @@ TEST_P(Relaying, HoldsToTheLimitWhatComesBeforeOurOwnLaunch)
 
     agent->limit(50 * kMbps);
     relay.finish(op);
-    EXPECT_NEAR(clock_seconds(clock.now_ns - start_ns), 175000 * 8 / 50e6, 0.002);
+    EXPECT_NEAR(clock_seconds(clock.now_ns - start_ns), 175000 * 8 / 50e6 - kLimitCreditS, 0.002);
 }
 
 // As under a graph, whose replay NCCL does not announce on a rank that only relays.

@@ -53,6 +53,16 @@ TEST_P(Pacing, ReachesTheOrderedRateThoughItWakesLate)
     }
 }
 
+TEST_P(Pacing, ReachesALimitOnAHostThatWakesItMillisecondsLate)
+{
+    clock.oversleep_ns = 8 * MILLISECOND_NS;
+    keep([&] { agent->limit(40 * kMbps); });
+
+    const double seconds = seconds_for([&] { rank.allreduce(100 * kMiB, 512 * kKiB); });
+
+    EXPECT_NEAR(100.0 * kMiB * 8 / seconds, 40e6, 0.4e6);
+}
+
 TEST_P(Pacing, SharesTheRateAmongChannelsWhoseTransportOftenRefuses)
 {
     void *launch = rank.launch({.count = 8 * kMiB, .channels = 8});
@@ -184,7 +194,7 @@ TEST_P(Pacing, KeepsALimitOverCollectivesThatCannotBeHeldByDelayingTheNextLaunch
         }
     });
 
-    EXPECT_NEAR(seconds, 1, 0.01);
+    EXPECT_NEAR(seconds, 1 - kLimitCreditS, 0.01);
     clock.after_advance = nullptr;
     EXPECT_LE(seconds_for([&] { rank.launch(); }), 0.11) << "the limit's lease ends the wait";
 }
@@ -201,7 +211,7 @@ TEST_P(Pacing, KeepsALimitOverUnannouncedBroadcastsWithoutHoldingTheirSends)
         }
     });
 
-    EXPECT_NEAR(seconds, 1, 0.01);
+    EXPECT_NEAR(seconds, 1 - kLimitCreditS, 0.01);
 }
 
 TEST_P(Pacing, NeverHoldsASmallCollective)

@@ -26,7 +26,7 @@ double reached_bps(uint64_t rate_bps, uint64_t chunk_bytes, int64_t late_ns)
     const int chunks = 1000;
 
     for (int i = 0; i < chunks; i++) {
-        while (const int64_t wait_ns = bucket_wait_ns(&bucket, rate_bps, now_ns))
+        while (const int64_t wait_ns = bucket_wait_ns(&bucket, rate_bps, BUCKET_BURST_NS, now_ns))
             now_ns += wait_ns + late_ns;
         bucket_charge(&bucket, rate_bps, chunk_bytes, GATE_LEASE_NS);
     }
@@ -71,18 +71,18 @@ TEST(Bucket, LetsAChunkThatIsTooLargeToPaceCostOneLease)
 {
     struct bucket bucket = {};
 
-    ASSERT_EQ(bucket_wait_ns(&bucket, 1e6, kOrderedNs), 0);
+    ASSERT_EQ(bucket_wait_ns(&bucket, 1e6, BUCKET_BURST_NS, kOrderedNs), 0);
     EXPECT_FALSE(bucket_charge(&bucket, 1e6, 1 << 30, GATE_LEASE_NS));
-    EXPECT_GT(bucket_wait_ns(&bucket, 1e6, kOrderedNs + GATE_LEASE_NS / 2), 0);
-    EXPECT_EQ(bucket_wait_ns(&bucket, 1e6, kOrderedNs + GATE_LEASE_NS + 1), 0);
+    EXPECT_GT(bucket_wait_ns(&bucket, 1e6, BUCKET_BURST_NS, kOrderedNs + GATE_LEASE_NS / 2), 0);
+    EXPECT_EQ(bucket_wait_ns(&bucket, 1e6, BUCKET_BURST_NS, kOrderedNs + GATE_LEASE_NS + 1), 0);
 }
 
 TEST(Bucket, FeelsARaisedRateAtOnce)
 {
     struct bucket bucket = {};
 
-    bucket_wait_ns(&bucket, 8e6, kOrderedNs);
+    bucket_wait_ns(&bucket, 8e6, BUCKET_BURST_NS, kOrderedNs);
     ASSERT_TRUE(bucket_charge(&bucket, 8e6, 65536, GATE_LEASE_NS));
-    EXPECT_GT(bucket_wait_ns(&bucket, 8e6, kOrderedNs), 50 * MILLISECOND_NS);
-    EXPECT_LT(bucket_wait_ns(&bucket, 8e8, kOrderedNs), MILLISECOND_NS);
+    EXPECT_GT(bucket_wait_ns(&bucket, 8e6, BUCKET_BURST_NS, kOrderedNs), 50 * MILLISECOND_NS);
+    EXPECT_LT(bucket_wait_ns(&bucket, 8e8, BUCKET_BURST_NS, kOrderedNs), MILLISECOND_NS);
 }
