@@ -45,23 +45,23 @@ OFF_PATH static void settle(struct communicator *communicator, union handle step
         client_ring();
 }
 
-static inline struct send take_offer(const void *sender, size_t bytes)
+/* Fills `send` in place: a copy of it, just written, would stall on its stores. */
+static inline void take_offer(struct send *send, const void *sender, size_t bytes)
 {
-    struct send send = {.step = {offered_step}};
+    union handle step = {offered_step};
+    struct communicator *communicator =
+        step.any.type == HANDLE_SEND_STEP ? communicator_at(step.op.communicator) : NULL;
 
     offered_step = NULL;
-    if (send.step.any.type == HANDLE_SEND_STEP)
-        send.communicator = communicator_at(send.step.op.communicator);
-    if (!send.communicator) {
-        send.communicator = communicator_of_strays();
-        send.step.op.collective = SEND_UNTRACKED;
-        return send;
+    if (!communicator) {
+        step.op.collective = SEND_UNTRACKED;
+        *send = (struct send){communicator_of_strays(), NULL, step};
+        return;
     }
-    send.collective = send_find_collective(send.communicator, send.step);
-    if (send.collective &&
-        (!load_relaxed(&send.collective->is_settled) || bytes > PAGE_MAX_PACED_BYTES))
-        settle(send.communicator, send.step, sender, bytes);
-    return send;
+    *send = (struct send){communicator, send_find_collective(communicator, step), step};
+    if (send->collective &&
+        (!load_relaxed(&send->collective->is_settled) || bytes > PAGE_MAX_PACED_BYTES))
+        settle(communicator, step, sender, bytes);
 }
 
 static struct throttle_send pacing_of(const struct send *send)
@@ -84,36 +84,36 @@ static bool is_safe_to_hold(const struct send *send)
     return active_blocks_gpu(&send->communicator->active);
 }
 
-OFF_PATH static bool is_held(struct send send, size_t bytes)
+OFF_PATH static bool is_held(const struct send *send, size_t bytes)
 {
-    struct throttle *throttle = &send.communicator->throttle;
+    struct throttle *throttle = &send->communicator->throttle;
 
-    if (bytes > PAGE_MAX_PACED_BYTES || drain_has_begun() || !is_safe_to_hold(&send)) {
+    if (bytes > PAGE_MAX_PACED_BYTES || drain_has_begun() || !is_safe_to_hold(send)) {
         throttle_end_hold(throttle);
         return false;
     }
 
-    const int64_t again_ns = throttle_ask_gates(throttle, pacing_of(&send));
+    const int64_t again_ns = throttle_ask_gates(throttle, pacing_of(send));
 
     if (again_ns != 0)
-        drain_note_hold(again_ns, send.collective != NULL);
+        drain_note_hold(again_ns, send->collective != NULL);
     return again_ns != 0;
 }
 
-OFF_PATH static void charge(struct send send, size_t bytes, bool can_be_paced)
+OFF_PATH static void charge(const struct send *send, size_t bytes, bool can_be_paced)
 {
-    struct throttle *throttle = &send.communicator->throttle;
+    struct throttle *throttle = &send->communicator->throttle;
 
     drain_note_pacing();
     if (!can_be_paced) {
-        throttle_waive(throttle, pacing_of(&send));
+        throttle_waive(throttle, pacing_of(send));
         return;
     }
 
-    const int64_t repaid_ns = throttle_charge_gates(throttle, pacing_of(&send), bytes);
+    const int64_t repaid_ns = throttle_charge_gates(throttle, pacing_of(send), bytes);
 
-    if (send.step.op.collective != SEND_SMALL && !is_safe_to_hold(&send) &&
-        !(send.collective && load_relaxed(&send.collective->has_blocked)))
+    if (send->step.op.collective != SEND_SMALL && !is_safe_to_hold(send) &&
+        !(send->collective && load_relaxed(&send->collective->has_blocked)))
         throttle_note_overdraft(repaid_ns);
 }
 
@@ -124,17 +124,17 @@ OFF_PATH static void tend_for_stray(struct communicator *strays)
     client_ring_if_asleep(strays->throttle.page);
 }
 
-static inline void count(struct send send, size_t bytes, bool can_be_paced)
+static inline void count(const struct send *send, size_t bytes, bool can_be_paced)
 {
-    struct communicator *communicator = send.communicator;
+    struct communicator *communicator = send->communicator;
 
     fetch_and_add(&communicator->throttle.slot->counters.sent_bytes, bytes);
     if (!throttle_is_open(&communicator->throttle))
         charge(send, bytes, can_be_paced);
-    if (send.collective) {
-        fetch_and_add(&send.collective->sent_bytes, bytes);
-        if (send.step.op.is_last_step)
-            fetch_and_add(&send.collective->last_steps_sent, 1);
+    if (send->collective) {
+        fetch_and_add(&send->collective->sent_bytes, bytes);
+        if (send->step.op.is_last_step)
+            fetch_and_add(&send->collective->last_steps_sent, 1);
     } else if (communicator->index == COMMUNICATOR_OF_STRAYS) {
         tend_for_stray(communicator);
     }
@@ -144,10 +144,11 @@ PER_CHUNK OFF_PATH enum nccl_result send_chunk(void *sender, void *data, size_t 
                                                void *memory, void *profiler_handle, void **request,
                                                nccl_isend *transport_isend)
 {
-    const struct send send = take_offer(sender, size);
+    struct send send;
 
+    take_offer(&send, sender, size);
     if (send.communicator && !throttle_is_idle(&send.communicator->throttle) &&
-        is_held(send, size)) {
+        is_held(&send, size)) {
         *request = NULL;
         return NCCL_SUCCESS;
     }
@@ -156,7 +157,7 @@ PER_CHUNK OFF_PATH enum nccl_result send_chunk(void *sender, void *data, size_t 
         transport_isend(sender, data, size, tag, memory, profiler_handle, request);
 
     if (result == NCCL_SUCCESS && *request && send.communicator)
-        count(send, size, size <= PAGE_MAX_PACED_BYTES);
+        count(&send, size, size <= PAGE_MAX_PACED_BYTES);
     return result;
 }
 
@@ -168,14 +169,15 @@ void send_offer(void *step_handle)
 OFF_PATH static void count_unintercepted(size_t bytes)
 {
     static bool has_warned;
-    const struct send send = take_offer(NULL, bytes);
+    struct send send;
 
+    take_offer(&send, NULL, bytes);
     if (!send.communicator)
         return;
     if (!load_relaxed(&has_warned) && !fetch_and_store(&has_warned, true))
         logger_warn("sends do not pass through the plugin, so the job is observed but not paced; "
                     "`tactus doctor` says why");
-    count(send, bytes, false);
+    count(&send, bytes, false);
 }
 
 void send_accept(size_t bytes)
