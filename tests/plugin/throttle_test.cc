@@ -405,7 +405,7 @@ TEST_P(Threads, LoseNoByteWhileCommunicatorsComeAndGoUnderOrders)
                 lock.unlock();
                 shared.finish(op);
                 own.allreduce(kMiB);
-                lock.lock();
+                lock.lock(); // for the end of `own`
             }
             running--;
         });

@@ -17,7 +17,7 @@ inline constexpr size_t kKiB = 1024;
 inline constexpr size_t kMiB = 1024 * kKiB;
 inline constexpr uint64_t kMbps = 1000000;
 // What a sender under a limit may save up, and so starts with.
-constexpr double kLimitCreditS = 0.02;
+inline constexpr double kLimitCreditS = 0.02;
 
 // Removes every variable that would tell the plugin something.
 inline const std::vector<std::string> kCleanEnvironment = {
