@@ -17,15 +17,29 @@
 /* A progress bar can run for hours without a line feed; anything longer is not text. */
 #define LONGEST_LINE_BYTES (64u << 20)
 
-static bool read_block(struct source *source, struct error *error)
-{
-    if (source->bytes != source->buffer)
-        memmove(source->buffer, source->bytes, source->byte_count);
-    source->bytes = source->buffer;
-    if (!ARRAY_RESERVE(source->buffer, source->capacity, source->byte_count + BLOCK_BYTES + 1))
-        return error_no_memory(error);
-    source->bytes = source->buffer;
+/* In UTF-8, UTF-16 and UTF-32 alike. */
+#define MAX_CHARACTER_BYTES 4
 
+/* Two bytes of UTF-16 become at most three of UTF-8, and no other encoding grows. */
+#define DECODED_BLOCK_BYTES (2 * (size_t)BLOCK_BYTES)
+
+struct mark {
+    const char *bytes;
+    size_t length;
+    const char *encoding;
+};
+
+struct decoder {
+    iconv_t iconv;
+    const char *encoding;
+    size_t line;      /* how many have been decoded */
+    size_t raw_count; /* between blocks, the start of a character that the last one cut */
+    char raw[MAX_CHARACTER_BYTES + BLOCK_BYTES];
+};
+
+/* Adds up to a block of the file, as it is, to the bytes at hand. */
+static bool read_raw_block(struct source *source, struct error *error)
+{
     const int count = gzread(source->file, source->bytes + source->byte_count, BLOCK_BYTES);
     int status;
 
@@ -42,58 +56,80 @@ static bool read_block(struct source *source, struct error *error)
     return true;
 }
 
-static bool starts_with(const struct source *source, const char *mark)
+/* Turns the bytes at hand from `start` on, which have just been read, into UTF-8. */
+static bool decode(struct source *source, size_t start, struct error *error)
 {
-    return strncmp(source->bytes, mark, strlen(mark)) == 0;
+    struct decoder *decoder = source->decoder;
+    char *raw = decoder->raw;
+    char *end = source->bytes + start;
+    size_t room = DECODED_BLOCK_BYTES;
+
+    memcpy(raw + decoder->raw_count, end, source->byte_count - start);
+    decoder->raw_count += source->byte_count - start;
+
+    const bool is_valid =
+        iconv(decoder->iconv, &raw, &decoder->raw_count, &end, &room) != (size_t)-1 ||
+        (errno == EINVAL && !source->at_end && decoder->raw_count <= MAX_CHARACTER_BYTES);
+
+    memmove(decoder->raw, raw, decoder->raw_count);
+    *end = '\0';
+    source->byte_count = (size_t)(end - source->bytes);
+    for (const char *byte = source->bytes + start; byte < end; byte++)
+        decoder->line += *byte == '\n';
+    return is_valid ||
+           error_set(error,
+                     "%s:%zu: the file's byte-order mark says %s, but this line is not valid in "
+                     "that; save the file again as UTF-8",
+                     source->path, decoder->line + 1, decoder->encoding);
 }
 
-/* PowerShell and Excel write it. Such files are small enough to convert whole. */
-static bool convert_from_utf16(struct source *source, struct error *error)
+static bool read_block(struct source *source, struct error *error)
 {
-    if (!source_want(source, LONGEST_LINE_BYTES, error))
-        return false;
-    if (!source->at_end)
-        return error_set(error, "%s: too large for UTF-16; save it as UTF-8", source->path);
+    const size_t start = source->byte_count;
 
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if (source->bytes != source->buffer)
+        memmove(source->buffer, source->bytes, start);
+    source->bytes = source->buffer;
+    if (!ARRAY_RESERVE(source->buffer, source->capacity, start + DECODED_BLOCK_BYTES + 1))
+        return error_no_memory(error);
+    source->bytes = source->buffer;
+    return read_raw_block(source, error) && (!source->decoder || decode(source, start, error));
+}
+
+static bool start_decoding(struct source *source, const struct mark *mark, struct error *error)
+{
+    iconv_t converter = iconv_open("UTF-8", mark->encoding);
 
     if (converter == (iconv_t)-1)
-        return error_set(error, "%s: this is UTF-16; save it as UTF-8", source->path);
-
-    const size_t capacity = 2 * source->byte_count + 1;
-    char *converted = calloc(capacity, 1);
-    char *end = converted;
-    size_t room = capacity - 1;
-    const bool ok = converted && iconv(converter, &source->bytes, &source->byte_count, &end,
-                                       &room) != (size_t)-1;
-
-    iconv_close(converter);
-    free(source->buffer);
-    source->bytes = source->buffer = converted;
-    source->byte_count = capacity - 1 - room;
-    source->capacity = capacity;
-    return ok ||
-           error_set(error, "%s: starts as UTF-16, but is not; save it as UTF-8", source->path);
+        return error_set(error, "%s: this system cannot decode %s; save the file as UTF-8",
+                         source->path, mark->encoding);
+    source->decoder = calloc(1, sizeof *source->decoder);
+    if (!source->decoder) {
+        iconv_close(converter);
+        return error_no_memory(error);
+    }
+    source->decoder->iconv = converter;
+    source->decoder->encoding = mark->encoding;
+    source->byte_count -= mark->length;
+    memmove(source->bytes, source->bytes + mark->length, source->byte_count);
+    return decode(source, 0, error);
 }
 
-/* Excel for the Mac can still end lines with CR alone. No binary format lacks both LF and NUL. */
-static void convert_lone_returns(struct source *source)
+static bool obey_mark(struct source *source, struct error *error)
 {
-    if (!source->at_end || strcspn(source->bytes, "\n") < source->byte_count)
-        return;
-    for (char *end = source->bytes; (end = strchr(end, '\r'));)
-        *end = '\n';
-}
+    /* That of UTF-32LE begins with that of UTF-16LE, so it comes first. */
+    static const struct mark marks[] = {{"\xef\xbb\xbf", 3, "UTF-8"},
+                                        {"\xff\xfe\0\0", 4, "UTF-32LE"},
+                                        {"\0\0\xfe\xff", 4, "UTF-32BE"},
+                                        {"\xff\xfe", 2, "UTF-16LE"},
+                                        {"\xfe\xff", 2, "UTF-16BE"}};
 
-static bool check_head(struct source *source, struct error *error)
-{
-    if (starts_with(source, "\xef\xbb\xbf"))
-        source_skip(source, 3);
-    else if ((starts_with(source, "\xff\xfe") || starts_with(source, "\xfe\xff")) &&
-             !convert_from_utf16(source, error))
-        return false;
-    convert_lone_returns(source);
-    return source->byte_count > 0 || error_set(error, "%s: the file is empty", source->path);
+    for (const struct mark *mark = marks; mark < marks + COUNT_OF(marks); mark++) {
+        if (source->byte_count >= mark->length &&
+            memcmp(source->bytes, mark->bytes, mark->length) == 0)
+            return start_decoding(source, mark, error);
+    }
+    return true;
 }
 
 bool source_open(struct source *source, const char *path, struct error *error)
@@ -101,7 +137,8 @@ bool source_open(struct source *source, const char *path, struct error *error)
     *source = (struct source){.path = path, .file = gzopen(path, "rbe")};
     if (!source->file)
         return error_set(error, "%s: cannot open: %s", path, strerror(errno));
-    if (read_block(source, error) && check_head(source, error))
+    if (read_block(source, error) && obey_mark(source, error) &&
+        (source->byte_count > 0 || error_set(error, "%s: the file is empty", path)))
         return true;
     source_close(source);
     return false;
@@ -110,6 +147,9 @@ bool source_open(struct source *source, const char *path, struct error *error)
 void source_close(struct source *source)
 {
     gzclose(source->file);
+    if (source->decoder)
+        iconv_close(source->decoder->iconv);
+    free(source->decoder);
     free(source->buffer);
     *source = (struct source){0};
 }
@@ -174,6 +214,9 @@ bool source_next_statement(struct source *source, char **line, struct error *err
             return false;
         if (!*line)
             return true;
+        if (strchr(*line, '\r'))
+            return source_fail(source, error,
+                               "a carriage return inside a line; end lines with LF or CRLF");
         *line += strspn(*line, " \t");
     } while (**line == '\0' || **line == '#');
     for (char *end = strchr(*line, '\0'); end[-1] == ' ' || end[-1] == '\t';)

@@ -1,6 +1,7 @@
 /*
- * A user's file, read once from start to end, so that a pipe will do. It is unpacked if gzipped,
- * and a byte-order mark is obeyed and dropped. One thread may use a source.
+ * A user's file, read once from start to end, so that a pipe will do. It is unpacked if gzipped.
+ * One with a byte-order mark is decoded to UTF-8, and any other is given as it is. One thread may
+ * use a source.
  */
 #pragma once
 
@@ -18,6 +19,7 @@ struct source {
     size_t line;     /* the number of the line that source_line() gave last */
 
     struct gzFile_s *file;
+    struct decoder *decoder; /* NULL without a byte-order mark */
     char *buffer;
     size_t capacity;
     bool at_end;
@@ -39,7 +41,10 @@ void source_skip(struct source *source, size_t count);
  */
 bool source_line(struct source *source, char **line, struct error *error);
 
-/* The same for the next line that is neither blank nor a # comment, without blanks at its ends. */
+/*
+ * The same for the next line that is neither blank nor a # comment, without blanks at its ends.
+ * A CR inside a line is an error, since it could hide statements in a comment.
+ */
 bool source_next_statement(struct source *source, char **line, struct error *error);
 
 /* Put the file and the current line in front of a new message, or of the one that is there. */

@@ -10,6 +10,7 @@ tactus_test(common
     gate/gate_test.cc
     gate/page_test.cc
     input/hostlist_test.cc
+    input/source_test.cc
     json/json_test.cc
     wire/message_test.cc
   LINKS
