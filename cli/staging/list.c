@@ -1,9 +1,11 @@
 #include "cli/staging/list.h"
 
 #include "cli/staging/partial.h"
+#include "common/base/array.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,39 +63,42 @@ static char *below_origin(const struct reading *reading, char *path)
     return rest;
 }
 
+/* What is there but cannot be examined is for the visitor to report. */
 static bool exists(const struct reading *reading, const char *path)
 {
     struct stat status;
 
-    return fstatat(reading->origin->fd, path, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    return fstatat(reading->origin->fd, path, &status, AT_SYMLINK_NOFOLLOW) == 0 ||
+           (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG);
 }
 
-static bool is_plain(const char *line)
+/* The likely reason why a path, which is not empty, names nothing. */
+static const char *explain_absence(const char *path)
 {
-    return !strchr("# \t\"'", *line) && !strchr(" \t", line[strlen(line) - 1]) &&
-           !strchr(line, '\\');
-}
+    static const struct {
+        const char *pattern;
+        const char *cause;
+    } causes[] = {
+        {"*\r*", "the line holds a carriage return; save the list with LF or CRLF line ends"},
+        {"#*", "a list has no comments; remove the line"},
+        {"*\xef\xbb\xbf*",
+         "the line holds a byte-order mark, as where lists were joined; remove it"},
+        {"[\"']*", "quotes count as part of a path; remove them"},
+        {"*\\\\*", "a backslash counts as part of a name; write / between folders, and no escapes"},
+        {"[ \t]*", "the blank at the line's start counts as part of the path; remove it"},
+        {"*[ \t]", "the blank at the line's end counts as part of the path; remove it"},
+        {"*[\t,;]*",
+         "the line seems to have columns; give one path on each line, and nothing else"},
+        {"*[*?]*", "wildcards are not expanded; list each file, as `find` does"},
+        {"[~$]*", "~ and variables are not expanded; write the path out"},
+        {"*[! -~]*", "the list may spell the name in another encoding; save it as UTF-8"},
+    };
 
-/* Gives "" for a comment. */
-static char *as_meant(const struct reading *reading, char *line)
-{
-    line += strspn(line, " \t");
-
-    char *end = strchr(line, '\0');
-
-    while (end > line && (end[-1] == ' ' || end[-1] == '\t'))
-        *--end = '\0';
-    if (*line == '#' && !exists(reading, line))
-        return end;
-    if (end - line >= 2 && (*line == '"' || *line == '\'') && end[-1] == *line) {
-        end[-1] = '\0';
-        line++;
+    for (size_t i = 0; i < COUNT_OF(causes); i++) {
+        if (fnmatch(causes[i].pattern, path, 0) == 0)
+            return causes[i].cause;
     }
-    if (strchr(line, '\\') && !exists(reading, line)) {
-        for (char *backslash = line; (backslash = strchr(backslash, '\\'));)
-            *backslash = '/';
-    }
-    return line;
+    return "a line is one path, relative to the source or starting with it";
 }
 
 static const char *find_fault(const char *path)
@@ -107,15 +112,12 @@ static const char *find_fault(const char *path)
         if (strncmp(part, "..", 2) == 0 && (part[2] == '/' || part[2] == '\0'))
             return "a path may not hold \"..\"";
     }
-    if (partial_owns_name(slash ? slash + 1 : path))
-        return "it is an unfinished copy";
-    return strlen(path) >= PATH_MAX ? strerror(ENAMETOOLONG) : NULL;
+    return partial_owns_name(slash ? slash + 1 : path) ? "it is an unfinished copy" : NULL;
 }
 
-static void take_line(const struct reading *reading, const struct source *list, char *line,
+static void take_line(const struct reading *reading, const struct source *list, char *path,
                       const struct visitor *visitor)
 {
-    char *path = !*line || is_plain(line) || exists(reading, line) ? line : as_meant(reading, line);
     struct error reason;
 
     tidy_path(path);
@@ -130,11 +132,13 @@ static void take_line(const struct reading *reading, const struct source *list, 
 
     const char *fault = find_fault(path);
 
-    if (!fault) {
+    if (!fault && exists(reading, path)) {
         visitor->visit(visitor->context, path);
         return;
     }
-    error_format(&reason, "%s:%zu: %s", list->path, list->line, fault);
+    error_format(
+        &reason, "%s:%zu: %s%s", list->path, list->line,
+        fault ? "" : "the source has no such file: ", fault ? fault : explain_absence(path));
     visitor->fault(visitor->context, path, reason.text);
 }
 

@@ -1,1 +1,2 @@
 add_subdirectory(launch)
+add_subdirectory(staging)

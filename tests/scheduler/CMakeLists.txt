@@ -34,9 +34,8 @@ tactus_test(daemon THREADED
     monitor/monitor_test.cc
     # The clients of the daemons.
     ../cli/pipe_test.cc
-    ../cli/stage_test.cc
     ../plugin/api_test.cc
-  LINKS tactus_agent tactus_daemon tactus_staging
+  LINKS tactus_agent tactus_daemon
   NEEDS tactus
 )
 add_library(flapping_verbs MODULE telemetry/flapping_verbs.c)
