@@ -16,12 +16,15 @@ static int run_inspect(const struct command *command, int argc, char **argv)
     struct error error;
 
     command_parse(command, flags, argc, argv, &files);
-    if (files.count != 1)
-        return command_wrong_call(command, "give one file, or one folder of traces or counters");
+    if (files.count != 1 && !import_has_recording(files.words, (size_t)files.count))
+        return command_wrong_call(command,
+                                  "give one file, one folder of traces or counters, or recordings");
     if (!input_flags_parse(&options, &input, &error))
         return command_wrong_call(command, "%s", error.text);
 
-    bool ok = import_summarise(&summary, files.words[0], &options, &error);
+    bool ok = files.count == 1
+                  ? import_summarise(&summary, files.words[0], &options, &error)
+                  : import_summarise_recordings(&summary, files.words, (size_t)files.count, &error);
 
     if (ok)
         notes_write(&summary.notes, "tactus: ", stderr);
@@ -35,7 +38,7 @@ static int run_inspect(const struct command *command, int argc, char **argv)
 
 const struct command inspect_command = {
     .name = "inspect",
-    .usage = "FILE [--json]",
+    .usage = "FILE|RECORDING... [--json]",
     .summary = "Say what is in a trace, recording, scenario, topology or set of counters",
     .details =
         "The format is known by the content, gzipped or not. What would be assumed or dropped\n"

@@ -201,7 +201,7 @@ static int run_sim(const struct command *command, int argc, char **argv)
 
 const struct command sim_command = {
     .name = "sim",
-    .usage = "SCENARIO|RECORDING|TRACE... [FLAGS]",
+    .usage = "SCENARIO|RECORDING...|TRACE... [FLAGS]",
     .summary = "Compare policies on a scenario or a recording, in the simulator",
     .details =
         "Policies: fair, tactus, and the rivals fifo, varys, aalo, sincronia, crux, mltcp and\n"

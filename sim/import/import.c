@@ -75,6 +75,10 @@ bool import_load(struct scenario *scenario, char *const *paths, size_t path_coun
 {
     struct source source;
 
+    if (path_count > 1 && import_has_recording(paths, path_count))
+        return check_has_topology(&recording_format, options, paths[0], error) &&
+               recordings_load(scenario, (const char *const *)paths, path_count, NULL, options,
+                               error);
     if (path_count > 1 || path_is_folder(paths[0]))
         return check_has_topology(&trace_format, options, paths[0], error) &&
                traces_load(scenario, (const char *const *)paths, path_count, NULL, options, error);

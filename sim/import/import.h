@@ -34,8 +34,15 @@ struct format {
 bool import_summarise(struct summary *summary, const char *path,
                       const struct import_options *options, struct error *error);
 
+/* Whether one of these is a recording, so that all must be. A pipe is not looked into. */
+bool import_has_recording(char *const *paths, size_t path_count);
+
+/* What several recordings hold together. */
+bool import_summarise_recordings(struct summary *summary, char *const *paths, size_t path_count,
+                                 struct error *error);
+
 /*
- * Fills a zeroed scenario from one file of any format, or from several traces, a job for each.
+ * Fills a zeroed scenario from one file of any format, several recordings, or several traces.
  * Call scenario_clear() whether or not it succeeds.
  */
 bool import_load(struct scenario *scenario, char *const *paths, size_t path_count,

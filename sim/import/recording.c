@@ -4,6 +4,8 @@
 #include "sim/replay/frames.h"
 #include "sim/replay/replay.h"
 
+#include <sys/stat.h>
+
 static void count_collectives(const struct history_job *job, struct summary *summary)
 {
     for (size_t i = 0; i < job->count; i++) {
@@ -16,14 +18,13 @@ static void count_collectives(const struct history_job *job, struct summary *sum
     }
 }
 
-static bool summarise(struct summary *summary, struct source *source,
-                      const struct import_options *options, struct error *error)
+static bool summarise_all(struct summary *summary, const char *const *paths, size_t path_count,
+                          struct source *source, struct error *error)
 {
     struct history history = {0};
-    const bool is_read = history_read(&history, source, &summary->notes, error);
+    const bool is_read = history_read(&history, paths, path_count, source, &summary->notes, error);
     const struct history_job *job;
 
-    (void)options;
     summary->format = "recording";
     summary->has_collectives = true;
     summary_add(summary, "jobs", (double)map_count(&history.jobs));
@@ -35,21 +36,66 @@ static bool summarise(struct summary *summary, struct source *source,
     return is_read;
 }
 
-static bool load(struct scenario *scenario, struct source *source,
-                 const struct import_options *options, struct error *error)
+bool import_summarise_recordings(struct summary *summary, char *const *paths, size_t path_count,
+                                 struct error *error)
+{
+    return summarise_all(summary, (const char *const *)paths, path_count, NULL, error);
+}
+
+static bool is_recording(const char *path)
+{
+    struct stat status;
+    struct source source;
+    struct error ignored; /* whoever reads the file will say it */
+
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        !source_open(&source, path, &ignored))
+        return false;
+
+    const bool is_recognised = frames_recognise(&source);
+
+    source_close(&source);
+    return is_recognised;
+}
+
+bool import_has_recording(char *const *paths, size_t path_count)
+{
+    for (size_t i = 0; i < path_count; i++) {
+        if (is_recording(paths[i]))
+            return true;
+    }
+    return false;
+}
+
+bool recordings_load(struct scenario *scenario, const char *const *paths, size_t path_count,
+                     struct source *source, const struct import_options *options,
+                     struct error *error)
 {
     struct history history = {0};
 
     if (options->fabric_path)
         return error_set(error, "%s: a recording brings its own fabric; leave out --fabric",
-                         source->path);
+                         paths[0]);
 
     const bool is_loaded =
-        history_read(&history, source, &scenario->notes, error) &&
-        (replay_build(scenario, &history, error) || error_wrap(error, "%s: ", source->path));
+        history_read(&history, paths, path_count, source, &scenario->notes, error) &&
+        (replay_build(scenario, &history, error) || error_wrap(error, "%s: ", paths[0]));
 
     history_clear(&history);
     return is_loaded;
+}
+
+static bool summarise(struct summary *summary, struct source *source,
+                      const struct import_options *options, struct error *error)
+{
+    (void)options;
+    return summarise_all(summary, &source->path, 1, source, error);
+}
+
+static bool load(struct scenario *scenario, struct source *source,
+                 const struct import_options *options, struct error *error)
+{
+    return recordings_load(scenario, &source->path, 1, source, options, error);
 }
 
 const struct format recording_format = {

@@ -183,20 +183,38 @@ int history_compare_readiness(const void *a, const void *b)
     return (left->done_ns > right->done_ns) - (left->done_ns < right->done_ns);
 }
 
-bool history_read(struct history *history, struct source *source, struct notes *notes,
-                  struct error *error)
+static bool read_file(struct reading *reading, const char *path, struct source *open,
+                      struct notes *notes, struct error *error)
 {
-    struct frames frames = {.source = source, .zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE)};
+    struct source own;
+
+    if (!open && !source_open(&own, path, error))
+        return false;
+
+    struct frames frames = {.source = open ? open : &own,
+                            .zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE)};
+    const bool is_read = frames.zone ? take_all(reading, &frames, error) : error_no_memory(error);
+
+    note_losses(reading, &frames, notes);
+    msgpack_zone_free(frames.zone);
+    if (!open)
+        source_close(&own);
+    return is_read;
+}
+
+bool history_read(struct history *history, const char *const *paths, size_t path_count,
+                  struct source *source, struct notes *notes, struct error *error)
+{
     struct reading reading = {.history = history};
-    const bool is_read = frames.zone ? take_all(&reading, &frames, error) : error_no_memory(error);
+    bool is_read = true;
     struct history_job *job;
 
-    msgpack_zone_free(frames.zone);
+    for (size_t i = 0; is_read && i < path_count; i++)
+        is_read = read_file(&reading, paths[i], source, notes, error);
     map_clear(&reading.patterns);
     map_clear(&reading.cables);
     if (!is_read)
         return false;
-    note_losses(&reading, &frames, notes);
     MAP_FOR_EACH(job, &history->jobs) {
         if (job->count > 0)
             qsort(job->collectives, job->count, sizeof *job->collectives,

@@ -54,8 +54,8 @@ struct history {
 /*
  * Reads into a zeroed history, noting any damage. Call history_clear() whether or not it succeeds.
  */
-bool history_read(struct history *history, struct source *source, struct notes *notes,
-                  struct error *error);
+bool history_read(struct history *history, const char *const *paths, size_t path_count,
+                  struct source *source, struct notes *notes, struct error *error);
 void history_clear(struct history *history);
 
 /* For qsort(). */
