@@ -1,15 +1,61 @@
 #include "cli/command.h"
 
+#include "common/base/claim.h"
+
+#include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define MOST_FLAGS 32
 
 /* getopt_long() returns this plus the flag's index, clear of every character. */
 #define FIRST_FLAG_CODE 256
+
+/*
+ * The next file to be opened would take a closed stream's number, and our messages with it. These
+ * stand-ins face the wrong way, so that using one still fails.
+ */
+static void occupy_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+    }
+}
+
+static void do_nothing(int signal_number)
+{
+    (void)signal_number;
+}
+
+void command_begin(void)
+{
+    occupy_closed_streams();
+    /* So that the write fails. Unlike SIG_IGN, a handler does not pass to the job of `run`. */
+    if (signal(SIGPIPE, do_nothing) == SIG_IGN)
+        signal(SIGPIPE, SIG_IGN);
+    claim_require();
+}
+
+int command_end(int status)
+{
+    const bool failed_earlier = ferror(stdout);
+    /* A shared file system may report a full disk only at the close. `pipe` has made its own. */
+    const bool fails_now = fflush(stdout) != 0 || (close(STDOUT_FILENO) != 0 && errno != EBADF);
+
+    if (fails_now)
+        fprintf(stderr, "tactus: cannot write standard output: %s\n", strerror(errno));
+    else if (failed_earlier && status == EXIT_SUCCESS)
+        fputs("tactus: cannot write standard output\n", stderr);
+    return status == EXIT_SUCCESS && (fails_now || failed_earlier) ? EXIT_FAILURE : status;
+}
 
 static const char *prefix_of(const struct command *command)
 {
@@ -81,7 +127,7 @@ void command_parse(const struct command *command, const struct flag *flags, int 
     for (int code; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
         if (code == 'h') {
             print_help(command, flags);
-            exit(EXIT_SUCCESS);
+            exit(command_end(EXIT_SUCCESS));
         }
         if (code == 'o')
             code = FIRST_FLAG_CODE;
@@ -100,6 +146,15 @@ void command_parse(const struct command *command, const struct flag *flags, int 
         *operands = (struct operands){argv + optind, argc - optind};
     else if (optind < argc)
         exit(command_wrong_call(command, "unexpected \"%s\"", argv[optind]));
+}
+
+bool command_check_inputs(const struct operands *files, struct error *error)
+{
+    for (int i = 0; i < files->count; i++) {
+        if (!claim_allows_reading(files->words[i], error))
+            return false;
+    }
+    return true;
 }
 
 void command_allow_most_descriptors(void)

@@ -34,12 +34,21 @@ struct operands {
     int count;
 };
 
+/* The first thing that a program calls. */
+void command_begin(void);
+
+/* Gives the program's exit status: a failure, if standard output could not be written. */
+int command_end(int status);
+
 /*
  * Sets the flags' values and gives what remains; pass NULL where nothing may. Exits after
  * answering --help, and on a wrong call.
  */
 void command_parse(const struct command *command, const struct flag *flags, int argc, char **argv,
                    struct operands *operands);
+
+/* Fails if an output has claimed one of the files, which is a wrong call. */
+bool command_check_inputs(const struct operands *files, struct error *error);
 
 /* These print one line and return the exit status. */
 int command_wrong_call(const struct command *command, const char *format, ...)

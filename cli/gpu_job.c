@@ -182,6 +182,7 @@ int main(int argc, char **argv)
     struct training training = {.scenario = &scenario};
     struct error error;
 
+    command_begin();
     command_parse(&command, flags, argc, argv, &operands);
     if (operands.count != 1 || !call.job || !call.meet || !call.rank)
         return command_wrong_call(&command, "give a scenario, --job, --meet and --rank");
@@ -191,5 +192,5 @@ int main(int argc, char **argv)
 
     training_clear(&training);
     scenario_clear(&scenario);
-    return has_run ? EXIT_SUCCESS : command_failed(&error);
+    return command_end(has_run ? EXIT_SUCCESS : command_failed(&error));
 }

@@ -7,16 +7,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat left;
-    struct stat right;
-
-    return a && stat(a, &left) == 0 && stat(b, &right) == 0 && S_ISREG(left.st_mode) &&
-           left.st_dev == right.st_dev && left.st_ino == right.st_ino;
-}
 
 /*
  * How the output names the topology: from its own folder where the topology is in or below that,
@@ -79,12 +69,12 @@ static int run_import(const struct command *command, int argc, char **argv)
         return command_wrong_call(command, "%s", error.text);
     if (!units_parse_count(seed, 0, UINT64_MAX, &options.seed, &error))
         return command_wrong_call(command, "--seed: %s", error.text);
-    for (int i = 0; i < files.count; i++) {
-        if (is_same_file(files.words[i], output) || is_same_file(input.fabric, output))
-            return command_wrong_call(command, "-o names one of the files to read");
-    }
+    if (!claim_file("-o", output, &written_scenario_kind, &error) ||
+        !command_check_inputs(&files, &error))
+        return command_wrong_call(command, "%s", error.text);
 
-    const bool ok = import_load(&scenario, files.words, (size_t)files.count, &options, &error) &&
+    const bool ok = output_check(output, &error) &&
+                    import_load(&scenario, files.words, (size_t)files.count, &options, &error) &&
                     write_file(&scenario, &options, output, &error);
 
     if (ok)

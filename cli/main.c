@@ -1,11 +1,9 @@
 /* The `tactus` command: finds the subcommand and runs it. */
 #include "cli/command.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Each is defined in the file of its name. */
 extern const struct command scheduler_command;
@@ -56,21 +54,8 @@ static void print_help(FILE *stream)
           stream);
 }
 
-/*
- * The next file to be opened would take a closed stream's number, and our messages with it. These
- * stand-ins face the wrong way, so that using one still fails.
- */
-static void occupy_closed_streams(void)
+static int dispatch(int argc, char **argv)
 {
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0)
-            open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
-    }
-}
-
-int main(int argc, char **argv)
-{
-    occupy_closed_streams();
     if (argc < 2) {
         print_help(stderr);
         return EXIT_WRONG_CALL;
@@ -99,4 +84,10 @@ int main(int argc, char **argv)
     }
     fprintf(stderr, "tactus: unknown command \"%s\" (see tactus --help)\n", word);
     return EXIT_WRONG_CALL;
+}
+
+int main(int argc, char **argv)
+{
+    command_begin();
+    return command_end(dispatch(argc, argv));
 }

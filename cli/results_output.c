@@ -1,32 +1,17 @@
 #include "cli/results_output.h"
 
+#include "common/base/output.h"
 #include "common/base/units.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
-static bool is_same_file(const char *path, const char *other)
+bool results_output_claim(const char *flag, const char *path, const struct file_kind *kind,
+                          struct error *error)
 {
-    struct stat first;
-    struct stat second;
-
-    if (stat(path, &first) != 0 || stat(other, &second) != 0)
-        return strcmp(path, other) == 0;
-    return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-static bool check_path(const char *flag, const char *path, const struct operands *inputs,
-                       struct error *error)
-{
-    if (!path)
-        return true;
-    if (path[0] == '\0' || path[0] == '-')
+    /* It would be a flag, or standard output, which has the table. */
+    if (path && path[0] == '-')
         return error_set(error, "%s needs the name of a file, not \"%s\"", flag, path);
-    for (int i = 0; i < inputs->count; i++) {
-        if (is_same_file(path, inputs->words[i]))
-            return error_set(error, "%s would replace the input %s; name another file", flag, path);
-    }
-    return true;
+    return claim_file(flag, path, kind, error);
 }
 
 static void add_baseline(struct run_plan *plan)
@@ -58,12 +43,11 @@ bool results_output_parse(struct results_output *output, const struct operands *
 {
     if (output->json && output->csv)
         return error_set(error, "give --json or --csv, not both");
-    if (!check_path("--report", output->page_path, inputs, error) ||
-        !check_path("--timeline", output->timeline_path, inputs, error))
+    if (!claim_file("standard output", "-", NULL, error) ||
+        !results_output_claim("--report", output->page_path, &report_page_kind, error) ||
+        !results_output_claim("--timeline", output->timeline_path, &report_timeline_kind, error) ||
+        !command_check_inputs(inputs, error))
         return false;
-    if (output->page_path && output->timeline_path &&
-        is_same_file(output->page_path, output->timeline_path))
-        return error_set(error, "--report and --timeline need a file each");
     if (output->page_path)
         add_baseline(plan);
     if (inputs->count > 0)
@@ -71,45 +55,41 @@ bool results_output_parse(struct results_output *output, const struct operands *
     return true;
 }
 
-/* A trial file is not kept, or an interrupted run would leave it. A pipe opens only once. */
-static bool try_file(struct output *file, const char *path, struct error *error)
+bool results_output_check(const struct results_output *output, struct error *error)
 {
-    if (path && !output_open(file, path, error))
+    return output_check(output->page_path, error) && output_check(output->timeline_path, error);
+}
+
+static bool write_page(const char *path, const struct study *study, struct error *error)
+{
+    struct output file;
+
+    if (!output_open(&file, path, error))
         return false;
-    if (file->temporary)
-        output_abandon(file);
-    return true;
+    if (report_write_page(study, file.stream, error))
+        return output_commit(&file, error);
+    output_abandon(&file);
+    return false;
 }
 
-bool results_output_check(struct results_output *output, struct error *error)
+static bool write_timeline(const char *path, const struct study *study, struct error *error)
 {
-    return try_file(&output->page, output->page_path, error) &&
-           try_file(&output->timeline, output->timeline_path, error);
-}
-
-static bool write_page(struct output *file, const char *path, const struct study *study,
-                       struct error *error)
-{
-    return (file->stream || output_open(file, path, error)) &&
-           report_write_page(study, file->stream, error) && output_commit(file, error);
-}
-
-static bool write_timeline(struct output *file, const char *path, const struct study *study,
-                           struct error *error)
-{
+    struct output file;
     int64_t whole_ns;
 
-    if (!file->stream && !output_open(file, path, error))
+    if (!output_open(&file, path, error))
         return false;
-    if (!report_write_timeline(study, file->stream, &whole_ns, error))
+    if (!report_write_timeline(study, file.stream, &whole_ns, error)) {
+        output_abandon(&file);
         return error_wrap(error, "%s: ", path);
+    }
     if (whole_ns != NEVER_NS)
         fprintf(stderr, "tactus: %s holds the first %s; the whole run would be too large\n", path,
                 units_time(clock_seconds(whole_ns)).text);
-    return output_commit(file, error);
+    return output_commit(&file, error);
 }
 
-bool results_output_write(struct results_output *output, const struct study *study,
+bool results_output_write(const struct results_output *output, const struct study *study,
                           struct error *error)
 {
     const size_t run_count = study->policy_count * study->seed_count;
@@ -117,13 +97,6 @@ bool results_output_write(struct results_output *output, const struct study *stu
     return (output->json  ? results_print_json
             : output->csv ? report_print_csv
                           : results_print_table)(study->runs, run_count, stdout, error) &&
-           (!output->page_path || write_page(&output->page, output->page_path, study, error)) &&
-           (!output->timeline_path ||
-            write_timeline(&output->timeline, output->timeline_path, study, error));
-}
-
-void results_output_clear(struct results_output *output)
-{
-    output_abandon(&output->page);
-    output_abandon(&output->timeline);
+           (!output->page_path || write_page(output->page_path, study, error)) &&
+           (!output->timeline_path || write_timeline(output->timeline_path, study, error));
 }

@@ -3,7 +3,6 @@
 
 #include "cli/command.h"
 #include "cli/run_plan.h"
-#include "common/base/output.h"
 #include "sim/report/report.h"
 
 /* Zeroed at first. The flags' values are NULL where they are not given. */
@@ -13,8 +12,6 @@ struct results_output {
     const char *page_path;
     const char *timeline_path;
 
-    struct output page;
-    struct output timeline;
     char title[NAME_BYTES];
 };
 
@@ -27,19 +24,24 @@ struct results_output {
     {"timeline", "FILE.json", "also write a timeline for Perfetto", &(output).timeline_path}
 /* clang-format on */
 
-/* A failure is a wrong call. A report adds its baseline to the plan, if that lacks it. */
+/* For a further output of the same command. A failure is a wrong call. */
+bool results_output_claim(const char *flag, const char *path, const struct file_kind *kind,
+                          struct error *error);
+
+/*
+ * Claims the files. A failure is a wrong call. A report adds its baseline to the plan, if that
+ * lacks it.
+ */
 bool results_output_parse(struct results_output *output, const struct operands *inputs,
                           struct run_plan *plan, struct error *error);
 
-/* Fails where a file could not be written. Call it before the runs, which may be long. */
-bool results_output_check(struct results_output *output, struct error *error);
+/* Fails where a file could not be written. Call it before reading and running. */
+bool results_output_check(const struct results_output *output, struct error *error);
 
 static inline bool results_output_needs_replay(const struct results_output *output)
 {
     return output->page_path || output->timeline_path;
 }
 
-bool results_output_write(struct results_output *output, const struct study *study,
+bool results_output_write(const struct results_output *output, const struct study *study,
                           struct error *error);
-
-void results_output_clear(struct results_output *output);

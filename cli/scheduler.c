@@ -3,6 +3,7 @@
 #include "cli/input_flags.h"
 #include "cli/service.h"
 #include "cli/tenant_name.h"
+#include "common/base/claim.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
 #include "scheduler/daemon/bookkeeper.h"
@@ -143,6 +144,9 @@ static bool parse(const struct words *words, struct setup *setup, struct error *
     if (!units_parse_count(or_default(words->metrics_jobs, "256"), 0, MOST_METRICS_JOBS,
                            &setup->metrics_jobs, error))
         return error_wrap(error, "--metrics-jobs: ");
+    if (!claim_file("--record", words->record, NULL, error) ||
+        !claim_file("--state", words->state, NULL, error))
+        return false;
     setup->options.settings_path = words->state;
     return setup->record_bytes >= LEAST_RECORD_BYTES ||
            error_set(error, "--record-size: it must be at least %dB", LEAST_RECORD_BYTES);

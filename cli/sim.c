@@ -80,7 +80,7 @@ static bool simulate_again(const struct study *study, size_t policy,
 }
 
 static bool write_results(struct simulator *simulator, const struct run_result *runs,
-                          struct results_output *output, struct error *error)
+                          const struct results_output *output, struct error *error)
 {
     const struct study study = {.title = output->title,
                                 .scenario = simulator->sweep.scenario,
@@ -99,7 +99,7 @@ static bool write_results(struct simulator *simulator, const struct run_result *
 }
 
 static bool sweep_and_write(const struct sweep *sweep, const struct operands *files,
-                            struct results_output *output, struct error *error)
+                            const struct results_output *output, struct error *error)
 {
     struct simulator simulator = {
         .sweep = *sweep,
@@ -122,7 +122,7 @@ static bool sweep_and_write(const struct sweep *sweep, const struct operands *fi
 
 static int simulate_files(const struct operands *files, const struct import_options *options,
                           const struct run_plan *plan, struct sweep sweep,
-                          struct results_output *output)
+                          const struct results_output *output)
 {
     const struct policy *policies[RUN_PLAN_MOST_POLICIES];
     struct scenario scenario = {0};
@@ -143,7 +143,6 @@ static int simulate_files(const struct operands *files, const struct import_opti
         notes_write(&scenario.notes, "tactus: ", stderr);
         ok = sweep_and_write(&sweep, files, output, &error);
     }
-    results_output_clear(output);
     scenario_clear(&scenario);
     return ok ? EXIT_SUCCESS : command_failed(&error);
 }

@@ -6,12 +6,14 @@
 #include "cli/results_output.h"
 #include "cli/run_plan.h"
 #include "common/base/array.h"
+#include "common/base/output.h"
 #include "common/base/units.h"
 #include "plugin/nccl/abi.h"
 #include "scheduler/policy/policy.h"
 #include "sim/emulator/emulator.h"
 #include "sim/testbed/nccl_job.h"
 #include "sim/testbed/training/span_log.h"
+#include "sim/testbed/watcher.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -152,6 +154,9 @@ static bool parse_experiment(struct experiment *experiment, const struct testbed
     uint64_t parallel;
 
     if (!parse_plan(&experiment->plan, flags, error) ||
+        !results_output_claim("--record", experiment->options.record_path, NULL, error) ||
+        !results_output_claim("--watch", experiment->options.watch_path, &watcher_file_kind,
+                              error) ||
         !results_output_parse(&experiment->output, inputs, &experiment->plan, error) ||
         !parse_ranks(&experiment->options.ranks, flags, error) ||
         !input_flags_bundle_fabric(&experiment->options.fabric_path, &flags->input, error) ||
@@ -279,7 +284,7 @@ static bool write_results(const struct scenario *scenario, struct experiment *ex
     return results_output_write(&experiment->output, &study, error);
 }
 
-static bool prepare_output(struct experiment *experiment, struct error *error)
+static bool create_logs(struct experiment *experiment, struct error *error)
 {
     struct testbed_options *options = &experiment->options;
 
@@ -291,12 +296,11 @@ static bool prepare_output(struct experiment *experiment, struct error *error)
             !shared_file_create(&options->logs[options->log_count], sizeof(struct span_log)))
             return error_no_memory(error);
     }
-    return results_output_check(&experiment->output, error);
+    return true;
 }
 
-static void clear_output(struct experiment *experiment)
+static void close_logs(struct experiment *experiment)
 {
-    results_output_clear(&experiment->output);
     for (size_t i = 0; i < experiment->options.log_count; i++)
         shared_file_close(&experiment->options.logs[i]);
     free(experiment->options.logs);
@@ -373,14 +377,16 @@ static int run_testbed(const struct command *command, int argc, char **argv)
     if (!experiment.options.fabric_path)
         experiment.options.fabric_path = path;
 
-    const bool ok = find_files(&experiment, &error) &&
-                    choose_ranks(&experiment.options.ranks, given.ranks != NULL, &error) &&
-                    (!path || load_scenario(&scenario, path, &experiment.options, &error)) &&
-                    testbed_check_machine(&error) &&
-                    (given.check || (prepare_output(&experiment, &error) &&
-                                     run_and_print(&scenario, &experiment, &error)));
+    const bool ok =
+        results_output_check(&experiment.output, &error) &&
+        output_check(experiment.options.watch_path, &error) && find_files(&experiment, &error) &&
+        choose_ranks(&experiment.options.ranks, given.ranks != NULL, &error) &&
+        (!path || load_scenario(&scenario, path, &experiment.options, &error)) &&
+        testbed_check_machine(&error) &&
+        (given.check ||
+         (create_logs(&experiment, &error) && run_and_print(&scenario, &experiment, &error)));
 
-    clear_output(&experiment);
+    close_logs(&experiment);
     scenario_clear(&scenario);
     return ok ? EXIT_SUCCESS : command_failed(&error);
 }

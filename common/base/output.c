@@ -1,5 +1,7 @@
 #include "common/base/output.h"
 
+#include "common/base/claim.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +32,8 @@ bool output_open(struct output *output, const char *path, struct error *error)
     const bool exists = stat(path, &earlier) == 0;
 
     *output = (struct output){.path = path};
+    if (!claim_allows_writing(path, error))
+        return false;
     if (strcmp(path, "-") == 0) {
         output->stream = stdout;
     } else if (exists && !S_ISREG(earlier.st_mode)) {
@@ -41,6 +45,22 @@ bool output_open(struct output *output, const char *path, struct error *error)
             fchmod(fileno(output->stream), earlier.st_mode & ACCESSPERMS);
     }
     return output->stream || fail(output, error);
+}
+
+bool output_check(const char *path, struct error *error)
+{
+    struct output trial;
+    struct stat earlier;
+
+    if (!path)
+        return true;
+    /* The reader of a pipe would take the trial's end for that of the output. */
+    if (stat(path, &earlier) == 0 && !S_ISREG(earlier.st_mode))
+        return claim_allows_writing(path, error);
+    if (!output_open(&trial, path, error))
+        return false;
+    output_abandon(&trial);
+    return true;
 }
 
 bool output_commit(struct output *output, struct error *error)

@@ -1,6 +1,7 @@
 /*
  * A file that a command writes for its user. It takes the place of an earlier one only when it is
- * whole and on disk. "-" is standard output; that, a pipe or a device is written directly.
+ * whole and on disk, and only as its claim allows (claim.h). "-" is standard output; that, a pipe
+ * or a device is written directly.
  */
 #pragma once
 
@@ -14,6 +15,9 @@ struct output {
     char *target;     /* the path, past any symbolic link */
     char *temporary;  /* NULL when writing directly */
 };
+
+/* Fails where output_open() would, and leaves nothing behind. A NULL path is no output. */
+bool output_check(const char *path, struct error *error);
 
 /* Success must be followed by one of the other two. */
 bool output_open(struct output *output, const char *path, struct error *error);

@@ -1,6 +1,7 @@
 #include "common/input/source.h"
 
 #include "common/base/array.h"
+#include "common/base/claim.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -134,7 +135,10 @@ static bool obey_mark(struct source *source, struct error *error)
 
 bool source_open(struct source *source, const char *path, struct error *error)
 {
-    *source = (struct source){.path = path, .file = gzopen(path, "rbe")};
+    *source = (struct source){.path = path};
+    if (!claim_allows_reading(path, error))
+        return false;
+    source->file = gzopen(path, "rbe");
     if (!source->file)
         return error_set(error, "%s: cannot open: %s", path, strerror(errno));
     if (read_block(source, error) && obey_mark(source, error) &&

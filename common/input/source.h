@@ -25,7 +25,10 @@ struct source {
     bool at_end;
 };
 
-/* The path must outlive the source. Fails on an empty file; there is then nothing to close. */
+/*
+ * The path must outlive the source. Fails on an empty file, and on one that an output has claimed;
+ * there is then nothing to close.
+ */
 bool source_open(struct source *source, const char *path, struct error *error);
 void source_close(struct source *source);
 

@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The title is what marks a page as ours, in every release. Only a few fixed tags come first. */
+#define TITLE_START "<title>Tactus report: "
+#define MAX_BYTES_BEFORE_TITLE 512
+
 /* style.css, embedded by the build. */
 extern const unsigned char report_style[];
 
@@ -15,8 +19,8 @@ static void write_head(const struct page *page)
             "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
             "<meta http-equiv=Content-Security-Policy "
             "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-            "<meta name=viewport content='width=device-width, initial-scale=1'>\n"
-            "<title>Tactus report: %s</title>\n<style>\n%s</style>\n<main>\n",
+            "<meta name=viewport content='width=device-width, initial-scale=1'>\n" TITLE_START
+            "%s</title>\n<style>\n%s</style>\n<main>\n",
             html_escape(page->study->title).text, (const char *)report_style);
 }
 
@@ -137,3 +141,12 @@ bool report_write_page(const struct study *study, FILE *stream, struct error *er
     free(page);
     return ok;
 }
+
+static bool recognise_page(FILE *file)
+{
+    char head[MAX_BYTES_BEFORE_TITLE + 1] = "";
+
+    return fread(head, 1, sizeof head - 1, file) > 0 && strstr(head, "\n" TITLE_START);
+}
+
+const struct file_kind report_page_kind = {"a report", recognise_page};

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/base/claim.h"
 #include "sim/fluid/simulation.h"
 #include "sim/results/results.h"
 #include "sim/scenario/scenario.h"
@@ -30,6 +31,9 @@ struct study {
     void (*progress)(void *context, double fraction);
     void *context;
 };
+
+extern const struct file_kind report_page_kind;
+extern const struct file_kind report_timeline_kind;
 
 /* The baseline must be among the policies. It simulates, so it may start threads. */
 bool report_write_page(const struct study *study, FILE *stream, struct error *error);

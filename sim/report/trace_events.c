@@ -160,3 +160,18 @@ bool report_write_timeline(const struct study *study, FILE *stream, int64_t *who
     free(exporter.open);
     return ok;
 }
+
+/* A profiler's trace has traceEvents too, so it takes the name of the first policy's process. */
+static bool recognise_timeline(FILE *file)
+{
+    int length = 0;
+
+    return fscanf(file,
+                  "{\"traceEvents\":[{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":1,"
+                  "\"tid\":%*[0-9],\"args\":{\"name\":\"%*[a-z]: %n",
+                  &length) != EOF &&
+           length > 0 &&
+           (file_continues_with(file, "simulated\"") || file_continues_with(file, "testbed\""));
+}
+
+const struct file_kind report_timeline_kind = {"a timeline", recognise_timeline};

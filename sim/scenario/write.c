@@ -285,3 +285,30 @@ bool scenario_write(const struct scenario *scenario, const char *fabric_path,
         write_disturbance(&scenario->fabric, &scenario->disturbances[i], stream);
     return true;
 }
+
+static bool skip_line(FILE *file, const char *start)
+{
+    if (!file_continues_with(file, start))
+        return false;
+    for (int byte = 0; byte != '\n' && byte != EOF;)
+        byte = getc(file);
+    return true;
+}
+
+/* Every release writes these keys, defaults included, in this order and layout. People do not. */
+static bool recognise_written(FILE *file)
+{
+    bool has_routing = false;
+
+    while (skip_line(file, "# "))
+        continue;
+    if (!file_continues_with(file, "fabric:\n"))
+        return false;
+    do
+        has_routing |= skip_line(file, "  routing: ");
+    while (skip_line(file, "  "));
+    return has_routing && skip_line(file, "duration: ") && skip_line(file, "control_delay: ") &&
+           file_continues_with(file, "jobs:\n  - name: ");
+}
+
+const struct file_kind written_scenario_kind = {"a scenario", recognise_written};

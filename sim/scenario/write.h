@@ -1,6 +1,7 @@
 /* Writes a scenario as YAML that reads back the same, short enough for a person to edit. */
 #pragma once
 
+#include "common/base/claim.h"
 #include "common/fabric/topology.h"
 #include "sim/scenario/scenario.h"
 
@@ -10,6 +11,9 @@
  */
 bool scenario_write(const struct scenario *scenario, const char *fabric_path,
                     const struct topology_options *options, FILE *stream);
+
+/* What scenario_write() gives, as opposed to a scenario that a person wrote. */
+extern const struct file_kind written_scenario_kind;
 
 /* A `fabric` key that names a topology file, with what the options supply. */
 void write_fabric_file(const char *path, const struct topology_options *options, FILE *stream);

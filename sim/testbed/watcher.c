@@ -82,3 +82,14 @@ bool watcher_run(const struct watcher *watcher, struct error *error)
     fclose(file);
     return ok;
 }
+
+static bool recognise_watch(FILE *file)
+{
+    int length = 0;
+
+    return fscanf(file, "%*[0-9].%*2[0-9]%n", &length) != EOF && length > 0 &&
+           (file_continues_with(file, "\tlink\t") || file_continues_with(file, "\tjob\t") ||
+            file_continues_with(file, "\tsent\t"));
+}
+
+const struct file_kind watcher_file_kind = {"a log of --watch", recognise_watch};

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/base/claim.h"
 #include "sim/testbed/network.h"
 
 struct watcher {
@@ -18,3 +19,5 @@ struct watcher {
  * when the run is over. Call it in a process of its own.
  */
 bool watcher_run(const struct watcher *watcher, struct error *error);
+
+extern const struct file_kind watcher_file_kind;

@@ -169,8 +169,12 @@ jobs:
 TEST(Import, LeavesAnEarlierOutputAloneWhenItFails)
 {
     const Scratch scratch;
-    const std::string output = scratch.write("jobs.yaml", "mine");
+    const std::string output = scratch.path("jobs.yaml");
     const std::string trace = sample("kineto/new.json");
+
+    ASSERT_EQ(run({kTactus, "import", sample("aicb/moe.txt"), "-o", output}).status, 0);
+
+    const std::string earlier = read_file(output);
 
     EXPECT_EQ(
         run({kTactus, "import", trace, scratch.write("cut", "{\"trace"), "-o", output}).status, 1);
@@ -180,7 +184,7 @@ TEST(Import, LeavesAnEarlierOutputAloneWhenItFails)
                    trace, "-o", output})
                   .status,
               1);
-    EXPECT_EQ(read_file(output), "mine");
+    EXPECT_EQ(read_file(output), earlier);
     EXPECT_EQ(std::distance(std::filesystem::directory_iterator(scratch.path()), {}), 2);
 }
 

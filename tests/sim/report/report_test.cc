@@ -223,7 +223,7 @@ TEST_F(Report, RefusesCallsThatWouldLoseSomething)
 
 TEST_F(Report, LeavesTheEarlierFileWhenItCannotWriteAWholeOne)
 {
-    scratch_.write("report.html", "earlier");
+    const std::string earlier = page(rivals("1s"));
 
     const Outcome outcome =
         run({"/bin/sh", "-c", "trap '' XFSZ; ulimit -f 4; exec \"$@\"", "sh", kTactus, "sim",
@@ -231,7 +231,7 @@ TEST_F(Report, LeavesTheEarlierFileWhenItCannotWriteAWholeOne)
 
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, HasSubstr("report.html: cannot write"));
-    EXPECT_EQ(read_file(page_), "earlier");
+    EXPECT_EQ(read_file(page_), earlier);
     EXPECT_EQ(std::distance(std::filesystem::directory_iterator(scratch_.path()), {}), 2);
 }
 
