@@ -5,6 +5,12 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 find_path(VERBS_INCLUDE_DIR infiniband/verbs.h REQUIRED)
+# libcsv has no pkg-config file.
+find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
+add_library(CSV::CSV UNKNOWN IMPORTED)
+set_target_properties(CSV::CSV PROPERTIES IMPORTED_LOCATION ${CSV_LIBRARY}
+                      INTERFACE_INCLUDE_DIRECTORIES ${CSV_INCLUDE_DIR})
 pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq)
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
 pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)

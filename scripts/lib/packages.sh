@@ -5,7 +5,7 @@
 build_packages=(
     gcc libc6-dev make cmake ninja-build pkgconf
     libzmq3-dev libmsgpack-dev libyaml-dev libyajl-dev libmnl-dev uthash-dev zlib1g-dev
-    libprotobuf-c-dev protobuf-c-compiler libsodium-dev libxxhash-dev
+    libprotobuf-c-dev protobuf-c-compiler libsodium-dev libxxhash-dev libcsv-dev
     libibverbs-dev libcurl4-openssl-dev
     libmicrohttpd-dev libncurses-dev libdw-dev
     iproute2

@@ -1,5 +1,8 @@
 #include "sim/report/report.h"
 
+#include "common/base/name.h"
+
+#include <csv.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -11,16 +14,13 @@
 static void print_name(FILE *stream, const char *name)
 {
     const bool is_formula = strspn(name + strspn(name, " "), "=+-@") > 0;
-    const bool is_quoted = is_formula || strpbrk(name, "\",; ");
+    char cell[1 + NAME_BYTES];
 
-    fprintf(stream, "%s%s", is_quoted ? "\"" : "", is_formula ? "'" : "");
-    for (; *name; name++) {
-        if (*name == '"')
-            fputc('"', stream);
-        fputc(*name, stream);
-    }
-    if (is_quoted)
-        fputc('"', stream);
+    snprintf(cell, sizeof cell, "%s%s", is_formula ? "'" : "", name);
+    if (is_formula || strpbrk(name, "\",; "))
+        csv_fwrite(stream, cell, strlen(cell));
+    else
+        fputs(cell, stream);
 }
 
 static void print_figure(FILE *stream, double figure)
