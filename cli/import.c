@@ -50,7 +50,7 @@ static int run_import(const struct command *command, int argc, char **argv)
 {
     struct input_flags input = {0};
     const char *output = NULL;
-    const char *seed = "1";
+    const char *seed = NULL;
     const struct flag flags[] = {
         {"output", "FILE", "(or -o) the scenario to write; - for standard output", &output},
         IMPORT_FLAGS(input),
@@ -67,7 +67,9 @@ static int run_import(const struct command *command, int argc, char **argv)
         return command_wrong_call(command, "give the files to import, and -o FILE");
     if (!input_flags_parse(&options, &input, &error))
         return command_wrong_call(command, "%s", error.text);
-    if (!units_parse_count(seed, 0, UINT64_MAX, &options.seed, &error))
+    if (seed && options.placement != PLACEMENT_RANDOM)
+        return command_wrong_call(command, "--seed has no effect without --placement random");
+    if (!units_parse_count(seed ? seed : "1", 0, UINT64_MAX, &options.seed, &error))
         return command_wrong_call(command, "--seed: %s", error.text);
     if (!claim_file("-o", output, &written_scenario_kind, &error) ||
         !command_check_inputs(&files, &error))

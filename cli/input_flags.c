@@ -1,6 +1,7 @@
 #include "cli/input_flags.h"
 
 #include "common/base/units.h"
+#include "sim/import/flags.h"
 #include "sim/scenario/job.h"
 #include "sim/scenario/write.h"
 
@@ -53,8 +54,11 @@ bool input_flags_parse(struct import_options *options, const struct input_flags 
 {
     struct topology_options *topology = &options->topology;
 
-    *options = (struct import_options){.fabric_path = flags->fabric};
-    if (flags->iteration && !units_parse_time(flags->iteration, &options->iteration_ns, error))
+    *options = (struct import_options){.fabric_path = flags->fabric,
+                                       .has_placement = flags->placement != NULL};
+    if (flags->iteration &&
+        !(units_parse_time(flags->iteration, &options->iteration_ns, error) &&
+          (options->iteration_ns > 0 || error_set(error, "give a time above zero"))))
         return error_wrap(error, "--iteration: ");
     return parse_rate("host-link", flags->host_link, &topology->host_link_bps, error) &&
            parse_rate("uplink", flags->uplink, &topology->uplink_bps, error) &&
@@ -69,6 +73,51 @@ bool input_flags_parse(struct import_options *options, const struct input_flags 
            parse_placement(flags->placement, &options->placement, error);
 }
 
+static const char *first_topology_flag(const struct input_flags *flags)
+{
+    return flags->host_link ? "host-link"
+           : flags->uplink  ? "uplink"
+           : flags->uplinks ? "uplinks"
+           : flags->routing ? "routing"
+           : flags->nics    ? "nics"
+           : flags->rails   ? "rails"
+                            : NULL;
+}
+
+bool input_flags_check_effect(const struct input_flags *flags, const char *fabric_path,
+                              struct topology_taken *taken, struct error *error)
+{
+    struct import_options options;
+
+    if (!fabric_path)
+        return !first_topology_flag(flags) ||
+               error_set(error, "--%s has no effect without a topology; give one with --fabric",
+                         first_topology_flag(flags));
+    if (!input_flags_parse(&options, flags, error))
+        return false;
+    options.topology.taken = taken;
+    return flags_check_taken(&options.topology, fabric_path, error);
+}
+
+/* Reads the file as a scheduler will. */
+static bool check_effect_on_file(const char *path, struct topology_options options,
+                                 struct error *error)
+{
+    struct fabric fabric = {0};
+    struct notes notes = {0};
+
+    options.never_guesses = true;
+    options.taken = &(struct topology_taken){0};
+
+    struct topology topology = {.fabric = &fabric, .notes = &notes, .options = options};
+    const bool ok =
+        topology_load(&topology, path, error) && flags_check_taken(&options, path, error);
+
+    notes_clear(&notes);
+    fabric_clear(&fabric);
+    return ok;
+}
+
 bool input_flags_bundle_fabric(const char **path, const struct input_flags *flags,
                                struct error *error)
 {
@@ -76,8 +125,7 @@ bool input_flags_bundle_fabric(const char **path, const struct input_flags *flag
     struct import_options options;
     char file[PATH_MAX];
 
-    if (!flags->host_link && !flags->uplink && !flags->uplinks && !flags->routing && !flags->nics &&
-        !flags->rails)
+    if (!first_topology_flag(flags))
         return true;
     if (!input_flags_parse(&options, flags, error))
         return false;
@@ -86,6 +134,8 @@ bool input_flags_bundle_fabric(const char **path, const struct input_flags *flag
                                 "put them as keys beside `file`");
     if (!realpath(*path, file))
         return error_set(error, "%s: %s", *path, strerror(errno));
+    if (!check_effect_on_file(*path, options.topology, error))
+        return false;
 
     /* It stays open for as long as the process runs. */
     FILE *stream = fdopen(memfd_create("fabric", 0), "w");

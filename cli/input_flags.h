@@ -46,3 +46,7 @@ bool input_flags_bundle_fabric(const char **path, const struct input_flags *flag
 /* Sets all but the seed. A failure is a wrong call. */
 bool input_flags_parse(struct import_options *options, const struct input_flags *flags,
                        struct error *error);
+
+/* For a command that has read its own --fabric, or has none: fails on a flag that did nothing. */
+bool input_flags_check_effect(const struct input_flags *flags, const char *fabric_path,
+                              struct topology_taken *taken, struct error *error);

@@ -18,6 +18,7 @@
 #define LEAST_RECORD_BYTES 4096
 
 struct words {
+    const struct words *typed; /* those of the command line alone */
     const char *config;
     const char *listen;
     struct input_flags input;
@@ -42,6 +43,7 @@ struct setup {
     uint64_t record_bytes;
     uint64_t metrics_jobs;
     struct feeds_options feeds;
+    struct topology_taken taken;
     struct keyring keyring;
 };
 
@@ -170,6 +172,26 @@ static bool start_threads(const struct words *words, struct setup *setup, struct
     return options->bookkeeper != NULL;
 }
 
+static bool have_effect(const struct words *some, const struct words *all, struct setup *setup,
+                        struct error *error)
+{
+    if (some->record_size && !all->record)
+        return error_set(error, "--record-size has no effect without --record");
+    if (some->metrics_jobs && !all->http)
+        return error_set(error, "--metrics-jobs has no effect without --http");
+    return input_flags_check_effect(&some->input, all->input.fabric, &setup->taken, error);
+}
+
+/* A config file that an earlier release took must still open, so its keys are only reported. */
+static bool check_effect(const struct words *words, struct setup *setup, struct error *error)
+{
+    if (!have_effect(words->typed, words, setup, error))
+        return false;
+    if (!have_effect(words, words, setup, error))
+        log_warning(setup->options.log, "%s: %s", words->config, error->text);
+    return true;
+}
+
 static bool serve(const struct words *words, struct setup *setup, struct error *error)
 {
     struct scheduler_options *options = &setup->options;
@@ -184,7 +206,8 @@ static bool serve(const struct words *words, struct setup *setup, struct error *
 
     const int signal_fd = service_prepare(true, error);
     struct feeds *feeds = signal_fd >= 0 ? feeds_open(&setup->feeds, error) : NULL;
-    const bool has_served = feeds && start_threads(words, setup, error) &&
+    const bool has_served = feeds && check_effect(words, setup, error) &&
+                            start_threads(words, setup, error) &&
                             daemon_run(words->listen, words->keys ? &setup->keyring : NULL, options,
                                        feeds, signal_fd, error);
 
@@ -206,6 +229,7 @@ static int start(const struct command *command, const struct words *words,
     log.stream = stderr;
     setup.options.log = &log;
     setup.feeds.log = &log;
+    setup.feeds.topology.taken = &setup.taken;
 
     const bool has_served = serve(words, &setup, &error);
 
@@ -253,6 +277,10 @@ static int run_scheduler(const struct command *command, int argc, char **argv)
     struct error error;
 
     command_parse(command, flags, argc, argv, NULL);
+
+    const struct words typed = words;
+
+    words.typed = &typed;
 
     const bool is_read = !words.config || config_read(&config, words.config, flags, &error);
     const int status = is_read ? start(command, &words, &config) : command_failed(&error);

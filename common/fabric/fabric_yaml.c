@@ -183,8 +183,10 @@ static bool read_file(struct topology *topology, const struct node *node, struct
     return ok || node_wrap(file, error);
 }
 
-static bool read_common_keys(struct fabric *fabric, const struct node *node, struct error *error)
+static bool read_common_keys(struct topology *topology, const struct node *node,
+                             struct error *error)
 {
+    struct fabric *fabric = topology->fabric;
     const struct node *routing = node_get(node, "routing");
     const struct node *goodput = node_get(node, "goodput");
 
@@ -199,7 +201,15 @@ static bool read_common_keys(struct fabric *fabric, const struct node *node, str
     if (strcmp(routing->text, "ecmp") != 0 && strcmp(routing->text, "spray") != 0)
         return node_fail(routing, error, "unknown routing \"%.60s\"; use ecmp or spray",
                          routing->text);
-    fabric->routing = strcmp(routing->text, "spray") == 0 ? FABRIC_SPRAY : FABRIC_ECMP;
+
+    const enum fabric_routing own =
+        strcmp(routing->text, "spray") == 0 ? FABRIC_SPRAY : FABRIC_ECMP;
+
+    if (!topology->options.has_routing)
+        fabric->routing = own;
+    else if (own != fabric->routing)
+        notes_add(topology->notes, "%s gives routing %s: taking that of --routing instead",
+                  node->path, routing->text);
     return true;
 }
 
@@ -260,7 +270,7 @@ bool topology_read_node(struct topology *topology, const struct node *node, stru
             !read_rails(&topology->options, node, error) || !forms[i].read(topology, node, error))
             return false;
         return (forms[i].read == read_file || finish(topology, node, error)) &&
-               read_common_keys(fabric, node, error);
+               read_common_keys(topology, node, error);
     }
     return node_check_keys(node, "",
                            "leaf_spine, three_tier, file, hosts, switches, cables, " COMMON_KEYS,

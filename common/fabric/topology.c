@@ -3,6 +3,7 @@
 #include "common/base/array.h"
 #include "common/base/units.h"
 #include "common/fabric/rails.h"
+#include "common/input/foreign.h"
 
 const struct topology_format *topology_format_of(const struct source *source)
 {
@@ -55,12 +56,13 @@ bool topology_load(struct topology *topology, const char *path, struct error *er
         return false;
 
     const struct topology_format *format = topology_format_of(&source);
-    const bool ok = format ? topology_read(topology, format, &source, error)
-                           : error_set(error,
-                                       "%s:1: not a topology; give YAML with a `fabric` key, "
-                                       "Slurm's topology.conf, the output of ibnetdiscover, or CSV "
-                                       "under a header such as host,spine,leaf",
-                                       path);
+    const bool ok =
+        format ? foreign_check(&source, error) && topology_read(topology, format, &source, error)
+               : foreign_refuse(&source,
+                                "not a topology; give YAML with a `fabric` key, "
+                                "Slurm's topology.conf, the output of ibnetdiscover, or CSV "
+                                "under a header such as host,spine,leaf",
+                                error);
 
     source_close(&source);
     return ok;
@@ -74,6 +76,9 @@ double topology_missing_bps(struct topology *topology, const char *path, bool is
     const double given_bps = is_host_link ? options->host_link_bps : options->uplink_bps;
 
     if (given_bps > 0) {
+        if (options->taken)
+            *(is_host_link ? &options->taken->host_link_bps : &options->taken->uplink_bps) =
+                given_bps;
         notes_add(topology->notes, "%s gives no speed for %s: taking %s, as told", path, links,
                   units_rate(given_bps).text);
         return given_bps;
@@ -86,6 +91,8 @@ double topology_missing_bps(struct topology *topology, const char *path, bool is
 
     const double bps = options->host_link_bps > 0 ? options->host_link_bps : TOPOLOGY_ASSUMED_BPS;
 
+    if (options->taken)
+        options->taken->host_link_bps = options->host_link_bps;
     notes_add(topology->notes, "%s gives no speed for %s: assumed %s (set it with %s)", path, links,
               units_rate(bps).text, option);
     return bps;
@@ -94,6 +101,8 @@ double topology_missing_bps(struct topology *topology, const char *path, bool is
 uint32_t topology_missing_uplinks(struct topology *topology, const char *path)
 {
     if (topology->options.uplinks > 0) {
+        if (topology->options.taken)
+            topology->options.taken->uplinks = topology->options.uplinks;
         notes_add(topology->notes, "%s gives no uplink counts: taking %u to each parent, as told",
                   path, topology->options.uplinks);
         return topology->options.uplinks;

@@ -15,6 +15,13 @@
 /* Of the switch that joins what a file leaves apart. */
 #define TOPOLOGY_ROOT_NAME "assumed-root"
 
+/* The options that a reading has used. One stays 0 where the file left nothing for it to supply. */
+struct topology_taken {
+    double host_link_bps;
+    double uplink_bps;
+    uint32_t uplinks;
+};
+
 /* For what a file leaves out. Where one is 0, a default is taken and noted. */
 struct topology_options {
     double host_link_bps;
@@ -24,8 +31,9 @@ struct topology_options {
     bool never_guesses;
     bool has_routing; /* whether the user chose `routing`, whose zero is also a choice */
     enum fabric_routing routing;
-    struct nic_spec nics; /* of each host */
-    uint32_t rails;       /* leaves that each of the file's stands for */
+    struct nic_spec nics;         /* of each host */
+    uint32_t rails;               /* leaves that each of the file's stands for */
+    struct topology_taken *taken; /* filled in by the reading; may be NULL */
 };
 
 /* What the file itself holds, before anything is assumed. */

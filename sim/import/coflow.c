@@ -223,10 +223,7 @@ static bool load_coflow(struct scenario *scenario, struct source *source,
     const double given_bps = options->topology.host_link_bps;
     const double port_bps = given_bps > 0 ? given_bps : PORT_BPS;
     struct reader reader = {.scenario = scenario};
-    const bool ok =
-        options->fabric_path
-            ? error_set(error, "%s: coflows name their own ports; leave out --fabric", source->path)
-            : read_lines(&reader, source, port_bps, error);
+    const bool ok = read_lines(&reader, source, port_bps, error);
     /* Time for all to finish even if they went one by one through one port. */
     const double draining_s = ceil(fmin(8 * reader.total_bytes / port_bps, 1e8)) + 1;
 

@@ -132,6 +132,11 @@ static bool summarise_scrape(struct summary *summary, struct source *source,
     const bool ok = read_scrape(&harvest, source, error) && list_ports(summary, &harvest, error);
 
     (void)options;
+    if (ok && summary->port_count == 0)
+        notes_add(&summary->notes,
+                  "%s has no series of ports from an exporter that Tactus reads: node_exporter, "
+                  "snmp_exporter, or treydock's infiniband_exporter",
+                  source->path);
     summary->format = "prometheus";
     summary_add(summary, "samples", (double)harvest.sample_count);
     add_totals(summary);

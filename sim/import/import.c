@@ -1,96 +1,121 @@
 #include "sim/import/import.h"
 
 #include "common/base/array.h"
+#include "common/input/foreign.h"
 #include "sim/import/counters.h"
+#include "sim/import/flags.h"
 #include "sim/import/formats.h"
 
-/* The first that recognises a file gets it, so those with the surest marks come first. */
-static const struct format *const formats[] = {
-    &recording_format, &scrape_format, &trace_format,
-    &coflow_format,    &native_format, &topology_format,
+struct row {
+    const struct format *format;
+    enum input_class input;
 };
 
-static const struct format *format_of(const struct source *source)
+/* The first that recognises a file gets it, so those with the surest marks come first. */
+static const struct row rows[] = {
+    {&recording_format, INPUT_RECORDING}, {&scrape_format, INPUT_COUNTERS},
+    {&trace_format, INPUT_TRACES},        {&coflow_format, INPUT_COFLOWS},
+    {&native_format, INPUT_SCENARIO},     {&topology_format, INPUT_TOPOLOGY},
+};
+
+static const struct row *row_of(const struct source *source)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (formats[i]->recognises(source))
-            return formats[i];
+    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (row->format->recognises(source))
+            return row;
     }
     return NULL;
 }
 
-/* Leaves the source open only if it gives a format. */
-static const struct format *open_format(struct source *source, const char *path,
-                                        struct error *error)
+static const struct row *recognise(struct source *source, struct error *error)
 {
-    if (!source_open(source, path, error))
+    if (!foreign_check(source, error))
         return NULL;
 
-    const struct format *format = format_of(source);
+    const struct row *row = row_of(source);
 
-    if (!format && source_look_further(source, error) && !(format = format_of(source)))
-        error_format(error,
-                     "%s:1: not a format that Tactus reads: a scenario, a recording, a topology, a "
-                     "PyTorch profiler or Chakra trace, an NCCL log, or an AICB or coflow workload",
-                     path);
-    if (!format)
-        source_close(source);
-    return format;
+    if (!row && source_look_further(source, error) && !(row = row_of(source)))
+        foreign_refuse(
+            source,
+            "not a format that Tactus reads: a scenario, a recording, a topology, a "
+            "PyTorch profiler or Chakra trace, an NCCL log, or an AICB or coflow workload",
+            error);
+    return row;
+}
+
+static bool summarise_file(struct summary *summary, const char *path,
+                           const struct import_options *options, struct error *error)
+{
+    struct source source;
+
+    if (!source_open(&source, path, error))
+        return false;
+
+    const struct row *row = recognise(&source, error);
+    const bool ok =
+        row &&
+        flags_check_class(options, row->input == INPUT_TRACES ? INPUT_INSPECTED_TRACE : row->input,
+                          path, error) &&
+        row->format->summarise(summary, &source, options, error) &&
+        (row->input == INPUT_COFLOWS || flags_check_taken(&options->topology, path, error));
+
+    source_close(&source);
+    return ok;
 }
 
 bool import_summarise(struct summary *summary, const char *path,
                       const struct import_options *options, struct error *error)
 {
+    struct import_options watched = *options;
+
+    watched.topology.taken = &(struct topology_taken){0};
+    if (counters_are_in_folder(path))
+        return flags_check_class(options, INPUT_COUNTERS, path, error) &&
+               counters_summarise_folder(summary, path, error);
+    if (path_is_folder(path))
+        return flags_check_class(options, INPUT_INSPECTED_TRACE, path, error) &&
+               traces_summarise(summary, path, NULL, error);
+    return summarise_file(summary, path, &watched, error);
+}
+
+static bool load_file(struct scenario *scenario, const char *path,
+                      const struct import_options *options, struct error *error)
+{
     struct source source;
 
-    if (counters_are_in_folder(path))
-        return counters_summarise_folder(summary, path, error);
-    if (path_is_folder(path))
-        return traces_summarise(summary, path, NULL, error);
-
-    const struct format *format = open_format(&source, path, error);
-
-    if (!format)
+    if (!source_open(&source, path, error))
         return false;
 
-    const bool ok = format->summarise(summary, &source, options, error);
+    const struct row *row = recognise(&source, error);
+    const bool ok =
+        row && flags_check_class(options, row->input, path, error) &&
+        row->format->load(scenario, &source, options, error) &&
+        (row->input != INPUT_SCENARIO || flags_check_taken(&options->topology, path, error));
 
     source_close(&source);
     return ok;
 }
 
-/* Any other input brings a whole fabric, or is given one that is made to fit it. */
-static bool check_has_topology(const struct format *format, const struct import_options *options,
-                               const char *path, struct error *error)
+static bool load_several(struct scenario *scenario, char *const *paths, size_t path_count,
+                         const struct import_options *options, struct error *error)
 {
-    return (options->topology.nics.count == 0 && options->topology.rails == 0) ||
-           options->fabric_path || format == &native_format || format == &topology_format ||
-           error_set(error, "%s: --nics and --rails describe a topology; %s", path,
-                     format == &trace_format ? "give one with --fabric"
-                                             : "this file has its own, so leave them out");
+    const bool are_recordings = import_has_recording(paths, path_count);
+
+    return flags_check_class(options, are_recordings ? INPUT_RECORDING : INPUT_TRACES, paths[0],
+                             error) &&
+           (are_recordings ? recordings_load : traces_load)(scenario, (const char *const *)paths,
+                                                            path_count, NULL, options, error);
 }
 
 bool import_load(struct scenario *scenario, char *const *paths, size_t path_count,
                  const struct import_options *options, struct error *error)
 {
-    struct source source;
+    struct import_options watched = *options;
 
-    if (path_count > 1 && import_has_recording(paths, path_count))
-        return check_has_topology(&recording_format, options, paths[0], error) &&
-               recordings_load(scenario, (const char *const *)paths, path_count, NULL, options,
-                               error);
-    if (path_count > 1 || path_is_folder(paths[0]))
-        return check_has_topology(&trace_format, options, paths[0], error) &&
-               traces_load(scenario, (const char *const *)paths, path_count, NULL, options, error);
-
-    const struct format *format = open_format(&source, paths[0], error);
-
-    if (!format)
-        return false;
-
-    const bool ok = check_has_topology(format, options, paths[0], error) &&
-                    format->load(scenario, &source, options, error);
-
-    source_close(&source);
-    return ok;
+    watched.topology.taken = &(struct topology_taken){0};
+    return (path_count > 1 || path_is_folder(paths[0])
+                ? load_several(scenario, paths, path_count, &watched, error)
+                : load_file(scenario, paths[0], &watched, error)) &&
+           (!options->fabric_path ||
+            flags_check_taken(&watched.topology, options->fabric_path, error));
 }

@@ -14,6 +14,7 @@ struct import_options {
     const char *fabric_path;
     struct topology_options topology;
     /* The rest is for traces, which name no hosts. */
+    bool has_placement; /* whether the user chose it */
     enum placement placement;
     uint64_t seed;
     uint32_t ranks;

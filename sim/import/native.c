@@ -99,9 +99,6 @@ static bool summarise_native(struct summary *summary, struct source *source,
 static bool load_native(struct scenario *scenario, struct source *source,
                         const struct import_options *options, struct error *error)
 {
-    if (options->fabric_path)
-        return error_set(error, "%s: a scenario names its own fabric; leave out --fabric",
-                         source->path);
     return scenario_read(scenario, source, &options->topology, error);
 }
 

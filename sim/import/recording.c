@@ -72,15 +72,11 @@ bool recordings_load(struct scenario *scenario, const char *const *paths, size_t
                      struct error *error)
 {
     struct history history = {0};
-
-    if (options->fabric_path)
-        return error_set(error, "%s: a recording brings its own fabric; leave out --fabric",
-                         paths[0]);
-
     const bool is_loaded =
         history_read(&history, paths, path_count, source, &scenario->notes, error) &&
         (replay_build(scenario, &history, error) || error_wrap(error, "%s: ", paths[0]));
 
+    (void)options;
     history_clear(&history);
     return is_loaded;
 }

@@ -1,5 +1,6 @@
 /* The table of trace formats, and folders with a file for each rank. */
 #include "common/base/array.h"
+#include "common/input/foreign.h"
 #include "sim/trace/trace.h"
 
 #include <dirent.h>
@@ -30,16 +31,17 @@ const struct trace_format *trace_format_of(const struct source *source)
 
 bool trace_read(struct trace *trace, struct source *source, struct error *error)
 {
-    if (!trace_format_of(source) && !source_look_further(source, error))
+    if (!foreign_check(source, error) ||
+        (!trace_format_of(source) && !source_look_further(source, error)))
         return false;
 
     const struct trace_format *format = trace_format_of(source);
 
     if (!format)
-        return error_set(error,
-                         "%s:1: not a trace; give a PyTorch profiler or Chakra trace, an NCCL log "
-                         "or an AICB workload",
-                         source->path);
+        return foreign_refuse(source,
+                              "not a trace; give a PyTorch profiler or Chakra trace, an NCCL log "
+                              "or an AICB workload",
+                              error);
     trace->format = format->name;
     trace->path = source->path;
     trace->least_ranks = 1;

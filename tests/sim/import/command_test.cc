@@ -48,10 +48,10 @@ TEST(Import, PlacesJobsAndSaysWhere)
 {
     const Scratch scratch;
     const std::string trace = sample("kineto/new.json");
-    const auto place = [&](const char *how, const char *seed = "1") {
-        return run({kTactus, "import", trace, trace, "-o", "-", "--placement", how, "--seed", seed,
-                    "--fabric", scratch.write("topology.conf", kTwoLeaves)})
-            .err;
+    const auto place = [&](const char *how, std::vector<std::string> words = {}) {
+        words.insert(words.begin(), {kTactus, "import", trace, trace, "-o", "-", "--placement", how,
+                                     "--fabric", scratch.write("topology.conf", kTwoLeaves)});
+        return run(words).err;
     };
 
     EXPECT_THAT(place("packed"),
@@ -59,7 +59,7 @@ TEST(Import, PlacesJobsAndSaysWhere)
     EXPECT_THAT(place("spread"),
                 HasSubstr("job \"new-2\" has 4 ranks, 2 in each host, spread: n[2,6]"));
     EXPECT_EQ(place("random"), place("random"));
-    EXPECT_NE(place("random"), place("random", "2"));
+    EXPECT_NE(place("random"), place("random", {"--seed", "2"}));
 }
 
 TEST(Import, TakesTheRoutingFromAFlagOrSaysWhatItAssumed)

@@ -1,0 +1,16 @@
+/*
+ * Formats that users try and Tactus does not read. Each is named, with the way to one that it does.
+ * Both functions take a source that has just been opened.
+ */
+#pragma once
+
+#include "common/input/source.h"
+
+/*
+ * Call it before choosing a reader. Fails on a format that a reader could take for its own, such as
+ * an archive of logs.
+ */
+bool foreign_check(const struct source *source, struct error *error);
+
+/* Fails for a file that no reader took: with its format if known, and otherwise with `fallback`. */
+bool foreign_refuse(const struct source *source, const char *fallback, struct error *error);
