@@ -1,7 +1,7 @@
 /* What the books hold. Private to books.c, which writes it, and reading.c. */
 #pragma once
 
-#include "common/base/map.h"
+#include "common/base/fair_table.h"
 #include "common/base/name.h"
 #include "scheduler/account/books.h"
 
@@ -14,6 +14,7 @@
 
 /* A cause without its figures, kept once for all the entries that share it. */
 struct party {
+    struct fair_entry share; /* of the tenant whose loss it first explained */
     size_t entry_count;
     size_t key_bytes; /* from the next member on */
     double nominal_bps;
@@ -57,6 +58,7 @@ struct account_key {
 
 struct account {
     struct account_key key;
+    struct fair_entry share;
     int64_t last_second;
     struct sums total;
     struct slice slices[TIERS][ACCOUNT_SLICES]; /* rings */
@@ -67,6 +69,8 @@ struct books {
     pthread_mutex_t lock;
     struct map accounts; /* by key */
     struct map parties;
+    struct fair_table account_shares;
+    struct fair_table party_shares;
     int64_t closed_second;
 };
 

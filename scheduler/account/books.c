@@ -4,6 +4,9 @@
 #define MOST_ACCOUNTS 2048
 #define MOST_PARTIES 65536
 
+/* No record says that a job has ended. One that is silent for longer than most iterations has. */
+#define ENDED_AFTER_SECONDS 10
+
 static const int64_t tier_seconds[TIERS] = {[TIER_SECONDS] = 1, [TIER_MINUTES] = 60};
 
 struct books *books_create(const char *only_job)
@@ -11,7 +14,10 @@ struct books *books_create(const char *only_job)
     struct books *books = malloc(sizeof *books);
 
     if (books)
-        *books = (struct books){.only_job = only_job, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *books = (struct books){.only_job = only_job,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .account_shares.capacity = MOST_ACCOUNTS,
+                                .party_shares.capacity = MOST_PARTIES};
     return books;
 }
 
@@ -23,6 +29,7 @@ static void empty_entry(struct books *books, struct entry *entry)
     if (!party || --party->entry_count > 0)
         return;
     map_remove(&books->parties, &party->nominal_bps, party->key_bytes);
+    fair_table_remove(&books->party_shares, &party->share);
     free(party);
 }
 
@@ -42,6 +49,7 @@ static void close_account(struct books *books, struct account *account)
             empty_slice(books, &account->slices[tier][i]);
     }
     map_remove(&books->accounts, &account->key, sizeof account->key);
+    fair_table_remove(&books->account_shares, &account->share);
     free(account);
 }
 
@@ -56,21 +64,26 @@ void books_destroy(struct books *books)
     free(books);
 }
 
-/* Closes the longest idle, if it has expired, or is idle at all and its room is needed. */
-static bool make_room(struct books *books, int64_t second)
+static void close_expired(struct books *books, int64_t second)
 {
-    const bool is_full = map_count(&books->accounts) >= MOST_ACCOUNTS;
-    const int64_t kept_seconds = is_full ? ACCOUNT_SLICES : BOOKS_LONGEST_WINDOW_NS / SECOND_NS;
-    struct account *idlest = NULL;
     struct account *account;
 
     MAP_FOR_EACH(account, &books->accounts) {
-        if (!idlest || account->last_second < idlest->last_second)
-            idlest = account;
+        if (account->last_second < second - BOOKS_LONGEST_WINDOW_NS / SECOND_NS)
+            close_account(books, account);
     }
-    if (idlest && idlest->last_second < second - kept_seconds)
-        close_account(books, idlest);
-    return map_count(&books->accounts) < MOST_ACCOUNTS;
+}
+
+static bool make_room(struct books *books, const struct books_page *page)
+{
+    struct account *victim = fair_table_victim(&books->account_shares, page->tenant, 1);
+
+    if (victim)
+        close_account(books, victim);
+    if (!fair_table_has_room(&books->account_shares, page->tenant, 1))
+        return false;
+    close_expired(books, page->second);
+    return true;
 }
 
 static struct account *find_account(const struct books *books, const struct books_page *page)
@@ -85,15 +98,16 @@ static struct account *open_account(struct books *books, const struct books_page
     struct account *account = find_account(books, page);
 
     if (account || (books->only_job && strcmp(books->only_job, page->job) != 0) ||
-        !make_room(books, page->second))
+        !make_room(books, page))
         return account;
     account = calloc(1, sizeof *account);
     if (!account)
         return NULL;
     account->key = account_key(page->job, page->tenant);
-    if (map_put(&books->accounts, &account->key, sizeof account->key, account))
+    if (fair_table_add(&books->account_shares, page->tenant, &account->share, account, 1) &&
+        map_put(&books->accounts, &account->key, sizeof account->key, account))
         return account;
-    free(account);
+    close_account(books, account);
     return NULL;
 }
 
@@ -135,6 +149,7 @@ void books_post_work(struct books *books, const struct books_page *page, uint64_
     if (account) {
         account->last_second = clock_later(account->last_second, page->second);
         add_work(&account->total, collectives, solo_s);
+        fair_table_set_ended(&account->share, false);
     }
     pthread_mutex_unlock(&books->lock);
 }
@@ -168,15 +183,25 @@ static struct party *create_party(const struct explanation_cause *cause)
     return party;
 }
 
+static bool add_party(struct books *books, const char *tenant, struct party *party)
+{
+    if (fair_table_allows(&books->party_shares, tenant, 1) &&
+        fair_table_add(&books->party_shares, tenant, &party->share, party, 1) &&
+        map_put(&books->parties, &party->nominal_bps, party->key_bytes, party))
+        return true;
+    fair_table_remove(&books->party_shares, &party->share);
+    return false;
+}
+
 /* The entry holds on to the party, and its party is NULL where there is no room for another. */
-static struct entry hold_party(struct books *books, const struct explanation_cause *cause)
+static struct entry hold_party(struct books *books, const char *tenant,
+                               const struct explanation_cause *cause)
 {
     struct party *fresh = create_party(cause);
     struct party *party =
         fresh ? map_get(&books->parties, &fresh->nominal_bps, fresh->key_bytes) : NULL;
 
-    if (fresh && !party && map_count(&books->parties) < MOST_PARTIES &&
-        map_put(&books->parties, &fresh->nominal_bps, fresh->key_bytes, fresh))
+    if (fresh && !party && add_party(books, tenant, fresh))
         party = fresh;
     else
         free(fresh);
@@ -208,7 +233,7 @@ static void post_loss(struct books *books, struct account *account, int64_t seco
                       const struct explanation_cause *cause)
 {
     const enum cause kind = cause_from_name(cause->cause);
-    struct entry item = hold_party(books, cause);
+    struct entry item = hold_party(books, account->key.tenant, cause);
 
     account->total.lost_s[kind] += cause->lost_s;
     for (enum tier tier = 0; tier < TIERS; tier++) {
@@ -237,7 +262,11 @@ void books_post_loss(struct books *books, const struct books_page *page,
 
 void books_close_second(struct books *books, int64_t second)
 {
+    struct account *account;
+
     pthread_mutex_lock(&books->lock);
     books->closed_second = second;
+    MAP_FOR_EACH(account, &books->accounts)
+        fair_table_set_ended(&account->share, account->last_second < second - ENDED_AFTER_SECONDS);
     pthread_mutex_unlock(&books->lock);
 }

@@ -85,7 +85,7 @@ static bool place(struct traffic *traffic, struct traffic_pattern *pattern,
         link->place = 0;
         is_placed = is_placed && ARRAY_RESERVE(link->uses, link->use_capacity, link->use_count + 1);
     }
-    return is_placed && traffic->crossing_count + pattern->crossing_count <= MOST_CROSSINGS;
+    return is_placed;
 }
 
 static bool has_room_for_links(struct traffic *traffic)
@@ -105,11 +105,44 @@ static int compare_crossings(const void *a, const void *b)
     return first->link < second->link ? -1 : first->link > second->link;
 }
 
-static void destroy(struct traffic_pattern *pattern)
+static void destroy(struct traffic *traffic, struct traffic_pattern *pattern)
 {
+    fair_table_remove(&traffic->crossing_shares, &pattern->crossing_share);
+    fair_table_remove(&traffic->span_shares, &pattern->span_share);
     free(pattern->crossings);
     free(pattern->spans);
     free(pattern);
+}
+
+static void remove_pattern(struct traffic *traffic, struct traffic_pattern *pattern)
+{
+    for (size_t i = 0; i < pattern->crossing_count; i++) {
+        struct traffic_link *link = &traffic->links[pattern->crossings[i].link];
+        struct traffic_use *use = link->uses;
+
+        while (use->pattern != pattern)
+            use++;
+        *use = link->uses[--link->use_count];
+    }
+    map_remove(&traffic->patterns, &pattern->id, sizeof pattern->id);
+    destroy(traffic, pattern);
+}
+
+/* A pattern counts as so many crossings at least, so that one table bounds both. */
+static bool take_share(struct traffic *traffic, struct traffic_pattern *pattern)
+{
+    const size_t least = MOST_CROSSINGS / MOST_PATTERNS;
+    const size_t size = pattern->crossing_count > least ? pattern->crossing_count : least;
+    struct fair_table *shares = &traffic->crossing_shares;
+
+    shares->capacity = MOST_CROSSINGS;
+    traffic->span_shares.capacity = MOST_SPANS;
+    for (struct traffic_pattern *victim;
+         (victim = fair_table_victim(shares, pattern->tenant, size));)
+        remove_pattern(traffic, victim);
+    return fair_table_has_room(shares, pattern->tenant, size) &&
+           fair_table_add(shares, pattern->tenant, &pattern->crossing_share, pattern, size) &&
+           fair_table_add(&traffic->span_shares, pattern->tenant, &pattern->span_share, pattern, 0);
 }
 
 void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *record,
@@ -117,16 +150,17 @@ void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *r
 {
     const uint64_t id = record->pattern;
 
-    if (map_get(&traffic->patterns, &id, sizeof id) ||
-        map_count(&traffic->patterns) >= MOST_PATTERNS || !has_room_for_links(traffic))
+    if (map_get(&traffic->patterns, &id, sizeof id) || !has_room_for_links(traffic))
         return;
 
     struct traffic_pattern *pattern = calloc(1, sizeof *pattern);
 
     if (!pattern)
         return;
-    if (!place(traffic, pattern, record) || !map_put(&traffic->patterns, &id, sizeof id, pattern)) {
-        destroy(pattern);
+    name_copy(pattern->tenant, record->tenant);
+    if (!place(traffic, pattern, record) || !take_share(traffic, pattern) ||
+        !map_put(&traffic->patterns, &id, sizeof id, pattern)) {
+        destroy(traffic, pattern);
         return;
     }
     if (pattern->crossing_count > 0)
@@ -135,9 +169,7 @@ void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *r
     pattern->id = id;
     pattern->used_ns = now_ns;
     name_copy(pattern->job, record->job);
-    name_copy(pattern->tenant, record->tenant);
     traffic_measure(traffic, pattern);
-    traffic->crossing_count += pattern->crossing_count;
     for (size_t i = 0; i < pattern->crossing_count; i++) {
         struct traffic_link *link = &traffic->links[pattern->crossings[i].link];
 
@@ -193,13 +225,14 @@ static bool make_room_for_span(struct traffic *traffic, struct traffic_pattern *
     if (pattern->span_count < before)
         return true;
     if (before >= MOST_SPANS_OF_A_PATTERN ||
-        (before >= LEAST_SPANS_OF_A_PATTERN && traffic->span_capacity >= MOST_SPANS)) {
+        (before >= LEAST_SPANS_OF_A_PATTERN &&
+         !fair_table_allows(&traffic->span_shares, pattern->tenant, before))) {
         coarsen(pattern);
         return true;
     }
     if (!ARRAY_RESERVE(pattern->spans, pattern->span_capacity, before + 1))
         return false;
-    traffic->span_capacity += pattern->span_capacity - before;
+    fair_table_grow(&traffic->span_shares, &pattern->span_share, pattern->span_capacity - before);
     return true;
 }
 
@@ -214,6 +247,7 @@ void traffic_add_collective(struct traffic *traffic, const struct record_collect
     if (!pattern)
         return;
     pattern->used_ns = clock_later(pattern->used_ns, to_ns);
+    fair_table_set_ended(&pattern->crossing_share, false);
 
     const bool is_in_order =
         pattern->span_count == 0 || to_ns >= pattern->spans[pattern->span_count - 1].to_ns;
@@ -269,22 +303,6 @@ const struct trouble *traffic_trouble_at(const struct traffic_link *link, int64_
     return NULL;
 }
 
-static void remove_pattern(struct traffic *traffic, struct traffic_pattern *pattern)
-{
-    for (size_t i = 0; i < pattern->crossing_count; i++) {
-        struct traffic_link *link = &traffic->links[pattern->crossings[i].link];
-        struct traffic_use *use = link->uses;
-
-        while (use->pattern != pattern)
-            use++;
-        *use = link->uses[--link->use_count];
-    }
-    traffic->crossing_count -= pattern->crossing_count;
-    traffic->span_capacity -= pattern->span_capacity;
-    map_remove(&traffic->patterns, &pattern->id, sizeof pattern->id);
-    destroy(pattern);
-}
-
 static void forget_spans(struct traffic_pattern *pattern, int64_t before_ns)
 {
     size_t count = 0;
@@ -303,6 +321,8 @@ void traffic_forget(struct traffic *traffic, int64_t now_ns)
     struct traffic_pattern *pattern;
 
     MAP_FOR_EACH(pattern, &traffic->patterns) {
+        fair_table_set_ended(&pattern->crossing_share,
+                             pattern->used_ns < now_ns - RECORD_PATTERN_REST_NS);
         if (pattern->used_ns < now_ns - MEMORY_NS)
             remove_pattern(traffic, pattern);
         else
@@ -315,7 +335,7 @@ void traffic_clear(struct traffic *traffic)
     struct traffic_pattern *pattern;
 
     MAP_FOR_EACH(pattern, &traffic->patterns)
-        destroy(pattern);
+        destroy(traffic, pattern);
     for (size_t i = 0; i < traffic->link_capacity; i++) {
         free(traffic->links[i].uses);
         free(traffic->links[i].troubles);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/base/clock.h"
+#include "common/base/fair_table.h"
 #include "common/fabric/router.h"
 #include "common/wire/record.h"
 
@@ -48,6 +49,8 @@ struct traffic_pattern {
     struct crossing *crossings;
     size_t crossing_count;
     int64_t used_ns;
+    struct fair_entry crossing_share;
+    struct fair_entry span_share;
 
     struct span *spans; /* in order */
     size_t span_count;
@@ -93,8 +96,8 @@ struct traffic {
     struct traffic_link *links;
     size_t link_capacity;
     struct map patterns; /* by id */
-    size_t crossing_count;
-    size_t span_capacity;
+    struct fair_table crossing_shares;
+    struct fair_table span_shares;
 };
 
 /* What cannot be placed on the fabric, or finds no room, is passed over. */

@@ -1,5 +1,6 @@
 #include "scheduler/agent/listener.h"
 
+#include "common/base/fair_table.h"
 #include "common/gate/doorbell.h"
 #include "scheduler/agent/tenant.h"
 #include "scheduler/control/socket_file.h"
@@ -13,12 +14,12 @@
 /* Far above the GPUs of a host, and within the usual limit on descriptors. */
 #define MOST_CALLERS 512
 
-/* So that one tenant cannot take every place. */
+/* So that a second tenant finds room without any process losing its place. */
 #define MOST_CALLERS_OF_A_TENANT (MOST_CALLERS / 2)
 
-/* What an epoll event stands for, where it is not the index of a caller. */
 #define REFUSALS_REMEMBERED 64
 
+/* What an epoll event stands for, where it is not the index of a caller. */
 enum {
     TOKEN_LISTENER = MOST_CALLERS,
     TOKEN_OTHER,
@@ -29,6 +30,7 @@ struct caller {
     pid_t pid;
     char tenant[NAME_BYTES];
     struct process *process; /* once its page has come */
+    struct fair_entry share;
 };
 
 struct listener {
@@ -40,6 +42,7 @@ struct listener {
     int fd;
     int epoll_fd;
     struct caller callers[MOST_CALLERS];
+    struct fair_table shares;
     pid_t refused[REFUSALS_REMEMBERED];
     size_t refusal_count;
 };
@@ -93,7 +96,13 @@ struct listener *listener_create(const char *path, bool is_private, struct host 
         return NULL;
     }
     *listener = (struct listener){
-        .path = path, .is_private = is_private, .host = host, .log = log, .fd = -1, .epoll_fd = -1};
+        .path = path,
+        .is_private = is_private,
+        .host = host,
+        .log = log,
+        .fd = -1,
+        .epoll_fd = -1,
+        .shares = {.capacity = MOST_CALLERS, .tenant_capacity = MOST_CALLERS_OF_A_TENANT}};
     for (int i = 0; i < MOST_CALLERS; i++)
         listener->callers[i].fd = -1;
     if (start_listening(listener, error))
@@ -108,6 +117,7 @@ static void hang_up(struct listener *listener, struct caller *caller, int64_t no
 
     if (caller->process)
         host_detach(listener->host, caller->process, now_ns);
+    fair_table_remove(&listener->shares, &caller->share);
     *caller = (struct caller){.fd = -1};
     /* Closing alone would leave it watched while a forked child has a copy. */
     epoll_ctl(listener->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
@@ -151,22 +161,37 @@ bool listener_also_watch(struct listener *listener, int fd, struct error *error)
            error_set(error, "cannot watch a descriptor: %s", strerror(errno));
 }
 
-/* A free place for this tenant, or -1. */
-static int find_place(const struct listener *listener, const char *tenant)
+static bool make_room(struct listener *listener, const char *tenant, int64_t now_ns)
 {
-    int place = -1;
-    int taken = 0;
+    struct caller *victim = fair_table_victim(&listener->shares, tenant, 1);
 
-    for (int i = MOST_CALLERS - 1; i >= 0; i--) {
-        if (listener->callers[i].fd < 0)
-            place = i;
-        else
-            taken += strcmp(listener->callers[i].tenant, tenant) == 0;
+    if (victim) {
+        log_refusal(listener, victim->pid, "its tenant has more than its share of this agent");
+        hang_up(listener, victim, now_ns);
     }
-    return taken < MOST_CALLERS_OF_A_TENANT ? place : -1;
+    return fair_table_has_room(&listener->shares, tenant, 1);
 }
 
-static bool admit(struct listener *listener, int fd)
+/* There is room. */
+static bool seat(struct listener *listener, const struct caller *newcomer)
+{
+    uint32_t place = 0;
+
+    while (listener->callers[place].fd >= 0)
+        place++;
+
+    struct caller *caller = &listener->callers[place];
+
+    *caller = *newcomer;
+    if (fair_table_add(&listener->shares, caller->tenant, &caller->share, caller, 1) &&
+        watch(listener, caller->fd, EPOLLIN, place))
+        return true;
+    fair_table_remove(&listener->shares, &caller->share);
+    caller->fd = -1;
+    return false;
+}
+
+static bool admit(struct listener *listener, int fd, int64_t now_ns)
 {
     struct ucred credentials;
     socklen_t length = sizeof credentials;
@@ -183,20 +208,16 @@ static bool admit(struct listener *listener, int fd)
         return false;
     }
 
-    const int place = find_place(listener, caller.tenant);
-
-    if (place < 0 || !watch(listener, fd, EPOLLIN, (uint32_t)place)) {
-        log_refusal(listener, caller.pid, "too many are connected");
-        return false;
-    }
-    listener->callers[place] = caller;
-    return true;
+    if (make_room(listener, caller.tenant, now_ns) && seat(listener, &caller))
+        return true;
+    log_refusal(listener, caller.pid, "too many of its tenant's are connected");
+    return false;
 }
 
-static void accept_all(struct listener *listener)
+static void accept_all(struct listener *listener, int64_t now_ns)
 {
     for (int fd; (fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
-        if (!admit(listener, fd))
+        if (!admit(listener, fd, now_ns))
             close(fd);
     }
 }
@@ -239,10 +260,10 @@ bool listener_serve(struct listener *listener, int64_t now_ns)
         const uint32_t token = events[i].data.u32;
 
         if (token == TOKEN_LISTENER)
-            accept_all(listener);
+            accept_all(listener, now_ns);
         else if (token == TOKEN_OTHER)
             is_other_readable = true;
-        else
+        else if (listener->callers[token].fd >= 0)
             answer(listener, &listener->callers[token], now_ns);
     }
     return is_other_readable;

@@ -13,6 +13,7 @@
 #pragma once
 
 #include "common/base/collective.h"
+#include "common/base/fair_table.h"
 #include "common/base/log.h"
 #include "common/base/recent.h"
 #include "scheduler/control/channel.h"
@@ -39,6 +40,8 @@ struct session {
     char host[NAME_BYTES];
     uint32_t node;      /* FABRIC_NONE where the fabric lacks the host */
     struct map members; /* by the agent's number */
+    struct fair_table member_shares;
+    struct fair_entry share; /* of a tenant's own session; it has ended while it has no members */
     uint64_t serial;
     int64_t first_stamp_ns;
     int64_t stamp_ns; /* by its clock */
@@ -144,6 +147,7 @@ struct cluster_member {
     uint64_t id;
     struct session *session; /* or NULL since `orphaned_ns` */
     int64_t orphaned_ns;
+    struct fair_entry share; /* of its session */
     uint64_t described_serial;
     struct communicator *communicator;
     LIST_ENTRY(cluster_member) siblings;
@@ -190,6 +194,7 @@ struct job_key {
 
 struct cluster_job {
     struct job_key key;
+    struct fair_entry share;
     double weight;
     struct map communicators;  /* by id */
     struct engine_job *handle; /* NULL since `ended_ns`, when no agent speaks for it */
@@ -225,6 +230,8 @@ struct cluster {
     struct map sessions; /* by id */
     struct map jobs;     /* by key */
     struct map quotas;   /* by tenant */
+    struct fair_table session_shares;
+    struct fair_table job_shares;
     struct settings settings;
     bool has_unsaved_settings;
     int64_t trial_ends_ns;

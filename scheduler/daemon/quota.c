@@ -7,10 +7,9 @@
 #define BURST_NS (2 * SECOND_NS)
 
 struct quota {
+    char tenant[NAME_BYTES];
     int64_t paid_ns; /* when all that it has sent will have been paid for */
-    size_t session_count;
     size_t host_count;
-    size_t job_count;
 };
 
 /* NULL where there is no room. */
@@ -21,10 +20,12 @@ static struct quota *find(struct cluster *cluster, const char *tenant)
     if (quota || map_count(&cluster->quotas) >= MOST_TENANTS)
         return quota;
     quota = calloc(1, sizeof *quota);
-    if (quota && map_put(&cluster->quotas, tenant, strlen(tenant), quota))
-        return quota;
-    free(quota);
-    return NULL;
+    if (!quota || !map_put(&cluster->quotas, tenant, strlen(tenant), quota)) {
+        free(quota);
+        return NULL;
+    }
+    name_copy(quota->tenant, tenant);
+    return quota;
 }
 
 bool quota_spend(struct cluster *cluster, const char *tenant, size_t entry_count,
@@ -40,61 +41,40 @@ bool quota_spend(struct cluster *cluster, const char *tenant, size_t entry_count
 
     if (paid_ns - cluster->now_ns > BURST_NS)
         return error_set(error,
-                         "tenant %s says more than its key may; a job so busy needs its hosts to "
+                         "tenant %s says more than a tenant may; a job so busy needs its hosts to "
                          "run `tactus agent`",
                          tenant);
     quota->paid_ns = paid_ns;
     return true;
 }
 
-bool quota_open_session(struct cluster *cluster, const struct identity *identity, const char *host)
+bool quota_add_host(struct cluster *cluster, const char *tenant, const char *host)
 {
-    if (identity->role != ROLE_TENANT)
-        return true;
-
-    struct quota *quota = find(cluster, identity->name);
     struct error ignored;
     uint32_t node;
-    const bool adds_host = cluster->sole_switch != FABRIC_NONE &&
-                           !fabric_find_host(cluster->fabric, host, &node, &ignored);
 
-    if (!quota || quota->session_count == QUOTA_SESSIONS ||
-        (adds_host && quota->host_count == QUOTA_SESSIONS)) {
-        log_warning(cluster->options.log, "tenant %s has jobs with no agent on too many hosts",
-                    identity->name);
+    if (cluster->sole_switch == FABRIC_NONE ||
+        fabric_find_host(cluster->fabric, host, &node, &ignored))
+        return true;
+
+    struct quota *quota = find(cluster, tenant);
+
+    if (!quota || quota->host_count == QUOTA_SESSIONS)
         return false;
-    }
-    quota->session_count++;
-    quota->host_count += adds_host;
+    quota->host_count++;
     return true;
 }
 
-bool quota_add_job(struct cluster *cluster, const char *tenant)
+void quota_sweep(struct cluster *cluster)
 {
-    struct quota *quota = find(cluster, tenant);
+    struct quota *quota;
 
-    if (!quota || quota->job_count == QUOTA_JOBS) {
-        log_warning(cluster->options.log, "tenant %s has too many jobs", tenant);
-        return false;
+    MAP_FOR_EACH(quota, &cluster->quotas) {
+        if (quota->paid_ns > cluster->now_ns || quota->host_count > 0)
+            continue;
+        map_remove(&cluster->quotas, quota->tenant, strlen(quota->tenant));
+        free(quota);
     }
-    quota->job_count++;
-    return true;
-}
-
-void quota_close_session(struct cluster *cluster, const struct identity *identity)
-{
-    struct quota *quota = identity->role == ROLE_TENANT ? find(cluster, identity->name) : NULL;
-
-    if (quota)
-        quota->session_count--;
-}
-
-void quota_remove_job(struct cluster *cluster, const char *tenant)
-{
-    struct quota *quota = find(cluster, tenant);
-
-    if (quota)
-        quota->job_count--;
 }
 
 void quota_clear(struct cluster *cluster)

@@ -8,10 +8,8 @@
 
 #include <inttypes.h>
 
-/* Bounds on memory, far above any cluster. What is beyond them runs uncoordinated. */
-#define MOST_SESSIONS 200000
-#define MOST_JOBS 100000
-#define MOST_MEMBERS_OF_A_SESSION 8192
+/* A bound on memory, far above any cluster, with as many left for agents as tenants can take. */
+#define MOST_SESSIONS (2 * (size_t)QUOTA_ALL_SESSIONS)
 
 uint32_t roster_place_host(struct cluster *cluster, const char *host)
 {
@@ -27,21 +25,38 @@ uint32_t roster_place_host(struct cluster *cluster, const char *host)
     return FABRIC_NONE;
 }
 
+static bool take_session_share(struct cluster *cluster, struct session *session, const char *tenant,
+                               const char *host)
+{
+    struct fair_table *shares = &cluster->session_shares;
+    struct session *victim = fair_table_victim(shares, tenant, 1);
+
+    if (victim)
+        roster_close_session(cluster, victim);
+    if (fair_table_has_room(shares, tenant, 1) && quota_add_host(cluster, tenant, host))
+        return fair_table_add(shares, tenant, &session->share, session, 1);
+    log_warning(cluster->options.log, "tenant %s has jobs with no agent on too many hosts", tenant);
+    return false;
+}
+
 struct session *roster_find_session(struct cluster *cluster, const struct peer *peer,
                                     const struct report *report)
 {
     struct session *session = map_get(&cluster->sessions, &report->session, sizeof report->session);
 
-    if (session || map_count(&cluster->sessions) >= MOST_SESSIONS ||
-        !quota_open_session(cluster, &peer->identity, report->host))
+    if (session || map_count(&cluster->sessions) >= MOST_SESSIONS)
         return session;
     session = calloc(1, sizeof *session);
-    if (!session ||
+    if (!session)
+        return NULL;
+    if ((peer->identity.role == ROLE_TENANT &&
+         !take_session_share(cluster, session, peer->identity.name, report->host)) ||
         !map_put(&cluster->sessions, &report->session, sizeof report->session, session)) {
-        quota_close_session(cluster, &peer->identity);
+        fair_table_remove(&cluster->session_shares, &session->share);
         free(session);
         return NULL;
     }
+    session->member_shares.capacity = QUOTA_ALL_MEMBERS_OF_A_SESSION;
     session->peer = *peer;
     session->first_stamp_ns = report->stamp_ns;
     session->id = report->session;
@@ -60,6 +75,7 @@ static void orphan(struct cluster *cluster, struct cluster_member *member)
     errands_withdraw(cluster, member);
     lane_drop_member(cluster, member);
     map_remove(&member->session->members, &member->id, sizeof member->id);
+    fair_table_remove(&member->session->member_shares, &member->share);
     member->session->needs_nic_review = true;
     member->session = NULL;
     member->orphaned_ns = cluster->now_ns;
@@ -74,7 +90,7 @@ void roster_close_session(struct cluster *cluster, struct session *session)
         orphan(cluster, member);
     if (session->is_due)
         LIST_REMOVE(session, due);
-    quota_close_session(cluster, &session->peer.identity);
+    fair_table_remove(&cluster->session_shares, &session->share);
     map_remove(&cluster->sessions, &session->id, sizeof session->id);
     free(session->listed_nics.items);
     free(session);
@@ -141,28 +157,60 @@ static double tenant_weight(const struct scheduler_options *options, const char 
     return 1;
 }
 
-static struct cluster_job *find_job(struct cluster *cluster, const struct session *session,
-                                    const struct report_member *description)
+static void destroy_job(struct cluster *cluster, struct cluster_job *job)
 {
-    struct job_key key = {0};
+    fair_table_remove(&cluster->job_shares, &job->share);
+    map_remove(&cluster->jobs, &job->key, sizeof job->key);
+    free(job);
+}
 
-    name_copy(key.name, description->job);
-    name_copy(key.tenant, access_tenant(session, description->tenant));
+static void evict_job(struct cluster *cluster, struct cluster_job *job)
+{
+    const struct communicator *communicator;
 
-    struct cluster_job *job = map_get(&cluster->jobs, &key, sizeof key);
+    MAP_FOR_EACH(communicator, &job->communicators) {
+        struct cluster_member *next = LIST_FIRST(&communicator->members);
 
-    if (job || map_count(&cluster->jobs) >= MOST_JOBS || !quota_add_job(cluster, key.tenant))
-        return job;
-    job = calloc(1, sizeof *job);
-    if (!job || !map_put(&cluster->jobs, &key, sizeof key, job)) {
-        quota_remove_job(cluster, key.tenant);
-        free(job);
-        return NULL;
+        for (struct cluster_member *member; (member = next);) {
+            next = LIST_NEXT(member, siblings);
+            destroy_member(cluster, member);
+        }
     }
-    job->key = key;
-    job->weight = tenant_weight(&cluster->options, key.tenant);
+    roster_settle(cluster);
+    destroy_job(cluster, job);
+}
+
+static bool make_room_for_job(struct cluster *cluster, const char *tenant)
+{
+    if (fair_table_has_room(&cluster->job_shares, tenant, 1))
+        return true;
+    /* Jobs may have ended in this very batch of reports. */
+    roster_settle(cluster);
+
+    struct cluster_job *victim = fair_table_victim(&cluster->job_shares, tenant, 1);
+
+    if (!victim || victim->handle)
+        log_warning(cluster->options.log, "tenant %s has too many running jobs",
+                    victim ? victim->key.tenant : tenant);
+    if (victim)
+        evict_job(cluster, victim);
+    return victim != NULL;
+}
+
+static struct cluster_job *find_job(struct cluster *cluster, const struct job_key *key)
+{
+    struct cluster_job *job = map_get(&cluster->jobs, key, sizeof *key);
+
+    if (job || !make_room_for_job(cluster, key->tenant) || !(job = calloc(1, sizeof *job)))
+        return job;
+    job->key = *key;
+    job->weight = tenant_weight(&cluster->options, key->tenant);
     job->ended_ns = cluster->now_ns;
-    return job;
+    if (fair_table_add(&cluster->job_shares, key->tenant, &job->share, job, 1) &&
+        map_put(&cluster->jobs, key, sizeof *key, job))
+        return job;
+    destroy_job(cluster, job);
+    return NULL;
 }
 
 static struct communicator *find_communicator(struct cluster_job *job,
@@ -186,20 +234,37 @@ static struct communicator *find_communicator(struct cluster_job *job,
     return communicator;
 }
 
+static bool make_room_for_member(struct cluster *cluster, const struct session *session,
+                                 const char *tenant)
+{
+    struct cluster_member *victim = fair_table_victim(&session->member_shares, tenant, 1);
+
+    if (victim)
+        destroy_member(cluster, victim);
+    return fair_table_has_room(&session->member_shares, tenant, 1);
+}
+
 static struct cluster_member *find_member(struct cluster *cluster, struct session *session,
                                           const struct report_member *description)
 {
     const uint64_t id = description->member;
     struct cluster_member *member = map_get(&session->members, &id, sizeof id);
+    struct job_key key = {0};
 
-    if (member || map_count(&session->members) >= MOST_MEMBERS_OF_A_SESSION)
+    if (member)
         return member;
+    name_copy(key.name, description->job);
+    name_copy(key.tenant, access_tenant(session, description->tenant));
 
-    struct cluster_job *job = find_job(cluster, session, description);
+    struct cluster_job *job =
+        make_room_for_member(cluster, session, key.tenant) ? find_job(cluster, &key) : NULL;
     struct communicator *communicator = job ? find_communicator(job, description) : NULL;
 
-    member = communicator ? calloc(1, sizeof *member) : NULL;
-    if (!member || !map_put(&session->members, &id, sizeof id, member)) {
+    if (!communicator || !(member = calloc(1, sizeof *member)))
+        return NULL;
+    if (!fair_table_add(&session->member_shares, key.tenant, &member->share, member, 1) ||
+        !map_put(&session->members, &id, sizeof id, member)) {
+        fair_table_remove(&session->member_shares, &member->share);
         free(member);
         return NULL;
     }
@@ -401,6 +466,7 @@ static void settle_job(struct cluster *cluster, struct cluster_job *job)
         job->ended_ns = cluster->now_ns;
         log_info(cluster->options.log, "job %s has ended, or gone out of sight", job->key.name);
     }
+    fair_table_set_ended(&job->share, info.gpus == 0);
 }
 
 void roster_settle(struct cluster *cluster)
@@ -436,10 +502,7 @@ void roster_forget(struct cluster *cluster, int64_t before_ns)
         forget_orphans(cluster, job, before_ns);
     roster_settle(cluster);
     MAP_FOR_EACH(job, &cluster->jobs) {
-        if (map_count(&job->communicators) > 0 || job->ended_ns >= before_ns)
-            continue;
-        quota_remove_job(cluster, job->key.tenant);
-        map_remove(&cluster->jobs, &job->key, sizeof job->key);
-        free(job);
+        if (map_count(&job->communicators) == 0 && job->ended_ns < before_ns)
+            destroy_job(cluster, job);
     }
 }

@@ -20,10 +20,10 @@ void roster_describe(struct cluster *cluster, struct session *session,
 /* Its counts stay with its job. */
 void roster_remove_member(struct cluster *cluster, struct cluster_member *member);
 
-/* The host's operator has let its jobs go free, or no longer has. */
 /* To be called after each report, whose members and patterns may have changed the host's NICs. */
 void roster_review_nics(struct cluster *cluster, struct session *session);
 
+/* The host's operator has let its jobs go free, or no longer has. */
 void roster_note_release(struct cluster *cluster, struct session *session, bool is_released);
 
 /* Heeded only for a job that this scheduler has yet to follow itself. */

@@ -64,14 +64,17 @@ struct cluster *scheduler_create(const struct scheduler_options *options, int64_
         (void)error_no_memory(error);
         return NULL;
     }
-    *cluster = (struct cluster){.options = *options,
-                                .fabric = options->fabric,
-                                .sole_switch = FABRIC_NONE,
-                                .settings.started_mode = options->mode,
-                                .journal = {.started_ns = now_ns, .started_unix_ns = unix_ns},
-                                .now_ns = now_ns,
-                                .swept_ns = now_ns,
-                                .sampled_ns = now_ns};
+    *cluster = (struct cluster){
+        .options = *options,
+        .fabric = options->fabric,
+        .sole_switch = FABRIC_NONE,
+        .session_shares = {.capacity = QUOTA_ALL_SESSIONS, .tenant_capacity = QUOTA_SESSIONS},
+        .job_shares = {.capacity = QUOTA_ALL_JOBS, .tenant_capacity = QUOTA_JOBS},
+        .settings.started_mode = options->mode,
+        .journal = {.started_ns = now_ns, .started_unix_ns = unix_ns},
+        .now_ns = now_ns,
+        .swept_ns = now_ns,
+        .sampled_ns = now_ns};
     TAILQ_INIT(&cluster->due_jobs);
     TAILQ_INIT(&cluster->due_lanes);
     if (start(cluster, error))
@@ -202,6 +205,7 @@ static void take_report(struct cluster *cluster, const struct peer *peer,
     if (report->whole)
         remove_unmentioned(cluster, session);
     roster_review_nics(cluster, session);
+    fair_table_set_ended(&session->share, map_count(&session->members) == 0);
     if (report->wants_answer || report->whole || session->owes_whole || session->has_leases)
         cluster_touch_session(cluster, session);
 }
@@ -283,6 +287,7 @@ static void sweep(struct cluster *cluster)
         status_sample(cluster);
         journal_clock(cluster);
         request_retry_saving(cluster);
+        quota_sweep(cluster);
         roster_forget(cluster, cluster->now_ns - MEMORY_NS);
     }
 }

@@ -1,5 +1,6 @@
 #include "scheduler/monitor/metrics.h"
 
+#include "common/base/fair_table.h"
 #include "scheduler/account/cause.h"
 
 #include <math.h>
@@ -9,7 +10,6 @@
 
 struct writer {
     const struct status *status;
-    size_t most_jobs;
     FILE *stream;
     const char *family;
 };
@@ -121,15 +121,23 @@ static const struct {
      job_slowdown},
 };
 
-/* The live jobs before this one have series. */
-static const struct status_job *end_of_labelled(const struct writer *writer)
+/* Leaves in the table the entries of the jobs that get series. */
+static void choose_jobs(const struct status *status, struct fair_table *table,
+                        struct fair_entry *entries)
 {
-    const struct status *status = writer->status;
-    size_t i = 0;
+    for (size_t i = 0; i < status->job_count; i++) {
+        const char *tenant = status->jobs[i].tenant;
 
-    for (size_t live_count = 0; i < status->job_count && live_count < writer->most_jobs; i++)
-        live_count += !status->jobs[i].ended;
-    return status->jobs + i;
+        if (status->jobs[i].ended)
+            continue;
+
+        struct fair_entry *victim = fair_table_victim(table, tenant, 1);
+
+        if (victim)
+            fair_table_remove(table, victim);
+        if (fair_table_has_room(table, tenant, 1))
+            fair_table_add(table, tenant, &entries[i], &entries[i], 1);
+    }
 }
 
 /* Every cause has a series from the start, or rate() would miss its first rise. */
@@ -145,35 +153,47 @@ static void write_losses(const struct writer *writer, const struct status_job *j
                lost_s[cause]);
 }
 
-static void write_jobs(struct writer *writer)
+static void write_each_job(struct writer *writer, const struct fair_entry *entries)
 {
     const struct status *status = writer->status;
-    double live_count = 0;
 
-    for (size_t i = 0; i < status->job_count; i++)
-        live_count += !status->jobs[i].ended;
-    single(writer, "jobs", "Live jobs.", live_count);
-    single(writer, "jobs_unlabelled", "Live jobs beyond --metrics-jobs, which have no series.",
-           fmax(live_count - (double)writer->most_jobs, 0));
-    if (live_count == 0)
-        return;
-
-    const struct status_job *end = end_of_labelled(writer);
-
-    for (size_t i = 0; i < COUNT_OF(job_families); i++) {
-        begin(writer, job_families[i].name, job_families[i].help);
-        for (const struct status_job *job = status->jobs; job < end; job++) {
-            const double figure = job->ended ? NAN : job_families[i].figure(job);
+    for (size_t family = 0; family < COUNT_OF(job_families); family++) {
+        begin(writer, job_families[family].name, job_families[family].help);
+        for (size_t i = 0; i < status->job_count; i++) {
+            const struct status_job *job = &status->jobs[i];
+            const double figure = entries[i].tenant ? job_families[family].figure(job) : NAN;
 
             if (!isnan(figure))
                 sample(writer, LABELS("job_name", job->name, "tenant", job->tenant), figure);
         }
     }
     begin(writer, "job_lost_seconds_total", "What the job's collectives took beyond that.");
-    for (const struct status_job *job = status->jobs; job < end; job++) {
-        if (!job->ended)
-            write_losses(writer, job);
+    for (size_t i = 0; i < status->job_count; i++) {
+        if (entries[i].tenant)
+            write_losses(writer, &status->jobs[i]);
     }
+}
+
+static void write_jobs(struct writer *writer, size_t most_jobs)
+{
+    const struct status *status = writer->status;
+    struct fair_entry *entries = array_create(status->job_count, sizeof *entries);
+    struct fair_table named = {.capacity = most_jobs};
+    double live_count = 0;
+
+    if (entries)
+        choose_jobs(status, &named, entries);
+    for (size_t i = 0; i < status->job_count; i++)
+        live_count += !status->jobs[i].ended;
+    single(writer, "jobs", "Live jobs.", live_count);
+    single(writer, "jobs_unlabelled",
+           "Live jobs with no series: beyond --metrics-jobs, or hidden from this client.",
+           live_count - (double)named.used);
+    if (entries && named.used > 0)
+        write_each_job(writer, entries);
+    for (size_t i = 0; entries && i < status->job_count; i++)
+        fair_table_remove(&named, &entries[i]);
+    free(entries);
 }
 
 static bool is_down(const struct status_link *link)
@@ -243,9 +263,9 @@ static void write_links(struct writer *writer)
 
 void metrics_write(const struct status *status, size_t most_jobs, FILE *stream)
 {
-    struct writer writer = {status, most_jobs, stream, NULL};
+    struct writer writer = {status, stream, NULL};
 
     write_scheduler(&writer);
-    write_jobs(&writer);
+    write_jobs(&writer, most_jobs);
     write_links(&writer);
 }

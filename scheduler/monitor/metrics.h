@@ -5,5 +5,5 @@
 
 #include <stdio.h>
 
-/* The first `most_jobs` of the live jobs get series of their own. */
+/* Up to `most_jobs` live jobs get series: an equal share for each tenant, and its oldest first. */
 void metrics_write(const struct status *status, size_t most_jobs, FILE *stream);

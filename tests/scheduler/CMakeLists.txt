@@ -26,6 +26,7 @@ tactus_test(daemon THREADED
     daemon/cheating_test.cc
     daemon/economy_test.cc
     daemon/errands_test.cc
+    daemon/fairness_test.cc
     daemon/nics_test.cc
     daemon/recorder_test.cc
     daemon/scheduler_test.cc

@@ -215,11 +215,15 @@ TEST_F(Roles, AFloodThroughATenantsKeyIsCutOffAndOthersAreStillServed)
     EXPECT_EQ(status().dropped_messages, 11U) << "it is heard again once it slows down";
 }
 
-TEST_F(Roles, ATenantCannotOpenSessionsWithoutEnd)
+TEST_F(Roles, ATenantCannotOpenSessionsWithoutEndAndItsEmptyOnesMakeWay)
 {
+    const report_member late = member_of("late");
+
     for (uint64_t i = 0; i < QUOTA_SESSIONS + 10; i++)
         say("stranger", {.session = 5000 + i});
+    say("stranger", {.session = 4000, .members = &late, .member_count = 1});
     EXPECT_EQ(status().agents, 2U + QUOTA_SESSIONS);
+    EXPECT_EQ(job_status("late").hosts, 1U);
     pass(3 * SECOND_NS);
     say("stranger", {});
     EXPECT_EQ(status().agents, 3U);
