@@ -2,6 +2,7 @@
 
 #include "common/base/array.h"
 #include "common/base/map.h"
+#include "common/input/lookalike.h"
 
 #include <yaml.h>
 
@@ -140,6 +141,25 @@ static bool take_event(struct builder *builder, const yaml_event_t *event, struc
     }
 }
 
+/* Looks at the lines that libyaml blames, counted from 0, for a cause that cannot be seen. */
+static bool check_characters(const struct source *source, size_t first, size_t last,
+                             struct error *error)
+{
+    const char *text = source->bytes;
+
+    for (size_t line = 0; line <= last && *text; line++) {
+        const size_t length = strcspn(text, "\n");
+        const bool has_tab = line == last && memchr(text, '\t', strspn(text, " \t-"));
+        const char *cause =
+            has_tab ? "a tab; indent with spaces" : lookalike_in(text, strcspn(text, "#\n"));
+
+        if (line >= first && cause)
+            return error_set(error, "%s:%zu: not YAML: found %s", source->path, line + 1, cause);
+        text += length + (text[length] == '\n');
+    }
+    return true;
+}
+
 static bool explain(const yaml_parser_t *parser, const struct source *source, struct error *error)
 {
     size_t line = parser->problem_mark.line + 1;
@@ -150,7 +170,14 @@ static bool explain(const yaml_parser_t *parser, const struct source *source, st
     if (parser->error == YAML_READER_ERROR) {
         for (size_t i = 0; i < parser->problem_offset && i < source->byte_count; i++)
             line += source->bytes[i] == '\n';
+        return error_set(error, "%s:%zu: not YAML: %s; save it as plain text in UTF-8",
+                         source->path, line, parser->problem);
     }
+    /* A word that lacks its colon runs on, so the fault may be on the line before the mark. */
+    if (!check_characters(source,
+                          parser->context ? parser->context_mark.line : line - 1 - (line > 1),
+                          line - 1, error))
+        return false;
     if (!parser->context)
         return error_set(error, "%s:%zu: not YAML: %s", source->path, line, parser->problem);
 

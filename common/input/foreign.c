@@ -28,7 +28,7 @@ struct foreign {
 
 /* These are known by their first bytes, with which no file that we read begins. */
 static const struct foreign certain[] = {
-    {"a tar archive", "^.{257}ustar[ " NUL "]", "unpack it with `tar -xf`"},
+    {"a tar archive", "^.{257}ustar(  )?" NUL, "unpack it with `tar -xf`"},
     {"a spreadsheet", "^PK\x03\x04.*(xl/|opendocument.spreadsheet)|^\xd0\xcf\x11\xe0",
      "save the sheet as CSV"},
     {"a zip archive", "^PK\x03\x04", "unpack it with `unzip`"},

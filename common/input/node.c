@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "common/input/hostlist.h"
+#include "common/input/lookalike.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,15 @@
 /* Plain numbers are weights, whose ratios must stay well within a double's precision. */
 #define LEAST_NUMBER 1e-6
 #define LARGEST_NUMBER 1e6
+
+void node_prepend_place(const struct node *node, struct error *error)
+{
+    const char *lookalike = lookalike_in(node->text, strlen(node->text));
+
+    if (lookalike)
+        error_prepend(error, "found %s: ", lookalike);
+    error_prepend(error, "%s:%zu: ", node->path, node->line);
+}
 
 bool node_expect(const struct node *node, enum node_type type, struct error *error)
 {

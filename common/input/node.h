@@ -34,8 +34,9 @@ struct node {
 };
 
 /* Put the node's place in front of a new message, or of the one that is there. */
-#define node_wrap(node, error) error_wrap(error, "%s:%zu: ", (node)->path, (node)->line)
+#define node_wrap(node, error) (node_prepend_place(node, error), error_false())
 #define node_fail(node, error, ...) (error_format(error, __VA_ARGS__), node_wrap(node, error))
+void node_prepend_place(const struct node *node, struct error *error);
 
 bool node_expect(const struct node *node, enum node_type type, struct error *error);
 

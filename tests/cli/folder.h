@@ -9,7 +9,8 @@ protected:
     InFolder()
     {
         scratch_.write("a.json", read_file(sample("kineto/new.json")));
-        scratch_.write("recording", read_file(sample("recording/buckets")));
+        scratch_.write("recording",
+                       read_file(TACTUS_SOURCE_DIR "/tests/formats/recording-1/demo.rec"));
         scratch_.write("coflows", read_file(sample("coflow/three-ports.txt")));
         scratch_.write("moe.txt", read_file(sample("aicb/moe.txt")));
         scratch_.write("topology.conf", "SwitchName=l0 Nodes=h[0-3]\nSwitchName=l1 Nodes=h[4-7]\n"
