@@ -141,7 +141,7 @@ static bool take_event(struct builder *builder, const yaml_event_t *event, struc
     }
 }
 
-/* Looks at the lines that libyaml blames, counted from 0, for a cause that cannot be seen. */
+/* Looks at the lines that libyaml blames, counted from 0, for what pasting and editors put in. */
 static bool check_characters(const struct source *source, size_t first, size_t last,
                              struct error *error)
 {
@@ -149,9 +149,11 @@ static bool check_characters(const struct source *source, size_t first, size_t l
 
     for (size_t line = 0; line <= last && *text; line++) {
         const size_t length = strcspn(text, "\n");
+        const bool is_fence = strncmp(text, "```", 3) == 0;
         const bool has_tab = line == last && memchr(text, '\t', strspn(text, " \t-"));
-        const char *cause =
-            has_tab ? "a tab; indent with spaces" : lookalike_in(text, strcspn(text, "#\n"));
+        const char *cause = is_fence  ? "a Markdown fence; delete the lines of backticks"
+                            : has_tab ? "a tab; indent with spaces"
+                                      : lookalike_in(text, strcspn(text, "#\n"));
 
         if (line >= first && cause)
             return error_set(error, "%s:%zu: not YAML: found %s", source->path, line + 1, cause);

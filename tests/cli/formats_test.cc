@@ -75,10 +75,11 @@ TEST_F(Unusable, ALogIsReadWhateverElseTheJobPrinted)
     EXPECT_EQ(Json(shell("tactus inspect log --json").out)["format"].string(), "NCCL log");
 }
 
-TEST_F(Unusable, ACharacterThatCannotBeSeenInYamlIsNamedWithItsLine)
+TEST_F(Unusable, WhatPastingPutIntoYamlIsNamedWithItsLine)
 {
     const std::string fabric = "fabric: {file: topology.conf}\n";
     const std::pair<std::string, const char *> cases[] = {
+        {"```yaml\n" + fabric + "```\n", "f:1: not YAML: found a Markdown fence"},
         {"fabric:\n\tfile: topology.conf\n", "f:2: not YAML: found a tab"},
         {"fabric:\n  file: topology.conf\n\trouting: ecmp\n", "f:3: not YAML: found a tab"},
         {fabric + "duration:\u00a01s\njobs: []\n", "f:2: not YAML: found a no-break space"},
