@@ -8,6 +8,7 @@
 #include "common/base/array.h"
 #include "common/base/output.h"
 #include "common/base/units.h"
+#include "common/wire/record.h"
 #include "plugin/nccl/abi.h"
 #include "scheduler/policy/policy.h"
 #include "sim/emulator/emulator.h"
@@ -56,6 +57,16 @@ struct experiment {
     char emulator_path[PATH_MAX + sizeof EMULATOR_LIBRARY];
     char gpu_job_path[PATH_MAX + sizeof GPU_JOB_FILE];
 };
+
+static bool recognise_recording(FILE *file)
+{
+    uint8_t head[RECORD_HEAD_BYTES];
+
+    return fread(head, sizeof head, 1, file) == 1 && record_frame_bytes(head) > 0;
+}
+
+/* The scheduler would refuse another kind too, but only after each job's run alone. */
+static const struct file_kind recording_kind = {"a recording", recognise_recording};
 
 static void report_progress(size_t done, size_t total)
 {
@@ -154,7 +165,8 @@ static bool parse_experiment(struct experiment *experiment, const struct testbed
     uint64_t parallel;
 
     if (!parse_plan(&experiment->plan, flags, error) ||
-        !results_output_claim("--record", experiment->options.record_path, NULL, error) ||
+        !results_output_claim("--record", experiment->options.record_path, &recording_kind,
+                              error) ||
         !results_output_claim("--watch", experiment->options.watch_path, &watcher_file_kind,
                               error) ||
         !results_output_parse(&experiment->output, inputs, &experiment->plan, error) ||
@@ -379,7 +391,8 @@ static int run_testbed(const struct command *command, int argc, char **argv)
 
     const bool ok =
         results_output_check(&experiment.output, &error) &&
-        output_check(experiment.options.watch_path, &error) && find_files(&experiment, &error) &&
+        output_check(experiment.options.watch_path, &error) &&
+        output_check(experiment.options.record_path, &error) && find_files(&experiment, &error) &&
         choose_ranks(&experiment.options.ranks, given.ranks != NULL, &error) &&
         (!path || load_scenario(&scenario, path, &experiment.options, &error)) &&
         testbed_check_machine(&error) &&

@@ -33,6 +33,8 @@ TEST_F(Outputs, NeverReplaceAFileOfAnotherKind)
              {"a.json", "chrome.json", "page.html", "recording", "topology.conf"})
             expect_refusal("tactus "s + call + file, file, "that Tactus wrote");
     }
+    expect_refusal("tactus testbed jobs.yaml --policy fair --record a.json", "a.json",
+                   "not a recording that");
     expect_refusal("cp a.json b.json; tactus sim --timeline [ab].json", "a.json", "not a timeline");
     expect_refusal("tactus import coflows -o jobs.yaml", "jobs.yaml", "not a scenario that Tactus");
 }
