@@ -17,11 +17,11 @@ static bool fail(struct output *output, struct error *error)
 
 static FILE *open_beside_target(struct output *output)
 {
-    if (!output->target ||
-        asprintf(&output->temporary, "%s.%d.part", output->target, getpid()) < 0) {
-        output->temporary = NULL;
+    char *temporary;
+
+    if (!output->target || asprintf(&temporary, "%s.%d.part", output->target, getpid()) < 0)
         return NULL;
-    }
+    output->temporary = temporary;
     unlink(output->temporary);
     return fopen(output->temporary, "wxe");
 }
