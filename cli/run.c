@@ -26,7 +26,7 @@ static void warn_about(const struct route *route, const struct nccl *nccl)
     const struct variable net = variable_get("NCCL_NET");
     const char *loss = launch_lost_by_wrapping(&route->vendor, nccl);
 
-    if (route->carrier == CARRIER_WRAPPED && !route->vendor.path[0])
+    if (route->is_missing)
         fprintf(stderr, WARNING "the net plugin \"%s\" does not load here (see tactus doctor)\n",
                 route->name);
     if (route->carrier == CARRIER_WRAPPED && loss)

@@ -1,121 +1,27 @@
-/* Which transport and NICs would carry a job's bytes. */
+/*
+ * Which transport and NICs would carry a job's bytes. NCCL tries each entry of NCCL_NET_PLUGIN,
+ * then its own IB and then its own Socket, and takes the first that starts and has the name in
+ * NCCL_NET, if that is set.
+ */
 #include "cli/checkup/checkup.h"
-#include "cli/launch/child.h"
-#include "common/base/name.h"
-#include "common/base/units.h"
-#include "plugin/nccl/net.h"
+#include "cli/checkup/net_probe.h"
+#include "cli/checkup/rdma.h"
+#include "cli/launch/variable.h"
 #include "plugin/nccl/release.h"
-#include "plugin/nccl/settings.h"
 #include "plugin/transport/host/interface.h"
-#include "plugin/transport/host/selector.h"
 #include "plugin/transport/host/sysfs.h"
 
-#include <dlfcn.h>
-#include <glob.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct nics {
-    char text[768];
-};
+#define FIX_PLUGIN "correct TACTUS_TRANSPORT or NCCL_NET_PLUGIN, or repair the plugin"
 
-/* What the plugin's net half says when it is really started. */
-struct trial {
-    const char *plugin_path;
-    bool has_started;
-    char name[NAME_BYTES];
-    struct nics nics;
-    struct error complaint;
-};
-
-/* NCCL's logger takes no argument of ours. Set only in the child. */
-static struct trial *running_trial;
-
-static void add_nic(struct nics *nics, const char *name, int port, double rate_bps)
+/* Even an empty NCCL_NET is a name to NCCL, which no transport has. */
+static bool is_wanted(const char *name)
 {
-    FILE *stream = fmemopen(nics->text, sizeof nics->text - 1, "a");
+    const char *wanted = getenv("NCCL_NET");
 
-    if (!stream)
-        return;
-    fprintf(stream, "%s%s", nics->text[0] ? ", " : "", name);
-    if (port > 0)
-        fprintf(stream, ":%d", port);
-    if (rate_bps > 0)
-        fprintf(stream, " (%s)", units_rate(rate_bps).text);
-    fclose(stream);
-}
-
-__attribute__((format(printf, 5, 6))) static void keep_warning(int level, unsigned long subsystems,
-                                                               const char *file, int line,
-                                                               const char *format, ...)
-{
-    va_list arguments;
-
-    (void)subsystems, (void)file, (void)line;
-    if (level != NCCL_LOG_WARN || running_trial->complaint.text[0])
-        return;
-    va_start(arguments, format);
-    vsnprintf(running_trial->complaint.text, sizeof running_trial->complaint.text, format,
-              arguments);
-    va_end(arguments);
-}
-
-static void start_net_half(void *state)
-{
-    struct trial *trial = state;
-    struct nccl_net_config config = {NCCL_UNSET};
-    void *context = NULL;
-    int count = 0;
-
-    /* A trial must not show up as a job. */
-    unsetenv("TACTUS_SCHEDULER");
-    setenv("TACTUS_AGENT", "/dev/null", 1);
-    running_trial = trial;
-
-    void *library = dlopen(trial->plugin_path, RTLD_NOW | RTLD_LOCAL);
-    const struct nccl_net_v11 *net = library ? dlsym(library, "ncclNetPlugin_v11") : NULL;
-
-    if (!net)
-        return;
-    /* NCCL compares the name before it calls `init`. */
-    name_copy(trial->name, net->name);
-    if (net->init(&context, 0, &config, keep_warning, NULL) != NCCL_SUCCESS ||
-        net->devices(&count) != NCCL_SUCCESS)
-        return;
-    for (int device = 0; device < count; device++) {
-        struct nccl_properties_v11 properties = {0};
-
-        if (net->get_properties(device, &properties) == NCCL_SUCCESS && properties.name)
-            add_nic(&trial->nics, properties.name, properties.port, properties.speed_mbps * 1e6);
-    }
-    trial->has_started = count > 0;
-}
-
-/* The active ports that NCCL_IB_HCA admits. */
-static struct nics rdma_ports(void)
-{
-    const struct sysfs_text devices = sysfs_resolve("class/infiniband");
-    char pattern[sizeof devices.text + sizeof "/*/ports/*"];
-    struct nics nics = {""};
-    glob_t ports;
-
-    snprintf(pattern, sizeof pattern, "%s/*/ports/*", devices.text);
-    if (!devices.text[0] || setting_number("NCCL_IB_DISABLE", 0) || glob(pattern, 0, NULL, &ports))
-        return nics;
-    for (size_t i = 0; i < ports.gl_pathc; i++) {
-        char *path = ports.gl_pathv[i] + strlen(devices.text) + 1;
-        const struct sysfs_text state = sysfs_read("class/infiniband/%s/state", path);
-        const struct sysfs_text rate_gbps = sysfs_read("class/infiniband/%s/rate", path);
-        const int port = (int)strtol(basename(path), NULL, 10);
-        const char *device = strsep(&path, "/");
-
-        if (strstr(state.text, "ACTIVE") &&
-            selector_admits(setting_text("NCCL_IB_HCA"), device, port))
-            add_nic(&nics, device, port, strtod(rate_gbps.text, NULL) * 1e9);
-    }
-    globfree(&ports);
-    return nics;
+    return !wanted || strcasecmp(wanted, name) == 0;
 }
 
 static void report_unwrapped(struct checkup *checkup, const char *transport)
@@ -131,81 +37,185 @@ static void report_unwrapped(struct checkup *checkup, const char *transport)
                      transport, nccl_release_text(&checkup->nccl).text);
 }
 
-static void check_built_in(struct checkup *checkup)
+static void warn_of_tcp(struct checkup *checkup, const struct rdma_ports *ports)
 {
-    const char *wanted = setting_text("NCCL_NET");
-    struct nics nics = rdma_ports();
+    static const struct {
+        const char *cause;
+        const char *remedy;
+    } fates[PORT_FATES] = {
+        [PORT_IS_DOWN] = {"no port is active", "check the cables and the subnet manager"},
+        [PORT_IS_FOREIGN] = {"no net plugin was found for these NICs, which are neither InfiniBand "
+                             "nor Ethernet",
+                             "put their maker's plugin, such as aws-ofi-nccl for EFA, on the "
+                             "library path"},
+        [PORT_IS_DISABLED] = {"NCCL_IB_DISABLE is set", "unset it to use RDMA"},
+        [PORT_IS_UNLISTED] = {"NCCL_IB_HCA admits none of these ports", "correct it, or unset it"},
+        [PORT_LACKS_DEVICE_FILE] = {"the job cannot open these ports' files in /dev/infiniband",
+                                    "pass them into the container, or correct their permissions"},
+        [PORT_LACKS_LIBRARY] = {"libibverbs does not load", "install it where the job runs"},
+        [PORT_IS_USABLE] = {"NCCL_NET asks for Socket", "unset it to use RDMA"},
+    };
+
+    /* Most hosts have spare ports, which are worth a word only where there is no other. */
+    for (enum port_fate fate = ports->active.text[0] ? PORT_IS_DOWN + 1 : PORT_IS_DOWN;
+         fate < PORT_FATES; fate++) {
+        if (ports->by_fate[fate].text[0])
+            checkup_warn(checkup, "transport", fates[fate].remedy,
+                         "TCP on a host with RDMA, because %s: %s", fates[fate].cause,
+                         ports->by_fate[fate].text);
+    }
+}
+
+static void report_socket(struct checkup *checkup, const struct interfaces *interfaces)
+{
+    struct nic_text nics = {""};
+
+    for (int i = 0; i < interfaces->count; i++) {
+        const char *name = interfaces->items[i].name;
+
+        nic_text_add(&nics, name, 0,
+                     strtod(sysfs_read("class/net/%s/speed", name).text, NULL) * 1e6);
+    }
+    report_unwrapped(checkup, "NCCL's own Socket");
+    checkup_ok(checkup, "NICs", "%s", nics.text);
+}
+
+static void check_built_in(struct checkup *checkup, const struct rdma_ports *ports)
+{
+    const struct nic_text *usable = &ports->by_fate[PORT_IS_USABLE];
     struct interfaces interfaces;
     struct error error;
 
-    if (nics.text[0] && (!wanted || strcasecmp(wanted, "IB") == 0)) {
-        report_unwrapped(checkup, "NCCL's own IB");
-        checkup_ok(checkup, "NICs", "%s", nics.text);
-    } else if (wanted && strcasecmp(wanted, "Socket") != 0) {
-        checkup_fail(checkup, "transport", "unset NCCL_NET, or mend the transport that it names",
-                     "NCCL_NET=%s names no transport that can start here", wanted);
-    } else if (!interfaces_find(&interfaces, &error)) {
+    /* IB needs an interface too, over which it connects. */
+    if (!interfaces_find(&interfaces, &error)) {
         checkup_fail(checkup, "NICs", "name one with NCCL_SOCKET_IFNAME", "%s", error.text);
+    } else if (usable->text[0] && is_wanted("IB")) {
+        report_unwrapped(checkup, "NCCL's own IB");
+        checkup_ok(checkup, "NICs", "%s", usable->text);
+    } else if (is_wanted("Socket")) {
+        report_socket(checkup, &interfaces);
+        warn_of_tcp(checkup, ports);
     } else {
-        nics = (struct nics){""};
-        for (int i = 0; i < interfaces.count; i++) {
-            const char *name = interfaces.items[i].name;
-
-            add_nic(&nics, name, 0,
-                    strtod(sysfs_read("class/net/%s/speed", name).text, NULL) * 1e6);
-        }
-        report_unwrapped(checkup, "NCCL's own Socket");
-        checkup_ok(checkup, "NICs", "%s", nics.text);
+        checkup_fail(checkup, "transport", "unset NCCL_NET, or mend the transport that it names",
+                     "NCCL_NET=%s names no transport that can start here",
+                     variable_get("NCCL_NET").text);
     }
 }
 
-static void check_cost_of_route(struct checkup *checkup)
+/* Whether NCCL would take it. If not, says why, as a failure where only Tactus asked for it. */
+static bool judge_probe(struct checkup *checkup, const struct net_probe *probe, const char *name,
+                        bool is_sites_own)
+{
+    if (!is_wanted(probe->name) && (probe->has_started || (is_sites_own && probe->name[0]))) {
+        checkup_warn(checkup, "transport", "unset NCCL_NET",
+                     "NCCL_NET=%s makes NCCL pass over %s, whose name is %s",
+                     variable_get("NCCL_NET").text, name, probe->name);
+        return false;
+    }
+    if (!probe->has_started)
+        checkup_add(checkup, is_sites_own ? SEVERITY_WARNING : SEVERITY_FAILURE, "transport",
+                    FIX_PLUGIN, "%s does not start, so NCCL would pick another: %s", name,
+                    probe->complaint.text);
+    return probe->has_started;
+}
+
+static bool try_net_half(struct checkup *checkup, const struct rdma_ports *ports)
 {
     const struct route *route = &checkup->route;
+    const char *transport = route->vendor.path[0] ? route->vendor.path : route->name;
     const char *loss = launch_lost_by_wrapping(&route->vendor, &checkup->nccl);
 
+    if (route->carrier == CARRIER_NCCL)
+        return false;
+
+    const struct net_probe probe = net_probe_run(checkup->plugin.path, transport);
+
+    if (!judge_probe(checkup, &probe, route->name, route->vendor.path[0]))
+        return false;
+    checkup_ok(checkup, "transport", "%s (%s), %s", probe.name, transport,
+               route->carrier == CARRIER_WRAPPED ? "wrapped" : "Tactus's own");
+    checkup_ok(checkup, "NICs", "%s", probe.nics.text);
     if (loss)
         checkup_warn(checkup, "transport", "set TACTUS_TRANSPORT=nccl to leave it in place",
                      "with %s wrapped, %s", route->name, loss);
-    if (strcmp(route->name, "tcp") == 0 && rdma_ports().text[0])
+    if (route->carrier == CARRIER_OURS && strcmp(route->name, "tcp") == 0 && ports->active.text[0])
         checkup_warn(checkup, "transport", "unset TACTUS_TRANSPORT to keep RDMA",
-                     "TACTUS_TRANSPORT=tcp leaves these unused: %s", rdma_ports().text);
+                     "TACTUS_TRANSPORT=tcp leaves these unused: %s", ports->active.text);
+    return true;
 }
 
-static void check_net_half(struct checkup *checkup)
+static bool open_entry(const struct checkup *checkup, const char *name, struct library *vendor,
+                       struct error *error)
+{
+    if (!nccl_accepts_name(&checkup->nccl, name))
+        return error_set(error, "this NCCL ignores a plugin that is named by its path");
+    return probe_open_plugin(vendor, ROLE_NET, name, error) &&
+           (nccl_chosen_version(&checkup->nccl, vendor, ROLE_NET) > 0 ||
+            error_set(error, "it offers no net interface that this NCCL takes"));
+}
+
+static void report_left_in_place(struct checkup *checkup, const char *name, const char *why)
+{
+    char text[512];
+
+    snprintf(text, sizeof text, "%.256s is left to NCCL, because %s", name, why);
+    report_unwrapped(checkup, text);
+}
+
+/* A site's plugin that NCCL loads itself. NCCL looks for the usual one without being asked. */
+static bool try_sites_plugin(struct checkup *checkup, const char *name, bool is_asked_for)
 {
     const struct route *route = &checkup->route;
-    const char *wanted = setting_text("NCCL_NET");
-    struct trial trial = {.plugin_path = checkup->plugin.path};
+    const char *why = route->why_in_place ? route->why_in_place : "Tactus does not wrap it";
+    struct net_probe probe = {0};
+    struct library vendor;
+    struct error error;
 
-    if (!child_call(start_net_half, &trial, sizeof trial, &trial.complaint) || !trial.has_started) {
-        checkup_fail(checkup, "transport",
-                     "mend it, or correct TACTUS_TRANSPORT or NCCL_NET_PLUGIN",
-                     "%s does not start, so NCCL would pick another: %s", route->name,
-                     trial.complaint.text[0] ? trial.complaint.text : "it finds no device");
-    } else if (wanted && strcasecmp(wanted, trial.name) != 0) {
-        checkup_warn(checkup, "transport", "unset NCCL_NET",
-                     "NCCL_NET=%s makes NCCL pass over %s, whose name is %s", wanted, route->name,
-                     trial.name);
-        check_built_in(checkup);
-    } else {
-        checkup_ok(checkup, "transport", "%s (%s), %s", trial.name,
-                   route->vendor.path[0] ? route->vendor.path : route->name,
-                   route->carrier == CARRIER_WRAPPED ? "wrapped" : "Tactus's own");
-        checkup_ok(checkup, "NICs", "%s", trial.nics.text);
-        check_cost_of_route(checkup);
+    if (strcasecmp(name, STATIC_PLUGIN_NAME) == 0) {
+        report_left_in_place(checkup, name, "it is part of the job's program");
+        return true;
     }
+    if (!open_entry(checkup, name, &vendor, &error)) {
+        if (is_asked_for)
+            checkup_warn(checkup, "transport", "correct NCCL_NET_PLUGIN, or set it to none",
+                         "NCCL passes over the net plugin \"%s\": %s", name, error.text);
+        return false;
+    }
+    if (route->carrier == CARRIER_WRAPPED && strcmp(vendor.path, route->vendor.path) == 0)
+        return false;
+    /* One that is too old for us to start is taken to work. */
+    if (launch_is_wrappable(&vendor, ROLE_NET)) {
+        probe = net_probe_run(checkup->plugin.path, vendor.path);
+        if (!judge_probe(checkup, &probe, name, true))
+            return false;
+    }
+    report_left_in_place(checkup, name, why);
+    if (probe.has_started)
+        checkup_ok(checkup, "NICs", "%s", probe.nics.text);
+    return true;
+}
+
+static bool try_plugins(struct checkup *checkup, const struct rdma_ports *ports)
+{
+    struct variable list = variable_get("NCCL_NET_PLUGIN");
+
+    if (!list.is_set)
+        return try_sites_plugin(checkup, probe_file(ROLE_NET, "").text, false);
+    if (strcasecmp(list.text, "none") == 0)
+        return false;
+    for (char *name, *rest = list.text; (name = strsep(&rest, ","));) {
+        if (*name && (launch_is_ours(name) ? try_net_half(checkup, ports)
+                                           : try_sites_plugin(checkup, name, true)))
+            return true;
+    }
+    return false;
 }
 
 void check_network(struct checkup *checkup)
 {
-    const struct route *route = &checkup->route;
+    struct rdma_ports ports;
 
-    if (route->carrier != CARRIER_NCCL)
-        check_net_half(checkup);
-    else if (route->why_in_place)
-        checkup_ok(checkup, "transport", "%s is left to NCCL, because %s", route->name,
-                   route->why_in_place);
-    else
-        check_built_in(checkup);
+    rdma_ports_find(&ports, &checkup->nccl);
+    if (!try_plugins(checkup, &ports))
+        check_built_in(checkup, &ports);
 }

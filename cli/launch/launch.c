@@ -62,14 +62,14 @@ static struct variable site_net_plugins(void)
     return site;
 }
 
-static bool is_wrappable(const struct library *vendor, enum role role)
+bool launch_is_wrappable(const struct library *vendor, enum role role)
 {
     return vendor->versions[role] >> OLDEST_WRAPPED_VERSION != 0;
 }
 
 const char *launch_lost_by_wrapping(const struct library *vendor, const struct nccl *nccl)
 {
-    if (vendor->versions[ROLE_COLLNET] && !is_wrappable(vendor, ROLE_COLLNET))
+    if (vendor->versions[ROLE_COLLNET] && !launch_is_wrappable(vendor, ROLE_COLLNET))
         return "NCCL would no longer find its CollNet";
     if (vendor->versions[ROLE_GIN] && nccl_is_at_least(nccl, GIN_RELEASE) &&
         !nccl_is_at_least(nccl, GIN_VARIABLE_RELEASE))
@@ -91,12 +91,15 @@ static void choose_for_site(struct route *route, const struct nccl *nccl)
         route->why_in_place = "only NCCL can tell which of several will start";
     } else if (!nccl_accepts_name(nccl, site.text)) {
         route->why_in_place = "this NCCL ignores a plugin that is named by its path";
-    } else if (!probe_open_plugin(&route->vendor, ROLE_NET, site.text, &ignored) && !site.is_set) {
-        route->name[0] = '\0';
+    } else if (strcasecmp(site.text, STATIC_PLUGIN_NAME) == 0) {
+        route->why_in_place = "it is part of the job's program";
+    } else if (!probe_open_plugin(&route->vendor, ROLE_NET, site.text, &ignored)) {
+        /* NCCL passes over it, or finds it once the job's script has changed the library path. */
+        route->is_missing = site.is_set;
         return;
-    } else if (route->vendor.path[0] && !is_wrappable(&route->vendor, ROLE_NET)) {
+    } else if (!launch_is_wrappable(&route->vendor, ROLE_NET)) {
         route->why_in_place = "it is older than net v10";
-    } else if (route->vendor.path[0] && !nccl_chosen_version(nccl, &route->vendor, ROLE_NET)) {
+    } else if (!nccl_chosen_version(nccl, &route->vendor, ROLE_NET)) {
         route->why_in_place = "it is too new for this NCCL, which would not have used it";
     } else {
         route->why_in_place = launch_lost_by_wrapping(&route->vendor, nccl);
@@ -121,8 +124,8 @@ void launch_choose_route(struct route *route, const struct nccl *nccl)
     } else if (strcmp(transport.text, "nccl") != 0) {
         snprintf(route->name, sizeof route->name, "%s", transport.text);
         route->carrier = is_our_transport(route->name) ? CARRIER_OURS : CARRIER_WRAPPED;
-        if (route->carrier == CARRIER_WRAPPED)
-            probe_open_plugin(&route->vendor, ROLE_NET, route->name, &ignored);
+        route->is_missing = route->carrier == CARRIER_WRAPPED &&
+                            !probe_open_plugin(&route->vendor, ROLE_NET, route->name, &ignored);
     }
 }
 
@@ -164,13 +167,15 @@ static bool add_to_library_path(const char *folder, bool is_first)
 static bool keep_role(const struct route *route, const struct nccl *nccl, enum role role,
                       const char *variable)
 {
-    struct probe_file file = probe_file(ROLE_NET, route->name);
+    struct probe_file file;
     struct library usual;
     struct error ignored;
 
-    if ((route->vendor.path[0] && !route->vendor.versions[role]) || variable_get(variable).is_set ||
+    if (!route->vendor.versions[role] || variable_get(variable).is_set ||
         probe_open_plugin(&usual, role, "", &ignored))
         return true;
+    snprintf(file.text, sizeof file.text, "%s",
+             strchr(route->name, '/') ? route->name : basename(route->vendor.path));
     if (nccl_accepts_name(nccl, file.text))
         return set(variable, file.text);
 
@@ -191,14 +196,30 @@ static bool wrap_vendor(const struct route *route, const struct nccl *nccl)
            keep_role(route, nccl, ROLE_RMA, "NCCL_RMA_PLUGIN");
 }
 
+/* What NCCL would have tried without us, or else the vendor that TACTUS_TRANSPORT names. */
+static struct variable fallback_plugins(const struct route *route)
+{
+    struct variable site = site_net_plugins();
+    const struct probe_file usual = probe_file(ROLE_NET, "");
+    struct library library;
+    struct error ignored;
+
+    if (site.text[0])
+        return site;
+    if (!variable_get("NCCL_NET_PLUGIN").is_set &&
+        probe_open_plugin(&library, ROLE_NET, "", &ignored))
+        snprintf(site.text, sizeof site.text, "%s", usual.text);
+    else if (route->vendor.path[0])
+        snprintf(site.text, sizeof site.text, "%s", route->name);
+    return site;
+}
+
 static bool load_net_half(const struct route *route)
 {
-    const struct variable site = site_net_plugins();
-    const char *fallback = route->carrier == CARRIER_WRAPPED ? route->name : site.text;
     const long pins = strtol(variable_get("NCCL_NET_PLUGIN_REF_COUNT").text, NULL, 0);
 
     /* If ours is missing on some host or declines to start, NCCL goes on down the list. */
-    if (!set_joined("NCCL_NET_PLUGIN", PLUGIN_NAME, ",", fallback))
+    if (!set_joined("NCCL_NET_PLUGIN", PLUGIN_NAME, ",", fallback_plugins(route).text))
         return false;
     /* Releases up to 2.29.7 forget a plugin once they have unloaded it with its last user. */
     return pins > 0 || set("NCCL_NET_PLUGIN_REF_COUNT", "1");

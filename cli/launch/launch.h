@@ -9,6 +9,9 @@
 #define PLUGIN_NAME "tactus"
 #define PLUGIN_FILE "libnccl-net-" PLUGIN_NAME ".so"
 
+/* As NCCL_NET_PLUGIN, it makes NCCL look for the plugin in the program itself. */
+#define STATIC_PLUGIN_NAME "STATIC_PLUGIN"
+
 /* The oldest net and CollNet interfaces that the plugin can wrap. */
 #define OLDEST_WRAPPED_VERSION 10
 
@@ -21,8 +24,9 @@ enum carrier {
 
 struct route {
     enum carrier carrier;
-    char name[PATH_MAX];      /* "tcp", "verbs" or the vendor's plugin; empty where there is none */
+    char name[PATH_MAX];      /* "tcp", "verbs" or the vendor's plugin; may be empty */
     struct library vendor;    /* zeroed where it does not load here */
+    bool is_missing;          /* the vendor's plugin was asked for, and does not load here */
     const char *why_in_place; /* why a vendor's plugin is not wrapped, or NULL */
 };
 
@@ -34,6 +38,9 @@ bool launch_find_plugin(char folder[PATH_MAX], struct error *error);
 
 /* Reads the environment and changes nothing. */
 void launch_choose_route(struct route *route, const struct nccl *nccl);
+
+/* Whether the vendor's net or CollNet interface is new enough. */
+bool launch_is_wrappable(const struct library *vendor, enum role role);
 
 /* What the vendor's plugin does that NCCL would no longer find if it were wrapped, or NULL. */
 const char *launch_lost_by_wrapping(const struct library *vendor, const struct nccl *nccl);

@@ -11,29 +11,43 @@ static bool skip(const char **text, char mark)
     return true;
 }
 
-static bool entry_matches(const char *entry, bool whole_name, const char *name, int port)
-{
-    const size_t length = strcspn(entry, ",:");
+/* NCCL drops later entries. */
+#define MAX_ENTRIES 32
 
-    if (length == 0 || strncmp(entry, name, length) != 0 || (whole_name && name[length] != '\0'))
-        return false;
-    return entry[length] != ':' || port == SELECTOR_ANY_PORT ||
-           strtol(entry + length + 1, NULL, 10) == port;
+static bool port_matches(const char *entry, int port, int empty_port)
+{
+    const char *colon = entry + strcspn(entry, ",:");
+
+    if (*colon != ':' || port == SELECTOR_ANY_PORT)
+        return true;
+
+    const long listed = strcspn(colon + 1, ",:") > 0 ? strtol(colon + 1, NULL, 10) : empty_port;
+
+    return listed == SELECTOR_ANY_PORT || listed == port;
 }
 
-bool selector_admits(const char *list, const char *name, int port)
+bool selector_admits_as(const char *list, const char *name, int port, int empty_port)
 {
     if (!list)
         return true;
 
     const bool excludes = skip(&list, '^');
     const bool whole_names = skip(&list, '=');
-    bool listed = *list == '\0';
+    size_t count = 0;
 
-    while (*list && !listed) {
-        listed = entry_matches(list, whole_names, name, port);
+    for (; *list && count < MAX_ENTRIES; skip(&list, ',')) {
+        const size_t length = strcspn(list, ",:");
+
+        if (length > 0 && strncmp(list, name, length) == 0 &&
+            (!whole_names || name[length] == '\0') && port_matches(list, port, empty_port))
+            return !excludes;
+        count += length > 0;
         list += strcspn(list, ",");
-        skip(&list, ',');
     }
-    return listed != excludes;
+    return (count == 0) != excludes;
+}
+
+bool selector_admits(const char *list, const char *name, int port)
+{
+    return selector_admits_as(list, name, port, SELECTOR_ANY_PORT);
 }

@@ -11,3 +11,6 @@
 
 /* A NULL or empty list admits everything. */
 bool selector_admits(const char *list, const char *name, int port);
+
+/* The same, with the port that "mlx5_0:" means, which is 0 and so none to an older NCCL. */
+bool selector_admits_as(const char *list, const char *name, int port, int empty_port);

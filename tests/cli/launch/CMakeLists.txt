@@ -20,6 +20,7 @@ stub_plugin(profiler ncclProfiler_v4)
 
 tactus_test(launch
   SOURCES doctor_test.cc install_test.cc library_test.cc manual_test.cc run_test.cc
+          transport_test.cc
   NEEDS manual runtime stub_linked site_net
 )
 target_compile_definitions(launch_test PRIVATE CMAKE_COMMAND="${CMAKE_COMMAND}"

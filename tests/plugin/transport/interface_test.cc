@@ -24,6 +24,10 @@ TEST(Selector, ReadsListsAsNcclDoes)
         {"mlx5_0:2", "mlx5_0", 1, false},
         {"mlx5_0:2,mlx5_0:1", "mlx5_0", 1, true},
         {"eth0:5", "eth0", -1, true},
+        {"mlx5_0::0:1", "mlx5_0", 1, true},
+        {"mlx5_0:2:0:1", "mlx5_0", 1, false},
+        {",", "mlx5_0", 1, true},
+        {"^", "mlx5_0", 1, false},
         {"ib,,", "eth0", -1, false},
         {"mlx5_0_and_more", "mlx5_0", 1, false},
     };
