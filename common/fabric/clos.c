@@ -28,13 +28,7 @@ static bool check_size(const struct clos *clos, struct error *error)
     if (clos->leaves % clos->rails != 0 || clos->nics % clos->rails != 0)
         return error_set(error, "leaves (%u) and nics (%u) must be multiples of rails (%u)",
                          clos->leaves, clos->nics, clos->rails);
-    if (hosts > FABRIC_MOST_HOSTS)
-        return error_set(error, "%.0f hosts; the limit is %d", hosts, FABRIC_MOST_HOSTS);
-    if (switches > FABRIC_MOST_SWITCHES)
-        return error_set(error, "%.0f switches; the limit is %d", switches, FABRIC_MOST_SWITCHES);
-    if (cables > FABRIC_MOST_CABLES)
-        return error_set(error, "%.0f cables; the limit is %d", cables, FABRIC_MOST_CABLES);
-    return true;
+    return fabric_check_size(hosts, switches, cables, error);
 }
 
 static bool add_tier(struct fabric *fabric, const char *stem, uint32_t count, bool is_host,

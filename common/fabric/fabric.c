@@ -7,6 +7,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool check_count(double count, const char *things, int limit, struct error *error)
+{
+    return count <= limit ||
+           error_set(error, "at least %.0f %s; the limit is %d", count, things, limit);
+}
+
+bool fabric_check_size(double hosts, double switches, double cables, struct error *error)
+{
+    return check_count(hosts, "hosts", FABRIC_MOST_HOSTS, error) &&
+           check_count(switches, "switches", FABRIC_MOST_SWITCHES, error) &&
+           check_count(cables, "cables", FABRIC_MOST_CABLES, error);
+}
+
 static bool check_new_node(const struct fabric *fabric, const char *name, bool is_host,
                            struct error *error)
 {
@@ -15,11 +28,9 @@ static bool check_new_node(const struct fabric *fabric, const char *name, bool i
                          name, NAME_BYTES - 1);
     if (fabric_find(fabric, name) != FABRIC_NONE)
         return error_set(error, "the name \"%s\" is used twice", name);
-    if (is_host && fabric->host_count == FABRIC_MOST_HOSTS)
-        return error_set(error, "too many hosts; the limit is %d", FABRIC_MOST_HOSTS);
-    if (!is_host && fabric->node_count - fabric->host_count == FABRIC_MOST_SWITCHES)
-        return error_set(error, "too many switches; the limit is %d", FABRIC_MOST_SWITCHES);
-    return true;
+    return fabric_check_size((double)(fabric->host_count + is_host),
+                             (double)(fabric->node_count - fabric->host_count + !is_host), 0,
+                             error);
 }
 
 bool fabric_add_node(struct fabric *fabric, const char *name, bool is_host, uint32_t *node,
@@ -59,8 +70,8 @@ bool fabric_add_cable(struct fabric *fabric, uint32_t a, uint32_t b, double capa
 
     if (a == b)
         return error_set(error, "a cable joins \"%s\" to itself", near->name);
-    if (fabric->link_count / 2 == FABRIC_MOST_CABLES)
-        return error_set(error, "too many cables; the limit is %d", FABRIC_MOST_CABLES);
+    if (!fabric_check_size(0, 0, (double)fabric->link_count / 2 + 1, error))
+        return false;
     if (!ARRAY_RESERVE(fabric->links, fabric->link_capacity, fabric->link_count + 2) ||
         !ARRAY_RESERVE(near->links, near->link_capacity, near->link_count + 1) ||
         !ARRAY_RESERVE(far->links, far->link_capacity, far->link_count + 1))
@@ -90,27 +101,6 @@ static uint32_t find(const struct fabric *fabric, const char *name, size_t lengt
 uint32_t fabric_find(const struct fabric *fabric, const char *name)
 {
     return find(fabric, name, strlen(name));
-}
-
-bool fabric_find_host(const struct fabric *fabric, const char *name, uint32_t *host,
-                      struct error *error)
-{
-    const char *first = NULL;
-    const char *last = NULL;
-
-    *host = fabric_find(fabric, name);
-    if (*host != FABRIC_NONE)
-        return fabric->nodes[*host].is_host ||
-               error_set(error, "\"%s\" is a switch, not a host", name);
-    for (size_t i = 0; i < fabric->node_count; i++) {
-        if (fabric->nodes[i].is_host) {
-            last = fabric->nodes[i].name;
-            first = first ? first : last;
-        }
-    }
-    if (!first)
-        return error_set(error, "unknown host \"%s\"; this fabric has none", name);
-    return error_set(error, "unknown host \"%s\"; this fabric has %s to %s", name, first, last);
 }
 
 bool fabric_parse_nic_name(const char *text, char name[NAME_BYTES], struct error *error)
@@ -214,6 +204,7 @@ void fabric_clear(struct fabric *fabric)
     for (size_t i = 0; i < fabric->nic_name_capacity; i++)
         free(fabric->nic_names[i]);
     free(fabric->nic_names);
+    free(fabric->qualified);
     free(fabric->nodes);
     free(fabric->links);
     map_clear(&fabric->node_by_name);

@@ -57,6 +57,10 @@ struct fabric {
     struct map node_by_name;
     char **nic_names; /* by link; NULL, or cut short, where there is none */
     size_t nic_name_capacity;
+    /* Of the first `indexed_count` nodes, those with a domain, by name (host_names.h). */
+    uint32_t *qualified;
+    size_t qualified_count;
+    size_t indexed_count;
 };
 
 /* Traffic from one host to another. A NIC's number is its place among the host's links. */
@@ -67,6 +71,9 @@ struct flow {
     uint16_t to_nic;
     double share; /* bytes sent for each byte of the collective's size */
 };
+
+/* Fails if a count is beyond its limit. Readers ask first, since building takes time and memory. */
+bool fabric_check_size(double hosts, double switches, double cables, struct error *error);
 
 /* Fails on a name that is invalid or taken, and beyond the limits. */
 bool fabric_add_node(struct fabric *fabric, const char *name, bool is_host, uint32_t *node,
@@ -79,12 +86,8 @@ bool fabric_add_cable(struct fabric *fabric, uint32_t a, uint32_t b, double capa
 /* How many cables join two switches. */
 size_t fabric_count_switch_cables(const struct fabric *fabric);
 
-/* The node of that name, or FABRIC_NONE. */
+/* The node of exactly that name, or FABRIC_NONE. host_names.h is for names from outside. */
 uint32_t fabric_find(const struct fabric *fabric, const char *name);
-
-/* The host of that name. The error says which hosts there are. */
-bool fabric_find_host(const struct fabric *fabric, const char *name, uint32_t *host,
-                      struct error *error);
 
 /* Checks a device's name, such as "mlx5_0", "mlx5_0:2" or "eth1", and drops a port of 1 from it. */
 bool fabric_parse_nic_name(const char *text, char name[NAME_BYTES], struct error *error);

@@ -1,6 +1,8 @@
 /* The `fabric` key of our own format. */
 #include "common/base/array.h"
 #include "common/fabric/clos.h"
+#include "common/fabric/fabric_cables.h"
+#include "common/fabric/host_names.h"
 #include "common/fabric/rails.h"
 #include "common/input/document.h"
 
@@ -59,107 +61,6 @@ static bool read_three_tier(struct topology *topology, const struct node *fabric
                "pods, leaves, hosts_per_leaf, spines, cores, host_link, spine_link, core_link",
                "nics, rails, uplinks", error) &&
            read_clos(topology, node, error);
-}
-
-static bool add_host(void *fabric, const char *name, struct error *error)
-{
-    uint32_t node;
-
-    return fabric_add_node(fabric, name, true, &node, error);
-}
-
-static bool add_switch(void *fabric, const char *name, struct error *error)
-{
-    uint32_t node;
-
-    return fabric_add_node(fabric, name, false, &node, error);
-}
-
-struct ends {
-    const struct fabric *fabric;
-    uint32_t *nodes;
-    size_t count;
-    size_t capacity;
-};
-
-static bool add_end(void *context, const char *name, struct error *error)
-{
-    struct ends *ends = context;
-    const uint32_t node = fabric_find(ends->fabric, name);
-
-    if (node == FABRIC_NONE)
-        return error_set(error, "\"%s\" is not among the hosts or the switches", name);
-    if (ends->count == ends->fabric->node_count)
-        return error_set(error, "more names than the fabric has; use `count` for parallel cables");
-    if (!ARRAY_RESERVE(ends->nodes, ends->capacity, ends->count + 1))
-        return error_no_memory(error);
-    ends->nodes[ends->count++] = node;
-    return true;
-}
-
-/* Names the hosts' ends of the links from `first` on. */
-static bool name_nics(struct fabric *fabric, uint32_t first, const struct node *node,
-                      struct error *error)
-{
-    const char *text = "";
-    char name[NAME_BYTES];
-    bool has_host = false;
-
-    if (!node)
-        return true;
-    if (!node_text(node, &text, error))
-        return false;
-    if (!fabric_parse_nic_name(text, name, error))
-        return node_wrap(node, error);
-    for (uint32_t link = first; link < fabric->link_count; link++) {
-        if (!fabric->nodes[fabric->links[link].from].is_host)
-            continue;
-        if (!fabric_name_nic(fabric, link, name, error))
-            return node_wrap(node, error);
-        has_host = true;
-    }
-    return has_host || node_fail(node, error, "these cables reach no host, so they have no nic");
-}
-
-/* Joins each of `from` to each of `to`. */
-static bool read_cables(struct fabric *fabric, const struct node *node, struct error *error)
-{
-    struct ends from = {.fabric = fabric};
-    struct ends to = {.fabric = fabric};
-    const uint32_t first_link = (uint32_t)fabric->link_count;
-    uint32_t parallel = 1;
-    double capacity_bps = 0;
-    bool ok = node_check_keys(node, "from, to, rate", "count, nic", error) &&
-              node_rate(node_get(node, "rate"), &capacity_bps, error) &&
-              node_count(node_get(node, "count"), 1, TOPOLOGY_MOST_UPLINKS, &parallel, error) &&
-              node_for_each_name(node_get(node, "from"), add_end, &from, error) &&
-              node_for_each_name(node_get(node, "to"), add_end, &to, error);
-    const size_t total = from.count * to.count * parallel;
-
-    if (ok && (total == 0 || total > FABRIC_MOST_CABLES))
-        ok = node_fail(node, error, "%zu cables; there may be 1 to %d", total, FABRIC_MOST_CABLES);
-    for (size_t i = 0; ok && i < total; i++) {
-        const size_t pair = i / parallel;
-
-        ok = fabric_add_cable(fabric, from.nodes[pair / to.count], to.nodes[pair % to.count],
-                              capacity_bps, error) ||
-             node_wrap(node, error);
-    }
-    free(from.nodes);
-    free(to.nodes);
-    return ok && name_nics(fabric, first_link, node_get(node, "nic"), error);
-}
-
-static bool read_general(struct topology *topology, const struct node *node, struct error *error)
-{
-    const struct node *cables = node_get(node, "cables");
-    bool ok = node_for_each_name(node_get(node, "hosts"), add_host, topology->fabric, error) &&
-              node_for_each_name(node_get(node, "switches"), add_switch, topology->fabric, error) &&
-              node_expect(cables, NODE_LIST, error);
-
-    for (size_t i = 0; ok && i < cables->count; i++)
-        ok = read_cables(topology->fabric, cables->items[i], error);
-    return ok;
 }
 
 static bool read_file(struct topology *topology, const struct node *node, struct error *error)
@@ -244,7 +145,9 @@ static bool finish(struct topology *topology, const struct node *node, struct er
                                                 .switches = fabric->node_count - fabric->host_count,
                                                 .links = fabric->link_count / 2,
                                                 .switch_links = fabric_count_switch_cables(fabric)};
-    return rails_apply(topology, node->path, error) || node_wrap(node, error);
+    return (rails_apply(topology, node->path, error) || node_wrap(node, error)) &&
+           (host_names_index(topology->fabric, node->path, topology->notes) ||
+            error_no_memory(error));
 }
 
 bool topology_read_node(struct topology *topology, const struct node *node, struct error *error)
@@ -257,7 +160,7 @@ bool topology_read_node(struct topology *topology, const struct node *node, stru
     } forms[] = {
         {"leaf_spine", "leaf_spine", COMMON_KEYS, read_leaf_spine},
         {"three_tier", "three_tier", COMMON_KEYS, read_three_tier},
-        {"cables", "hosts, cables", "switches, nics, rails, " COMMON_KEYS, read_general},
+        {"cables", "hosts, cables", "switches, nics, rails, " COMMON_KEYS, fabric_cables_read},
         {"file", "file", "host_link, uplink, uplinks, nics, rails, " COMMON_KEYS, read_file},
     };
     struct fabric *fabric = topology->fabric;

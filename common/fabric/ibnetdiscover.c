@@ -57,23 +57,12 @@ static bool recognise_ibnetdiscover(const struct source *source)
 /* The payload rate of text such as "4xNDR" or "4x EDR"; 0 if it is none. */
 static double parse_speed(const char *text)
 {
-    /* After line coding: 8b/10b up to QDR, and 64b/66b on FDR's 14.0625 Gbaud. */
-    static const struct {
-        const char *name;
-        double lane_bps;
-    } speeds[] = {{"SDR", 2e9},  {"DDR", 4e9},  {"QDR", 8e9},   {"FDR10", 10e9}, {"FDR", 13.636e9},
-                  {"EDR", 25e9}, {"HDR", 50e9}, {"NDR", 100e9}, {"XDR", 200e9}};
     char *name;
     const unsigned long lanes = strtoul(text, &name, 10);
 
-    if (lanes > 12 || tolower((unsigned char)*name) != 'x')
+    if (tolower((unsigned char)*name) != 'x')
         return 0;
-    name += 1 + strspn(name + 1, BLANKS);
-    for (size_t i = 0; i < COUNT_OF(speeds); i++) {
-        if (strncasecmp(name, speeds[i].name, strlen(speeds[i].name)) == 0)
-            return (double)lanes * speeds[i].lane_bps;
-    }
-    return 0;
+    return subnet_speed_bps(lanes, name + 1 + strspn(name + 1, BLANKS));
 }
 
 /* The take_ functions skip blanks, and move past what they read. */

@@ -33,6 +33,27 @@ static uint32_t widest_host(const struct fabric *fabric)
     return widest;
 }
 
+static uint32_t count_rails(const struct topology_options *options)
+{
+    return options->rails > 0 ? options->rails : 1;
+}
+
+static uint32_t count_nics(const struct topology_options *options)
+{
+    return options->nics.count > 0 ? options->nics.count : count_rails(options);
+}
+
+bool rails_check_size(const struct topology *topology, size_t host_cables, size_t switch_cables,
+                      struct error *error)
+{
+    const bool is_multiplied = host_cables == topology->fabric->host_count;
+    const double nics = is_multiplied ? count_nics(&topology->options) : 1;
+    const double rails = is_multiplied ? count_rails(&topology->options) : 1;
+
+    return fabric_check_size(0, 0, (double)host_cables * nics + (double)switch_cables * rails,
+                             error);
+}
+
 static size_t count_links_to_hosts(const struct fabric *fabric, const struct fabric_node *node)
 {
     size_t count = 0;
@@ -109,6 +130,25 @@ static bool join_rails(const struct expansion *expansion, uint32_t listed, struc
     return true;
 }
 
+static bool check_expanded_size(const struct topology *topology, uint32_t nics, uint32_t rails,
+                                struct error *error)
+{
+    const struct fabric *fabric = topology->fabric;
+    const double switch_cables = (double)fabric_count_switch_cables(fabric);
+    const double uplinks = topology->options.uplinks > 0 ? topology->options.uplinks : 1;
+    double switches = (double)(fabric->node_count - fabric->host_count);
+    double cables = ((double)fabric->link_count / 2 - switch_cables) * nics + switch_cables * rails;
+
+    for (size_t i = 0; rails > 1 && i < fabric->node_count; i++) {
+        const struct fabric_node *node = &fabric->nodes[i];
+        const size_t hosts = node->is_host ? 0 : count_links_to_hosts(fabric, node);
+
+        switches += hosts > 0 ? rails - 1 : 0;
+        cables += hosts > 0 && hosts == node->link_count ? rails * uplinks : 0;
+    }
+    return fabric_check_size(0, switches, cables, error);
+}
+
 static bool expand(struct topology *topology, const char *path, uint32_t nics, uint32_t rails,
                    struct error *error)
 {
@@ -133,8 +173,8 @@ static bool expand(struct topology *topology, const char *path, uint32_t nics, u
 static bool supply_nics(struct topology *topology, const char *path, struct error *error)
 {
     const struct topology_options *options = &topology->options;
-    const uint32_t rails = options->rails > 0 ? options->rails : 1;
-    const uint32_t nics = options->nics.count > 0 ? options->nics.count : rails;
+    const uint32_t rails = count_rails(options);
+    const uint32_t nics = count_nics(options);
 
     if (nics % rails != 0)
         return error_set(error, "nics (%u) must be a multiple of rails (%u)", nics, rails);
@@ -153,7 +193,8 @@ static bool supply_nics(struct topology *topology, const char *path, struct erro
                   path);
     else if (rails > 1)
         notes_add(topology->notes, "%s gives no rails: taking %u, as told", path, rails);
-    return expand(topology, path, nics, rails, error);
+    return check_expanded_size(topology, nics, rails, error) &&
+           expand(topology, path, nics, rails, error);
 }
 
 static size_t count_leaves(const struct fabric *fabric, const struct fabric_node *host)

@@ -1,210 +1,147 @@
-/* Slurm's topology.conf, for its tree and block plugins. */
+#include "common/fabric/slurm.h"
+
 #include "common/base/array.h"
-#include "common/fabric/tree.h"
 #include "common/input/hostlist.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define BLANKS " \t"
+#define LIST_ADVICE "list the nodes, or give the output of `scontrol show topology`"
 
-enum key {
-    SWITCH_NAME,
-    BLOCK_NAME,
-    NODES,
-    SWITCHES,
-    LINK_SPEED,
-    BLOCK_SIZES,
-    KEYS
-};
-
-static const char *const key_names[KEYS] = {"SwitchName", "BlockName", "Nodes",
-                                            "Switches",   "LinkSpeed", "BlockSizes"};
-
-/* A switch may be listed as a child before the line that defines it. */
+/* A switch may be listed as a child before the unit that defines it. */
 struct mention {
-    size_t listed_line;
-    size_t defined_line;
+    const struct slurm_unit *lister;
+    const struct slurm_unit *definer;
 };
 
-struct reader {
-    struct tree tree;
-    struct source *source;
-    char *statement; /* a line with those that continue it */
-    size_t statement_capacity;
+struct builder {
+    struct tree *tree;
+    const struct slurm_unit *unit;
     uint32_t parent;
     struct mention *mentions; /* by node */
     size_t mention_capacity;
 };
 
-static bool recognise_slurm(const struct source *source)
+static bool count_unit(struct slurm_listing *listing, const struct slurm_unit *unit,
+                       struct error *error)
 {
-    return source_has_line(source, key_names[SWITCH_NAME]) ||
-           source_has_line(source, key_names[BLOCK_NAME]);
+    if (strchr(unit->nodes, '{'))
+        return error_set(error, "only Slurm can tell which nodes \"%.60s\" means; " LIST_ADVICE,
+                         unit->nodes);
+    return hostlist_count(unit->nodes, &listing->node_count, error) &&
+           hostlist_count(unit->switches, &listing->switch_count, error) &&
+           fabric_check_size(0, (double)listing->unit_count + 1, 0, error) &&
+           tree_check_size(&listing->tree, listing->node_count, listing->switch_count, error);
 }
 
-/* Joins lines that end in a backslash, less their comments. Sets `found` to false at the end. */
-static bool read_statement(struct reader *reader, bool *found, struct error *error)
+bool slurm_add_unit(struct slurm_listing *listing, const struct slurm_unit *unit,
+                    struct error *error)
 {
-    size_t used = 0;
+    if (!count_unit(listing, unit, error))
+        return false;
 
-    *found = false;
-    for (bool continues = true; continues;) {
-        char *line;
+    char *name = malloc(strlen(unit->name) + strlen(unit->nodes) + strlen(unit->switches) + 3);
 
-        if (!source_line(reader->source, &line, error))
-            return false;
-        if (!line)
-            break;
-
-        size_t length = strcspn(line, "#");
-
-        while (length > 0 && strchr(BLANKS, line[length - 1]))
-            length--;
-        continues = length > 0 && line[length - 1] == '\\';
-        length -= continues;
-        if (!ARRAY_RESERVE(reader->statement, reader->statement_capacity, used + length + 1) ||
-            !reader->statement)
-            return error_no_memory(error);
-        memcpy(reader->statement + used, line, length);
-        used += length;
-        reader->statement[used] = '\0';
-        *found = true;
+    if (!name || !ARRAY_RESERVE(listing->units, listing->unit_capacity, listing->unit_count + 1)) {
+        free(name);
+        return error_no_memory(error);
     }
+
+    char *nodes = stpcpy(name, unit->name) + 1;
+    char *switches = stpcpy(nodes, unit->nodes) + 1;
+
+    stpcpy(switches, unit->switches);
+    listing->units[listing->unit_count++] =
+        (struct slurm_unit){name, unit->is_block, nodes, switches, unit->path, unit->line};
     return true;
 }
 
-/* Cuts off the value at the text, which may be quoted, and moves past it. */
-static const char *take_value(char **text)
-{
-    const bool is_quoted = **text == '"';
-    char *value = *text + is_quoted;
-    char *end = value + strcspn(value, is_quoted ? "\"" : BLANKS);
-
-    /* Slurm would stumble on "a, b", but what the writer meant is plain. */
-    while (!is_quoted && *end && end > value && end[-1] == ',' &&
-           end[1 + strcspn(end + 1, BLANKS "=")] != '=')
-        end += 1 + strcspn(end + 1, BLANKS);
-    *text = end + (*end != '\0');
-    *end = '\0';
-    return value;
-}
-
-static bool split(char *text, const char *values[KEYS], struct error *error)
-{
-    while (*(text += strspn(text, BLANKS))) {
-        const char *word = text;
-        const size_t length = strcspn(word, BLANKS "=");
-        enum key key = 0;
-
-        while (key < KEYS &&
-               (strlen(key_names[key]) != length || strncasecmp(word, key_names[key], length) != 0))
-            key++;
-        text += length + strspn(text + length, BLANKS);
-        if (key == KEYS || *text != '=')
-            return error_set(error,
-                             "found \"%.*s\" where SwitchName=, BlockName=, Nodes=, Switches=, "
-                             "LinkSpeed= or BlockSizes= should be",
-                             length < 60 ? (int)length : 60, word);
-        if (values[key])
-            return error_set(error, "%s is given twice", key_names[key]);
-        text += 1 + strspn(text + 1, BLANKS);
-        values[key] = take_value(&text);
-        if (strchr(values[key], '='))
-            return error_set(error,
-                             "the value of %s runs into the next key; part them with a plain space",
-                             key_names[key]);
-    }
-    return true;
-}
-
-static bool find_switch(struct reader *reader, const char *name, uint32_t *node,
+static bool find_switch(struct builder *builder, const char *name, uint32_t *node,
                         struct error *error)
 {
-    return tree_node(&reader->tree, name, false, node, error) &&
-           (ARRAY_RESERVE(reader->mentions, reader->mention_capacity, (size_t)*node + 1) ||
+    return tree_node(builder->tree, name, false, node, error) &&
+           (ARRAY_RESERVE(builder->mentions, builder->mention_capacity, (size_t)*node + 1) ||
             error_no_memory(error));
 }
 
 static bool hang_host(void *context, const char *name, struct error *error)
 {
-    struct reader *reader = context;
+    struct builder *builder = context;
     uint32_t host;
 
-    return tree_node(&reader->tree, name, true, &host, error) &&
-           tree_hang(&reader->tree, host, reader->parent, error);
+    if (strcasecmp(name, "ALL") == 0)
+        return error_set(
+            error, "%s means every node, and the file does not name them; " LIST_ADVICE, name);
+    return tree_node(builder->tree, name, true, &host, error) &&
+           tree_hang(builder->tree, host, builder->parent, error);
 }
 
 static bool hang_switch(void *context, const char *name, struct error *error)
 {
-    struct reader *reader = context;
+    struct builder *builder = context;
     uint32_t child;
 
-    if (!find_switch(reader, name, &child, error))
+    if (!find_switch(builder, name, &child, error))
         return false;
-    reader->mentions[child].listed_line = reader->source->line;
-    return tree_hang(&reader->tree, child, reader->parent, error);
+    builder->mentions[child].lister = builder->unit;
+    return tree_hang(builder->tree, child, builder->parent, error);
 }
 
-static bool take_statement(struct reader *reader, struct error *error)
+static bool build_unit(struct builder *builder, struct error *error)
 {
-    struct topology *topology = reader->tree.topology;
-    const char *values[KEYS] = {0};
+    const struct slurm_unit *unit = builder->unit;
+    struct topology *topology = builder->tree->topology;
 
-    if (!split(reader->statement, values, error))
+    if (!find_switch(builder, unit->name, &builder->parent, error))
         return false;
 
-    const char *name = values[SWITCH_NAME] ? values[SWITCH_NAME] : values[BLOCK_NAME];
+    const struct slurm_unit *earlier = builder->mentions[builder->parent].definer;
 
-    if (!name)
-        return (!values[NODES] && !values[SWITCHES]) ||
-               error_set(error, "this line needs a SwitchName or a BlockName");
-    if (!find_switch(reader, name, &reader->parent, error))
-        return false;
-    if (reader->mentions[reader->parent].defined_line > 0)
-        return error_set(error, "\"%s\" is defined twice; it is also on line %zu", name,
-                         reader->mentions[reader->parent].defined_line);
-    reader->mentions[reader->parent].defined_line = reader->source->line;
-    if (!values[SWITCH_NAME] && topology->counts.blocks++ == 0)
+    if (earlier)
+        return error_set(error, "\"%s\" is defined twice; it is also at %s:%zu", unit->name,
+                         earlier->path, earlier->line);
+    builder->mentions[builder->parent].definer = unit;
+    if (unit->is_block && topology->counts.blocks++ == 0)
         notes_add(topology->notes, "%s lists blocks, not switches: assumed a switch for each",
-                  reader->source->path);
-    if (values[LINK_SPEED])
-        notes_add(topology->notes, "%s: LinkSpeed has no unit, and is ignored",
-                  reader->source->path);
-    return (!values[NODES] || hostlist_for_each(values[NODES], hang_host, reader, error)) &&
-           (!values[SWITCHES] || hostlist_for_each(values[SWITCHES], hang_switch, reader, error));
+                  builder->tree->path);
+    return hostlist_for_each(unit->nodes, hang_host, builder, error) &&
+           hostlist_for_each(unit->switches, hang_switch, builder, error);
 }
 
-static bool check_all_are_defined(const struct reader *reader, struct error *error)
+static bool check_all_are_defined(const struct builder *builder, struct error *error)
 {
-    for (size_t i = 0; i < reader->mention_capacity; i++) {
-        const struct mention *mention = &reader->mentions[i];
+    for (size_t i = 0; i < builder->mention_capacity; i++) {
+        const struct mention *mention = &builder->mentions[i];
 
-        if (mention->listed_line > 0 && mention->defined_line == 0)
-            return error_set(error, "%s:%zu: switch \"%s\" has no SwitchName line of its own",
-                             reader->source->path, mention->listed_line,
-                             reader->tree.topology->fabric->nodes[i].name);
+        if (mention->lister && !mention->definer)
+            return error_set(error,
+                             "%s:%zu: switch \"%s\" has no SwitchName line or entry of its own",
+                             mention->lister->path, mention->lister->line,
+                             builder->tree->topology->fabric->nodes[i].name);
     }
     return true;
 }
 
-static bool read_slurm(struct topology *topology, struct source *source, struct error *error)
+bool slurm_build(struct slurm_listing *listing, struct error *error)
 {
-    struct reader reader = {.tree = {.topology = topology, .path = source->path}, .source = source};
-    bool ok;
+    struct builder builder = {.tree = &listing->tree};
+    bool ok = true;
 
-    for (bool found; (ok = read_statement(&reader, &found, error)) && found;) {
-        if (!take_statement(&reader, error)) {
-            ok = source_wrap(source, error);
-            break;
-        }
+    for (size_t i = 0; ok && i < listing->unit_count; i++) {
+        builder.unit = &listing->units[i];
+        ok = build_unit(&builder, error) ||
+             error_wrap(error, "%s:%zu: ", builder.unit->path, builder.unit->line);
     }
-    ok = ok && check_all_are_defined(&reader, error) &&
-         (tree_finish(&reader.tree, error) || source_wrap(source, error));
-    tree_clear(&reader.tree);
-    free(reader.statement);
-    free(reader.mentions);
-    return ok;
+    ok = ok && check_all_are_defined(&builder, error);
+    free(builder.mentions);
+    return ok &&
+           (tree_finish(&listing->tree, error) || error_wrap(error, "%s: ", listing->tree.path));
 }
 
-const struct topology_format slurm_topology = {"Slurm topology.conf", recognise_slurm, read_slurm};
+void slurm_clear(struct slurm_listing *listing)
+{
+    for (size_t i = 0; i < listing->unit_count; i++)
+        free((char *)listing->units[i].name);
+    free(listing->units);
+    tree_clear(&listing->tree);
+}

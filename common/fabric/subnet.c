@@ -1,14 +1,22 @@
 #include "common/fabric/subnet.h"
 
 #include "common/base/array.h"
+#include "common/fabric/adapter_name.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* A subnet has 49,151 addresses. These leave room for a file that joins one for each of 8 rails. */
+#define MAX_DEVICES 400000
+#define MAX_CABLES 600000
+
+#define MAX_LANES 12
+
 struct device {
     uint64_t guid;
     bool is_switch;
+    bool is_named; /* an adapter whose description says which host it is in */
     char description[NAME_BYTES];
     uint32_t node; /* FABRIC_NONE until built, and for ever if it is left out */
 };
@@ -20,6 +28,29 @@ struct cable {
     double capacity_bps;
     bool is_seen_from_both;
 };
+
+double subnet_speed_bps(unsigned long lanes, const char *name)
+{
+    /* After line coding: 8b/10b up to QDR, and 64b/66b on FDR's 14.0625 Gbaud. */
+    static const struct {
+        const char *name;
+        double lane_bps;
+    } speeds[] = {{"SDR", 2e9},  {"DDR", 4e9},  {"QDR", 8e9},   {"FDR10", 10e9}, {"FDR", 13.636e9},
+                  {"EDR", 25e9}, {"HDR", 50e9}, {"NDR", 100e9}, {"XDR", 200e9}};
+
+    for (size_t i = 0; lanes <= MAX_LANES && i < COUNT_OF(speeds); i++) {
+        if (strncasecmp(name, speeds[i].name, strlen(speeds[i].name)) == 0)
+            return (double)lanes * speeds[i].lane_bps;
+    }
+    return 0;
+}
+
+bool subnet_check_size(size_t devices, size_t cables, struct error *error)
+{
+    return (devices <= MAX_DEVICES && cables <= MAX_CABLES) ||
+           error_set(error, "too large for InfiniBand; the limit is %d devices and %d cables",
+                     MAX_DEVICES, MAX_CABLES);
+}
 
 static struct device *device_of(const struct subnet *subnet, const struct subnet_port *port)
 {
@@ -34,14 +65,15 @@ bool subnet_add_device(struct subnet *subnet, const struct subnet_port *port, st
     struct device *device = device_of(subnet, port);
 
     if (!device) {
-        if (map_count(&subnet->devices) == FABRIC_MOST_CABLES)
-            return error_set(error, "too many devices; the limit is %d", FABRIC_MOST_CABLES);
+        if (!subnet_check_size(map_count(&subnet->devices) + 1, 0, error))
+            return false;
         device = malloc(sizeof *device);
         if (!device || !map_put(&subnet->devices, key, sizeof key, device)) {
             free(device);
             return error_no_memory(error);
         }
-        *device = (struct device){port->guid, port->is_switch, "", FABRIC_NONE};
+        *device =
+            (struct device){.guid = port->guid, .is_switch = port->is_switch, .node = FABRIC_NONE};
     }
     if (device->description[0] == '\0')
         name_copy(device->description, port->description + strspn(port->description, " "));
@@ -72,6 +104,8 @@ bool subnet_add_cable(struct subnet *subnet, const struct subnet_port *near,
                error_set(error, "port %u of 0x%016" PRIx64 " has two cables; are two runs mixed?",
                          first->number, first->guid);
     }
+    if (!subnet_check_size(0, map_count(&subnet->cables) + 1, error))
+        return false;
     cable = malloc(sizeof *cable);
     if (!cable || !map_put(&subnet->cables, key, sizeof key, cable)) {
         free(cable);
@@ -84,22 +118,9 @@ bool subnet_add_cable(struct subnet *subnet, const struct subnet_port *near,
 }
 
 /* The processor that does reductions inside a switch shows as an adapter. */
-static bool is_aggregation_node(const struct device *device)
+static bool is_host_adapter(const struct device *device)
 {
-    return !device->is_switch && strcasestr(device->description, "Aggregation Node");
-}
-
-/* A host writes "NAME mlx5_0" or "NAME HCA-1" at boot. Until then, the factory's text stands. */
-static bool has_own_name(const struct device *device)
-{
-    static const char *const makers[] = {"Mellanox",  "ConnectX", "Connect-IB",
-                                         "BlueField", "QLogic",   "InfiniHost"};
-
-    for (size_t i = 0; i < COUNT_OF(makers); i++) {
-        if (strcasestr(device->description, makers[i]))
-            return false;
-    }
-    return device->description[0] != '\0' && strncasecmp(device->description, "localhost", 9) != 0;
+    return !device->is_switch && !strcasestr(device->description, "Aggregation Node");
 }
 
 void subnet_name_by_guid(uint64_t guid, bool is_switch, char name[NAME_BYTES])
@@ -109,11 +130,10 @@ void subnet_name_by_guid(uint64_t guid, bool is_switch, char name[NAME_BYTES])
 
 static bool add_host(struct fabric *fabric, struct device *adapter, struct error *error)
 {
-    char name[NAME_BYTES];
+    struct adapter_name own = adapter_name_parse(adapter->description);
+    char *name = own.host;
 
-    name_copy(name, adapter->description);
-    name[strcspn(name, " ")] = '\0';
-    if (!has_own_name(adapter))
+    if (!adapter->is_named)
         subnet_name_by_guid(adapter->guid, false, name);
     adapter->node = fabric_find(fabric, name);
     return adapter->node != FABRIC_NONE ||
@@ -157,6 +177,31 @@ static int compare_cables(const void *a, const void *b)
     return (left->ports[0] > right->ports[0]) - (left->ports[0] < right->ports[0]);
 }
 
+/* Decides which adapters are in the host that they name. False when memory runs out. */
+static bool judge_claims(const struct subnet *subnet, struct cable *const *cables,
+                         struct topology *topology, const char *path)
+{
+    const size_t end_count = 2 * map_count(&subnet->cables);
+    struct adapter_claims claims = {0};
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < end_count; i++) {
+        const struct device *device = cables[i / 2]->ends[i % 2];
+
+        ok = !is_host_adapter(device) ||
+             adapter_claims_add(&claims, device->description, cables[i / 2]->ports[i % 2]);
+    }
+    for (size_t i = 0; ok && i < end_count; i++) {
+        struct device *device = cables[i / 2]->ends[i % 2];
+
+        device->is_named =
+            is_host_adapter(device) && adapter_claims_uphold(&claims, device->description);
+    }
+    adapter_claims_note(&claims, path, topology->notes);
+    adapter_claims_clear(&claims);
+    return ok;
+}
+
 static bool add_nodes(struct subnet *subnet, struct cable *const *cables, struct fabric *fabric,
                       struct error *error)
 {
@@ -164,7 +209,7 @@ static bool add_nodes(struct subnet *subnet, struct cable *const *cables, struct
 
     for (size_t i = 0; i < 2 * map_count(&subnet->cables); i++) {
         device = cables[i / 2]->ends[i % 2];
-        if (!device->is_switch && !is_aggregation_node(device) && !add_host(fabric, device, error))
+        if (is_host_adapter(device) && !add_host(fabric, device, error))
             return false;
     }
     MAP_FOR_EACH(device, &subnet->devices) {
@@ -174,25 +219,21 @@ static bool add_nodes(struct subnet *subnet, struct cable *const *cables, struct
     return true;
 }
 
-/* The word after the host's name is the device's, unless it is a label such as "HCA-1". */
 static bool name_nic(struct fabric *fabric, uint32_t link, const struct device *adapter,
                      uint32_t port, struct error *error)
 {
-    const char *word = strchrnul(adapter->description, ' ');
+    if (!adapter->is_named)
+        return true;
+
+    const struct adapter_name own = adapter_name_parse(adapter->description);
     char text[NAME_BYTES + 16];
     char name[NAME_BYTES];
     struct error ignored;
 
-    word += strspn(word, " ");
-
-    const size_t length = strcspn(word, " ");
-
-    snprintf(text, sizeof text, "%.*s:%u", (int)length, word, port);
-    if (adapter->is_switch || !has_own_name(adapter) || strncasecmp(word, "HCA", 3) == 0 ||
-        strcspn(word, "0123456789") >= length || !fabric_parse_nic_name(text, name, &ignored) ||
-        fabric_find_nic(fabric, adapter->node, name) != FABRIC_NONE)
-        return true;
-    return fabric_name_nic(fabric, link, name, error);
+    snprintf(text, sizeof text, "%s:%u", own.device, port);
+    return own.is_label || !fabric_parse_nic_name(text, name, &ignored) ||
+           fabric_find_nic(fabric, adapter->node, name) != FABRIC_NONE ||
+           fabric_name_nic(fabric, link, name, error);
 }
 
 static bool add_cable(const struct cable *cable, struct topology *topology, const char *path,
@@ -223,15 +264,19 @@ static void take_stock(const struct subnet *subnet, struct topology *topology, c
     size_t aggregation_nodes = 0;
     size_t nameless = 0;
     size_t one_ended = 0;
+    size_t loops = 0;
 
     MAP_FOR_EACH(device, &subnet->devices) {
         topology->counts.switches += device->is_switch;
         topology->counts.adapters += !device->is_switch;
-        aggregation_nodes += is_aggregation_node(device);
-        nameless += !device->is_switch && device->node != FABRIC_NONE && !has_own_name(device);
+        aggregation_nodes += !device->is_switch && !is_host_adapter(device);
+        nameless += is_host_adapter(device) && device->node != FABRIC_NONE &&
+                    !adapter_name_parse(device->description).host[0];
     }
     MAP_FOR_EACH(cable, &subnet->cables) {
         one_ended += !cable->is_seen_from_both;
+        loops +=
+            cable->ends[0]->node == cable->ends[1]->node && cable->ends[0]->node != FABRIC_NONE;
     }
     topology->counts.hosts = topology->fabric->host_count;
     if (aggregation_nodes > 0)
@@ -242,6 +287,9 @@ static void take_stock(const struct subnet *subnet, struct topology *topology, c
         notes_add(topology->notes,
                   "%s: %zu adapters name no host: assumed a host for each, called H-GUID", path,
                   nameless);
+    if (loops > 0)
+        notes_add(topology->notes, "%s: left out %zu cables that join a switch or host to itself",
+                  path, loops);
     if (one_ended > 0)
         notes_add(topology->notes,
                   "%s lists %zu of its cables from one end only; it may be cut off", path,
@@ -265,7 +313,8 @@ bool subnet_build(struct subnet *subnet, struct topology *topology, const char *
         cables[i] = map_next(&cursor);
     qsort(cables, count, sizeof *cables, compare_cables);
 
-    bool ok = add_nodes(subnet, cables, topology->fabric, error);
+    bool ok = (judge_claims(subnet, cables, topology, path) || error_no_memory(error)) &&
+              add_nodes(subnet, cables, topology->fabric, error);
 
     for (size_t i = 0; ok && i < count; i++)
         ok = add_cable(cables[i], topology, path, error);

@@ -20,6 +20,12 @@ struct subnet {
     struct map cables;  /* by the GUID and number of the lower port */
 };
 
+/* The payload rate of a link whose speed starts `name`, such as "NDR"; 0 if none does. */
+double subnet_speed_bps(unsigned long lanes, const char *name);
+
+/* Fails if a count is beyond what several whole subnets hold. */
+bool subnet_check_size(size_t devices, size_t cables, struct error *error);
+
 /* Adds the port's device, if it is new. */
 bool subnet_add_device(struct subnet *subnet, const struct subnet_port *port, struct error *error);
 

@@ -1,222 +1,117 @@
 /* CSV with a row for each host, or each NIC, and a column for each tier of switches above it. */
 #include "common/base/array.h"
+#include "common/fabric/sheet.h"
+#include "common/fabric/tier_header.h"
 #include "common/fabric/tree.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_COLUMNS 64
-#define MOST_TIERS 8
-
-/* Titles and the like may stand above the header, but not many. */
-#define HEADER_SEARCH_LINES 50
-#define LONGEST_HEADER_BYTES 1024
-
-/* What a column's name says: 0 for the host, more for each tier up, and this for nothing. */
-#define UNKNOWN_HEIGHT (-1)
-
-struct header {
-    size_t line;
-    char separator;
-    size_t tier_count;
-    size_t columns[1 + MOST_TIERS]; /* the host's, then the tiers' from the lowest */
-    char names[1 + MOST_TIERS][32];
-    char ignored[128];
-};
+/* Room for millions of rows, and little enough to refuse in a moment. */
+#define MAX_FILE_BYTES (128u << 20)
 
 struct row {
-    size_t line;
-    char *text;                        /* owns the cells */
-    const char *cells[1 + MOST_TIERS]; /* in the header's order */
-    uint32_t node;                     /* of the tier that was added last */
+    uint32_t line;
+    uint32_t cell; /* the place in the table's text of the next to be added */
+    uint32_t node; /* of the tier that was added last */
 };
 
 struct table {
-    struct header header;
+    struct tier_header header;
+    const struct source *source;
     struct row *rows;
     size_t row_count;
     size_t row_capacity;
+    char *text; /* each row's cells from the highest tier down to the host, each with its NUL */
+    size_t text_bytes;
+    size_t text_capacity;
     struct tree tree;
 };
 
-/* Unquotes and trims the cell at the text, in place, and moves past it: to NULL after the last. */
-static const char *take_cell(char **text, char separator)
-{
-    char *cell = *text + strspn(*text, " ");
-    char *in = cell;
-    char *out = cell;
-
-    for (bool is_quoted = false; *in && (is_quoted || *in != separator); in++) {
-        if (*in != '"')
-            *out++ = *in;
-        else if (is_quoted && in[1] == '"')
-            *out++ = *in++;
-        else
-            is_quoted = !is_quoted;
-    }
-    *text = *in ? in + 1 : NULL;
-    while (out > cell && isspace((unsigned char)out[-1]))
-        out--;
-    *out = '\0';
-    return cell + strspn(cell, " \t");
-}
-
-/* Cells beyond the end of the line are empty. */
-static void split(char *text, char separator, const char *cells[MOST_COLUMNS])
-{
-    for (size_t i = 0; i < MOST_COLUMNS; i++)
-        cells[i] = text ? take_cell(&text, separator) : "";
-}
-
-/* Of a name such as "Leaf Switch", "spine_id" or "tier2". */
-static int height_of(const char *name)
-{
-    static const char *const stems[] = {
-        " host hostip node server machine ip ipaddress name ",
-        " asw leaf tor rack edge access switch ",
-        " psw pod agg aggregation block ",
-        " spine ",
-        " dsw core superspine root ",
-    };
-    static const char *const endings[] = {"name", "id", "switch"};
-    char word[32] = " ";
-    size_t length = 1;
-
-    for (; *name && length < sizeof word - 2; name++) {
-        if (isalnum((unsigned char)*name))
-            word[length++] = (char)tolower((unsigned char)*name);
-    }
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        const size_t ending = strlen(endings[i]);
-
-        if (length > ending + 1 && strncmp(word + length - ending, endings[i], ending) == 0)
-            length -= ending;
-    }
-    memcpy(word + length, " ", 2);
-    for (size_t height = 0; height < COUNT_OF(stems); height++) {
-        if (strstr(stems[height], word))
-            return (int)height;
-    }
-
-    const size_t stem = strcspn(word, "0123456789");
-    const bool is_numbered = stem + 1 == length && (strncmp(word, " tier", stem) == 0 ||
-                                                    strncmp(word, " level", stem) == 0);
-
-    return is_numbered && stem > 1 ? 1 + word[stem] - '0' : UNKNOWN_HEIGHT;
-}
-
-static void choose_column(struct header *header, size_t place, size_t column, const char *name)
-{
-    header->columns[place] = column;
-    snprintf(header->names[place], sizeof header->names[place], "%s", name);
-}
-
-static bool parse_header(char *text, struct header *header)
-{
-    const char *cells[MOST_COLUMNS];
-    int heights[MOST_COLUMNS];
-    bool has_host = false;
-
-    split(text, header->separator, cells);
-    for (size_t i = 0; i < MOST_COLUMNS; i++) {
-        const size_t used = strlen(header->ignored);
-
-        heights[i] = height_of(cells[i]);
-        if (heights[i] == 0 && !has_host)
-            choose_column(header, 0, i, cells[i]);
-        else if (heights[i] <= 0 && cells[i][0] != '\0')
-            snprintf(header->ignored + used, sizeof header->ignored - used, "%s\"%s\"",
-                     used > 0 ? ", " : "", cells[i]);
-        has_host = has_host || heights[i] == 0;
-    }
-    for (int height = 1; height <= 10; height++) {
-        for (size_t i = 0; i < MOST_COLUMNS && header->tier_count < MOST_TIERS; i++) {
-            if (heights[i] == height)
-                choose_column(header, ++header->tier_count, i, cells[i]);
-        }
-    }
-    return has_host && header->tier_count > 0;
-}
-
-static bool find_header(const struct source *source, struct header *header)
-{
-    const char *line = source->bytes;
-
-    for (size_t number = 1; number <= HEADER_SEARCH_LINES && *line; number++) {
-        const size_t length = strcspn(line, "\n");
-
-        for (const char *separator = ",;\t|"; *separator && line[0] != '#'; separator++) {
-            char copy[LONGEST_HEADER_BYTES];
-
-            snprintf(copy, sizeof copy, "%.*s", (int)length, line);
-            *header = (struct header){.line = number, .separator = *separator};
-            if (parse_header(copy, header))
-                return true;
-        }
-        line += length + (line[length] != '\0');
-    }
-    return false;
-}
-
 static bool recognise_tiers(const struct source *source)
 {
-    struct header header;
+    struct tier_header header;
 
-    return find_header(source, &header);
+    return tier_header_find(source, &header);
+}
+
+static bool is_heading(const struct tier_column *column, const struct sheet_row *row)
+{
+    return strncasecmp(sheet_cell(row, column->index), column->name, sizeof column->name - 1) == 0;
 }
 
 /* Blank rows say nothing, and a header comes again where files were joined. */
-static bool is_data(const struct header *header, const struct row *row)
+static bool is_data(const struct tier_header *header, const struct sheet_row *row)
 {
     bool is_blank = true;
 
     for (size_t i = 0; i <= header->tier_count; i++)
-        is_blank = is_blank && row->cells[i][0] == '\0';
-    return !is_blank && (strcasecmp(row->cells[0], header->names[0]) != 0 ||
-                         strcasecmp(row->cells[1], header->names[1]) != 0);
+        is_blank = is_blank && sheet_cell(row, header->columns[i].index)[0] == '\0';
+    return !is_blank &&
+           (!is_heading(&header->columns[0], row) || !is_heading(&header->columns[1], row));
 }
 
-static bool add_row(struct table *table, const char *line, size_t number, struct error *error)
+static bool keep_cell(struct table *table, const struct tier_column *column,
+                      const struct sheet_row *row, struct error *error)
 {
-    const struct header *header = &table->header;
-    struct row row = {.line = number, .text = strdup(line), .node = FABRIC_NONE};
-    const char *cells[MOST_COLUMNS];
+    const char *cell = sheet_cell(row, column->index);
+    const size_t bytes = strlen(cell) + 1;
 
-    if (!row.text || !ARRAY_RESERVE(table->rows, table->row_capacity, table->row_count + 1)) {
-        free(row.text);
+    if (cell[0] == '\0')
+        return error_set(error, "this row has nothing under \"%s\"; fill it in or remove the row",
+                         column->name);
+    if (!ARRAY_RESERVE(table->text, table->text_capacity, table->text_bytes + bytes))
         return error_no_memory(error);
-    }
-    split(row.text, header->separator, cells);
-    for (size_t i = 0; i <= MOST_TIERS; i++)
-        row.cells[i] = cells[header->columns[i]];
-    if (!is_data(header, &row)) {
-        free(row.text);
+    memcpy(table->text + table->text_bytes, cell, bytes);
+    table->text_bytes += bytes;
+    return true;
+}
+
+static bool add_row(void *context, const struct sheet_row *row, struct error *error)
+{
+    struct table *table = context;
+
+    if (table->source->offset > MAX_FILE_BYTES)
+        return error_set(error, "too large; the limit for CSV is %u MiB", MAX_FILE_BYTES >> 20);
+    if (!is_data(&table->header, row))
         return true;
+    if (table->row_count == FABRIC_MOST_CABLES)
+        return error_set(error, "too many rows; the limit is %d", FABRIC_MOST_CABLES);
+    if (!ARRAY_RESERVE(table->rows, table->row_capacity, table->row_count + 1))
+        return error_no_memory(error);
+    table->rows[table->row_count++] =
+        (struct row){(uint32_t)row->line, (uint32_t)table->text_bytes, FABRIC_NONE};
+    for (size_t tier = table->header.tier_count + 1; tier-- > 0;) {
+        if (!keep_cell(table, &table->header.columns[tier], row, error))
+            return false;
     }
-    table->rows[table->row_count++] = row;
-    for (size_t i = 0; i <= header->tier_count; i++) {
-        if (row.cells[i][0] == '\0')
-            return error_set(error,
-                             "this row has nothing under \"%s\"; fill it in or remove the row",
-                             header->names[i]);
-    }
-    return table->row_count <= FABRIC_MOST_CABLES ||
-           error_set(error, "too many rows; the limit is %d", FABRIC_MOST_CABLES);
+    return true;
+}
+
+/* Neighbouring rows mostly name the same switch, which then needs no looking up. */
+static bool repeats_previous(const struct table *table, const struct row *row)
+{
+    return row > table->rows && row->node == row[-1].node &&
+           strcmp(table->text + row->cell, table->text + row[-1].cell) == 0;
 }
 
 /*
- * Whether the tier's names need their parents' in front: where one stands under two parents, or is
- * taken by a higher tier. A lack of memory reads as yes, which does no harm.
+ * Whether the next tier's names need their parents' in front: where one stands under two parents,
+ * or is taken by a higher tier. A lack of memory reads as yes, which does no harm.
  */
-static bool needs_parents_name(struct table *table, size_t tier)
+static bool needs_parents_name(struct table *table)
 {
     struct map first_rows = {0};
     bool repeats = false;
 
-    for (size_t i = 0; !repeats && i < table->row_count; i++) {
+    for (size_t i = 0;
+         !repeats && map_count(&first_rows) <= FABRIC_MOST_SWITCHES && i < table->row_count; i++) {
         struct row *row = &table->rows[i];
-        const char *name = row->cells[tier];
+        const char *name = table->text + row->cell;
+
+        if (repeats_previous(table, row))
+            continue;
+
         const struct row *first = map_get(&first_rows, name, strlen(name));
 
         repeats = first ? first->node != row->node
@@ -227,60 +122,68 @@ static bool needs_parents_name(struct table *table, size_t tier)
     return repeats;
 }
 
+static bool add_node(struct table *table, const struct row *row, size_t tier, bool is_qualified,
+                     uint32_t *node, struct error *error)
+{
+    struct tree *tree = &table->tree;
+    const char *name = table->text + row->cell;
+    char qualified[2 * NAME_BYTES + 1];
+
+    if (is_qualified)
+        snprintf(qualified, sizeof qualified, "%s/%s",
+                 tree->topology->fabric->nodes[row->node].name, name);
+    return tree_node(tree, is_qualified ? qualified : name, tier == 0, node, error) &&
+           (row->node == FABRIC_NONE || tree_hang(tree, *node, row->node, error)) &&
+           tree_check_size(tree, table->row_count, tree->switch_edge_count, error);
+}
+
 /* Tier 0 is the hosts. Each row's node is then the one just added, the parent of the next tier. */
 static bool add_tier(struct table *table, size_t tier, struct error *error)
 {
-    struct tree *tree = &table->tree;
-    const bool is_top = tier == table->header.tier_count;
-    const bool is_qualified = tier > 0 && !is_top && needs_parents_name(table, tier);
+    const struct tier_column *column = &table->header.columns[tier];
+    const bool is_qualified =
+        tier > 0 && tier < table->header.tier_count && needs_parents_name(table);
+    uint32_t node = FABRIC_NONE;
+    bool is_repeat = false;
 
     if (is_qualified)
-        notes_add(tree->topology->notes,
+        notes_add(table->tree.topology->notes,
                   "%s: names under \"%s\" repeat: assumed a different switch under each \"%s\"",
-                  tree->path, table->header.names[tier], table->header.names[tier + 1]);
+                  table->tree.path, column->name, column[1].name);
     for (size_t i = 0; i < table->row_count; i++) {
         struct row *row = &table->rows[i];
-        const uint32_t parent = row->node;
-        char name[2 * NAME_BYTES];
 
-        snprintf(name, sizeof name, "%s%s%s",
-                 is_qualified ? tree->topology->fabric->nodes[parent].name : "",
-                 is_qualified ? "/" : "", row->cells[tier]);
-        if (!tree_node(tree, name, tier == 0, &row->node, error) ||
-            (!is_top && !tree_hang(tree, row->node, parent, error)))
-            return error_wrap(error, "%s:%zu: ", tree->path, row->line);
+        if (!is_repeat && !add_node(table, row, tier, is_qualified, &node, error))
+            return error_wrap(error, "%s:%u: ", table->tree.path, row->line);
+        is_repeat = i + 1 < table->row_count && repeats_previous(table, row + 1);
+        row->node = node;
+        row->cell += (uint32_t)strlen(table->text + row->cell) + 1;
     }
     return true;
 }
 
 static bool read_rows(struct table *table, struct source *source, struct error *error)
 {
-    for (char *line; source_line(source, &line, error);) {
-        if (!line)
-            return true;
-        if (source->line > table->header.line && line[strspn(line, " \t\"")] != '#' &&
-            !add_row(table, line, source->line, error))
-            return source_wrap(source, error);
+    if (!tier_header_find(source, &table->header))
+        return error_set(error, "%s:1: no header such as host,spine,leaf", source->path);
+    tier_header_note(&table->header, source->path, table->tree.topology->notes);
+    for (char *title; source->line + 1 < table->header.line;) {
+        if (!source_line(source, &title, error))
+            return false;
     }
-    return false;
+    return sheet_for_each(source, table->header.separator, add_row, table, error);
 }
 
 static bool read_tiers(struct topology *topology, struct source *source, struct error *error)
 {
-    struct table table = {.tree = {.topology = topology, .path = source->path}};
-    bool ok = find_header(source, &table.header)
-                  ? read_rows(&table, source, error)
-                  : error_set(error, "%s:1: no header such as host,spine,leaf", source->path);
+    struct table table = {.source = source, .tree = {.topology = topology, .path = source->path}};
+    bool ok = read_rows(&table, source, error);
 
-    if (table.header.ignored[0] != '\0')
-        notes_add(topology->notes, "%s: ignored the columns that name no tier: %s", source->path,
-                  table.header.ignored);
     for (size_t tier = table.header.tier_count + 1; ok && tier-- > 0;)
         ok = add_tier(&table, tier, error);
-    ok = ok && (tree_finish(&table.tree, error) || source_wrap(source, error));
-    for (size_t i = 0; i < table.row_count; i++)
-        free(table.rows[i].text);
     free(table.rows);
+    free(table.text);
+    ok = ok && (tree_finish(&table.tree, error) || source_wrap(source, error));
     tree_clear(&table.tree);
     return ok;
 }

@@ -2,6 +2,7 @@
 
 #include "common/base/array.h"
 #include "common/base/units.h"
+#include "common/fabric/host_names.h"
 #include "common/fabric/rails.h"
 #include "common/input/foreign.h"
 
@@ -9,7 +10,8 @@ const struct topology_format *topology_format_of(const struct source *source)
 {
     /* Those with the surest marks come first. */
     static const struct topology_format *const formats[] = {
-        &slurm_topology, &ibnetdiscover_topology, &yaml_topology, &tiers_topology};
+        &slurm_topology,      &ibnetdiscover_topology, &iblinkinfo_topology,
+        &slurm_yaml_topology, &yaml_topology,          &tiers_topology};
 
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         if (formats[i]->recognises(source))
@@ -45,7 +47,8 @@ bool topology_read(struct topology *topology, const struct topology_format *form
     rails_note_default(topology, source->path);
     if (topology->depth == 0)
         note_routing(topology, source->path);
-    return true;
+    return host_names_index(topology->fabric, source->path, topology->notes) ||
+           error_no_memory(error);
 }
 
 bool topology_load(struct topology *topology, const char *path, struct error *error)
@@ -59,9 +62,10 @@ bool topology_load(struct topology *topology, const char *path, struct error *er
     const bool ok =
         format ? foreign_check(&source, error) && topology_read(topology, format, &source, error)
                : foreign_refuse(&source,
-                                "not a topology; give YAML with a `fabric` key, "
-                                "Slurm's topology.conf, the output of ibnetdiscover, or CSV "
-                                "under a header such as host,spine,leaf",
+                                "not a topology; give YAML with a `fabric` key, Slurm's "
+                                "topology.conf or topology.yaml, the output of `scontrol show "
+                                "topology`, ibnetdiscover or iblinkinfo, or CSV under a header "
+                                "such as host,spine,leaf",
                                 error);
 
     source_close(&source);

@@ -63,7 +63,9 @@ struct topology_format {
 
 extern const struct topology_format yaml_topology;
 extern const struct topology_format slurm_topology;
+extern const struct topology_format slurm_yaml_topology;
 extern const struct topology_format ibnetdiscover_topology;
+extern const struct topology_format iblinkinfo_topology;
 extern const struct topology_format tiers_topology;
 
 /* The format of a file that has just been opened, or NULL. */

@@ -112,21 +112,32 @@ static bool find_entry(const char **text)
     return **text != '\0';
 }
 
+bool hostlist_count(const char *list, size_t *count, struct error *error)
+{
+    double names = 0;
+
+    for (const char *text = list; find_entry(&text);) {
+        if (!measure(&text, &names, error))
+            return false;
+    }
+    if (names > HOSTLIST_MOST_NAMES)
+        return error_set(error, "\"%.60s\" holds over %d names", list, HOSTLIST_MOST_NAMES);
+    *count += (size_t)names;
+    return true;
+}
+
 bool hostlist_for_each(const char *list,
                        bool (*visit)(void *context, const char *name, struct error *error),
                        void *context, struct error *error)
 {
     struct expansion expansion = {.visit = visit, .context = context};
-    double count = 0;
+    size_t count = 0;
+    double passed = 0;
 
+    if (!hostlist_count(list, &count, error))
+        return false;
     for (const char *text = list; find_entry(&text);) {
-        if (!measure(&text, &count, error))
-            return false;
-    }
-    if (count > HOSTLIST_MOST_NAMES)
-        return error_set(error, "\"%.60s\" holds over %d names", list, HOSTLIST_MOST_NAMES);
-    for (const char *text = list; find_entry(&text);) {
-        if (!expand(&expansion, 0, text, error) || !measure(&text, &count, error))
+        if (!expand(&expansion, 0, text, error) || !measure(&text, &passed, error))
             return false;
     }
     return true;

@@ -12,6 +12,9 @@
 /* A larger list is refused before any of it is visited. */
 #define HOSTLIST_MOST_NAMES 2000000
 
+/* Adds the number of its names to `count`, without expanding it. */
+bool hostlist_count(const char *list, size_t *count, struct error *error);
+
 /* Calls `visit` with each name in order, until one fails. The caller adds the place to an error. */
 bool hostlist_for_each(const char *list,
                        bool (*visit)(void *context, const char *name, struct error *error),

@@ -1,5 +1,6 @@
 #include "scheduler/daemon/errands.h"
 
+#include "common/fabric/host_names.h"
 #include "common/gate/gate.h"
 
 /* A route may yet appear: without a fabric file, a link's speed is unknown until a job uses it. */
@@ -46,7 +47,9 @@ static bool find_flow(const struct cluster *cluster, const struct session *sessi
                       const struct report_transfer *report, struct flow *flow, struct error *error)
 {
     const struct fabric *fabric = cluster->fabric;
-    uint32_t peer = fabric_find(fabric, report->peer);
+    uint32_t peer;
+    struct error why_unknown;
+    const bool is_known = fabric_find_host(fabric, report->peer, &peer, &why_unknown);
     uint32_t port = 0;
 
     if (session->node == FABRIC_NONE)
@@ -57,8 +60,9 @@ static bool find_flow(const struct cluster *cluster, const struct session *sessi
         peer = cluster->sole_switch;
         /* Every cable ends there, so its ports are in the order of the cables. */
         port = fabric->nodes[session->node].links[0] / 2;
-    } else if (peer == FABRIC_NONE || !fabric->nodes[peer].is_host) {
-        return error_set(error, "its peer %s is not a host of the fabric", report->peer);
+    } else if (!is_known) {
+        return error_set(error, "its peer %s is not a host of the fabric: %s", report->peer,
+                         why_unknown.text);
     }
     if (port > UINT16_MAX)
         return error_set(error, "a cluster of this size needs a fabric file");

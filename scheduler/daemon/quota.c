@@ -50,11 +50,7 @@ bool quota_spend(struct cluster *cluster, const char *tenant, size_t entry_count
 
 bool quota_add_host(struct cluster *cluster, const char *tenant, const char *host)
 {
-    struct error ignored;
-    uint32_t node;
-
-    if (cluster->sole_switch == FABRIC_NONE ||
-        fabric_find_host(cluster->fabric, host, &node, &ignored))
+    if (cluster->sole_switch == FABRIC_NONE || fabric_find(cluster->fabric, host) != FABRIC_NONE)
         return true;
 
     struct quota *quota = find(cluster, tenant);

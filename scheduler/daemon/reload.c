@@ -1,5 +1,6 @@
 /* A new fabric under running jobs. The engine starts afresh; all that the roster knows stays. */
 #include "scheduler/daemon/errands.h"
+#include "scheduler/daemon/hosts.h"
 #include "scheduler/daemon/journal.h"
 #include "scheduler/daemon/lane.h"
 #include "scheduler/daemon/links.h"
@@ -24,7 +25,7 @@ static void move_job(struct cluster *cluster, struct cluster_job *job, struct en
 /* Its whole report says again which collectives are running. */
 static void move_session(struct cluster *cluster, struct session *session)
 {
-    session->node = roster_place_host(cluster, session->host);
+    session->node = hosts_place(cluster, session);
     session->nic_count = 0;
     session->measured_ns = 0;
     session->owes_whole = true;

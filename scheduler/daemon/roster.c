@@ -2,6 +2,7 @@
 
 #include "scheduler/daemon/access.h"
 #include "scheduler/daemon/errands.h"
+#include "scheduler/daemon/hosts.h"
 #include "scheduler/daemon/lane.h"
 #include "scheduler/daemon/nics.h"
 #include "scheduler/daemon/quota.h"
@@ -10,20 +11,6 @@
 
 /* A bound on memory, far above any cluster, with as many left for agents as tenants can take. */
 #define MOST_SESSIONS (2 * (size_t)QUOTA_ALL_SESSIONS)
-
-uint32_t roster_place_host(struct cluster *cluster, const char *host)
-{
-    struct error error;
-    uint32_t node;
-
-    if (fabric_find_host(cluster->fabric, host, &node, &error))
-        return node;
-    if (cluster->sole_switch != FABRIC_NONE &&
-        fabric_add_node(cluster->fabric, host, true, &node, &error))
-        return node;
-    log_warning(cluster->options.log, "jobs on %s will be left alone: %s", host, error.text);
-    return FABRIC_NONE;
-}
 
 static bool take_session_share(struct cluster *cluster, struct session *session, const char *tenant,
                                const char *host)
@@ -63,7 +50,7 @@ struct session *roster_find_session(struct cluster *cluster, const struct peer *
     session->owes_whole = true;
     session->lacks_settings = true;
     name_copy(session->host, report->host);
-    session->node = roster_place_host(cluster, session->host);
+    session->node = hosts_place(cluster, session);
     log_info(cluster->options.log, "the agent of %s is here", session->host);
     return session;
 }

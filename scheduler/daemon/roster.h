@@ -3,9 +3,6 @@
 
 #include "scheduler/daemon/cluster.h"
 
-/* The host's node; FABRIC_NONE, with a warning, where the fabric lacks it. */
-uint32_t roster_place_host(struct cluster *cluster, const char *host);
-
 /* The report's session, opened if it is new. NULL where there is no room. */
 struct session *roster_find_session(struct cluster *cluster, const struct peer *peer,
                                     const struct report *report);

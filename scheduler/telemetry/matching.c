@@ -1,5 +1,6 @@
 #include "scheduler/telemetry/matching.h"
 
+#include "common/fabric/host_names.h"
 #include "common/fabric/subnet.h"
 
 #include <ctype.h>
@@ -22,17 +23,59 @@ struct matching {
     bool has_doubles;
 };
 
-/* "leaf1" is in "to-leaf1:swp3", but not in "leaf12" or "leaf1-2". */
+/* "leaf1" is a word in "to-leaf1:swp3", but not in "leaf12" or "leaf1-2". */
+static bool is_word(const char *description, const char *at, size_t length)
+{
+    const unsigned char *after = (const unsigned char *)at + length;
+
+    return (at == description || !isalnum((unsigned char)at[-1])) && !isalnum(*after) &&
+           !((*after == '-' || *after == '_') && isdigit(after[1]));
+}
+
 static bool mentions(const char *description, const char *name)
 {
     for (const char *at = description; (at = strcasestr(at, name)); at++) {
-        const unsigned char *after = (const unsigned char *)at + strlen(name);
-
-        if ((at == description || !isalnum((unsigned char)at[-1])) && !isalnum(*after) &&
-            !((*after == '-' || *after == '_') && isdigit(after[1])))
+        if (is_word(description, at, strlen(name)))
             return true;
     }
     return false;
+}
+
+/* "g0.a.example" is in "to g0:eth1" and "g0.a", but not in "g0.b.example". */
+static bool mentions_shortened(const char *description, const char *name)
+{
+    char shorter[NAME_BYTES];
+
+    name_copy(shorter, name);
+    for (char *dot; (dot = strrchr(shorter, '.'));) {
+        *dot = '\0';
+        for (const char *at = description; *shorter && (at = strcasestr(at, shorter)); at++) {
+            const char *after = at + strlen(shorter);
+
+            if (is_word(description, at, strlen(shorter)) && host_names_agree(shorter, name) &&
+                !(after[0] == '.' && isalnum((unsigned char)after[1])))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The only neighbour that is mentioned without its domain. */
+static uint32_t find_shortened_peer(const struct fabric *fabric, const struct fabric_node *own,
+                                    const char *description)
+{
+    uint32_t found = FABRIC_NONE;
+
+    for (size_t i = 0; *description && i < own->link_count; i++) {
+        const uint32_t peer = fabric->links[own->links[i]].to;
+
+        if (peer == found || !mentions_shortened(description, fabric->nodes[peer].name))
+            continue;
+        if (found != FABRIC_NONE)
+            return FABRIC_NONE;
+        found = peer;
+    }
+    return found;
 }
 
 /* The neighbour whose name holds every other that is mentioned; else there is no telling. */
@@ -52,7 +95,7 @@ static uint32_t find_peer(const struct fabric *fabric, uint32_t node, const char
         else if (!strstr(fabric->nodes[found].name, name))
             return FABRIC_NONE;
     }
-    return found;
+    return found != FABRIC_NONE ? found : find_shortened_peer(fabric, own, description);
 }
 
 /* An InfiniBand device whose description is no use as a name is known by its GUID. */
@@ -68,15 +111,23 @@ static uint32_t find_by_guid(const struct fabric *fabric, const char *guid)
     return node;
 }
 
+static bool find_described(const struct fabric *fabric, const char *description, uint32_t *node,
+                           struct error *error)
+{
+    char name[NAME_BYTES];
+
+    subnet_name_switch(description, name);
+    return fabric_find_node(fabric, name, node, error);
+}
+
 static uint32_t find_owner(const struct matching *matching, const struct scraped_port *port)
 {
-    const uint32_t node = find_by_guid(matching->fabric, port->guid);
-    char name[NAME_BYTES];
+    uint32_t node = find_by_guid(matching->fabric, port->guid);
+    struct error ignored;
 
     if (node != FABRIC_NONE || port->node[0] == '\0')
         return node != FABRIC_NONE ? node : matching->target->node;
-    subnet_name_switch(port->node, name);
-    return fabric_find(matching->fabric, name);
+    return find_described(matching->fabric, port->node, &node, &ignored) ? node : FABRIC_NONE;
 }
 
 static uint32_t find_listed(const struct plan_target *target, const struct scraped_port *port)
@@ -195,12 +246,13 @@ static void remark_on_links(const struct matching *matching, struct error *remar
 static void remark_on(const struct matching *matching, struct error *remark)
 {
     const struct scraped_port *stranger = matching->stranger;
+    uint32_t node;
 
     remark->text[0] = '\0';
     if (matching->has_doubles)
         error_format(remark, "it gives some ports' series twice; scrape each switch by itself");
     else if (stranger && stranger->node[0])
-        error_format(remark, "the fabric has no switch \"%s\"", stranger->node);
+        find_described(matching->fabric, stranger->node, &node, remark);
     else if (stranger && matching->count == 0)
         error_format(remark, "it does not say whose ports it shows; give the target a `node`");
     else if (matching->count == 0)

@@ -2,6 +2,7 @@
 
 #include "common/base/array.h"
 #include "common/base/clock.h"
+#include "common/fabric/host_names.h"
 #include "common/input/document.h"
 
 #include <errno.h>
@@ -33,15 +34,15 @@ static bool read_port(struct plan_target *target, const struct node *key, const 
 {
     const char *own = fabric->nodes[target->node].name;
     struct fabric_link_name name;
+    uint32_t link;
 
     if (!node_expect(key, NODE_SCALAR, error) || !node_expect(value, NODE_SCALAR, error))
         return false;
     if (!name_is_valid(key->text))
         return node_fail(key, error, "\"%.60s\" cannot be a port's name", key->text);
     snprintf(name.text, sizeof name.text, "%s:%s", own, value->text);
-
-    const uint32_t link = fabric_find_link(fabric, name.text);
-
+    if (!fabric_match_link(fabric, name.text, &link, error))
+        return node_wrap(value, error);
     if (link == FABRIC_NONE || fabric->links[link].from != target->node)
         return node_fail(value, error,
                          "the fabric has no link %s; name the far end, with #2 for a second cable",
@@ -111,10 +112,9 @@ static bool read_target(struct plan_target *target, const struct node *node,
         return node_wrap(node_get(node, "url"), error);
     if (ca_file && strncasecmp(url, "https://", strlen("https://")) != 0)
         return node_fail(ca_file, error, "ca_file is for a URL that starts with https://");
-    target->node = name ? fabric_find(fabric, name) : FABRIC_NONE;
-    if (name && target->node == FABRIC_NONE)
-        return node_fail(node_get(node, "node"), error,
-                         "the fabric has no switch or host \"%s\"; use its name there", name);
+    target->node = FABRIC_NONE;
+    if (name && !fabric_find_node(fabric, name, &target->node, error))
+        return node_wrap(node_get(node, "node"), error);
     return !node_get(node, "ports") || read_ports(target, node_get(node, "ports"), fabric, error);
 }
 

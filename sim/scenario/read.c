@@ -1,6 +1,7 @@
 #include "sim/scenario/read.h"
 
 #include "common/base/array.h"
+#include "common/fabric/host_names.h"
 #include "common/input/document.h"
 #include "sim/scenario/job.h"
 #include "sim/scenario/trace_job.h"
@@ -174,7 +175,8 @@ static bool read_lost_capacity(const struct fabric *fabric, const struct node *n
         !node_text(node_get(node, "link"), &name, error) ||
         !node_percent(node_get(node, "capacity"), 1, &disturbance->capacity, error))
         return false;
-    disturbance->link = fabric_find_link(fabric, name);
+    if (!fabric_match_link(fabric, name, &disturbance->link, error))
+        return node_wrap(node_get(node, "link"), error);
     if (disturbance->link != FABRIC_NONE)
         return true;
     if (fabric->link_count == 0)

@@ -5,8 +5,13 @@ tactus_test(common
     base/name_test.cc
     base/random_test.cc
     base/units_test.cc
+    fabric/host_names_test.cc
+    fabric/infiniband_test.cc
+    fabric/limits_test.cc
     fabric/rails_test.cc
     fabric/router_test.cc
+    fabric/slurm_test.cc
+    fabric/tiers_test.cc
     fabric/topology_test.cc
     gate/gate_test.cc
     gate/page_test.cc

@@ -20,8 +20,9 @@ static bool is_ours(const char *path)
 
     /* These keys would have the reader open whatever path the fuzzer made up. */
     const bool names_files =
-        topology_format_of(&source) == &yaml_topology &&
-        (source_has_text(&source, "file") || source_has_text(&source, "trace"));
+        topology_format_of(&source) == &yaml_topology
+            ? source_has_text(&source, "file") || source_has_text(&source, "trace")
+            : source_has_line(&source, "Include");
     const bool is_recognised = FORMAT.recognises(&source);
 
     source_close(&source);

@@ -27,6 +27,7 @@ tactus_test(daemon THREADED
     daemon/economy_test.cc
     daemon/errands_test.cc
     daemon/fairness_test.cc
+    daemon/hosts_test.cc
     daemon/nics_test.cc
     daemon/recorder_test.cc
     daemon/scheduler_test.cc
@@ -36,7 +37,7 @@ tactus_test(daemon THREADED
     # The clients of the daemons.
     ../cli/pipe_test.cc
     ../plugin/api_test.cc
-  LINKS tactus_agent tactus_daemon
+  LINKS tactus_agent tactus_daemon tactus_transfer
   NEEDS tactus
 )
 add_library(flapping_verbs MODULE telemetry/flapping_verbs.c)

@@ -104,7 +104,7 @@ TEST(Topology, AFaultIsNamedWithItsLine)
         {"Switch 8 \"S-01\"\n[1] \"H-0", "f:2: expected [PORT]"},
         {"fabric: {file: f}", "lead in a circle"},
         {"fabric:\n  hosts: a\n  cables: [{from: a, to: b, rate: 1Gbps}]",
-         "f:3: \"b\" is not among"},
+         "f:3: the fabric has no switch or host \"b\""},
         {"just some words\n", "f:1: not a topology"},
         {"", "f: the file is empty"},
     };

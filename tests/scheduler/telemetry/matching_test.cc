@@ -107,7 +107,7 @@ TEST_F(Matching, SaysWhyNothingMatched)
     find("up 1\n");
     EXPECT_THAT(remark.text, HasSubstr("shows no port"));
     find("infiniband_switch_uplink_info{guid=\"1\",port=\"1\",switch=\"other\"} 1\n", "");
-    EXPECT_THAT(remark.text, HasSubstr("no switch \"other\""));
+    EXPECT_THAT(remark.text, HasSubstr("no switch or host \"other\""));
 }
 
 TEST_F(Matching, KnowsAManagedInfinibandSwitchWithoutBeingTold)
@@ -152,4 +152,18 @@ TEST_F(Matching, MessagesKeepAUrlsSecrets)
 {
     ASSERT_TRUE(load_plan("node: leaf0"));
     EXPECT_STREQ(plan_target_name(plan.targets, &fabric).text, "leaf0 at 127.0.0.1/x");
+}
+
+TEST_F(Matching, ADescriptionOrAPlanMayLeaveOutTheDomain)
+{
+    load_fabric(scratch.write(
+        "conf", "SwitchName=leaf0.net Nodes=g[0-2].a.example,g2.b.example,g3,10.0.0.1\n"));
+
+    EXPECT_EQ(find(port(1, "to g0:eth1") + port(2, "g1.b.example") + port(3, "g2") +
+                   port(4, "g3.a.example") + port(5, "rack 10")),
+              (Found{{"swp1", "leaf0.net:g0.a.example"}, {"swp4", "leaf0.net:g3"}}));
+    EXPECT_EQ(find(port(1, ""), "node: leaf0\n    ports: {swp1: g1}"),
+              (Found{{"swp1", "leaf0.net:g1.a.example"}}));
+    ASSERT_FALSE(load_plan("node: leaf0\n    ports: {swp1: g2}"));
+    EXPECT_THAT(error.text, HasSubstr("could be g2.a.example or g2.b.example"));
 }
