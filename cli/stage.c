@@ -1,5 +1,6 @@
 /* `tactus stage` */
-#include "cli/staging/direction.h"
+#include "cli/staging/filesystem.h"
+#include "cli/staging/list.h"
 #include "cli/staging/staging.h"
 #include "cli/transfer_flags.h"
 #include "common/base/array.h"
@@ -13,14 +14,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* A terminal's line is redrawn. A log gets a line after a second, and then ever fewer. */
 #define REDRAW_NS (200 * MILLISECOND_NS)
 #define LONGEST_SILENCE_NS (60 * SECOND_NS)
 
+/* A run that is held to 1 Mbit/s still writes a block in this time. Passing one wastes only work.
+ */
+#define PATIENCE_NS (10 * SECOND_NS)
+
 struct display {
+    const char *destination;
     int64_t started_ns;
     int64_t due_ns;
     bool is_terminal;
@@ -45,18 +50,26 @@ static void show_progress(void *context, const struct staging_tally *tally)
     const int64_t now_ns = clock_now_ns();
     const int64_t elapsed_ns = now_ns - display->started_ns;
     const uint64_t files = tally->copied_files + tally->current_files;
+    const double bytes = (double)(tally->moved_bytes + tally->compared_bytes);
 
     if (now_ns < display->due_ns)
         return;
     erase(display);
-    fprintf(stderr, "%s%s%s at %s, %" PRIu64 " file%s ready%s",
-            units_bytes((double)tally->moved_bytes).text, tally->planned_bytes > 0 ? " of " : "",
+    fprintf(stderr, "%s%s%s at %s, %" PRIu64 " file%s ready%s", units_bytes(bytes).text,
+            tally->planned_bytes > 0 ? " of " : "",
             tally->planned_bytes > 0 ? units_bytes((double)tally->planned_bytes).text : "",
-            units_rate(8 * (double)tally->moved_bytes / clock_seconds(elapsed_ns)).text, files,
-            plural(files), display->is_terminal ? "" : "\n");
+            units_rate(8 * bytes / clock_seconds(elapsed_ns)).text, files, plural(files),
+            display->is_terminal ? "" : "\n");
     display->is_drawn = display->is_terminal;
     display->due_ns =
         now_ns + (display->is_terminal ? REDRAW_NS : clock_earlier(elapsed_ns, LONGEST_SILENCE_NS));
+}
+
+static void show_line(struct display *display, char *line)
+{
+    name_make_printable(line);
+    erase(display);
+    fprintf(stderr, "tactus: %s\n", line);
 }
 
 static void show_fault(void *context, const char *path, const char *reason)
@@ -64,9 +77,25 @@ static void show_fault(void *context, const char *path, const char *reason)
     char line[PATH_MAX + 2 * sizeof(struct error)];
 
     snprintf(line, sizeof line, "%.*s was not copied: %s", PATH_MAX, path, reason);
-    name_make_printable(line);
-    erase(context);
-    fprintf(stderr, "tactus: %s\n", line);
+    show_line(context, line);
+}
+
+static void show_wait(void *context, const struct staging_wait *wait)
+{
+    static const char *const states[] = {
+        [HOLDER_RUNNING] = "is running; waiting for it",
+        [HOLDER_STOPPED] = "is stopped; copying without it",
+        [HOLDER_STALLED] = "has stalled; copying without it",
+    };
+    struct display *display = context;
+    char holder[64] = "a process on another host or in another container";
+    char line[3 * PATH_MAX];
+
+    if (wait->pid > 0)
+        snprintf(holder, sizeof holder, "process %d", wait->pid);
+    snprintf(line, sizeof line, "%s/%s is being copied by %s, which %s", display->destination,
+             wait->path, holder, states[wait->state]);
+    show_line(display, line);
 }
 
 static void show_result(const struct staging_tally *tally, int64_t elapsed_ns)
@@ -76,6 +105,8 @@ static void show_result(const struct staging_tally *tally, int64_t elapsed_ns)
            units_time(clock_seconds(elapsed_ns)).text);
     if (tally->resumed_bytes > 0)
         printf(", resuming after %s", units_bytes((double)tally->resumed_bytes).text);
+    if (tally->compared_bytes > 0)
+        printf(", and read %s to compare", units_bytes((double)tally->compared_bytes).text);
     printf("; %" PRIu64 " up to date; %" PRIu64 " not copied\n", tally->current_files,
            tally->faults);
     if (tally->listed_folders > 0)
@@ -113,17 +144,11 @@ static void prepare_process(void)
     }
 }
 
-static bool can_be_read_twice(const char *path)
-{
-    struct stat status;
-
-    /* One that is missing gets a better message when it is opened. */
-    return stat(path, &status) != 0 || S_ISREG(status.st_mode);
-}
-
 static int stage(struct staging_options options, const struct transfer_plan *plan, bool is_quiet)
 {
-    struct display display = {.started_ns = clock_now_ns(), .is_terminal = isatty(STDERR_FILENO)};
+    struct display display = {.destination = options.destination,
+                              .started_ns = clock_now_ns(),
+                              .is_terminal = isatty(STDERR_FILENO)};
     struct staging_tally tally;
     struct error error;
 
@@ -133,6 +158,7 @@ static int stage(struct staging_options options, const struct transfer_plan *pla
     options.context = &display;
     options.on_fault = show_fault;
     options.on_progress = show_progress;
+    options.on_wait = show_wait;
     prepare_process();
 
     const bool is_done = staging_run(&options, &tally, &error);
@@ -150,11 +176,14 @@ static int run_stage(const struct command *command, int argc, char **argv)
 {
     struct transfer_flags given = {0};
     const char *list = NULL;
+    const char *trust_times = NULL;
     const char *quiet = NULL;
     const struct flag flags[] = {
         TRANSFER_FLAGS(given, "by the file systems"),
         {"list", "FILE", "copy only these files, in this order; - is standard input", &list},
-        {"quiet", NULL, "print only what went wrong", &quiet},
+        {"trust-times", NULL, "skip, unread, a copy that has its source's size and time",
+         &trust_times},
+        {"quiet", NULL, "print only what went wrong, and who is waited for", &quiet},
         {0},
     };
     struct operands operands;
@@ -171,12 +200,14 @@ static int run_stage(const struct command *command, int argc, char **argv)
         .list = list && strcmp(list, "-") == 0 ? "/dev/stdin" : list,
         .peer = given.peer,
         .direction = plan.direction,
+        .patience_ns = PATIENCE_NS,
+        .trusts_times = trust_times != NULL,
     };
 
-    if (options.list && given.by && !can_be_read_twice(options.list))
+    if (options.list && given.by && !list_can_be_read_twice(options.list))
         return command_wrong_call(command, "--by reads the list twice, so it must be a file");
     if (!given.direction)
-        options.direction = direction_guess(options.source, options.destination);
+        options.direction = filesystem_guess_direction(options.source, options.destination);
     return stage(options, &plan, quiet);
 }
 
@@ -187,7 +218,7 @@ const struct command stage_command = {
     .details =
         "Copies what the folder SOURCE holds, or that one file, into the folder DESTINATION,\n"
         "between the jobs' collectives. A file gets its name only when it is whole, on disk and\n"
-        "verified. Run it again to resume: what is up to date is skipped. Each file that was not\n"
-        "copied is named, and the exit status is then 1.",
+        "verified. Run it again to resume: a copy that has its source's content is kept. Each\n"
+        "file that was not copied is named, and the exit status is then 1.",
     .run = run_stage,
 };

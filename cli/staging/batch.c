@@ -63,14 +63,14 @@ void batch_sync(struct batch *batch, const struct disk *disk)
     }
 }
 
-static bool name_or_note(const struct segment *segment, void *block, struct error *error)
+static bool name_or_note(const struct segment *segment, struct disk *disk, struct error *error)
 {
     if (segment->sync_errno != 0)
         return error_set(error, "cannot write: %s", strerror(segment->sync_errno));
-    if (!partial_verify(segment->partial, segment->start, segment->end, block, error))
+    if (!partial_verify(segment->partial, segment->start, segment->end, disk->block, error))
         return false;
     if (segment->is_last)
-        return partial_name(segment->partial, error);
+        return partial_name(segment->partial, disk->destination->origin, error);
     partial_note(segment->partial, segment->end);
     return true;
 }
@@ -99,7 +99,7 @@ void batch_name(const struct batch *batch, struct disk *disk)
         struct error *fault = &segment->partial->commit_fault;
 
         if (!segment->is_abandoned && !*fault->text)
-            name_or_note(segment, disk->block, fault);
+            name_or_note(segment, disk, fault);
     }
     sync_names(batch, disk);
 }

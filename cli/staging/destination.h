@@ -4,33 +4,44 @@
  */
 #pragma once
 
-#include "cli/staging/origin.h"
+#include "cli/staging/guard.h"
+#include "cli/staging/permissions.h"
 
 struct folder {
     int fd;
     dev_t device;
+    bool is_too_open; /* others can enter it and not the original, so what it holds is private */
     unsigned holders;
     char path[]; /* below the top */
 };
 
 struct destination {
     const struct origin *origin;
+    struct guard *guard;
+    mode_t umask;
     int fd;
     struct stat status;
+    bool is_too_open;      /* as in struct folder */
     struct folder *latest; /* kept open for the next file */
 };
 
 /* Makes it if need be. Fails, having made nothing, where it would lie in the origin. */
-bool destination_open(struct destination *destination, const char *path,
-                      const struct origin *origin, struct error *error);
+bool destination_open(struct destination *destination, const char *path, struct guard *guard,
+                      struct error *error);
 void destination_close(struct destination *destination);
 
 /*
- * The folder at the first `length` bytes of a visitor's path, made if need be with the permissions
- * of the origin's. It lasts until the next call, or for as long as it is held.
+ * The folder at the first `length` bytes of a visitor's path. It and those above it are made if
+ * need be, and lose the permissions that the origin's lack. It lasts until the next call, or for as
+ * long as it is held.
  */
 struct folder *destination_folder(struct destination *destination, const char *path, size_t length,
                                   struct error *error);
+
+/* For the copy, in `folder`, of what is at a visitor's path. */
+struct permissions destination_permissions(const struct destination *destination,
+                                           const struct folder *folder, const char *path,
+                                           const struct stat *original);
 
 struct folder *folder_hold(struct folder *folder);
 void folder_release(struct folder *folder);

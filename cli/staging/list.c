@@ -36,24 +36,14 @@ static void tidy_path(char *path)
     *end = '\0';
 }
 
-/* What follows the folder in the path; NULL where the path does not start with it. */
-static char *below(char *path, const char *folder)
-{
-    const size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-
-    if (!*folder || strncmp(path, folder, length) != 0 || (path[length] && path[length] != '/'))
-        return NULL;
-    return path + length + (path[length] == '/');
-}
-
 /* The origin may have been named through a link, or from a working folder that is one. */
 static char *below_origin(const struct reading *reading, char *path)
 {
-    char *rest = below(path, reading->real);
+    char *rest = path_below(path, reading->real);
     struct stat status;
 
     if (!rest)
-        rest = below(path, reading->given);
+        rest = path_below(path, reading->given);
     for (char *slash = path; !rest && *path == '/' && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         if (stat(path, &status) == 0 && is_same_file(&status, &reading->origin->status))
@@ -156,6 +146,14 @@ static bool next_between_nuls(struct source *list, char **line, struct error *er
     *line = list->byte_count > 0 ? list->bytes : NULL;
     source_skip(list, length + (length < list->byte_count));
     return true;
+}
+
+bool list_can_be_read_twice(const char *path)
+{
+    struct stat status;
+
+    /* One that is missing gets a better message when it is opened. */
+    return stat(path, &status) != 0 || S_ISREG(status.st_mode);
 }
 
 bool list_read(struct source *list, const struct origin *origin, const struct visitor *visitor,

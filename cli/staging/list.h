@@ -7,6 +7,8 @@
 #include "cli/staging/origin.h"
 #include "common/input/source.h"
 
+bool list_can_be_read_twice(const char *path);
+
 /* Visits the paths in order. One that names nothing, or leads out of the origin, is a fault. */
 bool list_read(struct source *list, const struct origin *origin, const struct visitor *visitor,
                struct error *error);

@@ -11,6 +11,11 @@
 #include <string.h>
 #include <unistd.h>
 
+void visitor_ignore_fault(void *context, const char *path, const char *reason)
+{
+    (void)context, (void)path, (void)reason;
+}
+
 bool origin_open(struct origin *origin, const char *path, struct error *error)
 {
     const char *slash = strrchr(path, '/');
@@ -27,12 +32,29 @@ bool origin_open(struct origin *origin, const char *path, struct error *error)
         return error_no_memory(error);
     origin->fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     free(folder);
-    return origin->fd >= 0 || error_set(error, "%s: cannot open: %s", path, strerror(errno));
+    if (origin->fd < 0)
+        return error_set(error, "%s: cannot open: %s", path, strerror(errno));
+    origin->top_fd = open(path, O_PATH | O_CLOEXEC);
+    if (origin->top_fd >= 0)
+        return true;
+    error_format(error, "%s: cannot open: %s", path, strerror(errno));
+    close(origin->fd);
+    return false;
 }
 
 void origin_close(struct origin *origin)
 {
+    close(origin->top_fd);
     close(origin->fd);
+}
+
+char *path_below(char *path, const char *folder)
+{
+    const size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+
+    if (!*folder || strncmp(path, folder, length) != 0 || (path[length] && path[length] != '/'))
+        return NULL;
+    return path + length + (path[length] == '/');
 }
 
 bool is_within_folder(int folder_fd, const struct stat *outer)
@@ -103,8 +125,8 @@ static const char *find_loop(const struct walk *walk, const struct level *level,
         if (is_same_file(&above->status, &level->status))
             return "it leads back to a folder that holds it";
     }
-    if (is_same_file(&level->status, walk->destination) ||
-        (may_be_link && is_within_folder(fd, walk->destination)))
+    if (walk->destination && (is_same_file(&level->status, walk->destination) ||
+                              (may_be_link && is_within_folder(fd, walk->destination))))
         return "it leads into the destination";
     return NULL;
 }
@@ -137,6 +159,9 @@ static void walk_folder(struct walk *walk, const struct level *parent, int paren
     DIR *folder = fd >= 0 && fstat(fd, &level.status) == 0 ? fdopendir(fd) : NULL;
     const char *obstacle = folder ? find_loop(walk, &level, fd, may_be_link) : strerror(errno);
 
+    /* An old copy of a folder that has since been closed to us must be closed too. */
+    if (fd < 0 && errno == EACCES && *walk->path)
+        walk->visitor->visit(walk->visitor->context, walk->path);
     if (folder && !obstacle)
         walk_entries(walk, &level, folder);
     else

@@ -1,5 +1,7 @@
 #include "cli/staging/partial.h"
 
+#include "cli/staging/version.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -29,6 +31,7 @@ struct own_name {
 
 struct note {
     uint64_t version; /* of the original */
+    uint64_t is_proved;
     struct mark mark;
 };
 
@@ -40,9 +43,10 @@ void mark_advance(struct mark *mark, const void *block, size_t bytes)
 
 static struct own_name own_name(const struct partial *partial, const char *ending)
 {
+    const uint64_t hash = XXH3_64bits_withSeed(partial->name, strlen(partial->name), partial->slot);
     struct own_name name;
 
-    snprintf(name.text, sizeof name.text, PREFIX "%016" PRIx64 ".%.4s", partial->name_hash, ending);
+    snprintf(name.text, sizeof name.text, PREFIX "%016" PRIx64 ".%.4s", hash, ending);
     return name;
 }
 
@@ -56,7 +60,7 @@ bool partial_owns_name(const char *name)
 }
 
 struct partial *partial_create(struct folder *folder, const char *path, const struct stat *original,
-                               mode_t mode)
+                               const struct permissions *permissions, ino_t replaced_inode)
 {
     const size_t path_bytes = strlen(path) + 1;
     struct partial *partial = malloc(sizeof *partial + path_bytes);
@@ -65,12 +69,12 @@ struct partial *partial_create(struct folder *folder, const char *path, const st
         return NULL;
     *partial = (struct partial){.folder = folder_hold(folder),
                                 .original = *original,
-                                .mode = mode,
+                                .permissions = *permissions,
+                                .replaced_inode = replaced_inode,
                                 .fd = -1,
                                 .note_fd = -1};
     memcpy(partial->path, path, path_bytes);
     partial->name = basename(partial->path);
-    partial->name_hash = XXH3_64bits(partial->name, strlen(partial->name));
     return partial;
 }
 
@@ -97,17 +101,20 @@ void partial_destroy(struct partial *partial)
 /*
  * A second hard link could lead our writes to any file, and a stranger could read or change them.
  * The folder's owner is no stranger: a server that maps users gives it all our files.
+ * Where it is more open than the original now is, a reader may have it open already.
  */
-static bool may_take_over(const struct partial *partial, const struct stat *status)
+static bool may_take_over(const struct partial *partial, int fd, const struct stat *status)
 {
     struct stat folder;
 
     return S_ISREG(status->st_mode) && status->st_nlink == 1 &&
+           !(status->st_mode & (S_IRWXG | S_IRWXO) &
+             ~permissions_tightened(&partial->permissions, fd, status)) &&
            (status->st_uid == geteuid() ||
             (fstat(partial->folder->fd, &folder) == 0 && status->st_uid == folder.st_uid));
 }
 
-static enum partial_claim lock(const struct partial *partial, int fd, bool waits,
+static enum partial_claim lock(const struct partial *partial, int fd, bool holds_no_other,
                                struct error *error)
 {
     const struct own_name name = own_name(partial, "part");
@@ -115,8 +122,8 @@ static enum partial_claim lock(const struct partial *partial, int fd, bool waits
     struct stat named;
 
     /* Without locks in the file system, only our own copies can be waited for. */
-    if (flock(fd, LOCK_EX | (waits ? 0 : LOCK_NB)) != 0 &&
-        (errno == EWOULDBLOCK || errno == EINTR || (partial->is_taken_over && !waits)))
+    if (flock(fd, LOCK_EX | LOCK_NB) != 0 &&
+        (errno == EWOULDBLOCK || (partial->is_taken_over && !holds_no_other)))
         return PARTIAL_BUSY;
     /* The lock's last holder may have named it or removed it. */
     if (fstatat(partial->folder->fd, name.text, &named, AT_SYMLINK_NOFOLLOW) != 0 ||
@@ -128,7 +135,7 @@ static enum partial_claim lock(const struct partial *partial, int fd, bool waits
     }
     if (!is_same_file(&opened, &named))
         return PARTIAL_BUSY;
-    if (!partial->is_taken_over || may_take_over(partial, &opened))
+    if (!partial->is_taken_over || may_take_over(partial, fd, &opened))
         return PARTIAL_CLAIMED;
     remove_note(partial);
     if (unlinkat(partial->folder->fd, name.text, 0) == 0)
@@ -137,12 +144,12 @@ static enum partial_claim lock(const struct partial *partial, int fd, bool waits
     return PARTIAL_FAILED;
 }
 
-enum partial_claim partial_claim(struct partial *partial, bool waits, struct error *error)
+enum partial_claim partial_claim(struct partial *partial, bool holds_no_other, struct error *error)
 {
     const struct own_name name = own_name(partial, "part");
     const int folder_fd = partial->folder->fd;
     int fd = openat(folder_fd, name.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-                    partial->mode | OWNER_ACCESS);
+                    permissions_initial(&partial->permissions) | OWNER_ACCESS);
 
     partial->is_taken_over = fd < 0 && errno == EEXIST;
     if (partial->is_taken_over) {
@@ -150,6 +157,10 @@ enum partial_claim partial_claim(struct partial *partial, bool waits, struct err
         if (fd < 0 &&
             (errno == ENOENT || (errno == ELOOP && unlinkat(folder_fd, name.text, 0) == 0)))
             return PARTIAL_BUSY;
+        if (fd < 0 && errno == EACCES) {
+            partial->slot++;
+            return partial_claim(partial, holds_no_other, error);
+        }
     }
     if (fd < 0) {
         if (partial->is_taken_over)
@@ -159,7 +170,7 @@ enum partial_claim partial_claim(struct partial *partial, bool waits, struct err
         return PARTIAL_FAILED;
     }
 
-    const enum partial_claim claim = lock(partial, fd, waits, error);
+    const enum partial_claim claim = lock(partial, fd, holds_no_other, error);
 
     if (claim == PARTIAL_CLAIMED)
         partial->fd = fd;
@@ -168,23 +179,34 @@ enum partial_claim partial_claim(struct partial *partial, bool waits, struct err
     return claim;
 }
 
-static uint64_t version_of(const struct stat *status)
+int partial_open_held(const struct partial *partial)
 {
-    const int64_t traits[] = {(int64_t)status->st_ino, status->st_size,
-                              status->st_mtim.tv_sec,  status->st_mtim.tv_nsec,
-                              status->st_ctim.tv_sec,  status->st_ctim.tv_nsec};
-
-    return XXH3_64bits(traits, sizeof traits);
+    return openat(partial->folder->fd, own_name(partial, "part").text, O_RDONLY | OWN_FLAGS);
 }
 
-static struct mark find_resumable(const struct partial *partial, void *block)
+void partial_sweep(struct folder *folder, const char *path, const struct stat *original)
+{
+    struct partial *partial = partial_create(folder, path, original, &(struct permissions){0}, 0);
+    struct error ignored;
+
+    if (!partial)
+        return;
+    if (faccessat(folder->fd, own_name(partial, "part").text, F_OK, 0) == 0)
+        partial_claim(partial, false, &ignored);
+    partial_destroy(partial);
+}
+
+struct mark partial_find_resumable(const struct partial *partial, void *block, bool *was_proved)
 {
     const int fd =
-        openat(partial->folder->fd, own_name(partial, "note").text, O_RDONLY | OWN_FLAGS);
+        partial->is_taken_over
+            ? openat(partial->folder->fd, own_name(partial, "note").text, O_RDONLY | OWN_FLAGS)
+            : -1;
     const struct mark beginning = {0};
     struct error ignored; /* the copy then starts again */
     struct note note;
 
+    *was_proved = false;
     if (fd < 0)
         return beginning;
 
@@ -194,15 +216,15 @@ static struct mark find_resumable(const struct partial *partial, void *block)
                           partial_verify(partial, beginning, note.mark, block, &ignored);
 
     close(fd);
+    *was_proved = is_sound && note.is_proved;
     return is_sound ? note.mark : beginning;
 }
 
-bool partial_prepare(struct partial *partial, void *block, struct mark *start, struct error *error)
+bool partial_prepare(struct partial *partial, struct mark start, struct error *error)
 {
     const off_t size = partial->original.st_size;
 
-    *start = partial->is_taken_over ? find_resumable(partial, block) : (struct mark){0};
-    if (partial->is_taken_over && ftruncate(partial->fd, (off_t)start->offset) != 0)
+    if (partial->is_taken_over && ftruncate(partial->fd, (off_t)start.offset) != 0)
         return error_set(error, "cannot write: %s", strerror(errno));
     /* A file that cannot fit should not first cross the network. Not every file system can say. */
     if (size > (off_t)BLOCK_BYTES && fallocate(partial->fd, FALLOC_FL_KEEP_SIZE, 0, size) != 0 &&
@@ -215,8 +237,7 @@ bool partial_verify(const struct partial *partial, struct mark start, struct mar
                     struct error *error)
 {
     while (start.offset < end.offset) {
-        const uint64_t left_bytes = end.offset - start.offset;
-        const size_t bytes = left_bytes < BLOCK_BYTES ? left_bytes : BLOCK_BYTES;
+        const size_t bytes = block_bytes(start.offset, end.offset);
 
         for (size_t filled = 0; filled < bytes;) {
             const ssize_t count = pread(partial->fd, (char *)block + filled, bytes - filled,
@@ -236,7 +257,7 @@ bool partial_verify(const struct partial *partial, struct mark start, struct mar
 void partial_note(struct partial *partial, struct mark mark)
 {
     const struct own_name name = own_name(partial, "note");
-    const struct note note = {version_of(&partial->original), mark};
+    const struct note note = {version_of(&partial->original), partial->is_proved, mark};
 
     if (partial->note_fd < 0) {
         unlinkat(partial->folder->fd, name.text, 0);
@@ -247,16 +268,34 @@ void partial_note(struct partial *partial, struct mark mark)
         remove_note(partial);
 }
 
-bool partial_name(struct partial *partial, struct error *error)
+/* A run that passed this one while it was stopped may have named a copy of a later version. */
+static bool check_not_overtaken(const struct partial *partial, const struct origin *origin,
+                                struct error *error)
 {
+    struct stat status;
+
+    if (fstatat(partial->folder->fd, partial->name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        status.st_ino == partial->replaced_inode)
+        return true;
+    if (fstatat(origin->fd, partial->path, &status, 0) != 0)
+        return error_set(error, "cannot open: %s", strerror(errno));
+    return version_check(&status, &partial->original, error);
+}
+
+bool partial_name(struct partial *partial, const struct origin *origin, struct error *error)
+{
+    const struct permissions *permissions = &partial->permissions;
     const int folder_fd = partial->folder->fd;
 
     remove_note(partial);
+    if (!check_not_overtaken(partial, origin, error))
+        return false;
     if (renameat(folder_fd, own_name(partial, "part").text, folder_fd, partial->name) != 0)
         return error_set(error, "cannot give its copy that name: %s", strerror(errno));
     partial->is_named = true;
     /* Only now, so that a killed run leaves nothing that the next may not write to. */
-    if (partial->is_taken_over || (partial->mode & OWNER_ACCESS) != OWNER_ACCESS)
-        fchmod(partial->fd, partial->mode);
+    if (partial->is_taken_over || !permissions_are_initial(permissions) ||
+        (permissions_initial(permissions) & OWNER_ACCESS) != OWNER_ACCESS)
+        permissions_grant(permissions, partial->fd);
     return true;
 }

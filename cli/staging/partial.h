@@ -1,6 +1,7 @@
 /*
  * A copy that is not yet whole. It lies beside its final place as ".tactus-HASH.part", where HASH
- * is that of its final name, and is locked against other runs.
+ * is that of its final name and a slot, and is locked against other runs. The slot is 0 unless the
+ * partials in those before it belong to runs that are stuck, or to other users.
  *
  * Beside a long one, ".tactus-HASH.note" says how much of it is on disk, and of which version of
  * the source. The next run believes that only as far as the bytes bear it out.
@@ -20,14 +21,22 @@ struct mark {
     uint64_t digest;
 };
 
+/* Of the block that starts at `offset`, in a file that ends at `end`. */
+static inline size_t block_bytes(uint64_t offset, uint64_t end)
+{
+    return end - offset < BLOCK_BYTES ? end - offset : BLOCK_BYTES;
+}
+
 void mark_advance(struct mark *mark, const void *block, size_t bytes);
 
 struct partial {
     struct folder *folder;
     const char *name;     /* the final one; the end of `path` */
     struct stat original; /* as it was when the copy began */
-    mode_t mode;          /* that it is to have */
-    uint64_t name_hash;
+    bool is_proved;       /* so far, it holds what that version does for certain */
+    struct permissions permissions;
+    ino_t replaced_inode; /* that had the final name when the copy began, or 0 */
+    unsigned slot;
     int fd;
     int note_fd;
     bool is_taken_over; /* from an earlier run, so it may have a note */
@@ -40,7 +49,7 @@ bool partial_owns_name(const char *name);
 
 /* Holds the folder. Nothing is made on disk until partial_claim(). */
 struct partial *partial_create(struct folder *folder, const char *path, const struct stat *original,
-                               mode_t mode);
+                               const struct permissions *permissions, ino_t replaced_inode);
 
 /* Removes it from the disk too, unless it has been named. */
 void partial_destroy(struct partial *partial);
@@ -51,11 +60,23 @@ enum partial_claim {
     PARTIAL_FAILED,
 };
 
-/* Opens and locks it. If it `waits` for another's lock, the caller must hold no other partial. */
-enum partial_claim partial_claim(struct partial *partial, bool waits, struct error *error);
+/*
+ * Opens and locks it, in its slot or a later one. Where the file system has no locks, one that
+ * exists is busy until the caller `holds_no_other`.
+ */
+enum partial_claim partial_claim(struct partial *partial, bool holds_no_other, struct error *error);
 
-/* Cuts it back to what an earlier run left sound, and makes room for the rest. */
-bool partial_prepare(struct partial *partial, void *block, struct mark *start, struct error *error);
+/* Opens for reading what another run has in its slot; -1 where there is nothing. */
+int partial_open_held(const struct partial *partial);
+
+/* Removes what a run that was passed, and then killed, left of a file that needs no copying. */
+void partial_sweep(struct folder *folder, const char *path, const struct stat *original);
+
+/* How far an earlier run's note is borne out by the partial's bytes. */
+struct mark partial_find_resumable(const struct partial *partial, void *block, bool *was_proved);
+
+/* Cuts it back to `start`, and makes room for the rest. */
+bool partial_prepare(struct partial *partial, struct mark start, struct error *error);
 
 /* Reads it from `start` to `end`, and checks that it is what was written. */
 bool partial_verify(const struct partial *partial, struct mark start, struct mark end, void *block,
@@ -65,4 +86,4 @@ bool partial_verify(const struct partial *partial, struct mark start, struct mar
 void partial_note(struct partial *partial, struct mark mark);
 
 /* Gives it its final name, in place of any file or link that has it. */
-bool partial_name(struct partial *partial, struct error *error);
+bool partial_name(struct partial *partial, const struct origin *origin, struct error *error);

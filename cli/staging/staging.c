@@ -1,8 +1,8 @@
 #include "cli/staging/staging.h"
 
-#include "cli/staging/copier.h"
+#include "cli/staging/existing.h"
 #include "cli/staging/list.h"
-#include "common/base/array.h"
+#include "cli/staging/waiter.h"
 #include "common/base/clock.h"
 
 #include <errno.h>
@@ -16,45 +16,20 @@ struct staging {
     struct staging_tally *tally;
     struct origin origin;
     struct source list; /* open at its start where `list.path` is set */
+    struct guard guard;
     struct destination destination;
     struct copier copier;
-    mode_t umask;
+    struct examiner examiner;
+    struct waiter waiter;
 };
-
-/* Whether the copy's time is the original's, as finely as its file system keeps times. */
-static bool has_time_of(struct timespec copy, struct timespec original)
-{
-    static const long ticks_ns[] = {1, 100, MICROSECOND_NS, MILLISECOND_NS, SECOND_NS};
-
-    for (size_t i = 0; i < COUNT_OF(ticks_ns); i++) {
-        if (copy.tv_nsec == original.tv_nsec - original.tv_nsec % ticks_ns[i])
-            return copy.tv_sec == original.tv_sec;
-    }
-    return false;
-}
-
-static bool is_current(int folder_fd, const char *name, const struct stat *original)
-{
-    struct stat copy;
-
-    return fstatat(folder_fd, name, &copy, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(copy.st_mode) &&
-           copy.st_size == original->st_size && has_time_of(copy.st_mtim, original->st_mtim);
-}
 
 static void plan_path(void *context, const char *path)
 {
     struct staging *staging = context;
     struct stat original;
 
-    if (fstatat(staging->origin.fd, path, &original, 0) == 0 && S_ISREG(original.st_mode) &&
-        !is_current(staging->destination.fd, path, &original))
-        staging->tally->planned_bytes += (uint64_t)original.st_size;
-}
-
-/* The pass that copies will meet the same fault. */
-static void plan_fault(void *context, const char *path, const char *reason)
-{
-    (void)context, (void)path, (void)reason;
+    if (fstatat(staging->origin.fd, path, &original, 0) == 0 && S_ISREG(original.st_mode))
+        existing_plan(&staging->examiner, path, &original);
 }
 
 static void note_fault(void *context, const char *path, const char *reason)
@@ -75,75 +50,81 @@ static void note_result(void *context, const struct partial *partial)
         note_fault(staging, partial->path, partial->commit_fault.text);
 }
 
-/* The file may be under way already: twice in a list, or in another run. That copy will do. */
-static bool claim_and_copy(struct staging *staging, int original_fd, struct partial *partial,
+/* One turn at a path. It takes another where the file was under way already. */
+struct attempt {
+    const char *path;
+    bool has_waited;
+    bool is_to_repeat;
+};
+
+/* Twice in a list, or in another run: that copy may do, once it is finished. */
+static bool claim_and_copy(struct staging *staging, struct attempt *attempt,
+                           const struct original *original, struct partial *partial,
                            struct error *error)
 {
-    enum partial_claim claim = partial_claim(partial, false, error);
-    bool is_done = false;
+    enum partial_claim claim;
 
-    while (claim == PARTIAL_BUSY && !is_done) {
+    while ((claim = partial_claim(partial, attempt->has_waited, error)) == PARTIAL_BUSY &&
+           partial->slot < staging->waiter.min_slot)
+        partial->slot++;
+    if (claim == PARTIAL_CLAIMED)
+        return copier_copy(&staging->copier, original, partial, error);
+    if (claim == PARTIAL_BUSY) {
+        /* Holding nothing, two runs cannot wait for each other. */
         committer_drain(staging->copier.committer);
-        claim = partial_claim(partial, true, error);
-        is_done = is_current(partial->folder->fd, partial->name, &partial->original);
+        waiter_wait(&staging->waiter, partial);
+        attempt->has_waited = attempt->is_to_repeat = true;
     }
-    if (claim == PARTIAL_CLAIMED && !is_done)
-        return copier_copy(&staging->copier, original_fd, partial, error);
-    staging->tally->current_files += is_done;
     partial_destroy(partial);
-    return is_done;
+    return claim == PARTIAL_BUSY;
 }
 
-static bool copy_opened(struct staging *staging, int original_fd, const char *path,
-                        struct folder *folder, struct error *error)
+static bool copy_file(struct staging *staging, struct attempt *attempt, struct folder *folder,
+                      const struct existing *existing, struct error *error)
 {
-    struct stat original;
+    struct original original;
 
-    if (fstat(original_fd, &original) != 0)
-        return error_set(error, "cannot read: %s", strerror(errno));
-    if (!S_ISREG(original.st_mode))
-        return error_set(error, "it changed while it was being copied");
+    if (!copier_open(&staging->copier, &staging->origin, attempt->path, &original, error))
+        return false;
 
+    const struct permissions permissions =
+        destination_permissions(&staging->destination, folder, attempt->path, &original.status);
     struct partial *partial =
-        partial_create(folder, path, &original, original.st_mode & ACCESSPERMS & ~staging->umask);
+        partial_create(folder, attempt->path, &original.status, &permissions, existing->inode);
+    const bool is_under_way = partial ? claim_and_copy(staging, attempt, &original, partial, error)
+                                      : error_no_memory(error);
 
-    return partial ? claim_and_copy(staging, original_fd, partial, error) : error_no_memory(error);
+    close(original.fd);
+    return is_under_way;
 }
 
-static bool stage_file(struct staging *staging, const char *path, const struct stat *original,
-                       struct error *error)
+static bool stage_file(struct staging *staging, struct attempt *attempt,
+                       const struct stat *original, struct error *error)
 {
+    const char *path = attempt->path;
     const char *slash = strrchr(path, '/');
     struct folder *folder =
         destination_folder(&staging->destination, path, slash ? (size_t)(slash - path) : 0, error);
+    struct existing existing;
 
-    if (!folder)
+    if (!folder || !existing_examine(&staging->examiner, folder, path, original, &existing, error))
         return false;
-    if (is_current(folder->fd, slash ? slash + 1 : path, original)) {
-        staging->tally->current_files++;
-        return true;
-    }
-
-    /* It may have become a pipe meanwhile. */
-    const int fd = openat(staging->origin.fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
-    if (fd < 0)
-        return error_set(error, "cannot open: %s", strerror(errno));
-
-    const bool is_copied = copy_opened(staging, fd, path, folder, error);
-
-    close(fd);
-    return is_copied;
+    if (!existing.is_current)
+        return copy_file(staging, attempt, folder, &existing, error);
+    partial_sweep(folder, path, original);
+    staging->tally->current_files++;
+    return true;
 }
 
-static bool stage_entry(struct staging *staging, const char *path, struct error *error)
+static bool stage_entry(struct staging *staging, struct attempt *attempt, struct error *error)
 {
+    const char *path = attempt->path;
     struct stat original;
 
     if (fstatat(staging->origin.fd, path, &original, 0) != 0)
         return error_set(error, "cannot open: %s", strerror(errno));
     if (S_ISREG(original.st_mode))
-        return stage_file(staging, path, &original, error);
+        return stage_file(staging, attempt, &original, error);
     if (!S_ISDIR(original.st_mode))
         return error_set(error, "it is neither a file nor a folder");
     staging->tally->listed_folders += staging->options->list != NULL;
@@ -153,10 +134,14 @@ static bool stage_entry(struct staging *staging, const char *path, struct error 
 static void stage_path(void *context, const char *path)
 {
     struct staging *staging = context;
+    struct attempt attempt = {.path = path};
     struct error error;
 
-    if (!stage_entry(staging, path, &error))
-        note_fault(staging, path, error.text);
+    do {
+        attempt.is_to_repeat = false;
+        if (!stage_entry(staging, &attempt, &error))
+            note_fault(staging, path, error.text);
+    } while (attempt.is_to_repeat);
     committer_tend(staging->copier.committer);
     staging->options->on_progress(staging->options->context, staging->tally);
 }
@@ -194,16 +179,13 @@ static bool copy_all(struct staging *staging, struct error *error)
     copier->committer = committer_create(&committing, error);
     if (!copier->committer)
         return false;
-    copier->transfer = tactus_transfer_begin(
-        options->peer, options->direction, staging->tally->planned_bytes,
-        options->deadline_ns == NEVER_NS ? 0
-                                         : clock_later(options->deadline_ns - clock_now_ns(), 1));
+    pacer_begin(&copier->pacer);
 
     const bool is_visited =
         visit_all(staging, &(struct visitor){staging, stage_path, note_fault}, error);
     const bool is_committed = committer_finish(copier->committer, is_visited ? error : &later);
 
-    tactus_transfer_finish(copier->transfer);
+    pacer_finish(&copier->pacer);
     return is_visited && is_committed;
 }
 
@@ -214,12 +196,12 @@ static bool run_opened(struct staging *staging, struct error *error)
     if (options->list && staging->origin.sole_name)
         return error_set(error, "%s: with a list, the source must be a folder", options->source);
     if (!open_list(staging, error) ||
-        !destination_open(&staging->destination, options->destination, &staging->origin, error))
+        !destination_open(&staging->destination, options->destination, &staging->guard, error))
         return false;
 
     const bool is_done =
         (options->deadline_ns == NEVER_NS ||
-         visit_all(staging, &(struct visitor){staging, plan_path, plan_fault}, error)) &&
+         visit_all(staging, &(struct visitor){staging, plan_path, visitor_ignore_fault}, error)) &&
         copy_all(staging, error);
 
     destination_close(&staging->destination);
@@ -229,23 +211,30 @@ static bool run_opened(struct staging *staging, struct error *error)
 bool staging_run(const struct staging_options *options, struct staging_tally *tally,
                  struct error *error)
 {
-    struct staging staging = {.options = options,
-                              .tally = tally,
-                              .copier = {.options = options, .tally = tally},
-                              .umask = umask(0)};
+    struct staging staging = {
+        .options = options,
+        .tally = tally,
+        .copier = {.pacer = {.options = options, .tally = tally}, .kind = FILESYSTEM_OTHER},
+        .examiner = {.copier = &staging.copier, .destination = &staging.destination},
+        .waiter = {.options = options},
+    };
 
-    umask(staging.umask);
     *tally = (struct staging_tally){0};
     if (!origin_open(&staging.origin, options->source, error))
         return false;
+    guard_init(&staging.guard, &staging.origin, options->list);
     staging.copier.block = malloc(BLOCK_BYTES);
+    staging.examiner.block = malloc(BLOCK_BYTES);
 
-    const bool is_done =
-        staging.copier.block ? run_opened(&staging, error) : error_no_memory(error);
+    const bool is_done = staging.copier.block && staging.examiner.block
+                             ? run_opened(&staging, error)
+                             : error_no_memory(error);
 
     if (staging.list.path)
         source_close(&staging.list);
+    free(staging.examiner.block);
     free(staging.copier.block);
+    guard_release(&staging.guard);
     origin_close(&staging.origin);
     return is_done;
 }

@@ -75,10 +75,10 @@ TEST_F(Stage, NamesACopyWhileItPassesOverOthers)
 {
     int calls = 0;
 
-    fill({{"old", "1"}});
+    fill({{"old", ""}});
     ASSERT_EQ(stage().status, 0);
     fill({{"new", ""}});
-    // An empty file, like one that is up to date, makes one call.
+    // An empty file makes one call.
     const auto watch = [&](uint64_t) {
         if (++calls == 1)
             usleep(260000); // a batch is then due by its age
@@ -91,7 +91,7 @@ TEST_F(Stage, NamesACopyWhileItPassesOverOthers)
 
 TEST_F(Stage, AFullDiskGetsOnlyWholeFiles)
 {
-    if (run({"unshare", "-rm", "true"}).status != 0)
+    if (!can_mount())
         SKIP_OUTSIDE_CI("cannot make a mount namespace");
     fill({{"large", large}, {"medium", noise(kBlock)}, {"small", "1"}});
     std::filesystem::create_directories(copy);
@@ -171,12 +171,12 @@ TEST_F(Stage, NeverWritesThroughALinkInTheDestination)
     EXPECT_EQ(tree(copy), (Tree{{"file", "2"}}));
 }
 
-TEST_F(Stage, PlansForADeadlineByWhatIsLeftToCopy)
+TEST_F(Stage, PlansForADeadlineByWhatIsLeftToCopyOrCompare)
 {
     fill({{"done", "1"}});
     ASSERT_EQ(stage().status, 0);
     fill({{"a/b", "22"}, {"c", "4444"}});
-    EXPECT_EQ(stage_here([](uint64_t) {}, nullptr, clock_now_ns() + SECOND_NS).planned_bytes, 6u);
+    EXPECT_EQ(stage_here([](uint64_t) {}, nullptr, clock_now_ns() + SECOND_NS).planned_bytes, 7u);
     EXPECT_THAT(stage({"--by", "1ns"}).err, HasSubstr("after the deadline"));
 }
 

@@ -32,3 +32,99 @@ TEST_F(Stage, RefusesToCopyOneFileOntoItself)
     }
     EXPECT_TRUE(std::filesystem::is_symlink(source));
 }
+
+TEST_F(Stage, NeverWritesInTheSourceThroughAMount)
+{
+    const Tree files = {{"file", "1"}, {"in ner/file", "22"}, {"sub/file", "333"}};
+
+    if (!can_mount())
+        SKIP_OUTSIDE_CI("cannot make a mount namespace");
+    fill(files);
+    std::filesystem::create_directories(copy + "/sub");
+    for (const char *script :
+         {"mount --bind 'source/in ner' deep/copy", "mount --bind 'source/in ner' deep",
+          "mount --bind 'source/in ner' deep/copy/sub"}) {
+        for (const Words &flags :
+             {Words{}, Words{"--list", scratch.write("list", "file\nsub/file\n")}}) {
+            const Outcome outcome = stage_after_mounting(script, flags);
+
+            EXPECT_EQ(outcome.status, 1) << script;
+            EXPECT_THAT(outcome.err, HasSubstr(" in the source")) << script;
+            EXPECT_EQ(tree(source), files) << script;
+        }
+    }
+}
+
+TEST_F(Stage, NeverChangesWhatIsMountedInTheSource)
+{
+    if (!can_mount())
+        SKIP_OUTSIDE_CI("cannot make a mount namespace");
+    fill({{"sub/file", "1"}, {"point/hidden", ""}, {"stub", ""}});
+    const std::string mounted = scratch.write("deep/copy/sub/file", "22");
+
+    chmod((source + "/sub/file").c_str(), 0600);
+    for (const char *script :
+         {"mount --bind deep source/point", "mount --bind deep/copy source/point",
+          "mount --bind deep/copy/sub source/point",
+          "mount --bind deep/copy/sub/file source/stub"}) {
+        EXPECT_EQ(stage_after_mounting(script).status, 1) << script;
+        EXPECT_EQ(read_file(mounted), "22") << script;
+        EXPECT_EQ(mode_of(mounted), 0644u) << script;
+    }
+}
+
+TEST_F(Stage, CopiesBetweenMountsThatDoNotOverlap)
+{
+    if (!can_mount())
+        SKIP_OUTSIDE_CI("cannot make a mount namespace");
+    fill({{"sub/file", "1"}});
+    scratch.write("source 2/sub/file", "old");
+    std::filesystem::create_directories(copy);
+    EXPECT_EQ(stage_after_mounting("mount --bind source source; mount --bind 'source 2' deep/copy")
+                  .status,
+              0);
+    EXPECT_EQ(tree(scratch.path("source 2")), tree(source));
+}
+
+TEST_F(Stage, NeverReplacesWhatALinkInTheSourceLeadsToOrThrough)
+{
+    fill({{"file", "1"}, {"hop", "2"}, {"sub/file", "3"}, {"free", "4"}});
+    scratch.write("deep/copy/free", "old");
+    std::filesystem::create_symlink(scratch.write("deep/copy/file", "55"), source + "/to file");
+    std::filesystem::create_symlink(scratch.write("outside", "66"), copy + "/hop");
+    std::filesystem::create_symlink("../deep/copy/hop", source + "/to hop");
+    scratch.write("deep/copy/sub/file", "77");
+    std::filesystem::create_symlink(copy + "/sub", source + "/to sub");
+    const Tree before = tree(source);
+    const std::string list =
+        scratch.write("list", "file\nhop\nsub/file\nfree\nto file\nto hop\nto sub/file\n");
+
+    for (const Outcome &outcome :
+         {stage(), stage({"--list", list}),
+          stage({"--list", "-"}, {"sh", "-c", R"(cat "$0" | "$@")", list})}) {
+        EXPECT_EQ(outcome.status, 1);
+        EXPECT_THAT(outcome.err, HasSubstr("hop was not copied: a link or a mount in the source"));
+    }
+    EXPECT_EQ(tree(source), before);
+    EXPECT_EQ(read_file(source + "/to sub/file"), "77");
+    EXPECT_EQ(read_file(copy + "/free"), "4");
+}
+
+TEST_F(Stage, NeverChangesASourceThroughAHardLink)
+{
+    const Tree files = {{"a", large}, {"b", noise(2 * kBlock)}, {"open", "1"}, {"shut", "1"}};
+
+    fill(files);
+    chmod((source + "/shut").c_str(), 0600);
+    std::filesystem::last_write_time(source + "/shut",
+                                     std::filesystem::last_write_time(source + "/open"));
+    std::filesystem::create_directories(copy);
+    for (const auto &[from, to] : Tree{{"/a", "/b"}, {"/b", "/a"}, {"/open", "/shut"}})
+        std::filesystem::create_hard_link(source + from, copy + to);
+
+    EXPECT_EQ(stage().status, 0);
+    EXPECT_TRUE(tree(source) == files);
+    EXPECT_TRUE(tree(copy) == files);
+    EXPECT_EQ(mode_of(source + "/open"), 0644u);
+    EXPECT_EQ(mode_of(copy + "/shut"), 0600u);
+}

@@ -29,6 +29,11 @@ protected:
     using Tree = std::map<std::string, std::string>;
     using Words = std::vector<std::string>;
 
+    ~Stage() override
+    {
+        umask(umask_before);
+    }
+
     static constexpr size_t kBlock = 1 << 20;
 
     static std::string noise(size_t bytes)
@@ -82,8 +87,13 @@ protected:
     staging_tally stage_here(const std::function<void(uint64_t)> &meddle,
                              const char *list = nullptr, int64_t deadline_ns = NEVER_NS)
     {
-        staging_options options = {source.c_str(), copy.c_str(), list, nullptr,
-                                   TACTUS_READ,    deadline_ns,  this};
+        staging_options options = {.source = source.c_str(),
+                                   .destination = copy.c_str(),
+                                   .list = list,
+                                   .direction = TACTUS_READ,
+                                   .deadline_ns = deadline_ns,
+                                   .patience_ns = patience_ns,
+                                   .context = this};
         staging_tally tally;
         struct error error;
 
@@ -93,6 +103,9 @@ protected:
         };
         options.on_progress = [](void *self, const staging_tally *now) {
             static_cast<Stage *>(self)->meddler(now->moved_bytes);
+        };
+        options.on_wait = [](void *self, const staging_wait *wait) {
+            static_cast<Stage *>(self)->holders.emplace_back(wait->pid, wait->state);
         };
         EXPECT_TRUE(staging_run(&options, &tally, &error)) << error.text;
         return tally;
@@ -131,6 +144,31 @@ protected:
         EXPECT_EXIT(stage_here(die), testing::KilledBySignal(SIGKILL), "");
     }
 
+    // Stages in a mount namespace, after a script that runs in the scratch folder.
+    Outcome stage_after_mounting(const std::string &script, const Words &flags = {}) const
+    {
+        return stage(flags, {"unshare", "-rm", "sh", "-ec",
+                             "cd \"$0\"; " + script + "; exec \"$@\"", scratch.path()});
+    }
+
+    static bool can_mount()
+    {
+        return run({"unshare", "-rm", "true"}).status == 0;
+    }
+
+    static struct stat status_of(const std::string &path)
+    {
+        struct stat status = {};
+
+        EXPECT_EQ(stat(path.c_str(), &status), 0) << path;
+        return status;
+    }
+
+    static mode_t mode_of(const std::string &path)
+    {
+        return status_of(path).st_mode & ALLPERMS;
+    }
+
     static void scribble(const std::string &path)
     {
         std::fstream(path, std::ios::in | std::ios::out) << "scribble";
@@ -140,8 +178,11 @@ protected:
     std::string source = scratch.path("source");
     std::string copy = scratch.path("deep/copy");
     const std::string large = noise(4 * kBlock + 5);
+    int64_t patience_ns = NEVER_NS;
     Words faults;
+    std::vector<std::pair<pid_t, holder_state>> holders;
 
 private:
+    const mode_t umask_before = umask(022);
     std::function<void(uint64_t)> meddler;
 };

@@ -1,0 +1,22 @@
+/*
+ * Whether a file lies in a folder, though another mount leads to it. The path to a bind mount does
+ * not tell what it shows; the kernel's table of mounts does.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct mounts {
+    int folder_fd;
+    struct mount *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* The descriptor, which may also be a file's, must outlive them. Nothing is read yet. */
+void mounts_init(struct mounts *mounts, int folder_fd);
+void mounts_release(struct mounts *mounts);
+
+/* Whether a path in the folder leads to the open file, through no link. False without /proc. */
+bool mounts_folder_holds(struct mounts *mounts, int fd);
