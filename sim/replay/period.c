@@ -9,8 +9,19 @@
 /* A period is believed when it is seen so many times over. */
 #define LEAST_REPEATS 3
 
-/* Pairs compared for each candidate period, spread over the lane. */
+/* Pairs compared for a candidate period, spread over the lane. */
 #define MOST_PAIRS 8192
+
+/*
+ * To compare so many for every length would take quadratic time. So each round tries all lengths
+ * on a few collectives, the witnesses, and measures only the best. Where the best so far fits worst
+ * in each stretch of the lane gives the next round more witnesses: those are what a true period
+ * explains and a near one does not.
+ */
+#define ROUNDS 3
+#define MEASURED_IN_A_ROUND 6
+#define STRETCHES 16
+#define MAX_WITNESSES (2 * STRETCHES * ROUNDS)
 
 /* Warm-up, evaluation and checkpoints may break the pattern of up to this part of the pairs. */
 #define MOST_UNLIKE 0.2
@@ -44,38 +55,123 @@ static double relative_difference(double a, double b)
     return a + b > 0 ? 2 * (a - b) / (a + b) : 0;
 }
 
+struct search {
+    const struct history_collective *const *lane;
+    size_t count;
+    size_t longest;        /* of the lengths */
+    double longest_gap_ns; /* no pause counts for more */
+    size_t best;
+    size_t witnesses[MAX_WITNESSES];
+    size_t witness_count;
+    double *misfits;   /* by length; NAN until it has been measured */
+    double *estimates; /* likewise, from the witnesses */
+};
+
+struct comparison {
+    double pairs;
+    double unlike;
+    double size_misfit;
+    double gap_misfit;
+    double gap_scale;
+};
+
+static void compare(const struct search *search, size_t a, size_t b, struct comparison *sums)
+{
+    const struct history_collective *const *lane = search->lane;
+    const double a_ns = fmin(gap_ns(lane, a), search->longest_gap_ns);
+    const double b_ns = fmin(gap_ns(lane, b), search->longest_gap_ns);
+    const double sizes = relative_difference((double)lane[a]->bytes, (double)lane[b]->bytes);
+
+    sums->pairs++;
+    sums->unlike += !are_alike(lane[a], lane[b]);
+    sums->size_misfit +=
+        lane[a]->pattern->kind == lane[b]->pattern->kind ? fmin(sizes * sizes, 1) : 1;
+    sums->gap_misfit += (a_ns - b_ns) * (a_ns - b_ns);
+    sums->gap_scale += (a_ns * a_ns + b_ns * b_ns) / 2;
+}
+
 /*
- * How unlike collectives are that are `length` apart: the mean square of the relative differences
- * of their sizes, and of their gaps with each weighed by its length. No pause counts for more than
- * `longest_gap_ns`.
+ * How unlike the pairs are: the mean square of the relative differences of their sizes, and of
+ * their gaps with each weighed by its length.
  */
-static double misfit(const struct history_collective *const *lane, size_t count, size_t length,
-                     double longest_gap_ns)
+static double misfit(const struct comparison *sums)
+{
+    return sums->size_misfit / sums->pairs + sums->gap_misfit / (sums->gap_scale + 1);
+}
+
+static void measure(struct search *search, size_t length)
 {
     /* Odd, so that it does not keep to the same places of the usual periods. */
-    const size_t stride = (count - length) / MOST_PAIRS | 1;
-    double pairs = 0;
-    double unlike = 0;
-    double size_misfit = 0;
-    double gap_misfit = 0;
-    double gap_scale = 1;
+    const size_t stride = (search->count - length) / MOST_PAIRS | 1;
+    struct comparison sums = {0};
 
-    for (size_t i = 1; i + length < count; i += stride) {
-        const double a_ns = fmin(gap_ns(lane, i), longest_gap_ns);
-        const double b_ns = fmin(gap_ns(lane, i + length), longest_gap_ns);
-        const double sizes =
-            relative_difference((double)lane[i]->bytes, (double)lane[i + length]->bytes);
+    if (!isnan(search->misfits[length]))
+        return;
+    for (size_t i = 1; i + length < search->count; i += stride)
+        compare(search, i, i + length, &sums);
+    search->misfits[length] = sums.unlike > MOST_UNLIKE * sums.pairs ? INFINITY : misfit(&sums);
+    if (search->misfits[length] < search->misfits[search->best])
+        search->best = length;
+}
 
-        pairs++;
-        unlike += !are_alike(lane[i], lane[i + length]);
-        size_misfit +=
-            lane[i]->pattern->kind == lane[i + length]->pattern->kind ? fmin(sizes * sizes, 1) : 1;
-        gap_misfit += (a_ns - b_ns) * (a_ns - b_ns);
-        gap_scale += (a_ns * a_ns + b_ns * b_ns) / 2;
+/* Either of the two may be the odd one. The gaps' differences weigh as in misfit(). */
+static void call_witnesses(struct search *search, size_t length)
+{
+    const size_t pair_count = search->count - length - 1;
+    struct comparison all = {0};
+
+    for (size_t i = 1; i <= pair_count; i++)
+        compare(search, i, i + length, &all);
+    for (size_t stretch = 0; stretch < STRETCHES; stretch++) {
+        size_t worst = 1 + stretch * pair_count / STRETCHES;
+        double worst_misfit = 0;
+
+        for (size_t i = worst; i < 1 + (stretch + 1) * pair_count / STRETCHES; i++) {
+            struct comparison one = {0};
+
+            compare(search, i, i + length, &one);
+            one.pairs = all.pairs;
+            one.gap_scale = all.gap_scale;
+            worst = misfit(&one) > worst_misfit ? i : worst;
+            worst_misfit = fmax(misfit(&one), worst_misfit);
+        }
+        search->witnesses[search->witness_count++] = worst;
+        search->witnesses[search->witness_count++] = worst + length;
     }
-    if (pairs == 0 || unlike > MOST_UNLIKE * pairs)
-        return INFINITY;
-    return size_misfit / pairs + gap_misfit / gap_scale;
+}
+
+static double estimate(const struct search *search, size_t length)
+{
+    struct comparison sums = {0};
+
+    for (size_t i = 0; i < search->witness_count; i++) {
+        const size_t witness = search->witnesses[i];
+
+        compare(search, witness,
+                witness + length < search->count ? witness + length : witness - length, &sums);
+    }
+    return misfit(&sums);
+}
+
+/* By chance a multiple of the period fits best, so its divisors are measured too. */
+static void measure_likeliest(struct search *search)
+{
+    for (size_t length = 1; length <= search->longest; length++)
+        search->estimates[length] = estimate(search, length);
+    for (size_t i = 0; i < MEASURED_IN_A_ROUND; i++) {
+        size_t likeliest = 0;
+
+        for (size_t length = 1; length <= search->longest; length++) {
+            if (isnan(search->misfits[length]) &&
+                (likeliest == 0 || search->estimates[length] < search->estimates[likeliest]))
+                likeliest = length;
+        }
+        measure(search, likeliest);
+    }
+    for (size_t length = 1, best = search->best; length < best; length++) {
+        if (best % length == 0)
+            measure(search, length);
+    }
 }
 
 /* The longest gap that occurs LEAST_REPEATS - 1 times: a longer one belongs to no period. */
@@ -108,18 +204,28 @@ static struct period longest_stretch(const struct history_collective *const *lan
 
 struct period period_find(const struct history_collective *const *lane, size_t count)
 {
-    const size_t longest =
-        count / LEAST_REPEATS < LONGEST_PERIOD ? count / LEAST_REPEATS : LONGEST_PERIOD;
-    const double longest_gap_ns = longest_recurring_gap_ns(lane, count);
     double misfits[LONGEST_PERIOD + 1];
-    double best = INFINITY;
+    double estimates[LONGEST_PERIOD + 1];
+    struct search search = {
+        .lane = lane,
+        .count = count,
+        .longest = count / LEAST_REPEATS < LONGEST_PERIOD ? count / LEAST_REPEATS : LONGEST_PERIOD,
+        .longest_gap_ns = longest_recurring_gap_ns(lane, count),
+        .misfits = misfits,
+        .estimates = estimates,
+    };
 
-    for (size_t length = 1; length <= longest; length++) {
-        misfits[length] = misfit(lane, count, length, longest_gap_ns);
-        best = fmin(best, misfits[length]);
+    misfits[0] = INFINITY; /* the best until there is one */
+    for (size_t length = 1; length <= search.longest; length++)
+        misfits[length] = NAN;
+    for (size_t length = 1; length <= search.longest && length <= MEASURED_IN_A_ROUND; length++)
+        measure(&search, length);
+    for (size_t round = 0; round < ROUNDS && search.longest > MEASURED_IN_A_ROUND; round++) {
+        call_witnesses(&search, search.best > 0 ? search.best : round + 1);
+        measure_likeliest(&search);
     }
-    for (size_t length = 1; isfinite(best) && length <= longest; length++) {
-        if (misfits[length] <= MISFIT_FACTOR * best + MISFIT_MARGIN)
+    for (size_t length = 1; length <= search.best; length++) {
+        if (misfits[length] <= MISFIT_FACTOR * misfits[search.best] + MISFIT_MARGIN)
             return longest_stretch(lane, count, length);
     }
     return (struct period){0};
