@@ -77,14 +77,18 @@ static void write_rate(const char *before, double bps, FILE *stream)
 
 static void write_rival(const struct explanation_cause *cause, FILE *stream)
 {
+    const bool is_transfer = cause_from_name(cause->cause) == CAUSE_TRANSFER;
+
     if (cause->nominal_bps == 0) {
-        fputs("Other jobs, each of which cost less, were sending over its links", stream);
+        fprintf(stream, "Other %s, each of which cost less, were sending over its links",
+                is_transfer ? "transfers" : "jobs");
         return;
     }
     if (*cause->job)
-        fprintf(stream, "Job %s (tenant %s)", cause->job, cause->tenant);
+        fprintf(stream, "%s %s (tenant %s)", is_transfer ? "A transfer of job" : "Job", cause->job,
+                cause->tenant);
     else
-        fputs("Another job", stream);
+        fputs(is_transfer ? "A transfer" : "Another job", stream);
     fputs(cause->is_guess ? " may have been hashed onto " : " was sending over ", stream);
     write_links(cause, cause->is_guess ? "or" : "and", stream);
 }
@@ -103,18 +107,19 @@ static void write_slow_link(const struct explanation_cause *cause, FILE *stream)
 
 static void write_suspect(const struct explanation_cause *cause, FILE *stream)
 {
-    fputs("No collective or outside traffic accounts for this. A link may be degraded: ", stream);
+    fputs("No collective, transfer or outside traffic accounts for this. A link may be degraded: ",
+          stream);
     write_links(cause, "or", stream);
     write_rate(" carried only ", cause->rate_bps, stream);
     write_rate(" of ", cause->nominal_bps, stream);
-    fputs(". A slow host, a transfer, or traffic that no counter shows would look the same",
-          stream);
+    fputs(". A slow host, or traffic that no counter shows, would look the same", stream);
 }
 
 static void write_cause(const struct explanation_cause *cause, FILE *stream)
 {
     switch (cause_from_name(cause->cause)) {
     case CAUSE_JOB:
+    case CAUSE_TRANSFER:
         write_rival(cause, stream);
         break;
     case CAUSE_OUTSIDE:
@@ -134,8 +139,8 @@ static void write_cause(const struct explanation_cause *cause, FILE *stream)
         write_rate(" to ", cause->rate_bps, stream);
         break;
     case CAUSE_PACING:
-        fputs("Tactus held it for longer than other collectives are known to have needed, perhaps "
-              "for a transfer with a deadline",
+        fputs("Tactus held it for longer than other collectives and transfers are known to have "
+              "needed",
               stream);
         break;
     case CAUSE_OWN:

@@ -112,6 +112,12 @@ struct report_event {
 };
 
 /*
+ * A transfer counts payload, and nobody says what carries it. This is TCP in frames of 1,500 bytes.
+ * To assume more would build a queue in every gap, and let headers pass for outside traffic.
+ */
+#define TRANSFER_GOODPUT 0.95
+
+/*
  * Makes a member of one rank a transfer, and says how it stands. Sent with the member, and then as
  * often as a collective's progress. It ends when the member leaves.
  */
@@ -248,6 +254,7 @@ struct request {
     int64_t max_age_ns;
     const char *tenant; /* why: whose `job`; "" for anyone's */
     int64_t at_unix_ns; /* why: the middle of the time in question; 0 for the job's latest */
+    int64_t ago_ns;     /* why: if not 0, the same by the scheduler's own count of time */
 };
 
 struct verdict {

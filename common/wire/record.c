@@ -14,7 +14,8 @@
 static const uint8_t blank_head[RECORD_HEAD_BYTES] = RECORD_BLANK_HEAD;
 
 SCHEMA(record_start, FIELD(record_start, unix_ns), FIELD(record_start, policy),
-       FIELD(record_start, sprays));
+       FIELD(record_start, sprays), FIELD(record_start, origin_ns),
+       FIELD(record_start, last_suffix));
 
 SCHEMA(record_cable, FIELD(record_cable, from), FIELD(record_cable, to),
        FIELD(record_cable, from_host), FIELD(record_cable, to_host), FIELD(record_cable, port),
@@ -27,7 +28,7 @@ SCHEMA(record_pattern, FIELD(record_pattern, pattern), FIELD(record_pattern, job
        FIELD(record_pattern, tenant), FIELD(record_pattern, weight),
        FIELD(record_pattern, communicator), FIELD(record_pattern, sender),
        FIELD(record_pattern, size), FIELD(record_pattern, kind), FIELD(record_pattern, goodput),
-       LIST(record_pattern, flows, flow_count, record_flow));
+       LIST(record_pattern, flows, flow_count, record_flow), FIELD(record_pattern, job_run));
 
 SCHEMA(record_collective, FIELD(record_collective, pattern), FIELD(record_collective, bytes),
        FIELD(record_collective, ready_ns), FIELD(record_collective, done_ns),
@@ -38,15 +39,22 @@ SCHEMA(record_link, FIELD(record_link, link), FIELD(record_link, from_ns),
        FIELD(record_link, to_ns), FIELD(record_link, capacity_bps), FIELD(record_link, is_down),
        FIELD(record_link, outside_bps));
 
-SCHEMA(record_clock, FIELD(record_clock, time_ns));
+SCHEMA(record_clock, FIELD(record_clock, time_ns), FIELD(record_clock, unix_ns));
+
+SCHEMA(record_transfer, FIELD(record_transfer, transfer), FIELD(record_transfer, job),
+       FIELD(record_transfer, tenant), FIELD(record_transfer, host), FIELD(record_transfer, peer),
+       FIELD(record_transfer, is_write), FIELD(record_transfer, bytes),
+       FIELD(record_transfer, from_ns), FIELD(record_transfer, to_ns),
+       FIELD(record_transfer, due_ns));
 
 static const struct variant variants[] = {
-    [RECORD_START] = {"tactus-recording", &record_start_schema},
+    [RECORD_START] = {RECORD_START_TYPE, &record_start_schema},
     [RECORD_CABLE] = {"cable", &record_cable_schema},
     [RECORD_PATTERN] = {"pattern", &record_pattern_schema},
     [RECORD_COLLECTIVE] = {"collective", &record_collective_schema},
     [RECORD_LINK] = {"link", &record_link_schema},
     [RECORD_CLOCK] = {"clock", &record_clock_schema},
+    [RECORD_TRANSFER] = {"transfer", &record_transfer_schema},
 };
 
 static const struct family records = {RECORD_VERSION, variants, COUNT_OF(variants)};
@@ -111,6 +119,12 @@ static bool pattern_is_sound(const struct record_pattern *pattern)
            pattern->goodput <= 1;
 }
 
+static bool transfer_is_sound(const struct record_transfer *transfer)
+{
+    return name_is_valid(transfer->job) && name_is_valid(transfer->peer) &&
+           transfer->from_ns <= transfer->to_ns && transfer->bytes <= MESSAGE_MOST_BYTES;
+}
+
 static bool is_sound(const struct record *record)
 {
     const struct record_collective *collective = &record->as.collective;
@@ -121,6 +135,8 @@ static bool is_sound(const struct record *record)
                collective->bytes <= MESSAGE_MOST_BYTES;
     if (record->type == RECORD_LINK)
         return record->as.link.from_ns <= record->as.link.to_ns;
+    if (record->type == RECORD_TRANSFER)
+        return transfer_is_sound(&record->as.transfer);
     return record->type != RECORD_PATTERN || pattern_is_sound(&record->as.pattern);
 }
 

@@ -22,11 +22,15 @@
 /* A pattern that no collective has used for so long is recorded again, so readers may forget it. */
 #define RECORD_PATTERN_REST_NS (10 * SECOND_NS)
 
+#define RECORD_START_TYPE "tactus-recording"
+
 /* Begins each file, and each run of a scheduler that appends to one. */
 struct record_start {
     int64_t unix_ns; /* when the scheduler started; other times count from then */
     const char *policy;
     bool sprays;
+    int64_t origin_ns;    /* after a reload, the `unix_ns` of the same scheduler's first; else 0 */
+    uint64_t last_suffix; /* the highest that rotation had given a file before this one */
 };
 
 struct record_cable {
@@ -59,6 +63,7 @@ struct record_pattern {
     double goodput;
     const struct record_flow *flows;
     size_t flow_count;
+    uint64_t job_run; /* which run of its job, among all that the scheduler saw; 0 where unknown */
 };
 
 struct record_collective {
@@ -82,9 +87,27 @@ struct record_link {
     double outside_bps;
 };
 
-/* Tells a reader that keeps up with the scheduler that time has passed. Files have none. */
+/*
+ * Tells a reader that keeps up with the scheduler that time has passed. A file has one only where
+ * the wall clock has stepped.
+ */
 struct record_clock {
     int64_t time_ns;
+    int64_t unix_ns; /* what the wall clock was then set to; or 0 */
+};
+
+/* A stretch of a transfer, over which its rate was about even. */
+struct record_transfer {
+    uint64_t transfer; /* numbered along with the patterns */
+    const char *job;
+    const char *tenant;
+    const char *host;
+    const char *peer; /* which the fabric may lack */
+    bool is_write;    /* to the peer */
+    uint64_t bytes;
+    int64_t from_ns;
+    int64_t to_ns;
+    int64_t due_ns; /* its deadline, or 0 */
 };
 
 enum record_type {
@@ -94,6 +117,7 @@ enum record_type {
     RECORD_COLLECTIVE,
     RECORD_LINK,
     RECORD_CLOCK,
+    RECORD_TRANSFER,
 };
 
 struct record {
@@ -105,6 +129,7 @@ struct record {
         struct record_collective collective;
         struct record_link link;
         struct record_clock clock;
+        struct record_transfer transfer;
     } as;
 };
 

@@ -21,7 +21,7 @@ groups:
       - alert: TactusJobSlowedByNetwork
         expr: >
           sum without (cause) (rate(tactus_job_lost_seconds_total{
-            cause=~"job|outside_traffic|degraded_link"}[5m])) > 0.2
+            cause=~"job|transfer|outside_traffic|degraded_link"}[5m])) > 0.2
         for: 10m
         labels: {severity: info}
         annotations:

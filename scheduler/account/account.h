@@ -56,10 +56,21 @@ struct account_key {
     char tenant[NAME_BYTES];
 };
 
+/* So many runs of one name are told apart. The oldest beyond them count as one. */
+#define ACCOUNT_MAX_RUNS 16
+
+struct window {
+    int64_t first_second;
+    int64_t last_second;
+};
+
 struct account {
     struct account_key key;
     struct fair_entry share;
     int64_t last_second;
+    uint64_t job_run; /* the latest */
+    struct window runs[ACCOUNT_MAX_RUNS];
+    size_t run_count;
     struct sums total;
     struct slice slices[TIERS][ACCOUNT_SLICES]; /* rings */
 };

@@ -78,7 +78,7 @@ static void post(struct accountant *accountant, const struct books_page *page)
 static void judge_pattern(struct accountant *accountant, struct traffic_pattern *pattern,
                           int64_t before_ns)
 {
-    struct books_page page = {pattern->job, pattern->tenant, 0};
+    struct books_page page = {pattern->job, pattern->tenant, 0, pattern->job_run};
 
     for (; pattern->judged_count < pattern->span_count; pattern->judged_count++) {
         const struct span *span = &pattern->spans[pattern->judged_count];
@@ -90,7 +90,8 @@ static void judge_pattern(struct accountant *accountant, struct traffic_pattern 
             page.second = span->to_ns / SECOND_NS;
             traffic_measure(&accountant->traffic, pattern);
         }
-        blame_span(&accountant->traffic, pattern, span, &accountant->bill);
+        if (!pattern->is_transfer)
+            blame_span(&accountant->traffic, pattern, span, &accountant->bill);
     }
     post(accountant, &page);
 }
@@ -160,6 +161,10 @@ bool accountant_take(struct accountant *accountant, const struct record *record,
     case RECORD_LINK:
         traffic_add_trouble(traffic, &record->as.link, accountant->started_ns);
         advance(accountant, record->as.link.to_ns);
+        break;
+    case RECORD_TRANSFER:
+        traffic_add_transfer(traffic, &record->as.transfer, accountant->started_ns);
+        advance(accountant, record->as.transfer.to_ns);
         break;
     case RECORD_CLOCK:
         advance(accountant, record->as.clock.time_ns);

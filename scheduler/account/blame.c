@@ -90,7 +90,7 @@ static size_t first_span_after(const struct traffic_pattern *pattern, int64_t ti
 
 /*
  * A rival is taken to send evenly over each of its spans. But a job is held so that others may go
- * at full speed, and so those are taken to have done.
+ * at full speed, and so those are taken to have done. A transfer's spans follow its real rate.
  */
 static void watch_rival(const struct trial *trial, struct traffic_pattern *rival)
 {
@@ -100,7 +100,7 @@ static void watch_rival(const struct trial *trial, struct traffic_pattern *rival
     const double duty = own->busy_s / length_s;
 
     rival->visit = trial->bill->visit;
-    rival->is_own = strcmp(rival->job, trial->pattern->job) == 0 &&
+    rival->is_own = !rival->is_transfer && strcmp(rival->job, trial->pattern->job) == 0 &&
                     strcmp(rival->tenant, trial->pattern->tenant) == 0;
     rival->sent_bytes = 0;
     memset(rival->piece_bytes, 0, sizeof rival->piece_bytes);
@@ -111,7 +111,7 @@ static void watch_rival(const struct trial *trial, struct traffic_pattern *rival
         const double to_s = fmin(clock_seconds(span->to_ns - own->from_ns), length_s);
         const double even_rate = span->bytes / clock_seconds(span->to_ns - span->from_ns);
         const double full_rate = fmin(1 / rival->solo_s_per_byte, span->bytes / (to_s - from_s));
-        const bool was_let_past = own->held_s > 0 && span->limit_bps == 0;
+        const bool was_let_past = own->held_s > 0 && span->limit_bps == 0 && !rival->is_transfer;
         const double rate = duty * (was_let_past ? fmax(full_rate, even_rate) : even_rate);
 
         rival->sent_bytes += duty * even_rate * (to_s - from_s);
@@ -184,6 +184,13 @@ static struct pressure press(const struct trial *trial, const struct crossing *c
     return pressure;
 }
 
+static enum cause cause_of(const struct traffic_pattern *rival)
+{
+    if (rival->is_transfer)
+        return CAUSE_TRANSFER;
+    return rival->is_own ? CAUSE_OWN : CAUSE_JOB;
+}
+
 /* A slow link is charged with what a sound one would have spared. Its users share the rest. */
 static void charge_link(struct trial *trial, size_t place, int piece, double lost_s,
                         struct blamed_links links)
@@ -214,9 +221,8 @@ static void charge_link(struct trial *trial, size_t place, int piece, double los
             continue;
 
         charge(trial,
-               (struct charge){rival->is_own ? CAUSE_OWN : CAUSE_JOB, rival->is_own ? NULL : rival,
-                               .links = links, .is_guess = is_guess,
-                               .lost_s = users_s * bytes / other_bytes});
+               (struct charge){cause_of(rival), rival->is_own ? NULL : rival, .links = links,
+                               .is_guess = is_guess, .lost_s = users_s * bytes / other_bytes});
     }
 }
 

@@ -128,6 +128,26 @@ static void add_work(struct sums *sums, uint64_t collectives, double solo_s)
     sums->solo_s += solo_s;
 }
 
+static void note_run(struct account *account, const struct books_page *page)
+{
+    struct window *runs = account->runs;
+
+    if (account->run_count == 0 || page->job_run > account->job_run) {
+        if (account->run_count == ACCOUNT_MAX_RUNS) {
+            runs[1].first_second = runs[0].first_second;
+            memmove(runs, runs + 1, --account->run_count * sizeof *runs);
+        }
+        runs[account->run_count++] = (struct window){page->second, page->second};
+        account->job_run = page->job_run;
+    }
+
+    struct window *run = &runs[account->run_count - 1];
+
+    if (page->job_run == account->job_run)
+        run->first_second = clock_earlier(run->first_second, page->second);
+    run->last_second = clock_later(run->last_second, page->second);
+}
+
 void books_post_work(struct books *books, const struct books_page *page, uint64_t collectives,
                      double solo_s)
 {
@@ -148,6 +168,7 @@ void books_post_work(struct books *books, const struct books_page *page, uint64_
     }
     if (account) {
         account->last_second = clock_later(account->last_second, page->second);
+        note_run(account, page);
         add_work(&account->total, collectives, solo_s);
         fair_table_set_ended(&account->share, false);
     }

@@ -18,7 +18,8 @@ void books_destroy(struct books *books);
 struct books_page {
     const char *job;
     const char *tenant;
-    int64_t second; /* of the time of day */
+    int64_t second;   /* of the time of day */
+    uint64_t job_run; /* as in a pattern's record */
 };
 
 void books_post_work(struct books *books, const struct books_page *page, uint64_t collectives,

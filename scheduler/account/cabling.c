@@ -33,7 +33,7 @@ bool cabling_take(struct fabric *fabric, struct map *cables, const struct record
             error_no_memory(error));
 }
 
-static bool is_cabled_host(const struct fabric *fabric, uint32_t node)
+bool cabling_has_host(const struct fabric *fabric, uint32_t node)
 {
     return node != FABRIC_NONE && fabric->nodes[node].is_host && fabric->nodes[node].link_count > 0;
 }
@@ -43,5 +43,5 @@ bool cabling_place_flow(const struct fabric *fabric, const struct record_flow *r
 {
     *flow = (struct flow){fabric_find(fabric, record->from), fabric_find(fabric, record->to),
                           (uint16_t)record->from_nic, (uint16_t)record->to_nic, record->share};
-    return is_cabled_host(fabric, flow->from) && is_cabled_host(fabric, flow->to);
+    return cabling_has_host(fabric, flow->from) && cabling_has_host(fabric, flow->to);
 }

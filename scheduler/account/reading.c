@@ -15,11 +15,6 @@
 
 #define MOST_CAUSES (ACCOUNT_SLICES * SLICE_MOST_ENTRIES + CAUSES)
 
-struct window {
-    int64_t first_second;
-    int64_t last_second;
-};
-
 static void add_sums(struct sums *sums, const struct sums *part)
 {
     sums->collectives += part->collectives;
@@ -30,8 +25,8 @@ static void add_sums(struct sums *sums, const struct sums *part)
 
 static bool meets(const struct slice *slice, struct window window)
 {
-    return slice->sums.collectives > 0 && slice->last_second >= window.first_second &&
-           slice->first_second <= window.last_second;
+    return slice->sums.collectives > 0 && window.first_second <= window.last_second &&
+           slice->last_second >= window.first_second && slice->first_second <= window.last_second;
 }
 
 static const struct account *choose_account(const struct books *books,
@@ -59,6 +54,26 @@ static const struct account *choose_account(const struct books *books,
     return found;
 }
 
+static int64_t distance(struct window run, int64_t second)
+{
+    return clock_later(clock_later(run.first_second - second, second - run.last_second), 0);
+}
+
+/* The part of the window that falls to the run that was nearest to that second. */
+static struct window within_a_run(const struct account *account, struct window window,
+                                  int64_t second)
+{
+    const struct window *nearest = account->runs;
+
+    for (const struct window *run = nearest; run < account->runs + account->run_count; run++)
+        nearest = distance(*run, second) <= distance(*nearest, second) ? run : nearest;
+    if (nearest > account->runs)
+        window.first_second = clock_later(window.first_second, nearest->first_second);
+    if (nearest + 1 < account->runs + account->run_count)
+        window.last_second = clock_earlier(window.last_second, nearest->last_second);
+    return window;
+}
+
 static struct window choose_window(const struct account *account, const struct request *request)
 {
     const int64_t length_ns =
@@ -68,7 +83,8 @@ static struct window choose_window(const struct account *account, const struct r
                                     ? (request->at_unix_ns + length_ns / 2 - 1) / SECOND_NS
                                     : account->last_second;
 
-    return (struct window){last_second - seconds + 1, last_second};
+    return within_a_run(account, (struct window){last_second - seconds + 1, last_second},
+                        request->at_unix_ns ? request->at_unix_ns / SECOND_NS : last_second);
 }
 
 static const char *next_name(const char *name)
@@ -218,8 +234,9 @@ bool books_explain(struct books *books, const struct request *request, msgpack_z
 
 static void summarise_recent(const struct account *account, struct status_job *job)
 {
-    const struct window window = {clock_later(account->last_second - RECENT_SECONDS + 1, 0),
+    const struct window recent = {clock_later(account->last_second - RECENT_SECONDS + 1, 0),
                                   account->last_second};
+    const struct window window = within_a_run(account, recent, account->last_second);
     struct sums sums = {0};
     enum cause worst = 0;
     double took_s = 0;

@@ -1,5 +1,6 @@
 #include "scheduler/account/traffic.h"
 
+#include "common/wire/message.h"
 #include "scheduler/account/cabling.h"
 
 #include <math.h>
@@ -35,15 +36,35 @@ static void add_hop(struct traffic_pattern *pattern, struct shares *shares, doub
     pattern->has_hashed_paths |= !is_certain;
 }
 
+/* Of a transfer whose other end the fabric lacks, only the link of this one is known. */
+static bool find_route(const struct traffic *traffic, const struct traffic_pattern *pattern,
+                       const struct record_flow *record, struct route_hop *own_hop,
+                       struct route *route)
+{
+    const struct fabric *fabric = &traffic->fabric;
+    struct error ignored; /* the scheduler has said so already */
+    struct flow flow;
+
+    if (cabling_place_flow(fabric, record, &flow))
+        return router_spray(traffic->router, &flow, route, &ignored);
+
+    const bool has_sender = cabling_has_host(fabric, flow.from);
+
+    if (!pattern->is_transfer || !(has_sender || cabling_has_host(fabric, flow.to)))
+        return false;
+    *own_hop = (struct route_hop){
+        has_sender ? fabric->nodes[flow.from].links[0] : fabric->nodes[flow.to].links[0] ^ 1, 1};
+    *route = (struct route){own_hop, 1};
+    return true;
+}
+
 static bool add_flow(struct traffic *traffic, struct traffic_pattern *pattern, size_t *capacity,
                      const struct record_flow *record, double goodput)
 {
-    struct error ignored; /* the scheduler has said so already */
-    struct flow flow;
+    struct route_hop own_hop;
     struct route route;
 
-    if (!cabling_place_flow(&traffic->fabric, record, &flow) ||
-        !router_spray(traffic->router, &flow, &route, &ignored) ||
+    if (!find_route(traffic, pattern, record, &own_hop, &route) ||
         !ARRAY_RESERVE(pattern->crossings, *capacity, pattern->crossing_count + route.hop_count))
         return false;
     for (size_t i = 0; i < route.hop_count; i++) {
@@ -56,7 +77,7 @@ static bool add_flow(struct traffic *traffic, struct traffic_pattern *pattern, s
             pattern->crossings[pattern->crossing_count].link = hop->link;
             *place = ++pattern->crossing_count;
         }
-        add_hop(pattern, &pattern->crossings[*place - 1].shares, flow.share / goodput,
+        add_hop(pattern, &pattern->crossings[*place - 1].shares, record->share / goodput,
                 hop->fraction, traffic->fabric.routing == FABRIC_SPRAY);
     }
     return true;
@@ -145,8 +166,8 @@ static bool take_share(struct traffic *traffic, struct traffic_pattern *pattern)
            fair_table_add(&traffic->span_shares, pattern->tenant, &pattern->span_share, pattern, 0);
 }
 
-void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *record,
-                         int64_t now_ns)
+static void add_pattern(struct traffic *traffic, const struct record_pattern *record,
+                        bool is_transfer, int64_t now_ns)
 {
     const uint64_t id = record->pattern;
 
@@ -157,6 +178,8 @@ void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *r
 
     if (!pattern)
         return;
+    pattern->is_transfer = is_transfer;
+    pattern->job_run = record->job_run;
     name_copy(pattern->tenant, record->tenant);
     if (!place(traffic, pattern, record) || !take_share(traffic, pattern) ||
         !map_put(&traffic->patterns, &id, sizeof id, pattern)) {
@@ -175,6 +198,12 @@ void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *r
 
         link->uses[link->use_count++] = (struct traffic_use){pattern, pattern->crossings[i].shares};
     }
+}
+
+void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *record,
+                         int64_t now_ns)
+{
+    add_pattern(traffic, record, false, now_ns);
 }
 
 void traffic_measure(const struct traffic *traffic, struct traffic_pattern *pattern)
@@ -265,6 +294,31 @@ void traffic_add_collective(struct traffic *traffic, const struct record_collect
         .late_host = fabric_find(&traffic->fabric, record->late_host),
         .count = 1,
     };
+}
+
+/* To those that it meets, each stretch is as a collective of one flow. */
+void traffic_add_transfer(struct traffic *traffic, const struct record_transfer *record,
+                          int64_t started_ns)
+{
+    const struct record_flow flow = {.from = record->is_write ? record->host : record->peer,
+                                     .to = record->is_write ? record->peer : record->host,
+                                     .share = 1};
+    const struct record_pattern pattern = {.pattern = record->transfer,
+                                           .job = record->job,
+                                           .tenant = record->tenant,
+                                           .goodput = TRANSFER_GOODPUT,
+                                           .flows = &flow,
+                                           .flow_count = 1};
+    const struct record_collective stretch = {.pattern = record->transfer,
+                                              .bytes = record->bytes,
+                                              .ready_ns = record->from_ns,
+                                              .done_ns = record->to_ns,
+                                              .late_host = ""};
+
+    if (record->bytes == 0)
+        return;
+    add_pattern(traffic, &pattern, true, started_ns + record->to_ns);
+    traffic_add_collective(traffic, &stretch, started_ns);
 }
 
 void traffic_add_trouble(struct traffic *traffic, const struct record_link *record,

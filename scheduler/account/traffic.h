@@ -45,6 +45,8 @@ struct traffic_pattern {
     char tenant[NAME_BYTES];
     double host_share;      /* the most payload that one host sends, for each byte */
     double solo_s_per_byte; /* 0 where no link's speed is known */
+    uint64_t job_run;
+    bool is_transfer; /* it is only ever a cause */
     bool has_hashed_paths;
     struct crossing *crossings;
     size_t crossing_count;
@@ -105,6 +107,8 @@ void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *r
                          int64_t now_ns);
 void traffic_add_collective(struct traffic *traffic, const struct record_collective *record,
                             int64_t started_ns);
+void traffic_add_transfer(struct traffic *traffic, const struct record_transfer *record,
+                          int64_t started_ns);
 void traffic_add_trouble(struct traffic *traffic, const struct record_link *record,
                          int64_t started_ns);
 

@@ -16,6 +16,7 @@
 #include "common/base/fair_table.h"
 #include "common/base/log.h"
 #include "common/base/recent.h"
+#include "scheduler/account/wall_clock.h"
 #include "scheduler/control/channel.h"
 #include "scheduler/daemon/scheduler.h"
 #include "scheduler/daemon/settings.h"
@@ -134,12 +135,26 @@ struct member_sends {
     enum collective_bypass bypass;
 };
 
+/* The part of a transfer that is yet to be recorded. Bytes are its member's count at each time. */
+struct journal_stretch {
+    uint64_t record_id; /* 0 until its first report */
+    char peer[NAME_BYTES];
+    bool is_write;
+    bool is_stalled;
+    int64_t due_ns; /* or 0 */
+    int64_t from_ns;
+    int64_t to_ns;
+    uint64_t from_bytes;
+    uint64_t to_bytes;
+};
+
 /* What makes a member a transfer (errands.h). */
 struct cluster_errand {
     struct engine_transfer *handle; /* NULL while it is not in the engine */
     struct error obstacle;          /* why not */
     uint64_t size_bytes;            /* as the engine was told */
     int64_t retry_ns;               /* when to look for a route again */
+    struct journal_stretch stretch;
 };
 
 /* One host's ranks of one communicator. It outlives its session, in case the agent comes back. */
@@ -176,6 +191,7 @@ struct cluster_member {
 struct communicator {
     uint64_t id;
     uint32_t size;
+    uint64_t job_run; /* as in its patterns' records; 0 until one is needed */
     struct cluster_job *job;
     LIST_HEAD(, cluster_member) members;
     struct map member_by_rank;
@@ -220,6 +236,9 @@ struct journal {
     uint64_t chapter;
     size_t link_count; /* recorded in this chapter */
     uint64_t last_pattern_id;
+    uint64_t last_job_run;
+    int64_t origin_ns; /* as in a start record */
+    struct wall_clock wall_clock;
 };
 
 struct cluster {

@@ -23,6 +23,25 @@
 #define MESSAGE_COST_NS (20 * MICROSECOND_NS)
 #define FEW_MESSAGES 16
 
+/* If reading two clocks took longer, the process was interrupted, and they cannot be compared. */
+#define MAX_CLOCK_READING_NS (10 * MILLISECOND_NS)
+
+static int64_t time_of_day_ns(void)
+{
+    struct timespec day;
+
+    clock_gettime(CLOCK_REALTIME, &day);
+    return day.tv_sec * SECOND_NS + day.tv_nsec;
+}
+
+static void watch_wall_clock(struct cluster *cluster, int64_t now_ns)
+{
+    const int64_t unix_ns = time_of_day_ns();
+
+    if (clock_now_ns() - now_ns < MAX_CLOCK_READING_NS)
+        scheduler_note_time_of_day(cluster, unix_ns, now_ns);
+}
+
 static bool send_message(void *channel, const struct peer *peer, const struct message *message)
 {
     return channel_send(channel, peer, message);
@@ -77,6 +96,7 @@ static void run(struct channel *channel, struct cluster *cluster, struct feeds *
 
         const int64_t woken_ns = clock_now_ns();
 
+        watch_wall_clock(cluster, woken_ns);
         receive(channel, cluster);
 
         const size_t sent_count = scheduler_settle(cluster, clock_now_ns());
@@ -96,16 +116,12 @@ static void run(struct channel *channel, struct cluster *cluster, struct feeds *
 static bool serve(struct channel *channel, const char *endpoint, struct scheduler_options options,
                   struct feeds *feeds, int signal_fd, struct error *error)
 {
-    struct timespec day;
-
     options.fabric = feeds_fabric(feeds);
     options.key = channel->keyring ? &channel->keyring->own : NULL;
     options.send = send_message;
     options.context = channel;
-    clock_gettime(CLOCK_REALTIME, &day);
 
-    struct cluster *cluster =
-        scheduler_create(&options, clock_now_ns(), day.tv_sec * SECOND_NS + day.tv_nsec, error);
+    struct cluster *cluster = scheduler_create(&options, clock_now_ns(), time_of_day_ns(), error);
 
     if (!cluster)
         return false;

@@ -2,19 +2,14 @@
 
 #include "common/fabric/host_names.h"
 #include "common/gate/gate.h"
+#include "scheduler/daemon/journal.h"
 
 /* A route may yet appear: without a fabric file, a link's speed is unknown until a job uses it. */
 #define RETRY_NS (100 * MILLISECOND_NS)
 
-/*
- * A transfer counts payload, and nobody says what carries it. This is TCP in frames of 1,500 bytes.
- * To assume more would build a queue in every gap, and let headers pass for outside traffic.
- */
-#define GOODPUT 0.95
-
 static double wire_bytes(uint64_t payload_bytes)
 {
-    return (double)payload_bytes / GOODPUT;
+    return (double)payload_bytes / TRANSFER_GOODPUT;
 }
 
 void errands_withdraw(struct cluster *cluster, struct cluster_member *member)
@@ -118,6 +113,7 @@ void errands_note(struct cluster *cluster, struct cluster_member *member,
     struct cluster_errand *errand = member->errand;
     const char *obstacle = find_obstacle(cluster, member, report);
 
+    journal_transfer(cluster, member, report);
     if (obstacle || report->size_bytes != errand->size_bytes)
         errands_withdraw(cluster, member);
     if (obstacle)
@@ -138,7 +134,8 @@ struct member_order errands_order(const struct cluster_member *member)
         return order;
 
     /* Infinite, and so free, for ORDER_FREE and for a transfer that crosses no link. */
-    const double bps = 8 * GOODPUT * fmax(member->own_lane.order.speed, ORDER_FLOOR_SPEED) *
+    const double bps = 8 * TRANSFER_GOODPUT *
+                       fmax(member->own_lane.order.speed, ORDER_FLOOR_SPEED) *
                        engine_transfer_solo_bytes_per_s(handle);
 
     order.standing_bps = bps < (double)INT64_MAX ? (uint64_t)ceil(bps) : GATE_FREE;

@@ -11,7 +11,7 @@ struct recorder;
 
 /*
  * Appends to `path`, which must be a recording if it has anything in it. At `file_bytes` the file
- * is renamed to the first of PATH.1, PATH.2, ... that is free. `log` must outlive it.
+ * is renamed to PATH.N, with an N above any that was used. `log` must outlive it.
  */
 struct recorder *recorder_open(const char *path, uint64_t file_bytes, struct log *log,
                                struct error *error);
@@ -26,7 +26,7 @@ void recorder_close(struct recorder *recorder);
 
 /*
  * Call before each group of records that belong together. A new number means that a reader may not
- * have what came before, because a file has begun or records were lost: say it again. Never 0.
+ * have what came before, because records found no room: say it again. Never 0.
  */
 uint64_t recorder_chapter(struct recorder *recorder);
 

@@ -3,6 +3,7 @@
 #include "scheduler/daemon/access.h"
 #include "scheduler/daemon/errands.h"
 #include "scheduler/daemon/hosts.h"
+#include "scheduler/daemon/journal.h"
 #include "scheduler/daemon/lane.h"
 #include "scheduler/daemon/nics.h"
 #include "scheduler/daemon/quota.h"
@@ -59,6 +60,7 @@ static void orphan(struct cluster *cluster, struct cluster_member *member)
 {
     if (!member->session)
         return;
+    journal_transfer_end(cluster, member);
     errands_withdraw(cluster, member);
     lane_drop_member(cluster, member);
     map_remove(&member->session->members, &member->id, sizeof member->id);

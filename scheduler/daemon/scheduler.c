@@ -260,6 +260,12 @@ enum mode scheduler_mode(const struct cluster *cluster)
     return settings_mode(&cluster->settings, "");
 }
 
+void scheduler_note_time_of_day(struct cluster *cluster, int64_t unix_ns, int64_t now_ns)
+{
+    cluster->now_ns = now_ns;
+    journal_time_of_day(cluster, unix_ns);
+}
+
 void scheduler_note_lag(struct cluster *cluster, int64_t lag_ns)
 {
     cluster->lag_ns = clock_later(cluster->lag_ns, clock_earlier(lag_ns, GATE_LEASE_NS));

@@ -64,6 +64,9 @@ void scheduler_take_scraped(struct cluster *cluster, size_t target, uint32_t lin
 /* What is amiss with a target, for the log and the status; NULL when nothing is. */
 void scheduler_note_target(struct cluster *cluster, size_t target, const char *fault);
 
+/* Tells it of the wall clock, which may have stepped. Call it before each batch. */
+void scheduler_note_time_of_day(struct cluster *cluster, int64_t unix_ns, int64_t now_ns);
+
 /* Counts a message that could not be read. */
 void scheduler_count_malformed(struct cluster *cluster, const struct error *fault);
 

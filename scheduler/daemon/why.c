@@ -1,6 +1,7 @@
 #include "scheduler/daemon/why.h"
 
 #include "scheduler/daemon/bookkeeper.h"
+#include "scheduler/daemon/journal.h"
 
 /* The causes are in the zone of this answer, and so ours to change. */
 static void hide_others(struct explanation *explanation, const char *tenant)
@@ -37,6 +38,30 @@ static bool explain(const struct cluster *cluster, struct request request, const
     return true;
 }
 
+/* The books count steady time, and people go by the wall clock. */
+static bool explain_by_wall_clock(const struct cluster *cluster, struct request request,
+                                  const char *tenant, msgpack_zone *zone,
+                                  struct explanation *explanation, struct error *error)
+{
+    const struct journal *journal = &cluster->journal;
+    const int64_t now_ns = journal_steady_ns(cluster);
+    int64_t skew_ns = wall_clock_skew_at(&journal->wall_clock, now_ns);
+
+    if (request.ago_ns) {
+        request.at_unix_ns = clock_later(now_ns - request.ago_ns, 1);
+    } else if (request.at_unix_ns) {
+        skew_ns = wall_clock_skew_showing(
+            &journal->wall_clock, request.at_unix_ns,
+            journal->origin_ns ? journal->origin_ns : journal->started_unix_ns, now_ns);
+        request.at_unix_ns = clock_later(request.at_unix_ns - skew_ns, 1);
+    }
+    if (!explain(cluster, request, tenant, zone, explanation, error))
+        return false;
+    explanation->from_unix_ns = clock_later(explanation->from_unix_ns + skew_ns, 0);
+    explanation->to_unix_ns = clock_later(explanation->to_unix_ns + skew_ns, 0);
+    return true;
+}
+
 void why_answer(struct cluster *cluster, const struct peer *peer, const struct request *request,
                 const char *tenant)
 {
@@ -44,7 +69,7 @@ void why_answer(struct cluster *cluster, const struct peer *peer, const struct r
     msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     struct error error;
 
-    if (!explain(cluster, *request, tenant, zone, &message.as.explanation, &error))
+    if (!explain_by_wall_clock(cluster, *request, tenant, zone, &message.as.explanation, &error))
         message = (struct message){MESSAGE_VERDICT, .as.verdict = {true, error.text}};
     if (!cluster->options.send(cluster->options.context, peer, &message))
         cluster->dropped_messages++;
