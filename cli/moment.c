@@ -94,6 +94,13 @@ bool moment_parse(const char *text, enum moment_anchor anchor, int64_t anchor_un
            error_set(error, "\"%s\" is too far from the present", text);
 }
 
+bool moment_is_length(const char *text, int64_t *length_ns)
+{
+    struct error ignored;
+
+    return units_parse_time(text, length_ns, &ignored);
+}
+
 struct moment_text moment_format(int64_t unix_ns, bool has_date)
 {
     const time_t seconds = unix_ns / SECOND_NS;

@@ -15,6 +15,9 @@ enum moment_anchor {
 bool moment_parse(const char *text, enum moment_anchor anchor, int64_t anchor_unix_ns,
                   int64_t *unix_ns, struct error *error);
 
+/* Whether it is such a length, and if so which. */
+bool moment_is_length(const char *text, int64_t *length_ns);
+
 struct moment_text {
     char text[64];
 };

@@ -4,16 +4,16 @@
 #include "cli/service.h"
 #include "cli/tenant_name.h"
 #include "common/base/units.h"
-#include "scheduler/account/accountant.h"
+#include "scheduler/account/books.h"
 #include "scheduler/control/control.h"
-#include "sim/replay/frames.h"
+#include "sim/replay/inquiry.h"
 
-#include <inttypes.h>
+/* A wall clock that was out by more than this had the wrong date too. */
+#define HALF_A_DAY_NS (SECOND_NS * 3600 * 12)
 
 struct question {
     struct request request;
-    const char *at;        /* or NULL */
-    int64_t first_unix_ns; /* of a recording, once `at` has been reckoned from it */
+    const char *at; /* or NULL */
     bool wants_json;
 };
 
@@ -39,96 +39,73 @@ static bool ask_scheduler(const char *endpoint, const char *keys, const struct q
     return is_done;
 }
 
-static bool reckon_from(struct question *question, int64_t first_unix_ns, struct error *error)
-{
-    question->first_unix_ns = first_unix_ns / SECOND_NS * SECOND_NS;
-    return moment_parse(question->at, MOMENT_AFTER_START, question->first_unix_ns,
-                        &question->request.at_unix_ns, error) ||
-           error_wrap(error, "--at: ");
-}
-
 /*
- * Stops once the time in question has been judged, while the books still have it by the second.
- * `at` is reckoned from the first collective: a rotated file's run may have begun days earlier.
+ * Sets the request's time as the recording counts it, and gives what the wall clock showed beyond
+ * that. It is reckoned from the first collective: a rotated file's run may have begun days earlier.
  */
-static bool read_recording(struct frames *frames, struct accountant *accountant,
-                           struct question *question, struct error *error)
+static bool reckon(struct question *question, const struct inquiry *inquiry, int64_t *skew_ns,
+                   struct error *error)
 {
-    struct request *request = &question->request;
-    const int64_t margin_ns = request->duration_ns / 2 + ACCOUNTANT_DELAY_NS + SECOND_NS;
-    int64_t started_ns = 0;
-    struct record record;
-    bool is_found;
+    const int64_t first_ns = inquiry->first_ns;
+    const int64_t first_skew_ns = wall_clock_skew_at(&inquiry->clock, first_ns);
+    const bool is_length = question->request.ago_ns != 0;
+    const bool was_behind = !is_length && first_skew_ns < 0 && first_skew_ns > -HALF_A_DAY_NS;
+    int64_t *at_ns = &question->request.at_unix_ns;
 
-    for (;;) {
-        if (!frames_next(frames, &record, &is_found, error))
-            return false;
-        if (!is_found)
-            break;
-        if (record.type == RECORD_START)
-            started_ns = record.as.start.unix_ns;
-        if (question->at && record.type == RECORD_COLLECTIVE) {
-            const int64_t done_ns = started_ns + record.as.collective.done_ns;
-
-            if (question->first_unix_ns == 0 && !reckon_from(question, done_ns, error))
-                return false;
-            if (done_ns >= request->at_unix_ns + margin_ns)
-                break;
-        }
-        if (!accountant_take(accountant, &record, error))
-            return error_wrap(error, "%s: the record at byte %" PRIu64 ": ", frames->source->path,
-                              frames->offset);
+    if (!moment_parse(question->at, MOMENT_AFTER_START, first_ns + (was_behind ? first_skew_ns : 0),
+                      at_ns, error))
+        return error_wrap(error, "--at: ");
+    if (is_length) {
+        *skew_ns = wall_clock_skew_at(&inquiry->clock, *at_ns);
+        return true;
     }
-    accountant_finish(accountant);
-    if (frames->damaged_bytes > 0)
-        fprintf(stderr, "tactus: %s: passed over %" PRIu64 " bytes that are cut off or damaged\n",
-                frames->source->path, frames->damaged_bytes);
+    *skew_ns = wall_clock_skew_showing(&inquiry->clock, *at_ns, inquiry->archive.epochs[0]->base_ns,
+                                       inquiry->last_ns);
+    *at_ns = clock_later(*at_ns - *skew_ns, 1);
     return true;
 }
 
-/* A moment that was meant otherwise, or is in another file, shows in the dates. */
-static bool fail_in(const char *path, const struct question *question, struct error *error)
+static bool answer(struct inquiry *inquiry, struct question *question, msgpack_zone *zone,
+                   struct explanation *explanation, struct error *error)
 {
-    if (question->first_unix_ns == 0)
-        return error_wrap(error, "%s: ", path);
-    return error_wrap(error, "%s, which begins at %s, around %s: ", path,
-                      moment_format(question->first_unix_ns, true).text,
-                      moment_format(question->request.at_unix_ns, true).text);
-}
+    const bool has_time = question->at && inquiry->first_ns > 0;
+    int64_t skew_ns = 0;
 
-static bool ask_source(struct source *source, struct question *question, struct error *error)
-{
-    struct frames frames = {.source = source, .zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE)};
-    struct books *books = books_create(question->request.job);
-    struct accountant *accountant = accountant_create(books);
-    struct explanation explanation;
-    const bool is_done =
-        (frames.zone && books && accountant ? true : error_no_memory(error)) &&
-        read_recording(&frames, accountant, question, error) &&
-        (books_explain(books, &question->request, frames.zone, &explanation, error) ||
-         fail_in(source->path, question, error)) &&
-        print(question, &explanation, error);
-
-    accountant_destroy(accountant);
-    books_destroy(books);
-    msgpack_zone_free(frames.zone);
-    return is_done;
-}
-
-static bool ask_recording(const char *path, struct question *question, struct error *error)
-{
-    struct source source;
-
-    if (!source_open(&source, path, error))
+    if (has_time && !reckon(question, inquiry, &skew_ns, error))
         return false;
+    if (!inquiry_explain(inquiry, &question->request, zone, explanation, error)) {
+        /* A moment that was meant otherwise, or is in another file, shows in the dates. */
+        if (has_time)
+            error_prepend(error, "it begins at %s, around %s: ",
+                          moment_format(inquiry->first_ns +
+                                            wall_clock_skew_at(&inquiry->clock, inquiry->first_ns),
+                                        true)
+                              .text,
+                          moment_format(question->request.at_unix_ns + skew_ns, true).text);
+        return archive_wrap(&inquiry->files, error);
+    }
+    if (!has_time)
+        skew_ns = wall_clock_skew_at(&inquiry->clock, explanation->to_unix_ns);
+    explanation->from_unix_ns += skew_ns;
+    explanation->to_unix_ns += skew_ns;
+    return true;
+}
 
-    const bool is_done =
-        frames_recognise(&source)
-            ? ask_source(&source, question, error)
-            : error_set(error, "%s is not a recording; `tactus scheduler --record` makes one",
-                        path);
+static bool ask_recordings(char **paths, size_t path_count, struct question *question,
+                           struct error *error)
+{
+    struct inquiry inquiry = {.files = {(const char *const *)paths, path_count, NULL}};
+    msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
+    struct explanation explanation;
+    const bool is_answered = (zone || error_no_memory(error)) && inquiry_open(&inquiry, error) &&
+                             answer(&inquiry, question, zone, &explanation, error);
 
-    source_close(&source);
+    notes_write(&inquiry.notes, "tactus: ", stderr);
+
+    const bool is_done = is_answered && print(question, &explanation, error);
+
+    inquiry_close(&inquiry);
+    msgpack_zone_free(zone);
     return is_done;
 }
 
@@ -140,6 +117,8 @@ static bool parse_times(const char *window, struct question *question, struct er
     if (question->at && !moment_parse(question->at, MOMENT_BEFORE_NOW, moment_now_ns(),
                                       &request->at_unix_ns, error))
         return error_wrap(error, "--at: ");
+    if (question->at && moment_is_length(question->at, &request->ago_ns))
+        request->ago_ns = clock_later(request->ago_ns, 1);
     if (!units_parse_time(window         ? window
                           : question->at ? "10s"
                                          : "1min",
@@ -175,29 +154,33 @@ static int run_why(const struct command *command, int argc, char **argv)
     struct error error;
 
     command_parse(command, flags, argc, argv, &operands);
-    if (operands.count == 2 && !recording)
-        recording = operands.words[1];
-    else if (operands.count != 1)
+    if (operands.count == 0)
         return command_wrong_call(command, "give the name of one job");
-    if (recording && endpoint)
-        return command_wrong_call(command, "give a recording or --scheduler, not both");
+    question.request.job = operands.words[0];
+    /* The file of --recording takes the job's place, to stand with the others. */
+    operands.words[0] = (char *)recording;
+
+    const size_t path_count = (size_t)operands.count - !recording;
+
+    if (path_count > 0 && endpoint)
+        return command_wrong_call(command, "give recordings or --scheduler, not both");
     if (tenant && !tenant_name_parse(tenant, tenant_name, &error))
         return command_wrong_call(command, "--tenant: %s", error.text);
     if (!parse_times(window, &question, &error))
         return command_wrong_call(command, "%s", error.text);
-    question.request.job = operands.words[0];
     question.wants_json = as_json != NULL;
 
     const bool is_done =
-        recording ? ask_recording(recording, &question, &error)
-                  : ask_scheduler(service_endpoint(command, endpoint), keys, &question, &error);
+        path_count > 0
+            ? ask_recordings(operands.words + !recording, path_count, &question, &error)
+            : ask_scheduler(service_endpoint(command, endpoint), keys, &question, &error);
 
     return is_done ? EXIT_SUCCESS : command_failed(&error);
 }
 
 const struct command why_command = {
     .name = "why",
-    .usage = "JOB [--scheduler ENDPOINT | [--recording] FILE] [--at TIME] [FLAGS]",
+    .usage = "JOB [--scheduler ENDPOINT | [--recording] FILE...] [--at TIME] [FLAGS]",
     .summary = "Say what has slowed a job's collectives, and by how much",
     .run = run_why,
 };

@@ -1,6 +1,7 @@
 /* Recordings, as a row of the table of formats. */
 #include "common/base/clock.h"
 #include "sim/import/formats.h"
+#include "sim/replay/archive.h"
 #include "sim/replay/frames.h"
 #include "sim/replay/replay.h"
 
@@ -18,20 +19,46 @@ static void count_collectives(const struct history_job *job, struct summary *sum
     }
 }
 
-static bool summarise_all(struct summary *summary, const char *const *paths, size_t path_count,
-                          struct source *source, struct error *error)
+static bool read_history(struct history *history, const struct archive_files *files,
+                         size_t max_jobs, struct notes *notes, struct error *error)
+{
+    struct archive archive = {.max_names = max_jobs};
+    const bool is_read = archive_read(&archive, files, ARCHIVE_ALL, notes, error) &&
+                         (history_build(history, &archive, error) || archive_wrap(files, error));
+
+    archive_clear(&archive);
+    return is_read;
+}
+
+static void count_transfers(const struct history *history, struct summary *summary)
+{
+    double count = 0;
+    double bytes = 0;
+
+    for (size_t i = 0; i < history->transfer_count; i++) {
+        count += history->transfers[i].bytes > 0;
+        bytes += (double)history->transfers[i].bytes;
+    }
+    if (count == 0)
+        return;
+    summary_add(summary, "transfers", count);
+    summary_add(summary, "transfer_bytes", bytes);
+}
+
+static bool summarise_all(struct summary *summary, const struct archive_files *files,
+                          struct error *error)
 {
     struct history history = {0};
-    const bool is_read = history_read(&history, paths, path_count, source, &summary->notes, error);
-    const struct history_job *job;
+    const bool is_read = read_history(&history, files, 0, &summary->notes, error);
 
     summary->format = "recording";
     summary->has_collectives = true;
-    summary_add(summary, "jobs", (double)map_count(&history.jobs));
+    summary_add(summary, "jobs", (double)history.job_count);
     summary_add(summary, "hosts", (double)history.fabric.host_count);
     summary_add(summary, "duration_s", clock_seconds(history.last_ns - history.first_ns));
-    MAP_FOR_EACH(job, &history.jobs)
-        count_collectives(job, summary);
+    count_transfers(&history, summary);
+    for (size_t i = 0; i < history.job_count; i++)
+        count_collectives(&history.jobs[i], summary);
     history_clear(&history);
     return is_read;
 }
@@ -39,7 +66,8 @@ static bool summarise_all(struct summary *summary, const char *const *paths, siz
 bool import_summarise_recordings(struct summary *summary, char *const *paths, size_t path_count,
                                  struct error *error)
 {
-    return summarise_all(summary, (const char *const *)paths, path_count, NULL, error);
+    return summarise_all(
+        summary, &(struct archive_files){(const char *const *)paths, path_count, NULL}, error);
 }
 
 static bool is_recording(const char *path)
@@ -71,10 +99,11 @@ bool recordings_load(struct scenario *scenario, const char *const *paths, size_t
                      struct source *source, const struct import_options *options,
                      struct error *error)
 {
+    const struct archive_files files = {paths, path_count, source};
     struct history history = {0};
     const bool is_loaded =
-        history_read(&history, paths, path_count, source, &scenario->notes, error) &&
-        (replay_build(scenario, &history, error) || error_wrap(error, "%s: ", paths[0]));
+        read_history(&history, &files, SCENARIO_MOST_JOBS, &scenario->notes, error) &&
+        (replay_build(scenario, &history, error) || archive_wrap(&files, error));
 
     (void)options;
     history_clear(&history);
@@ -85,7 +114,7 @@ static bool summarise(struct summary *summary, struct source *source,
                       const struct import_options *options, struct error *error)
 {
     (void)options;
-    return summarise_all(summary, &source->path, 1, source, error);
+    return summarise_all(summary, &(struct archive_files){&source->path, 1, source}, error);
 }
 
 static bool load(struct scenario *scenario, struct source *source,

@@ -86,10 +86,10 @@ static void find_peaks(const struct history *history, struct history_collective 
                        struct busy_spell *spells)
 {
     const struct fabric *fabric = &history->fabric;
-    const struct history_job *job;
     size_t count = 0;
 
-    MAP_FOR_EACH(job, &history->jobs) {
+    for (const struct history_job *job = history->jobs; job < history->jobs + history->job_count;
+         job++) {
         for (size_t i = 0; i < job->count; i++)
             all[count++] = job->collectives[i];
     }

@@ -1,48 +1,18 @@
 #include "sim/replay/history.h"
 
-#include "common/base/clock.h"
 #include "scheduler/account/cabling.h"
-#include "sim/replay/frames.h"
+#include "sim/replay/archive.h"
 
-#include <inttypes.h>
+/* A transfer that stood still for so long was waiting for its program, and not for the network. */
+#define TRANSFER_PAUSE_NS SECOND_NS
 
 struct reading {
     struct history *history;
-    struct map patterns; /* of this run of the scheduler, by number */
-    struct map cables;   /* by node and port */
-    int64_t started_ns;  /* 0 until a start record */
-    uint64_t orphans;    /* collectives whose pattern was lost */
+    const struct archive_epoch *epoch;
+    struct map cables;    /* by node and port */
+    struct map patterns;  /* of this epoch, by number */
+    struct map transfers; /* likewise: 1 more than the index of its latest stretch */
 };
-
-static void take_start(struct reading *reading, const struct record_start *start)
-{
-    if (start->unix_ns != reading->started_ns)
-        map_clear(&reading->patterns);
-    reading->started_ns = start->unix_ns;
-    reading->history->fabric.routing = start->sprays ? FABRIC_SPRAY : FABRIC_ECMP;
-}
-
-static struct history_job *find_job(struct history *history, const struct record_pattern *record)
-{
-    char key[2][NAME_BYTES] = {"", ""};
-
-    name_copy(key[0], record->job);
-    name_copy(key[1], record->tenant);
-
-    struct history_job *job = map_get(&history->jobs, key, sizeof key);
-
-    if (job)
-        return job;
-    job = calloc(1, sizeof *job);
-    if (!job || !map_put(&history->jobs, key, sizeof key, job)) {
-        free(job);
-        return NULL;
-    }
-    name_copy(job->name, record->job);
-    name_copy(job->tenant, record->tenant);
-    job->weight = record->weight;
-    return job;
-}
 
 static bool find_lane(const struct fabric *fabric, struct history_pattern *pattern,
                       const struct record_pattern *record)
@@ -55,122 +25,131 @@ static bool find_lane(const struct fabric *fabric, struct history_pattern *patte
     return first || map_put(lanes, key, sizeof key, pattern);
 }
 
-/* False where the cable of one of its hosts was lost. */
-static bool copy_flows(const struct fabric *fabric, const struct record_pattern *record,
-                       struct history_pattern *pattern)
+/* NULL when memory runs out. */
+static const struct history_pattern *find_pattern(struct reading *reading,
+                                                  const struct archive_pattern *recorded)
 {
-    for (; pattern->flow_count < record->flow_count; pattern->flow_count++) {
-        if (!cabling_place_flow(fabric, &record->flows[pattern->flow_count],
-                                &pattern->flows[pattern->flow_count]))
-            return false;
-    }
-    return true;
-}
-
-static bool take_pattern(struct reading *reading, const struct record_pattern *record,
-                         struct error *error)
-{
+    const struct record_pattern *record = &recorded->record;
     struct history *history = reading->history;
+    struct history_pattern *pattern =
+        map_get(&reading->patterns, &record->pattern, sizeof record->pattern);
 
-    if (map_get(&reading->patterns, &record->pattern, sizeof record->pattern))
-        return true;
-
-    struct history_pattern *pattern = malloc(sizeof *pattern);
-
+    if (pattern)
+        return pattern;
+    pattern = malloc(sizeof *pattern);
     if (!pattern)
-        return error_no_memory(error);
+        return NULL;
     *pattern =
-        (struct history_pattern){.job = find_job(history, record),
+        (struct history_pattern){.job = &history->jobs[recorded->job],
                                  .kind = record->kind,
                                  .size = record->size,
-                                 .flows = calloc(record->flow_count + 1, sizeof(struct flow)),
+                                 .flows = array_create(record->flow_count, sizeof(struct flow)),
                                  .next = history->patterns};
     history->patterns = pattern;
     history->fabric.goodput = record->goodput;
-    if (!pattern->job || !pattern->flows || !find_lane(&history->fabric, pattern, record))
-        return error_no_memory(error);
-    return !copy_flows(&history->fabric, record, pattern) ||
-           map_put(&reading->patterns, &record->pattern, sizeof record->pattern, pattern) ||
-           error_no_memory(error);
+    for (size_t i = 0; pattern->flows && i < record->flow_count; i++)
+        pattern->flow_count += cabling_place_flow(&history->fabric, &record->flows[i],
+                                                  &pattern->flows[pattern->flow_count]);
+    return pattern->flows && find_lane(&history->fabric, pattern, record) &&
+                   map_put(&reading->patterns, &record->pattern, sizeof record->pattern, pattern)
+               ? pattern
+               : NULL;
 }
 
-static bool take_collective(struct reading *reading, const struct record_collective *record,
-                            struct error *error)
+static bool take_collective(struct reading *reading, const struct archive_event *event)
 {
-    struct history *history = reading->history;
-    const struct history_pattern *pattern =
-        map_get(&reading->patterns, &record->pattern, sizeof record->pattern);
-    const struct history_collective collective = {pattern, record->bytes,
-                                                  reading->started_ns + record->ready_ns,
-                                                  reading->started_ns + record->done_ns};
+    const int64_t base_ns = reading->epoch->base_ns;
+    const struct history_pattern *pattern = find_pattern(reading, event->as.collective.pattern);
+    struct history_job *job = pattern ? pattern->job : NULL;
 
-    if (!pattern) {
-        reading->orphans++;
-        return true;
-    }
-
-    struct history_job *job = pattern->job;
-
-    if (!ARRAY_RESERVE(job->collectives, job->capacity, job->count + 1))
-        return error_no_memory(error);
-    job->collectives[job->count++] = collective;
-    if (history->collective_count++ == 0)
-        history->first_ns = collective.ready_ns;
-    history->first_ns = clock_earlier(history->first_ns, collective.ready_ns);
-    history->last_ns = clock_later(history->last_ns, collective.done_ns);
+    if (!job || !ARRAY_RESERVE(job->collectives, job->capacity, job->count + 1))
+        return false;
+    job->collectives[job->count++] = (struct history_collective){
+        pattern, event->as.collective.bytes, base_ns + event->from_ns, base_ns + event->to_ns};
+    reading->history->collective_count++;
     return true;
 }
 
-static bool take(struct reading *reading, const struct record *record, struct error *error)
+static struct history_transfer *
+begin_stretch(struct reading *reading, const struct archive_transfer *recorded, int64_t from_ns)
 {
-    switch (record->type) {
-    case RECORD_START:
-        take_start(reading, &record->as.start);
-        return true;
-    case RECORD_CABLE:
-        return cabling_take(&reading->history->fabric, &reading->cables, &record->as.cable, error);
-    case RECORD_PATTERN:
-        return take_pattern(reading, &record->as.pattern, error);
-    case RECORD_COLLECTIVE:
-        return take_collective(reading, &record->as.collective, error);
-    default:
-        return true;
-    }
+    struct history *history = reading->history;
+    const uint32_t host = fabric_find(&history->fabric, recorded->host);
+
+    map_remove(&reading->transfers, &recorded->number, sizeof recorded->number);
+    if (!ARRAY_RESERVE(history->transfers, history->transfer_capacity,
+                       history->transfer_count + 1) ||
+        !map_put(&reading->transfers, &recorded->number, sizeof recorded->number,
+                 (void *)(history->transfer_count + 1)))
+        return NULL;
+
+    struct history_transfer *transfer = &history->transfers[history->transfer_count++];
+
+    *transfer = (struct history_transfer){
+        .host = cabling_has_host(&history->fabric, host) ? host : FABRIC_NONE,
+        .is_write = recorded->is_write,
+        .from_ns = from_ns};
+    name_copy(transfer->job, recorded->name->job);
+    name_copy(transfer->peer, recorded->peer);
+    return transfer;
 }
 
-static bool take_all(struct reading *reading, struct frames *frames, struct error *error)
+static bool take_transfer(struct reading *reading, const struct archive_event *event)
 {
-    for (;;) {
-        struct record record;
-        bool is_found;
+    const struct archive_transfer *recorded = event->as.transfer.transfer;
+    const int64_t base_ns = reading->epoch->base_ns;
+    const uintptr_t latest =
+        (uintptr_t)map_get(&reading->transfers, &recorded->number, sizeof recorded->number);
+    struct history_transfer *transfer = latest ? &reading->history->transfers[latest - 1] : NULL;
 
-        if (!frames_next(frames, &record, &is_found, error))
+    if (!transfer || base_ns + event->from_ns - transfer->to_ns >= TRANSFER_PAUSE_NS)
+        transfer = begin_stretch(reading, recorded, base_ns + event->from_ns);
+    if (!transfer)
+        return false;
+    transfer->bytes += event->as.transfer.bytes;
+    transfer->to_ns = base_ns + event->to_ns;
+    transfer->due_ns = event->as.transfer.due_ns ? base_ns + event->as.transfer.due_ns : 0;
+    return true;
+}
+
+static bool take_epoch(struct reading *reading, struct error *error)
+{
+    const struct archive_epoch *epoch = reading->epoch;
+    struct history *history = reading->history;
+
+    history->fabric.routing = epoch->fabric.routing;
+    for (size_t i = 0; i < epoch->fabric.link_count / 2; i++) {
+        const struct record_cable cable = archive_cable(epoch, i);
+
+        if (!cabling_take(&history->fabric, &reading->cables, &cable, error))
             return false;
-        if (!is_found)
-            return true;
-        if (!take(reading, &record, error))
-            return error_wrap(error, "%s: the record at byte %" PRIu64 ": ", frames->source->path,
-                              frames->offset);
     }
+    for (size_t i = 0; i < epoch->event_count; i++) {
+        const struct archive_event *event = &epoch->events[i];
+
+        if (event->type == RECORD_LINK)
+            continue;
+        if (!(event->type == RECORD_COLLECTIVE ? take_collective : take_transfer)(reading, event))
+            return error_no_memory(error);
+        history->first_ns = clock_earlier(history->first_ns, epoch->base_ns + event->from_ns);
+        history->last_ns = clock_later(history->last_ns, epoch->base_ns + event->to_ns);
+    }
+    return true;
 }
 
-static void note_losses(const struct reading *reading, const struct frames *frames,
-                        struct notes *notes)
+static bool take_jobs(struct history *history, const struct archive *archive)
 {
-    const char *path = frames->source->path;
+    history->jobs = array_create(archive->job_count, sizeof *history->jobs);
+    for (; history->jobs && history->job_count < archive->job_count; history->job_count++) {
+        const struct archive_job *recorded = &archive->jobs[history->job_count];
+        struct history_job *job = &history->jobs[history->job_count];
 
-    if (frames->damaged_bytes > 0)
-        notes_add(notes,
-                  "%s: passed over %" PRIu64
-                  " bytes that are cut off or damaged, from byte %" PRIu64,
-                  path, frames->damaged_bytes, frames->first_damage_offset);
-    if (reading->orphans > 0)
-        notes_add(notes, "%s: passed over %" PRIu64 " collectives whose description was lost", path,
-                  reading->orphans);
-    if (frames->unknown_records > 0)
-        notes_add(notes,
-                  "%s: passed over %" PRIu64 " records of kinds that this Tactus does not know",
-                  path, frames->unknown_records);
+        name_copy(job->name, recorded->name->job);
+        name_copy(job->tenant, recorded->name->tenant);
+        job->ordinal = recorded->ordinal;
+        job->weight = recorded->weight;
+    }
+    return history->jobs != NULL;
 }
 
 int history_compare_readiness(const void *a, const void *b)
@@ -183,61 +162,39 @@ int history_compare_readiness(const void *a, const void *b)
     return (left->done_ns > right->done_ns) - (left->done_ns < right->done_ns);
 }
 
-static bool read_file(struct reading *reading, const char *path, struct source *open,
-                      struct notes *notes, struct error *error)
-{
-    struct source own;
-
-    if (!open && !source_open(&own, path, error))
-        return false;
-
-    struct frames frames = {.source = open ? open : &own,
-                            .zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE)};
-    const bool is_read = frames.zone ? take_all(reading, &frames, error) : error_no_memory(error);
-
-    note_losses(reading, &frames, notes);
-    msgpack_zone_free(frames.zone);
-    if (!open)
-        source_close(&own);
-    return is_read;
-}
-
-bool history_read(struct history *history, const char *const *paths, size_t path_count,
-                  struct source *source, struct notes *notes, struct error *error)
+bool history_build(struct history *history, const struct archive *archive, struct error *error)
 {
     struct reading reading = {.history = history};
-    bool is_read = true;
-    struct history_job *job;
+    bool ok = take_jobs(history, archive) || error_no_memory(error);
 
-    for (size_t i = 0; is_read && i < path_count; i++)
-        is_read = read_file(&reading, paths[i], source, notes, error);
-    map_clear(&reading.patterns);
-    map_clear(&reading.cables);
-    if (!is_read)
-        return false;
-    MAP_FOR_EACH(job, &history->jobs) {
-        if (job->count > 0)
-            qsort(job->collectives, job->count, sizeof *job->collectives,
-                  history_compare_readiness);
+    history->first_ns = NEVER_NS;
+    for (size_t i = 0; ok && i < archive->epoch_count; i++) {
+        reading.epoch = archive->epochs[i];
+        ok = take_epoch(&reading, error);
+        map_clear(&reading.patterns);
+        map_clear(&reading.transfers);
     }
-    return true;
+    map_clear(&reading.cables);
+    history->first_ns = clock_earlier(history->first_ns, history->last_ns);
+    for (size_t i = 0; ok && i < history->job_count; i++)
+        qsort(history->jobs[i].collectives, history->jobs[i].count,
+              sizeof(struct history_collective), history_compare_readiness);
+    return ok;
 }
 
 void history_clear(struct history *history)
 {
-    struct history_job *job;
-
     for (struct history_pattern *pattern; (pattern = history->patterns);) {
         history->patterns = pattern->next;
         free(pattern->flows);
         free(pattern->loads);
         free(pattern);
     }
-    MAP_FOR_EACH(job, &history->jobs) {
-        map_clear(&job->lanes);
-        free(job->collectives);
-        free(job);
+    for (size_t i = 0; i < history->job_count; i++) {
+        map_clear(&history->jobs[i].lanes);
+        free(history->jobs[i].collectives);
     }
-    map_clear(&history->jobs);
+    free(history->jobs);
+    free(history->transfers);
     fabric_clear(&history->fabric);
 }

@@ -1,10 +1,12 @@
-/* A recording in memory: the fabric, and each job's collectives. It owns all that it points to. */
+/* What a replay needs of an archive: one fabric, each job's collectives, and the transfers. It owns
+ * all that it points to. */
 #pragma once
 
 #include "common/base/collective.h"
 #include "common/fabric/fabric.h"
 #include "common/input/notes.h"
-#include "common/input/source.h"
+
+struct archive;
 
 /* Bytes on a link for each byte of a collective. */
 struct history_load {
@@ -35,27 +37,41 @@ struct history_collective {
 struct history_job {
     char name[NAME_BYTES];
     char tenant[NAME_BYTES];
+    size_t ordinal; /* as in the archive */
     double weight;
     struct map lanes; /* each value is the pattern that was first on the lane */
-    struct history_collective *collectives; /* by the time that they were ready */
+    struct history_collective *collectives; /* at least one, by when they were ready */
     size_t count;
     size_t capacity;
 };
 
+/* A transfer or, where it paused, one stretch of it. */
+struct history_transfer {
+    char job[NAME_BYTES];
+    char peer[NAME_BYTES];
+    uint32_t host; /* FABRIC_NONE where the fabric lacks it */
+    bool is_write;
+    uint64_t bytes;
+    int64_t from_ns;
+    int64_t to_ns;
+    int64_t due_ns; /* or 0 */
+};
+
 struct history {
     struct fabric fabric;
-    struct map jobs;
+    struct history_job *jobs;
+    size_t job_count;
+    struct history_transfer *transfers;
+    size_t transfer_count;
+    size_t transfer_capacity;
     struct history_pattern *patterns;
     size_t collective_count;
-    int64_t first_ns; /* of all collectives */
+    int64_t first_ns; /* of all collectives and transfers */
     int64_t last_ns;
 };
 
-/*
- * Reads into a zeroed history, noting any damage. Call history_clear() whether or not it succeeds.
- */
-bool history_read(struct history *history, const char *const *paths, size_t path_count,
-                  struct source *source, struct notes *notes, struct error *error);
+/* Fills a zeroed history. Call history_clear() whether or not it succeeds. */
+bool history_build(struct history *history, const struct archive *archive, struct error *error);
 void history_clear(struct history *history);
 
 /* For qsort(). */

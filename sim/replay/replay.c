@@ -1,31 +1,50 @@
 #include "sim/replay/replay.h"
 
+#include "common/base/array.h"
 #include "common/base/clock.h"
+#include "common/base/units.h"
 #include "sim/replay/capacity.h"
 #include "sim/replay/timeline.h"
+#include "sim/replay/transfers.h"
 #include "sim/scenario/job.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A job that runs once through is given this many times its recorded span to do so. */
 #define PATIENCE 20
+
+/* A policy may put the last transfer off, so the replay goes on for this long after its recorded
+ * end. */
+#define TRANSFER_GRACE_NS (60 * SECOND_NS)
 
 #define LONGEST_HISTORY_NS (SECOND_NS * 3600 * 24 * 366)
 
 /* Below this part of its collectives, the user is told that a job's iteration leaves some out. */
 #define USUAL_COVERAGE 0.8
 
+/* Likewise where it paused for this part of its time, and for longer than an iteration. */
+#define NOTABLE_PAUSE 0.2
+
+/* What all jobs are built with. */
+struct workshop {
+    struct scenario *scenario;
+    int64_t origin_ns;
+    struct map namers;  /* by name: the first job to have had it */
+    uint32_t *hosts;    /* room for every node */
+    uint32_t *position; /* by node: 1 + its index in `hosts`, or 0 */
+};
+
 /* The building of one job. */
 struct builder {
+    struct workshop *workshop;
     struct scenario *scenario;
     const struct history_job *recorded;
     struct scenario_job *job;
     struct cycle cycle;
     struct timeline timeline;
-    uint32_t *hosts; /* room for every node */
     size_t host_count;
-    uint32_t *position;    /* by node: 1 + its index in `hosts`, or 0 */
     uint32_t *lane_groups; /* by lane: its group, or 0 until it has one */
     uint32_t *steps;       /* by place: the step that issues it */
     struct map traffic;    /* by pattern: an element of `steps` that uses it */
@@ -39,10 +58,12 @@ static const struct history_pattern *pattern_at(const struct builder *builder, s
 
 static void add_host(struct builder *builder, uint32_t node)
 {
-    if (builder->position[node] != 0)
+    struct workshop *workshop = builder->workshop;
+
+    if (workshop->position[node] != 0)
         return;
-    builder->hosts[builder->host_count++] = node;
-    builder->position[node] = (uint32_t)builder->host_count;
+    workshop->hosts[builder->host_count++] = node;
+    workshop->position[node] = (uint32_t)builder->host_count;
 }
 
 /* Returns the number of its ranks. */
@@ -59,6 +80,8 @@ static uint32_t find_hosts(struct builder *builder)
         }
         rank_count = pattern->size > rank_count ? pattern->size : rank_count;
     }
+    for (size_t i = 0; i < builder->host_count; i++)
+        builder->workshop->position[builder->workshop->hosts[i]] = 0;
     return rank_count;
 }
 
@@ -183,22 +206,58 @@ static void note_folding(const struct builder *builder)
                   builder->job->name, used, builder->recorded->count);
 }
 
+static void note_pause(const struct builder *builder)
+{
+    const struct history_job *recorded = builder->recorded;
+    const struct cycle *cycle = &builder->cycle;
+    int64_t busy_until_ns = recorded->collectives[0].ready_ns;
+    int64_t iteration_ns = NEVER_NS;
+    int64_t pause_ns = 0;
+
+    for (size_t k = 0; k < cycle->sample_count; k++)
+        iteration_ns = clock_earlier(iteration_ns, cycle->next_start_ns[k] -
+                                                       cycle->places[0].samples[k]->ready_ns);
+    for (size_t i = 0; i < recorded->count; i++) {
+        pause_ns = clock_later(pause_ns, recorded->collectives[i].ready_ns - busy_until_ns);
+        busy_until_ns = clock_later(busy_until_ns, recorded->collectives[i].done_ns);
+    }
+    if (cycle->repeats && pause_ns / 2 > iteration_ns &&
+        (double)pause_ns >
+            NOTABLE_PAUSE * (double)(busy_until_ns - recorded->collectives[0].ready_ns))
+        notes_add(&builder->scenario->notes,
+                  "job %s paused for %s; its replay goes on through that, and may meet jobs that "
+                  "it did not",
+                  builder->job->name, units_time(clock_seconds(pause_ns)).text);
+}
+
+/* Another tenant's job of a name is NAME@TENANT, and a later run NAME#2. */
 static bool add_job(struct builder *builder, struct error *error)
 {
     const struct history_job *recorded = builder->recorded;
+    struct map *namers = &builder->workshop->namers;
+    const struct history_job *namer = map_get(namers, recorded->name, strlen(recorded->name));
+    char stem[NAME_BYTES];
     char name[NAME_BYTES];
 
-    builder->job = scenario_add_job(builder->scenario, recorded->name, error);
-    if (builder->job)
-        return true;
-    /* Two tenants have used one name. */
-    snprintf(name, sizeof name, "%.100s@%.20s", recorded->name, recorded->tenant);
+    if (!namer && !map_put(namers, recorded->name, strlen(recorded->name), (void *)recorded))
+        return error_no_memory(error);
+    if (namer && strcmp(namer->tenant, recorded->tenant) != 0)
+        snprintf(stem, sizeof stem, "%.80s@%.20s", recorded->name, recorded->tenant);
+    else
+        name_copy(stem, recorded->name);
+    name_copy(name, stem);
+    if (recorded->ordinal > 1)
+        snprintf(name, sizeof name, "%.101s#%zu", stem, recorded->ordinal);
+    name_make_printable(name);
+    /* Somebody has chosen such a name, or two that are long begin alike. */
+    if (map_get(&builder->scenario->job_names, name, strlen(name)))
+        snprintf(name, sizeof name, "%.101s#job%zu", stem, builder->scenario->job_count + 1);
     name_make_printable(name);
     builder->job = scenario_add_job(builder->scenario, name, error);
     return builder->job != NULL;
 }
 
-static bool build(struct builder *builder, int64_t origin_ns, struct error *error)
+static bool build(struct builder *builder, struct error *error)
 {
     const uint32_t rank_count = find_hosts(builder);
 
@@ -212,47 +271,80 @@ static bool build(struct builder *builder, int64_t origin_ns, struct error *erro
     const size_t gpus = (rank_count + builder->host_count - 1) / builder->host_count;
 
     if (!add_job(builder, error) ||
-        !job_place(builder->scenario, builder->job, builder->hosts, builder->host_count,
+        !job_place(builder->scenario, builder->job, builder->workshop->hosts, builder->host_count,
                    gpus < JOB_MOST_GPUS_PER_HOST ? (uint32_t)gpus : JOB_MOST_GPUS_PER_HOST, error))
         return false;
-    set_times(builder, origin_ns);
+    set_times(builder, builder->workshop->origin_ns);
     note_folding(builder);
+    note_pause(builder);
     return add_steps(builder, error);
 }
 
-static bool replay_job(struct scenario *scenario, const struct history_job *recorded,
-                       int64_t origin_ns, struct error *error)
+static bool fit(struct builder *builder, struct error *error)
+{
+    if (!builder->lane_groups || !builder->steps || !cycle_find(&builder->cycle, builder->recorded))
+        return error_no_memory(error);
+    if (builder->cycle.place_count > SCENARIO_MOST_STEPS - builder->scenario->total_steps)
+        return error_set(
+            error, "too many steps; the limit over all jobs is %d, so give fewer files at a time",
+            SCENARIO_MOST_STEPS);
+    return timeline_fit(&builder->timeline, &builder->cycle) || error_no_memory(error);
+}
+
+static bool replay_job(struct workshop *workshop, const struct history_job *recorded,
+                       struct error *error)
 {
     struct builder builder = {
-        .scenario = scenario,
+        .workshop = workshop,
+        .scenario = workshop->scenario,
         .recorded = recorded,
-        .hosts = calloc(scenario->fabric.node_count + 1, sizeof *builder.hosts),
-        .position = calloc(scenario->fabric.node_count + 1, sizeof *builder.position),
         .lane_groups = calloc(map_count(&recorded->lanes), sizeof *builder.lane_groups),
         .steps = calloc(recorded->count, sizeof *builder.steps),
     };
-    const bool is_fitted = builder.hosts && builder.position && builder.lane_groups &&
-                           builder.steps && cycle_find(&builder.cycle, recorded) &&
-                           timeline_fit(&builder.timeline, &builder.cycle);
-    const bool is_built = is_fitted ? build(&builder, origin_ns, error) : error_no_memory(error);
+    const bool is_built = fit(&builder, error) && build(&builder, error);
 
     map_clear(&builder.traffic);
     timeline_clear(&builder.timeline);
     cycle_clear(&builder.cycle);
     free(builder.steps);
     free(builder.lane_groups);
-    free(builder.position);
-    free(builder.hosts);
     return is_built || error_wrap(error, "job %s: ", recorded->name);
 }
 
-/* Moves the first start to 0 and the end to the last stop. */
-static bool shift_times(struct scenario *scenario, struct error *error)
+static bool replay_jobs(struct scenario *scenario, const struct history *history,
+                        struct error *error)
+{
+    struct workshop workshop = {
+        .scenario = scenario,
+        .origin_ns = history->first_ns,
+        .hosts = array_create(scenario->fabric.node_count, sizeof *workshop.hosts),
+        .position = array_create(scenario->fabric.node_count, sizeof *workshop.position),
+    };
+    bool ok = (workshop.hosts && workshop.position) || error_no_memory(error);
+
+    for (size_t i = 0; ok && i < history->job_count; i++)
+        ok = replay_job(&workshop, &history->jobs[i], error);
+    map_clear(&workshop.namers);
+    free(workshop.position);
+    free(workshop.hosts);
+    return ok && (scenario->job_count > 0 ||
+                  error_set(error, "none of its jobs sent anything between hosts of the fabric"));
+}
+
+/* Moves the first start to 0, and the end to the last stop or the last transfer's end. */
+static bool shift_times(struct scenario *scenario, const struct history *history,
+                        struct error *error)
 {
     int64_t first_ns = NEVER_NS;
 
     for (size_t i = 0; i < scenario->job_count; i++)
         first_ns = clock_earlier(first_ns, scenario->jobs[i].start_ns);
+    for (size_t i = 0; i < scenario->transfer_count; i++)
+        first_ns = clock_earlier(first_ns, scenario->transfers[i].start_ns);
+    for (size_t i = 0; i < scenario->transfer_count; i++) {
+        scenario->transfers[i].start_ns -= first_ns;
+        scenario->duration_ns = history->last_ns - history->first_ns - first_ns + TRANSFER_GRACE_NS;
+    }
     for (size_t i = 0; i < scenario->job_count; i++) {
         struct scenario_job *job = &scenario->jobs[i];
 
@@ -267,10 +359,11 @@ static bool shift_times(struct scenario *scenario, struct error *error)
 
 bool replay_build(struct scenario *scenario, struct history *history, struct error *error)
 {
-    const struct history_job *recorded;
-
     if (history->collective_count == 0)
         return error_set(error, "it holds no collectives; small ones are not recorded");
+    if (history->job_count > SCENARIO_MOST_JOBS)
+        return error_set(error, "too many jobs; the limit is %d, so give fewer files at a time",
+                         SCENARIO_MOST_JOBS);
     if (history->last_ns - history->first_ns > LONGEST_HISTORY_NS)
         return error_set(error, "it spans more than a year; replay its files one by one");
     if (!capacity_fill_in(history, &scenario->notes, error))
@@ -278,11 +371,6 @@ bool replay_build(struct scenario *scenario, struct history *history, struct err
     scenario->fabric = history->fabric;
     history->fabric = (struct fabric){0};
     scenario->control_delay_ns = SCENARIO_CONTROL_DELAY_NS;
-    MAP_FOR_EACH(recorded, &history->jobs) {
-        if (recorded->count > 0 && !replay_job(scenario, recorded, history->first_ns, error))
-            return false;
-    }
-    if (scenario->job_count == 0)
-        return error_set(error, "none of its jobs sent anything between hosts of the fabric");
-    return shift_times(scenario, error);
+    return replay_jobs(scenario, history, error) && transfers_replay(scenario, history, error) &&
+           shift_times(scenario, history, error);
 }

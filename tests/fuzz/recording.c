@@ -1,8 +1,7 @@
 /* Each piece is a record. It is framed here, because no change would get past a checksum. */
 #include "common/wire/record.h"
-#include "scheduler/account/accountant.h"
 #include "sim/import/import.h"
-#include "sim/replay/frames.h"
+#include "sim/replay/inquiry.h"
 #include "tests/fuzz/pieces.h"
 
 #include <endian.h>
@@ -26,25 +25,14 @@ static void write_frame(const struct pieces *pieces, FILE *stream)
 static void explain(const char *path)
 {
     const struct request request = {.job = "a", .tenant = "", .duration_ns = 60 * SECOND_NS};
-    struct source source;
+    struct inquiry inquiry = {.files = {&path, 1, NULL}};
+    msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     struct error error;
 
-    if (!source_open(&source, path, &error))
-        return;
-
-    struct frames frames = {.source = &source, .zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE)};
-    struct books *books = books_create(NULL);
-    struct accountant *accountant = accountant_create(books);
-    struct record record;
-
-    for (bool is_found; frames_next(&frames, &record, &is_found, &error) && is_found;)
-        accountant_take(accountant, &record, &error);
-    accountant_finish(accountant);
-    books_explain(books, &request, frames.zone, &(struct explanation){0}, &error);
-    accountant_destroy(accountant);
-    books_destroy(books);
-    msgpack_zone_free(frames.zone);
-    source_close(&source);
+    if (inquiry_open(&inquiry, &error))
+        inquiry_explain(&inquiry, &request, zone, &(struct explanation){0}, &error);
+    inquiry_close(&inquiry);
+    msgpack_zone_free(zone);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)

@@ -30,6 +30,7 @@ tactus_test(daemon THREADED
     daemon/hosts_test.cc
     daemon/nics_test.cc
     daemon/recorder_test.cc
+    daemon/rotation_test.cc
     daemon/scheduler_test.cc
     daemon/service_test.cc
     daemon/settings_test.cc

@@ -14,6 +14,10 @@ tactus_test(simulator THREADED
 )
 add_subdirectory(gpu)
 add_subdirectory(testbed)
-tactus_test(replay SOURCES replay/replay_test.cc LINKS tactus_fluid tactus_import)
+tactus_test(replay
+  SOURCES replay/archive_test.cc replay/period_test.cc replay/replay_test.cc
+  LINKS tactus_fluid tactus_import
+  NEEDS tactus
+)
 add_subdirectory(import)
 tactus_test(report SOURCES report/report_test.cc NEEDS testbed_programs)

@@ -61,6 +61,38 @@ protected:
             Trainer{job, compute_ms * MILLISECOND_NS, 0, now_ns + kStepNs});
     }
 
+    void start_transfer(const std::string &host, const page_transfer &description)
+    {
+        transfer = &senders.emplace_back("loader", 0, 1);
+        transfer->slot->state = PAGE_SLOT_FREE;
+        transfer->slot = page_open_transfer(transfer->page, 1000, &description);
+        attach(host, *transfer);
+        exchange();
+    }
+
+    // Ends the first job, and starts it again under its name.
+    void rerun(int64_t compute_ms)
+    {
+        detach("h0", *trainers[0].job[0]);
+        detach("h2", *trainers[0].job[1]);
+        trainers.clear();
+        train(1);
+        add("a", compute_ms);
+    }
+
+    // The live scheduler's answer, once it counts so many collectives.
+    struct explanation await_answer(struct request request, int collectives)
+    {
+        request.command = "why";
+        request.job = "a";
+        EXPECT_TRUE(eventually([&] {
+            const struct message &reply = ask(request);
+            return reply.type == MESSAGE_EXPLANATION &&
+                   reply.as.explanation.collectives == uint64_t(collectives);
+        }));
+        return decode(answer).as.explanation;
+    }
+
     double wanted_bps(const Trainer &trainer) const
     {
         double bps = trainer.left_bytes > 0 ? kHostBps : 0;
@@ -111,7 +143,8 @@ protected:
     void train(int seconds)
     {
         for (const int64_t end_ns = now_ns + seconds * SECOND_NS; now_ns < end_ns;) {
-            const double room_bps = capacity_bps - outside_bps;
+            const double moved_bps = moves_in_gaps && trainers[0].left_bytes > 0 ? 0 : transfer_bps;
+            const double room_bps = capacity_bps - outside_bps - moved_bps;
             std::vector<double> wanted;
 
             for (const Trainer &trainer : trainers)
@@ -121,6 +154,8 @@ protected:
             for (size_t i = 0; i < wanted.size(); i++)
                 advance(trainers[i], std::min(wanted[i], std::max(room_bps / double(wanted.size()),
                                                                   room_bps - (sum - wanted[i]))));
+            if (transfer)
+                transfer->send(uint64_t(moved_bps * TRANSFER_GOODPUT / 8 * clock_seconds(kStepNs)));
             if (now_ns % SECOND_NS == 0)
                 scrape();
             ring();
@@ -170,6 +205,9 @@ protected:
     double port_bps = 0; // what the port says of it
     double outside_bps = 0;
     double counted_bytes = 0;
+    Sender *transfer = nullptr;
+    double transfer_bps = 0;    // on the wire
+    bool moves_in_gaps = false; // of the first job
 };
 
 class WhyInMode : public Why, public testing::WithParamInterface<mode>
@@ -250,6 +288,103 @@ TEST_P(WhyInMode, TellsOutsideTrafficFromASlowLink)
     EXPECT_EQ(cause["links"].size(), 1U);
     EXPECT_EQ(cause["links"][0].string(), "leaf0:spine0");
     EXPECT_NEAR(cause["rate_bps"].number(), 5e8, 5e7);
+}
+
+TEST_F(Why, NamesATransferAndRecordsAllItsBytes)
+{
+    options.mode = MODE_OBSERVE;
+    start(1e9);
+    add("a", 50);
+    start_transfer("h1", {.peer = "h4", .is_write = true});
+    train(1);
+    transfer_bps = 5e8;
+    train(4);
+
+    const Json cause = expect_cause("transfer", 0.9);
+    const Json summary(run({kTactus, "inspect", recording, "--json"}).out);
+
+    EXPECT_EQ(cause["job"].string(), "loader");
+    expect_uplink(cause);
+    EXPECT_THAT(why({"a"}).out, testing::HasSubstr("A transfer of job loader (tenant 1000) was"));
+    EXPECT_NEAR(summary["transfer_bytes"].number(), double(transfer->slot->counters.sent_bytes),
+                2e6);
+    EXPECT_LT(read_file(recording).size(), 10000U) << "an even rate needs few records";
+}
+
+TEST_F(Why, NamesATransferWithAPeerThatTheFabricLacksOnItsHostsLink)
+{
+    options.mode = MODE_OBSERVE;
+    start(1e9);
+    add("a", 50);
+    start_transfer("h0", {.peer = "nfs", .is_write = true});
+    transfer_bps = 5e8;
+    train(4);
+    EXPECT_EQ(expect_cause("transfer", 0.9)["links"][0].string(), "h0:leaf0");
+}
+
+TEST_F(Why, DoesNotBlameATransferThatMovesOnlyInTheGaps)
+{
+    options.mode = MODE_OBSERVE;
+    start(1e9);
+    add("a", 200);
+    start_transfer("h1", {.peer = "h4", .is_write = true});
+    port_bps = capacity_bps = 5e8;
+    moves_in_gaps = true;
+    transfer_bps = 5e8;
+    train(8);
+    expect_cause("degraded_link", 0.75);
+}
+
+TEST_F(Why, KeepsToOneRunOfANameLiveAndFromTheRecording)
+{
+    start(1e9);
+    add("a", 50);
+    train(3);
+    const int first_count = trainers[0].collectives;
+    rerun(200);
+    train(2);
+    const int second_count = trainers[0].collectives;
+    trainers.clear();
+    train(5);
+    await_answer({.duration_ns = 60 * SECOND_NS}, second_count);
+    await_answer({.duration_ns = 60 * SECOND_NS, .ago_ns = 10 * SECOND_NS}, first_count);
+    EXPECT_EQ(why_json()["collectives"].number(), second_count);
+    EXPECT_EQ(why_json({"a#1"})["collectives"].number(), first_count);
+}
+
+TEST_F(Why, KeepsAJobWholeThroughAPauseAndItsAgentsRestart)
+{
+    start(1e9);
+    Trainer &a = add("a", 50);
+    train(1);
+    a.compute_ns = 5 * SECOND_NS;
+    train(1);
+    for (const char *host : {"h0", "h2"})
+        stop_agent(host);
+    train(3);
+    attach("h0", *a.job[0]);
+    attach("h2", *a.job[1]);
+    a.compute_ns = 50 * MILLISECOND_NS;
+    train(3);
+    EXPECT_EQ(why_json()["collectives"].number(), a.collectives);
+}
+
+// The rig's scheduler starts at 1100 s, which is 00:18:20.
+TEST_F(Why, IsNotShiftedByAStepOfTheWallClock)
+{
+    start(1e9);
+    add("a", 20);
+    train(2);
+    scheduler_note_time_of_day(cluster, (1000 + 3600) * SECOND_NS + now_ns, now_ns);
+    train(8);
+    EXPECT_EQ(
+        await_answer({.duration_ns = 2 * SECOND_NS, .ago_ns = 6 * SECOND_NS}, 20).from_unix_ns,
+        4703 * SECOND_NS);
+    EXPECT_EQ(await_answer({.duration_ns = 2 * SECOND_NS, .at_unix_ns = 4704 * SECOND_NS}, 20)
+                  .from_unix_ns,
+              4703 * SECOND_NS);
+    EXPECT_EQ(why_json({"a", "--at", "01:18:24", "--window", "2s"})["from_unix_s"].number(), 4703);
+    EXPECT_EQ(why_json({"a", "--at", "00:18:21", "--window", "2s"})["from_unix_s"].number(), 1100);
 }
 
 TEST_F(Why, OnlyGuessesAtARivalOnHashedPaths)

@@ -1,0 +1,184 @@
+#include "sim/replay/inquiry.h"
+
+#include "sim/replay/playback.h"
+
+#include <sys/stat.h>
+
+/* What the accountant remembers of links, and the rest of a minute that the window begins in. */
+#define LEAD_IN_NS (90 * SECOND_NS)
+
+static bool can_be_read_twice(const struct archive_files *files)
+{
+    struct stat status;
+
+    for (size_t i = 0; i < files->count; i++) {
+        if (stat(files->paths[i], &status) != 0 || !S_ISREG(status.st_mode))
+            return false;
+    }
+    return true;
+}
+
+static int compare_steps(const void *a, const void *b)
+{
+    const struct record_clock *left = a;
+    const struct record_clock *right = b;
+
+    return (left->time_ns > right->time_ns) - (left->time_ns < right->time_ns);
+}
+
+static bool add_steps(struct wall_clock *clock, const struct archive_epoch *epoch)
+{
+    struct record_clock *steps = array_create(map_count(&epoch->steps), sizeof *steps);
+    const struct record_clock *step;
+    size_t count = 0;
+
+    if (!steps)
+        return false;
+    MAP_FOR_EACH(step, &epoch->steps)
+        steps[count++] = *step;
+    qsort(steps, count, sizeof *steps, compare_steps);
+    if (count == 0 || steps[0].time_ns > 0)
+        wall_clock_step(clock, epoch->base_ns, epoch->unix_ns - epoch->base_ns);
+    for (step = steps; step < steps + count; step++)
+        wall_clock_step(clock, epoch->base_ns + step->time_ns,
+                        step->unix_ns - epoch->base_ns - step->time_ns);
+    free(steps);
+    return true;
+}
+
+/* The files are read once to find the time in question, so that only its events need be kept. */
+bool inquiry_open(struct inquiry *inquiry, struct error *error)
+{
+    const struct archive *archive = &inquiry->archive;
+
+    inquiry->has_events = !can_be_read_twice(&inquiry->files);
+    if (!archive_read(&inquiry->archive, &inquiry->files,
+                      inquiry->has_events ? ARCHIVE_ALL : ARCHIVE_NONE, &inquiry->notes, error))
+        return false;
+    for (size_t i = 0; i < archive->epoch_count; i++) {
+        const struct archive_epoch *epoch = archive->epochs[i];
+        const int64_t first_ns = epoch->base_ns + epoch->first_ns;
+
+        if (epoch->first_ns > 0 && (inquiry->first_ns == 0 || first_ns < inquiry->first_ns))
+            inquiry->first_ns = first_ns / SECOND_NS * SECOND_NS;
+        inquiry->last_ns = clock_later(inquiry->last_ns, epoch->base_ns + epoch->last_ns);
+        if (!add_steps(&inquiry->clock, epoch))
+            return error_no_memory(error);
+    }
+    return true;
+}
+
+void inquiry_close(struct inquiry *inquiry)
+{
+    archive_clear(&inquiry->archive);
+    notes_clear(&inquiry->notes);
+}
+
+static bool is_asked_for(const struct archive_job *job, const struct request *request)
+{
+    const size_t length = strlen(job->name->job);
+    char ordinal[32];
+
+    if (strncmp(request->job, job->name->job, length) != 0 ||
+        (*request->tenant && strcmp(request->tenant, job->name->tenant) != 0))
+        return false;
+    snprintf(ordinal, sizeof ordinal, "#%zu", job->ordinal);
+    return request->job[length] == '\0' || strcmp(request->job + length, ordinal) == 0;
+}
+
+/* How far the run is from the time in question. */
+static int64_t distance_ns(const struct archive_job *job, const struct request *request)
+{
+    const int64_t at_ns = request->at_unix_ns;
+
+    return at_ns ? clock_later(clock_later(job->first_ns - at_ns, at_ns - job->last_ns), 0) : 0;
+}
+
+static bool is_likelier(const struct archive_job *job, const struct archive_job *other,
+                        const struct request *request)
+{
+    return distance_ns(job, request) != distance_ns(other, request)
+               ? distance_ns(job, request) < distance_ns(other, request)
+               : job->last_ns >= other->last_ns;
+}
+
+static bool choose_job(const struct archive *archive, const struct request *request,
+                       const struct archive_job **chosen, struct error *error)
+{
+    const struct archive_job *end = archive->jobs + archive->job_count;
+
+    *chosen = NULL;
+    for (const struct archive_job *job = archive->jobs; job < end; job++) {
+        if (is_asked_for(job, request) && (!*chosen || is_likelier(job, *chosen, request)))
+            *chosen = job;
+    }
+    if (!*chosen)
+        return error_set(error,
+                         "nothing is known of a job named %s; only large collectives are recorded",
+                         request->job);
+    for (const struct archive_job *job = archive->jobs; job < end; job++) {
+        if (is_asked_for(job, request) && strcmp(job->name->tenant, (*chosen)->name->tenant) != 0 &&
+            distance_ns(job, request) <= request->duration_ns / 2)
+            return error_set(error, "tenants %s and %s each have a job named %s; give --tenant",
+                             job->name->tenant, (*chosen)->name->tenant, request->job);
+    }
+    return true;
+}
+
+static void note_namesakes(struct inquiry *inquiry, const struct archive_job *chosen)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < inquiry->archive.job_count; i++)
+        count += inquiry->archive.jobs[i].name == chosen->name;
+    if (count > 1)
+        notes_add(&inquiry->notes, "%zu jobs were named %s, and this is %s#%zu; ask so for another",
+                  count, chosen->name->job, chosen->name->job, chosen->ordinal);
+}
+
+/* It ends once the window has been judged, while the books still have that by the second. */
+static struct archive_span span_for(const struct archive_job *job, const struct request *request)
+{
+    const int64_t end_ns =
+        request->at_unix_ns ? request->at_unix_ns + request->duration_ns / 2 : job->last_ns;
+
+    return (struct archive_span){end_ns - request->duration_ns - LEAD_IN_NS,
+                                 end_ns + ACCOUNTANT_DELAY_NS + SECOND_NS};
+}
+
+static bool keep_books(struct inquiry *inquiry, const struct playback *playback,
+                       struct books *books, struct error *error)
+{
+    struct notes repeated = {0};
+    const bool is_read = inquiry->has_events || archive_read(&inquiry->archive, &inquiry->files,
+                                                             playback->span, &repeated, error);
+
+    notes_clear(&repeated);
+    return is_read && playback_run(playback, books, error);
+}
+
+bool inquiry_explain(struct inquiry *inquiry, const struct request *request, msgpack_zone *zone,
+                     struct explanation *explanation, struct error *error)
+{
+    const struct archive_job *job;
+
+    if (!choose_job(&inquiry->archive, request, &job, error))
+        return false;
+    note_namesakes(inquiry, job);
+
+    const struct playback playback = {&inquiry->archive, span_for(job, request), job->name,
+                                      job->ordinal};
+    const struct request exact = {.job = job->name->job,
+                                  .tenant = job->name->tenant,
+                                  .duration_ns = request->duration_ns,
+                                  .at_unix_ns = request->at_unix_ns};
+    struct books *books = books_create(exact.job);
+    const bool is_explained =
+        (books || error_no_memory(error)) && keep_books(inquiry, &playback, books, error) &&
+        (books_explain(books, &exact, zone, explanation, error) ||
+         error_set(error, "no collective of %s ended at that time on links of known speed",
+                   exact.job));
+
+    books_destroy(books);
+    return is_explained;
+}

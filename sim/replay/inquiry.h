@@ -1,0 +1,30 @@
+/* Puts a question of `tactus why` to recordings. One thread may use an inquiry. */
+#pragma once
+
+#include "common/wire/message.h"
+#include "scheduler/account/wall_clock.h"
+#include "sim/replay/archive.h"
+
+/* Set `files`, and zero the rest. */
+struct inquiry {
+    struct archive_files files;
+    struct notes notes;
+    /* Times count as the archive's do, and the clock gives the time of day for them. */
+    int64_t first_ns; /* the second in which the first collective ended; 0 where there is none */
+    int64_t last_ns;  /* the end of the last event */
+    struct wall_clock clock;
+
+    struct archive archive;
+    bool has_events;
+};
+
+/* Call inquiry_close() whether or not it succeeds. */
+bool inquiry_open(struct inquiry *inquiry, struct error *error);
+void inquiry_close(struct inquiry *inquiry);
+
+/*
+ * As books_explain(), about one run of the job: the one that NAME#N says, or else the last to have
+ * run at that time. Call it once. The request's time and the answer's count as the archive's do.
+ */
+bool inquiry_explain(struct inquiry *inquiry, const struct request *request, msgpack_zone *zone,
+                     struct explanation *explanation, struct error *error);

@@ -1,0 +1,16 @@
+/* Takes the records of one file into an archive, in whatever order they come. Private to archive.c.
+ */
+#pragma once
+
+#include "sim/replay/archive.h"
+
+/* Set `archive` and `span`, and zero the rest. */
+struct intake {
+    struct archive *archive;
+    struct archive_span span;
+    struct archive_epoch *epoch; /* NULL until a file's first start record */
+    uint64_t chapter;            /* counts start records */
+    uint64_t orphans;            /* collectives of this file whose pattern was lost */
+};
+
+bool intake_take(struct intake *intake, const struct record *record, struct error *error);

@@ -1,0 +1,15 @@
+/* Gives part of an archive to an accountant, as a running scheduler would have. */
+#pragma once
+
+#include "scheduler/account/accountant.h"
+#include "sim/replay/archive.h"
+
+struct playback {
+    const struct archive *archive;
+    struct archive_span span; /* in which the events end */
+    /* The run in question. The others of its name are called NAME#N, to keep them apart. */
+    const struct archive_name *subject;
+    size_t ordinal;
+};
+
+bool playback_run(const struct playback *playback, struct books *books, struct error *error);
