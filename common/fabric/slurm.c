@@ -25,11 +25,18 @@ struct builder {
 static bool count_unit(struct slurm_listing *listing, const struct slurm_unit *unit,
                        struct error *error)
 {
+    size_t nodes = 0;
+    size_t switches = 0;
+
     if (strchr(unit->nodes, '{'))
         return error_set(error, "only Slurm can tell which nodes \"%.60s\" means; " LIST_ADVICE,
                          unit->nodes);
-    return hostlist_count(unit->nodes, &listing->node_count, error) &&
-           hostlist_count(unit->switches, &listing->switch_count, error) &&
+    if (!hostlist_count(unit->nodes, &nodes, error) ||
+        !hostlist_count(unit->switches, &switches, error))
+        return false;
+    listing->node_count += nodes;
+    listing->switch_count += switches;
+    return fabric_check_size((double)nodes, (double)switches, 0, error) &&
            fabric_check_size(0, (double)listing->unit_count + 1, 0, error) &&
            tree_check_size(&listing->tree, listing->node_count, listing->switch_count, error);
 }

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A subnet has 49,151 addresses. These leave room for a file that joins one for each of 8 rails. */
-#define MAX_DEVICES 400000
-#define MAX_CABLES 600000
+/* A subnet has 49,151 addresses. These leave room for two full ones, each of four tiers. */
+#define MAX_DEVICES 100000
+#define MAX_CABLES 400000
 
 #define MAX_LANES 12
 

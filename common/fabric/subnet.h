@@ -23,7 +23,7 @@ struct subnet {
 /* The payload rate of a link whose speed starts `name`, such as "NDR"; 0 if none does. */
 double subnet_speed_bps(unsigned long lanes, const char *name);
 
-/* Fails if a count is beyond what several whole subnets hold. */
+/* Fails if a count is beyond what InfiniBand can address. */
 bool subnet_check_size(size_t devices, size_t cables, struct error *error);
 
 /* Adds the port's device, if it is new. */

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Room for millions of rows, and little enough to refuse in a moment. */
-#define MAX_FILE_BYTES (128u << 20)
+/* As for YAML: room for millions of rows, and little enough to refuse in a moment. */
+#define MAX_FILE_BYTES (64u << 20)
 
 struct row {
     uint32_t line;

@@ -24,9 +24,15 @@ bool tree_node(struct tree *tree, const char *name, bool is_host, uint32_t *node
 {
     struct fabric *fabric = tree->topology->fabric;
 
-    *node = fabric_find(fabric, name);
+    /* A list that comes again names its nodes in the order in which they were added. */
+    if (tree->likely_node < fabric->node_count &&
+        strcmp(fabric->nodes[tree->likely_node].name, name) == 0)
+        *node = tree->likely_node;
+    else
+        *node = fabric_find(fabric, name);
     if (*node == FABRIC_NONE)
         return fabric_add_node(fabric, name, is_host, node, error);
+    tree->likely_node = *node + 1;
     return fabric->nodes[*node].is_host == is_host ||
            error_set(error, "\"%s\" names both a host and a switch", name);
 }

@@ -18,6 +18,7 @@ struct tree {
     const char *path;
     size_t switch_edge_count; /* of the edges, those whose child is a switch */
 
+    uint32_t likely_node; /* to be asked for next */
     struct tree_edge *edges;
     size_t edge_count;
     size_t edge_capacity;

@@ -94,11 +94,16 @@ static bool expand(struct expansion *expansion, size_t used, const char *text, s
     const char *rest = strchrnul(text, ']') + 1;
 
     for (struct range range; *text != ']' && read_range(&text, &range);) {
-        for (unsigned long long number = range.first; number <= range.last; number++) {
-            const int added =
-                snprintf(expansion->name + used, NAME_BYTES - used, "%0*llu", range.width, number);
+        char *digits = expansion->name + used;
+        size_t length = 0;
 
-            if (!expand(expansion, used + (size_t)added, rest, error))
+        for (unsigned long long number = range.first; number <= range.last; number++) {
+            /* Printing every number would take most of a long list's time. */
+            if (length > 0 && digits[length - 1] != '9')
+                digits[length - 1]++;
+            else
+                length = (size_t)snprintf(digits, NAME_BYTES - used, "%0*llu", range.width, number);
+            if (!expand(expansion, used + length, rest, error))
                 return false;
         }
     }
