@@ -190,10 +190,9 @@ static bool read_port(struct reader *reader, char *text, struct error *error)
     return subnet_add_cable(&reader->subnet, &near, &far, capacity_bps, error);
 }
 
-/* Other lines are comments, attributes, headings of chassis, progress and warnings. */
+/* Other lines are attributes, headings of chassis, progress and warnings. */
 static bool read_line(struct reader *reader, char *line, struct error *error)
 {
-    line += strspn(line, BLANKS);
     if (line[0] == '[' && isdigit((unsigned char)line[1]))
         return read_record_port(reader, line, error);
     if (starts_like(line, port_words, COUNT_OF(port_words), DIGITS))
@@ -208,7 +207,7 @@ static bool read_ibnetdiscover(struct topology *topology, struct source *source,
     struct reader reader = {0};
     bool ok;
 
-    for (char *line; (ok = source_line(source, &line, error)) && line;) {
+    for (char *line; (ok = source_next_statement(source, &line, error)) && line;) {
         if (!read_line(&reader, line, error)) {
             ok = source_wrap(source, error);
             break;

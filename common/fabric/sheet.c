@@ -83,7 +83,8 @@ static bool feed(struct reader *reader, const char *text, size_t length)
  */
 static bool take_line(struct reader *reader, const char *line, size_t number)
 {
-    if (!reader->is_in_row && line[strspn(line, " \t")] == '#')
+    /* A comment may hold a stray quote. libcsv also ends a row at a CR, so rows may follow one. */
+    if (!reader->is_in_row && line[strspn(line, " \t")] == '#' && !strchr(line, '\r'))
         return true;
     if (!reader->is_in_row)
         reader->row->line = number;

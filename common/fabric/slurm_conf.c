@@ -99,6 +99,9 @@ static bool read_statement(struct reader *reader, struct source *source, bool *f
             return false;
         if (!line)
             break;
+        if (strchr(line, '\r'))
+            return source_fail(source, error,
+                               "a carriage return inside a line; end lines with LF or CRLF");
 
         size_t length = strcspn(line, "#");
 

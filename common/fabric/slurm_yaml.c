@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SPACES " \t\r\n"
+
 struct kind {
     const char *unit_key; /* that names a switch or block */
     const char *list_key; /* under the kind's own key */
@@ -16,16 +18,21 @@ struct kind {
 static const struct kind tree_kind = {"switch", "switches", "", "children, nodes"};
 static const struct kind block_kind = {"block", "blocks", "block_sizes", "nodes"};
 
-/* A list at the top sets it apart from our own YAML. */
+/* A list of mappings at the top sets it apart from our own YAML. */
 static bool recognise_slurm_yaml(const struct source *source)
 {
-    const char *line = source_first_line(source);
+    const char *line = source->bytes + strspn(source->bytes, SPACES);
 
-    while (*line == '%' || *line == '#' || strncmp(line, "---", 3) == 0) {
-        line = strchrnul(line, '\n');
-        line += strspn(line, " \t\r\n");
+    /* The reader has a message for a Markdown fence. */
+    while (strspn(line, "%#`") > 0 || strncmp(line, "---", 3) == 0) {
+        line += strcspn(line, "\r\n");
+        line += strspn(line, SPACES);
     }
-    return (*line == '-' || *line == '[') &&
+
+    const bool is_list = *line == '[' ? line[1 + strspn(line + 1, SPACES)] == '{'
+                                      : *line == '-' && strspn(line + 1, SPACES) > 0;
+
+    return is_list &&
            (source_has_text(source, "topology:") || source_has_text(source, "\"topology\""));
 }
 

@@ -64,6 +64,25 @@ TEST(Limits, RailsAreMultipliedBeforeAnyCableIsLaid)
     expect_refused(conf, "10488320 cables; the limit", options);
 }
 
+TEST(Limits, ASubnetHasNoMoreDevicesThanInfinibandCanAddress)
+{
+    std::string text;
+
+    for (int i = 0; i <= 100000; i++)
+        text += "Ca 1 \"H-" + std::to_string(i) + "\"\n";
+    expect_refused(text, "f:100001: too large for InfiniBand");
+}
+
+TEST(Limits, ATableIsNotReadPastItsSize)
+{
+    const std::string row = "g0,l0," + std::string(1 << 20, ' ') + "\n";
+    std::string text = "host,leaf\n";
+
+    for (int i = 0; i < 64; i++)
+        text += "#" + row;
+    expect_refused(text + row, "f:66: too large; the limit for CSV is 64 MiB");
+}
+
 TEST(Limits, RailLeavesAreCountedBeforeAnyIsMade)
 {
     std::string table = "host,leaf,spine\n";

@@ -97,6 +97,7 @@ TEST(Topology, AFaultIsNamedWithItsLine)
         {"SwitchName=a Nodes=n1\nSwitchName=t Switches=a,b\n",
          "f:2: switch \"b\" has no SwitchName"},
         {"SwitchName=a Nodes=n1\nSwitchName=a Nodes=n2\n", "f:2: \"a\" is defined twice"},
+        {"SwitchName=a Nodes=n1 # old\rSwitchName=b Nodes=n2\r", "f:1: a carriage return"},
         {"SwitchName=a Node=n1\n", "f:1: found \"Node\""},
         {"SwitchName=a\u00a0Nodes=n1\n", "f:1: the value of SwitchName runs into the next key"},
         {"SwitchName=a Nodes=n[2-1]\n", "f:1: \"n[2-1]\" has a bad range"},
