@@ -13,11 +13,6 @@
 /* The kernel's own limit for one path. */
 #define MAX_LINKS 40
 
-struct identity {
-    uint64_t device;
-    uint64_t inode;
-};
-
 void guard_init(struct guard *guard, const struct origin *origin, const char *list)
 {
     *guard = (struct guard){.origin = origin, .list = list};
@@ -32,7 +27,19 @@ void guard_release(struct guard *guard)
 
 bool guard_covers(struct guard *guard, int folder_fd)
 {
-    return mounts_folder_holds(&guard->mounts, folder_fd);
+    struct stat status;
+
+    if (fstat(folder_fd, &status) != 0)
+        return true;
+
+    struct identity *known = &guard->outside[status.st_ino % GUARD_REMEMBERED_FOLDERS];
+
+    if (known->device == status.st_dev && known->inode == status.st_ino)
+        return false;
+    if (mounts_folder_holds(&guard->mounts, folder_fd))
+        return true;
+    *known = (struct identity){status.st_dev, status.st_ino};
+    return false;
 }
 
 static int compare_identities(const void *a, const void *b)

@@ -10,10 +10,22 @@
 #include "cli/staging/mounts.h"
 #include "cli/staging/origin.h"
 
+#include <stdint.h>
+
+/* A shuffled list returns to each folder for every file. A prime, as inode numbers come in strides.
+ */
+#define GUARD_REMEMBERED_FOLDERS 2039
+
+struct identity {
+    uint64_t device;
+    uint64_t inode;
+};
+
 struct guard {
     const struct origin *origin;
     const char *list; /* or NULL */
     struct mounts mounts;
+    struct identity outside[GUARD_REMEMBERED_FOLDERS]; /* folders that it does not cover */
 
     bool has_surveyed;
     bool is_out_of_memory;

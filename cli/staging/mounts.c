@@ -161,7 +161,8 @@ void mounts_release(struct mounts *mounts)
         free(mounts->items[i].held_point);
     }
     free(mounts->items);
-    mounts_init(mounts, mounts->folder_fd);
+    mounts->items = NULL;
+    mounts->count = mounts->capacity = 0;
 }
 
 static const struct mount *find_mount(const struct mounts *mounts, long id)
