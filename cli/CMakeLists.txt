@@ -28,6 +28,7 @@ add_executable(tactus
   testbed.c
   status.c
   transfer_flags.c
+  status_tables.c
   status_text.c
   top.c
   trial.c

@@ -1,5 +1,6 @@
 /* `tactus ctl` */
 #include "cli/service.h"
+#include "cli/tenant_name.h"
 #include "cli/trial.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
@@ -44,6 +45,15 @@ static bool parse_request(const struct operands *operands, struct request *reque
     return error_set(error, "say `limit JOB RATE|off`, `mode MODE [JOB]` or `trial`");
 }
 
+static bool parse_tenant(const char *word, char tenant[NAME_BYTES], struct request *request,
+                         struct error *error)
+{
+    if (!request->job)
+        return error_set(error, "it says whose job is meant, so name a job");
+    request->tenant = tenant;
+    return tenant_name_parse(word, tenant, error);
+}
+
 static bool parse_trial(const char *duration, const char *turn, struct trial_plan *plan,
                         struct error *error)
 {
@@ -72,19 +82,23 @@ static int run_ctl(const struct command *command, int argc, char **argv)
 {
     const char *endpoint = NULL;
     const char *keys = NULL;
+    const char *tenant = NULL;
     const char *duration = NULL;
     const char *turn = NULL;
     const char *as_json = NULL;
     const struct flag flags[] = {
         SCHEDULER_FLAG(endpoint),
         KEYS_FLAG(keys),
+        {"tenant", "USER", "whose job, where several have one of that name; or k8s:NAMESPACE",
+         &tenant},
         {"duration", "TIME", "of a trial (default 10min)", &duration},
         {"turn", "TIME", "the mean length of its turns; many iterations (default 15s)", &turn},
         {"json", NULL, "print its result as one JSON object", &as_json},
         {0},
     };
     struct operands operands;
-    struct request request;
+    char tenant_name[NAME_BYTES];
+    struct request request = {0};
     struct error error;
 
     command_parse(command, flags, argc, argv, &operands);
@@ -95,6 +109,8 @@ static int run_ctl(const struct command *command, int argc, char **argv)
     if (!(is_trial ? parse_trial(duration, turn, &plan, &error)
                    : parse_request(&operands, &request, &error)))
         return command_wrong_call(command, "%s", error.text);
+    if (tenant && !parse_tenant(tenant, tenant_name, &request, &error))
+        return command_wrong_call(command, "--tenant: %s", error.text);
     if (!is_trial && (duration || turn || as_json))
         return command_wrong_call(command, "--duration, --turn and --json are for `trial`");
 

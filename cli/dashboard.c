@@ -11,7 +11,7 @@
 #include <wchar.h>
 
 #define MOST_LINKS 64
-#define WIDEST_NAME 32
+#define WIDEST_NAME 48
 #define BAR_COLUMNS 10
 
 /* A job that is slowed by so much stands out. */
@@ -72,8 +72,14 @@ static struct job_key key_of(const struct status_job *job)
     return key;
 }
 
-static void add_job(struct dashboard *dashboard, const struct status_job *job, int name_columns,
-                    double elapsed_s)
+/* A job's name, and its tenant's where there are several. */
+static struct status_text label_of(const struct status *status, const struct status_job *job)
+{
+    return status_text_of_name(job->name, status->tenant_count > 1 ? job->tenant : NULL);
+}
+
+static void add_job(struct dashboard *dashboard, const struct status_job *job, const char *label,
+                    int name_columns, double elapsed_s)
 {
     const struct job_key key = key_of(job);
     const struct counts *before = map_get(&dashboard->counts, &key, sizeof key);
@@ -82,7 +88,7 @@ static void add_job(struct dashboard *dashboard, const struct status_job *job, i
     char slowdown[16] = "-";
     char held[16] = "-";
 
-    dashboard_fit(job->name, name_columns, name, sizeof name);
+    dashboard_fit(label, name_columns, name, sizeof name);
     if (job->slowdown > 0)
         snprintf(slowdown, sizeof slowdown, "%.2fx", job->slowdown);
     if (before) {
@@ -117,13 +123,14 @@ static bool add_jobs(struct dashboard *dashboard, const struct status *status, d
         if (status->jobs[i].ended)
             continue;
         live[count++] = &status->jobs[i];
-        name_columns = (int)fmax(name_columns, (double)strnlen(status->jobs[i].name, WIDEST_NAME));
+        name_columns = (int)fmax(
+            name_columns, (double)strnlen(label_of(status, &status->jobs[i]).text, WIDEST_NAME));
     }
     qsort(live, count, sizeof *live, compare_slowest_first);
     add_line(&dashboard->jobs, false, "%-*s  HOSTS    SENDING  SLOWDOWN  HELD  %-15s  STATE",
              name_columns, "JOB", "MAIN CAUSE");
     for (size_t i = 0; i < count; i++)
-        add_job(dashboard, live[i], name_columns, elapsed_s);
+        add_job(dashboard, live[i], label_of(status, live[i]).text, name_columns, elapsed_s);
     free(live);
     return true;
 }

@@ -1,19 +1,20 @@
 /* `tactus status` */
 #include "cli/service.h"
-#include "cli/status_text.h"
+#include "cli/status_tables.h"
 #include "common/base/units.h"
 #include "common/json/json.h"
 #include "scheduler/control/control.h"
 
-#include <inttypes.h>
 #include <math.h>
-
-/* The table is for a person. The JSON has every link. */
-#define MOST_LINKS_SHOWN 10
 
 static double or_unknown(double value, bool is_known)
 {
     return is_known ? value : NAN;
+}
+
+static const char *or_null(const char *text)
+{
+    return *text ? text : NULL;
 }
 
 static void job_as_json(struct json *json, const struct status_job *job)
@@ -32,8 +33,7 @@ static void job_as_json(struct json *json, const struct status_job *job)
     json_count(json, "orders", job->orders);
     json_count(json, "unpaced_chunks", job->unpaced_chunks);
     json_number(json, "limit_bps", or_unknown((double)job->limit_bps, job->limit_bps > 0));
-    json_string(json, "left_alone_because",
-                *job->left_alone_because ? job->left_alone_because : NULL);
+    json_string(json, "left_alone_because", or_null(job->left_alone_because));
     json_close_object(json);
 }
 
@@ -49,10 +49,61 @@ static void link_as_json(struct json *json, const struct status_link *link)
     json_number(json, "load_bps", or_unknown(link->load_bps, link->has_load));
     json_number(json, "outside_bps", or_unknown(link->outside_bps, link->has_outside));
     json_number(json, "age_s", or_unknown(link->age_s, *link->source));
-    json_string(json, "source", *link->source ? link->source : NULL);
-    json_string(json, "state", *link->state ? link->state : NULL);
+    json_string(json, "source", or_null(link->source));
+    json_string(json, "state", or_null(link->state));
     json_string(json, "congestion", !link->has_signs ? NULL : link->congested ? "some" : "none");
     json_close_object(json);
+}
+
+static void tenants_as_json(struct json *json, const struct status *status)
+{
+    json_open_array(json, "tenants");
+    for (size_t i = 0; i < status->tenant_count; i++) {
+        const struct status_tenant *tenant = &status->tenants[i];
+
+        json_open_object(json, NULL);
+        json_string(json, "name", tenant->name);
+        json_number(json, "weight", tenant->weight);
+        json_count(json, "running_jobs", tenant->running_jobs);
+        json_count(json, "ended_jobs", tenant->ended_jobs);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void agents_as_json(struct json *json, const struct status *status)
+{
+    json_open_array(json, "agent_list");
+    for (size_t i = 0; i < status->listed_agent_count; i++) {
+        const struct status_agent *agent = &status->listed_agents[i];
+
+        json_open_object(json, NULL);
+        json_string(json, "host", agent->host);
+        json_string(json, "tenant", or_null(agent->tenant));
+        json_count(json, "jobs", agent->jobs);
+        json_number(json, "silent_s", agent->silent_s);
+        json_bool(json, "released", agent->is_released);
+        json_bool(json, "in_fabric", agent->is_in_fabric);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void settings_as_json(struct json *json, const struct status *status)
+{
+    json_open_array(json, "waiting_settings");
+    for (size_t i = 0; i < status->waiting_setting_count; i++) {
+        const struct status_setting *setting = &status->waiting_settings[i];
+
+        json_open_object(json, NULL);
+        json_string(json, "job", setting->job);
+        json_string(json, "tenant", or_null(setting->tenant));
+        json_string(json, "mode", or_null(setting->mode));
+        json_number(json, "limit_bps",
+                    or_unknown((double)setting->limit_bps, setting->limit_bps > 0));
+        json_close_object(json);
+    }
+    json_close_array(json);
 }
 
 static bool print_json(const struct status *status, struct error *error)
@@ -68,6 +119,9 @@ static bool print_json(const struct status *status, struct error *error)
     for (size_t i = 0; i < status->job_count; i++)
         job_as_json(&json, &status->jobs[i]);
     json_close_array(&json);
+    tenants_as_json(&json, status);
+    agents_as_json(&json, status);
+    settings_as_json(&json, status);
     json_open_array(&json, "links");
     for (size_t i = 0; i < status->link_count; i++)
         link_as_json(&json, &status->links[i]);
@@ -89,65 +143,6 @@ static bool print_json(const struct status *status, struct error *error)
     json_close_object(&json);
     json_close_object(&json);
     return json_finish(&json, error);
-}
-
-static void print_jobs(const struct status *status)
-{
-    int width = (int)strlen("JOB");
-
-    for (size_t i = 0; i < status->job_count; i++)
-        width = (int)fmax(width, (double)strlen(status->jobs[i].name));
-    printf("\n%-*s  HOSTS  COLLECTIVES       SENT       HELD  STATE\n", width, "JOB");
-    for (size_t i = 0; i < status->job_count; i++) {
-        const struct status_job *job = &status->jobs[i];
-
-        printf("%-*s  %5" PRIu32 "  %11" PRIu64 "  %9s  %9s  ", width, job->name, job->hosts,
-               job->collectives, units_bytes((double)job->sent_bytes).text,
-               units_time(job->held_s).text);
-        puts(status_text_of_job(job).text);
-    }
-}
-
-static void print_links(const struct status *status)
-{
-    const struct status_link *busiest[MOST_LINKS_SHOWN + 1];
-    const size_t count = status_find_busiest(status, busiest, MOST_LINKS_SHOWN);
-
-    if (count > 0)
-        printf("\n      LOAD   CAPACITY        AGE  BUSIEST LINKS (of %zu)\n", status->link_count);
-    for (size_t i = 0; i < count; i++) {
-        const struct status_link *link = busiest[i];
-
-        printf("%10s %10s %10s  %s%s\n",
-               link->has_load ? units_rate(link->load_bps).text : "unknown",
-               link->capacity_bps > 0 ? units_rate(link->capacity_bps).text : "unknown",
-               units_time(link->age_s).text, link->name, status_text_of_link(link).text);
-    }
-}
-
-static void print_drops(const char *what, uint64_t count)
-{
-    if (count > 0)
-        printf("Dropped %s: %" PRIu64 "\n", what, count);
-}
-
-static void print_tables(const struct status *status)
-{
-    printf("Policy %s, mode %s. Agents: %" PRIu32 ". Jobs: %zu.\n", status->policy, status->mode,
-           status->agents, status->job_count);
-    print_drops("malformed messages", status->malformed_messages);
-    print_drops("messages that were late or found no room", status->dropped_messages);
-    print_drops("garbage in shared pages", status->page_garbage);
-    print_drops("events", status->dropped_events);
-    print_drops("records", status->dropped_records);
-    if (status->agents_silent > 0)
-        printf("Agents that gave no fresh figures: %" PRIu32 " of %" PRIu32 " asked\n",
-               status->agents_silent, status->agents_asked);
-    for (size_t i = 0; i < status->telemetry_fault_count; i++)
-        printf("Telemetry: %s\n", status->telemetry_faults[i].text);
-    if (status->job_count > 0)
-        print_jobs(status);
-    print_links(status);
 }
 
 static int run_status(const struct command *command, int argc, char **argv)
@@ -179,7 +174,7 @@ static int run_status(const struct command *command, int argc, char **argv)
     if (is_done && as_json)
         is_done = print_json(&status, &error);
     else if (is_done)
-        print_tables(&status);
+        status_tables_print(&status);
     control_close(control);
     return is_done ? EXIT_SUCCESS : command_failed(&error);
 }
@@ -187,6 +182,6 @@ static int run_status(const struct command *command, int argc, char **argv)
 const struct command status_command = {
     .name = "status",
     .usage = "--scheduler ENDPOINT [--max-age TIME] [--json]",
-    .summary = "Show the jobs and links that a scheduler sees",
+    .summary = "Show the jobs, tenants, agents and links that a scheduler sees",
     .run = run_status,
 };

@@ -5,6 +5,17 @@
 #include <math.h>
 #include <stdio.h>
 
+struct status_text status_text_of_name(const char *job, const char *tenant)
+{
+    struct status_text label;
+
+    if (tenant)
+        snprintf(label.text, sizeof label.text, "%s (%s)", job, tenant);
+    else
+        snprintf(label.text, sizeof label.text, "%s", job);
+    return label;
+}
+
 struct status_text status_text_of_job(const struct status_job *job)
 {
     struct status_text state = {"ended"};

@@ -7,6 +7,9 @@ struct status_text {
     char text[sizeof(struct error) + 32];
 };
 
+/* Such as "train (1000)", or "train" where `tenant` is NULL. */
+struct status_text status_text_of_name(const char *job, const char *tenant);
+
 /* Such as "coordinated", or "left alone: shares no link". */
 struct status_text status_text_of_job(const struct status_job *job);
 

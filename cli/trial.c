@@ -1,5 +1,6 @@
 #include "cli/trial.h"
 
+#include "cli/status_text.h"
 #include "common/base/clock.h"
 #include "common/base/map.h"
 #include "common/base/name.h"
@@ -36,6 +37,7 @@ struct trial {
     int stop_fd;
     bool has_begun;
     bool is_stopped;
+    bool has_several_tenants;
     struct random random;
     struct map jobs;
     uint64_t mark;
@@ -102,6 +104,7 @@ static bool take_reading(struct trial *trial, int side, struct error *error)
 
     const int64_t now_ns = clock_now_ns();
 
+    trial->has_several_tenants |= status.tenant_count > 1;
     MAP_FOR_EACH(job, &trial->jobs)
         job->bytes_per_s[side] = 0;
     for (const struct status_job *each = status.jobs; each < status.jobs + status.job_count;
@@ -178,12 +181,14 @@ static bool print_json(const struct trial *trial, struct error *error)
     return json_finish(&json, error);
 }
 
-static void print_row(const struct trial_job *job)
+static void print_row(const struct trial_job *job, bool names_tenant)
 {
     const double low = gain(job, -1);
     const double high = gain(job, 1);
 
-    printf("%-24s %5" PRIu64, job->key[0], job->log_gain.count);
+    printf("%-24s %5" PRIu64,
+           status_text_of_name(job->key[0], names_tenant ? job->key[1] : NULL).text,
+           job->log_gain.count);
     if (job->log_gain.count < 2)
         puts("  too little to tell; it needs several collectives in each turn");
     else
@@ -201,7 +206,7 @@ static bool print_result(const struct trial *trial, bool as_json, struct error *
         return print_json(trial, error);
     printf("%-24s PAIRS    SPEED        95%% INTERVAL  WITH ORDERS IT IS\n", "JOB");
     MAP_FOR_EACH(job, &trial->jobs)
-        print_row(job);
+        print_row(job, trial->has_several_tenants);
     return true;
 }
 

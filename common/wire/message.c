@@ -5,7 +5,8 @@
 
 SCHEMA(ctl_setting, FIELD(ctl_setting, job), FIELD(ctl_setting, mode),
        FIELD(ctl_setting, started_mode), FIELD(ctl_setting, mode_stamp_ns),
-       FIELD(ctl_setting, limit_bps), FIELD(ctl_setting, limit_stamp_ns), FIELD(ctl_setting, seal));
+       FIELD(ctl_setting, limit_bps), FIELD(ctl_setting, limit_stamp_ns), FIELD(ctl_setting, seal),
+       FIELD(ctl_setting, tenant), FIELD(ctl_setting, claimed_stamp_ns));
 
 SCHEMA(setting_list, LIST(setting_list, settings, setting_count, ctl_setting));
 
@@ -59,13 +60,14 @@ SCHEMA(report, FIELD(report, session), FIELD(report, serial), FIELD(report, whol
        LIST(report, settings, setting_count, ctl_setting),
        LIST(report, lessons, lesson_count, member_lesson),
        LIST(report, transfers, transfer_count, report_transfer),
-       LIST(report, listed_nics, listed_nic_count, report_nic), FIELD(report, are_nics_given));
+       LIST(report, listed_nics, listed_nic_count, report_nic), FIELD(report, are_nics_given),
+       FIELD(report, own_tenant));
 
 SCHEMA(member_order, FIELD(member_order, member), FIELD(member_order, voice),
        FIELD(member_order, collective), FIELD(member_order, rate_bps),
        FIELD(member_order, standing_bps));
 
-SCHEMA(job_limit, FIELD(job_limit, job), FIELD(job_limit, rate_bps));
+SCHEMA(job_limit, FIELD(job_limit, job), FIELD(job_limit, rate_bps), FIELD(job_limit, tenant));
 
 SCHEMA(orders, FIELD(orders, session), FIELD(orders, stamp_ns), FIELD(orders, serial),
        FIELD(orders, wants_whole), FIELD(orders, bytes_in_flight),
@@ -100,12 +102,25 @@ SCHEMA(status_link, FIELD(status_link, name), FIELD(status_link, capacity_bps),
 
 SCHEMA(status_remark, FIELD(status_remark, text));
 
+SCHEMA(status_agent, FIELD(status_agent, host), FIELD(status_agent, tenant),
+       FIELD(status_agent, jobs), FIELD(status_agent, silent_s), FIELD(status_agent, is_released),
+       FIELD(status_agent, is_in_fabric));
+
+SCHEMA(status_tenant, FIELD(status_tenant, name), FIELD(status_tenant, weight),
+       FIELD(status_tenant, running_jobs), FIELD(status_tenant, ended_jobs));
+
+SCHEMA(status_setting, FIELD(status_setting, job), FIELD(status_setting, tenant),
+       FIELD(status_setting, mode), FIELD(status_setting, limit_bps));
+
 SCHEMA(status, FIELD(status, policy), FIELD(status, mode), FIELD(status, agents),
        FIELD(status, malformed_messages), FIELD(status, dropped_messages),
        FIELD(status, page_garbage), FIELD(status, dropped_events), FIELD(status, dropped_records),
        LIST(status, jobs, job_count, status_job), LIST(status, links, link_count, status_link),
        FIELD(status, agents_asked), FIELD(status, agents_silent),
-       LIST(status, telemetry_faults, telemetry_fault_count, status_remark));
+       LIST(status, telemetry_faults, telemetry_fault_count, status_remark),
+       LIST(status, listed_agents, listed_agent_count, status_agent),
+       LIST(status, tenants, tenant_count, status_tenant),
+       LIST(status, waiting_settings, waiting_setting_count, status_setting));
 
 SCHEMA(explanation_link, FIELD(explanation_link, name));
 
@@ -185,7 +200,10 @@ static bool event_is_sound(const struct report_event *event)
 static bool check_settings(const struct ctl_setting *settings, size_t count, struct error *error)
 {
     for (size_t i = 0; i < count; i++) {
-        if (settings[i].mode >= MODES || (*settings[i].job && !name_is_valid(settings[i].job)))
+        const struct ctl_setting *setting = &settings[i];
+
+        if (setting->mode >= MODES || (*setting->job && !name_is_valid(setting->job)) ||
+            (*setting->tenant && (!*setting->job || !name_is_valid(setting->tenant))))
             return error_set(error, "it holds a setting that cannot be");
     }
     return true;

@@ -25,7 +25,7 @@
 
 /*
  * What `tactus ctl` has said of one job or, where `job` is "", of the cluster. Stamps are times of
- * day.
+ * day. One for a job with no `tenant` waits for the first job of that name to claim it.
  */
 struct ctl_setting {
     const char *job;
@@ -35,6 +35,8 @@ struct ctl_setting {
     uint64_t limit_bps;
     int64_t limit_stamp_ns;
     uint64_t seal; /* on its way to an agent and back, where the scheduler has keys */
+    const char *tenant;
+    int64_t claimed_stamp_ns; /* without a tenant: parts that are no later have been claimed */
 };
 
 struct setting_list {
@@ -197,7 +199,8 @@ struct report {
     /* And its NICs, in the order that samples number them. */
     const struct report_nic *listed_nics;
     size_t listed_nic_count;
-    bool are_nics_given; /* by the operator */
+    bool are_nics_given;    /* by the operator */
+    const char *own_tenant; /* beside members: what it calls the user that it runs as */
 };
 
 /* How much a member says of its collectives. */
@@ -220,6 +223,7 @@ struct member_order {
 struct job_limit {
     const char *job;
     uint64_t rate_bps;
+    const char *tenant; /* as the agent calls it; "" where all its jobs are one key's */
 };
 
 /* To an agent: everything that is in force on its host. What is not here is withdrawn. */
@@ -252,7 +256,7 @@ struct request {
     int64_t duration_ns; /* trial: how long its mode stands in for the cluster's; why */
     bool has_max_age;    /* status: leave out figures of links that are older than this: */
     int64_t max_age_ns;
-    const char *tenant; /* why: whose `job`; "" for anyone's */
+    const char *tenant; /* whose `job`; "" where only one tenant has one of that name */
     int64_t at_unix_ns; /* why: the middle of the time in question; 0 for the job's latest */
     int64_t ago_ns;     /* why: if not 0, the same by the scheduler's own count of time */
 };
@@ -308,6 +312,30 @@ struct status_remark {
     const char *text;
 };
 
+struct status_agent {
+    const char *host;
+    const char *tenant; /* the only one that it may report for, or "" */
+    uint32_t jobs;
+    double silent_s;
+    bool is_released;
+    bool is_in_fabric;
+};
+
+struct status_tenant {
+    const char *name;
+    double weight;
+    uint32_t running_jobs;
+    uint32_t ended_jobs;
+};
+
+/* Of a job that is not running. */
+struct status_setting {
+    const char *job;
+    const char *tenant; /* "" for whichever first runs a job of that name */
+    const char *mode;   /* or "" */
+    uint64_t limit_bps;
+};
+
 struct status {
     const char *policy;
     const char *mode;
@@ -325,6 +353,12 @@ struct status {
     uint32_t agents_silent; /* of those */
     const struct status_remark *telemetry_faults;
     size_t telemetry_fault_count;
+    const struct status_agent *listed_agents; /* those of `agents` that the asker may see */
+    size_t listed_agent_count;
+    const struct status_tenant *tenants;
+    size_t tenant_count;
+    const struct status_setting *waiting_settings;
+    size_t waiting_setting_count;
 };
 
 struct explanation_link {

@@ -3,6 +3,8 @@
 #include "scheduler/agent/errand.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <unistd.h>
 
 /* A copy of a list from the latest orders, with the names that it points to. */
 struct kept_list {
@@ -13,6 +15,7 @@ struct kept_list {
 
 struct host {
     char name[NAME_BYTES];
+    char own_tenant[16];
     struct membership membership;
     struct map processes; /* by address */
     struct report_nic listed_nics[MESSAGE_MOST_NICS];
@@ -49,6 +52,7 @@ struct host *host_create(const char *name)
         return NULL;
     }
     name_copy(host->name, name);
+    snprintf(host->own_tenant, sizeof host->own_tenant, "%u", (unsigned)geteuid());
     return host;
 }
 
@@ -84,12 +88,13 @@ void host_destroy(struct host *host)
     free(host);
 }
 
-static uint64_t limit_bps(const struct host *host, const char *job)
+static uint64_t limit_bps(const struct host *host, const struct member_key *key)
 {
     const struct job_limit *limits = host->limits.items;
 
     for (size_t i = 0; i < host->limits.count; i++) {
-        if (strcmp(limits[i].job, job) == 0)
+        if (strcmp(limits[i].job, key->job) == 0 &&
+            (!*limits[i].tenant || strcmp(limits[i].tenant, key->tenant) == 0))
             return limits[i].rate_bps;
     }
     return GATE_FREE;
@@ -133,9 +138,9 @@ static double part_of_limit(const struct host *host, const struct process *proce
 }
 
 /* A limit stands already, so no collective is too short for it to arrive in time. */
-static uint64_t bytes_in_flight(const struct host *host, const char *job)
+static uint64_t bytes_in_flight(const struct host *host, const struct member_key *key)
 {
-    return limit_bps(host, job) == GATE_FREE ? host->bytes_in_flight : 0;
+    return limit_bps(host, key) == GATE_FREE ? host->bytes_in_flight : 0;
 }
 
 static void write_gates(const struct host *host)
@@ -146,13 +151,13 @@ static void write_gates(const struct host *host)
 
     MAP_FOR_EACH(member, &host->membership.members) {
         member_apply_order(member, expiry_ns);
-        member_set_small_bytes(member, bytes_in_flight(host, member->key.job));
+        member_set_small_bytes(member, bytes_in_flight(host, &member->key));
     }
     MAP_FOR_EACH(process, &host->processes) {
-        const uint64_t job_bps = limit_bps(host, process->key.job);
+        const uint64_t job_bps = limit_bps(host, &process->key);
 
         store_relaxed(&process->page->small_bytes,
-                      page_small_bytes(bytes_in_flight(host, process->key.job), 1));
+                      page_small_bytes(bytes_in_flight(host, &process->key), 1));
         if (job_bps == GATE_FREE) {
             gate_open(&process->page->limit);
             continue;
@@ -300,6 +305,7 @@ void host_report(struct host *host, struct report *report, int64_t now_ns)
         .are_nics_given = host->membership.nics.is_given,
     };
     outbox_fill(outbox, report);
+    report->own_tenant = report->member_count > 0 ? host->own_tenant : NULL;
     digest_fill(host->digest, report);
     host->has_news = false;
 }
@@ -328,28 +334,50 @@ static void take_orders(struct host *host, const struct orders *orders)
     }
 }
 
-/* Each item begins with a job's name. What memory does not suffice for is left out. */
-static void keep(struct kept_list *list, const void *items, size_t count, size_t item_bytes)
+/* Empties the list, and returns room for so many bytes of items, or NULL. */
+static void *renew(struct kept_list *list, size_t bytes)
 {
     list->count = 0;
-    if (count == 0 || (!list->zone && !(list->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE))))
-        return;
+    if (bytes == 0 || (!list->zone && !(list->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE))))
+        return NULL;
     msgpack_zone_clear(list->zone);
-    list->items = msgpack_zone_malloc(list->zone, count * item_bytes);
-    for (char *name;
-         list->items && list->count < count && (name = msgpack_zone_malloc(list->zone, NAME_BYTES));
-         list->count++) {
-        const size_t offset = list->count * item_bytes;
-        const char **item =
-            memcpy((char *)list->items + offset, (const char *)items + offset, item_bytes);
+    return list->items = msgpack_zone_malloc(list->zone, bytes);
+}
 
-        name_copy(name, *item);
-        *item = name;
+static bool keep_name(const struct kept_list *list, const char **name)
+{
+    char *copy = msgpack_zone_malloc(list->zone, NAME_BYTES);
+
+    if (copy)
+        name_copy(copy, *name);
+    *name = copy;
+    return copy != NULL;
+}
+
+/* These leave out what memory does not suffice for. */
+static void keep_limits(struct kept_list *list, const struct orders *orders)
+{
+    struct job_limit *limits = renew(list, orders->limit_count * sizeof *limits);
+
+    for (size_t i = 0; limits && i < orders->limit_count; i++) {
+        struct job_limit *limit = &limits[list->count];
+
+        *limit = orders->limits[i];
+        list->count += keep_name(list, &limit->job) && keep_name(list, &limit->tenant);
     }
 }
 
-_Static_assert(offsetof(struct job_limit, job) == 0 && offsetof(struct ctl_setting, job) == 0,
-               "keep() relies on it");
+static void keep_settings(struct kept_list *list, const struct orders *orders)
+{
+    struct ctl_setting *settings = renew(list, orders->setting_count * sizeof *settings);
+
+    for (size_t i = 0; settings && i < orders->setting_count; i++) {
+        struct ctl_setting *setting = &settings[list->count];
+
+        *setting = orders->settings[i];
+        list->count += keep_name(list, &setting->job) && keep_name(list, &setting->tenant);
+    }
+}
 
 static void put_in_force(struct host *host, const struct orders *orders)
 {
@@ -359,9 +387,9 @@ static void put_in_force(struct host *host, const struct orders *orders)
     host->has_news |= orders->wants_whole;
     host->wants_readings |= orders->wants_sample;
     take_orders(host, orders);
-    keep(&host->limits, orders->limits, orders->limit_count, sizeof *orders->limits);
+    keep_limits(&host->limits, orders);
     if (orders->has_settings)
-        keep(&host->settings, orders->settings, orders->setting_count, sizeof *orders->settings);
+        keep_settings(&host->settings, orders);
     write_gates(host);
 }
 

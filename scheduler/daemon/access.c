@@ -87,15 +87,25 @@ const char *access_tenant(const struct session *session, const char *claimed)
     return identity->role == ROLE_TENANT ? identity->name : claimed;
 }
 
+const char *access_agents_name_for(const struct session *session, const char *tenant)
+{
+    return session->peer.identity.role == ROLE_TENANT ? session->own_tenant : tenant;
+}
+
 bool access_sees_all(const struct peer *peer)
 {
     return peer->identity.role == ROLE_ANYONE || peer->identity.role == ROLE_OPERATOR;
 }
 
-bool access_sees_job(const struct peer *peer, const struct cluster_job *job)
+bool access_sees_tenant(const struct peer *peer, const char *tenant)
 {
-    return access_sees_all(peer) || (peer->identity.role == ROLE_TENANT &&
-                                     strcmp(peer->identity.name, job->key.tenant) == 0);
+    return access_sees_all(peer) ||
+           (peer->identity.role == ROLE_TENANT && strcmp(peer->identity.name, tenant) == 0);
+}
+
+bool access_keeps_settings(const struct session *session)
+{
+    return session->peer.identity.role != ROLE_TENANT;
 }
 
 /* Keyed BLAKE2b of a text, which schedulers of every version and byte order must agree on. */
@@ -103,15 +113,16 @@ uint64_t access_seal(const struct cluster *cluster, const struct ctl_setting *se
 {
     const struct key *key = cluster->options.key;
     uint8_t digest[crypto_generichash_BYTES];
-    char text[NAME_BYTES + 128];
+    char text[2 * NAME_BYTES + 160];
     uint64_t seal = 0;
 
     if (!key)
         return 0;
     snprintf(text, sizeof text,
-             "tactus setting %" PRIu32 " %" PRIu32 " %" PRId64 " %" PRIu64 " %" PRId64 " %s",
+             "tactus setting %" PRIu32 " %" PRIu32 " %" PRId64 " %" PRIu64 " %" PRId64 " %" PRId64
+             " %s\n%s",
              setting->mode, setting->started_mode, setting->mode_stamp_ns, setting->limit_bps,
-             setting->limit_stamp_ns, setting->job);
+             setting->limit_stamp_ns, setting->claimed_stamp_ns, setting->job, setting->tenant);
     crypto_generichash(digest, sizeof digest, (const uint8_t *)text, strlen(text), key->secret_key,
                        KEY_BYTES);
     for (size_t i = 0; i < sizeof seal; i++)

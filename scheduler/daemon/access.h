@@ -1,5 +1,6 @@
 /*
- * What each role may say and see (docs/security.md). Without keys, everything.
+ * What each role may say and see (docs/security.md). A scheduler with no keys takes its own
+ * user and root as ROLE_ANYONE, and each other user as a tenant.
  *
  * The rest of the scheduler takes what has passed here at its word.
  */
@@ -17,10 +18,16 @@ bool access_admit(struct cluster *cluster, const struct peer *peer, const struct
 /* Whose job a session speaks of, where it says that it is `claimed`'s. */
 const char *access_tenant(const struct session *session, const char *claimed);
 
+/* The reverse: what the session's agent calls that tenant, or "" where that is all of its jobs. */
+const char *access_agents_name_for(const struct session *session, const char *tenant);
+
 /* Whether it sees links, and the jobs of all tenants. */
 bool access_sees_all(const struct peer *peer);
 
-bool access_sees_job(const struct peer *peer, const struct cluster_job *job);
+bool access_sees_tenant(const struct peer *peer, const char *tenant);
+
+/* Whether its agent is given settings to keep, and is believed when it hands them back. */
+bool access_keeps_settings(const struct session *session);
 
 /*
  * A setting is handed to agents with a seal, and taken back only with it. So an agent can keep what

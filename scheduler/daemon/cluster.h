@@ -39,8 +39,9 @@ struct session {
     uint64_t id;
     struct peer peer;
     char host[NAME_BYTES];
-    uint32_t node;      /* FABRIC_NONE where the fabric lacks the host */
-    struct map members; /* by the agent's number */
+    char own_tenant[NAME_BYTES]; /* as in a report, where the peer is a user with no key */
+    uint32_t node;               /* FABRIC_NONE where the fabric lacks the host */
+    struct map members;          /* by the agent's number */
     struct fair_table member_shares;
     struct fair_entry share; /* of a tenant's own session; it has ended while it has no members */
     uint64_t serial;
@@ -52,6 +53,7 @@ struct session {
     bool is_released;
     bool owes_whole;
     bool lacks_settings;
+    bool is_keeper; /* of every job's settings (settings_sync.h) */
     bool wants_lessons;
     bool has_leases;
     bool is_due; /* it is in the cluster's `due_sessions` */
@@ -202,12 +204,6 @@ struct communicator {
                          NO_SPEAKER */
 };
 
-/* Zero the padding of the names: the whole struct is a key. */
-struct job_key {
-    char name[NAME_BYTES];
-    char tenant[NAME_BYTES];
-};
-
 struct cluster_job {
     struct job_key key;
     struct fair_entry share;
@@ -253,6 +249,10 @@ struct cluster {
     struct fair_table job_shares;
     struct settings settings;
     bool has_unsaved_settings;
+    struct ctl_setting *kept; /* what keepers are given, borrowing from `settings` */
+    size_t kept_count;
+    size_t kept_capacity;
+    size_t keeper_count;
     int64_t trial_ends_ns;
     int64_t lag_ns; /* the longest that messages have lately waited */
     uint64_t orders_serial;
@@ -280,6 +280,12 @@ struct cluster {
     size_t flow_capacity;
     msgpack_zone *zone;
 };
+
+/* Between a report and the next settling, a job that has just begun has no handle yet. */
+static inline bool cluster_job_runs(const struct cluster_job *job)
+{
+    return job->handle || !job->share.has_ended;
+}
 
 static inline void cluster_touch_job(struct cluster *cluster, struct cluster_job *job)
 {

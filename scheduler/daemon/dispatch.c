@@ -4,6 +4,7 @@
 #include "scheduler/daemon/access.h"
 #include "scheduler/daemon/errands.h"
 #include "scheduler/daemon/lane.h"
+#include "scheduler/daemon/settings_sync.h"
 
 /* Far above the time of a round that keeps up. */
 #define BEHIND_NS (5 * MILLISECOND_NS)
@@ -158,7 +159,6 @@ static struct member_order order_for(const struct cluster_member *member)
 struct lists {
     struct member_order *orders;
     struct job_limit *limits;
-    struct ctl_setting *settings;
     struct member_lesson *lessons;
 };
 
@@ -169,21 +169,8 @@ static bool make_room(msgpack_zone *zone, const struct session *session, struct 
     msgpack_zone_clear(zone);
     lists->orders = msgpack_zone_malloc(zone, count * sizeof *lists->orders);
     lists->limits = msgpack_zone_malloc(zone, count * sizeof *lists->limits);
-    lists->settings = msgpack_zone_malloc(zone, count * sizeof *lists->settings);
     lists->lessons = msgpack_zone_malloc(zone, count * sizeof *lists->lessons);
-    return lists->orders && lists->limits && lists->settings && lists->lessons;
-}
-
-static void add_setting(const struct cluster *cluster, const char *job, const struct lists *lists,
-                        struct orders *orders)
-{
-    const struct ctl_setting *setting =
-        orders->has_settings ? settings_find(&cluster->settings, job) : NULL;
-
-    if (!setting)
-        return;
-    lists->settings[orders->setting_count] = *setting;
-    lists->settings[orders->setting_count++].seal = access_seal(cluster, setting);
+    return lists->orders && lists->limits && lists->lessons;
 }
 
 /* What goes to a host once for each job, by way of the first of its members there. */
@@ -193,9 +180,10 @@ static void add_job(const struct cluster *cluster, const struct cluster_member *
     const struct cluster_job *job = member->communicator->job;
     struct lesson lesson;
 
-    add_setting(cluster, job->key.name, lists, orders);
     if (job->limit_bps > 0)
-        lists->limits[orders->limit_count++] = (struct job_limit){job->key.name, job->limit_bps};
+        lists->limits[orders->limit_count++] =
+            (struct job_limit){job->key.name, job->limit_bps,
+                               access_agents_name_for(member->session, job->key.tenant)};
     if (member->session->wants_lessons && job->handle && !job->is_alone &&
         engine_recall(cluster->engine, job->handle, &lesson))
         lists->lessons[orders->lesson_count++] = (struct member_lesson){
@@ -208,7 +196,6 @@ static void gather(const struct cluster *cluster, struct session *session,
     const struct cluster_member *member;
 
     session->has_leases = false;
-    add_setting(cluster, "", lists, orders);
     MAP_FOR_EACH(member, &session->members) {
         struct cluster_job *job = member->communicator->job;
         const struct member_order order =
@@ -224,7 +211,6 @@ static void gather(const struct cluster *cluster, struct session *session,
     }
     orders->orders = lists->orders;
     orders->limits = lists->limits;
-    orders->settings = lists->settings;
     orders->lessons = lists->lessons;
 }
 
@@ -250,18 +236,17 @@ static bool send_orders(struct cluster *cluster, struct session *session)
         .wants_whole = session->owes_whole,
         .wants_sample = session->wants_sample,
         .bytes_in_flight = bytes_in_flight(cluster, session),
-        /* Until its whole report has come, the agent may know more than we do. */
-        .has_settings = session->lacks_settings && !session->owes_whole,
     };
     struct message message = {MESSAGE_ORDERS, .as.orders = head};
     struct lists lists;
 
-    if (!make_room(cluster->zone, session, &lists))
+    if (!make_room(cluster->zone, session, &lists) ||
+        !settings_sync_fill(cluster, session, cluster->zone, &message.as.orders))
         return false;
     gather(cluster, session, &lists, &message.as.orders);
     if (!cluster->options.send(cluster->options.context, &session->peer, &message))
         return false;
-    session->lacks_settings &= !head.has_settings;
+    session->lacks_settings &= !message.as.orders.has_settings;
     session->wants_sample = false;
     session->wants_lessons = false;
     return true;

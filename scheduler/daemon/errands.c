@@ -92,8 +92,7 @@ static void admit(struct cluster *cluster, struct cluster_member *member,
 static const char *find_obstacle(const struct cluster *cluster, const struct cluster_member *member,
                                  const struct report_transfer *report)
 {
-    const char *in_mode =
-        settings_obstacle(&cluster->settings, member->communicator->job->key.name);
+    const char *in_mode = settings_obstacle(&cluster->settings, &member->communicator->job->key);
 
     if (in_mode)
         return in_mode;

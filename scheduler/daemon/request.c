@@ -3,59 +3,13 @@
 #include "common/base/clock.h"
 #include "common/base/units.h"
 #include "scheduler/daemon/access.h"
+#include "scheduler/daemon/job_choice.h"
 #include "scheduler/daemon/query.h"
+#include "scheduler/daemon/settings_sync.h"
 #include "scheduler/daemon/why.h"
 
 /* A trial whose command has been killed leaves the cluster in its mode for no longer than this. */
 #define LONGEST_TRIAL_TURN_NS (60 * SECOND_NS)
-
-static void touch_everything(struct cluster *cluster)
-{
-    struct session *session;
-    struct cluster_job *job;
-
-    MAP_FOR_EACH(job, &cluster->jobs)
-        cluster_touch_job(cluster, job);
-    MAP_FOR_EACH(session, &cluster->sessions) {
-        session->lacks_settings = true;
-        cluster_touch_session(cluster, session);
-    }
-}
-
-static bool is_running(const struct cluster *cluster, const char *name)
-{
-    const struct cluster_job *job;
-
-    MAP_FOR_EACH(job, &cluster->jobs) {
-        if (job->handle && strcmp(job->key.name, name) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* A full disk must not keep an operator from turning pacing off, so it earns only a remark. */
-static void publish(struct cluster *cluster, struct error *remark)
-{
-    const char *path = cluster->options.settings_path;
-
-    touch_everything(cluster);
-    cluster->has_unsaved_settings = path && !settings_save(&cluster->settings, path, remark);
-    if (cluster->has_unsaved_settings) {
-        error_prepend(remark, "the setting is in force, but is not saved yet: ");
-        log_warning(cluster->options.log, "%s", remark->text);
-    }
-}
-
-void request_retry_saving(struct cluster *cluster)
-{
-    const char *path = cluster->options.settings_path;
-    struct error ignored;
-
-    if (!cluster->has_unsaved_settings || !settings_save(&cluster->settings, path, &ignored))
-        return;
-    cluster->has_unsaved_settings = false;
-    log_info(cluster->options.log, "the settings have now been saved to %s", path);
-}
 
 static int64_t next_stamp_ns(const struct cluster *cluster)
 {
@@ -65,55 +19,79 @@ static int64_t next_stamp_ns(const struct cluster *cluster)
                                   journal->started_unix_ns + cluster->now_ns - journal->started_ns);
 }
 
-/* These leave the reason for a refusal, or else a remark, in `text`. */
-static bool store(struct cluster *cluster, const struct ctl_setting *setting, struct error *text)
+static struct error name_subject(const struct job_key *job)
 {
-    const bool is_withdrawal = setting->limit_bps == 0 && setting->mode == MODE_UNSET;
+    struct error subject = {"the cluster"};
 
-    if (*setting->job && !name_is_valid(setting->job))
-        return error_set(text, "\"%s\" cannot be a job's name", setting->job);
-    if (settings_merge(&cluster->settings, setting) == SETTINGS_FULL)
-        return error_set(text, "it has no room for the settings of another job");
-    if (*setting->job && !is_running(cluster, setting->job))
-        error_format(text, "no job named %s is running%s", setting->job,
-                     is_withdrawal ? "" : "; the setting waits for one");
-    publish(cluster, text);
+    if (job->tenant[0])
+        error_format(&subject, "job %s of tenant %s", job->name, job->tenant);
+    else if (job->name[0])
+        error_format(&subject, "the next job named %s", job->name);
+    return subject;
+}
+
+static void remark_on_absence(const struct job_key *job, bool is_set, struct error *text)
+{
+    if (job->tenant[0])
+        error_format(text, "no job named %s is running for tenant %s%s", job->name, job->tenant,
+                     is_set ? "; the setting waits for one" : "");
+    else
+        error_format(
+            text, "no job named %s is running%s", job->name,
+            is_set ? "; the setting waits for the first, of any tenant (--tenant says whose)" : "");
+}
+
+/* These leave the reason for a refusal, or else a remark, in `text`. */
+static bool store(struct cluster *cluster, const struct job_key *key, struct ctl_setting setting,
+                  struct error *text)
+{
+    const struct cluster_job *job = map_get(&cluster->jobs, key, sizeof *key);
+
+    setting.job = key->name;
+    setting.tenant = key->tenant;
+    if (settings_merge(&cluster->settings, &setting) == SETTINGS_FULL)
+        return error_set(text, "it has no room for the settings of another job; lift some");
+    if (key->name[0] && !(job && job->handle))
+        remark_on_absence(key, settings_is_set(&setting), text);
+    settings_sync_publish(cluster, text);
     return true;
 }
 
 static bool set_limit(struct cluster *cluster, const struct request *request, struct error *text)
 {
-    const struct ctl_setting setting = {.job = request->job,
-                                        .limit_bps = request->rate_bps,
+    const struct ctl_setting setting = {.limit_bps = request->rate_bps,
                                         .limit_stamp_ns = next_stamp_ns(cluster)};
+    struct job_key job;
 
     if (!*request->job)
         return error_set(text, "a limit needs a job's name");
-    if (!store(cluster, &setting, text))
+    if (!job_choice_for_setting(cluster, request, &job, text) ||
+        !store(cluster, &job, setting, text))
         return false;
-    if (!*text->text && settings_limit_bps(&cluster->settings, request->job) != request->rate_bps)
+    if (!*text->text && settings_limit_bps(&cluster->settings, &job) != request->rate_bps)
         error_format(text, "the limit waits for the job's mode to be active");
-    log_info(cluster->options.log, "the limit of job %s is %s", request->job,
+    log_info(cluster->options.log, "the limit of %s is %s", name_subject(&job).text,
              request->rate_bps == 0 ? "off" : units_rate((double)request->rate_bps).text);
     return true;
 }
 
 static bool set_mode(struct cluster *cluster, const struct request *request, struct error *text)
 {
-    struct ctl_setting setting = {.job = request->job,
-                                  .started_mode = cluster->settings.started_mode,
+    struct ctl_setting setting = {.started_mode = cluster->settings.started_mode,
                                   .mode_stamp_ns = next_stamp_ns(cluster)};
+    struct job_key job = {0};
     enum mode mode;
 
-    if (!mode_setting_from_name(request->mode, &mode, text))
+    if (!mode_setting_from_name(request->mode, &mode, text) ||
+        ((*request->job || *request->tenant) &&
+         !job_choice_for_setting(cluster, request, &job, text)))
         return false;
     setting.mode = mode;
     if (!*request->job)
         cluster->settings.trial_mode = MODE_UNSET;
-    if (!store(cluster, &setting, text))
+    if (!store(cluster, &job, setting, text))
         return false;
-    log_info(cluster->options.log, "the mode of %s%s is %s", *request->job ? "job " : "the cluster",
-             request->job, request->mode);
+    log_info(cluster->options.log, "the mode of %s is %s", name_subject(&job).text, request->mode);
     return true;
 }
 
@@ -133,7 +111,7 @@ static bool set_trial(struct cluster *cluster, const struct request *request, st
         cluster->now_ns + clock_earlier(request->duration_ns, LONGEST_TRIAL_TURN_NS);
     if (mode != cluster->settings.trial_mode) {
         cluster->settings.trial_mode = mode;
-        touch_everything(cluster);
+        settings_sync_apply(cluster);
         log_info(cluster->options.log, "a trial sets the mode to %s", request->mode);
     }
     return true;
@@ -144,32 +122,8 @@ void request_expire_trial(struct cluster *cluster)
     if (cluster->settings.trial_mode == MODE_UNSET || cluster->now_ns < cluster->trial_ends_ns)
         return;
     cluster->settings.trial_mode = MODE_UNSET;
-    touch_everything(cluster);
+    settings_sync_apply(cluster);
     log_info(cluster->options.log, "a trial has been abandoned; the modes are as before it");
-}
-
-void request_adopt(struct cluster *cluster, const struct report *report)
-{
-    struct error ignored;
-    bool has_changed = false;
-
-    for (size_t i = 0; i < report->setting_count; i++) {
-        const struct ctl_setting *setting = &report->settings[i];
-
-        if (access_is_genuine(cluster, setting))
-            has_changed |= settings_merge(&cluster->settings, setting) == SETTINGS_CHANGED;
-        else
-            log_warning(cluster->options.log,
-                        "the agent of %s holds a setting that no scheduler with this key gave it",
-                        report->host);
-    }
-    if (!has_changed)
-        return;
-    settings_forget_overruled_mode(&cluster->settings);
-    log_info(cluster->options.log,
-             "took settings that the agent of %s had kept; the mode of the cluster is %s",
-             report->host, mode_name(settings_mode(&cluster->settings, "")));
-    publish(cluster, &ignored);
 }
 
 static void reply(struct cluster *cluster, const struct peer *peer, const struct message *message)

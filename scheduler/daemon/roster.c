@@ -7,6 +7,7 @@
 #include "scheduler/daemon/lane.h"
 #include "scheduler/daemon/nics.h"
 #include "scheduler/daemon/quota.h"
+#include "scheduler/daemon/settings_sync.h"
 
 #include <inttypes.h>
 
@@ -79,6 +80,7 @@ void roster_close_session(struct cluster *cluster, struct session *session)
         orphan(cluster, member);
     if (session->is_due)
         LIST_REMOVE(session, due);
+    cluster->keeper_count -= session->is_keeper;
     fair_table_remove(&cluster->session_shares, &session->share);
     map_remove(&cluster->sessions, &session->id, sizeof session->id);
     free(session->listed_nics.items);
@@ -327,7 +329,7 @@ void roster_describe(struct cluster *cluster, struct session *session,
     claim_ranks(cluster, member, description);
     lane_note_membership(cluster, member->communicator);
     cluster_touch_job(cluster, member->communicator->job);
-    session->lacks_settings = true;
+    settings_sync_note_job(cluster, session, member->communicator->job);
     cluster_touch_session(cluster, session);
 }
 
@@ -417,10 +419,10 @@ static uint32_t settle_communicators(struct cluster *cluster, struct cluster_job
  */
 static void apply_settings(const struct settings *settings, struct cluster_job *job)
 {
-    const char *in_mode = settings_obstacle(settings, job->key.name);
+    const char *in_mode = settings_obstacle(settings, &job->key);
 
-    job->mode = settings_mode(settings, job->key.name);
-    job->limit_bps = settings_limit_bps(settings, job->key.name);
+    job->mode = settings_mode(settings, &job->key);
+    job->limit_bps = settings_limit_bps(settings, &job->key);
     if (in_mode)
         error_format(&job->obstacle, "%s", in_mode);
     else if (job->limit_bps > 0)
@@ -434,7 +436,8 @@ static void begin_job(struct cluster *cluster, struct cluster_job *job,
     if (job->handle && job->has_lesson)
         engine_remind(cluster->engine, job->handle, &job->lesson);
     job->has_lesson = false;
-    log_info(cluster->options.log, "job %s has begun", job->key.name);
+    log_info(cluster->options.log, "job %s has begun, for tenant %s", job->key.name,
+             job->key.tenant);
 }
 
 static void settle_job(struct cluster *cluster, struct cluster_job *job)
@@ -453,7 +456,8 @@ static void settle_job(struct cluster *cluster, struct cluster_job *job)
         engine_remove_job(cluster->engine, job->handle, cluster->now_ns);
         job->handle = NULL;
         job->ended_ns = cluster->now_ns;
-        log_info(cluster->options.log, "job %s has ended, or gone out of sight", job->key.name);
+        log_info(cluster->options.log, "job %s has ended, or gone out of sight, for tenant %s",
+                 job->key.name, job->key.tenant);
     }
     fair_table_set_ended(&job->share, info.gpus == 0);
 }

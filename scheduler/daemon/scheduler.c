@@ -12,6 +12,7 @@
 #include "scheduler/daemon/quota.h"
 #include "scheduler/daemon/request.h"
 #include "scheduler/daemon/roster.h"
+#include "scheduler/daemon/settings_sync.h"
 #include "scheduler/daemon/status.h"
 
 /* How often sessions are checked for silence. */
@@ -36,17 +37,12 @@
 
 static bool start(struct cluster *cluster, struct error *error)
 {
-    const char *settings_path = cluster->options.settings_path;
-
     /* The parentheses keep the name clear of any host's. */
     if (cluster->fabric->node_count == 0 &&
         !fabric_add_node(cluster->fabric, "(switch)", false, &cluster->sole_switch, error))
         return false;
-    /* A path that cannot be written shows now, and not at the first `ctl`. */
-    if (settings_path && (!settings_load(&cluster->settings, settings_path, error) ||
-                          !settings_check_path(settings_path, error)))
+    if (!settings_sync_start(cluster, error))
         return false;
-    cluster->has_unsaved_settings = settings_forget_overruled_mode(&cluster->settings);
     cluster->engine = engine_create(cluster->fabric, &cluster->options.engine);
     cluster->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     if (!cluster->engine || !cluster->zone)
@@ -97,6 +93,7 @@ void scheduler_destroy(struct cluster *cluster)
     settings_clear(&cluster->settings);
     engine_destroy(cluster->engine);
     links_clear(cluster);
+    free(cluster->kept);
     free(cluster->flows);
     msgpack_zone_free(cluster->zone);
     free(cluster);
@@ -198,7 +195,7 @@ static void take_report(struct cluster *cluster, const struct peer *peer,
     add_increase(&cluster->dropped_events, &session->dropped_events, report->dropped_events);
     session->wants_lessons |= report->wants_answer;
     roster_note_release(cluster, session, report->is_released);
-    request_adopt(cluster, report);
+    settings_sync_adopt(cluster, report);
     if (report->whole)
         stall_members(cluster, session);
     take_lists(cluster, session, report);
@@ -257,7 +254,7 @@ static void stall_unheard(struct cluster *cluster, const struct session *session
 
 enum mode scheduler_mode(const struct cluster *cluster)
 {
-    return settings_mode(&cluster->settings, "");
+    return settings_mode(&cluster->settings, NULL);
 }
 
 void scheduler_note_time_of_day(struct cluster *cluster, int64_t unix_ns, int64_t now_ns)
@@ -292,7 +289,7 @@ static void sweep(struct cluster *cluster)
     if (cluster->now_ns - cluster->sampled_ns >= SAMPLE_NS) {
         status_sample(cluster);
         journal_clock(cluster);
-        request_retry_saving(cluster);
+        settings_sync_retry_saving(cluster);
         quota_sweep(cluster);
         roster_forget(cluster, cluster->now_ns - MEMORY_NS);
     }

@@ -2,41 +2,77 @@
 
 #include "common/base/clock.h"
 
+/* A bound on memory. Only operators add entries. */
 #define MOST_ENTRIES 100000
 
-static struct settings_entry *find(const struct settings *settings, const char *job)
+struct job_key job_key_of(const char *name, const char *tenant)
 {
-    return map_get(&settings->entries, job, strlen(job));
+    struct job_key key = {0};
+
+    name_copy(key.name, name);
+    name_copy(key.tenant, tenant);
+    return key;
 }
 
-const struct ctl_setting *settings_find(const struct settings *settings, const char *job)
+static struct settings_entry *find(const struct settings *settings, const struct job_key *job)
+{
+    static const struct job_key cluster = {0};
+
+    return map_get(&settings->entries, job ? job : &cluster, sizeof *job);
+}
+
+const struct ctl_setting *settings_find(const struct settings *settings, const struct job_key *job)
 {
     const struct settings_entry *entry = find(settings, job);
 
     return entry ? &entry->value : NULL;
 }
 
-static struct settings_entry *add(struct settings *settings, const char *job)
+int64_t settings_stamp_ns(const struct ctl_setting *setting)
 {
-    struct settings_entry *entry =
-        map_count(&settings->entries) < MOST_ENTRIES ? calloc(1, sizeof *entry) : NULL;
+    return clock_later(setting->mode_stamp_ns, setting->limit_stamp_ns);
+}
 
-    if (!entry || !map_put(&settings->entries, job, strlen(job), entry)) {
+static bool forget_longest_lifted(struct settings *settings)
+{
+    struct settings_entry *oldest = NULL;
+    struct settings_entry *entry;
+
+    MAP_FOR_EACH(entry, &settings->entries) {
+        if (entry->key.name[0] && !settings_is_set(&entry->value) &&
+            (!oldest || settings_stamp_ns(&entry->value) < settings_stamp_ns(&oldest->value)))
+            oldest = entry;
+    }
+    if (!oldest)
+        return false;
+    map_remove(&settings->entries, &oldest->key, sizeof oldest->key);
+    free(oldest);
+    return true;
+}
+
+static struct settings_entry *add(struct settings *settings, const struct job_key *job)
+{
+    const bool has_room =
+        map_count(&settings->entries) < MOST_ENTRIES || forget_longest_lifted(settings);
+    struct settings_entry *entry = has_room ? calloc(1, sizeof *entry) : NULL;
+
+    if (!entry || !map_put(&settings->entries, job, sizeof *job, entry)) {
         free(entry);
         return NULL;
     }
-    name_copy(entry->job, job);
-    entry->value.job = entry->job;
+    entry->key = *job;
+    entry->value.job = entry->key.name;
+    entry->value.tenant = entry->key.tenant;
     return entry;
 }
 
 /*
  * A job's own mode stands, except that a later step down for the cluster takes every job with it.
  */
-static enum mode standing_mode(const struct settings *settings, const char *job)
+static enum mode standing_mode(const struct settings *settings, const struct job_key *job)
 {
-    const struct ctl_setting *cluster = settings_find(settings, "");
-    const struct ctl_setting *own = *job ? settings_find(settings, job) : NULL;
+    const struct ctl_setting *cluster = settings_find(settings, NULL);
+    const struct ctl_setting *own = job ? settings_find(settings, job) : NULL;
     /* An operator who has since started the scheduler in another mode means that one. */
     const bool is_set =
         cluster && cluster->mode != MODE_UNSET && cluster->started_mode == settings->started_mode;
@@ -48,52 +84,105 @@ static enum mode standing_mode(const struct settings *settings, const char *job)
                                                                                       : own->mode;
 }
 
+static bool is_active_job(const struct settings *settings, const struct settings_entry *entry)
+{
+    return entry->key.name[0] && entry->value.mode == MODE_ACTIVE &&
+           standing_mode(settings, &entry->key) == MODE_ACTIVE;
+}
+
 static bool find_active_job(const struct settings *settings)
 {
     const struct settings_entry *entry;
 
     MAP_FOR_EACH(entry, &settings->entries) {
-        if (entry->job[0] && entry->value.mode == MODE_ACTIVE &&
-            standing_mode(settings, entry->job) == MODE_ACTIVE)
+        if (is_active_job(settings, entry))
             return true;
     }
     return false;
 }
 
+bool settings_is_news(const struct settings *settings, const struct ctl_setting *setting)
+{
+    const struct job_key key = job_key_of(setting->job, setting->tenant);
+    const struct ctl_setting *own = settings_find(settings, &key);
+
+    return !own || setting->mode_stamp_ns > own->mode_stamp_ns ||
+           setting->limit_stamp_ns > own->limit_stamp_ns ||
+           setting->claimed_stamp_ns > own->claimed_stamp_ns;
+}
+
+static void take_later_parts(struct ctl_setting *own, const struct ctl_setting *other)
+{
+    if (other->mode_stamp_ns > own->mode_stamp_ns) {
+        own->mode = other->mode;
+        own->started_mode = other->started_mode;
+        own->mode_stamp_ns = other->mode_stamp_ns;
+    }
+    if (other->limit_stamp_ns > own->limit_stamp_ns) {
+        own->limit_bps = other->limit_bps;
+        own->limit_stamp_ns = other->limit_stamp_ns;
+    }
+    own->claimed_stamp_ns = clock_later(own->claimed_stamp_ns, other->claimed_stamp_ns);
+    if (own->mode_stamp_ns <= own->claimed_stamp_ns)
+        own->mode = MODE_UNSET;
+    if (own->limit_stamp_ns <= own->claimed_stamp_ns)
+        own->limit_bps = 0;
+}
+
 enum settings_change settings_merge(struct settings *settings, const struct ctl_setting *setting)
 {
-    struct settings_entry *entry = find(settings, setting->job);
+    const struct job_key key = job_key_of(setting->job, setting->tenant);
+    struct settings_entry *entry = find(settings, &key);
 
-    if (!entry && !(entry = add(settings, setting->job)))
+    if (!settings_is_news(settings, setting))
+        return SETTINGS_SAME;
+    if (!entry && !(entry = add(settings, &key)))
         return SETTINGS_FULL;
 
-    struct ctl_setting *own = &entry->value;
-    const bool has_later_mode = setting->mode_stamp_ns > own->mode_stamp_ns;
-    const bool has_later_limit = setting->limit_stamp_ns > own->limit_stamp_ns;
+    const bool bears_on_others = !key.name[0] || entry->value.mode == MODE_ACTIVE;
 
-    if (has_later_mode) {
-        own->mode = setting->mode;
-        own->started_mode = setting->started_mode;
-        own->mode_stamp_ns = setting->mode_stamp_ns;
-        settings->has_active_job = find_active_job(settings);
-    }
-    if (has_later_limit) {
-        own->limit_bps = setting->limit_bps;
-        own->limit_stamp_ns = setting->limit_stamp_ns;
-    }
-    settings->latest_stamp_ns = clock_later(settings->latest_stamp_ns,
-                                            clock_later(own->mode_stamp_ns, own->limit_stamp_ns));
-    return has_later_mode || has_later_limit ? SETTINGS_CHANGED : SETTINGS_SAME;
+    take_later_parts(&entry->value, setting);
+    settings->has_active_job = bears_on_others
+                                   ? find_active_job(settings)
+                                   : settings->has_active_job || is_active_job(settings, entry);
+    settings->latest_stamp_ns =
+        clock_later(settings->latest_stamp_ns, settings_stamp_ns(&entry->value));
+    return SETTINGS_CHANGED;
+}
+
+/* The parts keep their stamps, so that they yield to what has since been said of this very job. */
+bool settings_claim(struct settings *settings, const struct job_key *job)
+{
+    const struct job_key unowned = job_key_of(job->name, "");
+    const struct ctl_setting *waiting = settings_find(settings, &unowned);
+
+    if (!waiting || settings_stamp_ns(waiting) <= waiting->claimed_stamp_ns)
+        return false;
+
+    struct ctl_setting own = *waiting;
+    const struct ctl_setting claim = {
+        .job = job->name, .tenant = "", .claimed_stamp_ns = settings_stamp_ns(waiting)};
+
+    own.job = job->name;
+    own.tenant = job->tenant;
+    own.mode_stamp_ns = own.mode_stamp_ns > own.claimed_stamp_ns ? own.mode_stamp_ns : 0;
+    own.limit_stamp_ns = own.limit_stamp_ns > own.claimed_stamp_ns ? own.limit_stamp_ns : 0;
+    own.claimed_stamp_ns = 0;
+    /* First, since in a full table the entry that this spends is what makes room. */
+    settings_merge(settings, &claim);
+    settings_merge(settings, &own);
+    return true;
 }
 
 bool settings_forget_overruled_mode(struct settings *settings)
 {
-    const struct ctl_setting *cluster = settings_find(settings, "");
+    const struct ctl_setting *cluster = settings_find(settings, NULL);
 
     if (!cluster || cluster->started_mode == settings->started_mode ||
         cluster->mode <= cluster->started_mode)
         return false;
     settings_merge(settings, &(struct ctl_setting){.job = "",
+                                                   .tenant = "",
                                                    .started_mode = settings->started_mode,
                                                    .mode_stamp_ns = cluster->mode_stamp_ns + 1});
     return true;
@@ -104,19 +193,19 @@ int64_t settings_next_stamp_ns(const struct settings *settings, int64_t unix_ns)
     return clock_later(unix_ns, settings->latest_stamp_ns + 1);
 }
 
-enum mode settings_mode(const struct settings *settings, const char *job)
+enum mode settings_mode(const struct settings *settings, const struct job_key *job)
 {
     if (settings->trial_mode == MODE_UNSET)
         return standing_mode(settings, job);
 
-    const struct ctl_setting *own = *job ? settings_find(settings, job) : NULL;
+    const struct ctl_setting *own = job ? settings_find(settings, job) : NULL;
 
     /* A job that has been kept out stays out. */
     return own && own->mode != MODE_UNSET && own->mode != MODE_ACTIVE ? own->mode
                                                                       : settings->trial_mode;
 }
 
-uint64_t settings_limit_bps(const struct settings *settings, const char *job)
+uint64_t settings_limit_bps(const struct settings *settings, const struct job_key *job)
 {
     const struct ctl_setting *own = settings_find(settings, job);
 
@@ -133,11 +222,11 @@ void settings_clear(struct settings *settings)
     map_clear(&settings->entries);
 }
 
-const char *settings_obstacle(const struct settings *settings, const char *job)
+const char *settings_obstacle(const struct settings *settings, const struct job_key *job)
 {
     const enum mode mode = settings_mode(settings, job);
     const bool is_any_active =
-        settings->has_active_job || settings_mode(settings, "") == MODE_ACTIVE;
+        settings->has_active_job || settings_mode(settings, NULL) == MODE_ACTIVE;
 
     if (mode == MODE_SHADOW && is_any_active)
         return "is in the shadow mode, while other jobs are active";

@@ -4,6 +4,10 @@
  *
  * Every setting bears the time of day at which it was made, and the later one wins. So copies can
  * be merged in any order, and a new scheduler gets them back from the agents or from a file.
+ *
+ * A job's setting belongs to one tenant's job. One that names no tenant applies to no job until
+ * settings_claim() gives it one. A setting that was lifted stays as an entry, so that an older copy
+ * cannot bring it back.
  */
 #pragma once
 
@@ -11,16 +15,24 @@
 #include "common/base/name.h"
 #include "common/wire/message.h"
 
+/* Zero the padding of the names: the whole struct is a key. */
+struct job_key {
+    char name[NAME_BYTES];
+    char tenant[NAME_BYTES];
+};
+
+struct job_key job_key_of(const char *name, const char *tenant);
+
 struct settings_entry {
-    char job[NAME_BYTES];
-    struct ctl_setting value; /* whose `job` points above */
+    struct job_key key;
+    struct ctl_setting value; /* whose names point above */
 };
 
 /* Set `started_mode` and zero the rest. */
 struct settings {
     enum mode started_mode;
     enum mode trial_mode; /* stands in for the cluster's; MODE_UNSET outside a trial */
-    struct map entries;   /* by job; the cluster's has the name "" */
+    struct map entries;   /* by key; the cluster's has empty names */
     int64_t latest_stamp_ns;
     bool has_active_job; /* by a mode of its own */
 };
@@ -31,8 +43,23 @@ enum settings_change {
     SETTINGS_FULL,
 };
 
+/* Whether it holds a mode or a limit, and is not just the memory of their lifting. */
+static inline bool settings_is_set(const struct ctl_setting *setting)
+{
+    return setting->mode != MODE_UNSET || setting->limit_bps > 0;
+}
+
+/* When it last changed. */
+int64_t settings_stamp_ns(const struct ctl_setting *setting);
+
+/* Whether merging it would change anything. */
+bool settings_is_news(const struct settings *settings, const struct ctl_setting *setting);
+
 /* Takes whichever of the setting's two parts is later than ours. */
 enum settings_change settings_merge(struct settings *settings, const struct ctl_setting *setting);
+
+/* Gives the job what waits under its name for any tenant. Returns whether there was anything. */
+bool settings_claim(struct settings *settings, const struct job_key *job);
 
 /*
  * The cluster's mode yields to a scheduler that was started in another than before. If it was a
@@ -44,23 +71,26 @@ bool settings_forget_overruled_mode(struct settings *settings);
 /* A stamp for a new setting: the time of day, or later if another clock has been ahead of ours. */
 int64_t settings_next_stamp_ns(const struct settings *settings, int64_t unix_ns);
 
-/* NULL where nothing has been said of that job. */
-const struct ctl_setting *settings_find(const struct settings *settings, const char *job);
+/* NULL where nothing has been said of that job. Here and below, the job NULL is the cluster. */
+const struct ctl_setting *settings_find(const struct settings *settings, const struct job_key *job);
 
-/* The job "" stands for the cluster, and so for every job without a mode of its own. */
-enum mode settings_mode(const struct settings *settings, const char *job);
+/* The cluster's holds for every job without a mode of its own. */
+enum mode settings_mode(const struct settings *settings, const struct job_key *job);
 
 /* Why the job's mode keeps the engine from counting on it; NULL where it does not. */
-const char *settings_obstacle(const struct settings *settings, const char *job);
+const char *settings_obstacle(const struct settings *settings, const struct job_key *job);
 
 /* The limit that is in force, or 0. */
-uint64_t settings_limit_bps(const struct settings *settings, const char *job);
+uint64_t settings_limit_bps(const struct settings *settings, const struct job_key *job);
 
-/* A file that is absent is empty. Saving replaces the file whole, or not at all. */
+/* A file that is absent is empty. Saving replaces the file whole, or not at all, with mode 0600. */
 bool settings_load(struct settings *settings, const char *path, struct error *error);
 bool settings_save(const struct settings *settings, const char *path, struct error *error);
 
-/* Whether saving would work, given room: a full disk must not keep a scheduler from starting. */
-bool settings_check_path(const char *path, struct error *error);
+/*
+ * Takes the file from other users' view, and checks that saving would work, given room: a full disk
+ * must not keep a scheduler from starting.
+ */
+bool settings_prepare_file(const struct settings *settings, const char *path, struct error *error);
 
 void settings_clear(struct settings *settings);

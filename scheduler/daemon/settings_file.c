@@ -1,13 +1,25 @@
-/* The settings on disk: one msgpack map. */
-#include "common/base/output.h"
+/* The settings on disk: one msgpack map. It names tenants' jobs, so only its owner may read it. */
 #include "common/input/source.h"
 #include "scheduler/daemon/settings.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#define MOST_FILE_BYTES (32 << 20)
+/* More than the most entries take, with the longest names. */
+#define MOST_FILE_BYTES (64 << 20)
+
+#define OWNER_ONLY (S_IRUSR | S_IWUSR)
+
+/* The next content of a file, beside it. */
+struct draft {
+    char target[PATH_MAX]; /* past any symbolic link */
+    char path[PATH_MAX + 32];
+    FILE *stream;
+};
 
 static bool merge_all(struct settings *settings, const struct source *source, struct error *error)
 {
@@ -58,27 +70,100 @@ static bool encode(const struct settings *settings, msgpack_sbuffer *buffer)
     return is_encoded;
 }
 
+static bool cannot_write(const char *path, struct error *error)
+{
+    return error_set(error, "%s: cannot write: %s", path, strerror(errno));
+}
+
+/* It is private from its first moment, or another user could open it then and read it later. */
+static bool open_draft(struct draft *draft, const char *path, struct error *error)
+{
+    struct stat file;
+
+    if (stat(path, &file) == 0 && !S_ISREG(file.st_mode))
+        return error_set(error, "%s is not a regular file; give --state the path of one", path);
+    if (!realpath(path, draft->target))
+        snprintf(draft->target, sizeof draft->target, "%s", path);
+    snprintf(draft->path, sizeof draft->path, "%s.%d.part", draft->target, getpid());
+    unlink(draft->path);
+
+    const int fd = open(draft->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, OWNER_ONLY);
+
+    if (fd < 0)
+        return cannot_write(path, error);
+    /* A umask may have taken the owner's own rights. */
+    fchmod(fd, OWNER_ONLY);
+    draft->stream = fdopen(fd, "w");
+    if (draft->stream)
+        return true;
+    close(fd);
+    unlink(draft->path);
+    return error_no_memory(error);
+}
+
+static void close_draft(const struct draft *draft)
+{
+    fclose(draft->stream);
+    unlink(draft->path);
+}
+
 bool settings_save(const struct settings *settings, const char *path, struct error *error)
 {
     msgpack_sbuffer buffer = {0};
-    struct output output;
+    struct draft draft;
     bool is_saved =
-        encode(settings, &buffer) ? output_open(&output, path, error) : error_no_memory(error);
+        encode(settings, &buffer) ? open_draft(&draft, path, error) : error_no_memory(error);
 
     if (is_saved) {
-        fwrite(buffer.data, 1, buffer.size, output.stream);
-        is_saved = output_commit(&output, error);
+        is_saved = (fwrite(buffer.data, 1, buffer.size, draft.stream) == buffer.size &&
+                    fflush(draft.stream) == 0 && fsync(fileno(draft.stream)) == 0 &&
+                    rename(draft.path, draft.target) == 0) ||
+                   cannot_write(path, error);
+        close_draft(&draft);
     }
     msgpack_sbuffer_destroy(&buffer);
     return is_saved;
 }
 
-bool settings_check_path(const char *path, struct error *error)
+/* Returns whether only its owner can use it now. An absent file needs nothing. */
+static bool make_private(const char *path)
 {
-    struct output output;
+    struct stat file;
 
-    if (!output_open(&output, path, error))
+    return lstat(path, &file) != 0 || !S_ISREG(file.st_mode) ||
+           !(file.st_mode & (S_IRWXG | S_IRWXO)) ||
+           fchmodat(AT_FDCWD, path, OWNER_ONLY, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* A scheduler that was killed while it saved has left its draft behind. */
+static void make_drafts_private(const char *target)
+{
+    static const char suffix[] = ".[0-9]*.part";
+    char pattern[(size_t)2 * PATH_MAX + sizeof suffix];
+    size_t length = 0;
+    glob_t drafts;
+
+    for (; *target; target++) {
+        if (strchr("*?[\\", *target))
+            pattern[length++] = '\\';
+        pattern[length++] = *target;
+    }
+    memcpy(pattern + length, suffix, sizeof suffix);
+    if (glob(pattern, 0, NULL, &drafts) != 0)
+        return;
+    for (size_t i = 0; i < drafts.gl_pathc; i++)
+        make_private(drafts.gl_pathv[i]);
+    globfree(&drafts);
+}
+
+bool settings_prepare_file(const struct settings *settings, const char *path, struct error *error)
+{
+    struct draft draft;
+
+    if (!open_draft(&draft, path, error))
         return false;
-    output_abandon(&output);
-    return true;
+    close_draft(&draft);
+    make_drafts_private(draft.target);
+    /* Another user's file cannot be given a mode, but it can be replaced. */
+    return make_private(draft.target) || settings_save(settings, path, error);
 }

@@ -8,6 +8,7 @@
 #include "scheduler/daemon/flows.h"
 #include "scheduler/daemon/links.h"
 #include "scheduler/daemon/roster.h"
+#include "scheduler/daemon/status_tenants.h"
 #include "scheduler/policy/policy.h"
 
 /* One mistake, made on every host, should not bury the rest of the status. */
@@ -265,7 +266,7 @@ bool status_describe(struct cluster *cluster, const struct query *query, msgpack
 
     *status = (struct status){
         .policy = cluster->options.engine.policy->name,
-        .mode = mode_name(settings_mode(&cluster->settings, "")),
+        .mode = mode_name(settings_mode(&cluster->settings, NULL)),
         .agents = (uint32_t)map_count(&cluster->sessions),
         .malformed_messages = cluster->malformed_messages,
         .dropped_messages = cluster->dropped_messages,
@@ -276,10 +277,10 @@ bool status_describe(struct cluster *cluster, const struct query *query, msgpack
         .agents_asked = query->asked_count,
         .agents_silent = query->awaited_count,
     };
-    if (!jobs)
+    if (!jobs || !status_tenants_describe(cluster, &query->peer, zone, status))
         return false;
     MAP_FOR_EACH(job, &cluster->jobs) {
-        if (access_sees_job(&query->peer, job))
+        if (access_sees_tenant(&query->peer, job->key.tenant))
             jobs[status->job_count++] = describe_job(job);
     }
     if (cluster->options.bookkeeper)

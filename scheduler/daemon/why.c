@@ -1,6 +1,7 @@
 #include "scheduler/daemon/why.h"
 
 #include "scheduler/daemon/bookkeeper.h"
+#include "scheduler/daemon/job_choice.h"
 #include "scheduler/daemon/journal.h"
 
 /* The causes are in the zone of this answer, and so ours to change. */
@@ -23,15 +24,21 @@ static bool explain(const struct cluster *cluster, struct request request, const
 {
     const struct bookkeeper *bookkeeper = cluster->options.bookkeeper;
 
+    if (!tenant && !*request.tenant && !job_choice_check_sole(cluster, request.job, NULL, error))
+        return false;
     if (!bookkeeper)
         return error_set(error, "it keeps no accounts");
     if (!zone)
         return error_no_memory(error);
     if (tenant && *request.tenant && strcmp(request.tenant, tenant) != 0)
-        return error_set(error, "this key shows only the jobs of tenant %s", tenant);
+        return error_set(error, "it shows you only the jobs of tenant %s", tenant);
     if (tenant)
         request.tenant = tenant;
     if (!books_explain(bookkeeper->books, &request, zone, explanation, error))
+        return false;
+    /* The books may know only an ended job of that name, and not yet the one that is running. */
+    if (!*request.tenant &&
+        !job_choice_check_sole(cluster, request.job, explanation->tenant, error))
         return false;
     if (tenant)
         hide_others(explanation, tenant);

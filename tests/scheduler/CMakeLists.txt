@@ -34,6 +34,8 @@ tactus_test(daemon THREADED
     daemon/scheduler_test.cc
     daemon/service_test.cc
     daemon/settings_test.cc
+    daemon/state_file_test.cc
+    daemon/tenant_settings_test.cc
     monitor/monitor_test.cc
     # The clients of the daemons.
     ../cli/pipe_test.cc

@@ -50,11 +50,12 @@ protected:
         host_begin_session(agents["h0"].host, 555);
         host_report(agents["h0"].host, &report, now_ns);
         host_reported(agents["h0"].host, false);
-        if (report.setting_count != 1)
+        if (report.setting_count == 0)
             throw std::runtime_error("the agent keeps no setting");
 
         ctl_setting setting = report.settings[0];
         setting.job = "first";
+        setting.tenant = "1000";
         return setting;
     }
 
@@ -93,12 +94,21 @@ TEST_F(Roles, ATenantSeesItsOwnJobsAndAnAgentNone)
     ready(start_job("second", {"h0", "h1"}, "2000"));
     ASSERT_EQ(status().job_count, 2U);
     ASSERT_GT(status().link_count, 0U);
+    ask({.command = "limit", .job = "anyones", .rate_bps = 1000000});
+    for (const char *tenant : {"1000", "2000"})
+        ask({.command = "limit", .job = "later", .rate_bps = 1000000, .tenant = tenant});
     keys[""] = {ROLE_TENANT, "2000"};
+    ASSERT_EQ(status().waiting_setting_count, 1U);
+    EXPECT_STREQ(status().waiting_settings[0].tenant, "2000");
+    ASSERT_EQ(status().tenant_count, 1U);
+    EXPECT_STREQ(status().tenants[0].name, "2000");
+    EXPECT_EQ(status().listed_agent_count, 0U);
     ASSERT_EQ(status().job_count, 1U);
     EXPECT_STREQ(status().jobs[0].name, "second");
     EXPECT_EQ(status().link_count, 0U);
     keys[""] = {ROLE_AGENT};
     EXPECT_EQ(status().job_count + status().link_count, 0U);
+    EXPECT_EQ(status().tenant_count + status().waiting_setting_count, 0U);
 }
 
 TEST_F(Roles, ATenantsKeySpeaksOnlyForItsOwnJobsWhateverItClaims)
@@ -166,16 +176,20 @@ TEST_F(Roles, AgentsHandBackWhatAnOperatorSetAndNothingElse)
     set_limit(5000000);
 
     ctl_setting altered = kept_setting();
+    ctl_setting moved = altered;
     const ctl_setting invented = {"", MODE_OBSERVE, MODE_ACTIVE, INT64_C(1) << 60};
 
+    moved.tenant = "2000";
     altered.limit_bps = 1000000;
     altered.limit_stamp_ns++;
     start_scheduler();
     pass(SECOND_NS);
     say("h0", {.settings = &altered, .setting_count = 1});
+    say("h0", {.settings = &moved, .setting_count = 1});
     say("h0", {.settings = &invented, .setting_count = 1});
     EXPECT_EQ(job_status("first").limit_bps, 5000000U);
     EXPECT_STREQ(status().mode, "active");
+    EXPECT_EQ(status().waiting_setting_count, 0U);
 
     own_key.secret_key[0]++;
     start_scheduler();
@@ -194,7 +208,8 @@ TEST_F(Roles, ATenantCannotBringBackEvenATrueSetting)
     start_scheduler();
 
     const report_member claim = member_of("first");
-    say("stranger", {.members = &claim, .member_count = 1, .settings = &old, .setting_count = 1});
+    say("h1", {.session = 997, .members = &claim, .member_count = 1});
+    say("stranger", {.settings = &old, .setting_count = 1});
     EXPECT_EQ(job_status("first").limit_bps, 0U);
     say("h0", {.session = 998, .settings = &old, .setting_count = 1});
     EXPECT_EQ(job_status("first").limit_bps, 5000000U) << "as an agent can";

@@ -1,0 +1,148 @@
+#include "cli/status_tables.h"
+
+#include "cli/status_text.h"
+#include "common/base/units.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* The tables are for a person. The JSON has every link and agent. */
+#define MOST_LINKS_SHOWN 10
+#define MAX_AGENTS_SHOWN 16
+
+static int widen(int width, const char *text)
+{
+    return (int)strlen(text) > width ? (int)strlen(text) : width;
+}
+
+static void print_jobs(const struct status *status)
+{
+    int name_width = widen(0, "JOB");
+    int tenant_width = widen(0, "TENANT");
+
+    for (size_t i = 0; i < status->job_count; i++) {
+        name_width = widen(name_width, status->jobs[i].name);
+        tenant_width = widen(tenant_width, status->jobs[i].tenant);
+    }
+    printf("\n%-*s  %-*s  HOSTS  COLLECTIVES       SENT       HELD  STATE\n", name_width, "JOB",
+           tenant_width, "TENANT");
+    for (size_t i = 0; i < status->job_count; i++) {
+        const struct status_job *job = &status->jobs[i];
+
+        printf("%-*s  %-*s  %5" PRIu32 "  %11" PRIu64 "  %9s  %9s  ", name_width, job->name,
+               tenant_width, job->tenant, job->hosts, job->collectives,
+               units_bytes((double)job->sent_bytes).text, units_time(job->held_s).text);
+        puts(status_text_of_job(job).text);
+    }
+}
+
+static const char *or_else(const char *text, const char *otherwise)
+{
+    return *text ? text : otherwise;
+}
+
+static void print_settings(const struct status *status)
+{
+    static const char heading[] = "WAITING FOR JOB";
+    int name_width = widen(0, heading);
+    int tenant_width = widen(0, "TENANT");
+
+    for (size_t i = 0; i < status->waiting_setting_count; i++) {
+        name_width = widen(name_width, status->waiting_settings[i].job);
+        tenant_width = widen(tenant_width, status->waiting_settings[i].tenant);
+    }
+    printf("\n%-*s  %-*s  MODE     LIMIT\n", name_width, heading, tenant_width, "TENANT");
+    for (size_t i = 0; i < status->waiting_setting_count; i++) {
+        const struct status_setting *setting = &status->waiting_settings[i];
+
+        printf("%-*s  %-*s  %-7s  %s\n", name_width, setting->job, tenant_width,
+               or_else(setting->tenant, "any"), or_else(setting->mode, "-"),
+               setting->limit_bps > 0 ? units_rate((double)setting->limit_bps).text : "-");
+    }
+}
+
+static bool is_amiss(const struct status_agent *agent)
+{
+    return agent->is_released || !agent->is_in_fabric;
+}
+
+/* Those that are amiss come first. Returns how many. */
+static size_t choose_agents(const struct status *status, const struct status_agent **shown)
+{
+    size_t count = 0;
+
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < status->listed_agent_count && count < MAX_AGENTS_SHOWN; i++) {
+            if (is_amiss(&status->listed_agents[i]) == (pass == 0))
+                shown[count++] = &status->listed_agents[i];
+        }
+    }
+    return count;
+}
+
+static void print_agents(const struct status *status)
+{
+    const struct status_agent *shown[MAX_AGENTS_SHOWN];
+    const size_t count = choose_agents(status, shown);
+    int width = widen(0, "AGENT");
+
+    for (size_t i = 0; i < count; i++)
+        width = widen(width, shown[i]->host);
+    printf("\n%-*s  JOBS     SILENT  SERVES\n", width, "AGENT");
+    for (size_t i = 0; i < count; i++) {
+        const struct status_agent *agent = shown[i];
+
+        printf("%-*s  %4" PRIu32 "  %9s  %s%s%s%s\n", width, agent->host, agent->jobs,
+               units_time(agent->silent_s).text, *agent->tenant ? "tenant " : "every tenant",
+               agent->tenant, agent->is_released ? " (released)" : "",
+               agent->is_in_fabric ? "" : " (not in the fabric)");
+    }
+    if (count < status->listed_agent_count)
+        printf("and %zu more, which --json lists\n", status->listed_agent_count - count);
+}
+
+static void print_links(const struct status *status)
+{
+    const struct status_link *busiest[MOST_LINKS_SHOWN + 1];
+    const size_t count = status_find_busiest(status, busiest, MOST_LINKS_SHOWN);
+
+    if (count > 0)
+        printf("\n      LOAD   CAPACITY        AGE  BUSIEST LINKS (of %zu)\n", status->link_count);
+    for (size_t i = 0; i < count; i++) {
+        const struct status_link *link = busiest[i];
+
+        printf("%10s %10s %10s  %s%s\n",
+               link->has_load ? units_rate(link->load_bps).text : "unknown",
+               link->capacity_bps > 0 ? units_rate(link->capacity_bps).text : "unknown",
+               units_time(link->age_s).text, link->name, status_text_of_link(link).text);
+    }
+}
+
+static void print_drops(const char *what, uint64_t count)
+{
+    if (count > 0)
+        printf("Dropped %s: %" PRIu64 "\n", what, count);
+}
+
+void status_tables_print(const struct status *status)
+{
+    printf("Policy %s, mode %s. Agents: %" PRIu32 ". Jobs: %zu.\n", status->policy, status->mode,
+           status->agents, status->job_count);
+    print_drops("malformed messages", status->malformed_messages);
+    print_drops("messages that were late, refused or found no room", status->dropped_messages);
+    print_drops("garbage in shared pages", status->page_garbage);
+    print_drops("events", status->dropped_events);
+    print_drops("records", status->dropped_records);
+    if (status->agents_silent > 0)
+        printf("Agents that gave no fresh figures: %" PRIu32 " of %" PRIu32 " asked\n",
+               status->agents_silent, status->agents_asked);
+    for (size_t i = 0; i < status->telemetry_fault_count; i++)
+        printf("Telemetry: %s\n", status->telemetry_faults[i].text);
+    if (status->job_count > 0)
+        print_jobs(status);
+    if (status->waiting_setting_count > 0)
+        print_settings(status);
+    if (status->listed_agent_count > 0)
+        print_agents(status);
+    print_links(status);
+}

@@ -1,0 +1,34 @@
+/*
+ * Keeps the copies of the settings in step: this scheduler's, its file's, and those that agents
+ * hold for the next scheduler.
+ *
+ * Each host's agent holds the cluster's mode and the settings of its own jobs. A few of them, the
+ * keepers, also hold the rest. That is how a scheduler learns that a setting in its file was lifted
+ * at another while its job was not running.
+ */
+#pragma once
+
+#include "scheduler/daemon/cluster.h"
+
+/* Reads the file, if there is one. */
+bool settings_sync_start(struct cluster *cluster, struct error *error);
+
+/* Has every job and agent look at the settings again. */
+void settings_sync_apply(struct cluster *cluster);
+
+/* The same after a change that must last. Leaves a remark where it could not be saved. */
+void settings_sync_publish(struct cluster *cluster, struct error *remark);
+
+/* Saves settings that could not be saved when they were made, if there are any. */
+void settings_sync_retry_saving(struct cluster *cluster);
+
+/* Takes the settings that an agent has kept, where they are later than ours and bear our seal. */
+void settings_sync_adopt(struct cluster *cluster, const struct report *report);
+
+/* The session has described a member of this job. */
+void settings_sync_note_job(struct cluster *cluster, struct session *session,
+                            const struct cluster_job *job);
+
+/* Adds what the session's agent is to keep, if it lacks that. False when the zone is full. */
+bool settings_sync_fill(struct cluster *cluster, struct session *session, msgpack_zone *zone,
+                        struct orders *orders);
