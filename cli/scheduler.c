@@ -33,6 +33,7 @@ struct words {
     const char *state;
     const char *http;
     const char *metrics_jobs;
+    const char *metrics_token;
     const char *keys;
     const char *insecure;
 };
@@ -143,6 +144,8 @@ static bool parse(const struct words *words, struct setup *setup, struct error *
         return error_wrap(error, "--record-size: ");
     if (words->http && !monitor_check_address(words->http, error))
         return error_wrap(error, "--http: ");
+    if (words->metrics_token && !words->http)
+        return error_set(error, "--metrics-token: it is for /metrics; give --http too");
     if (!units_parse_count(or_default(words->metrics_jobs, "256"), 0, MOST_METRICS_JOBS,
                            &setup->metrics_jobs, error))
         return error_wrap(error, "--metrics-jobs: ");
@@ -159,7 +162,12 @@ static bool start_threads(const struct words *words, struct setup *setup, struct
     struct scheduler_options *options = &setup->options;
 
     if (words->http) {
-        options->monitor = monitor_start(words->http, setup->metrics_jobs, options->log, error);
+        const struct monitor_options monitor = {.address = words->http,
+                                                .most_jobs = setup->metrics_jobs,
+                                                .token_path = words->metrics_token,
+                                                .hides_jobs = words->keys != NULL};
+
+        options->monitor = monitor_start(&monitor, options->log, error);
         if (!options->monitor)
             return false;
     }
@@ -208,8 +216,8 @@ static bool serve(const struct words *words, struct setup *setup, struct error *
     struct feeds *feeds = signal_fd >= 0 ? feeds_open(&setup->feeds, error) : NULL;
     const bool has_served = feeds && check_effect(words, setup, error) &&
                             start_threads(words, setup, error) &&
-                            daemon_run(words->listen, words->keys ? &setup->keyring : NULL, options,
-                                       feeds, signal_fd, error);
+                            daemon_run(words->listen, words->keys ? &setup->keyring : NULL,
+                                       words->insecure != NULL, options, feeds, signal_fd, error);
 
     feeds_close(feeds);
     return has_served;
@@ -263,13 +271,15 @@ static int run_scheduler(const struct command *command, int argc, char **argv)
         {"record", "FILE", "append what happens, for `tactus why`, `sim` and `inspect`",
          &words.record},
         {"record-size", "SIZE", "start a new file at this size (default 1GB)", &words.record_size},
-        {"http", "HOST:PORT", "serve /metrics and /healthz, to whoever can reach it", &words.http},
+        {"http", "HOST:PORT", "serve /metrics and /healthz; with --keys, they name no job",
+         &words.http},
         {"metrics-jobs", "N", "name at most so many jobs in /metrics (default 256)",
          &words.metrics_jobs},
-        {"state", "FILE", "keep what `tactus ctl` sets, beyond what running jobs' agents keep",
-         &words.state},
+        {"metrics-token", "FILE", "name jobs only to clients that send this bearer token",
+         &words.metrics_token},
+        {"state", "FILE", "keep what `tactus ctl` sets, even while no agent runs", &words.state},
         {"keys", "DIR", "from `tactus keygen`; its list is read again at SIGHUP", &words.keys},
-        {"insecure", NULL, "allow an endpoint that other hosts can reach, with no keys",
+        {"insecure", NULL, "with no keys, trust every local user, and allow any endpoint",
          &words.insecure},
         {0},
     };

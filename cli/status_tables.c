@@ -128,6 +128,8 @@ void status_tables_print(const struct status *status)
 {
     printf("Policy %s, mode %s. Agents: %" PRIu32 ". Jobs: %zu.\n", status->policy, status->mode,
            status->agents, status->job_count);
+    if (*status->only_tenant)
+        printf("You are tenant %s, and are shown only your own jobs.\n", status->only_tenant);
     print_drops("malformed messages", status->malformed_messages);
     print_drops("messages that were late, refused or found no room", status->dropped_messages);
     print_drops("garbage in shared pages", status->page_garbage);

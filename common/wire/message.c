@@ -120,7 +120,8 @@ SCHEMA(status, FIELD(status, policy), FIELD(status, mode), FIELD(status, agents)
        LIST(status, telemetry_faults, telemetry_fault_count, status_remark),
        LIST(status, listed_agents, listed_agent_count, status_agent),
        LIST(status, tenants, tenant_count, status_tenant),
-       LIST(status, waiting_settings, waiting_setting_count, status_setting));
+       LIST(status, waiting_settings, waiting_setting_count, status_setting),
+       FIELD(status, only_tenant));
 
 SCHEMA(explanation_link, FIELD(explanation_link, name));
 

@@ -359,6 +359,7 @@ struct status {
     size_t tenant_count;
     const struct status_setting *waiting_settings;
     size_t waiting_setting_count;
+    const char *only_tenant; /* the asker, where it is shown nothing of others; else "" */
 };
 
 struct explanation_link {

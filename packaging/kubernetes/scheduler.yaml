@@ -9,6 +9,7 @@ data:
     listen: tcp://0.0.0.0:7400
     http: 0.0.0.0:7401
     keys: /keys
+    metrics-token: /keys/metrics.token
     mode: observe
 ---
 apiVersion: v1
@@ -21,7 +22,7 @@ spec:
     - {name: control, port: 7400}
     - {name: metrics, port: 7401}
 ---
-# The metrics need no key, and name every tenant's jobs. Name your Prometheus's namespace here.
+# The token that shows jobs in the metrics travels unencrypted. Name your Prometheus's namespace here.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -86,5 +87,6 @@ spec:
             defaultMode: 0440
             items:
               - {key: scheduler.key, path: scheduler.key}
+              - {key: metrics.token, path: metrics.token}
               - {key: agent.pub, path: allowed/agent.pub}
               - {key: operator.pub, path: allowed/operator.pub}

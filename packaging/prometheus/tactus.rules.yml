@@ -1,4 +1,5 @@
 # Alerts for a scheduler that Prometheus scrapes under the job name "tactus".
+# Those on jobs need the scrape to send the --metrics-token of a scheduler that has keys.
 # None needs to wake anyone: when Tactus fails, jobs run on uncoordinated.
 groups:
   - name: tactus

@@ -1,19 +1,24 @@
 /*
  * The ZAP handler (ZeroMQ RFC 27) of a channel that listens. Without one, CURVE encrypts but lets
- * in any key at all. It has no thread: the channel's own serves it while it waits.
+ * in any key at all. Where there are no keys, it numbers connections for local_users.h. It has no
+ * thread: the channel's own serves it while it waits.
  */
 #pragma once
 
 #include "scheduler/control/keyring.h"
+#include "scheduler/control/local_users.h"
 
 #include <zmq.h>
 
-/* Makes `socket` a CURVE server, and returns the handler's socket, or NULL. Call before binding. */
+/* Returns the handler's socket, or NULL. A keyring makes `socket` a CURVE server. Call before
+ * binding. */
 void *authenticator_start(void *context, void *socket, const struct keyring *keyring,
                           struct error *error);
 
-/* Answers some of the handshakes that are waiting. Returns whether there may be more. */
-bool authenticator_serve(void *authenticator, const struct keyring *keyring);
+/* Answers some of the handshakes that are waiting. Returns whether there may be more.
+ * One of `keyring` and `users` is NULL. */
+bool authenticator_serve(void *authenticator, const struct keyring *keyring,
+                         struct local_users *users);
 
 /* Who sent a frame. NULL where the key is no longer on the list, or the handler never saw it. */
 const struct identity *authenticator_identify(const zmq_msg_t *frame,

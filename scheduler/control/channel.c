@@ -139,6 +139,21 @@ static bool open_socket(struct channel *channel, int type, int64_t largest_bytes
     return error_set(error, "cannot make a ZeroMQ socket: %s", zmq_strerror(errno));
 }
 
+static bool start_checking_peers(struct channel *channel, const char *endpoint, struct error *error)
+{
+    if (!channel->keyring && !channel->tells_users_apart)
+        return true;
+    if (!channel->keyring) {
+        channel->users = local_users_start(channel->context, channel->socket,
+                                           has_prefix(endpoint, "tcp://"), error);
+        if (!channel->users)
+            return false;
+    }
+    channel->authenticator =
+        authenticator_start(channel->context, channel->socket, channel->keyring, error);
+    return channel->authenticator != NULL;
+}
+
 bool channel_listen(struct channel *channel, const char *endpoint, struct error *error)
 {
     static const char localhost[] = "tcp://localhost:";
@@ -146,8 +161,7 @@ bool channel_listen(struct channel *channel, const char *endpoint, struct error 
 
     if (!open_socket(channel, ZMQ_ROUTER, LARGEST_TO_SCHEDULER_BYTES, endpoint, error))
         return false;
-    if (channel->keyring && !(channel->authenticator = authenticator_start(
-                                  channel->context, channel->socket, channel->keyring, error)))
+    if (!start_checking_peers(channel, endpoint, error))
         return false;
     /* ZeroMQ would remove whatever is there. */
     if (has_prefix(endpoint, "ipc://") && !socket_file_make_way(endpoint + strlen("ipc://"), error))
@@ -224,6 +238,7 @@ void channel_hang_up(struct channel *channel)
 
 void channel_close(struct channel *channel)
 {
+    local_users_stop(channel->users);
     channel_hang_up(channel);
     if (channel->authenticator)
         zmq_close(channel->authenticator);
@@ -256,15 +271,20 @@ bool channel_check_welcome(struct channel *channel, struct error *error)
     return handshake_check(&channel->handshake, channel->key, error);
 }
 
-static bool identify(const struct channel *channel, const zmq_msg_t *frame, struct peer *peer)
+static bool identify(const struct channel *channel, const zmq_msg_t *frame, struct peer *peer,
+                     struct error *error)
 {
     static const struct identity anyone = {.role = ROLE_ANYONE};
+
+    if (channel->users)
+        return local_users_identify(channel->users, frame, &peer->identity, error);
+
     const struct identity *identity =
         channel->keyring ? authenticator_identify(frame, channel->keyring) : &anyone;
 
     if (identity)
         peer->identity = *identity;
-    return identity != NULL;
+    return identity || error_set(error, "the key has been taken off its list");
 }
 
 static enum channel_receipt decode(struct channel *channel, zmq_msg_t *frame, struct peer *peer,
@@ -274,10 +294,8 @@ static enum channel_receipt decode(struct channel *channel, zmq_msg_t *frame, st
 
     while (zmq_msg_more(frame) && zmq_msg_recv(frame, channel->socket, ZMQ_DONTWAIT) >= 0)
         continue;
-    if (peer && !identify(channel, frame, peer)) {
-        error_format(error, "the key has been taken off its list");
-        return CHANNEL_REVOKED;
-    }
+    if (peer && !identify(channel, frame, peer, error))
+        return CHANNEL_UNIDENTIFIED;
     if (has_more) {
         error_format(error, "it has more than one frame");
         return CHANNEL_MALFORMED;
@@ -316,13 +334,16 @@ enum channel_receipt channel_receive(struct channel *channel, struct peer *peer,
 /* zmq_poll() counts in milliseconds, and the engine's deadlines are finer than that. */
 bool channel_wait(struct channel *channel, int events, int fd, int64_t deadline_ns)
 {
+    if (channel->users)
+        local_users_note_closings(channel->users);
     try_other_family(channel);
     if (channel->unreached)
         deadline_ns = clock_earlier(deadline_ns, channel->next_family_ns);
 
     void *const authenticator = channel->authenticator;
-    const bool is_ready = (authenticator && authenticator_serve(authenticator, channel->keyring)) ||
-                          (get_option(channel->socket, ZMQ_EVENTS) & events);
+    const bool is_ready =
+        (authenticator && authenticator_serve(authenticator, channel->keyring, channel->users)) ||
+        (get_option(channel->socket, ZMQ_EVENTS) & events);
     struct pollfd polled[] = {{get_option(channel->socket, ZMQ_FD), POLLIN, 0},
                               {fd, POLLIN, 0},
                               {authenticator ? get_option(authenticator, ZMQ_FD) : -1, POLLIN, 0}};

@@ -10,15 +10,18 @@
 #include <zmq.h>
 
 struct keyring;
+struct local_users;
 
 /* Zero it. For CURVE, then set one of the first two, which must outlive it. */
 struct channel {
     const struct key *key;   /* of one that connects */
     struct keyring *keyring; /* of one that listens */
+    bool tells_users_apart;  /* one that listens on this host alone, with no keyring */
 
     void *context;
     void *socket;
     void *authenticator;
+    struct local_users *users;
     struct handshake handshake;
     /* While an endpoint with a host's name has not been reached by either family of addresses. */
     char *unreached;
@@ -32,7 +35,7 @@ struct channel {
 struct peer {
     uint8_t length;
     uint8_t bytes[255];
-    struct identity identity; /* by its key */
+    struct identity identity; /* by its key, or its user */
 };
 
 bool channel_check_endpoint(const char *endpoint, struct error *error);
@@ -68,7 +71,8 @@ enum channel_receipt {
     CHANNEL_MESSAGE,       /* valid until the next receipt */
     CHANNEL_MALFORMED,     /* `error` says how */
     CHANNEL_OTHER_VERSION, /* likewise */
-    CHANNEL_REVOKED,       /* the peer's key has left the list since it connected */
+    CHANNEL_UNIDENTIFIED,  /* its key has left the list, or its user is unknown; `error` says which
+                            */
 };
 
 enum channel_receipt channel_receive(struct channel *channel, struct peer *peer,
@@ -77,6 +81,6 @@ enum channel_receipt channel_receive(struct channel *channel, struct peer *peer,
 /*
  * Sleeps until the socket has one of `events` (ZMQ_POLLIN, ZMQ_POLLOUT), `fd` is readable or the
  * deadline has passed, and sometimes less long. `fd` may be -1. Returns whether it is readable.
- * A channel with a keyring lets peers in only here.
+ * A channel that checks keys or users lets peers in only here.
  */
 bool channel_wait(struct channel *channel, int events, int fd, int64_t deadline_ns);

@@ -1,10 +1,11 @@
-/* Who holds a key. The scheduler learns it from its own allow-list, and never from a message. */
+/* Who a peer is. The scheduler learns it from its list of keys or the kernel, never from a message.
+ */
 #pragma once
 
 #include "common/base/name.h"
 
 enum key_role {
-    ROLE_ANYONE, /* there are no keys, and every peer may do everything */
+    ROLE_ANYONE, /* there are no keys, and the peer is trusted with everything */
     ROLE_SCHEDULER,
     ROLE_AGENT,
     ROLE_TENANT,

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <sodium.h>
+#include <unistd.h>
 
 /* Against a tenant's quota, a request counts as so many entries of a report. */
 #define REQUEST_ENTRIES 500
@@ -12,6 +13,20 @@
 static bool refuse(const struct identity *identity, const char *deed, struct error *error)
 {
     return error_set(error, "the key \"%s\" cannot %s", identity_label(identity).text, deed);
+}
+
+static bool is_keyless(const struct cluster *cluster)
+{
+    return !cluster->options.key;
+}
+
+static bool refuse_user(const struct identity *user, const char *what, struct error *error)
+{
+    return error_set(error,
+                     "without keys it takes %s only from its own user (%u) or root, and this is "
+                     "user %s; run as one of those, or start the scheduler with --keys, or with "
+                     "--insecure to trust every user",
+                     what, (unsigned)geteuid(), user->name);
 }
 
 static size_t count_entries(const struct report *report)
@@ -42,7 +57,8 @@ static bool admit_report(struct cluster *cluster, const struct identity *identit
         map_get(&cluster->sessions, &report->session, sizeof report->session);
 
     if (session && !identity_equals(&session->peer.identity, identity))
-        return refuse(identity, "go on with a session that another began", error);
+        return error_set(error, "\"%s\" cannot go on with a session that another began",
+                         identity_label(identity).text);
     if (identity->role == ROLE_AGENT)
         return !identity->name[0] || strcmp(identity->name, report->host) == 0 ||
                refuse(identity, "report for another host", error);
@@ -61,7 +77,8 @@ static bool admit_request(struct cluster *cluster, const struct identity *identi
         return identity->role != ROLE_TENANT || quota_spend(cluster, identity->name, 1, error);
     if (strcmp(request->command, "status") != 0 &&
         (strcmp(request->command, "why") != 0 || identity->role != ROLE_TENANT))
-        return refuse(identity, "do that; it takes an operator's key", error);
+        return is_keyless(cluster) ? refuse_user(identity, "`ctl`", error)
+                                   : refuse(identity, "do that; it takes an operator's key", error);
     /* It would wake every agent, for figures that this peer is not shown. */
     request->has_max_age = false;
     return identity->role != ROLE_TENANT ||
@@ -78,6 +95,21 @@ bool access_admit(struct cluster *cluster, const struct peer *peer, const struct
         return admit_report(cluster, &peer->identity, &admitted->as.report, error);
     return message->type != MESSAGE_REQUEST ||
            admit_request(cluster, &peer->identity, &admitted->as.request, error);
+}
+
+/*
+ * An agent in a container knows its user by another number than we do. So its word is taken for
+ * which jobs are its own user's, and those are then booked to the user that the kernel has named.
+ */
+bool access_admit_member(const struct cluster *cluster, struct session *session,
+                         const struct report *report, const struct report_member *member,
+                         struct error *error)
+{
+    if (!is_keyless(cluster) || session->peer.identity.role != ROLE_TENANT)
+        return true;
+    name_copy(session->own_tenant, report->own_tenant);
+    return strcmp(member->tenant, session->own_tenant) == 0 ||
+           refuse_user(&session->peer.identity, "other tenants' jobs", error);
 }
 
 const char *access_tenant(const struct session *session, const char *claimed)

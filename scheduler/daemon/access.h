@@ -15,6 +15,11 @@
 bool access_admit(struct cluster *cluster, const struct peer *peer, const struct message *message,
                   struct message *admitted, struct error *error);
 
+/* False, with the reason, for a member of an admitted report that the session may not speak for. */
+bool access_admit_member(const struct cluster *cluster, struct session *session,
+                         const struct report *report, const struct report_member *member,
+                         struct error *error);
+
 /* Whose job a session speaks of, where it says that it is `claimed`'s. */
 const char *access_tenant(const struct session *session, const char *claimed);
 

@@ -7,8 +7,9 @@
  *
  * access.c admits messages, roster.c keeps who is where, lane.c follows collectives and tells the
  * engine, dispatch.c turns the engine's orders into messages, nics.c finds NICs in the fabric,
- * links.c places what counters say, request.c obeys the operator, journal.c records, and query.c
- * and status.c describe. They share these types and one thread, and have no sockets or clock.
+ * links.c places what counters say, request.c obeys the operator, settings_sync.c shares what that
+ * sets, journal.c records, and query.c and status.c describe. They share these types and one
+ * thread, and have no sockets or clock.
  */
 #pragma once
 
@@ -52,6 +53,7 @@ struct session {
     uint64_t dropped_events;
     bool is_released;
     bool owes_whole;
+    bool has_refused_members; /* of tenants that it may not speak for */
     bool lacks_settings;
     bool is_keeper; /* of every job's settings (settings_sync.h) */
     bool wants_lessons;

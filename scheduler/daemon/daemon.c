@@ -59,10 +59,10 @@ static void receive(struct channel *channel, struct cluster *cluster)
             return;
         if (receipt == CHANNEL_MESSAGE)
             scheduler_take(cluster, &peer, &message, clock_now_ns());
-        else if (receipt != CHANNEL_REVOKED)
+        else if (receipt != CHANNEL_UNIDENTIFIED)
             scheduler_count_malformed(cluster, &fault);
         /* A peer of another version cannot read this, but will then say which are at odds. */
-        if (receipt == CHANNEL_OTHER_VERSION || receipt == CHANNEL_REVOKED)
+        if (receipt == CHANNEL_OTHER_VERSION || receipt == CHANNEL_UNIDENTIFIED)
             channel_send(channel, &peer,
                          &(struct message){MESSAGE_VERDICT, .as.verdict = {true, fault.text}});
     }
@@ -132,11 +132,11 @@ static bool serve(struct channel *channel, const char *endpoint, struct schedule
     return true;
 }
 
-bool daemon_run(const char *endpoint, struct keyring *keyring,
+bool daemon_run(const char *endpoint, struct keyring *keyring, bool is_insecure,
                 const struct scheduler_options *options, struct feeds *feeds, int signal_fd,
                 struct error *error)
 {
-    struct channel channel = {.keyring = keyring};
+    struct channel channel = {.keyring = keyring, .tells_users_apart = !is_insecure};
     const bool has_served = channel_listen(&channel, endpoint, error) &&
                             serve(&channel, endpoint, *options, feeds, signal_fd, error);
 

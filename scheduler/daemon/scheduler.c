@@ -99,13 +99,34 @@ void scheduler_destroy(struct cluster *cluster)
     free(cluster);
 }
 
-/* A number that we do not know means that we have missed something. */
+static void refuse(struct cluster *cluster, const struct peer *peer, const struct error *reason)
+{
+    cluster->dropped_messages++;
+    log_warning(cluster->options.log, "refused a message: %s", reason->text);
+    cluster->options.send(cluster->options.context, peer,
+                          &(struct message){MESSAGE_VERDICT, .as.verdict = {true, reason->text}});
+}
+
+static void take_member(struct cluster *cluster, struct session *session,
+                        const struct report *report, const struct report_member *description)
+{
+    struct error reason;
+
+    if (access_admit_member(cluster, session, report, description, &reason)) {
+        roster_describe(cluster, session, description);
+    } else if (!session->has_refused_members) {
+        session->has_refused_members = true;
+        refuse(cluster, &session->peer, &reason);
+    }
+}
+
+/* A number that we do not know means that we have missed something, or refused it. */
 static struct cluster_member *find_member(struct session *session, uint64_t id,
                                           const struct report *report)
 {
     struct cluster_member *member = map_get(&session->members, &id, sizeof id);
 
-    session->owes_whole |= !member && !report->whole;
+    session->owes_whole |= !member && !report->whole && !session->has_refused_members;
     return member;
 }
 
@@ -115,7 +136,7 @@ static void take_lists(struct cluster *cluster, struct session *session,
     struct cluster_member *member;
 
     for (size_t i = 0; i < report->member_count; i++)
-        roster_describe(cluster, session, &report->members[i]);
+        take_member(cluster, session, report, &report->members[i]);
     for (size_t i = 0; i < report->pattern_count; i++) {
         member = find_member(session, report->patterns[i].member, report);
         if (member)
@@ -205,14 +226,6 @@ static void take_report(struct cluster *cluster, const struct peer *peer,
     fair_table_set_ended(&session->share, map_count(&session->members) == 0);
     if (report->wants_answer || report->whole || session->owes_whole || session->has_leases)
         cluster_touch_session(cluster, session);
-}
-
-static void refuse(struct cluster *cluster, const struct peer *peer, const struct error *reason)
-{
-    cluster->dropped_messages++;
-    log_warning(cluster->options.log, "refused a message: %s", reason->text);
-    cluster->options.send(cluster->options.context, peer,
-                          &(struct message){MESSAGE_VERDICT, .as.verdict = {true, reason->text}});
 }
 
 void scheduler_take(struct cluster *cluster, const struct peer *peer, const struct message *message,

@@ -110,6 +110,7 @@ static bool describe_settings(const struct cluster *cluster, const struct peer *
 bool status_tenants_describe(const struct cluster *cluster, const struct peer *peer,
                              msgpack_zone *zone, struct status *status)
 {
+    status->only_tenant = peer->identity.role == ROLE_TENANT ? peer->identity.name : NULL;
     return describe_tenants(cluster, peer, zone, status) &&
            describe_agents(cluster, peer, zone, status) &&
            describe_settings(cluster, peer, zone, status);

@@ -31,7 +31,7 @@ static bool explain(const struct cluster *cluster, struct request request, const
     if (!zone)
         return error_no_memory(error);
     if (tenant && *request.tenant && strcmp(request.tenant, tenant) != 0)
-        return error_set(error, "it shows you only the jobs of tenant %s", tenant);
+        return error_set(error, "it shows only the jobs of tenant %s", tenant);
     if (tenant)
         request.tenant = tenant;
     if (!books_explain(bookkeeper->books, &request, zone, explanation, error))

@@ -1,3 +1,3 @@
 tactus_library(monitor
-  SOURCES metrics.c monitor.c
-  LINKS tactus_account PkgConfig::MICROHTTPD Threads::Threads)
+  SOURCES metrics.c monitor.c token.c
+  LINKS tactus_account tactus_input PkgConfig::MICROHTTPD PkgConfig::SODIUM Threads::Threads)

@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "scheduler/monitor/metrics.h"
+#include "scheduler/monitor/token.h"
 
 #include <errno.h>
 #include <microhttpd.h>
@@ -19,9 +20,18 @@
 #define MOST_CONNECTIONS 256U
 #define IDLE_CONNECTION_S 10U
 
+enum audience {
+    AUDIENCE_PUBLIC, /* is told of no job or tenant */
+    AUDIENCE_TRUSTED,
+    AUDIENCES,
+};
+
 struct monitor {
     struct MHD_Daemon *server;
     size_t most_jobs;
+    bool hides_jobs;
+    bool has_token;
+    struct token token;
     _Atomic int64_t looked_ns;
 
     /* While a status is wanted, only the scheduler's thread touches `given`. */
@@ -31,7 +41,7 @@ struct monitor {
     pthread_cond_t has_given;
 
     /* The serving thread's. */
-    struct MHD_Response *metrics; /* or NULL */
+    struct MHD_Response *metrics[AUDIENCES]; /* or NULL */
     int64_t metrics_ns;
 };
 
@@ -168,9 +178,11 @@ static struct MHD_Response *render(const struct status *status, size_t most_jobs
 
 static void drop_metrics(struct monitor *monitor)
 {
-    if (monitor->metrics)
-        MHD_destroy_response(monitor->metrics);
-    monitor->metrics = NULL;
+    for (enum audience audience = 0; audience < AUDIENCES; audience++) {
+        if (monitor->metrics[audience])
+            MHD_destroy_response(monitor->metrics[audience]);
+        monitor->metrics[audience] = NULL;
+    }
 }
 
 static void renew_metrics(struct monitor *monitor)
@@ -183,8 +195,10 @@ static void renew_metrics(struct monitor *monitor)
     if (zone && await_status(monitor) &&
         message_decode(monitor->given.data, monitor->given.size, zone, &message, &ignored) ==
             CODEC_DECODED &&
-        message.type == MESSAGE_STATUS)
-        monitor->metrics = render(&message.as.status, monitor->most_jobs);
+        message.type == MESSAGE_STATUS) {
+        monitor->metrics[AUDIENCE_PUBLIC] = render(&message.as.status, 0);
+        monitor->metrics[AUDIENCE_TRUSTED] = render(&message.as.status, monitor->most_jobs);
+    }
     monitor->metrics_ns = clock_now_ns();
     msgpack_zone_free(zone);
 }
@@ -198,6 +212,8 @@ static enum MHD_Result say(struct MHD_Connection *connection, unsigned code, con
         return MHD_NO;
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "text/plain");
     MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+    if (code == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
 
     const enum MHD_Result result = MHD_queue_response(connection, code, response);
 
@@ -205,26 +221,46 @@ static enum MHD_Result say(struct MHD_Connection *connection, unsigned code, con
     return result;
 }
 
+static enum MHD_Result say_stuck(struct MHD_Connection *connection)
+{
+    return say(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "the scheduler is not making decisions\n");
+}
+
+/* A wrong token fails the scrape. Fewer series would only silence the alerts on jobs. */
+static enum MHD_Result answer_metrics(struct monitor *monitor, struct MHD_Connection *connection)
+{
+    const char *authorization =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION);
+    const bool is_trusted = !monitor->hides_jobs || (authorization && monitor->has_token &&
+                                                     token_matches(&monitor->token, authorization));
+
+    if (authorization && !is_trusted)
+        return say(connection, MHD_HTTP_UNAUTHORIZED,
+                   "send the content of the scheduler's --metrics-token file as a bearer token\n");
+    if (clock_now_ns() - monitor->metrics_ns >= FRESH_NS)
+        renew_metrics(monitor);
+
+    struct MHD_Response *metrics =
+        monitor->metrics[is_trusted ? AUDIENCE_TRUSTED : AUDIENCE_PUBLIC];
+
+    return metrics ? MHD_queue_response(connection, MHD_HTTP_OK, metrics) : say_stuck(connection);
+}
+
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
                               const char *method, const char *version, const char *upload,
                               size_t *upload_bytes, void **state)
 {
-    static const char stuck[] = "the scheduler is not making decisions\n";
     struct monitor *monitor = context;
 
     (void)version, (void)upload, (void)upload_bytes, (void)state;
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return say(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "nothing can be changed from here\n");
     if (strcmp(path, "/healthz") == 0)
-        return clock_now_ns() < stuck_ns(monitor)
-                   ? say(connection, MHD_HTTP_OK, "ok\n")
-                   : say(connection, MHD_HTTP_SERVICE_UNAVAILABLE, stuck);
+        return clock_now_ns() < stuck_ns(monitor) ? say(connection, MHD_HTTP_OK, "ok\n")
+                                                  : say_stuck(connection);
     if (strcmp(path, "/metrics") != 0)
         return say(connection, MHD_HTTP_NOT_FOUND, "there are only /metrics and /healthz\n");
-    if (clock_now_ns() - monitor->metrics_ns >= FRESH_NS)
-        renew_metrics(monitor);
-    return monitor->metrics ? MHD_queue_response(connection, MHD_HTTP_OK, monitor->metrics)
-                            : say(connection, MHD_HTTP_SERVICE_UNAVAILABLE, stuck);
+    return answer_metrics(monitor, connection);
 }
 
 static bool serve(struct monitor *monitor, const char *address, struct log *log,
@@ -234,7 +270,9 @@ static bool serve(struct monitor *monitor, const char *address, struct log *log,
 
     if (fd < 0)
         return false;
-
+    if (monitor->hides_jobs && !monitor->has_token)
+        log_info(log,
+                 "/metrics names no job; give --metrics-token FILE to let Prometheus see them");
     monitor->server = MHD_start_daemon(
         MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, monitor,
         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
@@ -242,7 +280,7 @@ static bool serve(struct monitor *monitor, const char *address, struct log *log,
     return monitor->server || error_set(error, "cannot serve HTTP at %s", address);
 }
 
-struct monitor *monitor_start(const char *address, size_t most_jobs, struct log *log,
+struct monitor *monitor_start(const struct monitor_options *options, struct log *log,
                               struct error *error)
 {
     struct monitor *monitor = malloc(sizeof *monitor);
@@ -252,7 +290,9 @@ struct monitor *monitor_start(const char *address, size_t most_jobs, struct log 
         (void)error_no_memory(error);
         return NULL;
     }
-    *monitor = (struct monitor){.most_jobs = most_jobs,
+    *monitor = (struct monitor){.most_jobs = options->most_jobs,
+                                .hides_jobs = options->hides_jobs || options->token_path,
+                                .has_token = options->token_path != NULL,
                                 .looked_ns = clock_now_ns(),
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .metrics_ns = -FRESH_NS};
@@ -260,7 +300,8 @@ struct monitor *monitor_start(const char *address, size_t most_jobs, struct log 
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&monitor->has_given, &attributes);
     pthread_condattr_destroy(&attributes);
-    if (serve(monitor, address, log, error))
+    if ((!monitor->has_token || token_read(&monitor->token, options->token_path, error)) &&
+        serve(monitor, options->address, log, error))
         return monitor;
     monitor_stop(monitor);
     return NULL;

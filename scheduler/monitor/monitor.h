@@ -7,13 +7,21 @@
 #include "common/base/log.h"
 #include "common/wire/message.h"
 
+struct monitor_options {
+    const char *address; /* port 0 is any free one */
+    size_t most_jobs;
+    /* With either of these, only a client that shows the token is told of jobs and tenants. */
+    const char *token_path; /* or NULL */
+    bool hides_jobs;
+};
+
 struct monitor;
 
 /* Whether it has the form HOST:PORT, or [HOST]:PORT. */
 bool monitor_check_address(const char *address, struct error *error);
 
-/* Port 0 is any free one. The log says where it listens. */
-struct monitor *monitor_start(const char *address, size_t most_jobs, struct log *log,
+/* The log says where it listens. */
+struct monitor *monitor_start(const struct monitor_options *options, struct log *log,
                               struct error *error);
 void monitor_stop(struct monitor *monitor);
 

@@ -22,6 +22,7 @@ tactus_test(daemon THREADED
     agent/tenant_test.cc
     control/channel_test.cc
     control/keys_test.cc
+    control/local_users_test.cc
     daemon/access_test.cc
     daemon/cheating_test.cc
     daemon/economy_test.cc

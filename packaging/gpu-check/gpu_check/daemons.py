@@ -29,10 +29,11 @@ class Daemons:
     def start(self, mode: Mode) -> None:
         fabric = self.folder / "fabric.yaml"
         fabric.write_text(FABRIC)
+        # Only this user can enter the folder, and a container may hide which user that is.
         self.spawn(
             "scheduler",
             f"scheduler --listen {self.endpoint} --fabric {fabric} --record {self.folder}/recording"
-            f" --mode {'active' if mode is Mode.ACTIVE else 'observe'}",
+            f" --insecure --mode {'active' if mode is Mode.ACTIVE else 'observe'}",
         )
         for host in HOSTS:
             # The machine's own NICs and release file have nothing to do with these hosts.

@@ -263,6 +263,25 @@ TEST_F(Roles, ATenantThatMakesUpJobsLeavesRoomForOthers)
     EXPECT_EQ(job_status("late").hosts, 2U);
 }
 
+TEST_F(Site, WithoutKeysAUsersAgentSpeaksOnlyForThatUsersJobs)
+{
+    // The agent knows its user by this process's number, as one in a container would by its own.
+    const std::string own = std::to_string(geteuid());
+
+    keys["h0"] = {ROLE_TENANT, "4242"};
+    start_scheduler();
+
+    const Job foreign = start_job("train", {"h0"}, "4343");
+    const Job mine = start_job("train", {"h0"}, own.c_str());
+
+    ASSERT_EQ(status().job_count, 1U);
+    EXPECT_STREQ(status().jobs[0].tenant, "4242");
+    EXPECT_STREQ(status().listed_agents[0].tenant, "4242");
+    ask({"limit", "train", 5000000});
+    EXPECT_EQ(mine[0]->limit_bps(now_ns), 5e6);
+    EXPECT_EQ(foreign[0]->limit_bps(now_ns), 0);
+}
+
 TEST_F(Collision, ARestartedAgentIsHeardAtOnceAndItsOldSessionsLateWordsAreIgnored)
 {
     struct message late = {MESSAGE_REPORT};

@@ -171,6 +171,27 @@ TEST_F(Service, TheLogGivesTheModeThatIsInForce)
     EXPECT_THAT(scheduler->err(), testing::HasSubstr("in the mode active"));
 }
 
+TEST_F(Service, StatusShowsTenantsAgentsAndSettingsThatWait)
+{
+    start_scheduler();
+    start_agent(endpoint);
+    ASSERT_TRUE(shows_job());
+    ASSERT_EQ(run({kTactus, "ctl", "--scheduler", endpoint, "limit", "later", "1Gbps", "--tenant",
+                   "k8s:vision"})
+                  .status,
+              0);
+
+    const std::string text = run({kTactus, "status", "--scheduler", endpoint}).out;
+    const Json json = status();
+
+    EXPECT_THAT(text, testing::ContainsRegex("TENANT.*\na +" + std::to_string(geteuid()) + " +1 "));
+    EXPECT_THAT(text, testing::ContainsRegex("WAITING.*\nlater +k8s:vision +- +1Gbps\n"));
+    EXPECT_THAT(text, testing::ContainsRegex("AGENT.*\nh0 +1 "));
+    EXPECT_EQ(json["tenants"][0]["running_jobs"].number(), 1);
+    EXPECT_EQ(json["agent_list"][0]["host"].string(), "h0");
+    EXPECT_EQ(json["waiting_settings"].find("tenant", "k8s:vision")["limit_bps"].number(), 1e9);
+}
+
 TEST_F(Service, AFileReleasesAHostsJobs)
 {
     start_scheduler();
@@ -317,6 +338,7 @@ TEST_F(Service, ABadCallGetsOneLineThatNamesTheCause)
         {{"agent", "--scheduler", endpoint + ",x"}, 2, "\"x\""},
         {{"ctl", "--scheduler", endpoint, "limit", "a", "100"}, 2, "no unit"},
         {{"ctl", "--scheduler", endpoint, "limit", "a", "0Gbps"}, 2, "at least"},
+        {{"ctl", "--scheduler", endpoint, "mode", "observe", "--tenant", "0"}, 2, "name a job"},
         {{"status"}, 2, "--scheduler"},
         {{"status", "--scheduler", endpoint}, 1, "no scheduler answers"},
     };

@@ -8,6 +8,7 @@
 #include <msgpack.h>
 #include <optional>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 extern "C" {
 #include "common/gate/doorbell.h"
@@ -39,12 +40,12 @@ public:
         EXPECT_EQ(send(fd_, text.data(), text.size(), MSG_NOSIGNAL), ssize_t(text.size()));
     }
 
-    std::string ask(const std::string &request) const
+    std::string ask(const std::string &request, const std::string &header = "") const
     {
         std::string reply;
         char bytes[4096];
 
-        say(request + " HTTP/1.0\r\n\r\n");
+        say(request + " HTTP/1.0\r\n" + header + (header.empty() ? "\r\n" : "\r\n\r\n"));
         for (ssize_t count; (count = read(fd_, bytes, sizeof bytes)) > 0;)
             reply.append(bytes, size_t(count));
         return reply;
@@ -160,6 +161,91 @@ TEST_F(Watched, TopOutlivesItsSchedulerAndAResize)
     close(terminal);
 }
 
+class Guarded : public testing::Test
+{
+protected:
+    ~Guarded() override
+    {
+        close(doorbell);
+    }
+
+    void start(std::vector<std::string> flags)
+    {
+        struct error error;
+
+        ASSERT_EQ(run({kTactus, "keygen", keys}).status, 0);
+        flags.insert(flags.begin(), {kTactus, "scheduler", "--listen", endpoint, "--keys", keys,
+                                     "--http", "127.0.0.1:0"});
+        scheduler.emplace(flags);
+        agent.emplace(std::vector<std::string>{kTactus, "agent", "--scheduler", endpoint, "--keys",
+                                               keys, "--socket", socket, "--host", "h0"});
+        ASSERT_TRUE(eventually(
+            [&] { return (doorbell = doorbell_connect(socket.c_str(), sender.fd, &error)) >= 0; }));
+        ASSERT_TRUE(
+            eventually([&] { return scheduler->err().find("begun") != std::string::npos; }));
+    }
+
+    std::string write_token(const std::string &text, mode_t mode = 0600) const
+    {
+        const std::string path = scratch.write("token", text);
+
+        chmod(path.c_str(), mode);
+        return path;
+    }
+
+    std::string scrape(const std::string &token = "") const
+    {
+        return HttpClient(scheduler->err())
+            .ask("GET /metrics", token.empty() ? "" : "Authorization: Bearer " + token);
+    }
+
+    void expect_anonymous_figures() const
+    {
+        EXPECT_THAT(scrape(), testing::HasSubstr("\ntactus_jobs 1\n"));
+        EXPECT_THAT(scrape(), testing::HasSubstr("\ntactus_jobs_unlabelled 1\n"));
+        EXPECT_THAT(scrape(), testing::Not(testing::ContainsRegex("llama|tenant=")));
+    }
+
+    Scratch scratch;
+    const std::string keys = scratch.path("keys");
+    const std::string endpoint = "ipc://" + scratch.path("scheduler");
+    const std::string socket = scratch.path("agent");
+    const std::string secret = "0123456789abcdefghij+/==";
+    Sender sender{"llama", 0, 1};
+    int doorbell = -1;
+    std::optional<Process> scheduler;
+    std::optional<Process> agent;
+};
+
+TEST_F(Guarded, WithKeysMetricsNameNoJobOrTenantByDefault)
+{
+    ASSERT_NO_FATAL_FAILURE(start({}));
+    expect_anonymous_figures();
+    EXPECT_THAT(scrape(secret), testing::HasSubstr(" 401 "));
+}
+
+TEST_F(Guarded, OnlyTheRightTokenIsToldOfJobs)
+{
+    ASSERT_NO_FATAL_FAILURE(start({"--metrics-token", write_token(secret + "\r\n")}));
+    EXPECT_THAT(scrape(secret), testing::HasSubstr("job_name=\"llama\""));
+    expect_anonymous_figures();
+    for (const std::string &wrong : {secret + "x", secret.substr(1)})
+        EXPECT_THAT(scrape(wrong), testing::HasSubstr(" 401 "));
+}
+
+TEST_F(Guarded, ATokenThatIsNoSecretIsRefused)
+{
+    for (const auto &[text, mode, cause] : {std::tuple{secret, 0644, "every user"},
+                                            {"short\n", 0600, "one word of 16"},
+                                            {secret + "\nmore\n", 0600, "one word of 16"}}) {
+        const Outcome outcome = run({kTactus, "scheduler", "--listen", endpoint, "--http",
+                                     "127.0.0.1:0", "--metrics-token", write_token(text, mode)});
+
+        EXPECT_EQ(outcome.status, 1);
+        EXPECT_THAT(outcome.err, testing::HasSubstr(cause));
+    }
+}
+
 // In a network namespace, so that nothing outside can reach the port.
 TEST(Monitor, ListensAtEveryAddressForAStar)
 {
@@ -180,7 +266,8 @@ TEST(Monitor, IsUnwellWhileTheSchedulerDoesNotLookIn)
     Scratch scratch;
     struct log log = {fopen(scratch.path("log").c_str(), "w")};
     struct error error;
-    struct monitor *monitor = monitor_start("127.0.0.1:0", 1, &log, &error);
+    const monitor_options options = {"127.0.0.1:0", 1};
+    struct monitor *monitor = monitor_start(&options, &log, &error);
     const auto ask = [&](const char *request) {
         return HttpClient(read_file(scratch.path("log"))).ask(request);
     };
