@@ -4,6 +4,9 @@
 #include <ctype.h>
 #include <string.h>
 
+/* As for YAML: room for millions of rows, and little enough to refuse in a moment. */
+#define MAX_FILE_BYTES (64u << 20)
+
 /* libcsv lengthens its buffer by so much at a time, and a stray quote makes a cell of the rest. */
 #define CELL_GROWTH_BYTES (64u << 10)
 
@@ -111,7 +114,9 @@ bool sheet_for_each(struct source *source, char separator,
 
     start(&reader, separator);
     for (char *line; ok && (is_read = source_line(source, &line, error)) && line;)
-        ok = take_line(&reader, line, source->line);
+        ok = take_line(&reader, line, source->line) &&
+             (source->offset <= MAX_FILE_BYTES ||
+              error_set(error, "too large; the limit for CSV is %u MiB", MAX_FILE_BYTES >> 20));
     csv_free(&reader.parser);
     if (!is_read)
         return false;

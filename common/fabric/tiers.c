@@ -7,9 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* As for YAML: room for millions of rows, and little enough to refuse in a moment. */
-#define MAX_FILE_BYTES (64u << 20)
-
 struct row {
     uint32_t line;
     uint32_t cell; /* the place in the table's text of the next to be added */
@@ -18,7 +15,6 @@ struct row {
 
 struct table {
     struct tier_header header;
-    const struct source *source;
     struct row *rows;
     size_t row_count;
     size_t row_capacity;
@@ -71,8 +67,6 @@ static bool add_row(void *context, const struct sheet_row *row, struct error *er
 {
     struct table *table = context;
 
-    if (table->source->offset > MAX_FILE_BYTES)
-        return error_set(error, "too large; the limit for CSV is %u MiB", MAX_FILE_BYTES >> 20);
     if (!is_data(&table->header, row))
         return true;
     if (table->row_count == FABRIC_MOST_CABLES)
@@ -176,7 +170,7 @@ static bool read_rows(struct table *table, struct source *source, struct error *
 
 static bool read_tiers(struct topology *topology, struct source *source, struct error *error)
 {
-    struct table table = {.source = source, .tree = {.topology = topology, .path = source->path}};
+    struct table table = {.tree = {.topology = topology, .path = source->path}};
     bool ok = read_rows(&table, source, error);
 
     for (size_t tier = table.header.tier_count + 1; ok && tier-- > 0;)

@@ -75,12 +75,11 @@ TEST(Limits, ASubnetHasNoMoreDevicesThanInfinibandCanAddress)
 
 TEST(Limits, ATableIsNotReadPastItsSize)
 {
-    const std::string row = "g0,l0," + std::string(1 << 20, ' ') + "\n";
-    std::string text = "host,leaf\n";
+    std::string text = "host,leaf\ng0,l0\n";
 
     for (int i = 0; i < 64; i++)
-        text += "#" + row;
-    expect_refused(text + row, "f:66: too large; the limit for CSV is 64 MiB");
+        text += "#" + std::string(1 << 20, '-') + "\n";
+    expect_refused(text, "too large; the limit for CSV is 64 MiB");
 }
 
 TEST(Limits, RailLeavesAreCountedBeforeAnyIsMade)
