@@ -116,7 +116,7 @@ static struct tier_column column_of(const struct sheet_row *row, size_t index, i
 
 static bool parse_header(const struct sheet_row *row, struct tier_header *header)
 {
-    int heights[SHEET_MAX_COLUMNS];
+    int heights[SHEET_MAX_COLUMNS] = {0};
     size_t host = 0;
 
     for (size_t i = 0; i < row->count; i++)
