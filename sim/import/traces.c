@@ -29,18 +29,20 @@ struct importer {
 
 static void fill_summary(struct summary *summary, const struct trace *trace)
 {
-    summary->format = trace->format;
+    const struct trace_rank *lead = trace->lead ? trace->lead : &(struct trace_rank){0};
+
+    summary->format = trace->format->name;
     summary->has_collectives = true;
-    memcpy(summary->counts, trace->counts, sizeof summary->counts);
-    memcpy(summary->bytes, trace->bytes, sizeof summary->bytes);
+    memcpy(summary->counts, lead->counts, sizeof summary->counts);
+    memcpy(summary->bytes, lead->bytes, sizeof summary->bytes);
     if (trace->rank_count > 0)
         summary_add(summary, "ranks", trace->rank_count);
-    summary_add(summary, "groups", (double)trace->group_count);
-    summary_add(summary, "iterations", (double)trace->iteration_count);
-    if (trace->measured_ns > 0)
-        summary_add(summary, "iteration_s", clock_seconds(trace->measured_ns));
-    else if (trace->iteration_ns > 0)
-        summary_add(summary, "compute_s", clock_seconds(trace->iteration_ns));
+    summary_add(summary, "groups", (double)lead->group_count);
+    summary_add(summary, "iterations", (double)lead->iteration_count);
+    if (lead->measured_ns > 0)
+        summary_add(summary, "iteration_s", clock_seconds(lead->measured_ns));
+    else if (lead->iteration_ns > 0)
+        summary_add(summary, "compute_s", clock_seconds(lead->iteration_ns));
 }
 
 bool traces_summarise(struct summary *summary, const char *path, struct source *source,
@@ -49,7 +51,8 @@ bool traces_summarise(struct summary *summary, const char *path, struct source *
     struct trace trace = {.notes = &summary->notes};
     const bool ok = source ? trace_read(&trace, source, error) : trace_load(&trace, path, error);
 
-    fill_summary(summary, &trace);
+    if (ok)
+        fill_summary(summary, &trace);
     trace_clear(&trace);
     return ok;
 }
@@ -230,7 +233,7 @@ static bool add_job(const struct importer *importer, const struct plan *plan, st
     free(hosts);
     if (!ok)
         return false;
-    job->jitter = round(plan->trace.jitter * 1000) / 1000;
+    job->jitter = round(plan->trace.lead->jitter * 1000) / 1000;
     say_where(scenario, job, placement);
     return true;
 }
@@ -297,6 +300,19 @@ static bool add_jobs(struct importer *importer, struct error *error)
     return ok && set_times(scenario, error);
 }
 
+static bool check_iteration_is_taken(const struct importer *importer, struct error *error)
+{
+    bool is_taken = importer->options->iteration_ns == 0;
+
+    for (size_t i = 0; i < importer->plan_count; i++)
+        is_taken = is_taken || trace_takes_iteration_time(&importer->plans[i].trace);
+    return is_taken ||
+           error_set(error,
+                     "%s: --iteration has no effect on a trace that times its own "
+                     "compute; leave it out, or edit the steps that `tactus import` writes",
+                     importer->plans[0].trace.path);
+}
+
 bool traces_load(struct scenario *scenario, const char *const *paths, size_t path_count,
                  struct source *source, const struct import_options *options, struct error *error)
 {
@@ -311,13 +327,13 @@ bool traces_load(struct scenario *scenario, const char *const *paths, size_t pat
         ok = (source ? trace_read(&plan->trace, source, error)
                      : trace_load(&plan->trace, path, error)) &&
              size_job(&importer, plan, error);
-        if (ok && plan->trace.rank > 0 && path_count > 1)
+        if (ok && path_count > 1 && plan->trace.traced_count == 1 && plan->trace.ranks->number > 0)
             notes_add(&scenario->notes,
                       "%s is rank %u, and a job of its own; give the ranks of one "
                       "job as a folder",
-                      path, plan->trace.rank);
+                      path, plan->trace.ranks->number);
     }
-    ok = ok && add_jobs(&importer, error);
+    ok = ok && check_iteration_is_taken(&importer, error) && add_jobs(&importer, error);
     for (size_t i = 0; i < importer.plan_count; i++)
         trace_clear(&importer.plans[i].trace);
     free(importer.plans);

@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "sim/scenario/job.h"
+#include "sim/scenario/trace_traffic.h"
 #include "sim/scenario/traffic.h"
 
 #include <math.h>
@@ -13,6 +14,7 @@
 /* A collective is issued, or compute stops for it. */
 struct moment {
     int64_t time_ns;
+    size_t batch; /* the first of the collectives that run side by side */
     size_t collective;
     bool is_wait;
 };
@@ -21,35 +23,57 @@ struct builder {
     struct scenario *scenario;
     struct scenario_job *job;
     const struct trace *trace;
-    uint32_t groups[TRACE_MOST_GROUPS]; /* the job's index of each of the trace's */
+    struct trace_traffic *traffic;
     struct moment *moments;
     size_t moment_count;
     uint32_t *issuing_steps; /* by collective */
     int64_t iteration_ns;
 };
 
-static double whole_bytes(const struct trace *trace, const struct trace_collective *collective,
-                          uint32_t ranks)
+static const struct trace_group *group_of(const struct trace *trace,
+                                          const struct trace_collective *collective)
 {
-    const uint32_t size = trace_set_size(&trace->groups[collective->group], ranks);
-
-    return fmin((double)collective->bytes * (collective->is_one_part ? size : 1), TRACE_MOST_BYTES);
+    return &trace->groups.items[collective->parts->group];
 }
 
-/* What one host sends, over all its NICs, where every rank does as the traced one did. */
+static double whole_bytes(const struct trace *trace, const struct trace_collective *collective,
+                          uint64_t bytes, uint32_t ranks)
+{
+    const uint32_t size = trace_set_size(group_of(trace, collective), ranks);
+
+    return fmin((double)bytes * (collective->is_one_part ? size : 1), TRACE_MAX_BYTES);
+}
+
+/* How many of a set's ranks share a host. */
+static uint32_t count_neighbours(const struct trace_group *group, uint32_t gpus_per_host)
+{
+    uint32_t count = 0;
+
+    for (uint32_t place = 0; group->ranks && place < group->size; place++)
+        count += group->ranks[place] / gpus_per_host == group->first / gpus_per_host;
+    if (count > 0)
+        return count;
+    return gpus_per_host > group->stride ? gpus_per_host / group->stride : 1;
+}
+
+/* What one host sends, over all its NICs, where every rank does as the one whose times these are.
+ */
 static double host_bytes(const struct trace *trace, const struct trace_collective *collective,
                          uint32_t ranks, uint32_t gpus_per_host)
 {
-    const struct trace_group *group = &trace->groups[collective->group];
+    const struct trace_group *group = group_of(trace, collective);
+    const struct trace_part *part = collective->parts;
     const uint32_t size = trace_set_size(group, ranks);
-    const uint32_t stride = group->stride > 0 ? group->stride : 1;
-    const uint32_t neighbours = gpus_per_host > stride ? gpus_per_host / stride : 1;
-    const double bytes = whole_bytes(trace, collective, ranks);
+    const uint32_t neighbours = count_neighbours(group, gpus_per_host);
+    const double bytes = whole_bytes(trace, collective, part->bytes, ranks);
 
     if (neighbours >= size)
         return 0;
     if (collective->kind == COLLECTIVE_ALLTOALL)
-        return bytes * gpus_per_host * (size - neighbours) / size;
+        return (collective->is_pairwise ? (double)collective->bytes : bytes) * gpus_per_host *
+               (size - neighbours) / size;
+    if (collective->kind == COLLECTIVE_SENDRECV)
+        return bytes * fmin(abs(part->distance), neighbours) * gpus_per_host / neighbours;
     return bytes * traffic_ring_share(collective->kind, size) * gpus_per_host / neighbours;
 }
 
@@ -59,21 +83,44 @@ double trace_shown_bps(const struct trace *trace, uint32_t gpus_per_host)
 
     for (size_t i = 0; i < trace->collective_count; i++) {
         const struct trace_collective *collective = &trace->collectives[i];
-        const double bits = 8 * host_bytes(trace, collective, trace->rank_count, gpus_per_host);
 
-        if (collective->shortest_ns > 0)
-            best_bps = fmax(best_bps, bits / clock_seconds(collective->shortest_ns));
+        if (collective->times.shortest_ns > 0)
+            best_bps =
+                fmax(best_bps, 8 * host_bytes(trace, collective, trace->rank_count, gpus_per_host) /
+                                   clock_seconds(collective->times.shortest_ns));
     }
     return best_bps;
 }
 
-static void add_moments(struct builder *builder, size_t index, int64_t issued_ns,
+/* Collectives that run side by side. */
+struct batch {
+    size_t first;
+    size_t end;
+    double bits; /* the most that any sends from a host */
+};
+
+static struct batch batch_at(const struct trace *trace, size_t first, uint32_t ranks,
+                             uint32_t gpus_per_host)
+{
+    struct batch batch = {first, first, 0};
+
+    while (batch.end < trace->collective_count &&
+           (batch.end == first || trace->collectives[batch.end].joins_previous))
+        batch.bits = fmax(batch.bits, 8 * host_bytes(trace, &trace->collectives[batch.end++], ranks,
+                                                     gpus_per_host));
+    return batch;
+}
+
+static void add_moments(struct builder *builder, const struct batch *batch, int64_t issued_ns,
                         int64_t awaited_ns)
 {
-    builder->moments[builder->moment_count++] = (struct moment){issued_ns, index, false};
-    if (awaited_ns != NEVER_NS)
+    for (size_t i = batch->first; i < batch->end; i++) {
         builder->moments[builder->moment_count++] =
-            (struct moment){clock_later(awaited_ns, issued_ns), index, true};
+            (struct moment){issued_ns, batch->first, i, false};
+        if (awaited_ns != NEVER_NS)
+            builder->moments[builder->moment_count++] =
+                (struct moment){clock_later(awaited_ns, issued_ns), batch->first, i, true};
+    }
 }
 
 static void list_timed_moments(struct builder *builder)
@@ -85,16 +132,17 @@ static void list_timed_moments(struct builder *builder)
         builder->job->host_count > 1 && gpus >= trace->rank_count ? 1 : gpus;
     const double shown_bps = trace_shown_bps(trace, traced_gpus);
 
-    for (size_t i = 0; i < trace->collective_count; i++) {
-        const struct trace_collective *collective = &trace->collectives[i];
-        const double bits = 8 * host_bytes(trace, collective, trace->rank_count, traced_gpus);
-        const double transfer_ns = shown_bps > 0 ? bits / shown_bps * (double)SECOND_NS : 0;
-        const double lasted_ns = (double)(collective->end_ns - collective->start_ns);
+    for (size_t first = 0; first < trace->collective_count;) {
+        const struct batch batch = batch_at(trace, first, trace->rank_count, traced_gpus);
+        const struct trace_times *times = &trace->collectives[first].times;
+        const double transfer_ns = shown_bps > 0 ? batch.bits / shown_bps * (double)SECOND_NS : 0;
+        const double lasted_ns = (double)(times->end_ns - times->start_ns);
 
-        add_moments(builder, i, collective->end_ns - llround(fmin(transfer_ns, lasted_ns)),
-                    collective->awaited_ns);
+        add_moments(builder, &batch, times->end_ns - llround(fmin(transfer_ns, lasted_ns)),
+                    times->awaited_ns);
+        first = batch.end;
     }
-    builder->iteration_ns = trace->iteration_ns;
+    builder->iteration_ns = trace->lead->iteration_ns;
     if (shown_bps > 0)
         notes_add(&builder->scenario->notes,
                   "%s shows at best %s for a host; what a collective took beyond that counts as "
@@ -102,45 +150,88 @@ static void list_timed_moments(struct builder *builder)
                   trace->path, units_rate(shown_bps).text);
 }
 
+/* The time from a batch to the next that its sending does not explain, or 1 where none is known. */
+static double weight_after(const struct trace *trace, const struct batch *batch, double host_bps)
+{
+    const struct trace_collective *collectives = trace->collectives;
+
+    if (trace->lead->timing != TIMING_CALLS)
+        return 1;
+
+    const int64_t next_ns = batch->end < trace->collective_count
+                                ? collectives[batch->end].times.start_ns
+                                : trace->lead->iteration_ns + collectives[0].times.start_ns;
+
+    return fmax(clock_seconds(next_ns - collectives[batch->first].times.start_ns) -
+                    batch->bits / host_bps,
+                0);
+}
+
+static void say_how_timed(struct builder *builder, int64_t given_ns, int64_t wanted_ns,
+                          double sending_s)
+{
+    const struct trace *trace = builder->trace;
+    const bool has_times = trace->lead->timing > TIMING_NONE;
+
+    if (sending_s >= clock_seconds(wanted_ns)) {
+        notes_add(
+            &builder->scenario->notes,
+            "%s: its sending alone takes %s, more than an iteration of %s: assumed no compute "
+            "(give a longer --iteration, or faster links)",
+            trace->path, units_time(sending_s).text, units_time(clock_seconds(wanted_ns)).text);
+        return;
+    }
+    notes_add(
+        &builder->scenario->notes,
+        "%s%s: %s iterations of %s%s, of which sending takes %s, with compute spread %s between "
+        "blocking collectives",
+        trace->path, has_times ? "" : " has no times",
+        given_ns > 0 ? "taking"
+        : has_times  ? "its times give"
+                     : "assumed",
+        units_time(clock_seconds(wanted_ns)).text,
+        given_ns > 0 || has_times ? "" : " (set it with --iteration)", units_time(sending_s).text,
+        trace->lead->timing == TIMING_CALLS ? "by those times" : "evenly");
+}
+
 /* Each collective blocks. What they leave of the iteration, alone, is shared out between them. */
-static void list_untimed_moments(struct builder *builder, int64_t iteration_ns)
+static void list_blocking_moments(struct builder *builder, int64_t given_ns)
 {
     const struct trace *trace = builder->trace;
     const struct scenario_job *job = builder->job;
     const struct fabric *fabric = &builder->scenario->fabric;
     const struct fabric_node *host = &fabric->nodes[job->hosts[0]];
-    const int64_t wanted_ns = iteration_ns > 0 ? iteration_ns : ASSUMED_ITERATION_NS;
+    const int64_t own_ns =
+        trace->lead->timing > TIMING_NONE ? trace->lead->iteration_ns : ASSUMED_ITERATION_NS;
+    const int64_t wanted_ns = given_ns > 0 ? given_ns : own_ns;
+    struct batch batch = {0};
     double host_bps = 0;
     double bits = 0;
+    double weights = 0;
+    double weight = 0;
 
     for (size_t i = 0; i < host->link_count; i++)
         host_bps += fabric->links[host->links[i]].capacity_bps;
-    for (size_t i = 0; i < trace->collective_count; i++)
-        bits +=
-            8 * host_bytes(trace, &trace->collectives[i], job_rank_count(job), job->gpus_per_host);
-
-    const double sending_s = host_bps > 0 ? bits / host_bps : 0;
-    const double compute_s = fmax(clock_seconds(wanted_ns) - sending_s, 0);
-    const int64_t gap_ns = llround(compute_s * (double)SECOND_NS / (double)trace->collective_count);
-
-    for (size_t i = 0; i < trace->collective_count; i++) {
-        builder->iteration_ns += gap_ns;
-        add_moments(builder, i, builder->iteration_ns, builder->iteration_ns);
+    host_bps = host_bps > 0 ? host_bps : INFINITY;
+    while (batch.end < trace->collective_count) {
+        batch = batch_at(trace, batch.end, job_rank_count(job), job->gpus_per_host);
+        bits += batch.bits;
+        weight = weight_after(trace, &batch, host_bps);
+        weights += weight;
     }
-    if (compute_s == 0) {
-        notes_add(&builder->scenario->notes,
-                  "%s has no times, and its sending alone takes %s, more than an iteration of %s: "
-                  "assumed no compute (give a longer --iteration)",
-                  trace->path, units_time(sending_s).text,
-                  units_time(clock_seconds(wanted_ns)).text);
-        return;
+
+    const double compute_ns = fmax((double)wanted_ns - bits / host_bps * (double)SECOND_NS, 0);
+
+    /* The compute after the last batch comes first, as a step's does. */
+    for (batch.end = 0; batch.end < trace->collective_count;) {
+        batch = batch_at(trace, batch.end, job_rank_count(job), job->gpus_per_host);
+        builder->iteration_ns += weights > 0 ? llround(compute_ns * weight / weights) : 0;
+        add_moments(builder, &batch, builder->iteration_ns, builder->iteration_ns);
+        weight = weight_after(trace, &batch, host_bps);
     }
-    notes_add(&builder->scenario->notes,
-              "%s has no times: %s iterations of %s%s, of which sending takes %s, with compute "
-              "spread evenly between blocking collectives",
-              trace->path, iteration_ns > 0 ? "taking" : "assumed",
-              units_time(clock_seconds(wanted_ns)).text,
-              iteration_ns > 0 ? "" : " (set it with --iteration)", units_time(sending_s).text);
+    if (weights == 0)
+        builder->iteration_ns = llround(compute_ns);
+    say_how_timed(builder, given_ns, wanted_ns, bits / host_bps);
 }
 
 static int compare_moments(const void *a, const void *b)
@@ -150,9 +241,16 @@ static int compare_moments(const void *a, const void *b)
 
     if (left->time_ns != right->time_ns)
         return left->time_ns < right->time_ns ? -1 : 1;
-    if (left->collective != right->collective)
-        return left->collective < right->collective ? -1 : 1;
-    return left->is_wait - right->is_wait;
+    if (left->batch != right->batch)
+        return left->batch < right->batch ? -1 : 1;
+    if (left->is_wait != right->is_wait)
+        return left->is_wait - right->is_wait;
+
+    const int order =
+        (left->collective > right->collective) - (left->collective < right->collective);
+
+    /* The last of a batch is awaited first, so that it can be a blocking step. */
+    return left->is_wait ? -order : order;
 }
 
 /* In whole microseconds, which is all that a trace knows, and lets equal layers fold. */
@@ -170,13 +268,12 @@ static bool add_issue(struct builder *builder, size_t index, struct error *error
     const struct trace_collective *collective = &builder->trace->collectives[index];
     struct scenario_job *job = builder->job;
     struct step step = {.type = STEP_COLLECTIVE,
-                        .bytes =
-                            (uint64_t)whole_bytes(builder->trace, collective, job_rank_count(job)),
+                        .bytes = (uint64_t)whole_bytes(builder->trace, collective,
+                                                       collective->bytes, job_rank_count(job)),
                         .is_async = true};
 
     builder->issuing_steps[index] = (uint32_t)job->step_count;
-    return job_traffic(builder->scenario, job, collective->kind, builder->groups[collective->group],
-                       &step.traffic, error) &&
+    return trace_traffic_find(builder->traffic, collective, &step.traffic, error) &&
            job_add_step(builder->scenario, job, &step, error);
 }
 
@@ -204,93 +301,34 @@ static bool add_steps(struct builder *builder, struct error *error)
             !(moment->is_wait ? add_wait : add_issue)(builder, moment->collective, error))
             return false;
         now_ns = clock_later(now_ns, moment->time_ns);
-        if (moment->is_wait)
-            now_ns = clock_later(now_ns, builder->trace->collectives[moment->collective].end_ns);
+        if (moment->is_wait && builder->trace->lead->timing == TIMING_KERNELS)
+            now_ns =
+                clock_later(now_ns, builder->trace->collectives[moment->collective].times.end_ns);
     }
     return add_compute(builder, builder->iteration_ns - now_ns, error);
 }
 
-/* For sets that do not tile the job, such as the first and last stages of a pipeline. */
-static bool add_lone_set(struct builder *builder, const struct trace_group *group, char *name,
-                         struct error *error)
+static bool check_fits(const struct trace *trace, uint32_t ranks, struct error *error)
 {
-    const struct rank_group set = {
-        name, calloc(group->size, sizeof *set.ranks), 1, group->size, {0}};
-
-    if (!set.ranks)
-        return error_no_memory(error);
-    for (uint32_t i = 0; i < group->size; i++)
-        set.ranks[i] = group->first + i * group->stride;
-
-    const bool ok = job_add_group(builder->scenario, builder->job, &set, error);
-
-    free(set.ranks);
-    return ok;
-}
-
-static bool add_group(struct builder *builder, size_t index, struct error *error)
-{
-    const struct trace_group *group = &builder->trace->groups[index];
-    struct scenario_job *job = builder->job;
-    const uint32_t ranks = job_rank_count(job);
-    const uint32_t size = trace_set_size(group, ranks);
-    const uint64_t block = (uint64_t)size * group->stride;
-    char name[NAME_BYTES];
-    uint32_t other;
-
-    name_copy(name, group->name);
-    if (name[0] == '\0' || job_find_group(job, name, &other))
-        snprintf(name, sizeof name, "%s%zu", group->is_reversed ? "back" : "group",
-                 job->group_count);
-    if (size == 0 || block - group->stride >= ranks)
-        return error_set(error, "the job has %u ranks, too few for the groups in the trace", ranks);
-    builder->groups[index] = (uint32_t)job->group_count;
-    if (ranks % block == 0 || group->size == 0
-            ? !job_add_strided_group(builder->scenario, job, name, size, group->stride, error)
-            : !add_lone_set(builder, group, name, error))
-        return false;
-    if (group->is_reversed)
-        job_reverse_group(job, builder->groups[index]);
-    return true;
-}
-
-/* Only those that are used. The first that is the whole job is the job's own group 0. */
-static bool add_groups(struct builder *builder, struct error *error)
-{
-    const struct trace *trace = builder->trace;
-    const uint32_t ranks = job_rank_count(builder->job);
-    bool is_added[TRACE_MOST_GROUPS] = {0};
-    bool has_whole = false;
-
     if (ranks % trace->least_ranks != 0)
         return error_set(error, "the job has %u ranks, but the trace needs a multiple of %u", ranks,
                          trace->least_ranks);
-    for (size_t i = 0; i < trace->collective_count; i++) {
-        const uint32_t index = trace->collectives[i].group;
-        const struct trace_group *group = &trace->groups[index];
-
-        if (is_added[index])
-            continue;
-        is_added[index] = true;
-        if (!has_whole && trace_set_size(group, ranks) == ranks && !group->is_reversed)
-            has_whole = true;
-        else if (!add_group(builder, index, error))
-            return false;
-    }
-    return true;
-}
-
-static bool check_has_traffic(const struct trace *trace, struct error *error)
-{
     for (size_t i = 0; i < trace->collective_count; i++) {
         if (trace->collectives[i].bytes > 0)
             return true;
     }
     if (trace->collective_count > 0)
         return error_set(error, "its collectives have no sizes; profile with record_shapes=True");
+    if (trace->lead && trace->lead->advice)
+        return error_set(error, "holds no collectives that can be simulated: %s",
+                         trace->lead->advice);
     return error_set(error, "holds no collectives, so there is nothing to simulate%s",
-                     trace->format == nccl_log_trace.name ? "; log with NCCL_DEBUG_SUBSYS=INIT,COLL"
-                                                          : "");
+                     trace->format->advice);
+}
+
+bool trace_takes_iteration_time(const struct trace *trace)
+{
+    return !trace->lead || trace->lead->timing != TIMING_KERNELS;
 }
 
 bool job_add_trace(struct scenario *scenario, struct scenario_job *job, const struct trace *trace,
@@ -298,23 +336,26 @@ bool job_add_trace(struct scenario *scenario, struct scenario_job *job, const st
 {
     struct builder builder = {.scenario = scenario, .job = job, .trace = trace};
 
-    if (!check_has_traffic(trace, error) || !add_groups(&builder, error))
+    if (!check_fits(trace, job_rank_count(job), error))
         return error_wrap(error, "%s: ", trace->path);
     if (trace->rank_count > 0 && trace->rank_count != job_rank_count(job))
         notes_add(&scenario->notes, "%s is of %u ranks: assumed the same steps on %u", trace->path,
                   trace->rank_count, job_rank_count(job));
-    if (trace->iteration_ns > 0 && iteration_ns > 0)
+    if (!trace_takes_iteration_time(trace) && iteration_ns > 0)
         notes_add(&scenario->notes, "%s has times of its own: ignored the one given", trace->path);
+    builder.traffic = trace_traffic_create(scenario, job, trace);
     builder.moments = calloc(2 * trace->collective_count + 1, sizeof *builder.moments);
     builder.issuing_steps = calloc(trace->collective_count + 1, sizeof *builder.issuing_steps);
 
-    bool ok = (builder.moments && builder.issuing_steps) || error_no_memory(error);
+    bool ok =
+        (builder.traffic && builder.moments && builder.issuing_steps) || error_no_memory(error);
 
-    if (ok && trace->iteration_ns > 0)
-        list_timed_moments(&builder);
+    if (ok && trace_takes_iteration_time(trace))
+        list_blocking_moments(&builder, iteration_ns);
     else if (ok)
-        list_untimed_moments(&builder, iteration_ns);
+        list_timed_moments(&builder);
     ok = ok && add_steps(&builder, error);
+    trace_traffic_destroy(builder.traffic);
     free(builder.moments);
     free(builder.issuing_steps);
     return ok || error_wrap(error, "%s: ", trace->path);

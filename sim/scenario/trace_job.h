@@ -16,8 +16,11 @@
 /* That best rate, for a host with so many of the ranks; 0 where nothing timed leaves a host. */
 double trace_shown_bps(const struct trace *trace, uint32_t gpus_per_host);
 
+/* Whether it lacks the times of its kernels, so that the length of an iteration can be given. */
+bool trace_takes_iteration_time(const struct trace *trace);
+
 /*
- * The job must have been placed. `iteration_ns` serves a trace that has no times, and may be 0.
+ * The job must have been placed. `iteration_ns` serves a trace that takes one, and may be 0.
  * What is assumed goes into the scenario's notes.
  */
 bool job_add_trace(struct scenario *scenario, struct scenario_job *job, const struct trace *trace,

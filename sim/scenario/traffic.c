@@ -4,13 +4,6 @@
 
 #include <stdlib.h>
 
-struct builder {
-    const struct scenario *scenario;
-    const struct scenario_job *job;
-    struct traffic *traffic;
-    size_t capacity;
-};
-
 /* Neighbours in a set that share a host. */
 struct run {
     const uint32_t *ranks;
@@ -25,13 +18,14 @@ bool traffic_check_fits(const struct scenario *scenario, double flow_count, stru
                      SCENARIO_MOST_FLOWS);
 }
 
-static uint32_t host_of(const struct builder *builder, uint32_t rank)
+static uint32_t host_of(const struct traffic_builder *builder, uint32_t rank)
 {
     return builder->job->hosts[rank / builder->job->gpus_per_host];
 }
 
 /* The run that starts at `first`, in a set that ends at `end`. */
-static struct run run_at(const struct builder *builder, const uint32_t *first, const uint32_t *end)
+static struct run run_at(const struct traffic_builder *builder, const uint32_t *first,
+                         const uint32_t *end)
 {
     struct run run = {first, 1, host_of(builder, *first)};
 
@@ -40,7 +34,7 @@ static struct run run_at(const struct builder *builder, const uint32_t *first, c
     return run;
 }
 
-static uint32_t nic_count(const struct builder *builder, uint32_t host)
+static uint32_t nic_count(const struct traffic_builder *builder, uint32_t host)
 {
     const size_t count = builder->scenario->fabric.nodes[host].link_count;
 
@@ -48,14 +42,15 @@ static uint32_t nic_count(const struct builder *builder, uint32_t host)
 }
 
 /* A host's NICs are divided evenly among its GPUs. A GPU with several has a lane on each. */
-static uint32_t lane_count(const struct builder *builder, uint32_t host)
+static uint32_t lane_count(const struct traffic_builder *builder, uint32_t host)
 {
     const uint32_t lanes = nic_count(builder, host) / builder->job->gpus_per_host;
 
     return lanes > 0 ? lanes : 1;
 }
 
-static uint16_t nic_of(const struct builder *builder, uint32_t host, uint32_t rank, uint32_t lane)
+static uint16_t nic_of(const struct traffic_builder *builder, uint32_t host, uint32_t rank,
+                       uint32_t lane)
 {
     const uint32_t gpus = builder->job->gpus_per_host;
 
@@ -77,7 +72,7 @@ static int compare_flows(const void *a, const void *b)
     return left->to_nic - right->to_nic;
 }
 
-static bool add_flow(struct builder *builder, const struct flow *flow, struct error *error)
+static bool add_flow(struct traffic_builder *builder, const struct flow *flow, struct error *error)
 {
     struct traffic *traffic = builder->traffic;
 
@@ -98,8 +93,8 @@ static bool add_flow(struct builder *builder, const struct flow *flow, struct er
  * Spreads the share evenly over the NICs of the receiving ranks, as NCCL's channels do. Each part
  * leaves by the sender's NIC of the same rail, to which NVLink takes it first (NCCL's PXN).
  */
-static bool add_transfer(struct builder *builder, uint32_t from, const struct run *to, double share,
-                         struct error *error)
+static bool add_transfer(struct traffic_builder *builder, uint32_t from, const struct run *to,
+                         double share, struct error *error)
 {
     const uint32_t lanes = lane_count(builder, to->host);
 
@@ -125,10 +120,9 @@ double traffic_ring_share(enum collective_kind kind, uint32_t size)
 }
 
 /* A broadcast and a send stop short of closing the ring; a reduction ends at the first rank. */
-static bool add_ring(struct builder *builder, const uint32_t *set, uint32_t size,
-                     struct error *error)
+static bool add_ring(struct traffic_builder *builder, enum collective_kind kind,
+                     const uint32_t *set, uint32_t size, double scale, struct error *error)
 {
-    const enum collective_kind kind = builder->traffic->kind;
     const bool closes = kind != COLLECTIVE_BROADCAST && kind != COLLECTIVE_SENDRECV;
     const uint32_t *end = set + size;
 
@@ -143,14 +137,14 @@ static bool add_ring(struct builder *builder, const uint32_t *set, uint32_t size
 
         if (kind == COLLECTIVE_SENDRECV)
             to.count = 1;
-        if (!add_transfer(builder, from.host, &to, traffic_ring_share(kind, size), error))
+        if (!add_transfer(builder, from.host, &to, scale * traffic_ring_share(kind, size), error))
             return false;
     }
     return true;
 }
 
-static bool add_all_pairs(struct builder *builder, const uint32_t *set, uint32_t size,
-                          struct error *error)
+static bool add_all_pairs(struct traffic_builder *builder, const uint32_t *set, uint32_t size,
+                          double scale, struct error *error)
 {
     const uint32_t *end = set + size;
     struct run from;
@@ -160,14 +154,14 @@ static bool add_all_pairs(struct builder *builder, const uint32_t *set, uint32_t
         from = run_at(builder, sender, end);
         for (const uint32_t *receiver = set; receiver < end; receiver += to.count) {
             to = run_at(builder, receiver, end);
-            if (!add_transfer(builder, from.host, &to, (double)from.count * to.count / size, error))
+            if (!add_transfer(builder, from.host, &to, scale * from.count * to.count / size, error))
                 return false;
         }
     }
     return true;
 }
 
-static uint32_t run_count(const struct builder *builder, const uint32_t *set, uint32_t size)
+static uint32_t run_count(const struct traffic_builder *builder, const uint32_t *set, uint32_t size)
 {
     uint32_t count = 1;
 
@@ -184,22 +178,21 @@ static uint32_t latency_steps(enum collective_kind kind, uint32_t runs)
     return kind == COLLECTIVE_ALLREDUCE ? 2 * (runs - 1) : runs - 1;
 }
 
-static bool add_set(struct builder *builder, const uint32_t *set, uint32_t size,
-                    struct error *error)
+bool traffic_add_set(struct traffic_builder *builder, enum collective_kind kind,
+                     const uint32_t *set, uint32_t size, double scale, struct error *error)
 {
     struct traffic *traffic = builder->traffic;
     const uint32_t runs = run_count(builder, set, size);
 
-    if (traffic->latency_steps < latency_steps(traffic->kind, runs))
-        traffic->latency_steps = latency_steps(traffic->kind, runs);
-    if (traffic->kind != COLLECTIVE_ALLTOALL)
-        return add_ring(builder, set, size, error);
+    if (traffic->latency_steps < latency_steps(kind, runs))
+        traffic->latency_steps = latency_steps(kind, runs);
+    if (kind != COLLECTIVE_ALLTOALL)
+        return add_ring(builder, kind, set, size, scale, error);
     return traffic_check_fits(builder->scenario, (double)runs * (runs - 1), error) &&
-           add_all_pairs(builder, set, size, error);
+           add_all_pairs(builder, set, size, scale, error);
 }
 
-/* Sets that share NICs give flows between the same two. */
-static void merge_flows(struct traffic *traffic)
+void traffic_merge_flows(struct traffic *traffic)
 {
     struct flow *flows = traffic->flows;
     size_t last = 0;
@@ -220,14 +213,15 @@ bool traffic_build(struct traffic *traffic, const struct scenario *scenario,
                    const struct scenario_job *job, struct error *error)
 {
     const struct rank_group *group = &job->groups[traffic->group];
-    struct builder builder = {.scenario = scenario, .job = job, .traffic = traffic};
+    struct traffic_builder builder = {.scenario = scenario, .job = job, .traffic = traffic};
 
     for (size_t set = 0; set < group->set_count; set++) {
-        if (!add_set(&builder, group->ranks + set * group->set_size, group->set_size, error)) {
+        if (!traffic_add_set(&builder, traffic->kind, group->ranks + set * group->set_size,
+                             group->set_size, 1, error)) {
             free(traffic->flows);
             return false;
         }
     }
-    merge_flows(traffic);
+    traffic_merge_flows(traffic);
     return true;
 }

@@ -43,6 +43,7 @@ struct row {
 
 struct workload {
     struct trace *trace;
+    struct trace_rank *rank;
     uint32_t tensor; /* 0 where the header does not say */
     uint32_t expert;
     uint32_t pipeline;
@@ -93,11 +94,11 @@ static bool read_setting(struct workload *workload, const char *key, const char 
     double number;
 
     if (strcasecmp(key, "pp_comm") == 0)
-        return parse_number(value, 0, TRACE_MOST_BYTES, &workload->pipeline_bytes, error);
+        return parse_number(value, 0, TRACE_MAX_BYTES, &workload->pipeline_bytes, error);
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         if (strcasecmp(key, counts[i].key) != 0)
             continue;
-        if (!parse_number(value, 1, TRACE_MOST_RANKS, &number, error))
+        if (!parse_number(value, 1, TRACE_MAX_RANKS, &number, error))
             return error_wrap(error, "%s: ", key);
         *counts[i].count = (uint32_t)number;
     }
@@ -119,7 +120,7 @@ static bool read_header(struct workload *workload, char *line, struct error *err
     const double least =
         (double)(workload->tensor ? workload->tensor : 1) * workload->expert * workload->pipeline;
 
-    if (least > TRACE_MOST_RANKS || trace->rank_count % (uint32_t)least != 0)
+    if (least > TRACE_MAX_RANKS || trace->rank_count % (uint32_t)least != 0)
         return error_set(
             error, "tensor x expert x pipeline is %.0f, which does not divide the GPUs", least);
     trace->least_ranks = (uint32_t)least;
@@ -163,12 +164,12 @@ static bool read_row(struct workload *workload, char *line, struct error *error)
 
         if (!parse_number(fields[0], 0, (double)TRACE_LONGEST_NS, &compute_ns, error) ||
             !read_collective(fields[1], pass, slot, error) ||
-            !parse_number(fields[2], 0, TRACE_MOST_BYTES, &bytes, error))
+            !parse_number(fields[2], 0, TRACE_MAX_BYTES, &bytes, error))
             return false;
         slot->compute_ns = (int64_t)compute_ns;
         slot->bytes = (uint64_t)bytes;
         if (slot->has_collective)
-            trace_count(workload->trace, slot->kind, slot->bytes);
+            rank_count(workload->rank, slot->kind, slot->bytes);
     }
     if (!ARRAY_RESERVE(workload->rows, workload->row_capacity, workload->row_count + 1))
         return error_no_memory(error);
@@ -197,7 +198,7 @@ static struct trace_group group_of(const struct workload *workload, enum role ro
                                     .name = "pipeline"};
     default:
         return (struct trace_group){role, .stride = workload->trace->rank_count / stages,
-                                    .is_reversed = true, .name = "pipeline_back"};
+                                    .name = "pipeline_back"};
     }
 }
 
@@ -206,14 +207,13 @@ static bool play(struct workload *workload, const struct slot *slot, bool blocks
 {
     struct trace *trace = workload->trace;
     const struct trace_group group = group_of(workload, slot->role);
-    const int64_t now_ns = trace->iteration_ns + slot->compute_ns;
-    struct trace_collective collective = {.kind = slot->kind,
-                                          .bytes = slot->bytes,
-                                          .start_ns = now_ns,
-                                          .end_ns = now_ns,
-                                          .awaited_ns = blocks ? now_ns : NEVER_NS};
+    const int64_t now_ns = workload->rank->iteration_ns + slot->compute_ns;
+    struct trace_call call = {.kind = (uint8_t)slot->kind,
+                              .bytes = slot->bytes,
+                              .distance = (slot->role == PIPELINE) - (slot->role == PIPELINE_BACK),
+                              .times = {now_ns, now_ns, blocks ? now_ns : NEVER_NS, 0}};
 
-    trace->iteration_ns = now_ns;
+    workload->rank->iteration_ns = now_ns;
     if (now_ns > TRACE_LONGEST_NS)
         return error_set(error, "the compute times add up to over 11 days; are they in ns?");
     if (!slot->has_collective || slot->bytes == 0)
@@ -221,8 +221,8 @@ static bool play(struct workload *workload, const struct slot *slot, bool blocks
     if (group.size == 1)
         notes_add(trace->notes, "%s: the %s group has one rank, so its collectives send nothing",
                   trace->path, group.name);
-    return trace_add_group(trace, &group, &collective.group, error) &&
-           trace_add_collective(trace, &collective, error);
+    return trace_groups_add(&trace->groups, &group, &call.group, error) &&
+           rank_add_call(workload->rank, &call, error);
 }
 
 /* The rows hold every microbatch; each passes to the next stage after its part of them. */
@@ -273,26 +273,32 @@ static bool read_lines(struct workload *workload, struct source *source, struct 
             return true;
         }
         if (number == 0   ? !read_header(workload, line, error)
-            : number == 1 ? !parse_number(line, 1, TRACE_MOST_COLLECTIVES, &declared, error)
+            : number == 1 ? !parse_number(line, 1, TRACE_MAX_COLLECTIVES, &declared, error)
                           : !read_row(workload, line, error))
             return source_wrap(source, error);
     }
     return false;
 }
 
-static bool read_aicb(struct trace *trace, struct source *source, struct error *error)
+static enum trace_outcome read_aicb(struct trace *trace, struct source *source, struct error *error)
 {
-    struct workload workload = {.trace = trace, .expert = 1, .pipeline = 1, .microbatches = 1};
+    struct trace_rank *rank = trace_add_rank(trace, source->path, error);
+    struct workload workload = {trace, rank, .expert = 1, .pipeline = 1, .microbatches = 1};
+
+    if (!rank)
+        return TRACE_FAILED;
+
     const bool ok = read_lines(&workload, source, error) &&
                     (play_iteration(&workload, error) || source_wrap(source, error));
 
     free(workload.rows);
-    trace->iteration_count = 1;
+    rank->timing = rank->iteration_ns > 0 ? TIMING_KERNELS : TIMING_NONE;
+    rank->iteration_count = 1;
     notes_add(trace->notes, "%s gives its times no unit: assumed nanoseconds", source->path);
     if (workload.pipeline > 1)
         notes_add(trace->notes, "%s: assumed that all stages work in step, with no pipeline bubble",
                   source->path);
-    return ok;
+    return trace_outcome_of(ok, rank);
 }
 
-const struct trace_format aicb_trace = {"AICB workload", recognise_aicb, read_aicb};
+const struct trace_format aicb_trace = {"AICB workload", "", true, recognise_aicb, read_aicb};

@@ -1,8 +1,12 @@
 /* A Chakra execution trace: protobuf records, each behind its length. One of metadata may lead. */
 #include "chakra.pb-c.h"
 #include "common/base/array.h"
+#include "common/base/random.h"
+#include "common/base/units.h"
 #include "sim/trace/chakra_graph.h"
+#include "sim/trace/trace.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,9 +30,12 @@ enum node_type {
 
 struct reader {
     struct trace *trace;
+    struct trace_rank *rank;
     struct graph graph;
-    struct map groups; /* by name */
+    struct map groups;        /* by name, to an index into the trace's, plus 1 */
+    struct rank_list members; /* scratch */
     size_t unmodelled_count;
+    double unmodelled_bytes;
 };
 
 /* How many bytes the length takes, or 0 where there is none. */
@@ -106,16 +113,38 @@ static const char *value_after(const char *text, const char *key)
     return text ? text + strlen(key) + strspn(text + strlen(key), "\\\": ") : NULL;
 }
 
+static bool add_process_group(struct reader *reader, const char *name, const char *ranks,
+                              uint32_t size, struct error *error)
+{
+    const size_t name_length = strcspn(name, "\\\",");
+    struct trace_group group = {.stride = 1};
+    struct rank_list *members = &reader->members;
+    uint32_t index;
+
+    if (map_get(&reader->groups, name, name_length))
+        return true;
+    if (!rank_list_parse(members, ranks, error))
+        return false;
+    for (size_t i = 0; i < members->count; i++) {
+        if (members->items[i] >= TRACE_MAX_RANKS)
+            return error_set(error, "too many ranks; the limit is %d", TRACE_MAX_RANKS);
+    }
+    for (size_t i = 0; i < name_length; i++)
+        group.key = random_mix(group.key + 1, (unsigned char)name[i]);
+    if (members->count > 0)
+        trace_group_set_ranks(&group, members->items, (uint32_t)members->count);
+    if (size > reader->rank->job_ranks)
+        reader->rank->job_ranks = size;
+    return trace_groups_add(&reader->trace->groups, &group, &index, error) &&
+           (map_put(&reader->groups, name, name_length, (void *)((uintptr_t)index + 1)) ||
+            error_no_memory(error));
+}
+
 /* Each is {"pg_name": "3", ..., "ranks": [0, 8], "group_size": 2}; the world lists no ranks. */
 static bool read_process_groups(struct reader *reader, const char *text, struct error *error)
 {
-    struct trace *trace = reader->trace;
-
     for (const char *name; (name = value_after(text, "\"pg_name"));) {
-        const size_t name_length = strcspn(name, "\\\",");
         const char *ranks = value_after(name, "\"ranks");
-        struct trace_group group = {.key = map_count(&reader->groups) + 1, .stride = 1};
-        uint32_t index;
 
         text = ranks ? value_after(ranks, "\"group_size") : NULL;
         if (!text)
@@ -123,40 +152,32 @@ static bool read_process_groups(struct reader *reader, const char *text, struct 
 
         const unsigned long size = strtoul(text, NULL, 10);
 
-        if (size > TRACE_MOST_RANKS)
-            return error_set(error, "too many ranks; the limit is %d", TRACE_MOST_RANKS);
-        if (size > trace->rank_count)
-            trace->rank_count = (uint32_t)size;
-        if (trace_parse_ranks(ranks, &group) > 0)
-            group.size = (uint32_t)size;
-        if (map_get(&reader->groups, name, name_length))
-            continue;
-        if (!trace_add_group(trace, &group, &index, error))
+        if (size > TRACE_MAX_RANKS)
+            return error_set(error, "too many ranks; the limit is %d", TRACE_MAX_RANKS);
+        if (!add_process_group(reader, name, ranks, (uint32_t)size, error))
             return false;
-        if (!map_put(&reader->groups, name, name_length, (void *)((uintptr_t)index + 1)))
-            return error_no_memory(error);
     }
     return true;
 }
 
-static struct trace_group group_of(const struct reader *reader, const Chakra__Node *node)
+static bool find_group(const struct reader *reader, const Chakra__Node *node, uint32_t *index,
+                       struct error *error)
 {
     const Chakra__Attribute *name = attribute_of(node, "pg_name");
-    const struct trace_group all = {.stride = 1};
+    const bool is_named = name && name->value_case == CHAKRA__ATTRIBUTE__VALUE_TEXT;
+    const uintptr_t number =
+        is_named ? (uintptr_t)map_get(&reader->groups, name->text, strlen(name->text)) : 0;
 
-    if (!name || name->value_case != CHAKRA__ATTRIBUTE__VALUE_TEXT)
-        return all;
-
-    const uintptr_t number = (uintptr_t)map_get(&reader->groups, name->text, strlen(name->text));
-
-    if (number > 0)
-        return reader->trace->groups[number - 1];
-    notes_add(reader->trace->notes, "%s does not list the ranks of its groups: assumed all ranks",
-              reader->trace->path);
-    return all;
+    *index = (uint32_t)(number - 1);
+    if (is_named && number == 0)
+        notes_add(&reader->rank->notes,
+                  "%s does not list the ranks of its groups: assumed all ranks",
+                  reader->rank->path);
+    return number > 0 || trace_groups_add(&reader->trace->groups,
+                                          &(struct trace_group){.stride = 1}, index, error);
 }
 
-/* False for the CPU's wrappers around a collective, which have no size, and for receives. */
+/* False for the CPU's wrappers around a collective, which have no size. */
 static bool kind_of(struct reader *reader, const Chakra__Node *node, enum collective_kind *kind)
 {
     /* Chakra's CollectiveCommType; 3 and 4 are gather and scatter, and 9 is barrier. */
@@ -170,32 +191,60 @@ static bool kind_of(struct reader *reader, const Chakra__Node *node, enum collec
     if (number_of(node, "comm_size") < 0 || (node->type == TYPE_COLLECTIVE && type < 0))
         return false;
     if (node->type != TYPE_COLLECTIVE)
-        return node->type == TYPE_SEND;
+        return true;
     *kind = type < (int64_t)COUNT_OF(kinds) ? kinds[type] : COLLECTIVE_KINDS;
-    reader->unmodelled_count += *kind == COLLECTIVE_KINDS;
-    return *kind != COLLECTIVE_KINDS;
+    if (*kind != COLLECTIVE_KINDS)
+        return true;
+    reader->unmodelled_count++;
+    reader->unmodelled_bytes += (double)number_of(node, "comm_size");
+    return false;
 }
 
-static bool add_collective(struct reader *reader, const Chakra__Node *node,
-                           enum collective_kind kind, struct error *error)
+/* Writers name the two ends by their ranks in the job, or else by their places in the group. */
+static int32_t distance_of(struct reader *reader, const Chakra__Node *node, uint32_t index)
 {
-    struct trace *trace = reader->trace;
-    struct trace_group group = group_of(reader, node);
-    const int64_t from = number_of(node, "comm_src");
-    const int64_t to = number_of(node, "comm_dst");
-    /* What follows a send depends on the matching receive instead, so a send is taken to block. */
-    struct trace_collective collective = {.kind = kind,
-                                          .bytes = (uint64_t)number_of(node, "comm_size"),
-                                          .is_one_part = kind == COLLECTIVE_ALLGATHER,
-                                          .awaited_ns = kind == COLLECTIVE_SENDRECV ? 0 : NEVER_NS};
+    const struct trace_group *group = &reader->trace->groups.items[index];
+    const bool is_receive = node->type == TYPE_RECEIVE;
+    const int64_t peer = number_of(node, is_receive ? "comm_src" : "comm_dst");
+    const int64_t named = number_of(node, is_receive ? "comm_dst" : "comm_src");
+    const int64_t own = named >= 0 ? named : reader->rank->number;
 
-    if ((double)collective.bytes > TRACE_MOST_BYTES)
-        return error_set(error, "a comm_size of %" PRIu64 " cannot be right", collective.bytes);
-    if (kind == COLLECTIVE_SENDRECV && from >= 0 && to >= 0)
-        group.is_reversed = to < from;
-    trace_count(trace, kind, collective.bytes);
-    return trace_add_group(trace, &group, &collective.group, error) &&
-           trace_add_collective(trace, &collective, error);
+    if (peer < 0 || peer >= TRACE_MAX_RANKS || own >= TRACE_MAX_RANKS) {
+        notes_add(&reader->rank->notes,
+                  "%s: sends name no peer: assumed that each rank sends to the next",
+                  reader->rank->path);
+        return 1;
+    }
+
+    const int64_t own_place = trace_group_place(group, 0, own);
+    const int64_t peer_place = trace_group_place(group, 0, peer);
+    const int64_t distance =
+        own_place >= 0 && peer_place >= 0 ? peer_place - own_place : peer - own;
+
+    if (own_place >= 0 && peer_place >= 0)
+        reader->rank->number = (uint32_t)own;
+    return (int32_t)(is_receive ? -distance : distance);
+}
+
+static bool add_call(struct reader *reader, const Chakra__Node *node, enum collective_kind kind,
+                     struct error *error)
+{
+    /* What follows a send depends on the matching receive instead, so a send is taken to block. */
+    struct trace_call call = {.kind = (uint8_t)kind,
+                              .bytes = (uint64_t)number_of(node, "comm_size"),
+                              .is_receive = node->type == TYPE_RECEIVE,
+                              .is_one_part = kind == COLLECTIVE_ALLGATHER,
+                              .times.awaited_ns = kind == COLLECTIVE_SENDRECV ? 0 : NEVER_NS};
+
+    if ((double)call.bytes > TRACE_MAX_BYTES)
+        return error_set(error, "a comm_size of %" PRIu64 " cannot be right", call.bytes);
+    if (!find_group(reader, node, &call.group, error))
+        return false;
+    if (kind == COLLECTIVE_SENDRECV)
+        call.distance = distance_of(reader, node, call.group);
+    else
+        rank_count(reader->rank, kind, call.bytes);
+    return rank_add_call(reader->rank, &call, error);
 }
 
 static bool add_node(struct reader *reader, const Chakra__Node *node, struct error *error)
@@ -215,8 +264,8 @@ static bool add_node(struct reader *reader, const Chakra__Node *node, struct err
         !read_process_groups(reader, node->inputs->values, error))
         return false;
     if (communicates && kind_of(reader, node, &kind)) {
-        operation.collective = reader->trace->collective_count;
-        if (!add_collective(reader, node, kind, error))
+        operation.collective = reader->rank->call_count;
+        if (!add_call(reader, node, kind, error))
             return false;
     } else if (!communicates || operation.is_on_cpu) {
         operation.duration_ns = (int64_t)node->duration_us * MICROSECOND_NS;
@@ -263,20 +312,44 @@ static bool read_records(struct reader *reader, struct source *source, struct er
     return false;
 }
 
-static bool read_chakra(struct trace *trace, struct source *source, struct error *error)
+/* Files are named PREFIX.RANK.et, and say their rank nowhere else. */
+static void number_by_name(struct trace_rank *rank)
 {
-    struct reader reader = {.trace = trace};
-    const bool ok = read_records(&reader, source, error);
+    const char *end = strstr(basename(rank->path), ".et");
+    const char *digits = end;
 
-    if (ok)
-        graph_schedule(&reader.graph, trace);
-    trace->iteration_count = 1;
-    if (reader.unmodelled_count > 0)
-        notes_add(trace->notes, "%s: dropped %zu gathers, scatters and barriers", source->path,
-                  reader.unmodelled_count);
-    graph_clear(&reader.graph);
-    map_clear(&reader.groups);
-    return ok;
+    while (digits && digits > rank->path && isdigit((unsigned char)digits[-1]))
+        digits--;
+    if (digits != end && digits > rank->path && digits[-1] == '.' &&
+        strtoul(digits, NULL, 10) < TRACE_MAX_RANKS)
+        rank->number = (uint32_t)strtoul(digits, NULL, 10);
 }
 
-const struct trace_format chakra_trace = {"Chakra trace", recognise_chakra, read_chakra};
+static enum trace_outcome read_chakra(struct trace *trace, struct source *source,
+                                      struct error *error)
+{
+    struct reader reader = {.trace = trace, .rank = trace_add_rank(trace, source->path, error)};
+    struct trace_rank *rank = reader.rank;
+
+    if (!rank)
+        return TRACE_FAILED;
+    number_by_name(rank);
+
+    const bool ok = read_records(&reader, source, error);
+    /* A few bytes are all that marks the format, so other binary files can pass for it. */
+    const bool has_nodes = map_count(&reader.graph.vertices) > 0;
+
+    if (ok)
+        graph_schedule(&reader.graph, rank);
+    rank->timing = rank->iteration_ns > 0 ? TIMING_KERNELS : TIMING_NONE;
+    rank->iteration_count = 1;
+    if (reader.unmodelled_count > 0)
+        notes_add(&rank->notes, "%s: dropped %zu gathers, scatters and barriers, of %s in all",
+                  source->path, reader.unmodelled_count, units_bytes(reader.unmodelled_bytes).text);
+    graph_clear(&reader.graph);
+    map_clear(&reader.groups);
+    free(reader.members.items);
+    return ok || has_nodes ? trace_outcome_of(ok, rank) : TRACE_NOT_OURS;
+}
+
+const struct trace_format chakra_trace = {"Chakra trace", "", false, recognise_chakra, read_chakra};

@@ -18,7 +18,7 @@ struct vertex {
 
 struct schedule {
     const struct graph *graph;
-    struct trace *trace;
+    struct trace_rank *rank;
     int64_t free_ns[2]; /* of the GPU, and of the CPU */
 };
 
@@ -50,33 +50,33 @@ static struct vertex *dependency_of(const struct graph *graph, const struct vert
     return map_get(&graph->vertices, &vertex->dependencies[index], sizeof *vertex->dependencies);
 }
 
-static struct trace_collective *collective_of(const struct schedule *schedule,
-                                              const struct vertex *vertex)
+static struct trace_call *collective_of(const struct schedule *schedule,
+                                        const struct vertex *vertex)
 {
     if (!vertex || vertex->operation.collective == GRAPH_NO_COLLECTIVE)
         return NULL;
-    return &schedule->trace->collectives[vertex->operation.collective];
+    return &schedule->rank->calls[vertex->operation.collective];
 }
 
 /* A collective needs no wait for an earlier one of its own group: it queues behind that anyway. */
 static void await_dependencies(const struct schedule *schedule, const struct vertex *vertex,
                                int64_t start_ns)
 {
-    const struct trace_collective *own = collective_of(schedule, vertex);
+    const struct trace_call *own = collective_of(schedule, vertex);
 
     for (size_t i = 0; i < vertex->operation.dependency_count; i++) {
         const struct vertex *earlier = dependency_of(schedule->graph, vertex, i);
-        struct trace_collective *awaited = collective_of(schedule, earlier);
+        struct trace_call *awaited = collective_of(schedule, earlier);
 
         if (awaited && earlier->is_placed && (!own || own->group != awaited->group))
-            awaited->awaited_ns = clock_earlier(awaited->awaited_ns, start_ns);
+            awaited->times.awaited_ns = clock_earlier(awaited->times.awaited_ns, start_ns);
     }
 }
 
 static void place(struct schedule *schedule, struct vertex *vertex)
 {
     const struct graph_operation *operation = &vertex->operation;
-    struct trace_collective *collective = collective_of(schedule, vertex);
+    struct trace_call *collective = collective_of(schedule, vertex);
     int64_t *free_ns = &schedule->free_ns[operation->is_on_cpu];
     /*
      * In a trace of a real run, a collective depends on the CPU's calls alone, but its stream also
@@ -97,7 +97,7 @@ static void place(struct schedule *schedule, struct vertex *vertex)
     if (operation->duration_ns > 0)
         *free_ns = vertex->end_ns;
     if (collective)
-        collective->start_ns = collective->end_ns = start_ns;
+        collective->times.start_ns = collective->times.end_ns = start_ns;
 }
 
 /*
@@ -122,15 +122,15 @@ static void place_with_dependencies(struct schedule *schedule, struct vertex *ve
     }
 }
 
-void graph_schedule(struct graph *graph, struct trace *trace)
+void graph_schedule(struct graph *graph, struct trace_rank *rank)
 {
-    struct schedule schedule = {.graph = graph, .trace = trace};
+    struct schedule schedule = {.graph = graph, .rank = rank};
     struct vertex *vertex;
 
     MAP_FOR_EACH(vertex, &graph->vertices) {
         place_with_dependencies(&schedule, vertex);
     }
-    trace->iteration_ns = clock_later(schedule.free_ns[0], schedule.free_ns[1]);
+    rank->iteration_ns = clock_later(schedule.free_ns[0], schedule.free_ns[1]);
 }
 
 void graph_clear(struct graph *graph)

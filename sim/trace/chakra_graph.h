@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/base/map.h"
-#include "sim/trace/trace.h"
+#include "sim/trace/rank.h"
 
 #define GRAPH_NO_COLLECTIVE SIZE_MAX
 
@@ -13,7 +13,7 @@ struct graph_operation {
     uint64_t id;
     int64_t duration_ns;
     bool is_on_cpu;
-    size_t collective; /* an index into the trace's, or GRAPH_NO_COLLECTIVE */
+    size_t collective; /* an index into the rank's calls, or GRAPH_NO_COLLECTIVE */
     const uint64_t *dependencies;
     size_t dependency_count;
 };
@@ -26,7 +26,7 @@ struct graph {
 /* Copies the operation. Its dependencies may be added later, or never. */
 bool graph_add(struct graph *graph, const struct graph_operation *operation, struct error *error);
 
-/* Sets the times of the trace's collectives, and of its iteration. */
-void graph_schedule(struct graph *graph, struct trace *trace);
+/* Sets the times of the rank's calls, and of its iteration. */
+void graph_schedule(struct graph *graph, struct trace_rank *rank);
 
 void graph_clear(struct graph *graph);

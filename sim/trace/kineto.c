@@ -1,7 +1,6 @@
 #include "sim/trace/kineto.h"
 
-#include "common/base/units.h"
-#include "sim/trace/period.h"
+#include "common/base/array.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,11 +10,15 @@
 /* A GPU that its CPU cannot keep fed idles between kernels, but seldom for this long. */
 #define LONGEST_LAUNCH_GAP_NS (200 * MICROSECOND_NS)
 
-/* A span of the trace, and the collectives that were issued in it. */
-struct iteration {
-    struct kineto_span span;
-    size_t first;
-    size_t count;
+/* A step with no calls that is under this share of the longest was cut short by the profiler. */
+#define MIN_STEP_SHARE 0.02
+
+/* How many calls lack something, which is then assumed. */
+struct guesses {
+    size_t kernels;
+    size_t groups;
+    size_t peers;
+    size_t splits;
 };
 
 static bool recognise_kineto(const struct source *source)
@@ -80,312 +83,250 @@ static int64_t stalled_since_ns(const struct kineto_spans *compute, const struct
     return call->end_ns - idle_ns >= least_ns ? idle_ns : NEVER_NS;
 }
 
-/* Old traces name no groups, but each communicator has a stream of its own. */
-static struct trace_group group_of(const struct trace *trace, const struct kineto_call *call)
+/* From the sender's place to the receiver's. One that is unknown is taken for the next rank. */
+static int32_t distance_of(const struct kineto *kineto, const struct kineto_call *call,
+                           const struct trace_group *group, struct guesses *guesses)
 {
-    struct trace_group group = call->group;
-    int64_t distance = call->distance;
+    const struct trace_rank *rank = kineto->rank;
+    int64_t own = call->places[0];
+    int64_t peer = call->places[1];
 
-    if (!call->has_group)
-        group.key = (uint64_t)call->stream;
-    if (group.size >= trace->rank_count && trace->rank_count > 0) {
-        group.first = group.size = 0;
-        group.stride = 1;
+    if (own < 0) {
+        own = trace_group_place(group, rank->job_ranks, rank->number);
+        peer = call->peer < TRACE_MAX_RANKS ? trace_group_place(group, rank->job_ranks, call->peer)
+                                            : -1;
     }
-    if (call->role != COLLECTIVE_SENDRECV)
-        return group;
-    if (distance == 0 && call->destination >= 0)
-        distance = (call->destination - trace->rank) / group.stride;
-    trace_aim_group(&group, distance, trace->rank_count);
-    return group;
+    if (own >= 0 && peer >= 0)
+        return (int32_t)(call->role == KINETO_RECEIVE ? own - peer : peer - own);
+    guesses->peers++;
+    return 1;
 }
 
-static bool add_collective(struct kineto *kineto, const struct kineto_call *call,
-                           struct error *error)
+/* The file has the rows that go to each place. */
+static bool add_splits(struct kineto *kineto, const struct kineto_call *event,
+                       struct trace_call *call, struct error *error)
 {
-    struct trace *trace = kineto->trace;
-    const struct trace_group group = group_of(trace, call);
-    const int64_t start_ns = call->has_kernel ? call->start_ns : call->issued_ns;
-    struct trace_collective collective = {.kind = (enum collective_kind)call->role,
-                                          .bytes = call->input_bytes,
-                                          .start_ns = start_ns,
-                                          .end_ns = start_ns,
-                                          .awaited_ns = start_ns};
+    struct trace_rank *rank = kineto->rank;
+    const uint32_t *rows = kineto->splits.items + event->first_split;
+    const int64_t own =
+        trace_group_place(&kineto->trace->groups.items[call->group], rank->job_ranks, rank->number);
+    const size_t first = rank->split_count;
+    bool is_even = true;
+    double row_count = 0;
 
-    if (call->has_kernel) {
-        collective.end_ns = call->end_ns;
-        collective.awaited_ns = stalled_since_ns(&kineto->compute, call);
-        collective.shortest_ns = call->end_ns - call->start_ns;
+    for (size_t place = 0; place < event->split_count; place++) {
+        row_count += rows[place];
+        is_even = is_even && rows[place] == rows[0];
     }
-    if (collective.kind == COLLECTIVE_ALLGATHER) {
-        const uint32_t parts = trace_set_size(&group, trace->rank_count);
-
-        collective.is_one_part = parts == 0;
-        collective.bytes =
-            (uint64_t)fmin((double)collective.bytes * fmax(parts, 1), TRACE_MOST_BYTES);
-    }
-    trace_count(trace, collective.kind, call->input_bytes);
-    return trace_add_group(trace, &group, &collective.group, error) &&
-           trace_add_collective(trace, &collective, error);
-}
-
-/* Leaves `calls` with an entry for each of the trace's collectives. */
-static bool add_collectives(struct kineto *kineto, struct error *error)
-{
-    struct trace *trace = kineto->trace;
-    struct kineto_calls *calls = &kineto->calls;
-    size_t unmodelled = 0;
-    size_t unsized = 0;
-    size_t untimed = 0;
-    size_t ungrouped = 0;
-
-    for (size_t i = 0; i < calls->count; i++) {
-        const struct kineto_call call = calls->items[i];
-
-        unmodelled += call.role == KINETO_UNMODELLED;
-        if (call.role >= COLLECTIVE_KINDS)
-            continue;
-        unsized += !call.is_sized;
-        untimed += !call.has_kernel;
-        ungrouped += call.group.size == 0;
-        calls->items[trace->collective_count] = call;
-        if (!add_collective(kineto, &call, error))
+    if (own < 0 || is_even)
+        return true;
+    for (size_t place = 0; place < event->split_count; place++) {
+        if (!rank_add_split(rank, (int64_t)place - own,
+                            (uint64_t)llround((double)call->bytes * rows[place] / row_count),
+                            error))
             return false;
     }
-    calls->count = trace->collective_count;
-    if (unmodelled > 0)
-        notes_add(trace->notes, "%s: dropped %zu barriers, gathers and scatters", trace->path,
-                  unmodelled);
-    if (unsized > 0)
-        notes_add(trace->notes, "%s: %zu collectives have no size; profile with record_shapes=True",
-                  trace->path, unsized);
-    if (untimed > 0)
-        notes_add(trace->notes, "%s: %zu collectives have no NCCL kernel: assumed that they block",
-                  trace->path, untimed);
-    if (ungrouped > 0)
-        notes_add(trace->notes, "%s: %zu collectives name no group: assumed all ranks", trace->path,
-                  ungrouped);
+    rank_split_alltoall(rank, call, first, (uint32_t)event->split_count);
     return true;
 }
 
-/*
- * A trace shows no wait that cost nothing. Reduced gradients can wait for the end of the iteration;
- * anything else is taken to be needed when its group starts its next, as with prefetched weights.
- */
-static void bound_hidden_waits(struct trace *trace)
+static struct trace_times times_of(const struct kineto *kineto, const struct kineto_call *event)
 {
-    int64_t next_start_ns[TRACE_MOST_GROUPS] = {0};
-
-    for (size_t i = trace->collective_count; i-- > 0;) {
-        struct trace_collective *collective = &trace->collectives[i];
-        const bool is_gradient = collective->kind == COLLECTIVE_ALLREDUCE ||
-                                 collective->kind == COLLECTIVE_REDUCESCATTER ||
-                                 collective->kind == COLLECTIVE_REDUCE;
-
-        if (collective->awaited_ns == NEVER_NS && !is_gradient && next_start_ns[collective->group])
-            collective->awaited_ns =
-                clock_later(collective->end_ns, next_start_ns[collective->group]);
-        next_start_ns[collective->group] = collective->start_ns;
-    }
+    if (!event->has_kernel)
+        return (struct trace_times){event->issued_ns, event->issued_ns, event->issued_ns, 0};
+    return (struct trace_times){event->start_ns, event->end_ns,
+                                stalled_since_ns(&kineto->compute, event),
+                                event->end_ns - event->start_ns};
 }
 
-/* The steps that the profiler marked and that hold collectives. */
-static size_t list_steps(const struct kineto *kineto, struct iteration *iterations)
+static bool add_call(struct kineto *kineto, const struct kineto_call *event,
+                     struct guesses *guesses, struct error *error)
+{
+    struct trace_rank *rank = kineto->rank;
+    const struct trace_call *last = rank->call_count ? &rank->calls[rank->call_count - 1] : NULL;
+    const bool is_receive = event->role == KINETO_RECEIVE;
+    struct trace_call call = {.kind = (uint8_t)(is_receive ? COLLECTIVE_SENDRECV : event->role),
+                              .is_receive = is_receive,
+                              .bytes = event->input_bytes,
+                              .times = times_of(kineto, event)};
+
+    if (!kineto_find_group(kineto, event, &call.group, error))
+        return false;
+
+    const struct trace_group *group = &kineto->trace->groups.items[call.group];
+    const uint32_t size = trace_set_size(group, rank->job_ranks);
+
+    guesses->kernels += !event->has_kernel;
+    guesses->groups += event->group.size == 0;
+    guesses->splits += event->has_cut_splits;
+    if (call.kind == COLLECTIVE_SENDRECV) {
+        call.distance = distance_of(kineto, event, group, guesses);
+        call.joins_previous = last && last->kind == COLLECTIVE_SENDRECV && event->has_kernel &&
+                              last->times.start_ns == call.times.start_ns;
+    } else {
+        rank_count(rank, call.kind, call.bytes);
+    }
+    if (call.kind == COLLECTIVE_ALLGATHER) {
+        call.is_one_part = size == 0;
+        call.bytes = (uint64_t)fmin((double)call.bytes * fmax(size, 1), TRACE_MAX_BYTES);
+    }
+    return (call.kind != COLLECTIVE_ALLTOALL || event->split_count == 0 ||
+            add_splits(kineto, event, &call, error)) &&
+           rank_add_call(rank, &call, error);
+}
+
+static void say_guesses(struct trace_rank *rank, const struct guesses *guesses)
+{
+    if (guesses->kernels > 0)
+        notes_add(&rank->notes, "%s: %zu collectives have no NCCL kernel: assumed that they block",
+                  rank->path, guesses->kernels);
+    if (guesses->groups > 0)
+        notes_add(&rank->notes, "%s: %zu collectives name no group: assumed all ranks", rank->path,
+                  guesses->groups);
+    if (guesses->peers > 0)
+        notes_add(
+            &rank->notes,
+            "%s: %zu sends and receives name no peer: assumed that each rank sends to the next",
+            rank->path, guesses->peers);
+    if (guesses->splits > 0)
+        notes_add(&rank->notes,
+                  "%s: the profiler cut short the splits of %zu all-to-alls: assumed even ones",
+                  rank->path, guesses->splits);
+}
+
+/* Leaves the file's `calls` with an entry for each of the rank's. */
+static bool add_calls(struct kineto *kineto, struct error *error)
+{
+    struct kineto_calls *calls = &kineto->calls;
+    struct guesses guesses = {0};
+
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct kineto_call call = calls->items[i];
+        const int64_t kernel_ns = call.has_kernel ? call.end_ns - call.start_ns : 0;
+
+        if (call.role == KINETO_UNMODELLED)
+            kineto_omit(kineto, OMITTED_KIND, kernel_ns);
+        else if (call.role >= COLLECTIVE_KINDS && call.role != KINETO_RECEIVE && call.has_kernel &&
+                 !call.serves_batch)
+            kineto_omit(kineto, OMITTED_UNNAMED, kernel_ns);
+        if (call.role >= COLLECTIVE_KINDS && call.role != KINETO_RECEIVE)
+            continue;
+        if (!call.is_sized)
+            kineto_omit(kineto, OMITTED_UNSIZED, kernel_ns);
+        calls->items[kineto->rank->call_count] = call;
+        if (!add_call(kineto, &call, &guesses, error))
+            return false;
+    }
+    calls->count = kineto->rank->call_count;
+    say_guesses(kineto->rank, &guesses);
+    kineto_say_omissions(kineto);
+    return true;
+}
+
+/* The steps that the profiler marked, if any holds a call. One that holds none is a microbatch. */
+static bool list_steps(const struct kineto *kineto)
 {
     const struct kineto_calls *calls = &kineto->calls;
-    size_t count = 0;
+    const struct kineto_span *spans = kineto->steps.items;
+    struct trace_rank *rank = kineto->rank;
+    int64_t longest_ns = 0;
+    size_t inside_count = 0;
     size_t next = 0;
 
+    rank->steps = array_create(kineto->steps.count, sizeof *rank->steps);
+    if (!rank->steps)
+        return false;
+    for (size_t i = 0; i < kineto->steps.count; i++)
+        longest_ns = clock_later(longest_ns, spans[i].end_ns - spans[i].start_ns);
     for (size_t i = 0; i < kineto->steps.count; i++) {
-        const struct kineto_span span = kineto->steps.items[i];
-
-        while (next < calls->count && calls->items[next].issued_ns < span.start_ns)
+        while (next < calls->count && calls->items[next].issued_ns < spans[i].start_ns)
             next++;
-        iterations[count] = (struct iteration){span, next, 0};
-        for (; next < calls->count && calls->items[next].issued_ns < span.end_ns; next++)
-            iterations[count].count++;
-        count += iterations[count].count > 0;
+
+        struct trace_span step = {spans[i].start_ns, spans[i].end_ns, next, 0};
+
+        for (; next < calls->count && calls->items[next].issued_ns < step.end_ns; next++)
+            step.count++;
+        inside_count += step.count;
+        if (step.count > 0 ||
+            (double)(step.end_ns - step.start_ns) > MIN_STEP_SHARE * (double)longest_ns)
+            rank->steps[rank->step_count++] = step;
     }
-    if (count > 0 && count < kineto->steps.count)
-        notes_add(kineto->trace->notes, "%s: dropped %zu steps that issue no collective",
-                  kineto->trace->path, kineto->steps.count - count);
-    return count;
+    if (inside_count == 0)
+        rank->step_count = 0;
+    return true;
 }
 
-/* From each repeat's first collective to that of the next. */
-static size_t list_repeats(const struct kineto *kineto, const struct trace_period *period,
-                           struct iteration *iterations)
-{
-    const struct trace_collective *collectives = kineto->trace->collectives;
-
-    if (period->repeats == 1) {
-        iterations[0] = (struct iteration){kineto->whole, 0, period->length};
-        return 1;
-    }
-    for (size_t i = 0; i + 1 < period->repeats; i++) {
-        const size_t first = period->first + i * period->length;
-        const int64_t start_ns = collectives[first].start_ns;
-        const int64_t end_ns = clock_later(collectives[first + period->length].start_ns, start_ns);
-
-        iterations[i] = (struct iteration){{start_ns, end_ns}, first, period->length};
-    }
-    return period->repeats - 1;
-}
-
-static int64_t length_ns(const struct iteration *iteration)
-{
-    return clock_earlier(iteration->span.end_ns - iteration->span.start_ns, TRACE_LONGEST_NS);
-}
-
-static int compare_iterations(const void *a, const void *b)
-{
-    const struct iteration *left = a;
-    const struct iteration *right = b;
-
-    if (left->count != right->count)
-        return left->count < right->count ? -1 : 1;
-    return (length_ns(left) > length_ns(right)) - (length_ns(left) < length_ns(right));
-}
-
-/*
- * The median of those with the commonest count of collectives. A mean would be dragged down by the
- * first steps, in which the CPU runs ahead of the GPU, and up by the profiler's own pauses.
- */
-static const struct iteration *choose_typical(struct trace *trace, struct iteration *iterations,
-                                              size_t count)
-{
-    /* Of a normal distribution, in standard deviations. */
-    const double interquartile_range = 1.349;
-    const struct iteration *alike = iterations;
-    size_t alike_count = 0;
-
-    qsort(iterations, count, sizeof *iterations, compare_iterations);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && iterations[end].count == iterations[first].count)
-            end++;
-        if (end - first >= alike_count) {
-            alike = iterations + first;
-            alike_count = end - first;
-        }
-    }
-
-    const struct iteration *median = &alike[(alike_count - 1) / 2];
-    const int64_t spread_ns =
-        length_ns(&alike[alike_count - 1 - alike_count / 4]) - length_ns(&alike[alike_count / 4]);
-
-    trace->iteration_count = count;
-    trace->measured_ns = clock_later(length_ns(median), 1);
-    trace->jitter = fmin((double)spread_ns / (double)trace->measured_ns / interquartile_range, 1);
-    if (count > 1)
-        notes_add(trace->notes,
-                  "%s: folded %zu iterations into one of %s, the median of the %zu "
-                  "that have %zu collectives",
-                  trace->path, count, units_time(clock_seconds(trace->measured_ns)).text,
-                  alike_count, alike->count);
-    return median;
-}
-
-static int64_t since(int64_t origin_ns, int64_t time_ns)
-{
-    return clock_earlier(clock_later(time_ns - origin_ns, 0), TRACE_LONGEST_NS);
-}
-
-/* A step is marked on the CPU. Where the GPU runs behind, the same span starts later there. */
-static void keep_iteration(struct trace *trace, const struct iteration *iteration)
-{
-    int64_t first_ns = NEVER_NS;
-    int64_t last_ns = 0;
-
-    trace_keep(trace, iteration->first, iteration->count);
-    bound_hidden_waits(trace);
-    for (size_t i = 0; i < trace->collective_count; i++) {
-        first_ns = clock_earlier(first_ns, trace->collectives[i].start_ns);
-        last_ns = clock_later(last_ns, trace->collectives[i].end_ns);
-    }
-
-    const int64_t origin_ns = clock_earlier(
-        first_ns, clock_later(iteration->span.start_ns, last_ns - length_ns(iteration)));
-
-    trace->iteration_ns = clock_later(length_ns(iteration), since(origin_ns, last_ns));
-    for (size_t i = 0; i < trace->collective_count; i++) {
-        struct trace_collective *collective = &trace->collectives[i];
-
-        collective->start_ns = since(origin_ns, collective->start_ns);
-        collective->end_ns = since(origin_ns, collective->end_ns);
-        if (collective->awaited_ns != NEVER_NS)
-            collective->awaited_ns = since(origin_ns, collective->awaited_ns);
-    }
-}
-
-static bool fold(struct kineto *kineto)
-{
-    struct trace *trace = kineto->trace;
-    struct iteration *iterations =
-        calloc(kineto->steps.count + trace->collective_count + 1, sizeof *iterations);
-    struct trace_period period;
-    bool ok = iterations && trace_learn_shortest(trace, trace);
-    size_t count = ok ? list_steps(kineto, iterations) : 0;
-
-    if (ok && count == 0 && (ok = trace_find_period(trace, &period)))
-        count = list_repeats(kineto, &period, iterations);
-    if (ok)
-        keep_iteration(trace, choose_typical(trace, iterations, count));
-    free(iterations);
-    return ok;
-}
-
-static bool build_trace(struct kineto *kineto, struct error *error)
+static bool fill_rank(struct kineto *kineto, struct error *error)
 {
     tidy_spans(&kineto->compute);
     tidy_spans(&kineto->steps);
-    return kineto_join_calls(kineto, error) && add_collectives(kineto, error) &&
-           (kineto->calls.count == 0 || fold(kineto) || error_no_memory(error));
+    kineto->rank->timing = TIMING_KERNELS;
+    kineto->rank->whole = (struct trace_span){kineto->whole.start_ns, kineto->whole.end_ns, 0, 0};
+    if (kineto->rank->job_ranks > 0 && kineto->rank->number >= kineto->rank->job_ranks)
+        return error_set(error, "this is rank %u of a job with only %u", kineto->rank->number,
+                         kineto->rank->job_ranks);
+    return kineto_join_calls(kineto, error) && add_calls(kineto, error) &&
+           (list_steps(kineto) || error_no_memory(error));
 }
 
-static bool read_once(struct kineto *kineto, struct source *source, struct error *error)
+static enum trace_outcome read_once(struct kineto *kineto, struct source *source,
+                                    struct error *error)
 {
+    kineto->rank = trace_add_rank(kineto->trace, source->path, error);
+    if (!kineto->rank)
+        return TRACE_FAILED;
+
     const bool ok = kineto_parse(kineto, source, error) &&
-                    (build_trace(kineto, error) || error_wrap(error, "%s: ", source->path));
+                    (fill_rank(kineto, error) || error_wrap(error, "%s: ", source->path));
 
     free(kineto->calls.items);
     free(kineto->kernels.items);
     free(kineto->compute.items);
     free(kineto->steps.items);
     free(kineto->launches);
-    return ok;
+    free(kineto->splits.items);
+    free(kineto->numbers.items);
+    kineto_clear_groups(kineto);
+    /* A profiler writes the job's size first, so a file that has it was cut off, and is no stray.
+     */
+    if (!ok && !kineto->is_trace && kineto->rank->job_ranks == 0 &&
+        kineto->rank->gpus_per_host == 0)
+        return TRACE_NOT_OURS;
+    return trace_outcome_of(ok, kineto->rank);
 }
 
-static bool read_mended(struct trace *trace, const char *path, struct error *error)
+static enum trace_outcome read_mended(struct trace *trace, const char *path, struct error *error)
 {
     struct json_mender mender = {0};
+    struct kineto kineto = {.trace = trace, .stream.mender = &mender};
     struct source source;
 
     if (!source_open(&source, path, error))
-        return false;
+        return TRACE_FAILED;
 
-    const bool ok = read_once(&(struct kineto){.trace = trace, .mender = &mender}, &source, error);
+    const enum trace_outcome outcome = read_once(&kineto, &source, error);
 
     source_close(&source);
-    if (ok)
-        notes_add(trace->notes, "%s: mended %zu characters and numbers that JSON does not allow",
-                  path, mender.mended_count);
-    return ok;
+    if (outcome >= TRACE_NO_CALLS)
+        notes_add(&kineto.rank->notes,
+                  "%s: mended %zu characters and numbers that JSON does not allow", path,
+                  mender.mended_count);
+    return outcome;
 }
 
 /* Mending would slow every import, so only a file that needs it, and is no pipe, is read again. */
-static bool read_kineto(struct trace *trace, struct source *source, struct error *error)
+static enum trace_outcome read_kineto(struct trace *trace, struct source *source,
+                                      struct error *error)
 {
-    const struct trace unread = *trace;
     struct kineto kineto = {.trace = trace};
+    const enum trace_outcome outcome = read_once(&kineto, source, error);
     struct stat status;
 
-    if (read_once(&kineto, source, error))
-        return true;
-    if (!kineto.is_malformed || stat(source->path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    trace_clear(trace);
-    *trace = unread;
+    if (!kineto.stream.is_malformed || stat(source->path, &status) != 0 || !S_ISREG(status.st_mode))
+        return outcome;
+    rank_clear(&trace->ranks[--trace->traced_count]);
     return read_mended(trace, source->path, error);
 }
 
-const struct trace_format kineto_trace = {"PyTorch profiler trace", recognise_kineto, read_kineto};
+const struct trace_format kineto_trace = {"PyTorch profiler trace", "", false, recognise_kineto,
+                                          read_kineto};

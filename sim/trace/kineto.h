@@ -1,15 +1,19 @@
 /*
  * The parts of the reader of PyTorch profiler (Kineto) traces, in the order that they work:
  * kineto_json.c streams the file, kineto_events.c keeps the few events that matter, kineto_calls.c
- * joins the up to four events of each collective, and kineto.c lays out an iteration.
+ * joins the up to four events of each collective, and kineto.c makes the rank's calls of those.
+ * kineto_groups.c and kineto_omissions.c serve them.
  */
 #pragma once
 
-#include "sim/trace/json_mend.h"
+#include "sim/trace/json_stream.h"
 #include "sim/trace/trace.h"
 
 /* Long enough to tell names apart; a kernel's goes on with its arguments. */
 #define KINETO_TEXT_BYTES 64
+
+/* Holds the 30 numbers to which the profiler cuts a list. */
+#define KINETO_LIST_BYTES 400
 
 /* One entry of traceEvents. A number that is absent is -1, and a text "". */
 struct kineto_event {
@@ -22,8 +26,10 @@ struct kineto_event {
     int64_t group_size;
     int64_t group_first;
     int64_t group_stride;
-    int64_t destination;
+    int64_t peer;
     double input_elements[2]; /* of the first two inputs, from their dimensions */
+    double all_input_elements;
+    bool input_types_differ;
     char name[KINETO_TEXT_BYTES];
     char category[KINETO_TEXT_BYTES];
     char collective[KINETO_TEXT_BYTES];
@@ -31,7 +37,9 @@ struct kineto_event {
     char input_type[KINETO_TEXT_BYTES]; /* of the first input */
     char group_name[KINETO_TEXT_BYTES];
     char group_description[KINETO_TEXT_BYTES];
-    char group_ranks[KINETO_TEXT_BYTES];
+    char xla_operation[KINETO_TEXT_BYTES];
+    char group_ranks[KINETO_LIST_BYTES];
+    char input_splits[KINETO_LIST_BYTES];
 };
 
 /* What an event says that it does: a kind of collective, or one of these. */
@@ -46,12 +54,18 @@ enum kineto_role {
 struct kineto_call {
     int role;
     bool is_sized;
-    bool has_group; /* its group is the trace's word, not a guess */
+    bool has_group;       /* its group is the trace's word, not a guess */
+    bool is_group_placed; /* its event gave the group's first rank and stride */
+    bool is_coalesced;    /* it is of several tensors */
+    bool has_cut_splits;
     bool has_kernel;
+    bool serves_batch; /* its kernel does the work of calls before it */
     uint64_t input_bytes;
     struct trace_group group;
-    int64_t distance;    /* from a send to its peer, in places of the group; 0 where unknown */
-    int64_t destination; /* that peer's rank in the job, or -1 */
+    int64_t places[2];  /* of this rank and of its peer, in the group; -1 where unknown */
+    int64_t peer;       /* the peer's rank in the job, or -1 */
+    size_t first_split; /* an all-to-all's, in the file's `splits` */
+    size_t split_count;
     int64_t thread;
     int64_t issued_ns;
     int64_t returned_ns;
@@ -86,10 +100,26 @@ struct kineto_launch {
     uint32_t thread;
 };
 
+enum kineto_omission {
+    OMITTED_DEEP_EP,
+    OMITTED_OTHER_LIBRARY,
+    OMITTED_XLA,
+    OMITTED_UNNAMED,
+    OMITTED_UNSIZED,
+    OMITTED_KIND,
+    OMISSIONS,
+};
+
+struct kineto_tally {
+    size_t count;
+    int64_t ns;
+};
+
 struct kineto {
     struct trace *trace;
-    struct json_mender *mender;  /* or NULL, to take the JSON as it is */
-    bool is_malformed;           /* parsing failed on the JSON itself */
+    struct trace_rank *rank;
+    struct json_stream stream;
+    bool is_trace;               /* the file has traceEvents, or an event with a time */
     struct kineto_calls calls;   /* from the CPU */
     struct kineto_calls kernels; /* NCCL's */
     struct kineto_spans compute; /* all other kernels */
@@ -98,12 +128,18 @@ struct kineto {
     size_t launch_count;
     size_t launch_capacity;
     struct kineto_span whole; /* zero until the first event */
+    struct map lists;         /* from a group's key to its struct rank_list */
+    struct map group_numbers; /* to an index into the trace's groups, plus 1 */
+    struct rank_list splits;  /* the rows that all-to-alls send to each place */
+    struct rank_list numbers; /* scratch */
+    struct kineto_tally omitted[OMISSIONS];
 };
 
-/* Passes each event to kineto_take_event(), and sets the trace's ranks and GPUs. */
+/* Passes each event to kineto_take_event(), and sets the rank's number and its job's size. */
 bool kineto_parse(struct kineto *kineto, struct source *source, struct error *error);
 
-/* The caller adds the place to errors. */
+/* For the rest, the caller adds the place to errors. */
+
 bool kineto_take_event(struct kineto *kineto, const struct kineto_event *event,
                        struct error *error);
 bool kineto_add_call(struct kineto_calls *calls, const struct kineto_call *call,
@@ -111,3 +147,22 @@ bool kineto_add_call(struct kineto_calls *calls, const struct kineto_call *call,
 
 /* Leaves in `calls` each collective once, in the order issued, with its kernel's times. */
 bool kineto_join_calls(struct kineto *kineto, struct error *error);
+
+uint64_t kineto_group_key(const char *name, size_t length);
+
+/* Keeps the list as the group's if it is the longest yet. It is left empty. */
+bool kineto_list_group(struct kineto *kineto, uint64_t key, struct rank_list *ranks,
+                       struct error *error);
+bool kineto_read_group(struct kineto *kineto, const struct kineto_event *event,
+                       struct kineto_call *call, struct error *error);
+
+/* The call's group among the trace's, once the whole file is read. */
+bool kineto_find_group(struct kineto *kineto, const struct kineto_call *call, uint32_t *index,
+                       struct error *error);
+void kineto_clear_groups(struct kineto *kineto);
+
+void kineto_omit(struct kineto *kineto, enum kineto_omission omission, int64_t ns);
+
+/* Omits a kernel that is not NCCL's, if it communicates. */
+void kineto_check_kernel(struct kineto *kineto, const struct kineto_event *event);
+void kineto_say_omissions(const struct kineto *kineto);

@@ -51,16 +51,24 @@ static void learn(struct kineto_call *call, const struct kineto_call *other)
 {
     if (call->role == KINETO_WRAPPER)
         call->role = other->role;
-    if (!call->is_sized) {
+    /* Some releases record a coalesced call by its first tensor, and annotate it with all. */
+    if (!call->is_sized || (other->is_coalesced && other->input_bytes > call->input_bytes)) {
         call->is_sized = other->is_sized;
         call->input_bytes = other->input_bytes;
     }
     if (!call->has_group && other->has_group) {
         call->has_group = true;
+        call->is_group_placed = other->is_group_placed;
         call->group = other->group;
+        call->has_cut_splits = other->has_cut_splits;
+        call->first_split = other->first_split;
+        call->split_count = other->split_count;
     }
-    call->distance = call->distance != 0 ? call->distance : other->distance;
-    call->destination = call->destination >= 0 ? call->destination : other->destination;
+    if (call->places[0] < 0) {
+        call->places[0] = other->places[0];
+        call->places[1] = other->places[1];
+    }
+    call->peer = call->peer >= 0 ? call->peer : other->peer;
 }
 
 static bool is_inside(const struct kineto_call *inner, const struct kineto_call *outer)
@@ -131,6 +139,7 @@ static void share_with_batch(const struct kineto_calls *calls, struct kineto_cal
             last->issued_ns - call->returned_ns > longest_batch_ns)
             break;
         give_kernel(call, kernel);
+        last->serves_batch = true;
     }
 }
 
@@ -219,7 +228,6 @@ bool kineto_join_calls(struct kineto *kineto, struct error *error)
 {
     struct kineto_calls *kernels = &kineto->kernels;
     const size_t kernel_count = kernels->count;
-    size_t unnamed = 0;
 
     merge_nested(&kineto->calls);
     if (!match_kernels(kineto))
@@ -228,14 +236,9 @@ bool kineto_join_calls(struct kineto *kineto, struct error *error)
     if (kernel_count > 0 && kernels->count == kernel_count)
         match_in_order(&kineto->calls, kernels);
     for (size_t i = 0; i < kernels->count; i++) {
-        unnamed += kernels->items[i].role == KINETO_UNNAMED;
         if (!kineto_add_call(&kineto->calls, &kernels->items[i], error))
             return false;
     }
     sort(&kineto->calls, compare_times);
-    if (unnamed > 0)
-        notes_add(kineto->trace->notes,
-                  "%s: dropped %zu NCCL kernels that have no size and no recorded call",
-                  kineto->trace->path, unnamed);
     return true;
 }

@@ -1,6 +1,4 @@
 #include "common/base/array.h"
-#include "common/base/name.h"
-#include "common/base/random.h"
 #include "sim/trace/kineto.h"
 
 #include <ctype.h>
@@ -84,67 +82,73 @@ static void read_size(const struct kineto_event *event, struct kineto_call *call
 {
     const bool is_counted = event->input_count >= 0;
     const unsigned bytes = element_bytes(is_counted ? event->element_type : event->input_type);
-    const double elements = is_counted ? (double)event->input_count : event->input_elements[0];
+    double elements = event->input_elements[0];
 
-    call->is_sized = bytes > 0 && elements * bytes <= TRACE_MOST_BYTES;
+    call->is_coalesced = strstr(event->name, "coalesced") || strstr(event->collective, "coalesced");
+    if (is_counted)
+        elements = (double)event->input_count;
+    else if (call->is_coalesced ||
+             (strstr(event->name, "all_to_all") && !event->input_types_differ))
+        elements = event->all_input_elements;
+    call->is_sized = bytes > 0 && elements * bytes <= TRACE_MAX_BYTES;
     call->input_bytes = call->is_sized ? (uint64_t)(elements * bytes) : 0;
 }
 
-static void read_group(const struct kineto_event *event, struct kineto_call *call)
-{
-    struct trace_group *group = &call->group;
-
-    call->has_group = event->group_size > 0 && event->group_size <= TRACE_MOST_RANKS;
-    if (!call->has_group)
-        return;
-    group->size = (uint32_t)event->group_size;
-    if (event->group_first >= 0 && event->group_first < TRACE_MOST_RANKS &&
-        event->group_stride > 0 && event->group_stride < TRACE_MOST_RANKS) {
-        group->first = (uint32_t)event->group_first;
-        group->stride = (uint32_t)event->group_stride;
-    } else {
-        trace_parse_ranks(event->group_ranks, group);
-    }
-    for (const char *letter = event->group_name; *letter; letter++)
-        group->key = random_mix(group->key, (unsigned char)*letter);
-    if (strcmp(event->group_description, "undefined") != 0)
-        snprintf(group->name, sizeof group->name, "%.*s", (int)sizeof group->name - 1,
-                 event->group_description);
-    name_make_printable(group->name);
-}
-
-/* From an annotation such as "nccl:send 2->3". */
-static int64_t distance_of(const char *name)
+/* From an annotation such as "nccl:send 2->3" or "nccl:recv 3<-2". */
+static void read_places(const char *name, struct kineto_call *call)
 {
     char *arrow;
-    const unsigned long from = strtoul(strchrnul(name, ' '), &arrow, 10);
-    const unsigned long to = starts_with(arrow, "->") ? strtoul(arrow + 2, NULL, 10) : from;
+    const unsigned long own = strtoul(strchrnul(name, ' '), &arrow, 10);
+    const bool has_arrow = starts_with(arrow, "->") || starts_with(arrow, "<-");
+    const unsigned long peer = has_arrow ? strtoul(arrow + 2, NULL, 10) : TRACE_MAX_RANKS;
+    const bool is_known = own < TRACE_MAX_RANKS && peer < TRACE_MAX_RANKS;
 
-    return from < TRACE_MOST_RANKS && to < TRACE_MOST_RANKS ? (int64_t)to - (int64_t)from : 0;
+    call->places[0] = is_known ? (int64_t)own : -1;
+    call->places[1] = is_known ? (int64_t)peer : -1;
 }
 
-static struct kineto_call call_of(const struct kineto_event *event, int role)
+/* A list that the profiler has cut short is of no use. */
+static bool read_splits(struct kineto *kineto, const struct kineto_event *event,
+                        struct kineto_call *call, struct error *error)
 {
-    struct kineto_call call = {.role = role,
-                               .group = {.stride = 1},
-                               .distance = distance_of(event->name),
-                               .destination = event->destination,
-                               .thread = event->thread,
-                               .issued_ns = event->start_ns,
-                               .returned_ns = event->start_ns + event->duration_ns,
-                               .external_ids = {event->external_id, event->external_id},
-                               .correlation = event->correlation};
+    const struct rank_list *rows = &kineto->numbers;
 
-    read_size(event, &call);
-    read_group(event, &call);
-    return call;
+    if (!rank_list_parse(&kineto->numbers, event->input_splits, error))
+        return false;
+    call->has_cut_splits = rows->count > 0 && rows->count != call->group.size;
+    if (rows->count != call->group.size)
+        return true;
+    call->first_split = kineto->splits.count;
+    call->split_count = rows->count;
+    for (size_t i = 0; i < rows->count; i++) {
+        if (!rank_list_add(&kineto->splits, rows->items[i], error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_call(struct kineto *kineto, const struct kineto_event *event, int role,
+                      struct kineto_call *call, struct error *error)
+{
+    *call = (struct kineto_call){.role = role,
+                                 .group = {.stride = 1},
+                                 .peer = event->peer,
+                                 .thread = event->thread,
+                                 .issued_ns = event->start_ns,
+                                 .returned_ns = event->start_ns + event->duration_ns,
+                                 .external_ids = {event->external_id, event->external_id},
+                                 .correlation = event->correlation};
+    read_places(event->name, call);
+    read_size(event, call);
+    return kineto_read_group(kineto, event, call, error) &&
+           (role != COLLECTIVE_ALLTOALL || read_splits(kineto, event, call, error));
 }
 
 bool kineto_add_call(struct kineto_calls *calls, const struct kineto_call *call,
                      struct error *error)
 {
-    if (calls->count == TRACE_MOST_COLLECTIVES)
-        return error_set(error, "too many collectives; the limit is %d", TRACE_MOST_COLLECTIVES);
+    if (calls->count == TRACE_MAX_COLLECTIVES)
+        return error_set(error, "too many collectives; the limit is %d", TRACE_MAX_COLLECTIVES);
     if (!ARRAY_RESERVE(calls->items, calls->capacity, calls->count + 1))
         return error_no_memory(error);
     calls->items[calls->count++] = *call;
@@ -167,13 +171,19 @@ static bool take_kernel(struct kineto *kineto, const struct kineto_event *event,
 {
     const char *name = event->name + (starts_with(event->name, "void ") ? 5 : 0);
     int role = KINETO_UNNAMED;
+    struct kineto_call kernel;
 
-    if (!starts_with(name, "nccl") && !starts_with(name, "rccl"))
+    if (!starts_with(name, "nccl") && !starts_with(name, "rccl")) {
+        kineto_check_kernel(kineto, event);
         return add_span(&kineto->compute, event, error);
+    }
+    if (event->xla_operation[0]) {
+        kineto_omit(kineto, OMITTED_XLA, event->duration_ns);
+        return true;
+    }
     find_role(event->collective, &role);
-
-    struct kineto_call kernel = call_of(event, role);
-
+    if (!read_call(kineto, event, role, &kernel, error))
+        return false;
     kernel.has_kernel = true;
     kernel.stream = event->thread;
     kernel.start_ns = kernel.issued_ns;
@@ -196,10 +206,12 @@ static bool take_wrapper(struct kineto *kineto, const struct kineto_event *event
                          struct error *error)
 {
     const double size = event->input_elements[0] / fmax(event->input_elements[1], 1);
-    struct kineto_call call = call_of(event, KINETO_WRAPPER);
+    struct kineto_call call;
 
-    if (!(size >= 2 && size <= TRACE_MOST_RANKS))
+    if (!(size >= 2 && size <= TRACE_MAX_RANKS))
         return true;
+    if (!read_call(kineto, event, KINETO_WRAPPER, &call, error))
+        return false;
     call.is_sized = false;
     call.group.size = (uint32_t)size;
     return kineto_add_call(&kineto->calls, &call, error);
@@ -221,9 +233,10 @@ static bool take_cpu_event(struct kineto *kineto, const struct kineto_event *eve
         !find_role(is_annotation ? event->name : event->collective, &role))
         return true;
 
-    const struct kineto_call call = call_of(event, role);
+    struct kineto_call call;
 
-    return kineto_add_call(&kineto->calls, &call, error);
+    return read_call(kineto, event, role, &call, error) &&
+           kineto_add_call(&kineto->calls, &call, error);
 }
 
 bool kineto_take_event(struct kineto *kineto, const struct kineto_event *event, struct error *error)
@@ -237,7 +250,11 @@ bool kineto_take_event(struct kineto *kineto, const struct kineto_event *event, 
     whole->start_ns =
         whole->end_ns ? clock_earlier(whole->start_ns, event->start_ns) : event->start_ns;
     whole->end_ns = clock_later(whole->end_ns, event->start_ns + event->duration_ns);
-    if (strcasecmp(event->category, "kernel") == 0)
+    kineto->is_trace = true;
+    /* Other profilers give a kernel no category. */
+    if (strcasecmp(event->category, "kernel") == 0 ||
+        (event->category[0] == '\0' && starts_with(event->name, "nccl") &&
+         strstr(event->name, "Kernel")))
         return take_kernel(kineto, event, error);
     return take_cpu_event(kineto, event, error);
 }

@@ -2,11 +2,9 @@
 #include "sim/trace/kineto.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <yajl/yajl_parse.h>
 
 /* The deepest that the profiler writes is 7. */
 #define MOST_DEPTH 64
@@ -21,8 +19,20 @@ enum section {
     SECTION_DEVICES
 };
 
+/* Of an entry of distributedInfo's pg_config. */
+enum config_member {
+    CONFIG_OTHER,
+    CONFIG_NAME,
+    CONFIG_RANKS
+};
+
+/* That inside such an entry. */
+#define CONFIG_DEPTH 4
+
 enum field_type {
     FIELD_TEXT,
+    FIELD_LIST,
+    FIELD_TYPES,
     FIELD_NUMBER,
     FIELD_TIME,
     FIELD_DIMENSIONS,
@@ -52,18 +62,21 @@ static const struct field argument_fields[] = {
     FIELD("External id", FIELD_NUMBER, external_id),
     FIELD("correlation", FIELD_NUMBER, correlation),
     FIELD("Input Dims", FIELD_DIMENSIONS, input_elements),
-    FIELD("Input type", FIELD_TEXT, input_type),
+    FIELD("Input type", FIELD_TYPES, input_type),
     FIELD("Collective name", FIELD_TEXT, collective),
     FIELD("dtype", FIELD_TEXT, element_type),
     FIELD("In msg nelems", FIELD_NUMBER, input_count),
     FIELD("Group size", FIELD_NUMBER, group_size),
     FIELD("Global rank start", FIELD_NUMBER, group_first),
     FIELD("Global rank stride", FIELD_NUMBER, group_stride),
-    FIELD("Dst Rank", FIELD_NUMBER, destination),
+    FIELD("Dst Rank", FIELD_NUMBER, peer),
+    FIELD("Src Rank", FIELD_NUMBER, peer),
+    FIELD("In split size", FIELD_LIST, input_splits),
+    FIELD("hlo_op", FIELD_TEXT, xla_operation),
     FIELD("Process Group Name", FIELD_TEXT, group_name),
     FIELD("Process Group ID", FIELD_TEXT, group_name),
     FIELD("Process Group Description", FIELD_TEXT, group_description),
-    FIELD("Process Group Ranks", FIELD_TEXT, group_ranks),
+    FIELD("Process Group Ranks", FIELD_LIST, group_ranks),
 };
 
 struct parser {
@@ -72,8 +85,10 @@ struct parser {
     int depth;       /* of open objects and arrays */
     int event_depth; /* that inside an event: 3, or 2 where the file is a bare array of them */
     enum section section;
-    bool has_events;
     uint32_t *job_number; /* what the next value of distributedInfo sets */
+    enum config_member config_member;
+    uint64_t config_key;
+    struct rank_list config_ranks;
     struct kineto_event event;
     bool is_in_arguments;
     const struct field *field; /* what the next value of the event sets */
@@ -100,8 +115,10 @@ static const struct field *find_field(const struct field *fields, size_t count,
 static int on_key(void *context, const unsigned char *key, size_t length)
 {
     struct parser *parser = context;
-    struct trace *trace = parser->kineto->trace;
+    struct trace_rank *rank = parser->kineto->rank;
 
+    parser->kineto->stream.has_advanced = true;
+    parser->config_member = CONFIG_OTHER;
     parser->field = NULL;
     parser->job_number = NULL;
     if (parser->depth == 1) {
@@ -109,10 +126,15 @@ static int on_key(void *context, const unsigned char *key, size_t length)
                           : is_key(key, length, "distributedInfo")  ? SECTION_JOB
                           : is_key(key, length, "deviceProperties") ? SECTION_DEVICES
                                                                     : SECTION_OTHER;
+        parser->kineto->is_trace = parser->kineto->is_trace || parser->section == SECTION_EVENTS;
     } else if (parser->section == SECTION_JOB && parser->depth == 2) {
-        parser->job_number = is_key(key, length, "rank")         ? &trace->rank
-                             : is_key(key, length, "world_size") ? &trace->rank_count
+        parser->job_number = is_key(key, length, "rank")         ? &rank->number
+                             : is_key(key, length, "world_size") ? &rank->job_ranks
                                                                  : NULL;
+    } else if (parser->section == SECTION_JOB && parser->depth == CONFIG_DEPTH) {
+        parser->config_member = is_key(key, length, "pg_name") ? CONFIG_NAME
+                                : is_key(key, length, "ranks") ? CONFIG_RANKS
+                                                               : CONFIG_OTHER;
     } else if (parser->section == SECTION_EVENTS && parser->depth == parser->event_depth) {
         parser->field = find_field(event_fields, COUNT_OF(event_fields), key, length);
         parser->is_in_arguments = parser->field && parser->field->type == FIELD_ARGUMENTS;
@@ -162,34 +184,72 @@ static int64_t parse_time(const char *text, size_t length)
     return exact_ns >= 0 && exact_ns < LATEST_NS ? llround(exact_ns) : -1;
 }
 
+static bool take_job_value(struct parser *parser, const char *text, size_t length)
+{
+    const int64_t number = parse_number(text, length);
+    uint32_t *job_number = parser->job_number;
+
+    parser->job_number = NULL;
+    if (parser->config_member == CONFIG_NAME) {
+        parser->config_key = kineto_group_key(text, length);
+        return true;
+    }
+    if (!job_number && parser->config_member != CONFIG_RANKS)
+        return true;
+    if (number > TRACE_MAX_RANKS)
+        return error_set(parser->error, "too many ranks; the limit is %d", TRACE_MAX_RANKS);
+    if (job_number)
+        *job_number = number > 0 ? (uint32_t)number : 0;
+    return job_number || rank_list_add(&parser->config_ranks, (uint32_t)number, parser->error);
+}
+
+static void copy_text(char *member, size_t member_bytes, const char *text, size_t length)
+{
+    *(char *)mempcpy(member, text, length < member_bytes ? length : member_bytes - 1) = '\0';
+}
+
+static void take_type(struct kineto_event *event, const char *text, size_t length)
+{
+    if (event->input_type[0] == '\0')
+        copy_text(event->input_type, sizeof event->input_type, text, length);
+    else if (!is_key((const unsigned char *)text, length, event->input_type))
+        event->input_types_differ = true;
+}
+
 static int on_value(void *context, const char *text, size_t length)
 {
     struct parser *parser = context;
 
-    if (parser->job_number) {
-        const int64_t number = parse_number(text, length);
-
-        *parser->job_number = number > 0 ? (uint32_t)number : 0;
-        parser->job_number = NULL;
-        return number <= TRACE_MOST_RANKS ||
-               error_set(parser->error, "too many ranks; the limit is %d", TRACE_MOST_RANKS);
-    }
+    parser->kineto->stream.has_advanced = true;
+    if (parser->section == SECTION_JOB)
+        return take_job_value(parser, text, length);
     if (!parser->field)
         return true;
 
     void *member = (char *)&parser->event + parser->field->offset;
 
-    if (parser->field->type == FIELD_DIMENSIONS) {
+    switch (parser->field->type) {
+    case FIELD_DIMENSIONS:
         parser->elements *= fmax((double)parse_number(text, length), 0);
         return true;
-    }
-    if (parser->field->type == FIELD_TIME)
+    case FIELD_TYPES:
+        take_type(&parser->event, text, length);
+        return true;
+    case FIELD_TIME:
         *(int64_t *)member = parse_time(text, length);
-    else if (parser->field->type == FIELD_NUMBER)
+        break;
+    case FIELD_NUMBER:
         *(int64_t *)member = parse_number(text, length);
-    else if (parser->field->type == FIELD_TEXT)
-        *(char *)mempcpy(member, text,
-                         length < KINETO_TEXT_BYTES ? length : KINETO_TEXT_BYTES - 1) = '\0';
+        break;
+    case FIELD_TEXT:
+        copy_text(member, KINETO_TEXT_BYTES, text, length);
+        break;
+    case FIELD_LIST:
+        copy_text(member, KINETO_LIST_BYTES, text, length);
+        break;
+    case FIELD_ARGUMENTS:
+        break;
+    }
     parser->field = NULL;
     return true;
 }
@@ -201,6 +261,7 @@ static int on_string(void *context, const unsigned char *text, size_t length)
 
 static int descend(struct parser *parser)
 {
+    parser->kineto->stream.has_advanced = true;
     return ++parser->depth <= MOST_DEPTH ||
            error_set(parser->error, "nested over %d levels deep", MOST_DEPTH);
 }
@@ -211,12 +272,14 @@ static void start_event(struct parser *parser)
 
     /* Field by field: clearing the texts whole, for millions of events, would show. */
     event->start_ns = event->duration_ns = event->thread = event->correlation = -1;
-    event->external_id = event->input_count = event->destination = -1;
+    event->external_id = event->input_count = event->peer = -1;
     event->group_size = event->group_first = event->group_stride = -1;
-    event->input_elements[0] = event->input_elements[1] = 0;
+    event->input_elements[0] = event->input_elements[1] = event->all_input_elements = 0;
+    event->input_types_differ = false;
     event->name[0] = event->category[0] = event->collective[0] = '\0';
-    event->element_type[0] = event->input_type[0] = '\0';
+    event->element_type[0] = event->input_type[0] = event->xla_operation[0] = '\0';
     event->group_name[0] = event->group_description[0] = event->group_ranks[0] = '\0';
+    event->input_splits[0] = '\0';
     parser->input = 0;
 }
 
@@ -228,7 +291,7 @@ static int on_object_start(void *context)
     if (parser->section == SECTION_EVENTS && parser->depth == parser->event_depth - 1)
         start_event(parser);
     if (parser->section == SECTION_DEVICES && parser->depth == 2)
-        parser->kineto->trace->gpus_per_host++;
+        parser->kineto->rank->gpus_per_host++;
     return descend(parser);
 }
 
@@ -237,6 +300,10 @@ static int on_object_end(void *context)
     struct parser *parser = context;
 
     parser->field = NULL;
+    if (parser->section == SECTION_JOB && parser->depth == CONFIG_DEPTH &&
+        !kineto_list_group(parser->kineto, parser->config_key, &parser->config_ranks,
+                           parser->error))
+        return false;
     if (parser->depth-- != parser->event_depth || parser->section != SECTION_EVENTS)
         return true;
     parser->is_in_arguments = false;
@@ -251,7 +318,6 @@ static int on_array_start(void *context)
         parser->section = SECTION_EVENTS;
         parser->event_depth = 2;
     }
-    parser->has_events = parser->has_events || parser->section == SECTION_EVENTS;
     parser->elements = 1;
     return descend(parser);
 }
@@ -266,56 +332,10 @@ static int on_array_end(void *context)
         return true;
     if (parser->input < COUNT_OF(parser->event.input_elements))
         parser->event.input_elements[parser->input] += parser->elements;
+    parser->event.all_input_elements += parser->elements;
     parser->elements = 0;
     parser->input += level == 2;
     return true;
-}
-
-static size_t count_lines(const char *bytes, size_t count)
-{
-    size_t lines = 0;
-
-    for (const char *end = bytes + count; (bytes = memchr(bytes, '\n', (size_t)(end - bytes)));
-         bytes++)
-        lines++;
-    return lines;
-}
-
-static bool explain(yajl_handle handle, struct error *error)
-{
-    unsigned char *text = yajl_get_error(handle, 0, NULL, 0);
-    const char *cause = text ? (const char *)text : "";
-
-    error_format(error, "not JSON: %.*s", (int)strcspn(cause, "\n"), cause);
-    yajl_free_error(handle, text);
-    return false;
-}
-
-static bool feed(yajl_handle handle, struct kineto *kineto, struct source *source,
-                 struct error *error)
-{
-    size_t line = 1;
-    bool ok = true;
-
-    while (ok && source->byte_count > 0) {
-        const size_t ready = kineto->mender
-                                 ? json_mend(kineto->mender, source->bytes, source->byte_count)
-                                 : source->byte_count;
-        const yajl_status status = yajl_parse(handle, (const unsigned char *)source->bytes, ready);
-        const size_t consumed = yajl_get_bytes_consumed(handle);
-        const size_t used = status != yajl_status_ok && consumed < ready ? consumed : ready;
-
-        kineto->is_malformed = status == yajl_status_error;
-        ok = status == yajl_status_ok || (status == yajl_status_error && explain(handle, error));
-        line += count_lines(source->bytes, used);
-        source_skip(source, used);
-        if (ok && !source_want(source, JSON_MEND_LEAST_BYTES, error))
-            return false;
-    }
-    if (ok && yajl_complete_parse(handle) != yajl_status_ok)
-        ok = error_set(error, "the JSON is cut off; was the profiler still writing?");
-    return ok ||
-           error_wrap(error, "%s:%zu: byte %" PRIu64 ": ", source->path, line, source->offset);
 }
 
 bool kineto_parse(struct kineto *kineto, struct source *source, struct error *error)
@@ -328,18 +348,16 @@ bool kineto_parse(struct kineto *kineto, struct source *source, struct error *er
                                              .yajl_start_array = on_array_start,
                                              .yajl_end_array = on_array_end};
     struct parser parser = {.kineto = kineto, .error = error, .event_depth = 3};
-    yajl_handle handle = yajl_alloc(&callbacks, NULL, &parser);
 
-    if (!handle)
-        return error_no_memory(error);
-    /* The profiler copies names as they are, UTF-8 or not. */
-    yajl_config(handle, yajl_dont_validate_strings, 1);
+    kineto->stream.callbacks = &callbacks;
+    kineto->stream.context = &parser;
 
-    const bool ok = feed(handle, kineto, source, error);
+    const bool ok = json_stream_read(&kineto->stream, source, error);
 
-    yajl_free(handle);
+    kineto->stream.context = NULL;
+    free(parser.config_ranks.items);
     return ok &&
-           (parser.has_events ||
+           (kineto->is_trace ||
             error_set(error, "%s:1: JSON without traceEvents, so not a PyTorch profiler trace",
                       source->path));
 }

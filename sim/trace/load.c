@@ -1,4 +1,4 @@
-/* The table of trace formats, and folders with a file for each rank. */
+/* The table of trace formats, and folders with the files of a job's ranks. */
 #include "common/base/array.h"
 #include "common/input/foreign.h"
 #include "sim/trace/trace.h"
@@ -9,19 +9,35 @@
 #include <string.h>
 #include <sys/stat.h>
 
+/* Skipped files past so many are counted, not named. */
+#define MAX_NAMED_FILES 8
+
+/* The first that recognises a file gets it. */
+static const struct trace_format *const formats[] = {&inspector_trace, &kineto_trace, &aicb_trace,
+                                                     &nccl_log_trace, &chakra_trace};
+
+/* Of a folder that holds several formats, the one that tells the most is read. */
+static const struct trace_format *const preferred[] = {
+    &kineto_trace, &chakra_trace, &nccl_log_trace, &inspector_trace, &aicb_trace};
+
+struct file {
+    char *path;
+    const struct trace_format *format; /* or NULL */
+    bool is_done;
+};
+
 struct folder {
-    const char *path;
-    struct trace *trace; /* of the lowest rank so far */
-    struct notes notes;  /* of that rank's file */
+    struct trace *trace;
+    struct file *files;
     size_t file_count;
-    bool ranks_differ;
+    size_t read_count;
+    size_t skipped_count;
+    const char *advice; /* of a format whose files held no collectives */
+    const char *reason; /* why traffic that such a file shows was left out */
 };
 
 const struct trace_format *trace_format_of(const struct source *source)
 {
-    static const struct trace_format *const formats[] = {&kineto_trace, &aicb_trace,
-                                                         &nccl_log_trace, &chakra_trace};
-
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         if (formats[i]->recognises(source))
             return formats[i];
@@ -29,116 +45,177 @@ const struct trace_format *trace_format_of(const struct source *source)
     return NULL;
 }
 
+static bool find_format(struct source *source, const struct trace_format **format,
+                        struct error *error)
+{
+    *format = trace_format_of(source);
+    if (*format)
+        return true;
+    if (!source_look_further(source, error))
+        return false;
+    *format = trace_format_of(source);
+    return true;
+}
+
 bool trace_read(struct trace *trace, struct source *source, struct error *error)
 {
-    if (!foreign_check(source, error) ||
-        (!trace_format_of(source) && !source_look_further(source, error)))
+    if (!foreign_check(source, error) || !find_format(source, &trace->format, error))
         return false;
-
-    const struct trace_format *format = trace_format_of(source);
-
-    if (!format)
+    if (!trace->format)
         return foreign_refuse(source,
-                              "not a trace; give a PyTorch profiler or Chakra trace, an NCCL log "
-                              "or an AICB workload",
+                              "not a trace; give a PyTorch profiler or Chakra trace, an NCCL log, "
+                              "NCCL Inspector's output or an AICB workload",
                               error);
-    trace->format = format->name;
     trace->path = source->path;
     trace->least_ranks = 1;
-    return format->read(trace, source, error);
+    return trace->format->read(trace, source, error) >= TRACE_NO_CALLS &&
+           trace_finish(trace, error);
 }
 
-/* Keeps the lower rank of the two in the folder, and leaves the other in `trace` and `notes`. */
-static bool merge(struct folder *folder, struct trace *trace, struct notes *notes, const char *path,
-                  struct error *error)
+static void skip(struct folder *folder, struct file *file, const char *reason)
 {
-    struct trace *kept = folder->trace;
-    const bool is_first = folder->file_count++ == 0;
-
-    if (!is_first && kept->format != trace->format)
-        return error_set(error, "%s: a %s among files of another format; a folder holds one job",
-                         path, trace->format);
-    if (!is_first && kept->measured_ns > 0 && kept->rank_count != trace->rank_count)
-        return error_set(error, "%s: a job of %u ranks beside one of %u; a folder holds one job",
-                         path, trace->rank_count, kept->rank_count);
-    if (!is_first && memcmp(kept->counts, trace->counts, sizeof kept->counts) != 0)
-        folder->ranks_differ = true;
-    if (is_first || trace->rank < kept->rank) {
-        const struct trace other = *kept;
-        const struct notes other_notes = folder->notes;
-
-        *kept = *trace;
-        kept->notes = other.notes;
-        folder->notes = *notes;
-        *trace = other;
-        *notes = other_notes;
-    }
-    return trace_learn_shortest(kept, trace) || error_no_memory(error);
+    file->is_done = true;
+    if (folder->skipped_count++ < MAX_NAMED_FILES)
+        notes_add(folder->trace->notes, "%s: skipped, since %s", file->path, reason);
 }
 
-static bool add_file(struct folder *folder, const char *path, struct error *error)
+/* A file that cannot be opened may be a rank, so only an empty one is taken for a stray. */
+static bool classify(struct folder *folder, struct file *file, struct error *error)
 {
-    struct notes notes = {0};
-    struct trace trace = {.notes = &notes};
     struct source source;
     struct stat status;
 
-    if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size == 0))
+    if (stat(file->path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) {
+        skip(folder, file, path_is_folder(file->path) ? "it is a folder" : "it holds nothing");
         return true;
-    if (!source_open(&source, path, error))
+    }
+    if (!source_open(&source, file->path, error))
         return false;
 
-    const bool is_trace = trace_format_of(&source) != NULL;
-    const bool ok = !is_trace || (trace_read(&trace, &source, error) &&
-                                  merge(folder, &trace, &notes, path, error));
+    const bool ok = !foreign_check(&source, error) || find_format(&source, &file->format, error);
 
-    if (!is_trace)
-        notes_add(folder->trace->notes, "%s: not a trace, and ignored", path);
     source_close(&source);
-    trace_clear(&trace);
-    notes_clear(&notes);
+    if (ok && !file->format)
+        skip(folder, file, "it is not a trace");
     return ok;
 }
 
-static bool add_files(struct folder *folder, struct error *error)
+static bool read_file(struct folder *folder, struct file *file, struct error *error)
 {
-    struct dirent **entries;
-    const int count = scandir(folder->path, &entries, NULL, versionsort);
-    const char *slash = folder->path[strlen(folder->path) - 1] == '/' ? "" : "/";
+    struct trace *trace = folder->trace;
+    const size_t traced_count = trace->traced_count;
+    struct source source;
+
+    if (!source_open(&source, file->path, error))
+        return false;
+
+    const enum trace_outcome outcome = file->format->read(trace, &source, error);
+
+    source_close(&source);
+    file->is_done = true;
+    folder->read_count += outcome == TRACE_READ;
+    if (outcome == TRACE_FAILED || outcome == TRACE_READ)
+        return outcome == TRACE_READ;
+    if (trace->traced_count > traced_count) {
+        struct trace_rank *rank = &trace->ranks[--trace->traced_count];
+
+        for (size_t i = 0; folder->skipped_count < MAX_NAMED_FILES && i < rank->notes.count; i++)
+            notes_add(trace->notes, "%s", rank->notes.lines[i]);
+        folder->reason = folder->reason ? folder->reason : rank->advice;
+        rank_clear(rank);
+    }
+    if (outcome == TRACE_NO_CALLS)
+        folder->advice = file->format->advice;
+    skip(folder, file, outcome == TRACE_NO_CALLS ? "it holds no collectives" : "it is not a trace");
+    return true;
+}
+
+static bool read_format(struct folder *folder, const struct trace_format *format,
+                        struct error *error)
+{
+    const char *path = folder->trace->path;
+
+    trace_clear(folder->trace);
+    folder->trace->format = format;
+    folder->trace->path = path;
+    folder->trace->least_ranks = 1;
+    for (size_t i = 0; i < folder->file_count; i++) {
+        if (folder->files[i].format == format &&
+            !(format->is_whole_job && folder->read_count > 0) &&
+            !read_file(folder, &folder->files[i], error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_files(struct folder *folder, struct error *error)
+{
+    struct trace *trace = folder->trace;
     bool ok = true;
 
-    if (count < 0)
-        return error_set(error, "%s: cannot list: %s", folder->path, strerror(errno));
-    for (int i = 0; i < count; i++) {
-        char *path;
+    for (size_t i = 0; ok && i < folder->file_count; i++)
+        ok = classify(folder, &folder->files[i], error);
+    for (size_t i = 0; ok && folder->read_count == 0 && i < COUNT_OF(preferred); i++)
+        ok = read_format(folder, preferred[i], error);
+    if (!ok)
+        return false;
+    for (size_t i = 0; i < folder->file_count; i++) {
+        if (!folder->files[i].is_done)
+            skip(folder, &folder->files[i], "another file describes the job");
+    }
+    if (folder->skipped_count > MAX_NAMED_FILES)
+        notes_add(trace->notes, "%s: skipped %zu more files", trace->path,
+                  folder->skipped_count - MAX_NAMED_FILES);
+    if (folder->read_count == 0 && folder->reason)
+        return error_set(error, "%s: holds no collectives that can be simulated: %s", trace->path,
+                         folder->reason);
+    if (folder->read_count == 0)
+        return error_set(error, "%s: holds no traces with collectives%s", trace->path,
+                         folder->advice ? folder->advice : "");
+    if (!trace_finish(trace, error))
+        return false;
+    if (folder->read_count > 1)
+        notes_add(trace->notes, "%s: read %zu ranks from %zu files", trace->path,
+                  trace->traced_count, folder->read_count);
+    return true;
+}
 
-        if (asprintf(&path, "%s%s%s", folder->path, slash, entries[i]->d_name) < 0) {
-            ok = error_no_memory(error);
-        } else {
-            ok = ok && (entries[i]->d_name[0] == '.' || add_file(folder, path, error));
-            free(path);
-        }
+static int is_shown(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+static bool list_files(struct folder *folder, const char *path, struct error *error)
+{
+    struct dirent **entries;
+    const int count = scandir(path, &entries, is_shown, versionsort);
+    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+
+    if (count < 0)
+        return error_set(error, "%s: cannot list: %s", path, strerror(errno));
+    folder->files = array_create((size_t)count, sizeof *folder->files);
+    for (int i = 0; i < count; i++) {
+        char *name;
+
+        if (folder->files && asprintf(&name, "%s%s%s", path, slash, entries[i]->d_name) >= 0)
+            folder->files[folder->file_count++].path = name;
         free(entries[i]);
     }
     free(entries);
-    return ok && (folder->file_count > 0 || error_set(error, "%s: holds no traces", folder->path));
+    return folder->file_count == (size_t)count || error_no_memory(error);
 }
 
 static bool load_folder(struct trace *trace, const char *path, struct error *error)
 {
-    struct folder folder = {.path = path, .trace = trace};
-    const bool ok = add_files(&folder, error);
+    struct folder folder = {.trace = trace};
 
     trace->path = path;
-    for (size_t i = 0; i < folder.notes.count; i++)
-        notes_add(trace->notes, "%s", folder.notes.lines[i]);
-    notes_clear(&folder.notes);
-    if (folder.file_count < 2)
-        return ok;
-    if (trace->rank_count == 0 && folder.file_count % trace->least_ranks == 0)
-        trace->rank_count = (uint32_t)folder.file_count;
-    notes_add(trace->notes, "%s: read %zu files; rank %u stands for all%s", path, folder.file_count,
-              trace->rank, folder.ranks_differ ? ", though others run other collectives" : "");
+
+    const bool ok = list_files(&folder, path, error) && read_files(&folder, error);
+
+    for (size_t i = 0; i < folder.file_count; i++)
+        free(folder.files[i].path);
+    free(folder.files);
     return ok;
 }
 

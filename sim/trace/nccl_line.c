@@ -1,5 +1,8 @@
 #include "sim/trace/nccl_line.h"
 
+#include "common/base/random.h"
+#include "sim/trace/line_prefix.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,76 +57,122 @@ static bool number_before(const char *start, const char **end, const char *separ
     return true;
 }
 
-/* "HOST:PID:TID [DEVICE]", read backwards from the mark. */
-static void read_origin(const char *start, const char *mark, struct nccl_line *line)
+/* "HOST:PID:TID [DEVICE]", read backwards from the mark. Gives where it starts. */
+static const char *read_origin(const char *start, const char *mark, struct log_record *record)
 {
     const char *end = mark > start && mark[-1] == ']' ? mark - 1 : start;
     int64_t thread;
 
-    if (!number_before(start, &end, " [", &line->device) ||
-        !number_before(start, &end, ":", &thread) || !number_before(start, &end, ":", &line->pid))
-        return;
+    if (!number_before(start, &end, " [", &record->device) ||
+        !number_before(start, &end, ":", &thread) || !number_before(start, &end, ":", &record->pid))
+        return mark;
 
     const char *host = end;
 
-    while (host > start && end - host < (long)sizeof line->host - 1 &&
+    while (host > start && end - host < (long)sizeof record->host - 1 &&
            (isalnum((unsigned char)host[-1]) || strchr("._-", host[-1])))
         host--;
-    memcpy(line->host, host, (size_t)(end - host));
+    memcpy(record->host, host, (size_t)(end - host));
+    return host;
 }
 
 static void read_call(const char *message, size_t name_length, struct nccl_line *line)
 {
-    snprintf(line->operation, sizeof line->operation, "%.*s", (int)name_length, message);
+    struct log_record *record = &line->record;
+    const char *launch = message + name_length + strlen(": opCount");
+    char operation[24];
+
+    snprintf(operation, sizeof operation, "%.*s", (int)name_length, message);
+    record->operation = log_operation_of(operation);
+    record->launch = (int64_t)(strtoull(launch, NULL, 16) & INT64_MAX);
+    record->buffer = number_after(message, " sendbuff ");
+    record->peer = number_after(message, " root ");
+    record->size = number_after(message, " [nranks=");
     line->count = number_after(message, " count ");
     line->datatype = number_after(message, " datatype ");
-    line->root = number_after(message, " root ");
-    line->rank_count = number_after(message, " [nranks=");
 
     const char *bracket = strstr(message, " [nranks=");
     /* Before NCCL 2.4 there is no count of ranks. */
     const bool is_whole =
         bracket ? strchr(bracket, ']') != NULL : strstr(message, " stream") != NULL;
 
-    line->type = is_whole && line->count >= 0 && line->datatype >= 0 && line->communicator >= 0
-                     ? NCCL_LINE_CALL
-                     : NCCL_LINE_BROKEN;
+    line->is_broken = !is_whole || line->count < 0 || line->datatype < 0 || record->address < 0;
+}
+
+/* The communicators that one split makes differ in their colour. */
+static void read_id(const char *message, struct log_record *record)
+{
+    const char *colour = strstr(message, " color ");
+    const int64_t split =
+        clock_later(number_after(message, " splitCount "), number_after(message, " childCount "));
+
+    record->id = number_after(message, " commId ");
+    if (!colour)
+        return;
+    record->parent = number_after(message, " parent ");
+    record->id = (int64_t)(random_mix(random_mix((uint64_t)record->id, (uint64_t)split),
+                                      strtoull(colour + strlen(" color "), NULL, 10)) >>
+                           1);
 }
 
 static bool read_message(const char *message, struct nccl_line *line)
 {
     const size_t name_length = strcspn(message, ": ");
+    struct log_record *record = &line->record;
 
-    line->communicator = number_after(message, "comm ");
+    record->address = number_after(message, "comm ");
     if (strncmp(message + name_length, ": opCount", 9) == 0) {
         read_call(message, name_length, line);
         return true;
     }
-    if (line->communicator < 0 || strstr(message, "- Destroy") || strstr(message, "- Abort"))
-        return false;
-    line->rank = number_after(message, " rank ");
-    line->device = number_after(message, " cudaDev ");
-    line->local_ranks = number_after(message, " localRanks ");
-    line->type = line->local_ranks > 0 ? NCCL_LINE_LAYOUT : NCCL_LINE_INIT;
-    line->rank_count = number_after(message, line->local_ranks > 0 ? " nRanks " : " nranks ");
-    return line->rank_count > 0 && (line->local_ranks > 0 || line->device >= 0);
+    record->type =
+        strstr(message, "- Destroy") || strstr(message, "- Abort") ? RECORD_END : RECORD_INIT;
+    record->place = number_after(message, " rank ");
+    record->device = number_after(message, " cudaDev ");
+    record->gpu = number_after(message, " nvmlDev ");
+    record->host_count = number_after(message, " nNodes ");
+    record->local_ranks = number_after(message, " localRanks ");
+    record->size = number_after(message, record->local_ranks > 0 ? " nRanks " : " nranks ");
+    read_id(message, record);
+    return record->address >= 0 && record->size > 0 &&
+           (record->local_ranks > 0 || record->device >= 0);
 }
 
-bool nccl_line_next(char **text, struct nccl_line *line)
+/* A container's log in JSON has the time after the message. */
+static struct line_time time_of(const char *prefix, const char *origin, const char *message)
 {
-    for (char *mark; (mark = strstr(*text, MARK));) {
+    const char *member = strstr(message, "\"time\":\"");
+    const struct line_time time = line_time(prefix, (size_t)(origin - prefix));
+
+    return time.ns < 0 && member ? line_time(member, strlen(member)) : time;
+}
+
+bool nccl_line_next(const char *start, const char **text, struct nccl_line *line)
+{
+    for (const char *mark; (mark = strstr(*text, MARK));) {
+        const char *prefix = *text;
         char message[LONGEST_MESSAGE_BYTES];
 
-        *line = (struct nccl_line){.pid = -1, .device = -1, .rank = -1, .local_ranks = -1};
-        read_origin(*text, mark, line);
+        *line = (struct nccl_line){.record = log_record_unknown};
+
+        const char *origin = read_origin(prefix, mark, &line->record);
+
         *text = mark + strlen(MARK);
 
         const size_t length = strnlen(*text, sizeof message - 1);
         const char *next = memmem(*text, length, MARK, strlen(MARK));
 
         *(char *)mempcpy(message, *text, next ? (size_t)(next - *text) : length) = '\0';
-        if (read_message(message, line))
-            return true;
+        if (!read_message(message, line))
+            continue;
+
+        const struct line_time time = time_of(prefix, origin, message);
+
+        line->record.time_ns = time.ns;
+        line->tick_ns = time.tick_ns;
+        if (prefix == start)
+            line->record.label = line_label(prefix, (size_t)(origin - prefix));
+        return true;
     }
     return false;
 }

@@ -1,22 +1,50 @@
 #include "sim/trace/period.h"
 
+#include "common/base/array.h"
+
 #include <stdlib.h>
 
-static bool are_alike(const struct trace *trace, size_t a, size_t b)
+/* Of the mean call, so that all the tiny ones together are under this share of the bytes. */
+#define TINY_SHARE 1e-3
+
+/* A reduction that comes only once is a gradient sync if it is this share of what repeats. */
+#define MIN_SYNC_SHARE 0.1
+
+/* Some of a rank's calls. */
+struct sequence {
+    const struct trace_rank *rank;
+    uint32_t *indices;
+    size_t count;
+};
+
+/* In places of a sequence. */
+struct run {
+    size_t first; /* what comes before is start-up */
+    size_t length;
+    size_t repeats;
+};
+
+static const struct trace_call *call_at(const struct sequence *sequence, size_t place)
 {
-    const struct trace_collective *left = &trace->collectives[a];
-    const struct trace_collective *right = &trace->collectives[b];
+    return &sequence->rank->calls[sequence->indices[place]];
+}
+
+static bool are_alike(const struct sequence *sequence, size_t a, size_t b)
+{
+    const struct trace_call *left = call_at(sequence, a);
+    const struct trace_call *right = call_at(sequence, b);
 
     /* What experts exchange differs from one iteration to the next. */
     return left->kind == right->kind && left->group == right->group &&
+           left->distance == right->distance && left->is_receive == right->is_receive &&
            (left->bytes == right->bytes || left->kind == COLLECTIVE_ALLTOALL);
 }
 
 /*
- * Sets matches[p] to how many collectives, going back from `last`, are like the one p before them.
+ * Sets matches[p] to how many calls, going back from `last`, are like the one p before them.
  * This is the Z algorithm on the reversed sequence, in linear time.
  */
-static void match_backwards(const struct trace *trace, size_t last, size_t *matches)
+static void match_backwards(const struct sequence *sequence, size_t last, size_t *matches)
 {
     size_t left = 0;
     size_t right = 0;
@@ -26,7 +54,7 @@ static void match_backwards(const struct trace *trace, size_t last, size_t *matc
 
         if (shift < right)
             length = matches[shift - left] < right - shift ? matches[shift - left] : right - shift;
-        while (shift + length <= last && are_alike(trace, last - length, last - length - shift))
+        while (shift + length <= last && are_alike(sequence, last - length, last - length - shift))
             length++;
         matches[shift] = length;
         if (shift + length > right) {
@@ -36,13 +64,13 @@ static void match_backwards(const struct trace *trace, size_t last, size_t *matc
     }
 }
 
-/* Takes the repeats that run through `last`, if they cover more than the best so far. */
-static void try_anchor(const struct trace *trace, size_t last, size_t *matches,
-                       struct trace_period *best)
+/* Takes the repeats that run through `last`, if they reach further than the best so far. */
+static void try_anchor(const struct sequence *sequence, size_t last, size_t *matches,
+                       struct run *best, size_t *best_reach)
 {
     size_t length = 0;
 
-    match_backwards(trace, last, matches);
+    match_backwards(sequence, last, matches);
     for (size_t shift = 1; shift <= last; shift++) {
         if (matches[shift] >= shift &&
             (length == 0 || shift + matches[shift] > length + matches[length]))
@@ -54,36 +82,144 @@ static void try_anchor(const struct trace *trace, size_t last, size_t *matches,
     const size_t first = last + 1 - length - matches[length];
     size_t end = last + 1;
 
-    while (end < trace->collective_count && are_alike(trace, end, end - length))
+    while (end < sequence->count && are_alike(sequence, end, end - length))
         end++;
-    if ((end - first) / length * length > best->length * best->repeats)
-        *best = (struct trace_period){first, length, (end - first) / length};
+    if (end - first > *best_reach) {
+        *best = (struct run){first, length, (end - first) / length};
+        *best_reach = end - first;
+    }
 }
 
-bool trace_find_period(const struct trace *trace, struct trace_period *period)
+/* Repeats that cover at least half of the sequence, or else all of it once. */
+static struct run find_run(const struct sequence *sequence, size_t *matches)
 {
-    /* A run may end in an evaluation or a checkpoint, so look back from several places. */
+    /* A job may end in an evaluation or a checkpoint, so look back from several places. */
     const size_t anchors = 32;
-    const size_t count = trace->collective_count;
-    size_t *matches = calloc(count + 1, sizeof *matches);
+    struct run best = {0};
+    size_t reach = 0;
 
-    if (!matches)
-        return false;
-    *period = (struct trace_period){0};
-    for (size_t i = 0; count > 0 && i <= anchors / 2; i++)
-        try_anchor(trace, (count - 1) * (anchors - i) / anchors, matches, period);
-    free(matches);
-    if (period->repeats > 0 && 2 * period->length * period->repeats >= count) {
-        notes_add(
-            trace->notes,
-            "%s marks no iterations: took a sequence of %zu collectives that comes %zu times, "
-            "and dropped the other %zu",
-            trace->path, period->length, period->repeats, count - period->length * period->repeats);
-        return true;
+    for (size_t i = 0; i <= anchors / 2 && reach < sequence->count; i++)
+        try_anchor(sequence, (sequence->count - 1) * (anchors - i) / anchors, matches, &best,
+                   &reach);
+    return 2 * reach >= sequence->count ? best : (struct run){0, sequence->count, 1};
+}
+
+static void select_calls(struct sequence *sequence, uint64_t least_bytes)
+{
+    sequence->count = 0;
+    for (size_t i = 0; i < sequence->rank->call_count; i++) {
+        if (sequence->rank->calls[i].bytes >= least_bytes)
+            sequence->indices[sequence->count++] = (uint32_t)i;
     }
-    *period = (struct trace_period){0, count, 1};
-    if (count > 0)
-        notes_add(trace->notes, "%s marks no iterations and does not repeat: took it all as one",
-                  trace->path);
+}
+
+/* Equal layers or buckets repeat within an iteration too, but each from a buffer of its own. */
+static bool repeats_use_other_buffers(const struct sequence *sequence, const struct run *run)
+{
+    const size_t last = run->first + (run->repeats - 1) * run->length;
+
+    for (size_t i = last; run->repeats > 1 && i < last + run->length; i++) {
+        if (call_at(sequence, i)->buffer != call_at(sequence, i - run->length)->buffer)
+            return true;
+    }
+    return false;
+}
+
+/* Where the file holds one sync of accumulated gradients, only the microbatches before it repeat.
+ */
+static void take_in_sync(const struct sequence *sequence, struct run *run)
+{
+    const size_t end = run->first + run->repeats * run->length;
+    double repeated_bytes = 0;
+    double reduced_bytes = 0;
+    size_t next = end;
+    size_t last = 0;
+
+    for (size_t i = run->first; i < end; i++)
+        repeated_bytes += (double)call_at(sequence, i)->bytes;
+    while (next < sequence->count && are_alike(sequence, next, next - run->length))
+        next++;
+    for (; next < sequence->count && !are_alike(sequence, next, run->first); next++) {
+        const struct trace_call *call = call_at(sequence, next);
+
+        if (call->kind == COLLECTIVE_ALLREDUCE || call->kind == COLLECTIVE_REDUCESCATTER)
+            reduced_bytes += (double)call->bytes;
+        last = next;
+    }
+    if (reduced_bytes > MIN_SYNC_SHARE * repeated_bytes)
+        *run = (struct run){run->first, last + 1 - run->first, 1};
+}
+
+/* Leaves in the sequence the calls that the run's places count. */
+static struct run choose_run(struct sequence *sequence, size_t *matches)
+{
+    const uint64_t tiny_bytes = rank_tiny_bytes(sequence->rank);
+
+    select_calls(sequence, tiny_bytes);
+
+    struct run run = find_run(sequence, matches);
+
+    /* Then only the tiny calls tell where an iteration ends. */
+    if (sequence->count < sequence->rank->call_count && repeats_use_other_buffers(sequence, &run)) {
+        select_calls(sequence, 0);
+
+        const struct run with_tiny = find_run(sequence, matches);
+
+        if (with_tiny.repeats > 1)
+            return with_tiny;
+        select_calls(sequence, tiny_bytes);
+    }
+    take_in_sync(sequence, &run);
+    return run;
+}
+
+uint64_t rank_tiny_bytes(const struct trace_rank *rank)
+{
+    double bytes = 0;
+
+    for (size_t i = 0; i < rank->call_count; i++)
+        bytes += (double)rank->calls[i].bytes;
+    return rank->call_count > 0 ? (uint64_t)(TINY_SHARE * bytes / (double)rank->call_count) : 0;
+}
+
+static bool list_starts(const struct sequence *sequence, const struct run *run,
+                        struct trace_period *period)
+{
+    *period = (struct trace_period){array_create(run->repeats + 1, sizeof *period->starts),
+                                    run->repeats, run->length};
+    if (!period->starts)
+        return false;
+    for (size_t i = 0; i <= run->repeats; i++) {
+        const size_t place = run->first + i * run->length;
+
+        period->starts[i] =
+            place < sequence->count ? sequence->indices[place] : sequence->rank->call_count;
+    }
+    if (run->length == sequence->count)
+        period->starts[0] = 0;
     return true;
+}
+
+bool rank_find_period(const struct trace_rank *rank, struct trace_period *period)
+{
+    struct sequence sequence = {rank, array_create(rank->call_count, sizeof *sequence.indices), 0};
+    size_t *matches = array_create(rank->call_count, sizeof *matches);
+    bool ok = sequence.indices && matches;
+
+    if (ok) {
+        const struct run run = choose_run(&sequence, matches);
+
+        ok = list_starts(&sequence, &run, period);
+    }
+    free(sequence.indices);
+    free(matches);
+    return ok;
+}
+
+void period_lengthen(struct trace_period *period, size_t times)
+{
+    period->repeats /= times;
+    period->length *= times;
+    for (size_t i = 0; i <= period->repeats; i++)
+        period->starts[i] = period->starts[i * times];
 }

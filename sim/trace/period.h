@@ -1,16 +1,23 @@
-/* Finding the iterations in a trace that does not mark them. */
+/* Finding the iterations of a rank whose file does not mark them. */
 #pragma once
 
-#include "sim/trace/trace.h"
+#include "sim/trace/rank.h"
 
+/* Release `starts` with free(). */
 struct trace_period {
-    size_t first; /* what comes before is start-up */
-    size_t length;
+    size_t *starts; /* the first call of each repeat, and then the end of the last */
     size_t repeats;
+    size_t length; /* of a repeat, not counting tiny calls */
 };
 
+/* Calls below this size are a loss or a flag, which need not come in every iteration. */
+uint64_t rank_tiny_bytes(const struct trace_rank *rank);
+
 /*
- * The sequence of collectives whose repeats cover most of the trace, and at least half of it; or
- * else all of them, once. Notes which. False when memory runs out.
+ * The sequence of calls whose repeats cover most of the rank's, and at least half of them; or else
+ * all of them, once. The rank must have calls. False when memory runs out.
  */
-bool trace_find_period(const struct trace *trace, struct trace_period *period);
+bool rank_find_period(const struct trace_rank *rank, struct trace_period *period);
+
+/* Takes each `times` repeats as one. */
+void period_lengthen(struct trace_period *period, size_t times);

@@ -1,142 +1,214 @@
 #include "sim/trace/trace.h"
 
 #include "common/base/array.h"
-#include "common/base/map.h"
+#include "common/base/random.h"
+#include "sim/trace/call_log.h"
+#include "sim/trace/iteration.h"
+#include "sim/trace/merge.h"
+#include "sim/trace/sends.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 void trace_clear(struct trace *trace)
 {
+    for (size_t i = 0; i < trace->traced_count; i++)
+        rank_clear(&trace->ranks[i]);
+    free(trace->ranks);
     free(trace->collectives);
-    free(trace->groups);
+    free(trace->parts);
+    trace_groups_clear(&trace->groups);
+    call_log_destroy(trace->log);
     *trace = (struct trace){.notes = trace->notes};
 }
 
-uint32_t trace_set_size(const struct trace_group *group, uint32_t ranks)
+size_t trace_stand_in(const struct trace *trace, uint32_t rank)
 {
-    return group->size > 0 ? group->size
-                           : ranks / group->stride / (group->stages ? group->stages : 1);
-}
+    const uint32_t number = trace->rank_count > 0 ? rank % trace->rank_count : rank;
+    size_t low = 0;
 
-bool trace_add_group(struct trace *trace, const struct trace_group *group, uint32_t *index,
-                     struct error *error)
-{
-    for (*index = 0; *index < trace->group_count; ++*index) {
-        const struct trace_group *known = &trace->groups[*index];
+    for (size_t high = trace->traced_count; low + 1 < high;) {
+        const size_t middle = low + (high - low) / 2;
 
-        if (known->key == group->key && known->first == group->first &&
-            known->stride == group->stride && known->size == group->size &&
-            known->stages == group->stages && known->is_reversed == group->is_reversed)
-            return true;
+        if (trace->ranks[middle].number <= number)
+            low = middle;
+        else
+            high = middle;
     }
-    if (trace->group_count == TRACE_MOST_GROUPS)
-        return error_set(error, "too many groups of ranks; the limit is %d", TRACE_MOST_GROUPS);
-    if (!ARRAY_RESERVE(trace->groups, trace->group_capacity, trace->group_count + 1))
-        return error_no_memory(error);
-    trace->groups[trace->group_count++] = *group;
-    return true;
+    return low;
 }
 
-uint32_t trace_parse_ranks(const char *text, struct trace_group *group)
+struct trace_rank *trace_add_rank(struct trace *trace, const char *path, struct error *error)
 {
-    for (uint32_t count = 0;; count++) {
-        char *end;
+    char *copy = strdup(path);
 
-        text += strspn(text, "[, ");
-
-        const unsigned long rank = strtoul(text, &end, 10);
-
-        if (end == text || rank >= TRACE_MOST_RANKS)
-            return count;
-        if (count == 0)
-            group->first = (uint32_t)rank;
-        else if (count == 1 && rank > group->first)
-            group->stride = (uint32_t)rank - group->first;
-        else if (rank != group->first + (uint64_t)count * group->stride)
-            return count;
-        text = end;
+    if (!copy || !ARRAY_RESERVE(trace->ranks, trace->traced_capacity, trace->traced_count + 1)) {
+        free(copy);
+        error_format(error, "out of memory");
+        return NULL;
     }
+    trace->ranks[trace->traced_count] =
+        (struct trace_rank){.path = copy, .number = (uint32_t)trace->traced_count};
+    return &trace->ranks[trace->traced_count++];
 }
 
-void trace_aim_group(struct trace_group *group, int64_t distance, uint32_t rank_count)
+enum trace_outcome trace_outcome_of(bool ok, const struct trace_rank *rank)
 {
-    const int64_t size = trace_set_size(group, rank_count);
-
-    /* From one end to the other is the last step of a ring. */
-    if (size > 2 && llabs(distance) == size - 1)
-        distance = distance > 0 ? -1 : 1;
-    group->is_reversed = distance < 0;
-    distance = llabs(distance);
-    if (distance < 2 || distance >= size || size % distance != 0 ||
-        group->stride * distance > TRACE_MOST_RANKS)
-        return;
-    group->stride *= (uint32_t)distance;
-    group->size /= (uint32_t)distance;
+    if (!ok)
+        return TRACE_FAILED;
+    return rank->call_count > 0 ? TRACE_READ : TRACE_NO_CALLS;
 }
 
-bool trace_add_collective(struct trace *trace, const struct trace_collective *collective,
-                          struct error *error)
+/* Two notes with one gist differ only in their files and their quantities. */
+static uint64_t gist_of(const char *note, const char *path)
 {
-    if (trace->collective_count == TRACE_MOST_COLLECTIVES)
-        return error_set(error, "too many collectives; the limit is %d", TRACE_MOST_COLLECTIVES);
-    if (!ARRAY_RESERVE(trace->collectives, trace->collective_capacity, trace->collective_count + 1))
-        return error_no_memory(error);
-    trace->collectives[trace->collective_count++] = *collective;
-    return true;
+    uint64_t gist = 0;
+    bool is_in_quantity = false;
+
+    if (strncmp(note, path, strlen(path)) == 0)
+        note += strlen(path);
+    for (; *note; note++) {
+        is_in_quantity = isdigit((unsigned char)*note) || (is_in_quantity && *note != ' ');
+        gist = is_in_quantity ? gist : random_mix(gist, (unsigned char)*note);
+    }
+    return gist;
 }
 
-void trace_count(struct trace *trace, enum collective_kind kind, uint64_t input_bytes)
+/* Passes on all the lead's notes, and of the other ranks' those that say something new. */
+static bool pass_notes_on(struct trace *trace)
 {
-    trace->counts[kind]++;
-    trace->bytes[kind] += input_bytes;
-}
-
-struct likeness {
-    uint64_t kind;
-    uint64_t bytes;
-    uint64_t size;
-    uint64_t stride;
-};
-
-static struct likeness likeness_of(const struct trace *trace, size_t index)
-{
-    const struct trace_collective *collective = &trace->collectives[index];
-    const struct trace_group *group = &trace->groups[collective->group];
-
-    return (struct likeness){collective->kind, collective->bytes, group->size, group->stride};
-}
-
-bool trace_learn_shortest(struct trace *trace, const struct trace *other)
-{
-    struct map shortest = {0};
+    struct map said = {0};
     bool ok = true;
 
-    for (size_t i = 0; ok && i < other->collective_count; i++) {
-        const struct likeness key = likeness_of(other, i);
-        const int64_t *known_ns = map_get(&shortest, &key, sizeof key);
-        int64_t *own_ns = &other->collectives[i].shortest_ns;
+    for (size_t i = trace->lead ? 0 : 1; ok && i <= trace->traced_count; i++) {
+        const struct trace_rank *rank = i == 0 ? trace->lead : &trace->ranks[i - 1];
 
-        if (*own_ns == 0 || (known_ns && *known_ns <= *own_ns))
-            continue;
-        map_remove(&shortest, &key, sizeof key);
-        ok = map_put(&shortest, &key, sizeof key, own_ns);
-    }
-    for (size_t i = 0; ok && i < trace->collective_count; i++) {
-        const struct likeness key = likeness_of(trace, i);
-        const int64_t *known_ns = map_get(&shortest, &key, sizeof key);
-        int64_t *own_ns = &trace->collectives[i].shortest_ns;
+        for (size_t k = 0; ok && k < rank->notes.count; k++) {
+            const uint64_t gist = gist_of(rank->notes.lines[k], rank->path);
+            const bool is_new = !map_get(&said, &gist, sizeof gist);
 
-        if (known_ns)
-            *own_ns = clock_earlier(*own_ns, *known_ns);
+            if (is_new || i == 0)
+                notes_add(trace->notes, "%s", rank->notes.lines[k]);
+            ok = !is_new || map_put(&said, &gist, sizeof gist, trace);
+        }
     }
-    map_clear(&shortest);
+    map_clear(&said);
     return ok;
 }
 
-void trace_keep(struct trace *trace, size_t first, size_t count)
+/* The busier file of a rank comes first. */
+static int compare_ranks(const void *a, const void *b)
 {
-    if (count > 0)
-        memmove(trace->collectives, trace->collectives + first, count * sizeof *trace->collectives);
-    trace->collective_count = count;
+    const struct trace_rank *left = a;
+    const struct trace_rank *right = b;
+
+    if (left->number != right->number)
+        return left->number < right->number ? -1 : 1;
+    if (left->call_count != right->call_count)
+        return left->call_count > right->call_count ? -1 : 1;
+    return strverscmp(left->path, right->path);
+}
+
+static void order_ranks(struct trace *trace)
+{
+    size_t last = 0;
+    size_t repeated = 0;
+
+    qsort(trace->ranks, trace->traced_count, sizeof *trace->ranks, compare_ranks);
+    for (size_t i = 1; i < trace->traced_count; i++) {
+        struct trace_rank *rank = &trace->ranks[i];
+
+        if (rank->number != trace->ranks[last].number) {
+            trace->ranks[++last] = *rank;
+            continue;
+        }
+        if (repeated++ == 0)
+            notes_add(trace->notes, "%s: skipped, since %s is rank %u too; each rank is read once",
+                      rank->path, trace->ranks[last].path, rank->number);
+        rank_clear(rank);
+    }
+    trace->traced_count = last + 1;
+}
+
+static bool size_job(struct trace *trace, struct error *error)
+{
+    uint32_t highest = 0;
+
+    for (size_t i = 0; i < trace->traced_count; i++) {
+        const struct trace_rank *rank = &trace->ranks[i];
+
+        if (rank->job_ranks > 0 && trace->rank_count > 0 && rank->job_ranks != trace->rank_count)
+            return error_set(error,
+                             "%s: a job of %u ranks beside one of %u; a folder holds one job",
+                             rank->path, rank->job_ranks, trace->rank_count);
+        highest = rank->number > highest ? rank->number : highest;
+        if (rank->job_ranks > 0)
+            trace->rank_count = rank->job_ranks;
+        if (rank->gpus_per_host > trace->gpus_per_host)
+            trace->gpus_per_host = rank->gpus_per_host;
+    }
+    if (trace->rank_count == 0 && trace->traced_count > 1)
+        trace->rank_count = highest + 1;
+    return true;
+}
+
+static bool count_groups(struct trace *trace)
+{
+    size_t *users = array_create(trace->groups.count, sizeof *users); /* the last, plus 1 */
+
+    if (!users)
+        return false;
+    for (size_t i = 0; i < trace->traced_count; i++) {
+        struct trace_rank *rank = &trace->ranks[i];
+
+        for (size_t k = 0; k < rank->call_count; k++) {
+            rank->group_count += users[rank->calls[k].group] != i + 1;
+            users[rank->calls[k].group] = i + 1;
+        }
+    }
+    free(users);
+    return true;
+}
+
+static void say_who_was_read(const struct trace *trace)
+{
+    if (trace->format->is_whole_job || trace->traced_count == trace->rank_count)
+        return;
+    if (trace->traced_count == 1)
+        notes_add(trace->notes,
+                  "%s holds one rank: assumed that the others do as it does; a folder may hold all",
+                  trace->path);
+    else
+        notes_add(trace->notes,
+                  "%s holds %zu of %u ranks: assumed that each other does as the nearest before it",
+                  trace->path, trace->traced_count, trace->rank_count);
+}
+
+static bool make_iteration(struct trace *trace, struct error *error)
+{
+    for (size_t i = 0; !trace->format->is_whole_job && i < trace->traced_count; i++) {
+        if (!rank_join_sends(trace, &trace->ranks[i], error))
+            return false;
+    }
+    if (!count_groups(trace) || !trace_choose_iterations(trace))
+        return error_no_memory(error);
+    if (!trace_merge(trace, error))
+        return false;
+    if (trace->collective_count > 0)
+        say_who_was_read(trace);
+    return true;
+}
+
+bool trace_finish(struct trace *trace, struct error *error)
+{
+    if (trace->log && !call_log_finish(trace, error))
+        return error_wrap(error, "%s: ", trace->path);
+    if (trace->traced_count == 0)
+        return true;
+    if (!size_job(trace, error))
+        return false;
+    order_ranks(trace);
+    return (make_iteration(trace, error) || error_wrap(error, "%s: ", trace->path)) &&
+           (pass_notes_on(trace) || error_no_memory(error));
 }

@@ -1,6 +1,9 @@
 tactus_test(import
   SOURCES
     ../scenario/scenario_test.cc
+    ../trace/log_test.cc
+    ../trace/ranks_test.cc
+    ../trace/steps_test.cc
     ../trace/trace_test.cc
     command_test.cc
     public_data_test.cc

@@ -31,7 +31,7 @@ TEST(Inspect, TakesAFolderAsOneJob)
     const Outcome outcome = run({kTactus, "inspect", scratch.path(), "--json"});
 
     EXPECT_EQ(Json(outcome.out)["collectives"]["allreduce"]["bytes"].number(), 10e6);
-    EXPECT_THAT(outcome.err, HasSubstr("read 2 files; rank 0 stands for all"));
+    EXPECT_THAT(outcome.err, HasSubstr("holds 2 of 4 ranks"));
     scratch.write("c.json", replace_all(trace, "\"world_size\": 4", "\"world_size\": 8"));
     EXPECT_THAT(run({kTactus, "inspect", scratch.path()}).err, HasSubstr("a folder holds one job"));
 }

@@ -12,11 +12,27 @@ extern "C" {
 
 using testing::HasSubstr;
 
+// By name.
+using Files = std::map<std::string, std::string>;
+
 struct LoadedScenario {
     explicit LoadedScenario(const std::string &text, import_options options = {})
     {
         const Scratch scratch;
-        std::string path = scratch.write("f", text);
+
+        load(scratch.write("f", text), options);
+    }
+    // From a folder of them.
+    explicit LoadedScenario(const Files &files)
+    {
+        const Scratch scratch;
+
+        for (const auto &[name, text] : files)
+            scratch.write(name, text);
+        load(scratch.path(), {});
+    }
+    void load(std::string path, const import_options &options)
+    {
         char *paths[] = {path.data()};
         struct error failure;
 
@@ -41,6 +57,15 @@ struct LoadedScenario {
         EXPECT_TRUE(scenario_write(&bare, nullptr, nullptr, stream));
         fclose(stream);
         return std::unique_ptr<char, decltype(&free)>(text, free).get();
+    }
+
+    std::string notes() const
+    {
+        std::string text;
+
+        for (size_t i = 0; i < scenario.notes.count; i++)
+            text += scenario.notes.lines[i] + std::string("\n");
+        return text;
     }
 
     // Those of the only job on one line, or the error.

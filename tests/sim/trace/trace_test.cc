@@ -30,7 +30,8 @@ TEST(Kineto, WaitsWhereTheGpuFellIdle)
 TEST(Kineto, TakesSizesFromOldAnnotationsAndSharesABatchsKernel)
 {
     EXPECT_EQ(steps_of(read_file(sample("kineto/old.json"))),
-              "{compute: 500us} {alltoall: 8KB} {compute: 670us} {sendrecv: 16B, group: back1} "
+              "{compute: 500us} {alltoall: 8KB} {compute: 670us} "
+              "{sendrecv: 16B, group: back1, async: c1} {sendrecv: 16B, group: group2} {wait: c1} "
               "{compute: 839us}");
 }
 
@@ -105,7 +106,7 @@ TEST(Chakra, OverlapsWhatTheGraphLeavesIndependent)
 
     EXPECT_EQ(loaded.steps(), "{compute: 3ms} {allgather: 2MB, group: group1, async: c1} "
                               "{compute: 1ms} {wait: c1} {compute: 2ms} {allreduce: 4MB} "
-                              "{sendrecv: 500B, group: back2}");
+                              "{sendrecv: 500B, group: back2} {sendrecv: 500B, group: group3}");
     EXPECT_THAT(loaded.yaml(), HasSubstr("group1: {size: 2, stride: 2}"));
 }
 

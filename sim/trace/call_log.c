@@ -1,0 +1,282 @@
+#include "sim/trace/call_log.h"
+
+#include "common/base/array.h"
+#include "common/base/random.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Over all ranks: about 6 GB of log. */
+#define MAX_CALLS 30000000
+
+/* Records are matched by search among these two. */
+#define MAX_COMMUNICATORS 4096
+#define MAX_SEARCHED_HOSTS 1024
+
+struct process_name {
+    char host[LOG_HOST_BYTES];
+    int64_t numbers[3];
+};
+
+const struct log_record log_record_unknown = {.pid = -1,
+                                              .label = -1,
+                                              .address = -1,
+                                              .id = -1,
+                                              .parent = -1,
+                                              .place = -1,
+                                              .size = -1,
+                                              .host_count = -1,
+                                              .local_ranks = -1,
+                                              .device = -1,
+                                              .gpu = -1,
+                                              .peer = -1,
+                                              .launch = -1,
+                                              .buffer = -1,
+                                              .time_ns = -1,
+                                              .duration_ns = -1};
+
+bool call_log_start_file(struct trace *trace, struct error *error)
+{
+    if (!trace->log) {
+        trace->log = calloc(1, sizeof *trace->log);
+        if (!trace->log)
+            return error_no_memory(error);
+        trace->log->tick_ns = SECOND_NS;
+    }
+    trace->log->file_count++;
+    return true;
+}
+
+uint8_t log_operation_of(const char *name)
+{
+    if (strcasecmp(name, "send") == 0)
+        return COLLECTIVE_SENDRECV;
+    for (enum collective_kind kind = 0; kind < COLLECTIVE_KINDS; kind++) {
+        if (strcasecmp(name, collective_name(kind)) == 0)
+            return (uint8_t)kind;
+    }
+    return strcasecmp(name, "recv") == 0 ? OPERATION_RECEIVE : OPERATION_UNMODELLED;
+}
+
+/* Output that is glued to a line makes its host's name longer, and hides its label. */
+static bool is_same_process(struct logged_process *known, const struct log_record *record)
+{
+    const size_t known_length = strlen(known->host);
+    const size_t length = strlen(record->host);
+    const size_t shorter = length < known_length ? length : known_length;
+
+    if ((known->label >= 0 && record->label >= 0 && known->label != record->label) ||
+        strcmp(known->host + known_length - shorter, record->host + length - shorter) != 0)
+        return false;
+    if (length > 0 && length < known_length)
+        memcpy(known->host, record->host, length + 1);
+    if (known->label < 0)
+        known->label = record->label;
+    return true;
+}
+
+static struct logged_process *find_process(struct call_log *log, const struct log_record *record)
+{
+    const int64_t key[] = {(int64_t)log->file_count, record->pid};
+    struct logged_process *first = map_get(&log->by_pid, key, sizeof key);
+    struct logged_process *known = first;
+
+    for (size_t i = 0; known && i < MAX_SEARCHED_HOSTS; i++, known = known->same_pid) {
+        if (is_same_process(known, record))
+            return known;
+    }
+    if (!ARRAY_RESERVE(log->processes, log->process_capacity, log->process_count + 1))
+        return NULL;
+
+    struct logged_process *process = calloc(1, sizeof *process);
+
+    if (!process)
+        return NULL;
+    log->processes[log->process_count++] = process;
+    *process = (struct logged_process){.pid = record->pid,
+                                       .label = record->label,
+                                       .file = log->file_count,
+                                       .first_record = log->record_count,
+                                       .same_pid = first};
+    memcpy(process->host, record->host, sizeof process->host);
+    map_remove(&log->by_pid, key, sizeof key);
+    return map_put(&log->by_pid, key, sizeof key, process) ? process : NULL;
+}
+
+static struct logged_process *process_of(struct call_log *log, const struct log_record *record)
+{
+    struct process_name name = {.numbers = {(int64_t)log->file_count, record->pid, record->label}};
+
+    memcpy(name.host, record->host, strlen(record->host));
+
+    struct logged_process *process = map_get(&log->by_name, &name, sizeof name);
+
+    if (process)
+        return process;
+    process = find_process(log, record);
+    return process && map_put(&log->by_name, &name, sizeof name, process) ? process : NULL;
+}
+
+static struct logged_communicator *latest_at(const struct logged_process *process, int64_t address)
+{
+    for (size_t i = process->communicator_count; i-- > 0;) {
+        if (process->communicators[i].address == address)
+            return &process->communicators[i];
+    }
+    return NULL;
+}
+
+/* An address is used again after its communicator is destroyed. */
+static struct logged_communicator *communicator_of(struct logged_process *process,
+                                                   const struct log_record *record,
+                                                   struct error *error)
+{
+    struct logged_communicator *known = latest_at(process, record->address);
+    const bool has_size = known && (record->size <= 0 || known->size == record->size);
+
+    if (has_size && (record->place < 0 || known->place < 0 || known->place == record->place))
+        return known;
+    if (has_size && !known->has_ended && known->call_count == 0) {
+        error_format(error,
+                     "ranks %lld and %lld both write as %s:%lld, so their calls cannot be told "
+                     "apart; give each a file with NCCL_DEBUG_FILE, or label lines as srun -l does",
+                     (long long)known->place, (long long)record->place, process->host,
+                     (long long)process->pid);
+        return NULL;
+    }
+    if (process->communicator_count == MAX_COMMUNICATORS) {
+        error_format(error, "over %d communicators in one process", MAX_COMMUNICATORS);
+        return NULL;
+    }
+    if (!ARRAY_RESERVE(process->communicators, process->communicator_capacity,
+                       process->communicator_count + 1)) {
+        error_format(error, "out of memory");
+        return NULL;
+    }
+    process->communicators[process->communicator_count] =
+        (struct logged_communicator){.address = record->address,
+                                     .id = -1,
+                                     .place = -1,
+                                     .size = record->size > 0 ? (uint32_t)record->size : 0,
+                                     .device = -1,
+                                     .gpu = -1,
+                                     .call_device = -1};
+    return &process->communicators[process->communicator_count++];
+}
+
+static void learn(struct logged_communicator *communicator, const struct logged_process *process,
+                  const struct log_record *record)
+{
+    const struct logged_communicator *parent =
+        record->parent >= 0 ? latest_at(process, record->parent) : NULL;
+
+    communicator->has_ended = false;
+    if (record->id >= 0)
+        communicator->id = record->id;
+    if (record->id >= 0 && parent)
+        communicator->id = (int64_t)(random_mix((uint64_t)parent->id, (uint64_t)record->id) >> 1);
+    if (record->place >= 0 && record->place < communicator->size)
+        communicator->place = record->place;
+    if (record->host_count > 0)
+        communicator->host_count = (uint32_t)record->host_count;
+    if (record->local_ranks > 0)
+        communicator->local_ranks = (uint32_t)record->local_ranks;
+    if (record->type == RECORD_INIT && record->device >= 0)
+        communicator->device = record->device;
+    if (record->gpu >= 0)
+        communicator->gpu = record->gpu;
+}
+
+static void count_call(struct logged_communicator *communicator, const struct log_record *record)
+{
+    const uint64_t word = record->bytes * 16 + record->operation;
+    const bool is_first = communicator->call_count++ == 0;
+    uint64_t *digests = communicator->digests;
+
+    digests[WITHOUT_LAST] = digests[0];
+    digests[WITHOUT_LAST | WITHOUT_FIRST] = digests[WITHOUT_FIRST];
+    digests[0] = random_mix(digests[0], word);
+    digests[WITHOUT_FIRST] = is_first ? 0 : random_mix(digests[WITHOUT_FIRST], word);
+    communicator->call_device =
+        is_first || communicator->call_device == record->device ? record->device : -1;
+    communicator->launch_count += is_first || record->launch != communicator->last_launch;
+    if (!is_first && communicator->last_launch >= 0 && record->launch > communicator->last_launch)
+        communicator->unlogged_count += (uint32_t)(record->launch - communicator->last_launch - 1);
+    communicator->last_launch = record->launch;
+}
+
+static bool add_call(struct call_log *log, struct logged_process *process,
+                     struct logged_communicator *communicator, const struct log_record *record,
+                     struct error *error)
+{
+    if ((double)record->bytes * (communicator->size + 1) > TRACE_MAX_BYTES)
+        return error_set(error, "a count of %llu bytes cannot be right",
+                         (unsigned long long)record->bytes);
+    if (++log->call_count > MAX_CALLS)
+        return error_set(error, "over %d calls; keep a few iterations, with head", MAX_CALLS);
+    if (!ARRAY_RESERVE(process->calls, process->call_capacity, process->call_count + 1))
+        return error_no_memory(error);
+    process->calls[process->call_count++] = (struct logged_call){
+        .bytes = record->bytes,
+        .time_ns = record->time_ns,
+        .duration_us = (uint32_t)clock_earlier(clock_later(record->duration_ns, 0) / MICROSECOND_NS,
+                                               UINT32_MAX),
+        .peer = record->peer >= 0 && record->peer < TRACE_MAX_RANKS ? (uint32_t)record->peer : 0,
+        .buffer = (uint32_t)random_mix(0, (uint64_t)record->buffer),
+        .communicator = (uint16_t)(communicator - process->communicators),
+        .operation = record->operation,
+        .is_same_launch =
+            communicator->call_count > 0 && record->launch == communicator->last_launch};
+    count_call(communicator, record);
+    return true;
+}
+
+bool call_log_add(struct call_log *log, const struct log_record *record, struct error *error)
+{
+    if (record->size > TRACE_MAX_RANKS || record->local_ranks > TRACE_MAX_RANKS ||
+        record->host_count > TRACE_MAX_RANKS)
+        return error_set(error, "too many ranks; the limit is %d", TRACE_MAX_RANKS);
+
+    struct logged_process *process = process_of(log, record);
+
+    if (!process)
+        return error_no_memory(error);
+    process->last_record = log->record_count++;
+
+    struct logged_communicator *communicator = record->type == RECORD_END
+                                                   ? latest_at(process, record->address)
+                                                   : communicator_of(process, record, error);
+
+    if (record->type == RECORD_END && communicator)
+        communicator->has_ended = true;
+    if (record->type == RECORD_END || !communicator)
+        return record->type == RECORD_END;
+    learn(communicator, process, record);
+    return record->type != RECORD_CALL || add_call(log, process, communicator, record, error);
+}
+
+bool call_log_finish(struct trace *trace, struct error *error)
+{
+    const bool ok = log_number_ranks(trace, error) && log_find_groups(trace, error) &&
+                    log_add_calls(trace, error);
+
+    call_log_destroy(trace->log);
+    trace->log = NULL;
+    return ok;
+}
+
+void call_log_destroy(struct call_log *log)
+{
+    if (!log)
+        return;
+    for (size_t i = 0; i < log->process_count; i++) {
+        free(log->processes[i]->communicators);
+        free(log->processes[i]->calls);
+        free(log->processes[i]);
+    }
+    free(log->processes);
+    free(log->ranks);
+    map_clear(&log->by_name);
+    map_clear(&log->by_pid);
+    free(log);
+}

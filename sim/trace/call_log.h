@@ -1,0 +1,162 @@
+/*
+ * What NCCL's debug log and NCCL Inspector both give: processes, their communicators, and the calls
+ * on each, in any number of files. Neither says outright which rank of the job wrote a line.
+ *
+ *   call_log.c    collects the records
+ *   log_ranks.c   sorts communicators into ranks, sizes the job and numbers its ranks
+ *   log_groups.c  finds the ranks of each communicator
+ *   log_calls.c   makes each rank's calls
+ */
+#pragma once
+
+#include "sim/trace/trace.h"
+
+#define LOG_HOST_BYTES 64
+
+enum log_record_type {
+    RECORD_CALL,
+    RECORD_INIT, /* tells of a communicator */
+    RECORD_END,  /* of a communicator */
+};
+
+/* Beside the kinds of collective. */
+enum log_operation {
+    OPERATION_RECEIVE = COLLECTIVE_KINDS,
+    OPERATION_UNMODELLED,
+};
+
+/* What a record does not give is -1. */
+struct log_record {
+    enum log_record_type type;
+    char host[LOG_HOST_BYTES]; /* its end; other output may be glued to the front */
+    int64_t pid;
+    int64_t label; /* that a launcher put in front of the line */
+
+    int64_t address; /* of the communicator in its process */
+    int64_t id;      /* of the communicator in the job */
+    int64_t parent;  /* the address of the one that it was split from; the id is then relative */
+    int64_t place;
+    int64_t size;
+    int64_t host_count;
+    int64_t local_ranks;
+    int64_t device; /* as the process numbers them; a call's is only its thread's current one */
+    int64_t gpu;    /* as the host numbers them */
+
+    uint8_t operation; /* a kind of collective, or an enum log_operation */
+    uint64_t bytes;    /* count times element size */
+    int64_t peer;
+    int64_t launch; /* counts the communicator's launches, in releases where that works */
+    int64_t buffer;
+    int64_t time_ns;
+    int64_t duration_ns;
+};
+
+/* A call of which nothing is known yet. */
+extern const struct log_record log_record_unknown;
+
+/* In digests of a communicator's calls, which a log may have cut at either end. */
+enum {
+    WITHOUT_FIRST = 1,
+    WITHOUT_LAST = 2,
+    DIGESTS = 4
+};
+
+struct logged_communicator {
+    int64_t address;
+    int64_t id;
+    int64_t place;
+    uint32_t size; /* these three are 0 where unknown */
+    uint32_t host_count;
+    uint32_t local_ranks;
+    int64_t device;
+    int64_t gpu;
+    int64_t call_device; /* that of all its calls, or -1 */
+    bool has_ended;
+    size_t call_count;
+    uint64_t digests[DIGESTS];
+    int64_t last_launch;
+    uint64_t launch_count;   /* that are logged */
+    uint64_t unlogged_count; /* of launches between those */
+    uint32_t owner;          /* which of the process's ranks */
+    uint32_t group;          /* among the trace's */
+};
+
+struct logged_call {
+    uint64_t bytes;
+    int64_t time_ns;
+    uint32_t duration_us;
+    uint32_t peer;
+    uint32_t buffer;
+    uint16_t communicator;
+    uint8_t operation;
+    bool is_same_launch; /* as the communicator's call before it */
+};
+
+struct logged_process {
+    char host[LOG_HOST_BYTES];
+    int64_t pid;
+    int64_t label;
+    size_t file;
+    size_t first_record;
+    size_t last_record;
+    struct logged_process *same_pid;
+    struct logged_communicator *communicators;
+    size_t communicator_count;
+    size_t communicator_capacity;
+    struct logged_call *calls;
+    size_t call_count;
+    size_t call_capacity;
+};
+
+struct logged_rank {
+    struct logged_process *process;
+    uint32_t owner;
+    size_t call_count;
+    int64_t gpu;
+    bool is_gpu_sure;    /* it is the host's number, not the process's */
+    int64_t world_place; /* in a communicator of the whole job, or -1 */
+    int64_t host_order;
+    uint32_t number;
+};
+
+struct call_log {
+    struct map by_name; /* a process, by each spelling of its name */
+    struct map by_pid;  /* the head of a list */
+    struct logged_process **processes;
+    size_t process_count;
+    size_t process_capacity;
+    size_t file_count;
+    size_t record_count;
+    size_t call_count;
+
+    /* For the readers to set. */
+    int64_t tick_ns;         /* the precision of the times */
+    bool is_grouped;         /* each communicator's calls come in bunches, after they were made */
+    bool lacks_start_times;  /* then their times are those of the bunches */
+    size_t broken_count;     /* of calls whose records are cut off */
+    size_t ray_folded_count; /* of lines that stand for others */
+    uint64_t unlogged_count; /* of calls that the tool passed over */
+
+    struct logged_rank *ranks; /* in the order of their numbers */
+    size_t rank_count;
+};
+
+/* Gives the trace a log, if it has none yet, and starts the next file. */
+bool call_log_start_file(struct trace *trace, struct error *error);
+
+/* The caller adds the place to errors, as for all below. */
+bool call_log_add(struct call_log *log, const struct log_record *record, struct error *error);
+
+/* Of a name such as "AllReduce" or "Recv". */
+uint8_t log_operation_of(const char *name);
+
+/* Adds the log's ranks to the trace, and destroys the log. */
+bool call_log_finish(struct trace *trace, struct error *error);
+
+/* Takes NULL too. */
+void call_log_destroy(struct call_log *log);
+
+/* The steps of call_log_finish(), in order. */
+bool log_number_ranks(struct trace *trace, struct error *error);
+bool log_find_groups(struct trace *trace, struct error *error);
+bool log_add_calls(struct trace *trace, struct error *error);

@@ -1,0 +1,126 @@
+#include "sim/trace/group.h"
+
+#include "common/base/array.h"
+#include "common/base/random.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Over all ranks. A rank of the largest jobs has a few dozen communicators. */
+#define MAX_GROUPS 2000000
+
+static uint64_t shape_of(const struct trace_group *group)
+{
+    uint64_t shape = random_mix(random_mix(group->size, group->stride), group->stages);
+
+    for (uint32_t place = 0; group->ranks && place < group->size; place++)
+        shape = random_mix(shape, (uint64_t)trace_group_offset(group, place));
+    return shape;
+}
+
+bool trace_groups_add(struct trace_groups *groups, const struct trace_group *group, uint32_t *index,
+                      struct error *error)
+{
+    const uint64_t shape = shape_of(group);
+    const uint64_t key[] = {group->key, group->first, shape};
+    const uintptr_t number = (uintptr_t)map_get(&groups->indices, key, sizeof key);
+
+    *index = (uint32_t)(number > 0 ? number - 1 : groups->count);
+    if (number > 0)
+        return true;
+    if (groups->count == MAX_GROUPS)
+        return error_set(error, "too many groups of ranks; the limit is %d", MAX_GROUPS);
+    if (!ARRAY_RESERVE(groups->items, groups->capacity, groups->count + 1))
+        return error_no_memory(error);
+
+    struct trace_group *own = &groups->items[groups->count++];
+
+    *own = *group;
+    own->shape = shape;
+    if (group->ranks) {
+        own->ranks = array_create(group->size, sizeof *own->ranks);
+        if (!own->ranks)
+            return error_no_memory(error);
+        memcpy(own->ranks, group->ranks, group->size * sizeof *own->ranks);
+    }
+    return map_put(&groups->indices, key, sizeof key, (void *)groups->count) ||
+           error_no_memory(error);
+}
+
+void trace_groups_clear(struct trace_groups *groups)
+{
+    for (size_t i = 0; i < groups->count; i++)
+        free(groups->items[i].ranks);
+    free(groups->items);
+    map_clear(&groups->indices);
+    *groups = (struct trace_groups){0};
+}
+
+void trace_group_set_ranks(struct trace_group *group, uint32_t *ranks, uint32_t count)
+{
+    group->first = ranks[0];
+    group->size = count;
+    group->stride = count > 1 && ranks[1] > ranks[0] ? ranks[1] - ranks[0] : 1;
+    group->ranks = NULL;
+    for (uint32_t place = 0; place < count; place++) {
+        if (ranks[place] != group->first + (uint64_t)place * group->stride) {
+            group->ranks = ranks;
+            group->stride = 1;
+            return;
+        }
+    }
+}
+
+void trace_group_let_grow(struct trace_group *group, uint32_t job_ranks)
+{
+    if (group->ranks || job_ranks == 0 || group->size < job_ranks)
+        return;
+    group->first = group->size = 0;
+    group->stride = 1;
+}
+
+uint32_t trace_set_size(const struct trace_group *group, uint32_t job_ranks)
+{
+    return group->size > 0 ? group->size
+                           : job_ranks / group->stride / (group->stages ? group->stages : 1);
+}
+
+int64_t trace_group_place(const struct trace_group *group, uint32_t job_ranks, int64_t rank)
+{
+    const int64_t offset = rank - group->first;
+    const uint32_t size = trace_set_size(group, job_ranks);
+
+    if (group->ranks) {
+        for (uint32_t place = 0; place < size; place++) {
+            if (group->ranks[place] == rank)
+                return place;
+        }
+        return -1;
+    }
+    if (offset < 0 || offset % group->stride != 0)
+        return -1;
+    return size == 0 || offset / group->stride < size ? offset / group->stride : -1;
+}
+
+bool rank_list_add(struct rank_list *list, uint32_t rank, struct error *error)
+{
+    if (list->count == TRACE_MAX_RANKS)
+        return error_set(error, "too many ranks; the limit is %d", TRACE_MAX_RANKS);
+    if (!ARRAY_RESERVE(list->items, list->capacity, list->count + 1))
+        return error_no_memory(error);
+    list->items[list->count++] = rank;
+    return true;
+}
+
+bool rank_list_parse(struct rank_list *list, const char *text, struct error *error)
+{
+    list->count = 0;
+    for (char *end; isdigit((unsigned char)*(text += strspn(text, "[, "))); text = end) {
+        const unsigned long number = strtoul(text, &end, 10);
+
+        if (!rank_list_add(list, number < UINT32_MAX ? (uint32_t)number : UINT32_MAX, error))
+            return false;
+    }
+    return true;
+}

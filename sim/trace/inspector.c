@@ -1,0 +1,202 @@
+/*
+ * The output of NCCL Inspector, NCCL's own profiler plugin: a JSON object for each completed call,
+ * in a file for each process. No key comes in two of an object's sections, so they are read flat.
+ */
+#include "common/base/array.h"
+#include "common/base/random.h"
+#include "sim/trace/call_log.h"
+#include "sim/trace/json_stream.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Microseconds since 1970 are below this until 2096. */
+#define LATEST_US 4000000000000000
+
+/* A number that is absent is -1, and a text "". */
+struct entry {
+    char id[LOG_HOST_BYTES];
+    char host[LOG_HOST_BYTES];
+    char operation[LOG_HOST_BYTES];
+    int64_t place;
+    int64_t size;
+    int64_t host_count;
+    int64_t pid;
+    int64_t dumped_us;
+    int64_t started_us;
+    int64_t duration_us;
+    int64_t bytes;
+    int64_t peer;
+    int64_t sequence;
+};
+
+static const struct entry no_entry = {"", "", "", -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
+
+static const struct field {
+    const char *key;
+    size_t offset;
+} fields[] = {
+    {"id", offsetof(struct entry, id)},
+    {"hostname", offsetof(struct entry, host)},
+    {"coll", offsetof(struct entry, operation)},
+    {"p2p", offsetof(struct entry, operation)},
+    {"rank", offsetof(struct entry, place)},
+    {"n_ranks", offsetof(struct entry, size)},
+    {"nnodes", offsetof(struct entry, host_count)},
+    {"pid", offsetof(struct entry, pid)},
+    {"dump_timestamp_us", offsetof(struct entry, dumped_us)},
+    {"coll_start_ts", offsetof(struct entry, started_us)},
+    {"p2p_start_ts", offsetof(struct entry, started_us)},
+    {"coll_exec_time_us", offsetof(struct entry, duration_us)},
+    {"p2p_exec_time_us", offsetof(struct entry, duration_us)},
+    {"coll_msg_size_bytes", offsetof(struct entry, bytes)},
+    {"p2p_msg_size_bytes", offsetof(struct entry, bytes)},
+    {"p2p_peer", offsetof(struct entry, peer)},
+    {"coll_sn", offsetof(struct entry, sequence)},
+};
+
+struct reader {
+    struct call_log *log;
+    struct json_stream stream;
+    struct error *error;
+    size_t depth;
+    struct entry entry;
+    const struct field *field; /* what the next value sets */
+    struct map next_numbers;   /* by communicator and kind: the sequence number due, plus 1 */
+};
+
+static bool recognise_inspector(const struct source *source)
+{
+    return source->bytes[strspn(source->bytes, " \t\r\n[")] == '{' &&
+           source_has_text(source, "\"inspector_output_format_version\"");
+}
+
+static int on_key(void *context, const unsigned char *key, size_t length)
+{
+    struct reader *reader = context;
+
+    reader->stream.has_advanced = true;
+    reader->field = NULL;
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (strlen(fields[i].key) == length && memcmp(fields[i].key, key, length) == 0)
+            reader->field = &fields[i];
+    }
+    return true;
+}
+
+static int on_value(void *context, const char *text, size_t length)
+{
+    struct reader *reader = context;
+    const struct field *field = reader->field;
+    char copy[LOG_HOST_BYTES] = "";
+
+    reader->stream.has_advanced = true;
+    reader->field = NULL;
+    if (!field)
+        return true;
+    memcpy(copy, text, length < sizeof copy ? length : sizeof copy - 1);
+    if (field->offset < offsetof(struct entry, place))
+        memcpy((char *)&reader->entry + field->offset, copy, sizeof copy);
+    else
+        *(int64_t *)((char *)&reader->entry + field->offset) = strtoll(copy, NULL, 10);
+    return true;
+}
+
+static int on_string(void *context, const unsigned char *text, size_t length)
+{
+    return on_value(context, (const char *)text, length);
+}
+
+static int64_t ns_of(int64_t us)
+{
+    return us >= 0 && us < LATEST_US ? us * MICROSECOND_NS : -1;
+}
+
+/* NCCL numbers each kind of collective on its own. */
+static bool count_gap(struct reader *reader, const struct log_record *record, int64_t sequence)
+{
+    const int64_t key[] = {record->address, record->operation};
+    const uint64_t due = (uintptr_t)map_get(&reader->next_numbers, key, sizeof key);
+
+    if (sequence < 0)
+        return true;
+    if (due > 0 && (uint64_t)sequence >= due)
+        reader->log->unlogged_count += (uint32_t)((uint64_t)sequence + 1 - due);
+    map_remove(&reader->next_numbers, key, sizeof key);
+    return map_put(&reader->next_numbers, key, sizeof key, (void *)((uintptr_t)sequence + 2));
+}
+
+static bool take_entry(struct reader *reader, const struct entry *entry)
+{
+    const uint64_t id = strtoull(entry->id, NULL, 16);
+    struct log_record record = log_record_unknown;
+
+    if (entry->operation[0] == '\0' || entry->bytes < 0 || entry->size <= 0)
+        return error_set(reader->error, "this record lacks its collective, its size or n_ranks");
+    memcpy(record.host, entry->host, sizeof record.host);
+    record.pid = entry->pid;
+    record.address = (int64_t)(random_mix(id, (uint64_t)entry->place) >> 1);
+    record.id = (int64_t)(id & INT64_MAX);
+    record.place = entry->place;
+    record.size = entry->size;
+    record.host_count = entry->host_count;
+    record.local_ranks = entry->host_count > 0 ? (entry->size - 1) / entry->host_count + 1 : -1;
+    record.operation = log_operation_of(entry->operation);
+    record.bytes = (uint64_t)entry->bytes;
+    record.peer = entry->peer;
+    record.time_ns = ns_of(entry->started_us >= 0 ? entry->started_us : entry->dumped_us);
+    record.duration_ns = ns_of(entry->duration_us);
+    reader->log->lacks_start_times = reader->log->lacks_start_times || entry->started_us < 0;
+    return call_log_add(reader->log, &record, reader->error) &&
+           (count_gap(reader, &record, entry->sequence) || error_no_memory(reader->error));
+}
+
+static int on_object_start(void *context)
+{
+    struct reader *reader = context;
+
+    reader->field = NULL;
+    if (reader->depth++ == 0)
+        reader->entry = no_entry;
+    return true;
+}
+
+static int on_object_end(void *context)
+{
+    struct reader *reader = context;
+
+    return --reader->depth > 0 || take_entry(reader, &reader->entry);
+}
+
+static enum trace_outcome read_inspector(struct trace *trace, struct source *source,
+                                         struct error *error)
+{
+    static const yajl_callbacks callbacks = {.yajl_number = on_value,
+                                             .yajl_string = on_string,
+                                             .yajl_start_map = on_object_start,
+                                             .yajl_map_key = on_key,
+                                             .yajl_end_map = on_object_end};
+
+    if (!call_log_start_file(trace, error))
+        return TRACE_FAILED;
+
+    struct call_log *log = trace->log;
+    const size_t earlier_calls = log->call_count;
+    struct reader reader = {
+        .log = log, .stream = {&callbacks, &reader, .has_many_values = true}, .error = error};
+
+    log->is_grouped = true;
+    log->tick_ns = MICROSECOND_NS;
+
+    /* The file of a job that still runs, or was killed, ends within a record. */
+    const bool ok = json_stream_read(&reader.stream, source, error) || reader.stream.is_cut_off;
+
+    map_clear(&reader.next_numbers);
+    log->broken_count += reader.stream.is_cut_off;
+    if (!ok)
+        return TRACE_FAILED;
+    return log->call_count > earlier_calls ? TRACE_READ : TRACE_NO_CALLS;
+}
+
+const struct trace_format inspector_trace = {"NCCL Inspector output", "", false,
+                                             recognise_inspector, read_inspector};

@@ -1,0 +1,346 @@
+/* Which ranks a log holds, how many its job has, and what number each has there. */
+#include "common/base/array.h"
+#include "sim/trace/call_log.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* No host has more, and each communicator is compared with those of each. */
+#define MAX_RANKS_IN_PROCESS 128
+
+/* What the communicators and the hosts' names show of the job. */
+struct extent {
+    uint32_t largest;    /* communicator */
+    uint32_t host_count; /* the most that any spans */
+    uint32_t gpus;       /* the most that any host is seen to have */
+    bool knows_gpus;     /* a communicator says so, and not only the ranks that are here */
+    size_t named_hosts;
+};
+
+#define FOR_EACH_OWN(communicator, rank)                                                        \
+    for (struct logged_communicator *communicator = (rank)->process->communicators;             \
+         (communicator) < (rank)->process->communicators + (rank)->process->communicator_count; \
+         (communicator)++)                                                                      \
+        if ((communicator)->owner == (rank)->owner)
+
+static bool make_same_calls(const struct logged_communicator *a,
+                            const struct logged_communicator *b)
+{
+    for (size_t i = 0; i < DIGESTS * DIGESTS; i++) {
+        if (a->digests[i / DIGESTS] != 0 && a->digests[i / DIGESTS] == b->digests[i % DIGESTS])
+            return true;
+    }
+    return false;
+}
+
+/* The surest sign that is there decides. Without init lines, the last is making the same calls. */
+static bool are_of_other_ranks(const struct logged_communicator *a,
+                               const struct logged_communicator *b)
+{
+    const bool have_one_shape = a->size == b->size && a->host_count == b->host_count;
+
+    if (have_one_shape && a->id >= 0 && a->id == b->id && a->place != b->place)
+        return true;
+    if (a->device >= 0 && b->device >= 0)
+        return a->device != b->device;
+    if (a->call_device >= 0 && b->call_device >= 0 && a->call_device != b->call_device)
+        return true;
+    return have_one_shape && a->size > 1 && (a->id < 0 || b->id < 0) && make_same_calls(a, b);
+}
+
+/* Gives each communicator to the first rank that it can be of, and returns how many there are. */
+static uint32_t find_owners(struct logged_process *process)
+{
+    struct logged_communicator *all = process->communicators;
+    uint32_t owner_count = 0;
+
+    for (size_t i = 0; i < process->communicator_count; i++) {
+        bool is_ruled_out[MAX_RANKS_IN_PROCESS] = {0};
+
+        for (size_t earlier = 0; earlier < i; earlier++)
+            is_ruled_out[all[earlier].owner] |= are_of_other_ranks(&all[earlier], &all[i]);
+        while (all[i].owner + 1 < MAX_RANKS_IN_PROCESS && is_ruled_out[all[i].owner])
+            all[i].owner++;
+        owner_count = all[i].owner < owner_count ? owner_count : all[i].owner + 1;
+    }
+    return owner_count;
+}
+
+static struct logged_rank describe_rank(struct logged_process *process, uint32_t owner)
+{
+    struct logged_rank rank = {.process = process, .owner = owner, .gpu = -1, .world_place = -1};
+
+    FOR_EACH_OWN(communicator, &rank)
+    {
+        rank.call_count += communicator->call_count;
+        rank.is_gpu_sure = rank.is_gpu_sure || communicator->gpu >= 0;
+        if (communicator->gpu >= 0)
+            rank.gpu = communicator->gpu;
+        else if (rank.gpu < 0)
+            rank.gpu = communicator->device >= 0 ? communicator->device : communicator->call_device;
+    }
+    return rank;
+}
+
+static bool list_ranks(struct call_log *log)
+{
+    size_t capacity = 0;
+
+    for (size_t i = 0; i < log->process_count; i++) {
+        const uint32_t count = find_owners(log->processes[i]);
+
+        if (!ARRAY_RESERVE(log->ranks, capacity, log->rank_count + count))
+            return false;
+        for (uint32_t owner = 0; owner < count; owner++)
+            log->ranks[log->rank_count++] = describe_rank(log->processes[i], owner);
+    }
+    return true;
+}
+
+static int compare(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int compare_by_gpu(const void *a, const void *b)
+{
+    const struct logged_rank *left = a;
+    const struct logged_rank *right = b;
+    const int by_host = strverscmp(left->process->host, right->process->host);
+
+    if (by_host != 0 || left->gpu != right->gpu)
+        return by_host != 0 ? by_host : compare(left->gpu, right->gpu);
+    if (left->process->label != right->process->label)
+        return compare(left->process->label, right->process->label);
+    if (left->process->pid != right->process->pid)
+        return compare(left->process->pid, right->process->pid);
+    if (left->process != right->process)
+        return compare((int64_t)left->process->first_record, (int64_t)right->process->first_record);
+    return compare(left->owner, right->owner);
+}
+
+static int compare_by_place(const void *a, const void *b)
+{
+    const struct logged_rank *left = a;
+    const struct logged_rank *right = b;
+
+    if (left->host_order != right->host_order)
+        return compare(left->host_order, right->host_order);
+    if (left->world_place != right->world_place)
+        return compare(left->world_place, right->world_place);
+    return left->call_count != right->call_count
+               ? compare((int64_t)right->call_count, (int64_t)left->call_count)
+               : compare_by_gpu(a, b);
+}
+
+static bool share_host(const struct logged_rank *a, const struct logged_rank *b)
+{
+    return strcmp(a->process->host, b->process->host) == 0;
+}
+
+/* The ranks must be sorted by GPU. */
+static struct extent measure(const struct call_log *log)
+{
+    struct extent extent = {0};
+    uint32_t gpus = 0;
+
+    for (const struct logged_rank *rank = log->ranks; rank < log->ranks + log->rank_count; rank++) {
+        const bool is_new_host = rank == log->ranks || !share_host(rank - 1, rank);
+
+        extent.named_hosts += is_new_host;
+        gpus = is_new_host ? 1 : gpus + (rank[-1].gpu != rank->gpu || !rank->is_gpu_sure);
+        extent.gpus = gpus > extent.gpus ? gpus : extent.gpus;
+        FOR_EACH_OWN(own, rank)
+        {
+            extent.largest = own->size > extent.largest ? own->size : extent.largest;
+            extent.gpus = own->local_ranks > extent.gpus ? own->local_ranks : extent.gpus;
+            extent.knows_gpus = extent.knows_gpus || own->local_ranks > 0;
+            if (own->host_count > extent.host_count)
+                extent.host_count = own->host_count;
+        }
+    }
+    return extent;
+}
+
+/* Two processes that had one GPU, one after the other, are the same rank before and after a
+ * restart. */
+static bool are_runs_of_one_rank(const struct logged_rank *a, const struct logged_rank *b)
+{
+    const struct logged_process *first = a->process;
+    const struct logged_process *second = b->process;
+
+    if (!share_host(a, b) || a->gpu != b->gpu || first->label != second->label)
+        return false;
+    if (first->file != second->file)
+        return a->is_gpu_sure;
+    return first->last_record < second->first_record || second->last_record < first->first_record;
+}
+
+static bool have_one_place(const struct logged_rank *a, const struct logged_rank *b)
+{
+    return a->world_place == b->world_place;
+}
+
+/* Of neighbours that are the same rank, keeps the one with the most calls. */
+static void drop_restarts(struct trace *trace,
+                          bool (*are_same)(const struct logged_rank *, const struct logged_rank *))
+{
+    struct call_log *log = trace->log;
+    size_t last = 0;
+
+    for (size_t i = 1; i < log->rank_count; i++) {
+        if (!are_same(&log->ranks[last], &log->ranks[i]))
+            log->ranks[++last] = log->ranks[i];
+        else if (log->ranks[i].call_count > log->ranks[last].call_count)
+            log->ranks[last] = log->ranks[i];
+    }
+    if (last + 1 < log->rank_count)
+        notes_add(trace->notes,
+                  "%s holds more than one run: kept the longest of each rank, and left out %zu",
+                  trace->path, log->rank_count - last - 1);
+    log->rank_count = last + 1;
+}
+
+/* Whether some communicator is known to have every GPU of every host, or none is known not to. */
+static bool has_world(const struct call_log *log, const struct extent *extent)
+{
+    if (!extent->knows_gpus)
+        return log->rank_count <= extent->largest;
+    for (size_t i = 0; i < log->rank_count; i++) {
+        FOR_EACH_OWN(own, &log->ranks[i])
+        {
+            if (own->size == extent->largest && own->host_count >= extent->host_count &&
+                (own->local_ranks == 0 || own->local_ranks == extent->gpus))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Frameworks need not make a communicator of all ranks. Then hosts and GPUs give their number. */
+static bool count_ranks(struct trace *trace, const struct extent *extent, struct error *error)
+{
+    const struct call_log *log = trace->log;
+    const uint64_t largest = extent->largest > 0 ? extent->largest : log->rank_count;
+    const uint64_t hosts =
+        extent->host_count > extent->named_hosts ? extent->host_count : extent->named_hosts;
+    uint64_t count =
+        hosts * extent->gpus > log->rank_count ? hosts * extent->gpus : log->rank_count;
+
+    if (log->rank_count > largest && log->rank_count % largest == 0 && hosts == extent->named_hosts)
+        count = log->rank_count;
+    else if (extent->largest == 0 || has_world(log, extent))
+        count = largest;
+    count = (count + largest - 1) / largest * largest;
+    if (count > TRACE_MAX_RANKS)
+        return error_set(error, "too many ranks; the limit is %d", TRACE_MAX_RANKS);
+    if (count > largest)
+        notes_add(
+            trace->notes,
+            "%s has no communicator of all ranks: took the job to have %llu, by its processes "
+            "and hosts",
+            trace->path, (unsigned long long)count);
+    trace->rank_count = extent->largest > 0 || count > 1 ? (uint32_t)count : 0;
+    if (extent->knows_gpus || (log->rank_count == count && extent->named_hosts > 1))
+        trace->gpus_per_host = extent->gpus;
+    return true;
+}
+
+static bool find_world_places(const struct trace *trace)
+{
+    const struct call_log *log = trace->log;
+    bool has_all = true;
+
+    for (struct logged_rank *rank = log->ranks; rank < log->ranks + log->rank_count; rank++) {
+        FOR_EACH_OWN(own, rank)
+        {
+            if (own->size == trace->rank_count && rank->world_place < 0)
+                rank->world_place = own->place;
+        }
+        has_all = has_all && rank->world_place >= 0;
+    }
+    return has_all;
+}
+
+/* A scenario's ranks fill host after host, while a launcher may deal them out in turn. */
+static bool order_hosts(const struct trace *trace)
+{
+    struct call_log *log = trace->log;
+
+    qsort(log->ranks, log->rank_count, sizeof *log->ranks, compare_by_gpu);
+    for (size_t first = 0, end = 0; first < log->rank_count; first = end) {
+        int64_t lowest = log->ranks[first].world_place;
+
+        for (; end < log->rank_count && share_host(&log->ranks[first], &log->ranks[end]); end++)
+            lowest = log->ranks[end].world_place < lowest ? log->ranks[end].world_place : lowest;
+        if (end - first != trace->gpus_per_host)
+            return false;
+        for (size_t i = first; i < end; i++)
+            log->ranks[i].host_order = lowest;
+    }
+    return true;
+}
+
+static void number_by_places(struct trace *trace)
+{
+    struct call_log *log = trace->log;
+
+    qsort(log->ranks, log->rank_count, sizeof *log->ranks, compare_by_place);
+    drop_restarts(trace, have_one_place);
+
+    const bool fills_hosts = log->rank_count == trace->rank_count && order_hosts(trace);
+
+    for (size_t i = 0; !fills_hosts && i < log->rank_count; i++)
+        log->ranks[i].host_order = 0;
+    qsort(log->ranks, log->rank_count, sizeof *log->ranks, compare_by_place);
+    for (size_t i = 0; i < log->rank_count; i++)
+        log->ranks[i].number = (uint32_t)(fills_hosts ? (int64_t)i : log->ranks[i].world_place);
+}
+
+static void number_by_hosts(struct trace *trace, const struct extent *extent)
+{
+    struct call_log *log = trace->log;
+    const bool has_all = log->rank_count >= trace->rank_count;
+    uint64_t host_first = 0;
+    uint64_t next = 0;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < log->rank_count && (i == 0 || next < trace->rank_count); i++) {
+        if (i > 0 && !has_all && !share_host(&log->ranks[i - 1], &log->ranks[i])) {
+            host_first += extent->gpus;
+            next = host_first > next && host_first < trace->rank_count ? host_first : next;
+        }
+        log->ranks[kept++].number = (uint32_t)next++;
+    }
+    if (log->rank_count > 1)
+        notes_add(trace->notes,
+                  "%s does not number all its ranks: took them in the order of their hosts' names "
+                  "and their GPUs%s",
+                  trace->path, kept < log->rank_count ? ", as far as the job goes" : "");
+    log->rank_count = kept;
+}
+
+bool log_number_ranks(struct trace *trace, struct error *error)
+{
+    struct call_log *log = trace->log;
+
+    if (!list_ranks(log))
+        return error_no_memory(error);
+    if (log->rank_count == 0)
+        return true;
+    qsort(log->ranks, log->rank_count, sizeof *log->ranks, compare_by_gpu);
+
+    struct extent extent = measure(log);
+
+    if (extent.largest > 0 && log->rank_count > extent.largest) {
+        drop_restarts(trace, are_runs_of_one_rank);
+        extent = measure(log);
+    }
+    if (!count_ranks(trace, &extent, error))
+        return false;
+    if (find_world_places(trace))
+        number_by_places(trace);
+    else
+        number_by_hosts(trace, &extent);
+    return true;
+}

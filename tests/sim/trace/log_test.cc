@@ -1,0 +1,220 @@
+// Logs as jobs leave them: who wrote each line, when, and where an iteration ends.
+#include "tests/sim/trace/made_up.h"
+
+static std::string logged(long bytes, const std::string &origin = "h:1:1 [0]",
+                          const std::string &communicator = "0x1 [nranks=8]",
+                          const std::string &buffer = "0x1")
+{
+    return origin + " NCCL INFO AllReduce: opCount 0 sendbuff " + buffer + " recvbuff 0x2 count " +
+           std::to_string(bytes) + " datatype 0 op 0 root 0 comm " + communicator + " stream 0x3\n";
+}
+
+static std::string times(int count, const std::string &text)
+{
+    return count > 0 ? text + times(count - 1, text) : "";
+}
+
+static Json facts_of(const std::string &text)
+{
+    const Scratch scratch;
+    const Outcome outcome = run({kTactus, "inspect", scratch.write("f", text), "--json"});
+
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return Json(outcome.out);
+}
+
+static MadeUpJob data_parallel(int ranks, int gpus_per_host)
+{
+    MadeUpJob job(ranks, gpus_per_host);
+
+    job.allreduce(0, 8000000);
+    job.allreduce(0, 2000000);
+    return job;
+}
+
+// The lines of several texts in turn.
+static std::string interleaved(const std::vector<std::string> &texts)
+{
+    std::vector<std::istringstream> streams(texts.begin(), texts.end());
+    std::string all;
+
+    for (std::string line; streams[0];) {
+        for (std::istringstream &stream : streams)
+            all += getline(stream, line) ? line + "\n" : "";
+    }
+    return all;
+}
+
+static std::string prefixed(const std::string &prefix, const std::string &text)
+{
+    return prefix + replace_all(text, "\n", "\n" + prefix) + "\n";
+}
+
+TEST(LogRanks, ContainersOfOneNameAreToldApartByLabelOrAddress)
+{
+    const MadeUpJob job = data_parallel(2, 1);
+    const std::string first = job.log(0);
+    const std::string second = replace_all(job.log(1), "n1:101", "n0:100");
+
+    for (const std::string &text :
+         {interleaved({prefixed("0: ", first), prefixed("1: ", second)}),
+          interleaved({prefixed("[1,0]<stdout>:", first), prefixed("[1,1]<stdout>:", second)}),
+          interleaved({first, replace_all(second, "0x100", "0x200")}), first + second}) {
+        expect_sent(LoadedScenario(text), job.sent);
+        EXPECT_EQ(facts_of(text)["collectives"]["allreduce"]["count"].number(), 6);
+    }
+    EXPECT_THAT(LoadedScenario(interleaved({first, second})).error,
+                HasSubstr("f:2: ranks 0 and 1 both write as n0:100"));
+}
+
+TEST(LogRanks, TheDevicesOfOneProcessAreRanksEvenWhereTheLogIsCut)
+{
+    for (const char *second : {"h:1:1 [1]", "h:1:1 [0]"}) {
+        const std::string large = logged(9000) + logged(9000, second, "0x2 [nranks=8]");
+        const std::string small = logged(2000) + logged(2000, second, "0x2 [nranks=8]");
+        const Json facts = facts_of(logged(9000, second, "0x2 [nranks=8]") + small +
+                                    times(2, large + small) + logged(9000));
+
+        EXPECT_EQ(facts["collectives"]["allreduce"]["count"].number(), 6);
+        EXPECT_EQ(facts["groups"].number(), 1);
+    }
+}
+
+TEST(LogRanks, ARestartAddsNoRanks)
+{
+    const MadeUpJob job = data_parallel(2, 1);
+    const std::string run = interleaved({job.log(0, 2), job.log(1, 2)});
+    const std::string again =
+        replace_all(interleaved({job.log(0, 5), job.log(1, 5)}), ":10", ":20");
+
+    EXPECT_EQ(facts_of(run + again)["ranks"].number(), 2);
+    EXPECT_EQ(facts_of(run + again)["iterations"].number(), 5);
+    EXPECT_THAT(LoadedScenario(run + again).notes(), HasSubstr("more than one run"));
+}
+
+TEST(LogRanks, OneHostsLogGivesTheWholeJobWithoutACommunicatorOfIt)
+{
+    MadeUpJob job(8, 2);
+
+    job.logs_world = false;
+    for (int first = 0; first < 8; first += 2)
+        job.allreduce(job.communicator({first, first + 1}), 1000000);
+    for (int first = 0; first < 2; first++)
+        job.allreduce(job.communicator(strided(first, 2, 4)), 8000000);
+    expect_sent(LoadedScenario(job.log(0) + job.log(1)), job.sent);
+    expect_sent(LoadedScenario(job.log(0)), job.sent);
+}
+
+TEST(LogRanks, RanksThatWereDealtOutInTurnAreGatheredByHost)
+{
+    const MadeUpJob job = data_parallel(4, 2);
+    std::string text = job.log(0) + job.log(1) + job.log(2) + job.log(3);
+
+    text = replace_all(replace_all(replace_all(text, "rank 1 ", "rank @ "), "rank 2 ", "rank 1 "),
+                       "rank @ ", "rank 2 ");
+    expect_sent(LoadedScenario(text), job.sent);
+}
+
+TEST(LogRanks, RaysFoldedLinesAreCounted)
+{
+    const std::string folded = replace_all(replace_all(logged(1000000), "opCount 0", "opCount 28"),
+                                           "\n", " [repeated 39x across cluster]\n");
+    const std::string notes = LoadedScenario(logged(1000000) + folded).notes();
+
+    EXPECT_THAT(notes, HasSubstr("RAY_DEDUP_LOGS=0"));
+    EXPECT_THAT(notes, HasSubstr("2 of the 41 calls"));
+    EXPECT_THAT(notes, HasSubstr("39MB, or 780us"));
+}
+
+TEST(LogPeriod, ALossThatIsReducedNowAndThenDoesNotLengthenTheIteration)
+{
+    const std::string step = logged(9000000) + logged(2000000);
+
+    EXPECT_EQ(facts_of(times(3, times(5, step) + logged(4)))["iterations"].number(), 15);
+    EXPECT_EQ(facts_of(times(7, step) + logged(4) + times(2, step) + logged(4) +
+                       times(4, step))["iterations"]
+                  .number(),
+              13);
+}
+
+TEST(LogPeriod, EqualBucketsAreOneIterationSinceEachHasItsOwnBuffer)
+{
+    std::string step;
+
+    for (const char *buffer : {"0xa", "0xb", "0xc"})
+        step += logged(9000000, "h:1:1 [0]", "0x1 [nranks=8]", buffer);
+    EXPECT_EQ(facts_of(times(4, step + logged(4)))["iterations"].number(), 4);
+}
+
+TEST(LogPeriod, ASyncThatComesOnceIsKeptWithItsMicrobatches)
+{
+    const std::string microbatch = logged(3000000) + logged(2000000);
+
+    for (const int more : {0, 3})
+        EXPECT_EQ(sent_by(LoadedScenario(times(6, microbatch) + logged(50000000) +
+                                         times(more, microbatch)))
+                      .at({0, 1}),
+                  1.75 * 80e6);
+}
+
+TEST(LogTimes, GiveTheIterationInEachUsualForm)
+{
+    // Seconds run from 56 to 64, across a midnight where there is room for one.
+    const auto clock = [](int second) {
+        return second < 60 ? "23:59:" + std::to_string(second)
+                           : "00:00:0" + std::to_string(second - 60);
+    };
+    const std::function<std::string(int)> forms[] = {
+        [&](int at) { return (at < 60 ? "[2026-01-31 " : "[2026-02-01 ") + clock(at) + "] "; },
+        [&](int at) {
+            return (at < 60 ? "2025-12-31T" : "2026-01-01T") + clock(at) + ".000000125Z ";
+        },
+        [&](int at) { return "3: " + clock(at) + ",500 INFO "; },
+        [&](int at) { return "[17676072" + std::to_string(at) + ".25] "; },
+        [&](int at) { return "[  " + std::to_string(at) + ".000] "; },
+    };
+
+    for (const auto &form : forms) {
+        std::string text;
+
+        for (int second = 56; second <= 64; second++)
+            text += form(second) + logged(second % 2 ? 9000 : 2000);
+        EXPECT_EQ(facts_of(text)["iteration_s"].number(), 2) << text;
+    }
+    EXPECT_FALSE(
+        facts_of(times(4, " 4/9 [01:00:05<02:10:00] " + logged(9)))["iteration_s"].exists());
+}
+
+TEST(LogTimes, PlaceTheComputeUnlessAnIterationIsGivenOrTheyAreTooCoarse)
+{
+    std::string text;
+
+    for (int second = 10; second < 14; second++)
+        text += "10:00:" + std::to_string(second) + ".000 " + logged(9) +
+                "10:00:" + std::to_string(second) + ".250 " + logged(2);
+    EXPECT_EQ(LoadedScenario(text).steps(),
+              "{compute: 750ms} {allreduce: 9B} {compute: 250ms} {allreduce: 2B}");
+    EXPECT_EQ(LoadedScenario(text, {.iteration_ns = 4 * SECOND_NS}).steps(),
+              "{compute: 3s} {allreduce: 9B} {compute: 1s} {allreduce: 2B}");
+    EXPECT_THAT(LoadedScenario(times(9, "[2026-01-05 10:00:00] " + logged(9))).notes(),
+                HasSubstr("its times are unused"));
+}
+
+TEST(Inspector, GivesTheRateAndIsReadWithoutStartTimesOrItsEnd)
+{
+    MadeUpJob job(4, 2);
+    const size_t pair = job.communicator({0, 2});
+
+    job.allreduce(0, 8000000);
+    job.allreduce(pair, 1000000);
+    job.allreduce(pair, 2000000);
+    job.allreduce(job.communicator({1, 3}), 3000000);
+
+    const std::string plain = job.inspector(0, false);
+
+    EXPECT_DOUBLE_EQ(facts_of(job.inspector(0))["iteration_s"].number(), 0.003);
+    EXPECT_THAT(LoadedScenario(plain).yaml(), HasSubstr("rate: 192Gbps"));
+    EXPECT_THAT(LoadedScenario(plain).notes(), HasSubstr("NCCL_INSPECTOR_DUMP_VERBOSE=1"));
+    expect_sent(LoadedScenario(plain), job.sent);
+    expect_sent(LoadedScenario(plain + plain.substr(0, 90)), job.sent);
+}
