@@ -41,7 +41,6 @@ void command_begin(void)
     /* So that the write fails. Unlike SIG_IGN, a handler does not pass to the job of `run`. */
     if (signal(SIGPIPE, do_nothing) == SIG_IGN)
         signal(SIGPIPE, SIG_IGN);
-    claim_require();
 }
 
 int command_end(int status)

@@ -26,7 +26,6 @@ struct claim {
 
 static struct claim claims[MAX_CLAIMS];
 static size_t claim_count;
-static bool are_claims_required;
 
 static struct place place_of_file(const struct stat *file)
 {
@@ -78,11 +77,6 @@ bool claim_file(const char *flag, const char *path, const struct file_kind *kind
     return true;
 }
 
-void claim_require(void)
-{
-    are_claims_required = true;
-}
-
 bool claim_allows_reading(const char *path, struct error *error)
 {
     struct stat file;
@@ -132,7 +126,7 @@ bool claim_allows_writing(const char *path, struct error *error)
         if (strcmp(claim->path, path) == 0)
             return !claim->kind || strcmp(path, "-") == 0 || check_replaceable(claim, error);
     }
-    return !are_claims_required || error_set(error, "%s: no flag has claimed this output", path);
+    return error_set(error, "%s: no flag has claimed this output", path);
 }
 
 bool file_continues_with(FILE *file, const char *text)

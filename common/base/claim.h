@@ -23,13 +23,10 @@ struct file_kind {
 bool claim_file(const char *flag, const char *path, const struct file_kind *kind,
                 struct error *error);
 
-/* Makes it an error to write an output that has not been claimed. */
-void claim_require(void);
-
-/* Fails if an output would replace the file. `error` may be ignored by whoever can do without. */
+/* Fails if an output would replace the file. */
 bool claim_allows_reading(const char *path, struct error *error);
 
-/* Fails if what is at the path now must not be replaced. */
+/* Fails if what is at the path now must not be replaced, or if nothing has claimed it. */
 bool claim_allows_writing(const char *path, struct error *error);
 
 /* For a kind's recognises(): moves past the text, if the file goes on with it. */

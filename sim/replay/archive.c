@@ -1,5 +1,6 @@
 #include "sim/replay/archive.h"
 
+#include "common/input/foreign.h"
 #include "sim/replay/frames.h"
 #include "sim/replay/intake.h"
 #include "sim/replay/job_runs.h"
@@ -49,7 +50,8 @@ static bool read_source(struct intake *intake, struct source *source, struct not
                         struct error *error)
 {
     if (!frames_recognise(source))
-        return error_set(error, "%s is not a recording; `tactus scheduler --record` makes one",
+        return foreign_check(source, error) &&
+               error_set(error, "%s is not a recording; `tactus scheduler --record` makes one",
                          source->path);
 
     struct frames frames = {.source = source, .zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE)};

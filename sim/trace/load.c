@@ -1,5 +1,6 @@
 /* The table of trace formats, and folders with the files of a job's ranks. */
 #include "common/base/array.h"
+#include "common/base/claim.h"
 #include "common/input/foreign.h"
 #include "sim/trace/trace.h"
 
@@ -87,6 +88,10 @@ static bool classify(struct folder *folder, struct file *file, struct error *err
 
     if (stat(file->path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) {
         skip(folder, file, path_is_folder(file->path) ? "it is a folder" : "it holds nothing");
+        return true;
+    }
+    if (!claim_allows_reading(file->path, error)) {
+        skip(folder, file, "it is an output of this command");
         return true;
     }
     if (!source_open(&source, file->path, error))

@@ -85,6 +85,7 @@ TEST_F(Flags, WhatDescribesNothingInTheCallIsRefused)
         expect_refusal(std::string("inspect ") + input, "--routing spray");
     expect_refusal("sim jobs.yaml", "--placement packed");
     expect_refusal("sim jobs.yaml", "--iteration 1s");
+    expect_refusal("sim a.json", "--iteration 1s");
     expect_refusal("sim recording", "--fabric topology.conf");
     expect_refusal("scheduler --listen ipc://s", "--record-size 1MB");
     expect_refusal("scheduler --listen ipc://s", "--metrics-jobs 1");

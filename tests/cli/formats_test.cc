@@ -65,6 +65,7 @@ TEST_F(Unusable, AnArchiveIsNotTakenForWhatItHolds)
         shell("tar -czf logs log && tar -cf conf topology.conf && gzip -c logs >twice").status, 0);
     for (const char *call : {"inspect logs", "sim a.json logs", "sim a.json --fabric conf"})
         EXPECT_THAT(shell("tactus "s + call).err, HasSubstr("`tar -xf`")) << call;
+    EXPECT_THAT(shell("tactus sim recording logs").err, HasSubstr("`tar -xf`"));
     EXPECT_THAT(shell("tactus inspect twice").err, HasSubstr("`gzip -d`"));
 }
 

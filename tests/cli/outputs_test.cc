@@ -86,6 +86,19 @@ TEST_F(Outputs, ReplaceWhatTheFirstReleaseWrote)
     EXPECT_EQ(outcome.status, 0) << outcome.err;
 }
 
+TEST_F(Outputs, MayBeWrittenAgainBesideTheRanksOfAFolderButNotOverOne)
+{
+    const std::string call = "tactus sim ranks --policy fair --ranks 4 --timeline ranks/";
+
+    ASSERT_EQ(shell("mkdir ranks && cp a.json ranks && " + call + "t.json").status, 0);
+
+    const Outcome again = shell(call + "t.json");
+
+    EXPECT_EQ(again.status, 0);
+    EXPECT_THAT(again.err, HasSubstr("t.json: skipped, since it is an output"));
+    expect_refusal(call + "a.json", "ranks/a.json", "not a timeline");
+}
+
 TEST_F(Outputs, NeedAFileEach)
 {
     for (const char *call :
