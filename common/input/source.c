@@ -2,6 +2,7 @@
 
 #include "common/base/array.h"
 #include "common/base/claim.h"
+#include "common/input/gunzip.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -10,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 /* How much is read at a time, and so how much of a file its format is recognised from. */
 #define BLOCK_BYTES (256u << 10)
@@ -41,18 +41,18 @@ struct decoder {
 /* Adds up to a block of the file, as it is, to the bytes at hand. */
 static bool read_raw_block(struct source *source, struct error *error)
 {
-    const int count = gzread(source->file, source->bytes + source->byte_count, BLOCK_BYTES);
-    int status;
+    size_t count;
+    const enum gunzip_result result =
+        gunzip_read(source->file, source->bytes + source->byte_count, BLOCK_BYTES, &count);
 
-    gzerror(source->file, &status);
-    if (status == Z_ERRNO)
+    if (result == GUNZIP_FAILED)
         return error_set(error, "%s: cannot read: %s", source->path, strerror(errno));
-    source->byte_count += count > 0 ? (size_t)count : 0;
+    source->byte_count += count;
     source->bytes[source->byte_count] = '\0';
-    source->at_end = count < (int)BLOCK_BYTES;
-    if (status != Z_OK)
+    source->at_end = count < BLOCK_BYTES;
+    if (result != GUNZIP_READ)
         return error_set(error, "%s: the gzip data is %s after %" PRIu64 " unpacked bytes",
-                         source->path, status == Z_BUF_ERROR ? "cut off" : "damaged",
+                         source->path, result == GUNZIP_CUT_OFF ? "cut off" : "damaged",
                          source->offset + source->byte_count);
     return true;
 }
@@ -138,7 +138,7 @@ bool source_open(struct source *source, const char *path, struct error *error)
     *source = (struct source){.path = path};
     if (!claim_allows_reading(path, error))
         return false;
-    source->file = gzopen(path, "rbe");
+    source->file = gunzip_open(path);
     if (!source->file)
         return error_set(error, "%s: cannot open: %s", path, strerror(errno));
     if (read_block(source, error) && obey_mark(source, error) &&
@@ -150,7 +150,7 @@ bool source_open(struct source *source, const char *path, struct error *error)
 
 void source_close(struct source *source)
 {
-    gzclose(source->file);
+    gunzip_close(source->file);
     if (source->decoder)
         iconv_close(source->decoder->iconv);
     free(source->decoder);
@@ -164,6 +164,17 @@ bool source_want(struct source *source, size_t count, struct error *error)
         if (!read_block(source, error))
             return false;
     }
+    return true;
+}
+
+bool source_unpack_here(struct source *source)
+{
+    if (source->decoder || strncmp(source->bytes, GUNZIP_MAGIC, strlen(GUNZIP_MAGIC)) != 0 ||
+        !gunzip_unread(source->file, source->bytes, source->byte_count))
+        return false;
+    source->byte_count = 0;
+    source->bytes[0] = '\0';
+    source->at_end = false;
     return true;
 }
 

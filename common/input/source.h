@@ -18,7 +18,7 @@ struct source {
     uint64_t offset; /* of `bytes` in the unpacked file */
     size_t line;     /* the number of the line that source_line() gave last */
 
-    struct gzFile_s *file;
+    struct gunzip *file;
     struct decoder *decoder; /* NULL without a byte-order mark */
     char *buffer;
     size_t capacity;
@@ -34,6 +34,12 @@ void source_close(struct source *source);
 
 /* Brings at least `count` bytes to hand, or all that are left. */
 bool source_want(struct source *source, size_t count, struct error *error);
+
+/*
+ * Where a gzipped file has been joined to a plain one at this point, drops the bytes at hand so
+ * that they come again unpacked, and returns true.
+ */
+bool source_unpack_here(struct source *source);
 
 /* Moves past bytes that are at hand. */
 void source_skip(struct source *source, size_t count);

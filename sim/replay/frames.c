@@ -48,6 +48,8 @@ bool frames_next(struct frames *frames, struct record *record, bool *is_found, s
         if (result == CODEC_OTHER_VERSION)
             return error_wrap(error, "%s: the record at byte %" PRIu64 ": ", source->path,
                               frames->offset);
+        if (result == CODEC_MALFORMED && source_unpack_here(source))
+            continue;
         if (result == CODEC_MALFORMED) {
             if (frames->damaged_bytes++ == 0)
                 frames->first_damage_offset = frames->offset;

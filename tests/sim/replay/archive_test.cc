@@ -192,6 +192,7 @@ TEST_F(Archive, FilesGiveOneAnswerHoweverTheyAreOrderedRepeatedOrJoined)
     EXPECT_EQ(answers({b + a + b + c + a}), ordered);
     EXPECT_EQ(answers({c, "", b, gzip(a), b}), ordered);
     EXPECT_EQ(answers({gzip(c) + gzip(torn) + gzip(a) + gzip(b)}), ordered);
+    EXPECT_EQ(answers({gzip(c) + torn + gzip(a) + b + gzip(a)}), ordered);
     EXPECT_EQ(answers({c + torn + a}), answers({a, torn, c}));
 }
 
