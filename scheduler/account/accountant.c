@@ -3,6 +3,9 @@
 #include "scheduler/account/blame.h"
 #include "scheduler/account/cabling.h"
 
+/* More patterns on one link than the largest group of jobs that the policy is meant for. */
+#define CROWD 256
+
 struct accountant {
     struct books *books;
     struct traffic traffic;
@@ -74,6 +77,24 @@ static void post(struct accountant *accountant, const struct books_page *page)
     bill->charge_count = 0;
 }
 
+/*
+ * A job whose account is not kept still shows what its links can carry. But each costs time for
+ * each of its rivals, and in a crowd that would be quadratic.
+ */
+static bool is_worth_judging(const struct accountant *accountant,
+                             const struct traffic_pattern *pattern)
+{
+    if (pattern->is_transfer)
+        return false;
+    if (books_keep(accountant->books, pattern->job))
+        return true;
+    for (size_t i = 0; i < pattern->crossing_count; i++) {
+        if (accountant->traffic.links[pattern->crossings[i].link].use_count > CROWD)
+            return false;
+    }
+    return true;
+}
+
 /* A collective is entered under the second in which it ended. */
 static void judge_pattern(struct accountant *accountant, struct traffic_pattern *pattern,
                           int64_t before_ns)
@@ -90,7 +111,7 @@ static void judge_pattern(struct accountant *accountant, struct traffic_pattern 
             page.second = span->to_ns / SECOND_NS;
             traffic_measure(&accountant->traffic, pattern);
         }
-        if (!pattern->is_transfer)
+        if (is_worth_judging(accountant, pattern))
             blame_span(&accountant->traffic, pattern, span, &accountant->bill);
     }
     post(accountant, &page);

@@ -53,8 +53,9 @@ static void charge(struct trial *trial, struct charge item)
         return;
     trial->left_s -= item.lost_s;
     for (size_t i = 0; i < bill->charge_count; i++) {
-        struct charge *old = &bill->charges[i];
+        struct charge *old = &bill->charges[bill->next_charge % bill->charge_count];
 
+        bill->next_charge = (size_t)(old - bill->charges) + 1;
         if (!is_same_charge(old, &item))
             continue;
         old->lost_s += item.lost_s;

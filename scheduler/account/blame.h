@@ -34,6 +34,7 @@ struct bill {
 
     /* Scratch. */
     uint64_t visit;
+    size_t next_charge; /* where a search begins, since rivals come in the same order each time */
     struct pressure *pressures;
     size_t pressure_capacity;
 };

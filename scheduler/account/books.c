@@ -21,6 +21,11 @@ struct books *books_create(const char *only_job)
     return books;
 }
 
+bool books_keep(const struct books *books, const char *job)
+{
+    return !books->only_job || strcmp(books->only_job, job) == 0;
+}
+
 static void empty_entry(struct books *books, struct entry *entry)
 {
     struct party *party = entry->party;
@@ -97,8 +102,7 @@ static struct account *open_account(struct books *books, const struct books_page
 {
     struct account *account = find_account(books, page);
 
-    if (account || (books->only_job && strcmp(books->only_job, page->job) != 0) ||
-        !make_room(books, page))
+    if (account || !books_keep(books, page->job) || !make_room(books, page))
         return account;
     account = calloc(1, sizeof *account);
     if (!account)

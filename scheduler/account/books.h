@@ -15,6 +15,9 @@ struct books;
 struct books *books_create(const char *only_job);
 void books_destroy(struct books *books);
 
+/* Whether they are meant to have an account for a job of that name. */
+bool books_keep(const struct books *books, const char *job);
+
 struct books_page {
     const char *job;
     const char *tenant;

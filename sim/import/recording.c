@@ -22,7 +22,7 @@ static void count_collectives(const struct history_job *job, struct summary *sum
 static bool read_history(struct history *history, const struct archive_files *files,
                          size_t max_jobs, struct notes *notes, struct error *error)
 {
-    struct archive archive = {.max_names = max_jobs};
+    struct archive archive = {.max_jobs = max_jobs};
     const bool is_read = archive_read(&archive, files, ARCHIVE_ALL, notes, error) &&
                          (history_build(history, &archive, error) || archive_wrap(files, error));
 

@@ -208,7 +208,8 @@ bool archive_read(struct archive *archive, const struct archive_files *files,
     struct intake intake = {.archive = archive, .span = span};
 
     return read_files(&intake, files, notes, error) &&
-           ((order_epochs(archive) && job_runs_find(archive)) || error_no_memory(error));
+           ((order_epochs(archive) && job_runs_find(archive)) || error_no_memory(error)) &&
+           (intake_check_jobs(archive, archive->job_count, error) || archive_wrap(files, error));
 }
 
 static void free_values(struct map *map)

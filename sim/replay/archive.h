@@ -39,7 +39,7 @@ struct archive_pattern {
     int64_t first_ns;
     int64_t last_ns;
     int64_t longest_gap_ns;
-    size_t job; /* where it is used */
+    size_t job; /* where it is used, and its job is listed */
 
     /* Of its latest collective in the order of the files. */
     uint64_t chapter;
@@ -106,7 +106,8 @@ struct archive {
     size_t epoch_count;
     struct archive_job *jobs; /* in the order that they began */
     size_t job_count;
-    size_t max_names; /* or 0 */
+    size_t max_jobs;      /* or 0 */
+    const char *only_job; /* NAME or NAME#N, to list only jobs that may be it; or NULL */
 };
 
 /* The events to keep are those that meet this time, which counts as `base_ns` does. */
@@ -119,9 +120,9 @@ struct archive_span {
 #define ARCHIVE_NONE ((struct archive_span){INT64_MAX, INT64_MIN})
 
 /*
- * Reads into an archive that is zeroed but for `max_names`, and notes any damage. The span is
- * ARCHIVE_ALL or ARCHIVE_NONE; after the latter, the same files may be read again with any other.
- * Call archive_clear() whether or not it succeeds.
+ * Reads into an archive that is zeroed but for its last two members, and notes any damage. The span
+ * is ARCHIVE_ALL or ARCHIVE_NONE; after the latter, the same files may be read again with any
+ * other. Call archive_clear() whether or not it succeeds.
  */
 bool archive_read(struct archive *archive, const struct archive_files *files,
                   struct archive_span span, struct notes *notes, struct error *error);

@@ -47,10 +47,11 @@ static bool add_steps(struct wall_clock *clock, const struct archive_epoch *epoc
 }
 
 /* The files are read once to find the time in question, so that only its events need be kept. */
-bool inquiry_open(struct inquiry *inquiry, struct error *error)
+bool inquiry_open(struct inquiry *inquiry, const char *job, struct error *error)
 {
     const struct archive *archive = &inquiry->archive;
 
+    inquiry->archive.only_job = job;
     inquiry->has_events = !can_be_read_twice(&inquiry->files);
     if (!archive_read(&inquiry->archive, &inquiry->files,
                       inquiry->has_events ? ARCHIVE_ALL : ARCHIVE_NONE, &inquiry->notes, error))

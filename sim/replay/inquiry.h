@@ -18,8 +18,8 @@ struct inquiry {
     bool has_events;
 };
 
-/* Call inquiry_close() whether or not it succeeds. */
-bool inquiry_open(struct inquiry *inquiry, struct error *error);
+/* `job` is that of the question to come. Call inquiry_close() whether or not it succeeds. */
+bool inquiry_open(struct inquiry *inquiry, const char *job, struct error *error);
 void inquiry_close(struct inquiry *inquiry);
 
 /*

@@ -58,6 +58,13 @@ static bool take_clock(struct archive_epoch *epoch, const struct record_clock *c
     return step || error_no_memory(error);
 }
 
+bool intake_check_jobs(const struct archive *archive, size_t count, struct error *error)
+{
+    return archive->max_jobs == 0 || count <= archive->max_jobs ||
+           error_set(error, "too many jobs; the limit is %zu, so give fewer files at a time",
+                     archive->max_jobs);
+}
+
 static const struct archive_name *find_name(struct archive *archive, const char *job,
                                             const char *tenant, struct error *error)
 {
@@ -73,14 +80,9 @@ static const struct archive_name *find_name(struct archive *archive, const char 
         return NULL;
     }
     *name = key;
-    if (archive->max_names == 0 || map_count(&archive->names) <= archive->max_names)
-        return name;
-    error_format(error, "too many jobs; the limit is %zu, so give fewer files at a time",
-                 archive->max_names);
-    return NULL;
+    return intake_check_jobs(archive, map_count(&archive->names), error) ? name : NULL;
 }
 
-/* The fabric's own copy of the name, or "" where it has no such node. */
 static const char *node_name(const struct fabric *fabric, const char *name)
 {
     const uint32_t node = fabric_find(fabric, name);

@@ -13,4 +13,7 @@ struct intake {
     uint64_t orphans;            /* collectives of this file whose pattern was lost */
 };
 
+/* Fails if so many jobs are more than the archive may have. */
+bool intake_check_jobs(const struct archive *archive, size_t count, struct error *error);
+
 bool intake_take(struct intake *intake, const struct record *record, struct error *error);

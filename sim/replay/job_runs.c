@@ -197,6 +197,14 @@ static int compare_beginnings(const void *a, const void *b)
            (left->pattern->record.pattern < right->pattern->record.pattern);
 }
 
+static bool is_wanted(const struct archive *archive, const struct archive_pattern *pattern)
+{
+    const char *job = pattern->name->job;
+
+    return pattern->is_used &&
+           (!archive->only_job || strncmp(archive->only_job, job, strlen(job)) == 0);
+}
+
 static bool gather(struct search *search, const struct archive *archive)
 {
     struct archive_pattern *pattern;
@@ -211,7 +219,7 @@ static bool gather(struct search *search, const struct archive *archive)
         const int64_t base_ns = archive->epochs[i]->base_ns;
 
         MAP_FOR_EACH(pattern, &archive->epochs[i]->patterns) {
-            if (pattern->is_used)
+            if (is_wanted(archive, pattern))
                 search->parts[search->count++] = (struct part){pattern,
                                                                NULL,
                                                                base_ns + pattern->first_ns,

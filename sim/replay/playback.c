@@ -11,12 +11,14 @@ static bool play_pattern(const struct player *player, const struct archive_patte
                          struct error *error)
 {
     const struct playback *playback = player->playback;
-    const size_t ordinal = playback->archive->jobs[pattern->job].ordinal;
+    const size_t ordinal = pattern->name == playback->subject
+                               ? playback->archive->jobs[pattern->job].ordinal
+                               : playback->ordinal;
     struct record record = {RECORD_PATTERN, .as.pattern = pattern->record};
     char label[NAME_BYTES];
 
     record.as.pattern.job_run = 0;
-    if (pattern->name == playback->subject && ordinal != playback->ordinal) {
+    if (ordinal != playback->ordinal) {
         snprintf(label, sizeof label, "%.100s#%zu", pattern->name->job, ordinal);
         record.as.pattern.job = label;
     }

@@ -361,9 +361,6 @@ bool replay_build(struct scenario *scenario, struct history *history, struct err
 {
     if (history->collective_count == 0)
         return error_set(error, "it holds no collectives; small ones are not recorded");
-    if (history->job_count > SCENARIO_MOST_JOBS)
-        return error_set(error, "too many jobs; the limit is %d, so give fewer files at a time",
-                         SCENARIO_MOST_JOBS);
     if (history->last_ns - history->first_ns > LONGEST_HISTORY_NS)
         return error_set(error, "it spans more than a year; replay its files one by one");
     if (!capacity_fill_in(history, &scenario->notes, error))

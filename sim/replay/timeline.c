@@ -136,12 +136,15 @@ static struct explanation explain(const struct fit *fit, size_t awaited_count)
     if (awaited_count > 0)
         find_quantiles(fit, fit->awaited, afters_ns);
     for (size_t a = 0; a < QUANTILES; a++) {
+        if (a > 0 && afters_ns[a] == afters_ns[a - 1])
+            continue;
         try_out(fit, (struct explanation){0, afters_ns[a], awaited_count, 0}, 1, &blocking);
         for (size_t w = 0; w < QUANTILES; w++) {
             const double before_ns = fmax(wholes_ns[w] - afters_ns[a], 0);
 
-            try_out(fit, (struct explanation){before_ns, afters_ns[a], awaited_count, 0}, 1,
-                    &overlapping);
+            if (w == 0 || wholes_ns[w] != wholes_ns[w - 1])
+                try_out(fit, (struct explanation){before_ns, afters_ns[a], awaited_count, 0}, 1,
+                        &overlapping);
         }
     }
     return overlapping.misfit_ns < OVERLAP_ADVANTAGE * blocking.misfit_ns ? overlapping : blocking;
