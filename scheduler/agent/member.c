@@ -52,7 +52,7 @@ static void tell(struct member *member, enum report_state state, struct outbox *
         return;
     member->is_told = state != REPORT_DONE;
     member->told_ns = time_ns;
-    outbox_add_event(outbox, &member->collective, time_ns);
+    outbox_add_event(outbox, &member->collective, time_ns, member->event_count++);
 }
 
 static void finish_if_idle(struct member *member, struct outbox *outbox, int64_t time_ns)
@@ -405,6 +405,7 @@ void member_report(struct member *member, bool whole, struct outbox *outbox, int
         count(member, outbox);
     member->is_redescribed = false;
     member->is_recounted = false;
+    member->event_count = 0;
 }
 
 uint64_t member_part_bps(uint64_t rate_bps, double fraction)

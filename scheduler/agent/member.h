@@ -89,6 +89,7 @@ struct member {
     struct errand errand;
 
     /* What the next report must hold, and room to say it in. */
+    size_t event_count; /* in the outbox */
     bool is_redescribed;
     bool is_recounted;
     bool is_repatterned[COLLECTIVE_KINDS];

@@ -38,12 +38,13 @@ void outbox_add_lesson(struct outbox *outbox, const struct member_lesson *lesson
     append(outbox, &outbox->lessons, lesson, sizeof *lesson);
 }
 
-void outbox_add_event(struct outbox *outbox, const struct report_event *event, int64_t time_ns)
+void outbox_add_event(struct outbox *outbox, const struct report_event *event, int64_t time_ns,
+                      size_t earlier_count)
 {
     struct report_event timed = *event;
 
     timed.age_ns = time_ns;
-    if (outbox->events.count < OUTBOX_MOST_EVENTS &&
+    if ((outbox->events.count < OUTBOX_MOST_EVENTS || earlier_count < OUTBOX_ASSURED_EVENTS) &&
         append(outbox, &outbox->events, &timed, sizeof timed))
         return;
     outbox->is_incomplete = true;

@@ -8,6 +8,9 @@
  */
 #define OUTBOX_MOST_EVENTS 16384
 
+/* Each member's first few get in even then, so that another tenant's flood costs it none. */
+#define OUTBOX_ASSURED_EVENTS 8
+
 struct outbox_list {
     void *items;
     size_t count;
@@ -32,8 +35,9 @@ void outbox_add_transfer(struct outbox *outbox, const struct report_transfer *tr
 void outbox_add_tally(struct outbox *outbox, const struct report_tally *tally);
 void outbox_add_lesson(struct outbox *outbox, const struct member_lesson *lesson);
 
-/* The event's age is set by outbox_fill(). */
-void outbox_add_event(struct outbox *outbox, const struct report_event *event, int64_t time_ns);
+/* The event's age is set by outbox_fill(). Its member has added `earlier_count` to this report. */
+void outbox_add_event(struct outbox *outbox, const struct report_event *event, int64_t time_ns,
+                      size_t earlier_count);
 
 /* Lends the lists to a report whose stamp is set. Follow it with outbox_empty(). */
 void outbox_fill(struct outbox *outbox, struct report *report);

@@ -92,6 +92,28 @@ TEST_F(Flood, AFullHostTakesRoomFromTheTenantWithTheMostCommunicators)
     EXPECT_EQ(running_count("2000"), QUOTA_ALL_MEMBERS_OF_A_SESSION - 2U);
 }
 
+TEST_F(Flood, AFullReportStillHasRoomForAnotherTenantsCollective)
+{
+    Sender &noisy = *start_job("noisy", {"h0", "h1"}, "2000")[0];
+    Sender &quiet = *start_job("train", {"h0", "h1"})[0];
+    Agent &agent = agents["h0"];
+    const auto run_collective = [&](Sender &sender) {
+        sender.ready(kBytes, 1, now_ns);
+        sender.done(now_ns);
+        host_look(agent.host, agent.processes.at(&sender), now_ns);
+    };
+    struct report report;
+
+    for (int i = 0; i < OUTBOX_MOST_EVENTS; i++)
+        run_collective(noisy);
+    run_collective(quiet);
+    host_report(agent.host, &report, now_ns);
+    EXPECT_GT(report.dropped_events, 0U);
+    EXPECT_EQ(report.events[report.event_count - 1].id, quiet.id);
+    EXPECT_EQ(report.events[report.event_count - 1].state, REPORT_DONE);
+    host_reported(agent.host, false);
+}
+
 TEST_F(Flood, MetricsNameEachTenantsOldestJobs)
 {
     FILE *stream = fopen(scratch.path("metrics").c_str(), "w");
