@@ -16,6 +16,7 @@
 
 /* A job can be given the same ids each time, so across an outage they count only for so long. */
 #define MAX_OUTAGE_NS (600 * SECOND_NS)
+#define MAX_OUTAGE_FOR_COUNTED_ID_NS (60 * SECOND_NS)
 
 /* A pattern, and if it is the root of its set, a run. Times count as `base_ns` does. */
 struct part {
@@ -110,7 +111,7 @@ static int64_t unseen_ns(const struct part *earlier, const struct part *later)
     const struct archive_epoch *before = earlier->pattern->epoch;
     const int64_t outage_ns = later->pattern->epoch->base_ns - before->base_ns - before->last_ns;
 
-    return before == later->pattern->epoch || outage_ns > MAX_OUTAGE_NS
+    return before == later->pattern->epoch || outage_ns > MAX_OUTAGE_FOR_COUNTED_ID_NS
                ? 0
                : clock_later(outage_ns, 0) + RECONNECTION_NS;
 }
