@@ -3,7 +3,8 @@
  * on each, in any number of files. Neither says outright which rank of the job wrote a line.
  *
  *   call_log.c    collects the records
- *   log_ranks.c   sorts communicators into ranks, sizes the job and numbers its ranks
+ *   log_owners.c  sorts communicators into ranks, and ranks into runs
+ *   log_ranks.c   sizes the job and numbers its ranks
  *   log_groups.c  finds the ranks of each communicator
  *   log_calls.c   makes each rank's calls
  */
@@ -119,6 +120,12 @@ struct logged_rank {
     uint32_t number;
 };
 
+#define FOR_EACH_OWN(communicator, rank)                                                        \
+    for (struct logged_communicator *communicator = (rank)->process->communicators;             \
+         (communicator) < (rank)->process->communicators + (rank)->process->communicator_count; \
+         (communicator)++)                                                                      \
+        if ((communicator)->owner == (rank)->owner)
+
 struct call_log {
     struct map by_name; /* a process, by each spelling of its name */
     struct map by_pid;  /* the head of a list */
@@ -160,3 +167,10 @@ void call_log_destroy(struct call_log *log);
 bool log_number_ranks(struct trace *trace, struct error *error);
 bool log_find_groups(struct trace *trace, struct error *error);
 bool log_add_calls(struct trace *trace, struct error *error);
+
+/* These two serve the first, and fail only when memory runs out. */
+bool log_list_ranks(struct call_log *log);
+
+/* Of the runs that have at least so many ranks in the log, if any, keeps that with the most calls.
+ */
+bool log_keep_longest_run(struct call_log *log, uint32_t least_ranks);

@@ -1,12 +1,8 @@
-/* Which ranks a log holds, how many its job has, and what number each has there. */
-#include "common/base/array.h"
+/* How many ranks a log's job has, and what number each of those that it holds has there. */
 #include "sim/trace/call_log.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* No host has more, and each communicator is compared with those of each. */
-#define MAX_RANKS_IN_PROCESS 128
 
 /* What the communicators and the hosts' names show of the job. */
 struct extent {
@@ -16,86 +12,6 @@ struct extent {
     bool knows_gpus;     /* a communicator says so, and not only the ranks that are here */
     size_t named_hosts;
 };
-
-#define FOR_EACH_OWN(communicator, rank)                                                        \
-    for (struct logged_communicator *communicator = (rank)->process->communicators;             \
-         (communicator) < (rank)->process->communicators + (rank)->process->communicator_count; \
-         (communicator)++)                                                                      \
-        if ((communicator)->owner == (rank)->owner)
-
-static bool make_same_calls(const struct logged_communicator *a,
-                            const struct logged_communicator *b)
-{
-    for (size_t i = 0; i < DIGESTS * DIGESTS; i++) {
-        if (a->digests[i / DIGESTS] != 0 && a->digests[i / DIGESTS] == b->digests[i % DIGESTS])
-            return true;
-    }
-    return false;
-}
-
-/* The surest sign that is there decides. Without init lines, the last is making the same calls. */
-static bool are_of_other_ranks(const struct logged_communicator *a,
-                               const struct logged_communicator *b)
-{
-    const bool have_one_shape = a->size == b->size && a->host_count == b->host_count;
-
-    if (have_one_shape && a->id >= 0 && a->id == b->id && a->place != b->place)
-        return true;
-    if (a->device >= 0 && b->device >= 0)
-        return a->device != b->device;
-    if (a->call_device >= 0 && b->call_device >= 0 && a->call_device != b->call_device)
-        return true;
-    return have_one_shape && a->size > 1 && (a->id < 0 || b->id < 0) && make_same_calls(a, b);
-}
-
-/* Gives each communicator to the first rank that it can be of, and returns how many there are. */
-static uint32_t find_owners(struct logged_process *process)
-{
-    struct logged_communicator *all = process->communicators;
-    uint32_t owner_count = 0;
-
-    for (size_t i = 0; i < process->communicator_count; i++) {
-        bool is_ruled_out[MAX_RANKS_IN_PROCESS] = {0};
-
-        for (size_t earlier = 0; earlier < i; earlier++)
-            is_ruled_out[all[earlier].owner] |= are_of_other_ranks(&all[earlier], &all[i]);
-        while (all[i].owner + 1 < MAX_RANKS_IN_PROCESS && is_ruled_out[all[i].owner])
-            all[i].owner++;
-        owner_count = all[i].owner < owner_count ? owner_count : all[i].owner + 1;
-    }
-    return owner_count;
-}
-
-static struct logged_rank describe_rank(struct logged_process *process, uint32_t owner)
-{
-    struct logged_rank rank = {.process = process, .owner = owner, .gpu = -1, .world_place = -1};
-
-    FOR_EACH_OWN(communicator, &rank)
-    {
-        rank.call_count += communicator->call_count;
-        rank.is_gpu_sure = rank.is_gpu_sure || communicator->gpu >= 0;
-        if (communicator->gpu >= 0)
-            rank.gpu = communicator->gpu;
-        else if (rank.gpu < 0)
-            rank.gpu = communicator->device >= 0 ? communicator->device : communicator->call_device;
-    }
-    return rank;
-}
-
-static bool list_ranks(struct call_log *log)
-{
-    size_t capacity = 0;
-
-    for (size_t i = 0; i < log->process_count; i++) {
-        const uint32_t count = find_owners(log->processes[i]);
-
-        if (!ARRAY_RESERVE(log->ranks, capacity, log->rank_count + count))
-            return false;
-        for (uint32_t owner = 0; owner < count; owner++)
-            log->ranks[log->rank_count++] = describe_rank(log->processes[i], owner);
-    }
-    return true;
-}
 
 static int compare(int64_t a, int64_t b)
 {
@@ -171,9 +87,8 @@ static bool are_runs_of_one_rank(const struct logged_rank *a, const struct logge
 
     if (!share_host(a, b) || a->gpu != b->gpu || first->label != second->label)
         return false;
-    if (first->file != second->file)
-        return a->is_gpu_sure;
-    return first->last_record < second->first_record || second->last_record < first->first_record;
+    return first->file == second->file &&
+           (first->last_record < second->first_record || second->last_record < first->first_record);
 }
 
 static bool have_one_place(const struct logged_rank *a, const struct logged_rank *b)
@@ -182,10 +97,9 @@ static bool have_one_place(const struct logged_rank *a, const struct logged_rank
 }
 
 /* Of neighbours that are the same rank, keeps the one with the most calls. */
-static void drop_restarts(struct trace *trace,
+static void drop_restarts(struct call_log *log,
                           bool (*are_same)(const struct logged_rank *, const struct logged_rank *))
 {
-    struct call_log *log = trace->log;
     size_t last = 0;
 
     for (size_t i = 1; i < log->rank_count; i++) {
@@ -194,10 +108,6 @@ static void drop_restarts(struct trace *trace,
         else if (log->ranks[i].call_count > log->ranks[last].call_count)
             log->ranks[last] = log->ranks[i];
     }
-    if (last + 1 < log->rank_count)
-        notes_add(trace->notes,
-                  "%s holds more than one run: kept the longest of each rank, and left out %zu",
-                  trace->path, log->rank_count - last - 1);
     log->rank_count = last + 1;
 }
 
@@ -286,7 +196,7 @@ static void number_by_places(struct trace *trace)
     struct call_log *log = trace->log;
 
     qsort(log->ranks, log->rank_count, sizeof *log->ranks, compare_by_place);
-    drop_restarts(trace, have_one_place);
+    drop_restarts(log, have_one_place);
 
     const bool fills_hosts = log->rank_count == trace->rank_count && order_hosts(trace);
 
@@ -315,8 +225,8 @@ static void number_by_hosts(struct trace *trace, const struct extent *extent)
     if (log->rank_count > 1)
         notes_add(trace->notes,
                   "%s does not number all its ranks: took them in the order of their hosts' names "
-                  "and their GPUs%s",
-                  trace->path, kept < log->rank_count ? ", as far as the job goes" : "");
+                  "and their GPUs",
+                  trace->path);
     log->rank_count = kept;
 }
 
@@ -324,16 +234,20 @@ bool log_number_ranks(struct trace *trace, struct error *error)
 {
     struct call_log *log = trace->log;
 
-    if (!list_ranks(log))
+    if (!log_list_ranks(log))
         return error_no_memory(error);
     if (log->rank_count == 0)
         return true;
     qsort(log->ranks, log->rank_count, sizeof *log->ranks, compare_by_gpu);
 
     struct extent extent = measure(log);
+    const size_t listed_count = log->rank_count;
 
-    if (extent.largest > 0 && log->rank_count > extent.largest) {
-        drop_restarts(trace, are_runs_of_one_rank);
+    if (extent.largest > 1 && log->rank_count > extent.largest) {
+        if (!log_keep_longest_run(log, extent.largest))
+            return error_no_memory(error);
+        if (log->rank_count == listed_count)
+            drop_restarts(log, are_runs_of_one_rank);
         extent = measure(log);
     }
     if (!count_ranks(trace, &extent, error))
@@ -342,5 +256,10 @@ bool log_number_ranks(struct trace *trace, struct error *error)
         number_by_places(trace);
     else
         number_by_hosts(trace, &extent);
+    if (log->rank_count < listed_count)
+        notes_add(
+            trace->notes,
+            "%s holds more than one run or job: read the longest, and left out %zu other ranks",
+            trace->path, listed_count - log->rank_count);
     return true;
 }

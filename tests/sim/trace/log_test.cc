@@ -86,10 +86,13 @@ TEST(LogRanks, ARestartAddsNoRanks)
     const std::string run = interleaved({job.log(0, 2), job.log(1, 2)});
     const std::string again =
         replace_all(interleaved({job.log(0, 5), job.log(1, 5)}), ":10", ":20");
+    const std::string elsewhere = replace_all(replace_all(again, "0x500", "0x600"), "\nn", "\nm");
 
-    EXPECT_EQ(facts_of(run + again)["ranks"].number(), 2);
-    EXPECT_EQ(facts_of(run + again)["iterations"].number(), 5);
-    EXPECT_THAT(LoadedScenario(run + again).notes(), HasSubstr("more than one run"));
+    for (const std::string &text : {run + again, run + "m" + elsewhere.substr(1)}) {
+        EXPECT_EQ(facts_of(text)["ranks"].number(), 2);
+        EXPECT_EQ(facts_of(text)["iterations"].number(), 5);
+        EXPECT_THAT(LoadedScenario(text).notes(), HasSubstr("more than one run"));
+    }
 }
 
 TEST(LogRanks, OneHostsLogGivesTheWholeJobWithoutACommunicatorOfIt)
