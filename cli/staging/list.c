@@ -70,13 +70,10 @@ static const char *explain_absence(const char *path)
         const char *cause;
     } causes[] = {
         {"*\r*", "the line holds a carriage return; save the list with LF or CRLF line ends"},
-        {"#*", "a list has no comments; remove the line"},
         {"*\xef\xbb\xbf*",
          "the line holds a byte-order mark, as where lists were joined; remove it"},
         {"[\"']*", "quotes count as part of a path; remove them"},
         {"*\\\\*", "a backslash counts as part of a name; write / between folders, and no escapes"},
-        {"[ \t]*", "the blank at the line's start counts as part of the path; remove it"},
-        {"*[ \t]", "the blank at the line's end counts as part of the path; remove it"},
         {"*[\t,;]*",
          "the line seems to have columns; give one path on each line, and nothing else"},
         {"*[*?]*", "wildcards are not expanded; list each file, as `find` does"},
@@ -105,18 +102,48 @@ static const char *find_fault(const char *path)
     return partial_owns_name(slash ? slash + 1 : path) ? "it is an unfinished copy" : NULL;
 }
 
-static void take_line(const struct reading *reading, const struct source *list, char *path,
-                      const struct visitor *visitor)
+/* Tidies the line, and gives its path relative to the origin if it can. */
+static char *path_of(const struct reading *reading, char *line)
 {
-    struct error reason;
+    tidy_path(line);
 
-    tidy_path(path);
-
-    char *rest = below_origin(reading, path);
+    char *rest = below_origin(reading, line);
 
     /* A relative origin may start with "..", and such a path exists, but not in the origin. */
-    if (rest && (find_fault(path) || !exists(reading, path)))
-        path = rest;
+    return rest && (find_fault(line) || !exists(reading, line)) ? rest : line;
+}
+
+static bool names_file(const struct reading *reading, const char *line)
+{
+    char copy[PATH_MAX];
+
+    snprintf(copy, sizeof copy, "%s", line);
+
+    const char *path = path_of(reading, copy);
+
+    return !find_fault(path) && exists(reading, path);
+}
+
+/* Drops a comment, and blanks at the ends, unless they are part of a file's name. */
+static char *trim(const struct reading *reading, char *line)
+{
+    char *start = line + strspn(line, " \t");
+    char *end = strchr(start, '\0');
+
+    while (end > start && (end[-1] == ' ' || end[-1] == '\t'))
+        end--;
+    if ((start == line && !*end && *start != '#') || names_file(reading, line))
+        return line;
+    *(*start == '#' ? start : end) = '\0';
+    return start;
+}
+
+static void take_line(const struct reading *reading, const struct source *list, char *line,
+                      const struct visitor *visitor)
+{
+    const char *path = path_of(reading, line);
+    struct error reason;
+
     if (!*path)
         return;
 
@@ -170,7 +197,7 @@ bool list_read(struct source *list, const struct origin *origin, const struct vi
     while (has_nuls ? next_between_nuls(list, &line, error) : source_line(list, &line, error)) {
         if (!line)
             return true;
-        take_line(&reading, list, line, visitor);
+        take_line(&reading, list, has_nuls ? line : trim(&reading, line), visitor);
     }
     return false;
 }

@@ -9,6 +9,7 @@
 /* Room for a list of a million cables, and little enough to refuse in a moment. */
 #define MOST_BYTES (64u << 20)
 #define MOST_NODES 8000000u
+#define TOO_LARGE "too large; the limit is 8000000 values and 64 MiB, with aliases expanded"
 
 /* A scenario needs five levels, and two more for each `repeat`. */
 #define MOST_DEPTH 32
@@ -61,9 +62,7 @@ static bool charge(struct builder *builder, const yaml_event_t *event, const str
     if (builder->depth + node->height >= MOST_DEPTH)
         return fail_at(builder, event, "nested too deeply; the limit is 32 levels", error);
     if (builder->node_count > MOST_NODES || builder->byte_count > MOST_BYTES)
-        return fail_at(builder, event,
-                       "too large; the limit is 8000000 values and 64 MiB, with aliases expanded",
-                       error);
+        return fail_at(builder, event, TOO_LARGE, error);
     return true;
 }
 
@@ -91,7 +90,7 @@ static bool add_node(struct builder *builder, const yaml_event_t *event, enum no
                           .path = builder->path,
                           .line = event->start_mark.line + 1,
                           .expanded_nodes = 1,
-                          .expanded_bytes = length,
+                          .expanded_bytes = (uint32_t)length,
                           .older = builder->document->newest};
     builder->document->newest = node;
     if (!set_anchor(builder, anchor, node))
@@ -192,6 +191,38 @@ static bool explain(const yaml_parser_t *parser, const struct source *source, st
                      in_brackets && at_bracket ? "; quote a range, as in \"h[0-7]\"" : "");
 }
 
+/* A document takes a hundred bytes for each value, so one that may have too many is counted first.
+ */
+static bool check_count(const struct source *source, struct error *error)
+{
+    yaml_parser_t parser;
+    yaml_token_t token;
+    size_t count = 0;
+
+    /* Each value needs a separator. */
+    if (source->byte_count <= 2 * MOST_NODES)
+        return true;
+    if (!yaml_parser_initialize(&parser))
+        return error_no_memory(error);
+    yaml_parser_set_input_string(&parser, (const yaml_char_t *)source->bytes, source->byte_count);
+    while (count <= MOST_NODES && yaml_parser_scan(&parser, &token) &&
+           token.type != YAML_NO_TOKEN) {
+        count += token.type == YAML_SCALAR_TOKEN || token.type == YAML_FLOW_SEQUENCE_START_TOKEN ||
+                 token.type == YAML_FLOW_MAPPING_START_TOKEN ||
+                 token.type == YAML_BLOCK_SEQUENCE_START_TOKEN ||
+                 token.type == YAML_BLOCK_MAPPING_START_TOKEN;
+        yaml_token_delete(&token);
+        /* The scanner slows with each open bracket, and the parser will refuse so many. */
+        if (parser.flow_level > MOST_DEPTH)
+            break;
+    }
+
+    const size_t line = parser.mark.line + 1;
+
+    yaml_parser_delete(&parser);
+    return count <= MOST_NODES || error_set(error, "%s:%zu: " TOO_LARGE, source->path, line);
+}
+
 bool document_read(struct document *document, struct source *source, struct error *error)
 {
     struct builder builder = {.document = document, .path = source->path};
@@ -202,6 +233,8 @@ bool document_read(struct document *document, struct source *source, struct erro
         return false;
     if (source->byte_count > MOST_BYTES)
         return error_set(error, "%s: too large; the limit for YAML is 64 MiB", source->path);
+    if (!check_count(source, error))
+        return false;
     if (!yaml_parser_initialize(&parser))
         return error_no_memory(error);
     yaml_parser_set_input_string(&parser, (const yaml_char_t *)source->bytes, source->byte_count);

@@ -19,6 +19,7 @@ enum node_type {
 
 struct node {
     enum node_type type;
+    uint32_t height;           /* the document's own, like those below */
     const char *text;          /* "" unless a scalar */
     const struct node **items; /* a mapping's are key, value, key, value... */
     size_t count;
@@ -27,9 +28,8 @@ struct node {
 
     /* The document's own. */
     size_t capacity;
-    size_t expanded_nodes;
-    size_t expanded_bytes;
-    size_t height;
+    uint32_t expanded_nodes;
+    uint32_t expanded_bytes;
     struct node *older;
 };
 

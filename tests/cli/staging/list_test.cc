@@ -68,14 +68,18 @@ TEST_F(Stage, TakesALineAsItStands)
     EXPECT_EQ(tree(copy), tree(source));
 }
 
+TEST_F(Stage, SkipsCommentsAndOuterBlanksThatNameNoFile)
+{
+    fill({{"a/b", "1"}, {"c", "2"}});
+    EXPECT_EQ(stage_list("# shards\n \t\n  a/b\nc\t\n").status, 0);
+    EXPECT_EQ(tree(copy), tree(source));
+}
+
 TEST_F(Stage, GuessesAtNoListedPathButNamesTheLikelyCause)
 {
     const Tree causes = {{"\"a/b\"", "quotes"},
                          {"'a/b'", "quotes"},
                          {"a\\b", "backslash"},
-                         {" a/b", "blank at the line's start"},
-                         {"a/b\t", "blank at the line's end"},
-                         {"# shards", "no comments"},
                          {"a/b\ra/b", "carriage return"},
                          {std::string(5000, 'a') + "\ra/b", "carriage return"},
                          {"\xef\xbb\xbf./a/b", "byte-order mark"},
