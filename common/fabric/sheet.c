@@ -4,8 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
-/* As for YAML: room for millions of rows, and little enough to refuse in a moment. */
-#define MAX_FILE_BYTES (64u << 20)
+/* A row that is longer has a stray quote, which would make one cell of the rest of the file. */
+#define MAX_ROW_BYTES (16u << 20)
 
 /* libcsv lengthens its buffer by so much at a time, and a stray quote makes a cell of the rest. */
 #define CELL_GROWTH_BYTES (64u << 10)
@@ -109,14 +109,16 @@ bool sheet_for_each(struct source *source, char separator,
 {
     struct sheet_row row = {0};
     struct reader reader = {.row = &row, .visit = visit, .context = context, .error = error};
+    uint64_t row_offset = source->offset;
     bool is_read = true;
     bool ok = true;
 
     start(&reader, separator);
-    for (char *line; ok && (is_read = source_line(source, &line, error)) && line;)
-        ok = take_line(&reader, line, source->line) &&
-             (source->offset <= MAX_FILE_BYTES ||
-              error_set(error, "too large; the limit for CSV is %u MiB", MAX_FILE_BYTES >> 20));
+    for (char *line; ok && source->offset - row_offset <= MAX_ROW_BYTES &&
+                     (is_read = source_line(source, &line, error)) && line;) {
+        ok = take_line(&reader, line, source->line);
+        row_offset = reader.is_in_row ? row_offset : source->offset;
+    }
     csv_free(&reader.parser);
     if (!is_read)
         return false;

@@ -24,7 +24,7 @@ void sheet_first_row(const char *text, size_t length, char separator, struct she
 
 /*
  * Calls `visit` with each row from the source's next line on, less empty lines and # comments,
- * until one fails. An error is given the row's place. A file of over 64 MiB is refused.
+ * until one fails. An error is given the row's place.
  */
 bool sheet_for_each(struct source *source, char separator,
                     bool (*visit)(void *context, const struct sheet_row *row, struct error *error),

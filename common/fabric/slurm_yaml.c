@@ -189,12 +189,25 @@ static bool read_entry(struct slurm_listing *listing, const struct node *entry, 
     return ok;
 }
 
+/* Counted in the text, since building a document of too many takes seconds. */
+static bool check_switch_count(struct source *source, struct error *error)
+{
+    const char *key = " - switch:";
+    size_t count = 0;
+
+    if (!source_look_further(source, error))
+        return false;
+    for (const char *found = source->bytes; (found = strstr(found, key)); found += strlen(key))
+        count++;
+    return fabric_check_size(0, (double)count, 0, error) || error_wrap(error, "%s: ", source->path);
+}
+
 static bool read_slurm_yaml(struct topology *topology, struct source *source, struct error *error)
 {
     struct slurm_listing listing = {.tree = {.topology = topology, .path = source->path}};
     struct document document = {0};
     const struct node *entry = NULL;
-    bool ok = document_read(&document, source, error) &&
+    bool ok = check_switch_count(source, error) && document_read(&document, source, error) &&
               node_expect(document.root, NODE_LIST, error) &&
               (document.root->count > 0 || node_fail(document.root, error, "the list is empty")) &&
               (entry = choose(document.root, topology->notes, error)) &&

@@ -1,11 +1,15 @@
 /* CSV with a row for each host, or each NIC, and a column for each tier of switches above it. */
 #include "common/base/array.h"
+#include "common/base/random.h"
 #include "common/fabric/sheet.h"
 #include "common/fabric/tier_header.h"
 #include "common/fabric/tree.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* Many more than the limit on hosts, so that few hosts share one. */
+#define HOST_BITS (1u << 25)
 
 struct row {
     uint32_t line;
@@ -21,6 +25,8 @@ struct table {
     char *text; /* each row's cells from the highest tier down to the host, each with its NUL */
     size_t text_bytes;
     size_t text_capacity;
+    uint8_t *host_bits; /* by a hash of the name */
+    size_t least_hosts; /* the bits that are set */
     struct tree tree;
 };
 
@@ -56,11 +62,29 @@ static bool keep_cell(struct table *table, const struct tier_column *column,
     if (cell[0] == '\0')
         return error_set(error, "this row has nothing under \"%s\"; fill it in or remove the row",
                          column->name);
+    if (table->text_bytes + bytes > UINT32_MAX)
+        return error_set(error, "too large; the limit for the names is 4 GiB");
     if (!ARRAY_RESERVE(table->text, table->text_capacity, table->text_bytes + bytes))
         return error_no_memory(error);
     memcpy(table->text + table->text_bytes, cell, bytes);
     table->text_bytes += bytes;
     return true;
+}
+
+/* Refuses too many hosts before the rest of the file is read. */
+static bool count_host(struct table *table, const char *name, struct error *error)
+{
+    uint64_t hash = 0;
+
+    for (; *name; name++)
+        hash = hash * 131 + (unsigned char)*name;
+
+    const uint64_t bit = random_mix(0, hash) % HOST_BITS;
+    const uint8_t mask = (uint8_t)(1u << bit % 8);
+
+    table->least_hosts += !(table->host_bits[bit / 8] & mask);
+    table->host_bits[bit / 8] |= mask;
+    return fabric_check_size((double)table->least_hosts, 0, 0, error);
 }
 
 static bool add_row(void *context, const struct sheet_row *row, struct error *error)
@@ -79,7 +103,7 @@ static bool add_row(void *context, const struct sheet_row *row, struct error *er
         if (!keep_cell(table, &table->header.columns[tier], row, error))
             return false;
     }
-    return true;
+    return count_host(table, sheet_cell(row, table->header.columns[0].index), error);
 }
 
 /* Neighbouring rows mostly name the same switch, which then needs no looking up. */
@@ -170,11 +194,13 @@ static bool read_rows(struct table *table, struct source *source, struct error *
 
 static bool read_tiers(struct topology *topology, struct source *source, struct error *error)
 {
-    struct table table = {.tree = {.topology = topology, .path = source->path}};
-    bool ok = read_rows(&table, source, error);
+    struct table table = {.tree = {.topology = topology, .path = source->path},
+                          .host_bits = calloc(HOST_BITS / 8, 1)};
+    bool ok = table.host_bits ? read_rows(&table, source, error) : error_no_memory(error);
 
     for (size_t tier = table.header.tier_count + 1; ok && tier-- > 0;)
         ok = add_tier(&table, tier, error);
+    free(table.host_bits);
     free(table.rows);
     free(table.text);
     ok = ok && (tree_finish(&table.tree, error) || source_wrap(source, error));

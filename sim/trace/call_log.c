@@ -216,7 +216,8 @@ static bool add_call(struct call_log *log, struct logged_process *process,
         return error_set(error, "over %d calls; keep a few iterations, with head", MAX_CALLS);
     if (!ARRAY_RESERVE(process->calls, process->call_capacity, process->call_count + 1))
         return error_no_memory(error);
-    process->calls[process->call_count++] = (struct logged_call){
+    process->calls[process->call_count] = (struct logged_call){
+        .index = (uint32_t)process->call_count,
         .bytes = record->bytes,
         .time_ns = record->time_ns,
         .duration_us = (uint32_t)clock_earlier(clock_later(record->duration_ns, 0) / MICROSECOND_NS,
@@ -227,6 +228,7 @@ static bool add_call(struct call_log *log, struct logged_process *process,
         .operation = record->operation,
         .is_same_launch =
             communicator->call_count > 0 && record->launch == communicator->last_launch};
+    process->call_count++;
     count_call(communicator, record);
     return true;
 }

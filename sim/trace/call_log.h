@@ -85,6 +85,7 @@ struct logged_communicator {
 struct logged_call {
     uint64_t bytes;
     int64_t time_ns;
+    uint32_t index; /* among its process's */
     uint32_t duration_us;
     uint32_t peer;
     uint32_t buffer;
@@ -113,8 +114,7 @@ struct logged_rank {
     struct logged_process *process;
     uint32_t owner;
     size_t call_count;
-    int64_t gpu;
-    bool is_gpu_sure;    /* it is the host's number, not the process's */
+    int64_t gpu;         /* as the host numbers them, or else as the process does */
     int64_t world_place; /* in a communicator of the whole job, or -1 */
     int64_t host_order;
     uint32_t number;

@@ -62,7 +62,7 @@ struct reader {
     size_t depth;
     struct entry entry;
     const struct field *field; /* what the next value sets */
-    struct map next_numbers;   /* by communicator and kind: the sequence number due, plus 1 */
+    struct map next_numbers;   /* by communicator and kind: the sequence number that is due */
 };
 
 static bool recognise_inspector(const struct source *source)
@@ -120,10 +120,10 @@ static bool count_gap(struct reader *reader, const struct log_record *record, in
 
     if (sequence < 0)
         return true;
-    if (due > 0 && (uint64_t)sequence >= due)
-        reader->log->unlogged_count += (uint32_t)((uint64_t)sequence + 1 - due);
+    if ((uint64_t)sequence > due)
+        reader->log->unlogged_count += (uint32_t)((uint64_t)sequence - due);
     map_remove(&reader->next_numbers, key, sizeof key);
-    return map_put(&reader->next_numbers, key, sizeof key, (void *)((uintptr_t)sequence + 2));
+    return map_put(&reader->next_numbers, key, sizeof key, (void *)((uintptr_t)sequence + 1));
 }
 
 static bool take_entry(struct reader *reader, const struct entry *entry)

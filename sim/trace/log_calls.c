@@ -2,12 +2,16 @@
 #include "common/base/array.h"
 #include "common/base/units.h"
 #include "sim/trace/call_log.h"
+#include "sim/trace/interleave.h"
 #include "sim/trace/sends.h"
 
 #include <stdlib.h>
 
 /* NCCL may split a launch, so its count can skip. Only a share above this shows lines missing. */
 #define MAX_UNLOGGED_SHARE 0.5
+
+/* Records that were written within this time of each other may all be of one dump. */
+#define LONGEST_DUMP_NS (200 * MILLISECOND_NS)
 
 /* For saying how long what a log lacks would take. */
 #define USUAL_HOST_BPS 400e9
@@ -207,7 +211,11 @@ static void settle_times(struct converter *converter)
     rank->whole.end_ns = now_ns + now_ns / (int64_t)(timed_count > 1 ? timed_count - 1 : 1);
 }
 
-/* Stable, since the calls start in their order and `buffer` is free to hold it. */
+static int compare_indices(const struct logged_call *left, const struct logged_call *right)
+{
+    return (left->index > right->index) - (left->index < right->index);
+}
+
 static int compare_times(const void *a, const void *b)
 {
     const struct logged_call *left = a;
@@ -215,74 +223,50 @@ static int compare_times(const void *a, const void *b)
 
     if (left->time_ns != right->time_ns)
         return left->time_ns < right->time_ns ? -1 : 1;
-    return (left->buffer > right->buffer) - (left->buffer < right->buffer);
+    return compare_indices(left, right);
 }
 
-/* Only each communicator's own order is known, so its calls are spread evenly over the whole time.
- */
-static bool spread_calls(struct converter *converter)
+static int compare_communicators(const void *a, const void *b)
 {
-    const struct logged_process *process = converter->process;
-    size_t *done = array_create(process->communicator_count, sizeof *done);
+    const struct logged_call *left = a;
+    const struct logged_call *right = b;
+
+    if (left->communicator != right->communicator)
+        return left->communicator - right->communicator;
+    return compare_indices(left, right);
+}
+
+/* Inspector's plain records have only the time at which they were written, in bunches. */
+static bool add_bunched_calls(struct converter *converter, struct error *error)
+{
+    struct trace_rank *rank = converter->rank;
     int64_t first_ns = NEVER_NS;
     int64_t last_ns = 0;
-    int64_t busy_ns = 0;
 
-    if (!done)
-        return false;
     for (size_t i = 0; i < converter->count; i++) {
         first_ns = clock_earlier(first_ns, converter->calls[i].time_ns);
         last_ns = clock_later(last_ns, converter->calls[i].time_ns);
-        busy_ns += converter->calls[i].duration_us * MICROSECOND_NS;
     }
 
-    /* Records that were all written at the job's end span less time than their collectives took. */
-    const bool has_times = first_ns >= 0 && 2 * (double)(last_ns - first_ns) > (double)busy_ns;
-    const double span_ns = (double)(has_times ? last_ns - first_ns : TRACE_LONGEST_NS);
-    size_t most_calls = 2;
+    const int64_t span_ns = clock_earlier(last_ns - first_ns, TRACE_LONGEST_NS);
 
-    for (size_t i = 0; i < converter->count; i++) {
-        const size_t own = process->communicators[converter->calls[i].communicator].call_count;
-
-        most_calls = own > most_calls ? own : most_calls;
-    }
-    for (struct logged_call *call = converter->calls; call < converter->calls + converter->count;
-         call++) {
-        const double share = (double)++done[call->communicator] /
-                             (double)process->communicators[call->communicator].call_count;
-
-        call->time_ns = (int64_t)(span_ns * share * (double)most_calls / (double)(most_calls - 1));
-    }
-    free(done);
-    converter->rank->timing = has_times ? TIMING_ITERATION : TIMING_NONE;
-    return true;
+    /* By default all are written at once, when the job ends. */
+    rank->timing = first_ns >= 0 && span_ns > LONGEST_DUMP_NS ? TIMING_ITERATION : TIMING_NONE;
+    notes_add(&rank->notes,
+              "%s does not say when calls started, so their order and times are rough; set "
+              "NCCL_INSPECTOR_DUMP_VERBOSE=1",
+              rank->path);
+    qsort(converter->calls, converter->count, sizeof *converter->calls, compare_communicators);
+    return add_calls(converter, error) &&
+           (rank_interleave(rank, span_ns) || error_no_memory(error));
 }
 
-/* Inspector writes a communicator's calls in bunches, after they have ended. */
-static bool restore_order(struct converter *converter)
+static bool add_timed_calls(struct converter *converter, struct error *error)
 {
-    struct trace_rank *rank = converter->rank;
-    const bool has_starts = !converter->trace->log->lacks_start_times;
-
-    rank->timing = TIMING_CALLS;
-    if (!has_starts && !spread_calls(converter))
-        return false;
-
-    const enum trace_timing timing = rank->timing;
-
-    for (size_t i = 0; i < converter->count; i++)
-        converter->calls[i].buffer = (uint32_t)i;
-    qsort(converter->calls, converter->count, sizeof *converter->calls, compare_times);
-    for (size_t i = 0; i < converter->count; i++)
-        converter->calls[i].buffer = 0;
+    if (converter->trace->log->is_grouped)
+        qsort(converter->calls, converter->count, sizeof *converter->calls, compare_times);
     settle_times(converter);
-    rank->timing = timing < rank->timing ? timing : rank->timing;
-    if (!has_starts)
-        notes_add(&rank->notes,
-                  "%s does not say when calls started: spread each communicator's evenly; set "
-                  "NCCL_INSPECTOR_DUMP_VERBOSE=1",
-                  rank->path);
-    return true;
+    return add_calls(converter, error);
 }
 
 static void say_what_is_unlogged(const struct converter *converter, uint32_t owner)
@@ -334,12 +318,9 @@ static bool add_rank(struct converter *converter, const struct logged_rank *logg
         free(process->calls);
         process->calls = NULL;
     }
-    if (!converter->trace->log->is_grouped)
-        settle_times(converter);
 
-    const bool ok = (!converter->trace->log->is_grouped || restore_order(converter) ||
-                     error_no_memory(error)) &&
-                    add_calls(converter, error);
+    const bool ok = (converter->trace->log->lacks_start_times ? add_bunched_calls
+                                                              : add_timed_calls)(converter, error);
 
     say_what_is_unlogged(converter, logged->owner);
     free(converter->calls);

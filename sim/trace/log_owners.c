@@ -64,7 +64,6 @@ static struct logged_rank describe_rank(struct logged_process *process, uint32_t
     FOR_EACH_OWN(communicator, &rank)
     {
         rank.call_count += communicator->call_count;
-        rank.is_gpu_sure = rank.is_gpu_sure || communicator->gpu >= 0;
         if (communicator->gpu >= 0)
             rank.gpu = communicator->gpu;
         else if (rank.gpu < 0)

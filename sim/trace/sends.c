@@ -123,6 +123,9 @@ static bool fold_batch(struct trace_rank *rank, size_t first, size_t end, uint32
     *alltoall =
         (struct trace_call){.group = rank->calls[first].group, .times = rank->calls[first].times};
     for (const struct trace_call *call = rank->calls + first; call < rank->calls + end; call++) {
+        /* Inspector times each send and receive on its own. */
+        alltoall->times.shortest_ns =
+            clock_later(alltoall->times.shortest_ns, call->times.shortest_ns);
         if (call->is_receive)
             continue;
         input_bytes += call->bytes;

@@ -73,13 +73,13 @@ TEST(Limits, ASubnetHasNoMoreDevicesThanInfinibandCanAddress)
     expect_refused(text, "f:100001: too large for InfiniBand");
 }
 
-TEST(Limits, ATableIsNotReadPastItsSize)
+TEST(Limits, ATableIsNotReadPastItsHosts)
 {
-    std::string text = "host,leaf\ng0,l0\n";
+    std::string text = "host,leaf\n";
 
-    for (int i = 0; i < 64; i++)
-        text += "#" + std::string(1 << 20, '-') + "\n";
-    expect_refused(text, "too large; the limit for CSV is 64 MiB");
+    for (int i = 0; i < 1100000; i++)
+        text += std::to_string(i) + ",l\n";
+    expect_refused(text + "x,\"", "at least 1000001 hosts");
 }
 
 TEST(Limits, RailLeavesAreCountedBeforeAnyIsMade)

@@ -63,6 +63,12 @@ TEST(LogRanks, ContainersOfOneNameAreToldApartByLabelOrAddress)
         expect_sent(LoadedScenario(text), job.sent);
         EXPECT_EQ(facts_of(text)["collectives"]["allreduce"]["count"].number(), 6);
     }
+    expect_sent(LoadedScenario(Files{{"a", first},
+                                     {"b", second},
+                                     {"c", replace_all(job.log(0, 2), "0x500", "0x600")}}),
+                job.sent);
+    expect_sent(LoadedScenario(job.inspector(0) + replace_all(job.inspector(1), "n1", "n0")),
+                job.sent);
     EXPECT_THAT(LoadedScenario(interleaved({first, second})).error,
                 HasSubstr("f:2: ranks 0 and 1 both write as n0:100"));
 }

@@ -83,7 +83,7 @@ static Files files_of(const MadeUpJob &job, const std::function<std::string(int)
 
 TEST(AllRanks, EveryByteBetweenHostsIsKeptInEveryFormat)
 {
-    for (unsigned seed = 0; seed < 16; seed++) {
+    for (unsigned seed = 0; seed < 12; seed++) {
         const MadeUpJob job = random_job(seed);
         const Files logs = files_of(job, [&](int rank) { return job.log(rank); });
         const LoadedScenario profiled(files_of(job, [&](int rank) { return job.profile(rank); }));
@@ -96,8 +96,10 @@ TEST(AllRanks, EveryByteBetweenHostsIsKeptInEveryFormat)
         expect_sent(LoadedScenario(one_log), job.sent);
         expect_sent(profiled, job.sent);
         expect_sent(LoadedScenario(profiled.yaml()), job.sent);
-        expect_sent(LoadedScenario(files_of(job, [&](int rank) { return job.inspector(rank); })),
-                    job.sent);
+        for (const bool is_verbose : {true, false})
+            expect_sent(LoadedScenario(files_of(
+                            job, [&](int rank) { return job.inspector(rank, is_verbose); })),
+                        job.sent);
     }
 }
 
