@@ -7,6 +7,9 @@
 
 #include <stdlib.h>
 
+/* A smaller send may end as soon as it is in NCCL's and the network's buffers, so shows no rate. */
+#define MIN_TIMED_SEND_BYTES (16u << 20)
+
 struct likeness {
     uint64_t kind;
     uint64_t bytes;
@@ -24,6 +27,11 @@ static bool note_shortest(struct map *shortest, const struct trace *trace, struc
 {
     const struct likeness key = likeness_of(trace, call);
     int64_t *own_ns = &call->times.shortest_ns;
+
+    if (call->kind == COLLECTIVE_SENDRECV && !call->is_receive &&
+        call->bytes < MIN_TIMED_SEND_BYTES)
+        *own_ns = 0;
+
     int64_t *known_ns = *own_ns > 0 ? map_get(shortest, &key, sizeof key) : NULL;
 
     if (known_ns)
@@ -47,8 +55,8 @@ static bool share_shortest(struct trace *trace)
             const struct likeness key = likeness_of(trace, call);
             const int64_t *known_ns = map_get(&shortest, &key, sizeof key);
 
-            if (known_ns)
-                call->times.shortest_ns = clock_earlier(call->times.shortest_ns, *known_ns);
+            if (known_ns && (call->times.shortest_ns > 0 || call->kind == COLLECTIVE_SENDRECV))
+                call->times.shortest_ns = *known_ns;
         }
     }
     map_clear(&shortest);

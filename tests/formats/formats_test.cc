@@ -94,8 +94,10 @@ TEST_F(Formats, SavedSettingsComeBackByteForByte)
 TEST_F(Formats, EachRecordComesBackByteForByte)
 {
     for (const std::string type :
-         {"tactus-recording", "cable", "pattern", "collective", "link", "clock"}) {
-        const std::string bytes = fixture("recording-1/records/" + type + ".frame");
+         {"records/tactus-recording", "records/cable", "records/pattern", "records/collective",
+          "records/link", "records/clock", "added-in-0.2/tactus-recording", "added-in-0.2/pattern",
+          "added-in-0.2/clock", "added-in-0.2/transfer"}) {
+        const std::string bytes = fixture("recording-1/" + type + ".frame");
         const auto *frame = reinterpret_cast<const uint8_t *>(bytes.data());
         struct record record;
 

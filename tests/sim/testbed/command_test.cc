@@ -293,12 +293,17 @@ TEST_F(Testbed, SaysSoWhereNamespacesAreNotAllowed)
 
 TEST_F(Testbed, PassesOnWhatTheSchedulerSaidWhenItFails)
 {
-    const Outcome outcome =
-        run(words(kRivals, {"--policy", "fair", "--record", scratch_.path("absent/recording")}));
+    // As another scheduler would hold it.
+    const std::string path = scratch_.write("taken", "");
+    const Process holder({"flock", "--no-fork", path, "sh", "-c", "echo held; exec sleep 1000"});
+
+    ASSERT_TRUE(eventually([&] { return !holder.out().empty(); }));
+
+    const Outcome outcome = run(words(kRivals, {"--policy", "fair", "--record", path}));
 
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, HasSubstr("the scheduler failed: "));
-    EXPECT_THAT(outcome.err, HasSubstr("absent/recording"));
+    EXPECT_THAT(outcome.err, HasSubstr(path));
 }
 
 TEST_F(TestbedCommand, RefusesWhatItCouldNotReproduce)

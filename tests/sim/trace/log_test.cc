@@ -209,6 +209,18 @@ TEST(LogTimes, PlaceTheComputeUnlessAnIterationIsGivenOrTheyAreTooCoarse)
                 HasSubstr("its times are unused"));
 }
 
+TEST(Inspector, ASmallSendShowsNoRateButItsReceiveDoes)
+{
+    MadeUpJob job(2, 1);
+
+    job.batch(0, {{0, 1, 1000000}});
+
+    const std::string sender = replace_all(job.inspector(0), "time_us\":500", "time_us\":1");
+
+    EXPECT_THAT(LoadedScenario(sender).notes(), HasSubstr("shows no rate"));
+    EXPECT_THAT(LoadedScenario(sender + job.inspector(1)).yaml(), HasSubstr("rate: 16Gbps"));
+}
+
 TEST(Inspector, GivesTheRateAndIsReadWithoutStartTimesOrItsEnd)
 {
     MadeUpJob job(4, 2);
