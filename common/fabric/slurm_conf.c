@@ -99,7 +99,8 @@ static bool read_statement(struct reader *reader, struct source *source, bool *f
             return false;
         if (!line)
             break;
-        if (strchr(line, '\r'))
+        /* Where lines end in CR alone, a comment on the first would hide all the rest. */
+        if (strchr(line, '\r') && (source->line == 1 || memchr(line, '\r', strcspn(line, "#"))))
             return source_fail(source, error,
                                "a carriage return inside a line; end lines with LF or CRLF");
 

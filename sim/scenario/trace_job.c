@@ -1,7 +1,9 @@
 #include "sim/scenario/trace_job.h"
 
+#include "common/base/array.h"
 #include "common/base/units.h"
 #include "sim/scenario/job.h"
+#include "sim/scenario/trace_sets.h"
 #include "sim/scenario/trace_traffic.h"
 #include "sim/scenario/traffic.h"
 
@@ -49,11 +51,40 @@ static uint32_t count_neighbours(const struct trace_group *group, uint32_t gpus_
 {
     uint32_t count = 0;
 
+    if (gpus_per_host <= 1)
+        return 1;
     for (uint32_t place = 0; group->ranks && place < group->size; place++)
         count += group->ranks[place] / gpus_per_host == group->first / gpus_per_host;
     if (count > 0)
         return count;
-    return gpus_per_host > group->stride ? gpus_per_host / group->stride : 1;
+    return gpus_per_host > group->stride && group->stride > 0 ? gpus_per_host / group->stride : 1;
+}
+
+/* The most that any host sends or receives in a collective that is given pair by pair. */
+static double busiest_host_bytes(const struct trace *trace,
+                                 const struct trace_collective *collective, uint32_t ranks,
+                                 uint32_t gpus_per_host)
+{
+    struct trace_layout layout = {.trace = trace, .rank_count = ranks};
+    double *bytes = array_create(2 * ((size_t)ranks / gpus_per_host + 1), sizeof *bytes);
+    double most = 0;
+    struct error error; /* adding the collective's step will meet it too */
+    const size_t count =
+        bytes && trace_lay_out(&layout, collective, &error) ? layout.pair_count : 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const size_t from = layout.pairs[i].from / gpus_per_host;
+        const size_t to = layout.pairs[i].to / gpus_per_host;
+
+        if (from == to)
+            continue;
+        bytes[2 * from] += (double)layout.pairs[i].bytes;
+        bytes[2 * to + 1] += (double)layout.pairs[i].bytes;
+        most = fmax(most, fmax(bytes[2 * from], bytes[2 * to + 1]));
+    }
+    trace_layout_clear(&layout);
+    free(bytes);
+    return most;
 }
 
 /* What one host sends, over all its NICs, where every rank does as the one whose times these are.
@@ -67,11 +98,12 @@ static double host_bytes(const struct trace *trace, const struct trace_collectiv
     const uint32_t neighbours = count_neighbours(group, gpus_per_host);
     const double bytes = whole_bytes(trace, collective, part->bytes, ranks);
 
+    if (collective->kind == COLLECTIVE_ALLTOALL && collective->is_pairwise)
+        return busiest_host_bytes(trace, collective, ranks, gpus_per_host);
     if (neighbours >= size)
         return 0;
     if (collective->kind == COLLECTIVE_ALLTOALL)
-        return (collective->is_pairwise ? (double)collective->bytes : bytes) * gpus_per_host *
-               (size - neighbours) / size;
+        return bytes * gpus_per_host * (size - neighbours) / size;
     if (collective->kind == COLLECTIVE_SENDRECV)
         return bytes * fmin(abs(part->distance), neighbours) * gpus_per_host / neighbours;
     return bytes * traffic_ring_share(collective->kind, size) * gpus_per_host / neighbours;

@@ -56,12 +56,6 @@ void trace_traffic_destroy(struct trace_traffic *traffic)
     free(traffic);
 }
 
-static int compare_ranks(const void *a, const void *b)
-{
-    return (*(const uint32_t *)a > *(const uint32_t *)b) -
-           (*(const uint32_t *)a < *(const uint32_t *)b);
-}
-
 static int compare_sets(const void *a, const void *b)
 {
     const struct placed_set *left = a;
@@ -76,7 +70,7 @@ static void list_set(const struct placed_set *set, uint32_t *ranks)
     for (uint32_t place = 0; place < set->size; place++)
         ranks[place] = placed_rank(set, place);
     if (set->group->ranks)
-        qsort(ranks, set->size, sizeof *ranks, compare_ranks);
+        ranks_sort(ranks, set->size);
 }
 
 /* Those of the first one's size that do not overlap. False if there are others. */

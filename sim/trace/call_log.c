@@ -97,6 +97,8 @@ static struct logged_process *find_process(struct call_log *log, const struct lo
                                        .label = record->label,
                                        .file = log->file_count,
                                        .first_record = log->record_count,
+                                       .first_ns = NEVER_NS,
+                                       .last_ns = -1,
                                        .same_pid = first};
     memcpy(process->host, record->host, sizeof process->host);
     map_remove(&log->by_pid, key, sizeof key);
@@ -160,7 +162,8 @@ static struct logged_communicator *communicator_of(struct logged_process *proces
                                      .size = record->size > 0 ? (uint32_t)record->size : 0,
                                      .device = -1,
                                      .gpu = -1,
-                                     .call_device = -1};
+                                     .call_device = -1,
+                                     .place_step = 1};
     return &process->communicators[process->communicator_count++];
 }
 
@@ -203,6 +206,8 @@ static void count_call(struct logged_communicator *communicator, const struct lo
     if (!is_first && communicator->last_launch >= 0 && record->launch > communicator->last_launch)
         communicator->unlogged_count += (uint32_t)(record->launch - communicator->last_launch - 1);
     communicator->last_launch = record->launch;
+    communicator->has_collectives |=
+        record->operation != COLLECTIVE_SENDRECV && record->operation != OPERATION_RECEIVE;
 }
 
 static bool add_call(struct call_log *log, struct logged_process *process,
@@ -229,6 +234,9 @@ static bool add_call(struct call_log *log, struct logged_process *process,
         .is_same_launch =
             communicator->call_count > 0 && record->launch == communicator->last_launch};
     process->call_count++;
+    if (record->time_ns >= 0)
+        process->first_ns = clock_earlier(process->first_ns, record->time_ns);
+    process->last_ns = clock_later(process->last_ns, record->time_ns);
     count_call(communicator, record);
     return true;
 }

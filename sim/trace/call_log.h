@@ -78,8 +78,10 @@ struct logged_communicator {
     int64_t last_launch;
     uint64_t launch_count;   /* that are logged */
     uint64_t unlogged_count; /* of launches between those */
-    uint32_t owner;          /* which of the process's ranks */
-    uint32_t group;          /* among the trace's */
+    bool has_collectives;
+    int64_t place_step; /* in the places of its group, which may be a larger one */
+    uint32_t owner;     /* which of the process's ranks */
+    uint32_t group;     /* among the trace's */
 };
 
 struct logged_call {
@@ -101,6 +103,8 @@ struct logged_process {
     size_t file;
     size_t first_record;
     size_t last_record;
+    int64_t first_ns; /* of its calls; NEVER_NS and -1 where none has a time */
+    int64_t last_ns;
     struct logged_process *same_pid;
     struct logged_communicator *communicators;
     size_t communicator_count;
@@ -120,11 +124,9 @@ struct logged_rank {
     uint32_t number;
 };
 
-#define FOR_EACH_OWN(communicator, rank)                                                        \
-    for (struct logged_communicator *communicator = (rank)->process->communicators;             \
-         (communicator) < (rank)->process->communicators + (rank)->process->communicator_count; \
-         (communicator)++)                                                                      \
-        if ((communicator)->owner == (rank)->owner)
+/* The rank's communicator that follows this one, or its first after NULL. NULL at the end. */
+struct logged_communicator *log_next_own(const struct logged_rank *rank,
+                                         struct logged_communicator *communicator);
 
 struct call_log {
     struct map by_name; /* a process, by each spelling of its name */

@@ -7,11 +7,12 @@
 #include <stdlib.h>
 
 /*
- * Of the most that a stream carries in any step. Sizes vary with the batch, so steps with as many
- * calls are alike down to the first share. Those with other counts are alike only down to the
- * second.
+ * Shares of the most that a stream carries in any step. Sizes vary with the batch, so a step is
+ * unlike another only if it is below: the first, in a pattern that comes twice; the second; or the
+ * third, where the steps also differ in their numbers of calls.
  */
-#define LOOSE_SHARE 0.5
+#define RHYTHMIC_SHARE 0.5
+#define GROSS_SHARE 0.1
 #define CLOSE_SHARE 0.9
 
 /* What one kind of collective moves on one group. */
@@ -73,14 +74,23 @@ static bool digest_step(struct finder *finder, size_t index, double share)
     return true;
 }
 
-static void mix_in_counts(struct finder *finder)
+/* Gives whether they differ. */
+static bool mix_in_counts(struct finder *finder)
 {
     const struct trace_rank *rank = finder->rank;
+    size_t first_count = 0;
+    bool differ = false;
 
     for (size_t i = 0; i < rank->step_count; i++) {
+        size_t count = 0;
+
         for (size_t k = 0; k < rank->steps[i].count; k++)
-            finder->digests[i] += rank->calls[rank->steps[i].first + k].bytes >= finder->tiny_bytes;
+            count += rank->calls[rank->steps[i].first + k].bytes >= finder->tiny_bytes;
+        finder->digests[i] += count;
+        first_count = i == 0 ? count : first_count;
+        differ = differ || count != first_count;
     }
+    return differ;
 }
 
 static int compare_digests(const void *a, const void *b)
@@ -128,20 +138,28 @@ static bool digest_steps(struct finder *finder, double share)
 
 static size_t find_cycle(struct finder *finder)
 {
-    /* The first pass only learns the most that each stream carries. */
-    if (!digest_steps(finder, 0) || !digest_steps(finder, LOOSE_SHARE))
-        return 0;
-    mix_in_counts(finder);
+    const size_t count = finder->rank->step_count;
 
+    /* The first pass only learns the most that each stream carries. */
+    if (!digest_steps(finder, 0) || !digest_steps(finder, RHYTHMIC_SHARE))
+        return 0;
+
+    const bool counts_differ = mix_in_counts(finder);
     size_t period = confirmed_period(finder);
 
+    if (period > 0 && 2 * period <= count)
+        return period;
+    if (!digest_steps(finder, GROSS_SHARE))
+        return 0;
+    mix_in_counts(finder);
+    period = confirmed_period(finder);
     /* One odd step may send the same in other pieces, as DDP's does before it forms its buckets. */
-    if (period == 0) {
+    if (period == 0 && counts_differ) {
         if (!digest_steps(finder, CLOSE_SHARE))
             return 0;
         period = confirmed_period(finder);
     }
-    return period > 0 ? period : finder->rank->step_count;
+    return period > 0 ? period : count;
 }
 
 size_t rank_find_cycle(const struct trace_rank *rank)

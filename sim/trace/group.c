@@ -19,6 +19,33 @@ static uint64_t shape_of(const struct trace_group *group)
     return shape;
 }
 
+static int compare_ranks(const void *a, const void *b)
+{
+    const uint32_t left = *(const uint32_t *)a;
+    const uint32_t right = *(const uint32_t *)b;
+
+    return (left > right) - (left < right);
+}
+
+void ranks_sort(uint32_t *ranks, size_t count)
+{
+    qsort(ranks, count, sizeof *ranks, compare_ranks);
+}
+
+static bool copy_ranks(struct trace_group *own, const uint32_t *ranks, struct error *error)
+{
+    own->ranks = array_create(own->size, sizeof *own->ranks);
+    if (!own->ranks)
+        return error_no_memory(error);
+    ranks_sort(memcpy(own->ranks, ranks, own->size * sizeof *ranks), own->size);
+    for (uint32_t place = 1; place < own->size; place++) {
+        if (own->ranks[place] == own->ranks[place - 1])
+            return error_set(error, "a group lists rank %u twice", own->ranks[place]);
+    }
+    memcpy(own->ranks, ranks, own->size * sizeof *ranks);
+    return true;
+}
+
 bool trace_groups_add(struct trace_groups *groups, const struct trace_group *group, uint32_t *index,
                       struct error *error)
 {
@@ -38,12 +65,8 @@ bool trace_groups_add(struct trace_groups *groups, const struct trace_group *gro
 
     *own = *group;
     own->shape = shape;
-    if (group->ranks) {
-        own->ranks = array_create(group->size, sizeof *own->ranks);
-        if (!own->ranks)
-            return error_no_memory(error);
-        memcpy(own->ranks, group->ranks, group->size * sizeof *own->ranks);
-    }
+    if (group->ranks && !copy_ranks(own, group->ranks, error))
+        return false;
     return map_put(&groups->indices, key, sizeof key, (void *)groups->count) ||
            error_no_memory(error);
 }

@@ -60,6 +60,8 @@ static inline int64_t trace_group_offset(const struct trace_group *group, uint32
 /* The rank's place in the group's own set, or -1. */
 int64_t trace_group_place(const struct trace_group *group, uint32_t job_ranks, int64_t rank);
 
+void ranks_sort(uint32_t *ranks, size_t count);
+
 bool rank_list_add(struct rank_list *list, uint32_t rank, struct error *error);
 
 /* Replaces the list by the numbers that lead text such as "[4, 6, 8, ...]". */

@@ -3,8 +3,10 @@
 #include "common/base/array.h"
 #include "sim/trace/cycle.h"
 #include "sim/trace/period.h"
+#include "sim/trace/sends.h"
 #include "sim/trace/typical.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* A smaller send may end as soon as it is in NCCL's and the network's buffers, so shows no rate. */
@@ -113,6 +115,7 @@ static bool drop_short_ranks(struct trace *trace, struct trace_period *periods)
 {
     const struct trace_rank *busiest = NULL;
     struct map known = {0};
+    size_t dropped_count = 0;
     bool ok = true;
 
     for (size_t i = 0; i < trace->traced_count; i++) {
@@ -131,27 +134,70 @@ static bool drop_short_ranks(struct trace *trace, struct trace_period *periods)
         if (periods[i].repeats != 1 || rank->call_count >= busiest->call_count ||
             has_call_unlike(trace, rank, &known))
             continue;
-        notes_add(&rank->notes, "%s: left out rank %u, which has too few calls to repeat",
-                  rank->path, rank->number);
+        dropped_count++;
         rank->call_count = 0;
         free(periods[i].starts);
         periods[i] = (struct trace_period){0};
     }
+    if (dropped_count > 0)
+        notes_add(trace->notes, "%s: left out %zu of its ranks, with too few calls to repeat",
+                  trace->path, dropped_count);
     map_clear(&known);
     return ok;
+}
+
+/* Of the sends, or else of the receives, in a rank's first repeat that have that shift. */
+static size_t count_like(const struct trace *trace, const struct trace_rank *rank,
+                         const struct trace_period *period, int64_t shift)
+{
+    size_t counts[2] = {0};
+
+    for (size_t i = period->starts[0]; i < period->starts[1]; i++) {
+        const struct trace_call *call = &rank->calls[i];
+
+        counts[call->is_receive] +=
+            call->kind == COLLECTIVE_SENDRECV && call_shift(trace, call) == shift;
+    }
+    return counts[false] > counts[true] ? counts[false] : counts[true];
+}
+
+/* Every stage passes on each microbatch, so sends tell this even of a file that stops halfway. */
+static size_t repeats_in_iteration(const struct trace *trace, const struct trace_period *periods,
+                                   size_t index, size_t longest)
+{
+    const struct trace_rank *rank = &trace->ranks[index];
+    const struct trace_period *own = &periods[index];
+
+    for (size_t i = own->starts[0]; i < own->starts[1]; i++) {
+        if (rank->calls[i].kind != COLLECTIVE_SENDRECV)
+            continue;
+
+        const int64_t shift = call_shift(trace, &rank->calls[i]);
+        const size_t each = count_like(trace, rank, own, shift);
+        const size_t all = count_like(trace, &trace->ranks[longest], &periods[longest], shift);
+
+        if (each > 0 && all > 0 && all % each == 0)
+            return all / each;
+        break;
+    }
+    return (size_t)llround(own->extent / periods[longest].extent);
 }
 
 /* A stage that does the same for each microbatch repeats several times in the others' iteration. */
 static void align_periods(const struct trace *trace, struct trace_period *periods)
 {
-    const struct trace_period *longest = periods;
+    size_t longest = 0;
 
     for (size_t i = 0; i < trace->traced_count; i++)
-        longest = periods[i].length > longest->length ? &periods[i] : longest;
+        longest = periods[i].length > periods[longest].length ? i : longest;
     for (size_t i = 0; i < trace->traced_count; i++) {
-        if (periods[i].starts && periods[i].length < longest->length &&
-            periods[i].repeats >= 2 * longest->repeats)
-            period_lengthen(&periods[i], periods[i].repeats / longest->repeats);
+        if (!periods[i].starts || periods[i].length >= periods[longest].length)
+            continue;
+
+        const size_t times = repeats_in_iteration(trace, periods, i, longest);
+
+        if (times > 1 && times <= periods[i].repeats)
+            period_lengthen(&periods[i], times);
     }
 }
 

@@ -84,7 +84,7 @@ static int64_t midnight_ns(const char *start, const char *clock)
 /* A progress bar's "[01:00:05<02:10:00" is no time of day. */
 static bool read_time(const char *start, const char *text, struct line_time *time)
 {
-    const char before = text > start ? text[-1] : ' ';
+    const int before = text > start ? (unsigned char)text[-1] : ' ';
     const size_t digits = count_digits(text);
 
     if (fits(text, "99:99:99") && !strchr("<:", before) && !isdigit((unsigned char)text[8])) {

@@ -31,6 +31,7 @@ struct folder {
     struct trace *trace;
     struct file *files;
     size_t file_count;
+    const struct file *first_read;
     size_t read_count;
     size_t skipped_count;
     const char *advice; /* of a format whose files held no collectives */
@@ -80,29 +81,55 @@ static void skip(struct folder *folder, struct file *file, const char *reason)
         notes_add(folder->trace->notes, "%s: skipped, since %s", file->path, reason);
 }
 
-/* A file that cannot be opened may be a rank, so only an empty one is taken for a stray. */
-static bool classify(struct folder *folder, struct file *file, struct error *error)
+/* Fails, with the cause, for a file that cannot be read or is of a format that is not read. */
+static bool find_format_of(struct file *file, struct error *error)
 {
     struct source source;
-    struct stat status;
 
-    if (stat(file->path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) {
-        skip(folder, file, path_is_folder(file->path) ? "it is a folder" : "it holds nothing");
-        return true;
-    }
-    if (!claim_allows_reading(file->path, error)) {
-        skip(folder, file, "it is an output of this command");
-        return true;
-    }
     if (!source_open(&source, file->path, error))
         return false;
 
-    const bool ok = !foreign_check(&source, error) || find_format(&source, &file->format, error);
+    const bool ok = foreign_check(&source, error) && find_format(&source, &file->format, error);
 
     source_close(&source);
-    if (ok && !file->format)
-        skip(folder, file, "it is not a trace");
     return ok;
+}
+
+static bool differ_only_in_numbers(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, "0123456789");
+        b += strspn(b, "0123456789");
+        if (*a != *b || *a == '\0')
+            return *a == *b;
+    }
+}
+
+static void classify(struct folder *folder, struct file *file)
+{
+    struct stat status;
+    struct error cause;
+
+    if (stat(file->path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        skip(folder, file, path_is_folder(file->path) ? "it is a folder" : "it holds nothing");
+    else if (!claim_allows_reading(file->path, &cause))
+        skip(folder, file, "it is an output of this command");
+    else if (find_format_of(file, &cause) && !file->format)
+        skip(folder, file, "it is not a trace");
+}
+
+/* A file that cannot be read is a stray, unless it is named like the traces or there are none. */
+static bool judge_unreadable(struct folder *folder, struct file *file, struct error *error)
+{
+    const struct file *model = folder->first_read;
+    struct error cause = {"it has changed"};
+
+    find_format_of(file, &cause);
+    if (!model || differ_only_in_numbers(file->path, model->path))
+        return error_set(error, "%s", cause.text);
+    error_prepend(&cause, "it cannot be read: ");
+    skip(folder, file, cause.text);
+    return true;
 }
 
 static bool read_file(struct folder *folder, struct file *file, struct error *error)
@@ -118,7 +145,8 @@ static bool read_file(struct folder *folder, struct file *file, struct error *er
 
     source_close(&source);
     file->is_done = true;
-    folder->read_count += outcome == TRACE_READ;
+    if (outcome == TRACE_READ && folder->read_count++ == 0)
+        folder->first_read = file;
     if (outcome == TRACE_FAILED || outcome == TRACE_READ)
         return outcome == TRACE_READ;
     if (trace->traced_count > traced_count) {
@@ -158,15 +186,17 @@ static bool read_files(struct folder *folder, struct error *error)
     struct trace *trace = folder->trace;
     bool ok = true;
 
-    for (size_t i = 0; ok && i < folder->file_count; i++)
-        ok = classify(folder, &folder->files[i], error);
+    for (size_t i = 0; i < folder->file_count; i++)
+        classify(folder, &folder->files[i]);
     for (size_t i = 0; ok && folder->read_count == 0 && i < COUNT_OF(preferred); i++)
         ok = read_format(folder, preferred[i], error);
     if (!ok)
         return false;
-    for (size_t i = 0; i < folder->file_count; i++) {
-        if (!folder->files[i].is_done)
-            skip(folder, &folder->files[i], "another file describes the job");
+    for (struct file *file = folder->files; file < folder->files + folder->file_count; file++) {
+        if (!file->is_done && file->format)
+            skip(folder, file, "another file describes the job");
+        else if (!file->is_done && !judge_unreadable(folder, file, error))
+            return false;
     }
     if (folder->skipped_count > MAX_NAMED_FILES)
         notes_add(trace->notes, "%s: skipped %zu more files", trace->path,

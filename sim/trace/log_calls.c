@@ -136,8 +136,8 @@ static struct trace_call call_of(struct trace_rank *rank, const struct logged_ca
     if (is_p2p(logged)) {
         call.kind = COLLECTIVE_SENDRECV;
         call.is_receive = logged->operation == OPERATION_RECEIVE;
-        call.distance =
-            (int32_t)((logged->peer - communicator->place) * (call.is_receive ? -1 : 1));
+        call.distance = (int32_t)((logged->peer - communicator->place) * communicator->place_step *
+                                  (call.is_receive ? -1 : 1));
         return call;
     }
     if (call.kind == COLLECTIVE_REDUCESCATTER || call.kind == COLLECTIVE_ALLTOALL)

@@ -125,15 +125,28 @@ static size_t list_memberships(const struct call_log *log, struct membership *me
 {
     size_t count = 0;
 
-    for (const struct logged_rank *rank = log->ranks; rank < log->ranks + log->rank_count; rank++) {
-        for (size_t i = 0; i < rank->process->communicator_count; i++) {
-            struct logged_communicator *own = &rank->process->communicators[i];
-
-            if (own->owner == rank->owner)
-                members[count++] = (struct membership){own, rank->number};
-        }
+    for (size_t i = 0; i < log->rank_count; i++) {
+        for (struct logged_communicator *own = NULL; (own = log_next_own(&log->ranks[i], own));)
+            members[count++] = (struct membership){own, log->ranks[i].number};
     }
     return count;
+}
+
+/*
+ * PyTorch makes a communicator for each two stages that send outside a batch. Such pairs overlap,
+ * so for ranks that the log lacks they are copied as a distance in the whole job, and not side by
+ * side.
+ */
+static bool widen_pair(struct trace *trace, struct logged_communicator *own, struct error *error)
+{
+    const struct trace_group pair = trace->groups.items[own->group];
+    const struct trace_group all = {.key = pair.key, .stride = 1};
+
+    if (pair.size != 2 || own->has_collectives || own->place < 0 ||
+        (own->launch_count > 1 && own->launch_count < own->call_count))
+        return true;
+    own->place_step = trace_group_offset(&pair, 1);
+    return trace_groups_add(&trace->groups, &all, &own->group, error);
 }
 
 bool log_find_groups(struct trace *trace, struct error *error)
@@ -156,6 +169,8 @@ bool log_find_groups(struct trace *trace, struct error *error)
             end++;
         ok = add_groups(trace, members + first, end - first, error);
     }
+    for (size_t i = 0; ok && log->rank_count < trace->rank_count && i < count; i++)
+        ok = widen_pair(trace, members[i].communicator, error);
     free(members);
     return ok;
 }

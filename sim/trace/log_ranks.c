@@ -70,8 +70,7 @@ static struct extent measure(const struct call_log *log)
         namesakes = is_new_host ? 1 : namesakes + 1;
         most_namesakes = namesakes > most_namesakes ? namesakes : most_namesakes;
         extent.gpus = gpus > extent.gpus ? gpus : extent.gpus;
-        FOR_EACH_OWN(own, rank)
-        {
+        for (struct logged_communicator *own = NULL; (own = log_next_own(rank, own));) {
             extent.largest = own->size > extent.largest ? own->size : extent.largest;
             extent.gpus = own->local_ranks > extent.gpus ? own->local_ranks : extent.gpus;
             extent.knows_gpus = extent.knows_gpus || own->local_ranks > 0;
@@ -124,8 +123,7 @@ static bool has_world(const struct call_log *log, const struct extent *extent)
     if (!extent->knows_gpus)
         return log->rank_count <= extent->largest;
     for (size_t i = 0; i < log->rank_count; i++) {
-        FOR_EACH_OWN(own, &log->ranks[i])
-        {
+        for (struct logged_communicator *own = NULL; (own = log_next_own(&log->ranks[i], own));) {
             if (own->size == extent->largest && own->host_count >= extent->host_count &&
                 (own->local_ranks == 0 || own->local_ranks == extent->gpus))
                 return true;
@@ -169,8 +167,7 @@ static bool find_world_places(const struct trace *trace)
     bool has_all = true;
 
     for (struct logged_rank *rank = log->ranks; rank < log->ranks + log->rank_count; rank++) {
-        FOR_EACH_OWN(own, rank)
-        {
+        for (struct logged_communicator *own = NULL; (own = log_next_own(rank, own));) {
             if (own->size == trace->rank_count && rank->world_place < 0)
                 rank->world_place = own->place;
         }

@@ -40,9 +40,17 @@ struct entry {
     bool is_receive;
 };
 
+/* The traced ranks in a group's own set. */
+struct attendance {
+    uint32_t count; /* 0 until it is worked out */
+    uint32_t lowest;
+};
+
 struct merger {
     struct trace *trace;
-    struct map *shifts; /* by rank */
+    struct map *shifts;             /* by rank */
+    struct attendance *attendances; /* by group */
+    uint32_t *tallies;              /* by rank: scratch, left zeroed */
     struct map slot_numbers;
     struct slot *slots;
     size_t slot_count;
@@ -218,6 +226,45 @@ static bool add_rank(struct merger *merger, size_t index, struct error *error)
     return ok;
 }
 
+static struct attendance attendance_of(struct merger *merger, const struct member *member)
+{
+    const struct trace *trace = merger->trace;
+    const struct trace_group *group = &trace->groups.items[member->call->group];
+    struct attendance *known = &merger->attendances[member->call->group];
+    const uint32_t size = known->count > 0 ? 0 : trace_set_size(group, trace->rank_count);
+
+    for (uint32_t place = size; place-- > 0;) {
+        const int64_t rank = group->first + trace_group_offset(group, place);
+        const size_t index = trace_stand_in(trace, (uint32_t)rank);
+
+        if (trace->ranks[index].number == rank)
+            *known = (struct attendance){known->count + 1, (uint32_t)index};
+    }
+    if (known->count == 0)
+        *known = (struct attendance){1, member->rank};
+    return *known;
+}
+
+/* Whether some traced rank of a member's set sends nothing, as in a scatter. */
+static bool lacks_members(struct merger *merger, const struct slot *slot)
+{
+    const struct member *members = merger->members;
+    bool lacks = false;
+
+    if (merger->trace->traced_count == 1)
+        return false;
+    for (size_t i = slot->first_member; i > 0; i = members[i].next)
+        merger->tallies[attendance_of(merger, &members[i]).lowest]++;
+    for (size_t i = slot->first_member; i > 0; i = members[i].next) {
+        const struct attendance set = attendance_of(merger, &members[i]);
+
+        lacks =
+            lacks || (merger->tallies[set.lowest] > 0 && merger->tallies[set.lowest] < set.count);
+        merger->tallies[set.lowest] = 0;
+    }
+    return lacks;
+}
+
 /*
  * One rank's uneven all-to-all says little of the others', so it is kept pair by pair only where
  * every rank is traced, or where it reaches so few peers that an even one would be unlike it.
@@ -226,7 +273,8 @@ static bool keeps_pairs(struct merger *merger, const struct slot *slot)
 {
     const struct trace *trace = merger->trace;
     const double copies = fmax(trace->rank_count, 1) / (double)trace->traced_count;
-    bool is_even = true;
+    const bool is_partial = lacks_members(merger, slot);
+    bool is_even = !is_partial;
     bool is_sparse = true;
     double pair_count = 0;
 
@@ -240,7 +288,7 @@ static bool keeps_pairs(struct merger *merger, const struct slot *slot)
     }
     if (is_even)
         return false;
-    if ((copies > 1 && !is_sparse) || merger->pair_count + pair_count > MAX_PAIRS) {
+    if ((copies > 1 && !is_sparse && !is_partial) || merger->pair_count + pair_count > MAX_PAIRS) {
         merger->evened_count++;
         return false;
     }
@@ -335,12 +383,12 @@ static void say_what_was_reshaped(const struct merger *merger)
                   "%s: assumed that the ranks make their sends in step, with no pipeline bubble",
                   trace->path);
     if (merger->evened_count > 0)
-        notes_add(
-            trace->notes,
-            "%s: %zu all-to-alls are uneven or skip peers: spread their bytes evenly, since %s",
-            trace->path, merger->evened_count,
-            trace->traced_count < trace->rank_count ? "not every rank is here"
-                                                    : "there are too many pairs of ranks");
+        notes_add(trace->notes,
+                  "%s: %zu of its all-to-alls are uneven or skip peers: spread their bytes evenly, "
+                  "since %s",
+                  trace->path, merger->evened_count,
+                  trace->traced_count < trace->rank_count ? "not every rank is here"
+                                                          : "there are too many pairs of ranks");
 }
 
 static bool merge(struct merger *merger, struct error *error)
@@ -373,13 +421,19 @@ bool trace_merge(struct trace *trace, struct error *error)
 
     struct merger merger = {.trace = trace,
                             .shifts = array_create(trace->traced_count, sizeof *merger.shifts),
+                            .attendances =
+                                array_create(trace->groups.count, sizeof *merger.attendances),
+                            .tallies = array_create(trace->traced_count, sizeof *merger.tallies),
                             .members = array_create(call_count + 1, sizeof *merger.members)};
-    const bool ok =
-        merger.shifts && merger.members ? merge(&merger, error) : error_no_memory(error);
+    const bool ok = merger.shifts && merger.attendances && merger.tallies && merger.members
+                        ? merge(&merger, error)
+                        : error_no_memory(error);
 
     for (size_t i = 0; merger.shifts && i < trace->traced_count; i++)
         shifts_clear(&merger.shifts[i]);
     free(merger.shifts);
+    free(merger.attendances);
+    free(merger.tallies);
     free(merger.members);
     free(merger.slots);
     map_clear(&merger.slot_numbers);

@@ -22,6 +22,7 @@ struct run {
     size_t first; /* what comes before is start-up */
     size_t length;
     size_t repeats;
+    size_t reach; /* with the part of a repeat that may follow */
 };
 
 static const struct trace_call *call_at(const struct sequence *sequence, size_t place)
@@ -66,7 +67,7 @@ static void match_backwards(const struct sequence *sequence, size_t last, size_t
 
 /* Takes the repeats that run through `last`, if they reach further than the best so far. */
 static void try_anchor(const struct sequence *sequence, size_t last, size_t *matches,
-                       struct run *best, size_t *best_reach)
+                       struct run *best)
 {
     size_t length = 0;
 
@@ -84,10 +85,8 @@ static void try_anchor(const struct sequence *sequence, size_t last, size_t *mat
 
     while (end < sequence->count && are_alike(sequence, end, end - length))
         end++;
-    if (end - first > *best_reach) {
-        *best = (struct run){first, length, (end - first) / length};
-        *best_reach = end - first;
-    }
+    if (end - first > best->reach)
+        *best = (struct run){first, length, (end - first) / length, end - first};
 }
 
 /* Repeats that cover at least half of the sequence, or else all of it once. */
@@ -96,12 +95,11 @@ static struct run find_run(const struct sequence *sequence, size_t *matches)
     /* A job may end in an evaluation or a checkpoint, so look back from several places. */
     const size_t anchors = 32;
     struct run best = {0};
-    size_t reach = 0;
 
-    for (size_t i = 0; i <= anchors / 2 && reach < sequence->count; i++)
-        try_anchor(sequence, (sequence->count - 1) * (anchors - i) / anchors, matches, &best,
-                   &reach);
-    return 2 * reach >= sequence->count ? best : (struct run){0, sequence->count, 1};
+    for (size_t i = 0; i <= anchors / 2 && best.reach < sequence->count; i++)
+        try_anchor(sequence, (sequence->count - 1) * (anchors - i) / anchors, matches, &best);
+    return 2 * best.reach >= sequence->count ? best
+                                             : (struct run){0, sequence->count, 1, sequence->count};
 }
 
 static void select_calls(struct sequence *sequence, uint64_t least_bytes)
@@ -147,7 +145,7 @@ static void take_in_sync(const struct sequence *sequence, struct run *run)
         last = next;
     }
     if (reduced_bytes > MIN_SYNC_SHARE * repeated_bytes)
-        *run = (struct run){run->first, last + 1 - run->first, 1};
+        *run = (struct run){run->first, last + 1 - run->first, 1, sequence->count - run->first};
 }
 
 /* Leaves in the sequence the calls that the run's places count. */
@@ -185,8 +183,9 @@ uint64_t rank_tiny_bytes(const struct trace_rank *rank)
 static bool list_starts(const struct sequence *sequence, const struct run *run,
                         struct trace_period *period)
 {
-    *period = (struct trace_period){array_create(run->repeats + 1, sizeof *period->starts),
-                                    run->repeats, run->length};
+    *period =
+        (struct trace_period){array_create(run->repeats + 1, sizeof *period->starts), run->repeats,
+                              run->length, (double)run->reach / (double)run->length};
     if (!period->starts)
         return false;
     for (size_t i = 0; i <= run->repeats; i++) {

@@ -8,6 +8,7 @@ struct trace_period {
     size_t *starts; /* the first call of each repeat, and then the end of the last */
     size_t repeats;
     size_t length; /* of a repeat, not counting tiny calls */
+    double extent; /* the repeats, with the part of one that may follow them */
 };
 
 /* Calls below this size are a loss or a flag, which need not come in every iteration. */

@@ -91,26 +91,29 @@ static size_t batch_end(const struct trace_rank *rank, size_t first)
     return end;
 }
 
+/* A rank may have nothing for some of those that it receives from, so both ways count. */
 static bool is_alltoall(const struct trace_call *calls, size_t count)
 {
     /* A batch may send one neighbour several tensors, so count peers, as far as it matters. */
     int32_t others[3];
     size_t other_count = 0;
     bool sends_to_itself = false;
+    bool sends_to_others = false;
 
     for (const struct trace_call *call = calls; call < calls + count; call++) {
+        const int32_t peer = call->is_receive ? -call->distance : call->distance;
         size_t known = 0;
 
-        if (call->kind != COLLECTIVE_SENDRECV || call->is_receive)
+        if (call->kind != COLLECTIVE_SENDRECV)
             continue;
-        while (known < other_count && others[known] != call->distance)
+        while (known < other_count && others[known] != peer)
             known++;
-        if (call->distance == 0)
-            sends_to_itself = true;
-        else if (known == other_count && other_count < sizeof others / sizeof *others)
-            others[other_count++] = call->distance;
+        if (peer != 0 && known == other_count && other_count < sizeof others / sizeof *others)
+            others[other_count++] = peer;
+        sends_to_itself = sends_to_itself || (!call->is_receive && peer == 0);
+        sends_to_others = sends_to_others || (!call->is_receive && peer != 0);
     }
-    return sends_make_alltoall(other_count, sends_to_itself);
+    return sends_to_others && sends_make_alltoall(other_count, sends_to_itself);
 }
 
 static bool fold_batch(struct trace_rank *rank, size_t first, size_t end, uint32_t size,

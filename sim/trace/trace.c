@@ -57,7 +57,11 @@ enum trace_outcome trace_outcome_of(bool ok, const struct trace_rank *rank)
 {
     if (!ok)
         return TRACE_FAILED;
-    return rank->call_count > 0 ? TRACE_READ : TRACE_NO_CALLS;
+    for (size_t i = 0; i < rank->call_count; i++) {
+        if (rank->calls[i].bytes > 0)
+            return TRACE_READ;
+    }
+    return TRACE_NO_CALLS;
 }
 
 /* Two notes with one gist differ only in their files and their quantities. */
@@ -128,6 +132,9 @@ static void order_ranks(struct trace *trace)
                       rank->path, trace->ranks[last].path, rank->number);
         rank_clear(rank);
     }
+    if (repeated > 1)
+        notes_add(trace->notes, "%s: skipped %zu more files that repeat a rank", trace->path,
+                  repeated - 1);
     trace->traced_count = last + 1;
 }
 

@@ -146,7 +146,7 @@ static void count_times_from_start(struct trace_rank *rank, const struct trace_s
 /* A log's clock may tick only once a second. Gives the mean iteration where only that is known. */
 static int64_t judge_ticks(struct trace_rank *rank, int64_t all_ns, size_t count)
 {
-    const int64_t mean_ns = all_ns / (int64_t)count;
+    const int64_t mean_ns = all_ns / clock_later((int64_t)count, 1);
 
     if (rank->timing == TIMING_NONE || rank->timing == TIMING_KERNELS)
         return 0;
@@ -194,8 +194,9 @@ static void say_what_is_outside(struct trace_rank *rank, size_t inside_count, do
     const double bytes = bytes_between(rank, 0, rank->call_count);
 
     if (inside_count < rank->call_count)
-        notes_add(&rank->notes, "%s: left out %zu calls outside %s, with %s of the %s in all",
-                  rank->path, rank->call_count - inside_count, what,
+        notes_add(&rank->notes,
+                  "%s: left out %zu of its calls, outside %s, with %s of the %s in all", rank->path,
+                  rank->call_count - inside_count, what,
                   units_bytes(fmax(bytes - inside_bytes, 0)).text, units_bytes(bytes).text);
 }
 
@@ -254,9 +255,10 @@ bool rank_keep_typical_repeat(struct trace_rank *rank, const struct trace_period
     if (!iterations)
         return false;
     if (period->repeats > 1)
-        notes_add(&rank->notes,
-                  "%s marks no iterations: took a sequence of %zu calls that comes %zu times",
-                  rank->path, period->length, period->repeats);
+        notes_add(
+            &rank->notes,
+            "%s marks no iterations: took a sequence of calls, %zu long, that comes %zu times",
+            rank->path, period->length, period->repeats);
     else
         notes_add(&rank->notes, "%s marks no iterations and does not repeat: took %s as one",
                   rank->path, end - first == rank->call_count ? "it all" : "most of it");

@@ -183,7 +183,7 @@ TEST(OneRank, AnAllToAllMaySkipItselfOrOthers)
     EXPECT_THAT(LoadedScenario(alltoall_without({0}).profile(2)).steps(),
                 HasSubstr("{alltoall: 8MB}"));
     EXPECT_NEAR(sent_by(dense).at({0, 5}), 6e6 / 7, 1);
-    EXPECT_THAT(dense.notes(), HasSubstr("1 all-to-alls are uneven or skip peers"));
+    EXPECT_THAT(dense.notes(), HasSubstr("1 of its all-to-alls are uneven or skip peers"));
     expect_sent(LoadedScenario(sparse.log(0)), sparse.sent);
 }
 
