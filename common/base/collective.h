@@ -22,6 +22,11 @@ static inline bool collective_is_p2p(enum collective_kind kind)
     return kind == COLLECTIVE_ALLTOALL || kind == COLLECTIVE_SENDRECV;
 }
 
+static inline bool collective_has_root(enum collective_kind kind)
+{
+    return kind == COLLECTIVE_BROADCAST || kind == COLLECTIVE_REDUCE;
+}
+
 /* Why a collective's sends cannot be paced. */
 enum collective_bypass {
     BYPASS_NONE,

@@ -43,7 +43,8 @@ static const struct foreign certain[] = {
     {"a Python pickle, such as a dump of PyTorch's flight recorder", "^\x80[\x02-\x05][]}(\x95]",
      GET_TRACE},
     {"a dump of PyTorch's flight recorder",
-     "^\\{" SPACE "\"(comm_lib_version|entries|version)\":.*\"(collective_seq_id|record_id)\"",
+     "^\\{" SPACE
+     "\"(comm_lib_version|entries|version)\":.*\"(collective_seq_id|record_id|profiling_name)\"",
      GET_TRACE},
     {"a PyTorch execution trace", "^" SPACE "\\{" SPACE "\"schema\":.*\"nodes\":",
      "give the profiler's trace of the same run, or make a Chakra trace of the two with "

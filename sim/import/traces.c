@@ -79,8 +79,16 @@ static bool size_job(const struct importer *importer, struct plan *plan, struct 
     plan->gpus_per_host = trace->gpus_per_host ? trace->gpus_per_host : USUAL_GPUS_PER_HOST;
     if (plan->gpus_per_host >= plan->ranks || plan->gpus_per_host > JOB_MOST_GPUS_PER_HOST)
         plan->gpus_per_host = 1;
-    while (plan->ranks % plan->gpus_per_host != 0)
+    if (plan->ranks % plan->gpus_per_host == 0)
+        return true;
+
+    const uint32_t whole = plan->gpus_per_host;
+
+    /* A divisor keeps the groups that lie within a host there. */
+    while (plan->ranks % plan->gpus_per_host != 0 || whole % plan->gpus_per_host != 0)
         plan->gpus_per_host--;
+    notes_add(trace->notes, "%s: %u ranks do not fill hosts of %u GPUs: assumed hosts of %u",
+              trace->path, plan->ranks, whole, plan->gpus_per_host);
     return true;
 }
 

@@ -65,7 +65,7 @@ static uint32_t *copy_and_check(const uint32_t *numbers, size_t count, uint32_t 
     return memcpy(copy, numbers, count * sizeof *copy);
 }
 
-static bool check_ranks_fit(const struct scenario *scenario, size_t count, struct error *error)
+bool job_check_ranks_fit(const struct scenario *scenario, size_t count, struct error *error)
 {
     return scenario->total_ranks + count <= SCENARIO_MOST_RANKS ||
            error_set(error, "too many ranks; the limit over all jobs and groups is %d",
@@ -82,7 +82,7 @@ bool job_place(struct scenario *scenario, struct scenario_job *job, const uint32
     if (gpus_per_host == 0 || gpus_per_host > JOB_MOST_GPUS_PER_HOST)
         return error_set(error, "%u GPUs on a host; there may be 1 to %d", gpus_per_host,
                          JOB_MOST_GPUS_PER_HOST);
-    if (!check_ranks_fit(scenario, host_count * gpus_per_host, error))
+    if (!job_check_ranks_fit(scenario, host_count * gpus_per_host, error))
         return false;
     job->hosts = copy_and_check(hosts, host_count, &repeated);
     if (!job->hosts)
@@ -134,7 +134,7 @@ bool job_add_group(struct scenario *scenario, struct scenario_job *job,
 
     if (count == 0)
         return error_set(error, "group \"%s\" has no ranks", group->name);
-    if (!check_new_group(job, group, error) || !check_ranks_fit(scenario, count, error))
+    if (!check_new_group(job, group, error) || !job_check_ranks_fit(scenario, count, error))
         return false;
     if (!ARRAY_RESERVE(job->groups, job->group_capacity, job->group_count + 1))
         return error_no_memory(error);

@@ -23,6 +23,9 @@ static inline uint32_t job_rank_count(const struct scenario_job *job)
     return (uint32_t)job->host_count * job->gpus_per_host;
 }
 
+/* Whether the scenario has room for groups of so many more ranks. */
+bool job_check_ranks_fit(const struct scenario *scenario, size_t count, struct error *error);
+
 /* The new group is the last. No rank may be in it twice. */
 bool job_add_group(struct scenario *scenario, struct scenario_job *job,
                    const struct rank_group *group, struct error *error);

@@ -3,8 +3,10 @@
 #include "common/base/array.h"
 #include "common/fabric/host_names.h"
 #include "common/input/document.h"
+#include "common/input/hostlist.h"
 #include "sim/scenario/job.h"
 #include "sim/scenario/trace_job.h"
+#include "sim/scenario/traffic.h"
 
 #include <stdlib.h>
 
@@ -218,6 +220,59 @@ static bool read_disturbances(struct scenario *scenario, const struct node *list
     return true;
 }
 
+static bool count_hosts(const struct node *hosts, size_t *count)
+{
+    struct error error; /* reading the job will meet it too */
+    bool ok = hosts->type != NODE_SCALAR || hostlist_count(hosts->text, count, &error);
+
+    for (size_t i = 0; ok && i < hosts->count; i++)
+        ok = hostlist_count(hosts->items[i]->text, count, &error);
+    return ok;
+}
+
+/* The least that the job's plain collectives on all its ranks come to. */
+static double least_flows(const struct node *steps, double hosts)
+{
+    double flows = 0;
+
+    for (enum collective_kind kind = 0; steps && kind < COLLECTIVE_KINDS; kind++) {
+        bool is_used = false;
+
+        for (size_t i = 0; !is_used && i < steps->count; i++) {
+            const struct node *step = steps->items[i];
+
+            is_used = step->type == NODE_MAPPING && node_get(step, collective_name(kind)) &&
+                      !node_get(step, "group") && !node_get(step, "flows");
+        }
+        flows += is_used ? (hosts - 1) * (kind == COLLECTIVE_ALLTOALL ? hosts : 1) : 0;
+    }
+    return flows;
+}
+
+/* A few lines can name millions of hosts, so what they come to is refused before any job is made.
+ */
+static bool check_jobs_fit(const struct scenario *scenario, const struct node *jobs,
+                           struct error *error)
+{
+    double ranks = 0;
+    double flows = 0;
+
+    for (size_t i = 0; i < jobs->count; i++) {
+        const struct node *job = jobs->items[i];
+        const struct node *hosts = job->type == NODE_MAPPING ? node_get(job, "hosts") : NULL;
+        size_t count = 0;
+
+        if (!hosts || !count_hosts(hosts, &count) || count == 0 || count > FABRIC_MOST_HOSTS)
+            return true;
+        ranks += (double)count;
+        flows += least_flows(node_get(job, "steps"), (double)count);
+        if (!job_check_ranks_fit(scenario, (size_t)ranks, error) ||
+            !traffic_check_fits(scenario, flows, error))
+            return node_wrap(flows > 0 ? node_get(job, "steps") : job, error);
+    }
+    return true;
+}
+
 bool scenario_read_node(struct scenario *scenario, const struct node *root,
                         const struct topology_options *options, struct error *error)
 {
@@ -238,7 +293,8 @@ bool scenario_read_node(struct scenario *scenario, const struct node *root,
     if (jobs->count == 0 || jobs->count > SCENARIO_MOST_JOBS)
         return node_fail(jobs, error, "%zu jobs; there may be 1 to %d", jobs->count,
                          SCENARIO_MOST_JOBS);
-    if (!topology_read_node(&topology, node_get(root, "fabric"), error))
+    if (!check_jobs_fit(scenario, jobs, error) ||
+        !topology_read_node(&topology, node_get(root, "fabric"), error))
         return false;
     for (size_t i = 0; i < jobs->count; i++) {
         if (!read_job(scenario, jobs->items[i], error))

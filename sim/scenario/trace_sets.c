@@ -121,6 +121,23 @@ static bool add_pair(struct trace_layout *layout, uint32_t from, uint32_t to, ui
     return true;
 }
 
+static bool is_traced(const struct trace_layout *layout, uint32_t rank)
+{
+    return layout->trace->ranks[trace_stand_in(layout->trace, rank)].number == rank;
+}
+
+/* A gather is not copied to other ranks, and a traced sender's share in it is among its own sends.
+ */
+static bool add_exchange(struct trace_layout *layout, const struct trace_part *part, uint32_t rank,
+                         uint32_t peer, uint64_t bytes, struct error *error)
+{
+    if (!part->is_receive)
+        return add_pair(layout, rank, peer, bytes, error);
+    if (layout->is_alltoall && (!is_traced(layout, rank) || is_traced(layout, peer)))
+        return true;
+    return add_pair(layout, peer, rank, bytes, error);
+}
+
 static bool add_part(struct trace_layout *layout, const struct trace_part *part,
                      const struct placed_set *set, uint32_t place, struct error *error)
 {
@@ -130,17 +147,15 @@ static bool add_part(struct trace_layout *layout, const struct trace_part *part,
         part->is_receive ? place - (int64_t)part->distance : place + (int64_t)part->distance;
 
     for (uint32_t other = 0; part->distance == 0 && other < size; other++) {
-        if (other != place &&
-            !add_pair(layout, rank, placed_rank(set, other), part->bytes / set->size, error))
+        if (other != place && !add_exchange(layout, part, rank, placed_rank(set, other),
+                                            part->bytes / set->size, error))
             return false;
     }
     if (part->wraps)
         peer = (peer % size + size) % size;
     if (peer < 0 || peer >= size || peer == place)
         return true;
-    return part->is_receive
-               ? add_pair(layout, placed_rank(set, (uint32_t)peer), rank, part->bytes, error)
-               : add_pair(layout, rank, placed_rank(set, (uint32_t)peer), part->bytes, error);
+    return add_exchange(layout, part, rank, placed_rank(set, (uint32_t)peer), part->bytes, error);
 }
 
 /* A traced rank sends within its own set, which may overlap another, as a pipeline's pairs do. */
@@ -213,7 +228,7 @@ static bool list_pairs(struct trace_layout *layout, const struct trace_collectiv
     if (layout->pair_count == 0)
         return true;
     qsort(layout->pairs, layout->pair_count, sizeof *layout->pairs, compare_pairs);
-    if (collective->kind == COLLECTIVE_SENDRECV)
+    if (!layout->is_alltoall)
         drop_repeated_pairs(layout);
     return true;
 }
@@ -226,6 +241,7 @@ bool trace_lay_out(struct trace_layout *layout, const struct trace_collective *c
     layout->seats = array_create(layout->rank_count, sizeof *layout->seats);
     layout->parts = array_create(layout->trace->traced_count, sizeof *layout->parts);
     layout->set_count = layout->pair_count = 0;
+    layout->is_alltoall = collective->kind == COLLECTIVE_ALLTOALL;
     if (!layout->seats || !layout->parts || !place_sets(layout, collective))
         return error_no_memory(error);
     if (layout->set_count == 0)

@@ -30,6 +30,7 @@ struct trace_layout {
     size_t pair_count;
     size_t pair_capacity;
 
+    bool is_alltoall;
     struct seat *seats;              /* by rank */
     const struct trace_part **parts; /* by traced rank: its first, or NULL */
 };

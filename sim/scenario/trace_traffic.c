@@ -7,6 +7,7 @@
 #include "sim/scenario/traffic.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define NO_RANK UINT32_MAX
 
@@ -18,7 +19,7 @@ struct trace_traffic {
     struct map group_numbers;   /* by a hash of the communicator and its ranks, likewise */
     bool has_whole;             /* the job's group 0 has been given to a communicator */
     uint64_t laid_out_ranks;
-    uint32_t *ranks; /* room for each of the job's: the group in the making */
+    uint32_t *ranks; /* room for the job's twice: the group in the making */
     uint32_t *next;  /* by rank: whom it sends to */
     bool *receives;  /* by rank */
 };
@@ -31,12 +32,13 @@ struct trace_traffic *trace_traffic_create(struct scenario *scenario, struct sce
 
     if (!traffic)
         return NULL;
-    *traffic = (struct trace_traffic){.scenario = scenario,
-                                      .job = job,
-                                      .layout = {trace, count},
-                                      .ranks = array_create(count, sizeof *traffic->ranks),
-                                      .next = array_create(count, sizeof *traffic->next),
-                                      .receives = array_create(count, sizeof *traffic->receives)};
+    *traffic =
+        (struct trace_traffic){.scenario = scenario,
+                               .job = job,
+                               .layout = {trace, count},
+                               .ranks = array_create(2 * (size_t)count, sizeof *traffic->ranks),
+                               .next = array_create(count, sizeof *traffic->next),
+                               .receives = array_create(count, sizeof *traffic->receives)};
     if (traffic->ranks && traffic->next && traffic->receives)
         return traffic;
     trace_traffic_destroy(traffic);
@@ -71,6 +73,20 @@ static void list_set(const struct placed_set *set, uint32_t *ranks)
         ranks[place] = placed_rank(set, place);
     if (set->group->ranks)
         ranks_sort(ranks, set->size);
+}
+
+/* Of a set that has been listed: the place at which its root's host starts. */
+static uint32_t find_root(const struct trace_traffic *traffic, const struct placed_set *set,
+                          const uint32_t *ranks)
+{
+    const uint32_t gpus = traffic->job->gpus_per_host;
+    const uint32_t root = (uint32_t)set->part->distance;
+
+    for (uint32_t place = 0; root < set->size && place < set->size; place++) {
+        if (ranks[place] / gpus == placed_rank(set, root) / gpus)
+            return place;
+    }
+    return 0;
 }
 
 /* Those of the first one's size that do not overlap. False if there are others. */
@@ -181,9 +197,16 @@ static bool add_flows(struct trace_traffic *traffic, const struct trace_collecti
                              (double)layout->pairs[i].bytes / bytes, error);
     }
     for (size_t i = 0; ok && !collective->is_pairwise && i < layout->set_count; i++) {
-        list_set(&layout->sets[i], traffic->ranks);
-        ok = traffic_add_set(builder, collective->kind, traffic->ranks, layout->sets[i].size,
-                             (double)layout->sets[i].part->bytes / bytes, error);
+        const struct placed_set *set = &layout->sets[i];
+
+        list_set(set, traffic->ranks);
+
+        const uint32_t root =
+            collective_has_root(collective->kind) ? find_root(traffic, set, traffic->ranks) : 0;
+
+        memcpy(traffic->ranks + set->size, traffic->ranks, root * sizeof *traffic->ranks);
+        ok = traffic_add_set(builder, collective->kind, traffic->ranks + root, set->size,
+                             (double)set->part->bytes / bytes, error);
     }
     return ok;
 }
@@ -203,6 +226,15 @@ static bool add_own_flows(struct trace_traffic *traffic, const struct trace_coll
     return ok;
 }
 
+/* A scenario's broadcast starts, and its reduction ends, at a set's first rank. */
+static bool starts_at_first_host(const struct trace_traffic *traffic, const struct placed_set *set)
+{
+    const uint32_t gpus = traffic->job->gpus_per_host;
+    const uint32_t root = (uint32_t)set->part->distance;
+
+    return root >= set->size || placed_rank(set, root) / gpus == set->first / gpus;
+}
+
 static bool add_traffic(struct trace_traffic *traffic, const struct trace_collective *collective,
                         uint32_t *index, struct error *error)
 {
@@ -217,7 +249,8 @@ static bool add_traffic(struct trace_traffic *traffic, const struct trace_collec
     if (!is_plain) {
         is_plain = list_sets(traffic, &group) && !collective->is_pairwise;
         for (size_t i = 0; i < layout->set_count; i++)
-            is_plain = is_plain && layout->sets[i].part->bytes == collective->bytes;
+            is_plain = is_plain && layout->sets[i].part->bytes == collective->bytes &&
+                       starts_at_first_host(traffic, &layout->sets[i]);
         /* The two ways round a ring run side by side. */
         if (collective->kind == COLLECTIVE_SENDRECV && collective->parts->distance != 1)
             key = random_mix(key, (uint64_t)collective->parts->distance);

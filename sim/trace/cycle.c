@@ -7,13 +7,13 @@
 #include <stdlib.h>
 
 /*
- * Shares of the most that a stream carries in any step. Sizes vary with the batch, so a step is
- * unlike another only if it is below: the first, in a pattern that comes twice; the second; or the
- * third, where the steps also differ in their numbers of calls.
+ * Shares of the most that a stream carries in any step, below which a step counts as light. Sizes
+ * vary with the batch, so all but the last part steps only in a pattern that comes twice, or where
+ * the steps also differ in their numbers of calls.
  */
-#define RHYTHMIC_SHARE 0.5
-#define GROSS_SHARE 0.1
 #define CLOSE_SHARE 0.9
+#define LOOSE_SHARE 0.5
+#define GROSS_SHARE 0.1
 
 /* What one kind of collective moves on one group. */
 struct stream {
@@ -27,6 +27,7 @@ struct finder {
     uint64_t tiny_bytes;
     struct map streams;
     uint64_t *digests; /* by step */
+    size_t *counts;    /* by step, of the calls that are not tiny */
     size_t *borders;   /* by step */
 };
 
@@ -52,13 +53,16 @@ static bool digest_step(struct finder *finder, size_t index, double share)
     const struct trace_call *calls = finder->rank->calls + finder->rank->steps[index].first;
     const size_t count = finder->rank->steps[index].count;
 
-    finder->digests[index] = 0;
+    finder->digests[index] = finder->counts[index] = 0;
     for (size_t i = 0; i < count; i++) {
         struct stream *stream = stream_of(finder, &calls[i]);
 
         if (!stream)
             return false;
-        stream->step_bytes += calls[i].bytes >= finder->tiny_bytes ? (double)calls[i].bytes : 0;
+        if (calls[i].bytes < finder->tiny_bytes)
+            continue;
+        stream->step_bytes += (double)calls[i].bytes;
+        finder->counts[index]++;
     }
     for (size_t i = 0; i < count; i++) {
         struct stream *stream = stream_of(finder, &calls[i]);
@@ -74,23 +78,17 @@ static bool digest_step(struct finder *finder, size_t index, double share)
     return true;
 }
 
-/* Gives whether they differ. */
-static bool mix_in_counts(struct finder *finder)
+/* Whether the steps differ in their numbers of calls, with the tiny ones and without. */
+static bool counts_differ(const struct finder *finder)
 {
     const struct trace_rank *rank = finder->rank;
-    size_t first_count = 0;
-    bool differ = false;
+    bool differ[2] = {false, false};
 
-    for (size_t i = 0; i < rank->step_count; i++) {
-        size_t count = 0;
-
-        for (size_t k = 0; k < rank->steps[i].count; k++)
-            count += rank->calls[rank->steps[i].first + k].bytes >= finder->tiny_bytes;
-        finder->digests[i] += count;
-        first_count = i == 0 ? count : first_count;
-        differ = differ || count != first_count;
+    for (size_t i = 1; i < rank->step_count; i++) {
+        differ[0] = differ[0] || rank->steps[i].count != rank->steps[0].count;
+        differ[1] = differ[1] || finder->counts[i] != finder->counts[0];
     }
-    return differ;
+    return differ[0] && differ[1];
 }
 
 static int compare_digests(const void *a, const void *b)
@@ -127,38 +125,39 @@ static size_t confirmed_period(const struct finder *finder)
     return count - border;
 }
 
-static bool digest_steps(struct finder *finder, double share)
+/* Sets `period` as confirmed_period() gives it. */
+static bool try_share(struct finder *finder, double share, bool uses_counts, size_t *period)
 {
     for (size_t i = 0; i < finder->rank->step_count; i++) {
         if (!digest_step(finder, i, share))
             return false;
+        finder->digests[i] += uses_counts ? finder->counts[i] : 0;
     }
+    *period = confirmed_period(finder);
     return true;
 }
 
 static size_t find_cycle(struct finder *finder)
 {
+    const double shares[] = {CLOSE_SHARE, LOOSE_SHARE, GROSS_SHARE};
     const size_t count = finder->rank->step_count;
+    size_t period = 0;
 
-    /* The first pass only learns the most that each stream carries. */
-    if (!digest_steps(finder, 0) || !digest_steps(finder, RHYTHMIC_SHARE))
+    /* The first pass only counts calls, and learns the most that each stream carries. */
+    if (!try_share(finder, 0, false, &period))
         return 0;
 
-    const bool counts_differ = mix_in_counts(finder);
-    size_t period = confirmed_period(finder);
+    const bool uses_counts = counts_differ(finder);
 
-    if (period > 0 && 2 * period <= count)
-        return period;
-    if (!digest_steps(finder, GROSS_SHARE))
-        return 0;
-    mix_in_counts(finder);
-    period = confirmed_period(finder);
-    /* One odd step may send the same in other pieces, as DDP's does before it forms its buckets. */
-    if (period == 0 && counts_differ) {
-        if (!digest_steps(finder, CLOSE_SHARE))
+    for (size_t i = 0; i < COUNT_OF(shares); i++) {
+        if (!try_share(finder, shares[i], uses_counts, &period))
             return 0;
-        period = confirmed_period(finder);
+        if (period > 0 && 2 * period <= count)
+            return period;
     }
+    /* One odd step may send the same in other pieces, as DDP's does before it forms its buckets. */
+    if (period == 0 && uses_counts && !try_share(finder, CLOSE_SHARE, false, &period))
+        return 0;
     return period > 0 ? period : count;
 }
 
@@ -167,8 +166,10 @@ size_t rank_find_cycle(const struct trace_rank *rank)
     struct finder finder = {.rank = rank,
                             .tiny_bytes = rank_tiny_bytes(rank),
                             .digests = array_create(rank->step_count, sizeof *finder.digests),
+                            .counts = array_create(rank->step_count, sizeof *finder.counts),
                             .borders = array_create(rank->step_count, sizeof *finder.borders)};
-    const size_t cycle = finder.digests && finder.borders ? find_cycle(&finder) : 0;
+    const size_t cycle =
+        finder.digests && finder.counts && finder.borders ? find_cycle(&finder) : 0;
     struct stream *stream;
 
     MAP_FOR_EACH(stream, &finder.streams) {
@@ -176,6 +177,7 @@ size_t rank_find_cycle(const struct trace_rank *rank)
     }
     map_clear(&finder.streams);
     free(finder.digests);
+    free(finder.counts);
     free(finder.borders);
     return cycle;
 }

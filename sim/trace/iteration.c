@@ -208,6 +208,10 @@ static bool choose_among_repeats(struct trace *trace)
 
     for (size_t i = 0; ok && i < trace->traced_count; i++)
         ok = !is_undecided(&trace->ranks[i]) || rank_find_period(&trace->ranks[i], &periods[i]);
+    for (size_t i = 0; ok && i < trace->traced_count; i++) {
+        if (periods[i].starts && trace->ranks[i].timing >= TIMING_CALLS)
+            period_follow_bursts(&periods[i], &trace->ranks[i]);
+    }
     ok = ok && drop_short_ranks(trace, periods);
     if (ok)
         align_periods(trace, periods);

@@ -166,6 +166,8 @@ static bool add_call(struct kineto *kineto, const struct kineto_call *event,
     } else {
         rank_count(rank, call.kind, call.bytes);
     }
+    if (collective_has_root(call.kind) && event->root > 0 && event->root < size)
+        call.distance = (int32_t)event->root;
     if (call.kind == COLLECTIVE_ALLGATHER) {
         call.is_one_part = size == 0;
         call.bytes = (uint64_t)fmin((double)call.bytes * fmax(size, 1), TRACE_MAX_BYTES);
@@ -231,6 +233,7 @@ static bool list_steps(const struct kineto *kineto)
     struct trace_rank *rank = kineto->rank;
     int64_t longest_ns = 0;
     size_t inside_count = 0;
+    bool overruns = false;
     size_t next = 0;
 
     rank->steps = array_create(kineto->steps.count, sizeof *rank->steps);
@@ -247,10 +250,22 @@ static bool list_steps(const struct kineto *kineto)
         for (; next < calls->count && calls->items[next].issued_ns < step.end_ns; next++)
             step.count++;
         inside_count += step.count;
+        /* What is issued between two steps, as by an optimiser outside them, belongs to the first.
+         */
+        for (; i + 1 < kineto->steps.count && next < calls->count &&
+               calls->items[next].issued_ns < spans[i + 1].start_ns;
+             next++) {
+            overruns = true;
+            step.count++;
+            step.end_ns = spans[i + 1].start_ns;
+        }
         if (step.count > 0 ||
             (double)(step.end_ns - step.start_ns) > MIN_STEP_SHARE * (double)longest_ns)
             rank->steps[rank->step_count++] = step;
     }
+    /* Where iterations go on past their steps, the last one's end is not known. */
+    if (overruns && rank->step_count > 1)
+        rank->step_count--;
     if (inside_count == 0)
         rank->step_count = 0;
     return true;

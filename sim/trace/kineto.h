@@ -27,6 +27,7 @@ struct kineto_event {
     int64_t group_first;
     int64_t group_stride;
     int64_t peer;
+    int64_t root;
     double input_elements[2]; /* of the first two inputs, from their dimensions */
     double all_input_elements;
     bool input_types_differ;
@@ -59,11 +60,12 @@ struct kineto_call {
     bool is_coalesced;    /* it is of several tensors */
     bool has_cut_splits;
     bool has_kernel;
-    bool serves_batch; /* its kernel does the work of calls before it */
+    bool serves_batch; /* its kernel is that of other calls too */
     uint64_t input_bytes;
     struct trace_group group;
     int64_t places[2];  /* of this rank and of its peer, in the group; -1 where unknown */
     int64_t peer;       /* the peer's rank in the job, or -1 */
+    int64_t root;       /* a broadcast's or a reduction's place in the group, or -1 */
     size_t first_split; /* an all-to-all's, in the file's `splits` */
     size_t split_count;
     int64_t thread;
@@ -103,6 +105,7 @@ struct kineto_launch {
 enum kineto_omission {
     OMITTED_DEEP_EP,
     OMITTED_OTHER_LIBRARY,
+    OMITTED_OTHER_BACKEND,
     OMITTED_XLA,
     OMITTED_UNNAMED,
     OMITTED_UNSIZED,
@@ -148,7 +151,7 @@ bool kineto_add_call(struct kineto_calls *calls, const struct kineto_call *call,
 /* Leaves in `calls` each collective once, in the order issued, with its kernel's times. */
 bool kineto_join_calls(struct kineto *kineto, struct error *error);
 
-uint64_t kineto_group_key(const char *name, size_t length);
+uint64_t kineto_hash(const char *name, size_t length);
 
 /* Keeps the list as the group's if it is the longest yet. It is left empty. */
 bool kineto_list_group(struct kineto *kineto, uint64_t key, struct rank_list *ranks,

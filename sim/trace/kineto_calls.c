@@ -69,6 +69,7 @@ static void learn(struct kineto_call *call, const struct kineto_call *other)
         call->places[1] = other->places[1];
     }
     call->peer = call->peer >= 0 ? call->peer : other->peer;
+    call->root = call->root >= 0 ? call->root : other->root;
 }
 
 static bool is_inside(const struct kineto_call *inner, const struct kineto_call *outer)
@@ -139,7 +140,8 @@ static void share_with_batch(const struct kineto_calls *calls, struct kineto_cal
             last->issued_ns - call->returned_ns > longest_batch_ns)
             break;
         give_kernel(call, kernel);
-        last->serves_batch = true;
+        call->serves_batch = true;
+        last->serves_batch = last->serves_batch || call->role != KINETO_UNNAMED;
     }
 }
 

@@ -133,6 +133,7 @@ static bool read_call(struct kineto *kineto, const struct kineto_event *event, i
     *call = (struct kineto_call){.role = role,
                                  .group = {.stride = 1},
                                  .peer = event->peer,
+                                 .root = event->root,
                                  .thread = event->thread,
                                  .issued_ns = event->start_ns,
                                  .returned_ns = event->start_ns + event->duration_ns,
@@ -225,6 +226,9 @@ static bool take_cpu_event(struct kineto *kineto, const struct kineto_event *eve
 
     if (event->correlation >= 0 && strstr(event->name, "Launch"))
         return take_launch(kineto, event, error);
+    if (starts_with(event->name, "gloo:") || starts_with(event->name, "mpi:") ||
+        starts_with(event->name, "ucc:"))
+        kineto_omit(kineto, OMITTED_OTHER_BACKEND, event->duration_ns);
     if (starts_with(event->name, "ProfilerStep"))
         return add_span(&kineto->steps, event, error);
     if (strcmp(event->name, "c10d::_allgather_base_") == 0)

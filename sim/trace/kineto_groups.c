@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-uint64_t kineto_group_key(const char *name, size_t length)
+uint64_t kineto_hash(const char *name, size_t length)
 {
     uint64_t key = 0;
 
@@ -50,7 +50,7 @@ bool kineto_read_group(struct kineto *kineto, const struct kineto_event *event,
     if (!call->has_group)
         return true;
     group->size = (uint32_t)event->group_size;
-    group->key = kineto_group_key(name, strlen(name));
+    group->key = kineto_hash(name, strlen(name));
     if (strcmp(event->group_description, "undefined") != 0)
         snprintf(group->name, sizeof group->name, "%.*s", (int)sizeof group->name - 1,
                  event->group_description);

@@ -16,6 +16,7 @@ enum section {
     SECTION_OTHER,
     SECTION_EVENTS,
     SECTION_JOB,
+    SECTION_HOST,
     SECTION_DEVICES
 };
 
@@ -71,6 +72,7 @@ static const struct field argument_fields[] = {
     FIELD("Global rank stride", FIELD_NUMBER, group_stride),
     FIELD("Dst Rank", FIELD_NUMBER, peer),
     FIELD("Src Rank", FIELD_NUMBER, peer),
+    FIELD("Rank", FIELD_NUMBER, root),
     FIELD("In split size", FIELD_LIST, input_splits),
     FIELD("hlo_op", FIELD_TEXT, xla_operation),
     FIELD("Process Group Name", FIELD_TEXT, group_name),
@@ -124,6 +126,7 @@ static int on_key(void *context, const unsigned char *key, size_t length)
     if (parser->depth == 1) {
         parser->section = is_key(key, length, "traceEvents")        ? SECTION_EVENTS
                           : is_key(key, length, "distributedInfo")  ? SECTION_JOB
+                          : is_key(key, length, "host_name")        ? SECTION_HOST
                           : is_key(key, length, "deviceProperties") ? SECTION_DEVICES
                                                                     : SECTION_OTHER;
         parser->kineto->is_trace = parser->kineto->is_trace || parser->section == SECTION_EVENTS;
@@ -191,7 +194,7 @@ static bool take_job_value(struct parser *parser, const char *text, size_t lengt
 
     parser->job_number = NULL;
     if (parser->config_member == CONFIG_NAME) {
-        parser->config_key = kineto_group_key(text, length);
+        parser->config_key = kineto_hash(text, length);
         return true;
     }
     if (!job_number && parser->config_member != CONFIG_RANKS)
@@ -223,6 +226,8 @@ static int on_value(void *context, const char *text, size_t length)
     parser->kineto->stream.has_advanced = true;
     if (parser->section == SECTION_JOB)
         return take_job_value(parser, text, length);
+    if (parser->section == SECTION_HOST)
+        parser->kineto->rank->host = kineto_hash(text, length);
     if (!parser->field)
         return true;
 
@@ -272,7 +277,7 @@ static void start_event(struct parser *parser)
 
     /* Field by field: clearing the texts whole, for millions of events, would show. */
     event->start_ns = event->duration_ns = event->thread = event->correlation = -1;
-    event->external_id = event->input_count = event->peer = -1;
+    event->external_id = event->input_count = event->peer = event->root = -1;
     event->group_size = event->group_first = event->group_stride = -1;
     event->input_elements[0] = event->input_elements[1] = event->all_input_elements = 0;
     event->input_types_differ = false;

@@ -11,7 +11,8 @@ static const struct {
 } foreign_kernels[] = {
     {"deep_ep::intranode", -1},         {"deep_ep::layout", -1},
     {"deep_ep::", OMITTED_DEEP_EP},     {"hybrid_ep::", OMITTED_DEEP_EP},
-    {"nvshmem", OMITTED_OTHER_LIBRARY}, {"mscclpp", OMITTED_OTHER_LIBRARY},
+    {"nvshmem", OMITTED_OTHER_LIBRARY}, {"msccl", OMITTED_OTHER_LIBRARY},
+    {"pplx", OMITTED_OTHER_LIBRARY},    {"mori::", OMITTED_OTHER_LIBRARY},
     {"uccl::", OMITTED_OTHER_LIBRARY},
 };
 
@@ -21,8 +22,9 @@ static const struct {
 } wording[OMISSIONS] = {
     [OMITTED_DEEP_EP] = {"of DeepEP's inter-node kernels",
                          "DeepEP uses the fabric outside NCCL, and is not modelled"},
-    [OMITTED_OTHER_LIBRARY] = {"kernels of NVSHMEM, MSCCL++ or UCCL",
+    [OMITTED_OTHER_LIBRARY] = {"kernels of NVSHMEM, MSCCL or the like",
                                "such libraries use the fabric outside NCCL, and are not modelled"},
+    [OMITTED_OTHER_BACKEND] = {"collectives of Gloo, MPI or UCC", "only NCCL's are modelled"},
     [OMITTED_XLA] = {"NCCL kernels",
                      "this is JAX's or XLA's trace, not PyTorch's, and has no sizes; log the job "
                      "with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL"},

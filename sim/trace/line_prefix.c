@@ -11,7 +11,7 @@
 /* Labels and times stand among at most so many bytes of other prefixes. */
 #define LONGEST_PREFIX_BYTES 200
 
-/* Seconds since 1970 have had so many digits since 2001. */
+/* Seconds since 1970 have had so many digits since 2001, and milliseconds three more. */
 #define EPOCH_DIGITS 10
 
 static size_t count_digits(const char *text)
@@ -92,6 +92,10 @@ static bool read_time(const char *start, const char *text, struct line_time *tim
             midnight_ns(start, text) +
             ((number_at(text) * 60 + number_at(text + 3)) * 60 + number_at(text + 6)) * SECOND_NS;
         return *add_fraction(text + 8, time) != '<';
+    }
+    if (digits == EPOCH_DIGITS + 3 && *text == '1' && strchr("[ ", before)) {
+        *time = (struct line_time){strtoll(text, NULL, 10) * MILLISECOND_NS, MILLISECOND_NS};
+        return true;
     }
     if (digits > EPOCH_DIGITS || !strchr("[ ", before) || (digits == EPOCH_DIGITS && *text > '3'))
         return false;

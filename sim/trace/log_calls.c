@@ -74,7 +74,10 @@ static bool find_batch(struct converter *converter, size_t first, size_t *end, s
          calls[*end].is_same_launch && calls[*end].communicator == calls[first].communicator;
          ++*end)
         send_count += calls[*end].operation == COLLECTIVE_SENDRECV;
-    if (send_count > 1 || first < *scanned)
+    /* One launch may hold several all-to-alls. */
+    const bool is_several = send_count > communicator->size && communicator->size > 2;
+
+    if ((send_count > 1 && !is_several) || first < *scanned)
         return true;
     if (!ARRAY_RESERVE(converter->marks, converter->mark_capacity, 2 * (size_t)communicator->size))
         return false;
@@ -84,7 +87,7 @@ static bool find_batch(struct converter *converter, size_t first, size_t *end, s
     *scanned = scan.end;
     if (2 * scan.send_count > communicator->size &&
         sends_make_alltoall(scan.send_count, scan.send_count == communicator->size))
-        *end = scan.end > *end ? scan.end : *end;
+        *end = is_several || scan.end > *end ? scan.end : *end;
     return true;
 }
 
@@ -142,6 +145,8 @@ static struct trace_call call_of(struct trace_rank *rank, const struct logged_ca
     }
     if (call.kind == COLLECTIVE_REDUCESCATTER || call.kind == COLLECTIVE_ALLTOALL)
         call.bytes *= parts;
+    if (collective_has_root(call.kind) && logged->peer < communicator->size)
+        call.distance = (int32_t)logged->peer;
     rank_count(rank, call.kind, call.bytes);
     if (call.kind == COLLECTIVE_ALLGATHER)
         call.bytes *= parts;

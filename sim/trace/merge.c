@@ -102,7 +102,9 @@ static void number_calls(const struct trace *trace, const struct trace_rank *ran
                                    ? (uint64_t)call_shift(trace, call)
                                    : trace->groups.items[call->group].shape;
 
-        entries[i] = (struct entry){{call->kind, shape, 0},
+        const bool is_gather = call->kind == COLLECTIVE_ALLTOALL && call->is_receive;
+
+        entries[i] = (struct entry){{is_gather ? COLLECTIVE_KINDS : call->kind, shape, 0},
                                     collective_is_p2p(call->kind) ? 0 : call->bytes,
                                     i,
                                     call->is_receive};
@@ -131,6 +133,8 @@ static bool is_sent(const struct merger *merger, size_t rank, const struct slot_
     const uint32_t sender = (uint32_t)((behind + count) % count);
     const size_t stand_in = trace_stand_in(trace, sender);
 
+    if (key->kind != COLLECTIVE_SENDRECV)
+        return trace->traced_count == trace->rank_count;
     return trace->ranks[stand_in].number == sender ||
            key->occurrence < shift_of(merger, stand_in, key).counts[false];
 }
@@ -273,7 +277,9 @@ static bool keeps_pairs(struct merger *merger, const struct slot *slot)
 {
     const struct trace *trace = merger->trace;
     const double copies = fmax(trace->rank_count, 1) / (double)trace->traced_count;
-    const bool is_partial = lacks_members(merger, slot);
+    const bool is_partial =
+        slot->first_member > 0 &&
+        (merger->members[slot->first_member].call->is_receive || lacks_members(merger, slot));
     bool is_even = !is_partial;
     bool is_sparse = true;
     double pair_count = 0;
@@ -284,7 +290,8 @@ static bool keeps_pairs(struct merger *merger, const struct slot *slot)
 
         is_even = is_even && call->split_count == 0 && call->bytes == slot->collective.bytes;
         is_sparse = is_sparse && call->split_count > 0 && 2 * call->split_count < size;
-        pair_count += copies * (call->split_count > 0 ? call->split_count : size);
+        pair_count +=
+            (call->is_receive ? 1 : copies) * (call->split_count > 0 ? call->split_count : size);
     }
     if (is_even)
         return false;

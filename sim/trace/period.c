@@ -3,18 +3,24 @@
 #include "common/base/array.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Of the mean call, so that all the tiny ones together are under this share of the bytes. */
 #define TINY_SHARE 1e-3
 
-/* A reduction that comes only once is a gradient sync if it is this share of what repeats. */
+/*
+ * A reduction that comes only once is a gradient sync if it is this share of what repeats, or if it
+ * is on a group of its own and follows at most so many repeats.
+ */
 #define MIN_SYNC_SHARE 0.1
+#define MAX_MICROBATCHES 512
 
 /* Some of a rank's calls. */
 struct sequence {
     const struct trace_rank *rank;
     uint32_t *indices;
     size_t count;
+    bool compares_buffers;
 };
 
 /* In places of a sequence. */
@@ -38,6 +44,7 @@ static bool are_alike(const struct sequence *sequence, size_t a, size_t b)
     /* What experts exchange differs from one iteration to the next. */
     return left->kind == right->kind && left->group == right->group &&
            left->distance == right->distance && left->is_receive == right->is_receive &&
+           (!sequence->compares_buffers || left->buffer == right->buffer) &&
            (left->bytes == right->bytes || left->kind == COLLECTIVE_ALLTOALL);
 }
 
@@ -123,6 +130,15 @@ static bool repeats_use_other_buffers(const struct sequence *sequence, const str
     return false;
 }
 
+static bool is_in_repeat(const struct sequence *sequence, const struct run *run, uint32_t group)
+{
+    for (size_t i = 0; i < run->length; i++) {
+        if (call_at(sequence, run->first + i)->group == group)
+            return true;
+    }
+    return false;
+}
+
 /* Where the file holds one sync of accumulated gradients, only the microbatches before it repeat.
  */
 static void take_in_sync(const struct sequence *sequence, struct run *run)
@@ -132,6 +148,7 @@ static void take_in_sync(const struct sequence *sequence, struct run *run)
     double reduced_bytes = 0;
     size_t next = end;
     size_t last = 0;
+    const struct trace_call *largest = NULL;
 
     for (size_t i = run->first; i < end; i++)
         repeated_bytes += (double)call_at(sequence, i)->bytes;
@@ -140,11 +157,15 @@ static void take_in_sync(const struct sequence *sequence, struct run *run)
     for (; next < sequence->count && !are_alike(sequence, next, run->first); next++) {
         const struct trace_call *call = call_at(sequence, next);
 
-        if (call->kind == COLLECTIVE_ALLREDUCE || call->kind == COLLECTIVE_REDUCESCATTER)
+        if (call->kind == COLLECTIVE_ALLREDUCE || call->kind == COLLECTIVE_REDUCESCATTER) {
             reduced_bytes += (double)call->bytes;
+            largest = !largest || call->bytes > largest->bytes ? call : largest;
+        }
         last = next;
     }
-    if (reduced_bytes > MIN_SYNC_SHARE * repeated_bytes)
+    if (reduced_bytes > MIN_SYNC_SHARE * repeated_bytes ||
+        (largest && run->repeats <= MAX_MICROBATCHES &&
+         !is_in_repeat(sequence, run, largest->group)))
         *run = (struct run){run->first, last + 1 - run->first, 1, sequence->count - run->first};
 }
 
@@ -166,6 +187,15 @@ static struct run choose_run(struct sequence *sequence, size_t *matches)
         if (with_tiny.repeats > 1)
             return with_tiny;
         select_calls(sequence, tiny_bytes);
+    }
+    /* Without them, one size that goes through a cycle of buffers is a row of buckets. */
+    if (run.length == 1 && repeats_use_other_buffers(sequence, &run)) {
+        sequence->compares_buffers = true;
+
+        const struct run buckets = find_run(sequence, matches);
+
+        sequence->compares_buffers = false;
+        run = buckets.repeats > 1 ? buckets : run;
     }
     take_in_sync(sequence, &run);
     return run;
@@ -201,7 +231,8 @@ static bool list_starts(const struct sequence *sequence, const struct run *run,
 
 bool rank_find_period(const struct trace_rank *rank, struct trace_period *period)
 {
-    struct sequence sequence = {rank, array_create(rank->call_count, sizeof *sequence.indices), 0};
+    struct sequence sequence = {
+        .rank = rank, .indices = array_create(rank->call_count, sizeof *sequence.indices)};
     size_t *matches = array_create(rank->call_count, sizeof *matches);
     bool ok = sequence.indices && matches;
 
@@ -219,6 +250,45 @@ void period_lengthen(struct trace_period *period, size_t times)
 {
     period->repeats /= times;
     period->length *= times;
+    period->extent /= (double)times;
     for (size_t i = 0; i <= period->repeats; i++)
         period->starts[i] = period->starts[i * times];
+}
+
+static int64_t gap_before(const struct trace_period *period, const struct trace_rank *rank,
+                          size_t repeat)
+{
+    return rank->calls[period->starts[repeat]].times.start_ns -
+           rank->calls[period->starts[repeat - 1]].times.start_ns;
+}
+
+void period_follow_bursts(struct trace_period *period, const struct trace_rank *rank)
+{
+    int64_t longest_ns = 0;
+    double quiet_ns = 0;
+    double busy_ns = 0;
+    size_t last = 0;
+    size_t times = 0;
+
+    for (size_t i = 1; i < period->repeats; i++)
+        longest_ns = clock_later(longest_ns, gap_before(period, rank, i));
+    for (size_t i = 1; i < period->repeats; i++) {
+        const bool is_quiet = 2 * gap_before(period, rank, i) > longest_ns;
+
+        *(is_quiet ? &quiet_ns : &busy_ns) += (double)gap_before(period, rank, i);
+        if (is_quiet && last > 0 && times > 0 && i - last != times)
+            return;
+        times = is_quiet && last > 0 ? i - last : times;
+        last = is_quiet ? i : last;
+    }
+    /* On a coarse clock, evenly spaced calls seem to come in a burst at each tick. */
+    if (times < 2 || quiet_ns < busy_ns || longest_ns <= 2 * rank->tick_ns)
+        return;
+
+    const size_t skipped = last % times;
+
+    period->repeats -= skipped;
+    memmove(period->starts, period->starts + skipped,
+            (period->repeats + 1) * sizeof *period->starts);
+    period_lengthen(period, times);
 }

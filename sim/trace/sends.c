@@ -1,5 +1,7 @@
 #include "sim/trace/sends.h"
 
+#include "common/base/array.h"
+
 #include <stdlib.h>
 
 /* Halfway round, both ways are as short, and the two directions of a pair must stay apart. */
@@ -108,28 +110,41 @@ static bool is_alltoall(const struct trace_call *calls, size_t count)
             continue;
         while (known < other_count && others[known] != peer)
             known++;
-        if (peer != 0 && known == other_count && other_count < sizeof others / sizeof *others)
+        if (peer != 0 && known == other_count && other_count < COUNT_OF(others))
             others[other_count++] = peer;
         sends_to_itself = sends_to_itself || (!call->is_receive && peer == 0);
         sends_to_others = sends_to_others || (!call->is_receive && peer != 0);
     }
-    return sends_to_others && sends_make_alltoall(other_count, sends_to_itself);
+    return (sends_to_others || other_count == COUNT_OF(others)) &&
+           sends_make_alltoall(other_count, sends_to_itself);
 }
 
+static bool only_receives(const struct trace_call *calls, size_t count)
+{
+    for (const struct trace_call *call = calls; call < calls + count; call++) {
+        if (!call->is_receive && call->distance != 0)
+            return false;
+    }
+    return true;
+}
+
+/* The root of a gather keeps what it receives as its splits, for senders that are not traced. */
 static bool fold_batch(struct trace_rank *rank, size_t first, size_t end, uint32_t size,
                        struct trace_call *alltoall, struct error *error)
 {
     const size_t first_split = rank->split_count;
     uint64_t input_bytes = 0;
     bool sends_to_itself = false;
+    const bool is_gather = only_receives(rank->calls + first, end - first);
 
-    *alltoall =
-        (struct trace_call){.group = rank->calls[first].group, .times = rank->calls[first].times};
+    *alltoall = (struct trace_call){.group = rank->calls[first].group,
+                                    .times = rank->calls[first].times,
+                                    .is_receive = is_gather};
     for (const struct trace_call *call = rank->calls + first; call < rank->calls + end; call++) {
         /* Inspector times each send and receive on its own. */
         alltoall->times.shortest_ns =
             clock_later(alltoall->times.shortest_ns, call->times.shortest_ns);
-        if (call->is_receive)
+        if (call->is_receive != is_gather)
             continue;
         input_bytes += call->bytes;
         sends_to_itself = sends_to_itself || call->distance == 0;
@@ -179,7 +194,8 @@ bool rank_join_sends(const struct trace *trace, struct trace_rank *rank, struct 
         }
         for (size_t i = first; i < end; i++) {
             call = rank->calls[i];
-            call.distance = (int32_t)shorter_way(call.distance, size);
+            if (call.kind == COLLECTIVE_SENDRECV)
+                call.distance = (int32_t)shorter_way(call.distance, size);
             call.wraps = call.distance != rank->calls[i].distance;
             if (call.kind != COLLECTIVE_SENDRECV || call.distance != 0)
                 rank->calls[kept++] = call;

@@ -160,6 +160,33 @@ static bool size_job(struct trace *trace, struct error *error)
     return true;
 }
 
+/* A profiler lists the GPUs that a process can see, which may be more than its job has, or fewer.
+ */
+static void count_ranks_in_hosts(struct trace *trace)
+{
+    const struct trace_rank *ranks = trace->ranks;
+    size_t first_count = 1;
+    bool is_regular = true;
+
+    if (trace->traced_count != trace->rank_count || ranks[0].host == 0)
+        return;
+    while (first_count < trace->traced_count && ranks[first_count].host == ranks[0].host)
+        first_count++;
+    /* Containers on several hosts may share one name. */
+    if (first_count == trace->traced_count)
+        return;
+    for (size_t i = 1; i < trace->traced_count; i++)
+        is_regular = is_regular && (ranks[i].host == ranks[i - 1].host) == (i % first_count != 0) &&
+                     (i < first_count || ranks[i].host != ranks[0].host);
+    if (is_regular)
+        trace->gpus_per_host = (uint32_t)first_count;
+    else
+        notes_add(trace->notes,
+                  "%s: its ranks do not fill equal hosts one after another, as a scenario's do: "
+                  "assumed that they do",
+                  trace->path);
+}
+
 static bool count_groups(struct trace *trace)
 {
     size_t *users = array_create(trace->groups.count, sizeof *users); /* the last, plus 1 */
@@ -216,6 +243,7 @@ bool trace_finish(struct trace *trace, struct error *error)
     if (!size_job(trace, error))
         return false;
     order_ranks(trace);
+    count_ranks_in_hosts(trace);
     return (make_iteration(trace, error) || error_wrap(error, "%s: ", trace->path)) &&
            (pass_notes_on(trace) || error_no_memory(error));
 }

@@ -20,7 +20,7 @@ struct trace_part {
     uint64_t bytes;
     uint32_t rank; /* an index into the trace's */
     uint32_t group;
-    int32_t distance; /* as a call's; 0 for a share that goes evenly to the whole set */
+    int32_t distance; /* as a call's; for an all-to-all, 0 where it is even */
     bool wraps;
     bool is_receive; /* it is known only from its receiver, which is this rank */
 };

@@ -7,11 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Times of calls are used one by one where an iteration is at least so many of their ticks. */
-#define MIN_TICKS_IN_ITERATION 20
-
-/* They give the mean iteration where all the iterations together are so many. */
+/*
+ * Of a log's clock: how many ticks all the iterations must take to give their mean, one must take
+ * to place its calls, and one must take to be timed on its own.
+ */
 #define MIN_TICKS_IN_ALL 4
+#define MIN_TICKS_TO_PLACE 5
+#define MIN_TICKS_TO_TIME 20
+
+/* An iteration that takes so many times as long as the typical one holds a pause. */
+#define PAUSE_TIMES 10
 
 /* The iteration that is kept may differ from the mean by this share of its bytes, unremarked. */
 #define UNREMARKED_SHARE 0.02
@@ -143,13 +148,35 @@ static void count_times_from_start(struct trace_rank *rank, const struct trace_s
     }
 }
 
-/* A log's clock may tick only once a second. Gives the mean iteration where only that is known. */
-static int64_t judge_ticks(struct trace_rank *rank, int64_t all_ns, size_t count)
+/* The mean of the iterations that hold no pause. Says how much time is in the pauses. */
+static int64_t mean_without_pauses(struct trace_rank *rank, const struct trace_span *iterations,
+                                   size_t count, const struct trace_span *typical, int64_t *all_ns)
 {
-    const int64_t mean_ns = all_ns / clock_later((int64_t)count, 1);
+    const int64_t longest_ns = PAUSE_TIMES * clock_later(length_ns(typical), rank->tick_ns);
+    double paused_ns = 0;
+    int64_t kept_count = 0;
 
+    *all_ns = 0;
+    for (const struct trace_span *span = iterations; span < iterations + count; span++) {
+        if (length_ns(span) > longest_ns) {
+            paused_ns += (double)length_ns(span);
+            continue;
+        }
+        *all_ns = clock_earlier(*all_ns + length_ns(span), TRACE_LONGEST_NS);
+        kept_count++;
+    }
+    if (paused_ns > 0)
+        notes_add(&rank->notes, "%s: left out %s of pauses, beside %s of iterations", rank->path,
+                  units_time(paused_ns / (double)SECOND_NS).text,
+                  units_time(clock_seconds(*all_ns)).text);
+    return clock_later(*all_ns / clock_later(kept_count, 1), 1);
+}
+
+/* A log's clock may tick only once a second, and then gives only the mean iteration. */
+static void judge_ticks(struct trace_rank *rank, int64_t all_ns, int64_t mean_ns)
+{
     if (rank->timing == TIMING_NONE || rank->timing == TIMING_KERNELS)
-        return 0;
+        return;
     if (all_ns < MIN_TICKS_IN_ALL * rank->tick_ns) {
         notes_add(&rank->notes,
                   "%s: its times are unused, since they go in steps of %s and its iterations span "
@@ -157,19 +184,19 @@ static int64_t judge_ticks(struct trace_rank *rank, int64_t all_ns, size_t count
                   rank->path, units_time(clock_seconds(rank->tick_ns)).text,
                   units_time(clock_seconds(all_ns)).text);
         rank->timing = TIMING_NONE;
-    } else if (mean_ns < MIN_TICKS_IN_ITERATION * rank->tick_ns) {
+    } else if (mean_ns < MIN_TICKS_TO_PLACE * rank->tick_ns) {
         rank->timing = TIMING_ITERATION;
     }
-    return clock_later(mean_ns, 1);
 }
 
-/* The iterations must be in order, and are left in another. */
+/* The iterations are left in another order. */
 static void keep_typical(struct trace_rank *rank, struct trace_span *iterations, size_t count)
 {
-    const struct trace_span all = {iterations[0].start_ns, iterations[count - 1].end_ns, 0, 0};
-    const int64_t mean_ns = judge_ticks(rank, length_ns(&all), count);
     const struct trace_span kept = choose_typical(rank, iterations, count);
+    int64_t all_ns;
+    const int64_t mean_ns = mean_without_pauses(rank, iterations, count, &kept, &all_ns);
 
+    judge_ticks(rank, all_ns, mean_ns);
     compare_with_mean(rank, iterations, count, &kept);
     memmove(rank->calls, rank->calls + kept.first, kept.count * sizeof *rank->calls);
     rank->call_count = kept.count;
@@ -177,15 +204,14 @@ static void keep_typical(struct trace_rank *rank, struct trace_span *iterations,
     rank->iteration_count = count;
     if (rank->timing == TIMING_KERNELS)
         bound_hidden_waits(rank);
-    if (rank->timing < TIMING_CALLS) {
+    count_times_from_start(rank, &kept);
+    if (rank->timing < TIMING_CALLS || mean_ns < MIN_TICKS_TO_TIME * rank->tick_ns) {
         rank->jitter = 0;
         rank->iteration_ns = rank->measured_ns = rank->timing == TIMING_NONE ? 0 : mean_ns;
-        return;
-    }
-    count_times_from_start(rank, &kept);
-    if (count > 1)
+    } else if (count > 1) {
         notes_add(&rank->notes, "%s: folded %zu iterations into their median, of %s", rank->path,
                   count, units_time(clock_seconds(rank->measured_ns)).text);
+    }
 }
 
 static void say_what_is_outside(struct trace_rank *rank, size_t inside_count, double inside_bytes,

@@ -124,6 +124,14 @@ TEST(PublicData, KinetoTracesSimulatedAloneGiveTheirStepTimes)
     }
 }
 
+TEST(PublicData, StepsThatDifferOnlyInSizesAreEachAnIteration)
+{
+    SKIP_WITHOUT_PUBLIC_DATA();
+    EXPECT_NEAR(
+        inspect(public_file("kineto/hta-128rank-sampled-rank0.json.gz"))["iteration_s"].number(),
+        0.6073, 1e-4);
+}
+
 TEST(PublicData, NcclLogsCountACollectiveOnceForAllRanksEvenWhenMangled)
 {
     SKIP_WITHOUT_PUBLIC_DATA();

@@ -230,3 +230,14 @@ TEST(Scenario, EveryOneThatShipsIsValid)
     }
     EXPECT_GE(count, 32u);
 }
+
+// The fabric is wrong too, and is not reached.
+TEST(Scenario, TooManyFlowsAreRefusedBeforeAnythingIsMade)
+{
+    std::string text = "fabric: {}\njobs:\n";
+
+    for (int i = 0; i < 23; i++)
+        text += "  - {name: a" + std::to_string(i) +
+                ", hosts: \"h[0-899999]\", steps: [{allreduce: 1GB}]}\n";
+    EXPECT_THAT(LoadedScenario(text).error, HasSubstr("f:25: too many flows"));
+}

@@ -86,6 +86,36 @@ TEST(LogRanks, TheDevicesOfOneProcessAreRanksEvenWhereTheLogIsCut)
     }
 }
 
+TEST(LogRanks, ABarrierOnEachOfTwoCommunicatorsMakesNoSecondRank)
+{
+    const std::string step = logged(9000) + logged(4, "h:1:1 [0]", "0x2 [nranks=8]");
+
+    EXPECT_EQ(facts_of(logged(4, "h:1:1 [0]", "0x3 [nranks=8]") +
+                       logged(4, "h:1:1 [0]", "0x4 [nranks=8]") + times(9, step))["groups"]
+                  .number(),
+              4);
+}
+
+TEST(LogRanks, StagesThatInspectorShowsUnjoinedAreOneJob)
+{
+    MadeUpJob job(4, 1);
+
+    job.allreduce(job.communicator({0, 1}), 3000000);
+    job.allreduce(job.communicator({2, 3}), 5000000);
+    expect_sent(
+        LoadedScenario(job.inspector(0) + job.inspector(1) + job.inspector(2) + job.inspector(3)),
+        job.sent);
+}
+
+TEST(LogCalls, ABroadcastStartsAtItsRoot)
+{
+    const std::string line =
+        replace_all(logged(1000000, "h:1:1 [0]", "0x1 [nranks=4]"), "AllReduce", "Broadcast");
+
+    expect_sent(LoadedScenario(replace_all(line, "root 0", "root 2")),
+                {{{2, 3}, 1e6}, {{3, 0}, 1e6}, {{0, 1}, 1e6}});
+}
+
 TEST(LogRanks, ARestartAddsNoRanks)
 {
     const MadeUpJob job = data_parallel(2, 1);
@@ -153,6 +183,7 @@ TEST(LogPeriod, EqualBucketsAreOneIterationSinceEachHasItsOwnBuffer)
     for (const char *buffer : {"0xa", "0xb", "0xc"})
         step += logged(9000000, "h:1:1 [0]", "0x1 [nranks=8]", buffer);
     EXPECT_EQ(facts_of(times(4, step + logged(4)))["iterations"].number(), 4);
+    EXPECT_EQ(facts_of(times(4, step))["iterations"].number(), 4);
 }
 
 TEST(LogPeriod, ASyncThatComesOnceIsKeptWithItsMicrobatches)
@@ -192,6 +223,21 @@ TEST(LogTimes, GiveTheIterationInEachUsualForm)
     }
     EXPECT_FALSE(
         facts_of(times(4, " 4/9 [01:00:05<02:10:00] " + logged(9)))["iteration_s"].exists());
+}
+
+TEST(LogTimes, ABurstIsAnIterationAndAPauseIsNone)
+{
+    std::string bursts;
+    std::string paused;
+
+    for (int i = 0; i < 32; i++) {
+        bursts +=
+            "[" + std::to_string(10 + i / 8 * 2) + ".00" + std::to_string(i % 8) + "] " + logged(9);
+        paused += "[" + std::to_string(1767607200 + i / 4 + (i < 16 ? 0 : 300)) + "] " + logged(9);
+    }
+    EXPECT_EQ(facts_of(bursts)["iteration_s"].number(), 2);
+    EXPECT_NEAR(facts_of(paused)["iteration_s"].number(), 0.25, 0.06);
+    EXPECT_THAT(LoadedScenario(paused).notes(), HasSubstr("left out 301s of pauses"));
 }
 
 TEST(LogTimes, PlaceTheComputeUnlessAnIterationIsGivenOrTheyAreTooCoarse)

@@ -105,9 +105,9 @@ public:
         long now = 1000;
         int launch = 0;
 
-        out << R"({"deviceProperties": [{})" << repeated(", {}", gpus_ - 1)
-            << R"(], "distributedInfo": {"rank": )" << rank << R"(, "world_size": )"
-            << calls_.size() << R"(}, "traceEvents": [{})";
+        out << R"({"host_name": "n)" << rank / gpus_ << R"(", "deviceProperties": [{})"
+            << repeated(", {}", gpus_ - 1) << R"(], "distributedInfo": {"rank": )" << rank
+            << R"(, "world_size": )" << calls_.size() << R"(}, "traceEvents": [{})";
         for (int step = 0; step < 2; step++) {
             const long start = now;
 

@@ -187,6 +187,112 @@ TEST(OneRank, AnAllToAllMaySkipItselfOrOthers)
     expect_sent(LoadedScenario(sparse.log(0)), sparse.sent);
 }
 
+static std::vector<MadeUpJob::Send> from_each(const Ranks &senders, const Ranks &receivers)
+{
+    std::vector<MadeUpJob::Send> sends;
+
+    for (const int from : senders) {
+        for (const int to : receivers)
+            sends.push_back({from, to, 1000000});
+    }
+    return sends;
+}
+
+TEST(AllRanks, ScattersAndGathersStayWithThoseWhoMakeThem)
+{
+    const Ranks all = strided(0, 1, 8);
+
+    for (const auto &sends :
+         {from_each({0}, all), from_each({1, 2, 5}, all), from_each(all, {3})}) {
+        MadeUpJob job(8, 1);
+
+        job.batch(0, sends);
+        job.allreduce(0, 8000000);
+        expect_sent(LoadedScenario(files_of(job, [&](int rank) { return job.log(rank); })),
+                    job.sent);
+        expect_sent(LoadedScenario(files_of(job, [&](int rank) { return job.profile(rank); })),
+                    job.sent);
+    }
+}
+
+TEST(OneRank, TheRootOfAGatherIsNotCopied)
+{
+    MadeUpJob job(8, 1);
+
+    job.batch(0, from_each(strided(0, 1, 8), {3}));
+    expect_sent(LoadedScenario(job.log(3)), job.sent);
+}
+
+TEST(AllRanks, AnUnevenAllToAllKeepsTheIterationThatIsGiven)
+{
+    MadeUpJob job(8, 4);
+    std::vector<MadeUpJob::Send> sends = from_each(strided(0, 1, 8), strided(0, 1, 8));
+    const Scratch scratch;
+
+    sends[7].bytes = 2000000000;
+    job.batch(0, sends);
+    for (int rank = 0; rank < 8; rank++)
+        scratch.write(std::to_string(rank), job.log(rank));
+
+    const Json result(
+        run({kTactus, "sim", scratch.path(), "--policy", "fair", "--iteration", "400ms", "--json"})
+            .out);
+
+    EXPECT_NEAR(result["runs"][0]["jobs"][0]["iteration_s"].number(), 0.4, 1e-5);
+}
+
+TEST(AllRanks, HostsAreThoseThatTheProfilerNames)
+{
+    MadeUpJob job(4, 2);
+
+    job.allreduce(job.communicator({0, 1}), 9000000);
+    job.allreduce(0, 1000000);
+    for (const char *devices : {"[{}]", "[{}, {}, {}, {}, {}, {}, {}, {}]"})
+        expect_sent(LoadedScenario(files_of(job,
+                                            [&](int rank) {
+                                                return replace_all(job.profile(rank), "[{}, {}]",
+                                                                   devices);
+                                            })),
+                    job.sent);
+}
+
+// The first stage repeats with each iteration, and the last with each of its four microbatches.
+TEST(AllRanks, StagesAgreeOnAnIterationWhereTheirLogsStopHalfway)
+{
+    MadeUpJob job(2, 1);
+    Files files;
+
+    job.batch(0, {{0, 1, 3000000}});
+    for (int i = 0; i < 3; i++) {
+        job.batch(0, {{0, 1, 3000000}});
+        job.batch(0, {{1, 0, 2000000}});
+    }
+    job.batch(0, {{1, 0, 2000000}});
+
+    MadeUpJob last(2, 1);
+
+    last.batch(0, {{0, 1, 3000000}});
+    last.batch(0, {{1, 0, 2000000}});
+    files["0"] = job.log(0, 3);
+    files["0"].resize(files["0"].rfind("n0:"));
+    files["1"] = last.log(1, 11);
+    expect_sent(LoadedScenario(files), job.sent);
+}
+
+TEST(SomeRanks, APipelinesOverlappingPairsKeepEveryHop)
+{
+    MadeUpJob job(8, 2);
+
+    for (int rank = 0; rank < 6; rank++) {
+        const size_t pair = job.communicator({rank, rank + 2});
+
+        job.batch(pair, {{0, 1, 3000000}});
+        job.batch(pair, {{1, 0, 2000000}});
+    }
+    for (const int first : {0, 2})
+        expect_sent(LoadedScenario(job.log(first) + job.log(first + 1)), job.sent);
+}
+
 TEST(SomeRanks, EachStandsForThoseAfterIt)
 {
     MadeUpJob job(8, 1);
@@ -206,12 +312,12 @@ TEST(Folder, SkipsEachKindOfStrayFileWithANote)
 {
     const MadeUpJob job = pipeline_of_four();
     const Files strays = {{"config.json", R"({"lr": 0.1})"},
-                          {"empty", ""},
                           {"list.json", R"([{"loss": 1}])"},
                           {"metrics.jsonl", "{\"loss\": 1}\n{\"loss\": 2}\n"},
                           {"notes.txt", "Dear all,\n"},
                           {"stdout.log", job.log(0)},
                           {"timeline.json", R"({"traceEvents": [{"ts": 1, "dur": 1}]})"},
+                          {"utf.txt", "\xef\xbb\xbf\xe9\n"},
                           {"weights.bin", "\x05\x08\xff\xff\xff\xff"}};
     Files files = files_of(job, [&](int rank) { return job.profile(rank); });
 

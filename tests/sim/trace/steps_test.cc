@@ -77,12 +77,46 @@ TEST(Accumulation, StepsThatOnlyDifferInDetailStayIterations)
     EXPECT_DOUBLE_EQ(seconds_of(text), 0.03);
 }
 
+TEST(Accumulation, SizesMakeACycleOnlyIfItComesTwice)
+{
+    const auto of_sizes = [](const std::vector<long> &megabytes) {
+        std::vector<std::vector<Kernel>> steps;
+
+        steps.reserve(megabytes.size());
+        for (const long size : megabytes)
+            steps.push_back({sized("allreduce", size * 1000000)});
+        return seconds_of(profile_of(steps));
+    };
+
+    EXPECT_DOUBLE_EQ(of_sizes({6, 6, 10, 6, 6, 10}), 0.06);
+    EXPECT_DOUBLE_EQ(of_sizes({3, 10, 9, 4, 5, 7, 2}), 0.02);
+}
+
+TEST(Accumulation, ACallBetweenTwoStepsBelongsToTheFirst)
+{
+    const std::string text = profile_of(
+        std::vector(3, std::vector{sized("allreduce", 1000000), sized("allgather", 5000000)}));
+
+    EXPECT_THAT(LoadedScenario(replace_all(text, "30000}", "20000}")).steps(),
+                HasSubstr("allgather"));
+}
+
+TEST(Groups, ARankThatIsListedTwiceIsRefused)
+{
+    EXPECT_THAT(
+        LoadedScenario(
+            profile_of({{sized("allreduce", 9,
+                               R"(, "Group size": 3, "Process Group Ranks": "[0, 0, 1]")")}}))
+            .error,
+        HasSubstr("a group lists rank 0 twice"));
+}
+
 TEST(Omissions, SayWhatWasLeftOutAndHowLongItTook)
 {
     const std::pair<Kernel, const char *> cases[] = {
         {{"", "void deep_ep::internode::dispatch<false, 2>()"}, "1 of DeepEP's inter-node kernels"},
         {{"", "void deep_ep::internode_ll::combine()"}, "1 of DeepEP's inter-node kernels"},
-        {{"", "nvshmemi_alltoall_on_stream_kernel"}, "1 kernels of NVSHMEM, MSCCL++ or UCCL"},
+        {{"", "nvshmemi_alltoall_on_stream_kernel"}, "1 kernels of NVSHMEM, MSCCL or the like"},
         {{""}, "1 NCCL kernels"},
         {sized("gather", 9), "1 barriers, gathers and scatters"},
     };
