@@ -1,8 +1,7 @@
 #include "cli/staging/destination.h"
 
-#include "cli/staging/partial.h"
+#include "cli/staging/sharing.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -12,53 +11,65 @@
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
+/* The bound of a folder that itself keeps out all whom its original does. */
+#define NO_BOUND ((struct permissions){.mode = ACCESSPERMS})
+
 struct permissions destination_permissions(const struct destination *destination,
                                            const struct folder *folder, const char *path,
                                            const struct stat *original)
 {
     struct permissions permissions =
-        permissions_of(destination->origin, path, original, destination->umask);
+        permissions_of(destination->origin, path, original, destination->umask, destination->fd);
 
-    if (folder->is_too_open)
-        permissions.mode &= S_IRWXU;
+    permissions_confine(&permissions, &folder->bound);
     return permissions;
 }
 
-/* A top such as /tmp or /scratch is more than the source's copy, and others must still get in. */
-static bool serves_others(const struct destination *destination)
+static bool may_alter(struct destination *destination, int fd, const struct stat *status)
 {
-    const int fd = openat(destination->fd, ".", FOLDER_FLAGS);
-    DIR *top = fd >= 0 ? fdopendir(fd) : NULL;
-    bool has_more = !top || (destination->status.st_mode & S_ISVTX);
-
-    for (const struct dirent *entry; !has_more && (entry = readdir(top));) {
-        has_more = !partial_owns_name(entry->d_name) &&
-                   faccessat(destination->origin->fd, entry->d_name, F_OK, 0) != 0 &&
-                   errno == ENOENT;
-    }
-    if (top)
-        closedir(top);
-    else if (fd >= 0)
-        close(fd);
-    return has_more;
-}
-
-/* False where the folder still lets in people whom its original keeps out. */
-static bool tighten(const struct destination *destination, int fd, const struct stat *status,
-                    const struct permissions *permissions)
-{
-    const mode_t excess =
-        status->st_mode & (S_IRWXG | S_IRWXO) & ~permissions_tightened(permissions, fd, status);
+    struct identity *known = &destination->shared[status->st_ino % GUARD_REMEMBERED_FOLDERS];
     struct error ignored;
 
-    if (excess == 0)
-        return true;
+    if (known->device == status->st_dev && known->inode == status->st_ino)
+        return false;
+    if (!sharing_serves_others(fd))
+        return guard_check_entry(destination->guard, fd, ".", &ignored);
+    *known = (struct identity){status->st_dev, status->st_ino};
+    return false;
+}
 
-    const bool may_alter = (fd != destination->fd || !serves_others(destination)) &&
-                           guard_check_entry(destination->guard, fd, ".", &ignored);
+static mode_t excess_of(const struct permissions *permissions, int fd, const struct stat *status)
+{
+    return status->st_mode & (S_IRWXG | S_IRWXO) & ~permissions_tightened(permissions, fd, status);
+}
 
-    return (may_alter && fchmod(fd, status->st_mode & ALLPERMS & ~excess) == 0) ||
-           !(excess & (S_IXGRP | S_IXOTH));
+/* Takes from an old folder what its original lacks, if it may, and returns its bound. */
+static struct permissions tighten(struct destination *destination, int fd, struct stat status,
+                                  const struct permissions *permissions)
+{
+    mode_t excess = excess_of(permissions, fd, &status);
+
+    if (excess && may_alter(destination, fd, &status) &&
+        !(fd == destination->fd && sharing_has_other_use(fd, destination->origin->fd))) {
+        permissions_regroup(permissions, fd, &status);
+        if (fchmod(fd, status.st_mode & ALLPERMS & ~excess_of(permissions, fd, &status)) == 0)
+            excess = 0;
+    }
+    return (excess & (S_IXGRP | S_IXOTH)) || !permissions_admit_owner(permissions, &status)
+               ? *permissions
+               : NO_BOUND;
+}
+
+/* Gives a folder, new or old, the permissions of a copy, and returns its bound. */
+static struct permissions settle(struct destination *destination, int fd, const struct stat *status,
+                                 const struct permissions *permissions, bool is_new)
+{
+    if (!is_new)
+        return tighten(destination, fd, *status, permissions);
+    sharing_mark_copy(fd);
+    if (!permissions_are_initial(permissions))
+        permissions_grant(permissions, fd);
+    return NO_BOUND;
 }
 
 static bool check_outside(const struct destination *destination, int fd, struct error *error)
@@ -93,18 +104,18 @@ static bool approach(const struct destination *destination, int *fd, const char 
 static bool open_top(struct destination *destination, int *fd, char *path, struct error *error)
 {
     const struct origin *origin = destination->origin;
-    const struct permissions permissions =
-        permissions_of(origin, "", &origin->status, destination->umask);
+    struct permissions permissions;
     bool is_new = false;
     struct stat holder;
     char *rest;
 
     for (const char *name = strtok_r(path, "/", &rest); name;) {
         const char *next = strtok_r(NULL, "/", &rest);
-        const mode_t mode =
-            next || origin->sole_name ? ACCESSPERMS : permissions_initial(&permissions);
 
-        if (!approach(destination, fd, name, mode, &is_new, error))
+        permissions = permissions_of(origin, "", &origin->status, destination->umask, *fd);
+        if (!approach(destination, fd, name,
+                      next || origin->sole_name ? ACCESSPERMS : permissions_initial(&permissions),
+                      &is_new, error))
             return false;
         name = next;
     }
@@ -117,11 +128,9 @@ static bool open_top(struct destination *destination, int *fd, char *path, struc
     if (origin->sole_name)
         return fstat(origin->fd, &holder) != 0 || !is_same_file(&holder, &destination->status) ||
                error_set(error, "%s itself is there; copy to somewhere else", origin->path);
-    if (!is_new)
-        destination->is_too_open =
-            !tighten(destination, destination->fd, &destination->status, &permissions);
-    else if (!permissions_are_initial(&permissions))
-        permissions_grant(&permissions, destination->fd);
+    permissions = permissions_of(origin, "", &origin->status, destination->umask, *fd);
+    destination->bound =
+        settle(destination, destination->fd, &destination->status, &permissions, is_new);
     return true;
 }
 
@@ -130,8 +139,8 @@ bool destination_open(struct destination *destination, const char *path, struct 
 {
     int fd = open(*path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
 
-    *destination =
-        (struct destination){.origin = guard->origin, .guard = guard, .umask = umask(0), .fd = -1};
+    *destination = (struct destination){
+        .origin = guard->origin, .guard = guard, .umask = umask(0), .fd = -1, .bound = NO_BOUND};
     umask(destination->umask);
     if (fd < 0)
         return error_set(error, "%s: cannot open: %s", path, strerror(errno));
@@ -170,7 +179,7 @@ void folder_release(struct folder *folder)
 }
 
 /* Moves the folder down to `name`, which is the last part of its path. */
-static bool descend(const struct destination *destination, struct folder *folder, const char *name,
+static bool descend(struct destination *destination, struct folder *folder, const char *name,
                     struct error *error)
 {
     const struct origin *origin = destination->origin;
@@ -198,18 +207,15 @@ static bool descend(const struct destination *destination, struct folder *folder
         return error_set(error, "cannot open the folder %s: %s", folder->path, strerror(errno));
     if (is_same_file(&status, &origin->status) || guard_covers(destination->guard, fd))
         return error_set(error, "its copy would lie in the source");
-    if (is_new && !permissions_are_initial(&permissions))
-        permissions_grant(&permissions, fd);
     folder->device = status.st_dev;
-    folder->is_too_open = !is_new && !tighten(destination, fd, &status, &permissions);
+    folder->bound = settle(destination, fd, &status, &permissions, is_new);
     return true;
 }
 
-static bool open_folder(const struct destination *destination, struct folder *folder,
-                        struct error *error)
+static bool open_folder(struct destination *destination, struct folder *folder, struct error *error)
 {
     folder->device = destination->status.st_dev;
-    folder->is_too_open = destination->is_too_open;
+    folder->bound = destination->bound;
     folder->fd = fcntl(destination->fd, F_DUPFD_CLOEXEC, 0);
     if (folder->fd < 0)
         return error_set(error, "cannot open the destination: %s", strerror(errno));

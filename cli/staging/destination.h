@@ -10,7 +10,7 @@
 struct folder {
     int fd;
     dev_t device;
-    bool is_too_open; /* others can enter it and not the original, so what it holds is private */
+    struct permissions bound; /* confines what it holds, where it is more open than its original */
     unsigned holders;
     char path[]; /* below the top */
 };
@@ -21,8 +21,9 @@ struct destination {
     mode_t umask;
     int fd;
     struct stat status;
-    bool is_too_open;      /* as in struct folder */
-    struct folder *latest; /* kept open for the next file */
+    struct permissions bound;                         /* as in struct folder */
+    struct folder *latest;                            /* kept open for the next file */
+    struct identity shared[GUARD_REMEMBERED_FOLDERS]; /* folders that were found to serve others */
 };
 
 /* Makes it if need be. Fails, having made nothing, where it would lie in the origin. */
@@ -32,8 +33,8 @@ void destination_close(struct destination *destination);
 
 /*
  * The folder at the first `length` bytes of a visitor's path. It and those above it are made if
- * need be, and lose the permissions that the origin's lack. It lasts until the next call, or for as
- * long as it is held.
+ * need be, and lose the permissions that the origin's lack, unless they serve others. It lasts
+ * until the next call, or for as long as it is held.
  */
 struct folder *destination_folder(struct destination *destination, const char *path, size_t length,
                                   struct error *error);

@@ -83,8 +83,9 @@ static bool tighten(const struct examiner *examiner, const struct copy *copy,
         destination_permissions(examiner->destination, copy->folder, copy->path, original);
     const mode_t mode = permissions_tightened(&permissions, copy->fd, &copy->status);
 
-    return mode == (copy->status.st_mode & ACCESSPERMS) ||
-           (may_alter(examiner, copy) && fchmod(copy->fd, mode) == 0);
+    return (mode == (copy->status.st_mode & ACCESSPERMS) ||
+            (may_alter(examiner, copy) && fchmod(copy->fd, mode) == 0)) &&
+           permissions_admit_owner(&permissions, &copy->status);
 }
 
 /* Here and below, what cannot be read counts as stale. Copying it will tell the reason. */

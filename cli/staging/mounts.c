@@ -23,10 +23,12 @@ enum {
 
 struct mount {
     long id;
-    char *line; /* which holds the three texts below */
+    char *line; /* which holds the texts below */
     const char *device;
     const char *root; /* what it shows, as a path in its file system */
     const char *point;
+    char *overlay_options; /* or NULL */
+    const char *upper;     /* the folder that an overlay writes to, or NULL */
 
     /* What the folder holds of this mount, or NULL: as a path in its file system, and as ours. */
     char *held_root;
@@ -106,6 +108,9 @@ static bool parse_mount(struct mount *mount, struct place *folder)
     if (!rest)
         return false;
 
+    if (strstr(rest, " - overlay "))
+        mount->overlay_options = strrchr(rest, ' ') + 1;
+
     /* NFS gives every root as "/", and the true one in its source, "server:/path". */
     char *nfs = strstr(rest, " - nfs");
     char *exported = nfs ? strstr(nfs, ":/") : NULL;
@@ -123,6 +128,60 @@ static bool parse_mount(struct mount *mount, struct place *folder)
         mount->held_point = strdup(held);
     }
     return true;
+}
+
+static const struct mount *find_mount(const struct mounts *mounts, long id)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (mounts->items[i].id == id)
+            return &mounts->items[i];
+    }
+    return NULL;
+}
+
+/* What the folder holds of an overlay, it holds of each layer. That is entered as one more mount.
+ */
+static void add_layer(struct mounts *mounts, char *held_root, const char *layer)
+{
+    const int fd = held_root ? open(layer, O_PATH | O_CLOEXEC) : -1;
+    struct place place;
+
+    if (fd < 0)
+        return;
+
+    const bool can_add =
+        find_place(fd, &place) && ARRAY_RESERVE(mounts->items, mounts->capacity, mounts->count + 1);
+    const struct mount *below = can_add ? find_mount(mounts, place.mount_id) : NULL;
+    char *held = below ? move_path(held_root, "/", place.path) : NULL;
+
+    close(fd);
+    if (held)
+        mounts->items[mounts->count++] =
+            (struct mount){.id = -1,
+                           .device = below->device,
+                           .held_root = move_path(held, below->point, below->root),
+                           .held_point = held};
+}
+
+/* The options give the layers as they were typed, so a relative one can only be tried from here. */
+static void add_layers(struct mounts *mounts, size_t index)
+{
+    char *options = mounts->items[index].overlay_options;
+    char *held_root = mounts->items[index].held_root;
+
+    for (char *value; (value = strsep(&options, ",\n"));) {
+        const char *name = strsep(&value, "=");
+        const bool is_upper = strcmp(name, "upperdir") == 0;
+        const bool is_list = strcmp(name, "lowerdir") == 0;
+
+        if (!value || !(is_upper || is_list || strcmp(name, "lowerdir+") == 0))
+            continue;
+        unescape(value);
+        if (is_upper)
+            mounts->items[index].upper = value;
+        while (value)
+            add_layer(mounts, held_root, strsep(&value, is_list ? ":" : ""));
+    }
 }
 
 static void load(struct mounts *mounts)
@@ -146,6 +205,8 @@ static void load(struct mounts *mounts)
     }
     if (table)
         fclose(table);
+    for (size_t i = 0; i < mounts->count; i++)
+        add_layers(mounts, i);
 }
 
 void mounts_init(struct mounts *mounts, int folder_fd)
@@ -165,15 +226,6 @@ void mounts_release(struct mounts *mounts)
     mounts->count = mounts->capacity = 0;
 }
 
-static const struct mount *find_mount(const struct mounts *mounts, long id)
-{
-    for (size_t i = 0; i < mounts->count; i++) {
-        if (mounts->items[i].id == id)
-            return &mounts->items[i];
-    }
-    return NULL;
-}
-
 /* The table can mislead, as where one mount covers another, so the path that it gives is tried. */
 static bool shows(const struct mount *mount, char *inner_path, int fd)
 {
@@ -188,7 +240,25 @@ static bool shows(const struct mount *mount, char *inner_path, int fd)
     return is_shown;
 }
 
-bool mounts_folder_holds(struct mounts *mounts, int fd)
+/* Where a write to an overlay's file lands: its place in the upper layer, or the nearest folder. */
+static int open_upper(const char *upper, char *inner_path)
+{
+    int fd = open(upper, O_PATH | O_CLOEXEC);
+    char *rest;
+
+    for (const char *name = strtok_r(inner_path, "/", &rest); name && fd >= 0;
+         name = strtok_r(NULL, "/", &rest)) {
+        const int next_fd = openat(fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+        if (next_fd < 0)
+            break;
+        close(fd);
+        fd = next_fd;
+    }
+    return fd;
+}
+
+static bool holds(struct mounts *mounts, int fd, bool is_upper)
 {
     struct place place;
     bool is_held = false;
@@ -208,6 +278,19 @@ bool mounts_folder_holds(struct mounts *mounts, int fd)
         is_held = mount->held_root && mount->held_point &&
                   strcmp(mount->device, own->device) == 0 && shows(mount, inner_path, fd);
     }
+
+    const int upper_fd =
+        inner_path && own->upper && !is_held && !is_upper ? open_upper(own->upper, inner_path) : -1;
+
     free(inner_path);
+    if (upper_fd >= 0) {
+        is_held = holds(mounts, upper_fd, true);
+        close(upper_fd);
+    }
     return is_held;
+}
+
+bool mounts_folder_holds(struct mounts *mounts, int fd)
+{
+    return holds(mounts, fd, false);
 }

@@ -1,6 +1,6 @@
 /*
- * Whether a file lies in a folder, though another mount leads to it. The path to a bind mount does
- * not tell what it shows; the kernel's table of mounts does.
+ * Whether a file lies in a folder, though another mount leads to it. The path to a bind mount or
+ * an overlay does not tell what it shows; the kernel's table of mounts does.
  */
 #pragma once
 
@@ -18,5 +18,6 @@ struct mounts {
 void mounts_init(struct mounts *mounts, int folder_fd);
 void mounts_release(struct mounts *mounts);
 
-/* Whether a path in the folder leads to the open file, through no link. False without /proc. */
+/* Whether the folder shows the open file, or what is written to it, through no link. Needs /proc.
+ */
 bool mounts_folder_holds(struct mounts *mounts, int fd);

@@ -25,6 +25,9 @@
 /* Whatever stands under one of our names, opening it must neither follow it nor wait for it. */
 #define OWN_FLAGS (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
+/* A sweep looks at so many slots, and on to the first free one. Each costs every file a lookup. */
+#define SWEPT_SLOTS 4
+
 struct own_name {
     char text[sizeof PREFIX + HASH_DIGITS + sizeof ".part"];
 };
@@ -184,16 +187,29 @@ int partial_open_held(const struct partial *partial)
     return openat(partial->folder->fd, own_name(partial, "part").text, O_RDONLY | OWN_FLAGS);
 }
 
-void partial_sweep(struct folder *folder, const char *path, const struct stat *original)
+/* False where the slot is free. */
+static bool sweep_slot(struct folder *folder, const char *path, const struct stat *original,
+                       unsigned slot)
 {
     struct partial *partial = partial_create(folder, path, original, &(struct permissions){0}, 0);
     struct error ignored;
 
     if (!partial)
-        return;
-    if (faccessat(folder->fd, own_name(partial, "part").text, F_OK, 0) == 0)
+        return false;
+    partial->slot = slot;
+
+    const bool is_used = faccessat(folder->fd, own_name(partial, "part").text, F_OK, 0) == 0;
+
+    if (is_used)
         partial_claim(partial, false, &ignored);
     partial_destroy(partial);
+    return is_used;
+}
+
+void partial_sweep(struct folder *folder, const char *path, const struct stat *original)
+{
+    for (unsigned slot = 0; sweep_slot(folder, path, original, slot) || slot + 1 < SWEPT_SLOTS;)
+        slot++;
 }
 
 struct mark partial_find_resumable(const struct partial *partial, void *block, bool *was_proved)

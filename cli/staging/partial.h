@@ -69,7 +69,7 @@ enum partial_claim partial_claim(struct partial *partial, bool holds_no_other, s
 /* Opens for reading what another run has in its slot; -1 where there is nothing. */
 int partial_open_held(const struct partial *partial);
 
-/* Removes what a run that was passed, and then killed, left of a file that needs no copying. */
+/* Removes what killed runs left of a file, in any slot. What a run holds stays. */
 void partial_sweep(struct folder *folder, const char *path, const struct stat *original);
 
 /* How far an earlier run's note is borne out by the partial's bytes. */

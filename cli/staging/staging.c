@@ -67,8 +67,12 @@ static bool claim_and_copy(struct staging *staging, struct attempt *attempt,
     while ((claim = partial_claim(partial, attempt->has_waited, error)) == PARTIAL_BUSY &&
            partial->slot < staging->waiter.min_slot)
         partial->slot++;
-    if (claim == PARTIAL_CLAIMED)
+    if (claim == PARTIAL_CLAIMED) {
+        /* A first copy of small files cannot spare the lookups, and the next run makes them. */
+        if (partial->is_taken_over || original->status.st_size > (off_t)BLOCK_BYTES)
+            partial_sweep(partial->folder, partial->path, &original->status);
         return copier_copy(&staging->copier, original, partial, error);
+    }
     if (claim == PARTIAL_BUSY) {
         /* Holding nothing, two runs cannot wait for each other. */
         committer_drain(staging->copier.committer);

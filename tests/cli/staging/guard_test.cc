@@ -86,6 +86,42 @@ TEST_F(Stage, CopiesBetweenMountsThatDoNotOverlap)
     EXPECT_EQ(tree(scratch.path("source 2")), tree(source));
 }
 
+TEST_F(Stage, NeverWritesInTheSourceThroughAnOverlay)
+{
+    const Tree files = {{"file", "1"}, {"in ner/file", "22"}};
+    const auto stage_over = [&](const std::string &layers, const char *point, const char *place) {
+        copy = scratch.path(place);
+        return stage_after_mounting("mkdir -p low up work view; mount -t overlay overlay -o \"" +
+                                    layers + ",workdir=work\" " + point +
+                                    "; set -- timeout 20 \"$@\"");
+    };
+
+    fill(files);
+    if (stage_after_mounting("mkdir low up work view; mount -t overlay overlay -o "
+                             "lowerdir=low,upperdir=up,workdir=work view; exit")
+            .status != 0)
+        GTEST_SKIP() << "cannot mount an overlay";
+    scratch.write("up/in ner/file", "22");
+    scratch.write("up/file", "1");
+    for (const Outcome &outcome :
+         {stage_over("lowerdir=low,upperdir=$PWD/source/in ner", "view", "view"),
+          stage_over("lowerdir=low,upperdir=source/in ner", "view", "view/new"),
+          stage_over("lowerdir=low,upperdir=$PWD/up", "source", "up/in ner"),
+          stage_over("lowerdir=view:low,upperdir=up", "source", "low/new")}) {
+        EXPECT_EQ(outcome.status, 1);
+        EXPECT_THAT(outcome.err, HasSubstr(" in the source"));
+    }
+    EXPECT_EQ(tree(source), files);
+    EXPECT_EQ(tree(scratch.path("up")), files);
+    EXPECT_TRUE(std::filesystem::is_empty(scratch.path("low")));
+    // Writes to an overlay never reach a lower layer.
+    fill({{"file", "333"}});
+    EXPECT_EQ(stage_over("lowerdir=source,upperdir=up", "view", "view").status, 0);
+    EXPECT_EQ(tree(scratch.path("up")), tree(source));
+    // The kernel leaves it with mode 0, which only root could clear away with the rest.
+    rmdir(scratch.path("work/work").c_str());
+}
+
 TEST_F(Stage, NeverReplacesWhatALinkInTheSourceLeadsToOrThrough)
 {
     fill({{"file", "1"}, {"hop", "2"}, {"sub/file", "3"}, {"free", "4"}});

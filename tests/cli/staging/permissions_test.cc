@@ -61,16 +61,64 @@ TEST_F(Stage, ClosesAllThatIsPrivateBeforeItCopiesAByte)
     EXPECT_EQ(word, large.substr(0, 8));
 }
 
-TEST_F(Stage, LeavesATopThatServesOthersOpenAndClosesWhatItPutsThere)
+TEST_F(Stage, ClosesWhatOnlyAFolderAboveTheSourceProtects)
 {
-    fill({{"folder/file", "1"}, {"file", "2"}});
-    chmod(source.c_str(), 0700);
-    scratch.write("deep/copy/another's", "3");
+    const std::string file = scratch.write("home/data/file", "1");
 
+    chmod(scratch.path("home").c_str(), 0700);
+    fill({{"public", "2"}});
+    std::filesystem::create_symlink(file, source + "/link");
+    std::filesystem::create_symlink("../home/data", source + "/folder");
     ASSERT_EQ(stage().status, 0);
     EXPECT_EQ(mode_of(copy), 0755u);
+    EXPECT_EQ(mode_of(copy + "/public"), 0644u);
+    EXPECT_EQ(mode_of(copy + "/link"), 0600u);
     EXPECT_EQ(mode_of(copy + "/folder"), 0700u);
+
+    source = file;
+    ASSERT_EQ(stage().status, 0);
     EXPECT_EQ(mode_of(copy + "/file"), 0600u);
+
+    source = scratch.path("home/data");
+    for (const auto &[place, mode] : {std::pair{"outside", 0700u}, {"home/inside", 0755u}}) {
+        copy = scratch.path(place);
+        ASSERT_EQ(stage().status, 0);
+        EXPECT_EQ(mode_of(copy), mode) << place;
+    }
+}
+
+TEST_F(Stage, KeepsACopyOpenToTheGroupThatCanReachItsSource)
+{
+    const gid_t team = getegid() + 1;
+
+    scratch.write("team/data/file", "1");
+    source = scratch.path("team/data");
+    ASSERT_EQ(stage().status, 0);
+    chmod(scratch.path("team").c_str(), 0750);
+    if (chown(scratch.path("team").c_str(), geteuid(), team) != 0)
+        GTEST_SKIP() << "cannot give a folder to another group";
+    for (const char *place : {"deep/copy", "new"}) {
+        copy = scratch.path(place);
+        ASSERT_EQ(stage().status, 0);
+        EXPECT_EQ(mode_of(copy), 0750u) << place;
+        EXPECT_EQ(status_of(copy).st_gid, team) << place;
+        EXPECT_EQ(mode_of(copy + "/file"), 0644u) << place;
+    }
+}
+
+TEST_F(Stage, ReplacesACopyWhoseOwnerMayNotReadTheSource)
+{
+    fill({{"private", "1"}, {"group's", "2"}, {"public", "3"}});
+    chmod((source + "/private").c_str(), 0600);
+    chmod((source + "/group's").c_str(), 0640);
+    ASSERT_EQ(stage().status, 0);
+    for (const char *name : {"/private", "/group's", "/public"}) {
+        if (chown((copy + name).c_str(), geteuid() + 1, getegid()) != 0)
+            GTEST_SKIP() << "cannot give a file to another user";
+    }
+    EXPECT_THAT(stage().out, HasSubstr("1 up to date"));
+    EXPECT_EQ(status_of(copy + "/private").st_uid, geteuid());
+    EXPECT_EQ(status_of(copy + "/group's").st_uid, geteuid());
 }
 
 TEST_F(Stage, GivesNoOtherGroupWhatOnlyTheSourcesMayHave)

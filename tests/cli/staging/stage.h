@@ -10,6 +10,7 @@
 #include <optional>
 #include <random>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 #include <utility>
 
@@ -154,6 +155,11 @@ protected:
     static bool can_mount()
     {
         return run({"unshare", "-rm", "true"}).status == 0;
+    }
+
+    bool can_mark() const
+    {
+        return setxattr(scratch.path().c_str(), "user.test", "", 0, 0) == 0;
     }
 
     static struct stat status_of(const std::string &path)

@@ -122,3 +122,26 @@ TEST_F(Stage, PassesARunThatWritesNothing)
     EXPECT_TRUE(read_file(copy + "/large") == large);
     close(held);
 }
+
+TEST_F(Stage, RemovesWhatARunLeftThatWasKilledAfterPassingAnother)
+{
+    patience_ns = 0;
+    for (const bool is_current : {false, true}) {
+        fill({{"large", large + (is_current ? "more" : "")}});
+        stage_until_killed();
+        const std::string stuck = leftover(".part");
+        const int held = open(stuck.c_str(), O_RDWR | O_CLOEXEC);
+
+        ASSERT_EQ(flock(held, LOCK_EX), 0);
+        std::filesystem::remove(leftover(".note"));
+        stage_until_killed();
+        close(held);
+        ASSERT_NE(leftover(".note"), "");
+        if (is_current) {
+            std::filesystem::remove(stuck);
+            ASSERT_EQ(run({"cp", "-p", source + "/large", copy}).status, 0);
+        }
+        EXPECT_EQ(stage_here([](uint64_t) {}).current_files, is_current ? 1u : 0u);
+        EXPECT_TRUE(tree(copy) == tree(source));
+    }
+}
