@@ -163,6 +163,9 @@ void books_post_work(struct books *books, const struct books_page *page, uint64_
         struct slice *slice = slice_for(account, tier, page->second);
 
         if (!holds(slice, tier, page->second)) {
+            /* Where two schedulers recorded by turns, the seconds do not come in order. */
+            if (slice->first_second > page->second)
+                continue;
             empty_slice(books, slice);
             slice->first_second = page->second;
         }
@@ -290,7 +293,7 @@ void books_close_second(struct books *books, int64_t second)
     struct account *account;
 
     pthread_mutex_lock(&books->lock);
-    books->closed_second = second;
+    books->closed_second = clock_later(books->closed_second, second);
     MAP_FOR_EACH(account, &books->accounts)
         fair_table_set_ended(&account->share, account->last_second < second - ENDED_AFTER_SECONDS);
     pthread_mutex_unlock(&books->lock);
