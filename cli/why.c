@@ -97,8 +97,7 @@ static bool ask_recordings(char **paths, size_t path_count, struct question *que
     struct inquiry inquiry = {.files = {(const char *const *)paths, path_count, NULL}};
     msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     struct explanation explanation;
-    const bool is_answered = (zone || error_no_memory(error)) &&
-                             inquiry_open(&inquiry, question->request.job, error) &&
+    const bool is_answered = (zone || error_no_memory(error)) && inquiry_open(&inquiry, error) &&
                              answer(&inquiry, question, zone, &explanation, error);
 
     notes_write(&inquiry.notes, "tactus: ", stderr);

@@ -15,7 +15,8 @@ static const uint8_t blank_head[RECORD_HEAD_BYTES] = RECORD_BLANK_HEAD;
 
 SCHEMA(record_start, FIELD(record_start, unix_ns), FIELD(record_start, policy),
        FIELD(record_start, sprays), FIELD(record_start, origin_ns),
-       FIELD(record_start, last_suffix));
+       FIELD(record_start, last_suffix), FIELD(record_start, series_ns),
+       FIELD(record_start, series_place));
 
 SCHEMA(record_cable, FIELD(record_cable, from), FIELD(record_cable, to),
        FIELD(record_cable, from_host), FIELD(record_cable, to_host), FIELD(record_cable, port),

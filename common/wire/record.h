@@ -31,6 +31,9 @@ struct record_start {
     bool sprays;
     int64_t origin_ns;    /* after a reload, the `unix_ns` of the same scheduler's first; else 0 */
     uint64_t last_suffix; /* the highest that rotation had given a file before this one */
+    /* Of a scheduler that found a recording to append to; else 0. They order it without a clock. */
+    int64_t series_ns;     /* when the first of those that wrote to the file in turn started */
+    uint64_t series_place; /* higher for each later one */
 };
 
 struct record_cable {

@@ -103,7 +103,7 @@ void preamble_forget(struct preamble *preamble, int64_t now_ns)
     }
 }
 
-static bool write_start(const char *frame, uint64_t last_suffix, msgpack_sbuffer *out)
+static bool write_start(const char *frame, const struct record_file *file, msgpack_sbuffer *out)
 {
     msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     struct record record;
@@ -111,7 +111,9 @@ static bool write_start(const char *frame, uint64_t last_suffix, msgpack_sbuffer
     const bool is_decoded =
         zone && record_decode((const uint8_t *)frame, zone, &record, &ignored) == CODEC_DECODED;
 
-    record.as.start.last_suffix = last_suffix;
+    record.as.start.last_suffix = file->last_suffix;
+    record.as.start.series_ns = file->series_ns;
+    record.as.start.series_place = file->series_place;
 
     const bool is_written = is_decoded && record_encode(&record, out);
 
@@ -119,13 +121,14 @@ static bool write_start(const char *frame, uint64_t last_suffix, msgpack_sbuffer
     return is_written;
 }
 
-bool preamble_write(const struct preamble *preamble, uint64_t last_suffix, msgpack_sbuffer *out)
+bool preamble_write(const struct preamble *preamble, const struct record_file *file,
+                    msgpack_sbuffer *out)
 {
     const struct kept_pattern *pattern;
 
     if (preamble->start.size == 0)
         return true;
-    if (!write_start(preamble->start.data, last_suffix, out) ||
+    if (!write_start(preamble->start.data, file, out) ||
         !append(out, preamble->cables.data, preamble->cables.size) ||
         !append(out, preamble->clock.data, preamble->clock.size))
         return false;

@@ -6,6 +6,7 @@
 
 #include "common/base/map.h"
 #include "common/wire/record.h"
+#include "scheduler/daemon/record_file.h"
 
 struct preamble {
     msgpack_sbuffer start; /* each of these holds frames */
@@ -22,7 +23,8 @@ bool preamble_take(struct preamble *preamble, const struct record *record, const
 /* Drops the patterns that the scheduler would describe again before it used them. */
 void preamble_forget(struct preamble *preamble, int64_t now_ns);
 
-/* Appends it to `out`, with this in its start record. False when memory runs out. */
-bool preamble_write(const struct preamble *preamble, uint64_t last_suffix, msgpack_sbuffer *out);
+/* Appends it to `out`, with the file's part of the start record. False when memory runs out. */
+bool preamble_write(const struct preamble *preamble, const struct record_file *file,
+                    msgpack_sbuffer *out);
 
 void preamble_clear(struct preamble *preamble);

@@ -17,6 +17,9 @@
 #define PRIVATE_MODE (S_IRUSR | S_IWUSR)
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 
+/* It outlasts a truncation, which the start record does not. */
+#define SUFFIX_ATTRIBUTE "user.tactus.last_suffix"
+
 /* Far more than a start record takes. */
 #define HEAD_BYTES 4096
 
@@ -29,6 +32,25 @@ static bool refuse(const struct record_file *file, struct error *error)
 {
     return error_set(error, "%s holds something that is not a recording; name another file",
                      file->path);
+}
+
+/* Its owner could read every tenant's records, whatever its mode. Root can do that anyway. */
+static bool check_owner(const struct record_file *file, const struct stat *status,
+                        struct error *error)
+{
+    return status->st_uid == geteuid() || status->st_uid == 0 ||
+           error_set(error,
+                     "%s belongs to user %u, and the scheduler is user %u; remove it, change its "
+                     "owner, or name another file",
+                     file->path, status->st_uid, geteuid());
+}
+
+/* Before it is opened, which would follow another user's link or wake the reader of a pipe. */
+static bool check_name(const struct record_file *file, struct error *error)
+{
+    struct stat status;
+
+    return lstat(file->path, &status) != 0 || check_owner(file, &status, error);
 }
 
 /* A crash or a full disk may have cut the first record short, and more may follow the cut. */
@@ -45,6 +67,18 @@ static bool is_torn_start(const uint8_t *head, size_t count)
                                                             : strlen(first_key)) == 0));
 }
 
+static void take_start(struct record_file *file, const struct record_start *start)
+{
+    const int64_t origin_ns = start->origin_ns ? start->origin_ns : start->unix_ns;
+
+    if (start->last_suffix > file->last_suffix)
+        file->last_suffix = start->last_suffix;
+    if (file->fd >= 0)
+        return;
+    file->series_ns = start->series_ns ? start->series_ns : origin_ns;
+    file->series_place = start->series_place;
+}
+
 static bool check_first_record(struct record_file *file, const uint8_t *head, size_t count,
                                struct error *error)
 {
@@ -59,9 +93,8 @@ static bool check_first_record(struct record_file *file, const uint8_t *head, si
     msgpack_zone_free(zone);
     if (result == CODEC_OTHER_VERSION)
         return error_wrap(error, "cannot append to %s: ", file->path);
-    if (result == CODEC_DECODED && record.type == RECORD_START &&
-        record.as.start.last_suffix > file->last_suffix)
-        file->last_suffix = record.as.start.last_suffix;
+    if (result == CODEC_DECODED && record.type == RECORD_START)
+        take_start(file, &record.as.start);
     return result != CODEC_MALFORMED || is_torn_start(head, count) || refuse(file, error);
 }
 
@@ -90,8 +123,7 @@ static bool inherit_access(int fd, int older_fd)
     if (fstat(older_fd, &older) != 0)
         return false;
 
-    const bool has_group =
-        fchown(fd, older.st_uid, older.st_gid) == 0 || fchown(fd, (uid_t)-1, older.st_gid) == 0;
+    const bool has_group = fchown(fd, (uid_t)-1, older.st_gid) == 0;
 
     if (acl_bytes <= 0)
         fremovexattr(fd, ACL_ATTRIBUTE);
@@ -135,16 +167,39 @@ static bool claim(struct record_file *file, int fd, bool is_created, struct erro
     if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return error_set(error, "another scheduler is recording to %s", file->path);
     if (!is_created)
-        return check_content(file, fd, error) && close_to_others(file, fd, error);
+        return check_owner(file, &status, error) && check_content(file, fd, error) &&
+               close_to_others(file, fd, error);
     /* A file system that has no modes refuses these, and then none can be kept. */
     if (file->fd < 0 || !inherit_access(fd, file->fd))
         fchmod(fd, PRIVATE_MODE);
     return true;
 }
 
+static void note_suffix(struct record_file *file, const char *digits)
+{
+    const uint64_t suffix = strtoull(digits, NULL, 10);
+
+    if (suffix > file->last_suffix && suffix < INT64_MAX)
+        file->last_suffix = suffix;
+}
+
+/* Where the file system has no such attributes, the start record must do. */
+static void keep_last_suffix(struct record_file *file)
+{
+    char text[sizeof "18446744073709551615"] = "";
+
+    fgetxattr(file->fd, SUFFIX_ATTRIBUTE, text, sizeof text - 1);
+    note_suffix(file, text);
+    snprintf(text, sizeof text, "%" PRIu64, file->last_suffix);
+    fsetxattr(file->fd, SUFFIX_ATTRIBUTE, text, strlen(text), 0);
+}
+
 /* Moves to whatever file has the path now, or to a new one. */
 static bool open_path(struct record_file *file, struct error *error)
 {
+    if (!check_name(file, error))
+        return false;
+
     const int flags = O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC;
     const int created = open(file->path, flags | O_EXCL, PRIVATE_MODE);
     const int fd = created >= 0 ? created : open(file->path, flags, PRIVATE_MODE);
@@ -158,15 +213,23 @@ static bool open_path(struct record_file *file, struct error *error)
     if (file->fd >= 0)
         close(file->fd);
     file->fd = fd;
+    file->is_displaced = false;
     file->bytes = (uint64_t)lseek(fd, 0, SEEK_END);
+    keep_last_suffix(file);
     return true;
 }
 
 static bool open_stream(struct record_file *file, struct error *error)
 {
+    struct stat status;
+
+    if (!check_name(file, error))
+        return false;
     /* Without O_NONBLOCK, a pipe that nobody reads would hang here. */
     file->fd = open(file->path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-    return (file->fd >= 0 && fcntl(file->fd, F_SETFL, O_APPEND) == 0) || fail(file, error);
+    if (file->fd < 0 || fcntl(file->fd, F_SETFL, O_APPEND) != 0 || fstat(file->fd, &status) != 0)
+        return fail(file, error);
+    return check_owner(file, &status, error);
 }
 
 /* Older files may have been compressed, so whatever follows the number is ignored. */
@@ -182,14 +245,9 @@ static void find_last_suffix(struct record_file *file)
     DIR *folder = opendir(dirname(folder_path));
 
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (strncmp(entry->d_name, name, length) != 0 || entry->d_name[length] != '.' ||
-            !isdigit((unsigned char)entry->d_name[length + 1]))
-            continue;
-
-        const uint64_t suffix = strtoull(entry->d_name + length + 1, NULL, 10);
-
-        if (suffix > file->last_suffix && suffix < INT64_MAX)
-            file->last_suffix = suffix;
+        if (strncmp(entry->d_name, name, length) == 0 && entry->d_name[length] == '.' &&
+            isdigit((unsigned char)entry->d_name[length + 1]))
+            note_suffix(file, entry->d_name + length + 1);
     }
     if (folder)
         closedir(folder);
@@ -210,6 +268,8 @@ bool record_file_open(struct record_file *file, const char *path, struct log *lo
         return open_stream(file, error);
     if (!open_path(file, error))
         return false;
+    if (file->series_ns != 0)
+        file->series_place += file->bytes;
 
     /* It is the file that rotates, and not a link to it. */
     char *target = realpath(path, NULL);
@@ -250,6 +310,9 @@ bool record_file_follow(struct record_file *file, bool *is_new, struct error *er
         /* Where the path cannot be had, a file that was only renamed will do. */
         if (own.st_nlink == 0)
             return false;
+        if (!file->is_displaced)
+            log_warning(file->log, "%s; the file that was renamed goes on growing", error->text);
+        file->is_displaced = true;
     }
     if ((uint64_t)own.st_size == file->bytes)
         return true;

@@ -12,11 +12,15 @@ struct record_file {
     struct log *log;
     int fd;
     bool is_regular;      /* a pipe or a device is only ever written to */
+    bool is_displaced;    /* it was renamed, and its path cannot be had */
     uint64_t bytes;       /* as we left it */
     uint64_t last_suffix; /* the highest that an older file is known to have had */
+    int64_t series_ns;    /* for start records, from what the file held at first */
+    uint64_t series_place;
 };
 
-/* Fails on a file that holds anything but a recording. Close it whether or not this succeeds. */
+/* Fails on another user's file, or one that is not a recording. Close it whether or not this
+ * succeeds. */
 bool record_file_open(struct record_file *file, const char *path, struct log *log,
                       struct error *error);
 void record_file_close(struct record_file *file);

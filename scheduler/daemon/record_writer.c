@@ -54,7 +54,7 @@ static bool append_preamble(struct record_writer *writer)
     msgpack_sbuffer frames = {0};
     enum append_result result = APPEND_FAILED;
 
-    if (preamble_write(&writer->preamble, writer->file.last_suffix, &frames))
+    if (preamble_write(&writer->preamble, &writer->file, &frames))
         result = record_file_append(&writer->file, frames.data, frames.size, &writer->fault);
     else
         (void)error_no_memory(&writer->fault);

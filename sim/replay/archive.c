@@ -4,6 +4,7 @@
 #include "sim/replay/frames.h"
 #include "sim/replay/intake.h"
 #include "sim/replay/job_runs.h"
+#include "sim/replay/labels.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -148,6 +149,10 @@ static int compare_origins(const void *a, const void *b)
     const struct archive_epoch *left = *(struct archive_epoch *const *)a;
     const struct archive_epoch *right = *(struct archive_epoch *const *)b;
 
+    if (left->series_ns != right->series_ns)
+        return compare_numbers(left->series_ns, right->series_ns);
+    if (left->series_place != right->series_place)
+        return left->series_place < right->series_place ? -1 : 1;
     return left->origin_ns != right->origin_ns ? compare_numbers(left->origin_ns, right->origin_ns)
                                                : compare_numbers(left->unix_ns, right->unix_ns);
 }
@@ -171,16 +176,36 @@ static int64_t final_skew_ns(const struct archive_epoch *epoch)
     return last ? last->unix_ns - last->time_ns - epoch->unix_ns : 0;
 }
 
-/* The next scheduler starts by the wall clock as this one left it, so that lines the two up. */
+/* In whole seconds, so that the seconds of an answer stay seconds of the day. */
+static int64_t overlap_ns(const struct archive_epoch *epoch, int64_t skew_ns,
+                          const struct archive_epoch *next)
+{
+    const int64_t excess_ns = epoch->unix_ns + skew_ns + epoch->last_ns - next->base_ns;
+
+    return (clock_later(excess_ns, 0) + SECOND_NS - 1) / SECOND_NS * SECOND_NS;
+}
+
+/*
+ * The next scheduler starts by the wall clock as this one left it, so that lines the two up. If two
+ * that wrote one file in turn still overlap, the clock was set back between them.
+ */
 static void place_epochs(struct archive_epoch **epochs, size_t count)
 {
     int64_t skew_ns = 0;
+    int64_t setback_ns = 0;
 
     qsort(epochs, count, sizeof *epochs, compare_origins);
     for (size_t i = count; i-- > 0;) {
-        if (i + 1 == count || epochs[i + 1]->origin_ns != epochs[i]->origin_ns)
+        const struct archive_epoch *next = i + 1 < count ? epochs[i + 1] : NULL;
+
+        if (!next || next->origin_ns != epochs[i]->origin_ns) {
             skew_ns = final_skew_ns(epochs[i]);
-        epochs[i]->base_ns = clock_earlier(clock_later(epochs[i]->unix_ns + skew_ns, 0), LATEST_NS);
+            setback_ns = next && next->series_ns == epochs[i]->series_ns
+                             ? clock_later(setback_ns, overlap_ns(epochs[i], skew_ns, next))
+                             : 0;
+        }
+        epochs[i]->base_ns =
+            clock_earlier(clock_later(epochs[i]->unix_ns + skew_ns - setback_ns, 0), LATEST_NS);
     }
     qsort(epochs, count, sizeof *epochs, compare_bases);
 }
@@ -209,7 +234,8 @@ bool archive_read(struct archive *archive, const struct archive_files *files,
 
     return read_files(&intake, files, notes, error) &&
            ((order_epochs(archive) && job_runs_find(archive)) || error_no_memory(error)) &&
-           (intake_check_jobs(archive, archive->job_count, error) || archive_wrap(files, error));
+           (intake_check_jobs(archive, archive->job_count, error) || archive_wrap(files, error)) &&
+           (labels_assign(archive) || error_no_memory(error));
 }
 
 static void free_values(struct map *map)

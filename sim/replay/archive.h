@@ -25,6 +25,7 @@ struct archive_name {
 struct archive_job {
     const struct archive_name *name;
     size_t ordinal; /* among those of its name and tenant, from 1 */
+    char label[NAME_BYTES];
     double weight;
     int64_t first_ns; /* these count as `base_ns` does */
     int64_t last_ns;
@@ -84,9 +85,11 @@ struct archive_event {
 struct archive_epoch {
     int64_t unix_ns;   /* as its start record has it */
     int64_t origin_ns; /* that of the same scheduler's first epoch */
-    int64_t base_ns;   /* its start, by the last setting of that scheduler's wall clock */
-    int64_t first_ns;  /* the end of its first collective, or 0 */
-    int64_t last_ns;   /* the end of its last event */
+    int64_t series_ns; /* that of the first scheduler to have written its file */
+    uint64_t series_place;
+    int64_t base_ns;  /* its start, by the last setting of that scheduler's wall clock */
+    int64_t first_ns; /* the end of its first collective, or 0 */
+    int64_t last_ns;  /* the end of its last event */
     struct fabric fabric;
     struct map cables;
     uint32_t *ports; /* by cable */
@@ -106,8 +109,7 @@ struct archive {
     size_t epoch_count;
     struct archive_job *jobs; /* in the order that they began */
     size_t job_count;
-    size_t max_jobs;      /* or 0 */
-    const char *only_job; /* NAME or NAME#N, to list only jobs that may be it; or NULL */
+    size_t max_jobs; /* or 0 */
 };
 
 /* The events to keep are those that meet this time, which counts as `base_ns` does. */
@@ -120,7 +122,7 @@ struct archive_span {
 #define ARCHIVE_NONE ((struct archive_span){INT64_MAX, INT64_MIN})
 
 /*
- * Reads into an archive that is zeroed but for its last two members, and notes any damage. The span
+ * Reads into an archive that is zeroed but for its last member, and notes any damage. The span
  * is ARCHIVE_ALL or ARCHIVE_NONE; after the latter, the same files may be read again with any
  * other. Call archive_clear() whether or not it succeeds.
  */

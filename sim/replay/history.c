@@ -12,6 +12,8 @@ struct reading {
     struct map cables;    /* by node and port */
     struct map patterns;  /* of this epoch, by number */
     struct map transfers; /* likewise: 1 more than the index of its latest stretch */
+    int64_t outage_ns;
+    int64_t recorded_until_ns;
 };
 
 static bool find_lane(const struct fabric *fabric, struct history_pattern *pattern,
@@ -44,6 +46,7 @@ static const struct history_pattern *find_pattern(struct reading *reading,
                                  .kind = record->kind,
                                  .size = record->size,
                                  .flows = array_create(record->flow_count, sizeof(struct flow)),
+                                 .outage_ns = reading->outage_ns,
                                  .next = history->patterns};
     history->patterns = pattern;
     history->fabric.goodput = record->goodput;
@@ -67,6 +70,8 @@ static bool take_collective(struct reading *reading, const struct archive_event 
     job->collectives[job->count++] = (struct history_collective){
         pattern, event->as.collective.bytes, base_ns + event->from_ns, base_ns + event->to_ns};
     reading->history->collective_count++;
+    reading->history->first_done_ns =
+        clock_earlier(reading->history->first_done_ns, base_ns + event->to_ns);
     return true;
 }
 
@@ -117,6 +122,9 @@ static bool take_epoch(struct reading *reading, struct error *error)
     const struct archive_epoch *epoch = reading->epoch;
     struct history *history = reading->history;
 
+    reading->outage_ns += clock_later(epoch->base_ns - reading->recorded_until_ns, 0);
+    reading->recorded_until_ns =
+        clock_later(reading->recorded_until_ns, epoch->base_ns + epoch->last_ns);
     history->fabric.routing = epoch->fabric.routing;
     for (size_t i = 0; i < epoch->fabric.link_count / 2; i++) {
         const struct record_cable cable = archive_cable(epoch, i);
@@ -144,9 +152,7 @@ static bool take_jobs(struct history *history, const struct archive *archive)
         const struct archive_job *recorded = &archive->jobs[history->job_count];
         struct history_job *job = &history->jobs[history->job_count];
 
-        name_copy(job->name, recorded->name->job);
-        name_copy(job->tenant, recorded->name->tenant);
-        job->ordinal = recorded->ordinal;
+        name_copy(job->name, recorded->label);
         job->weight = recorded->weight;
     }
     return history->jobs != NULL;
@@ -168,6 +174,7 @@ bool history_build(struct history *history, const struct archive *archive, struc
     bool ok = take_jobs(history, archive) || error_no_memory(error);
 
     history->first_ns = NEVER_NS;
+    history->first_done_ns = NEVER_NS;
     for (size_t i = 0; ok && i < archive->epoch_count; i++) {
         reading.epoch = archive->epochs[i];
         ok = take_epoch(&reading, error);

@@ -23,6 +23,7 @@ struct history_pattern {
     size_t flow_count;
     struct history_load *loads; /* set only where a capacity has to be estimated */
     size_t load_count;
+    int64_t outage_ns; /* how long no scheduler had been recording, in all, before its own */
     struct history_pattern *next; /* of all */
 };
 
@@ -35,9 +36,7 @@ struct history_collective {
 };
 
 struct history_job {
-    char name[NAME_BYTES];
-    char tenant[NAME_BYTES];
-    size_t ordinal; /* as in the archive */
+    char name[NAME_BYTES]; /* its label in the archive */
     double weight;
     struct map lanes; /* each value is the pattern that was first on the lane */
     struct history_collective *collectives; /* at least one, by when they were ready */
@@ -68,6 +67,7 @@ struct history {
     size_t collective_count;
     int64_t first_ns; /* of all collectives and transfers */
     int64_t last_ns;
+    int64_t first_done_ns; /* of all collectives */
 };
 
 /* Fills a zeroed history. Call history_clear() whether or not it succeeds. */

@@ -1,5 +1,6 @@
 #include "sim/replay/inquiry.h"
 
+#include "sim/replay/labels.h"
 #include "sim/replay/playback.h"
 
 #include <sys/stat.h>
@@ -47,11 +48,10 @@ static bool add_steps(struct wall_clock *clock, const struct archive_epoch *epoc
 }
 
 /* The files are read once to find the time in question, so that only its events need be kept. */
-bool inquiry_open(struct inquiry *inquiry, const char *job, struct error *error)
+bool inquiry_open(struct inquiry *inquiry, struct error *error)
 {
     const struct archive *archive = &inquiry->archive;
 
-    inquiry->archive.only_job = job;
     inquiry->has_events = !can_be_read_twice(&inquiry->files);
     if (!archive_read(&inquiry->archive, &inquiry->files,
                       inquiry->has_events ? ARCHIVE_ALL : ARCHIVE_NONE, &inquiry->notes, error))
@@ -75,16 +75,11 @@ void inquiry_close(struct inquiry *inquiry)
     notes_clear(&inquiry->notes);
 }
 
-static bool is_asked_for(const struct archive_job *job, const struct request *request)
+static enum label_match match_of(const struct archive_job *job, const struct request *request)
 {
-    const size_t length = strlen(job->name->job);
-    char ordinal[32];
-
-    if (strncmp(request->job, job->name->job, length) != 0 ||
-        (*request->tenant && strcmp(request->tenant, job->name->tenant) != 0))
-        return false;
-    snprintf(ordinal, sizeof ordinal, "#%zu", job->ordinal);
-    return request->job[length] == '\0' || strcmp(request->job + length, ordinal) == 0;
+    return *request->tenant && strcmp(request->tenant, job->name->tenant) != 0
+               ? LABEL_NONE
+               : labels_match(job, request->job);
 }
 
 /* How far the run is from the time in question. */
@@ -107,18 +102,24 @@ static bool choose_job(const struct archive *archive, const struct request *requ
                        const struct archive_job **chosen, struct error *error)
 {
     const struct archive_job *end = archive->jobs + archive->job_count;
+    enum label_match best = LABEL_NONE;
 
     *chosen = NULL;
     for (const struct archive_job *job = archive->jobs; job < end; job++) {
-        if (is_asked_for(job, request) && (!*chosen || is_likelier(job, *chosen, request)))
+        const enum label_match match = match_of(job, request);
+
+        if (match > best || (*chosen && match == best && is_likelier(job, *chosen, request))) {
             *chosen = job;
+            best = match;
+        }
     }
     if (!*chosen)
         return error_set(error,
                          "nothing is known of a job named %s; only large collectives are recorded",
                          request->job);
     for (const struct archive_job *job = archive->jobs; job < end; job++) {
-        if (is_asked_for(job, request) && strcmp(job->name->tenant, (*chosen)->name->tenant) != 0 &&
+        if (match_of(job, request) == best &&
+            strcmp(job->name->tenant, (*chosen)->name->tenant) != 0 &&
             distance_ns(job, request) <= request->duration_ns / 2)
             return error_set(error, "tenants %s and %s each have a job named %s; give --tenant",
                              job->name->tenant, (*chosen)->name->tenant, request->job);
@@ -133,8 +134,28 @@ static void note_namesakes(struct inquiry *inquiry, const struct archive_job *ch
     for (size_t i = 0; i < inquiry->archive.job_count; i++)
         count += inquiry->archive.jobs[i].name == chosen->name;
     if (count > 1)
-        notes_add(&inquiry->notes, "%zu jobs were named %s, and this is %s#%zu; ask so for another",
-                  count, chosen->name->job, chosen->name->job, chosen->ordinal);
+        notes_add(&inquiry->notes,
+                  "%zu jobs were named %s, and this is %s%s; ask for another by its number", count,
+                  chosen->name->job, chosen->label, chosen->ordinal == 1 ? "#1" : "");
+}
+
+/* The name of a stretch asks for the end of that, unless the request has a time of its own. */
+static struct request make_exact(const struct inquiry *inquiry, const struct archive_job *job,
+                                 const struct request *request)
+{
+    struct request exact = {.job = job->name->job,
+                            .tenant = job->name->tenant,
+                            .duration_ns = request->duration_ns,
+                            .at_unix_ns = request->at_unix_ns};
+    struct label_stretch stretch;
+
+    if (exact.at_unix_ns || match_of(job, request) != LABEL_OF_STRETCH ||
+        !labels_parse_stretch(request->job, &stretch))
+        return exact;
+    exact.duration_ns =
+        clock_earlier(exact.duration_ns, (stretch.to_s - stretch.from_s) * SECOND_NS);
+    exact.at_unix_ns = inquiry->first_ns + stretch.to_s * SECOND_NS - exact.duration_ns / 2;
+    return exact;
 }
 
 /* It ends once the window has been judged, while the books still have that by the second. */
@@ -167,12 +188,9 @@ bool inquiry_explain(struct inquiry *inquiry, const struct request *request, msg
         return false;
     note_namesakes(inquiry, job);
 
-    const struct playback playback = {&inquiry->archive, span_for(job, request), job->name,
+    const struct request exact = make_exact(inquiry, job, request);
+    const struct playback playback = {&inquiry->archive, span_for(job, &exact), job->name,
                                       job->ordinal};
-    const struct request exact = {.job = job->name->job,
-                                  .tenant = job->name->tenant,
-                                  .duration_ns = request->duration_ns,
-                                  .at_unix_ns = request->at_unix_ns};
     struct books *books = books_create(exact.job);
     const bool is_explained =
         (books || error_no_memory(error)) && keep_books(inquiry, &playback, books, error) &&

@@ -18,13 +18,14 @@ struct inquiry {
     bool has_events;
 };
 
-/* `job` is that of the question to come. Call inquiry_close() whether or not it succeeds. */
-bool inquiry_open(struct inquiry *inquiry, const char *job, struct error *error);
+/* Call inquiry_close() whether or not it succeeds. */
+bool inquiry_open(struct inquiry *inquiry, struct error *error);
 void inquiry_close(struct inquiry *inquiry);
 
 /*
- * As books_explain(), about one run of the job: the one that NAME#N says, or else the last to have
- * run at that time. Call it once. The request's time and the answer's count as the archive's do.
+ * As books_explain(), about one run of the job: the one that its label says (labels.h), or else the
+ * last to have run at that time. Call it once. The request's time and the answer's count as the
+ * archive's do.
  */
 bool inquiry_explain(struct inquiry *inquiry, const struct request *request, msgpack_zone *zone,
                      struct explanation *explanation, struct error *error);

@@ -27,6 +27,8 @@ static bool take_start(struct intake *intake, const struct record_start *start, 
         return error_no_memory(error);
     epoch->unix_ns = start->unix_ns;
     epoch->origin_ns = start->origin_ns ? start->origin_ns : start->unix_ns;
+    epoch->series_ns = start->series_ns ? start->series_ns : epoch->origin_ns;
+    epoch->series_place = start->series_place;
     epoch->fabric.routing = start->sprays ? FABRIC_SPRAY : FABRIC_ECMP;
     intake->epoch = epoch;
     intake->chapter++;

@@ -198,14 +198,6 @@ static int compare_beginnings(const void *a, const void *b)
            (left->pattern->record.pattern < right->pattern->record.pattern);
 }
 
-static bool is_wanted(const struct archive *archive, const struct archive_pattern *pattern)
-{
-    const char *job = pattern->name->job;
-
-    return pattern->is_used &&
-           (!archive->only_job || strncmp(archive->only_job, job, strlen(job)) == 0);
-}
-
 static bool gather(struct search *search, const struct archive *archive)
 {
     struct archive_pattern *pattern;
@@ -220,7 +212,7 @@ static bool gather(struct search *search, const struct archive *archive)
         const int64_t base_ns = archive->epochs[i]->base_ns;
 
         MAP_FOR_EACH(pattern, &archive->epochs[i]->patterns) {
-            if (is_wanted(archive, pattern))
+            if (pattern->is_used)
                 search->parts[search->count++] = (struct part){pattern,
                                                                NULL,
                                                                base_ns + pattern->first_ns,
@@ -250,8 +242,12 @@ static bool list_jobs(const struct search *search, struct archive *archive, stru
             continue;
         }
         part->pattern->job = archive->job_count++;
-        *job = (struct archive_job){name, namesake ? namesake->ordinal + 1 : 1,
-                                    part->pattern->record.weight, part->first_ns, part->last_ns};
+        *job = (struct archive_job){name,
+                                    namesake ? namesake->ordinal + 1 : 1,
+                                    "",
+                                    part->pattern->record.weight,
+                                    part->first_ns,
+                                    part->last_ns};
         map_remove(latest, &name, sizeof name);
         if (!map_put(latest, &name, sizeof name, job))
             return false;

@@ -2,8 +2,9 @@
 
 #include "common/base/array.h"
 #include "common/base/clock.h"
-#include "common/base/units.h"
 #include "sim/replay/capacity.h"
+#include "sim/replay/labels.h"
+#include "sim/replay/pauses.h"
 #include "sim/replay/timeline.h"
 #include "sim/replay/transfers.h"
 #include "sim/scenario/job.h"
@@ -24,16 +25,13 @@
 /* Below this part of its collectives, the user is told that a job's iteration leaves some out. */
 #define USUAL_COVERAGE 0.8
 
-/* Likewise where it paused for this part of its time, and for longer than an iteration. */
-#define NOTABLE_PAUSE 0.2
-
 /* What all jobs are built with. */
 struct workshop {
     struct scenario *scenario;
     int64_t origin_ns;
-    struct map namers;  /* by name: the first job to have had it */
-    uint32_t *hosts;    /* room for every node */
-    uint32_t *position; /* by node: 1 + its index in `hosts`, or 0 */
+    int64_t first_second; /* in which the first collective ended */
+    uint32_t *hosts;      /* room for every node */
+    uint32_t *position;   /* by node: 1 + its index in `hosts`, or 0 */
 };
 
 /* The building of one job. */
@@ -171,15 +169,22 @@ static bool add_steps(struct builder *builder, struct error *error)
     return is_added && add_compute(builder, turnaround->before_ns, error);
 }
 
+static int64_t end_of(const struct history_job *recorded)
+{
+    int64_t end_ns = 0;
+
+    for (size_t i = 0; i < recorded->count; i++)
+        end_ns = clock_later(end_ns, recorded->collectives[i].done_ns);
+    return end_ns;
+}
+
 /* These count from the first collective of the recording, and may be negative until shifted. */
 static void set_times(struct builder *builder, int64_t origin_ns)
 {
     const struct history_job *recorded = builder->recorded;
     struct scenario_job *job = builder->job;
-    int64_t end_ns = 0;
+    const int64_t end_ns = end_of(recorded) - origin_ns;
 
-    for (size_t i = 0; i < recorded->count; i++)
-        end_ns = clock_later(end_ns, recorded->collectives[i].done_ns - origin_ns);
     job->start_ns =
         recorded->collectives[0].ready_ns - origin_ns - builder->timeline.intervals[0].after_ns;
     job->stop_ns = end_ns;
@@ -206,52 +211,15 @@ static void note_folding(const struct builder *builder)
                   builder->job->name, used, builder->recorded->count);
 }
 
-static void note_pause(const struct builder *builder)
-{
-    const struct history_job *recorded = builder->recorded;
-    const struct cycle *cycle = &builder->cycle;
-    int64_t busy_until_ns = recorded->collectives[0].ready_ns;
-    int64_t iteration_ns = NEVER_NS;
-    int64_t pause_ns = 0;
-
-    for (size_t k = 0; k < cycle->sample_count; k++)
-        iteration_ns = clock_earlier(iteration_ns, cycle->next_start_ns[k] -
-                                                       cycle->places[0].samples[k]->ready_ns);
-    for (size_t i = 0; i < recorded->count; i++) {
-        pause_ns = clock_later(pause_ns, recorded->collectives[i].ready_ns - busy_until_ns);
-        busy_until_ns = clock_later(busy_until_ns, recorded->collectives[i].done_ns);
-    }
-    if (cycle->repeats && pause_ns / 2 > iteration_ns &&
-        (double)pause_ns >
-            NOTABLE_PAUSE * (double)(busy_until_ns - recorded->collectives[0].ready_ns))
-        notes_add(&builder->scenario->notes,
-                  "job %s paused for %s; its replay goes on through that, and may meet jobs that "
-                  "it did not",
-                  builder->job->name, units_time(clock_seconds(pause_ns)).text);
-}
-
-/* Another tenant's job of a name is NAME@TENANT, and a later run NAME#2. */
 static bool add_job(struct builder *builder, struct error *error)
 {
-    const struct history_job *recorded = builder->recorded;
-    struct map *namers = &builder->workshop->namers;
-    const struct history_job *namer = map_get(namers, recorded->name, strlen(recorded->name));
-    char stem[NAME_BYTES];
     char name[NAME_BYTES];
 
-    if (!namer && !map_put(namers, recorded->name, strlen(recorded->name), (void *)recorded))
-        return error_no_memory(error);
-    if (namer && strcmp(namer->tenant, recorded->tenant) != 0)
-        snprintf(stem, sizeof stem, "%.80s@%.20s", recorded->name, recorded->tenant);
-    else
-        name_copy(stem, recorded->name);
-    name_copy(name, stem);
-    if (recorded->ordinal > 1)
-        snprintf(name, sizeof name, "%.101s#%zu", stem, recorded->ordinal);
-    name_make_printable(name);
-    /* Somebody has chosen such a name, or two that are long begin alike. */
+    name_copy(name, builder->recorded->name);
+    /* Labels differ, but those of stretches are cut short where they are long. */
     if (map_get(&builder->scenario->job_names, name, strlen(name)))
-        snprintf(name, sizeof name, "%.101s#job%zu", stem, builder->scenario->job_count + 1);
+        snprintf(name, sizeof name, "%.101s#part%zu", builder->recorded->name,
+                 builder->scenario->job_count + 1);
     name_make_printable(name);
     builder->job = scenario_add_job(builder->scenario, name, error);
     return builder->job != NULL;
@@ -276,7 +244,6 @@ static bool build(struct builder *builder, struct error *error)
         return false;
     set_times(builder, builder->workshop->origin_ns);
     note_folding(builder);
-    note_pause(builder);
     return add_steps(builder, error);
 }
 
@@ -291,8 +258,8 @@ static bool fit(struct builder *builder, struct error *error)
     return timeline_fit(&builder->timeline, &builder->cycle) || error_no_memory(error);
 }
 
-static bool replay_job(struct workshop *workshop, const struct history_job *recorded,
-                       struct error *error)
+static bool replay_stretch(struct workshop *workshop, const struct history_job *recorded,
+                           struct error *error)
 {
     struct builder builder = {
         .workshop = workshop,
@@ -311,12 +278,40 @@ static bool replay_job(struct workshop *workshop, const struct history_job *reco
     return is_built || error_wrap(error, "job %s: ", recorded->name);
 }
 
+static uint32_t second_of(const struct workshop *workshop, int64_t time_ns)
+{
+    return (uint32_t)(time_ns / SECOND_NS - workshop->first_second);
+}
+
+/* Each stretch between long pauses is a job of the scenario. */
+static bool replay_job(struct workshop *workshop, const struct history_job *recorded,
+                       struct error *error)
+{
+    struct history_job stretch = *recorded;
+    size_t *counts = pauses_split(recorded);
+    bool ok = counts || error_no_memory(error);
+
+    for (size_t first = 0; ok && first < recorded->count; first += stretch.count) {
+        stretch.collectives = recorded->collectives + first;
+        stretch.count = counts[first];
+        if (first > 0)
+            labels_name_stretch(
+                stretch.name, recorded->name,
+                (struct label_stretch){second_of(workshop, stretch.collectives[0].ready_ns),
+                                       second_of(workshop, end_of(&stretch)) + 1});
+        ok = replay_stretch(workshop, &stretch, error);
+    }
+    free(counts);
+    return ok;
+}
+
 static bool replay_jobs(struct scenario *scenario, const struct history *history,
                         struct error *error)
 {
     struct workshop workshop = {
         .scenario = scenario,
         .origin_ns = history->first_ns,
+        .first_second = history->first_done_ns / SECOND_NS,
         .hosts = array_create(scenario->fabric.node_count, sizeof *workshop.hosts),
         .position = array_create(scenario->fabric.node_count, sizeof *workshop.position),
     };
@@ -324,7 +319,6 @@ static bool replay_jobs(struct scenario *scenario, const struct history *history
 
     for (size_t i = 0; ok && i < history->job_count; i++)
         ok = replay_job(&workshop, &history->jobs[i], error);
-    map_clear(&workshop.namers);
     free(workshop.position);
     free(workshop.hosts);
     return ok && (scenario->job_count > 0 ||

@@ -29,7 +29,7 @@ static void explain(const char *path)
     msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     struct error error;
 
-    if (inquiry_open(&inquiry, request.job, &error))
+    if (inquiry_open(&inquiry, &error))
         inquiry_explain(&inquiry, &request, zone, &(struct explanation){0}, &error);
     inquiry_close(&inquiry);
     msgpack_zone_free(zone);

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <msgpack.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 extern "C" {
@@ -32,10 +33,10 @@ protected:
         record_writer_close(writer);
         writer = record_writer_open(path.c_str(), file_bytes, nullptr, &error);
         return writer &&
-               write({{RECORD_START, {.start = {1000 * SECOND_NS + now_ns}}},
+               write({{RECORD_START, {.start = {1000 * SECOND_NS + now_ns + started_ns}}},
                       {RECORD_CABLE, {.cable = {"h0", "switch", true, false, 0, 1e9}}},
                       {RECORD_CABLE, {.cable = {"h1", "switch", true, false, 0, 1e9}}},
-                      {RECORD_CLOCK, {.clock = {0, 5000 * SECOND_NS + now_ns}}},
+                      {RECORD_CLOCK, {.clock = {0, 5000 * SECOND_NS + now_ns + started_ns}}},
                       {RECORD_PATTERN, {.pattern = {1, "a", "0", 1, 1, "", 2, 0, 1, &flow, 1}}}}) ==
                    0;
     }
@@ -88,6 +89,7 @@ protected:
     const mode_t old_umask = umask(0);
     struct record_writer *writer = nullptr;
     int64_t now_ns = 0;
+    int64_t started_ns = 0;
     struct error error;
 };
 
@@ -159,6 +161,65 @@ TEST_F(Rotation, NeverReusesASuffix)
     rotate_and_remove(".9");
     ASSERT_TRUE(start(2000)) << error.text;
     rotate_and_remove(".10");
+}
+
+TEST_F(Rotation, RemembersItsSuffixThoughTheFileIsTruncatedWhileItIsStopped)
+{
+    ASSERT_TRUE(start(4096));
+    if (setxattr(path.c_str(), "user.probe", "", 0, 0) != 0)
+        GTEST_SKIP() << "the file system has no extended attributes";
+    iterate(70);
+    ASSERT_TRUE(fs::remove(path + ".1"));
+    fs::resize_file(path, 0);
+    ASSERT_TRUE(start(4096));
+    iterate(70);
+    EXPECT_FALSE(fs::exists(path + ".1"));
+    EXPECT_TRUE(fs::exists(path + ".2"));
+}
+
+TEST_F(Rotation, SchedulersThatAppendInTurnFollowOnThoughTheClockWasSetBackBetween)
+{
+    for (const int64_t started_s : {100, 101, 50}) {
+        started_ns = started_s * SECOND_NS;
+        now_ns = 0;
+        ASSERT_TRUE(start(20000));
+        iterate(200);
+    }
+    ASSERT_TRUE(fs::exists(path + ".2"));
+    for (const char *files : {"$1.* $1", "$1 $1.2 $1.1 $1.*"}) {
+        const std::string command = std::string("cat ") + files + " | $0 inspect /dev/stdin --json";
+
+        EXPECT_NEAR(Json(run({"sh", "-c", command, kTactus, path}).out)["duration_s"].number(), 12,
+                    0.1);
+    }
+}
+
+TEST_F(Rotation, WritesNothingToAnotherUsersFileLinkOrPipe)
+{
+    const std::string own = scratch.write("own", "");
+    const std::function<void()> makers[] = {
+        [&] { scratch.write("r", ""); },
+        [&] { fs::create_symlink(own, path); },
+        [&] { mkfifo(path.c_str(), 0600); },
+    };
+
+    if (geteuid() != 0)
+        GTEST_SKIP() << "only root can give a file away";
+    for (const auto &make : makers) {
+        ASSERT_TRUE(start()) << error.text;
+        fs::rename(path, path + ".old");
+        make();
+        ASSERT_EQ(lchown(path.c_str(), 12345, 12345), 0);
+        EXPECT_EQ(iterate(5), 0U);
+        EXPECT_EQ(count_in(path + ".old"), 5);
+        EXPECT_FALSE(start());
+        EXPECT_THAT(error.text, HasSubstr("belongs to user 12345"));
+        fs::remove(path);
+    }
+    fs::create_symlink(own, path);
+    ASSERT_EQ(chown(own.c_str(), 12345, 12345), 0);
+    EXPECT_FALSE(start()) << "behind a link of our own";
+    EXPECT_EQ(read_file(own), "");
 }
 
 TEST_F(Rotation, MovesTheFileAndNotALinkToIt)

@@ -149,22 +149,81 @@ TEST_F(Archive, ANameThatIsUsedAgainIsAnotherJob)
 
 TEST_F(Archive, AJobThatPausesOrOutlastsItsFileOrSchedulerIsOne)
 {
+    const auto count_in = [&](const std::string &content) {
+        return Json(tactus({"inspect", "--json"}, {content}).out)["jobs"].number();
+    };
     const auto one = ElementsAre("a");
 
-    EXPECT_THAT(jobs_in(file({{1, 0, 2, 0}, {1, 30, 32, 0}})), one);
-    EXPECT_THAT(jobs_in(file({{1, 0, 2}, {2, 30, 32}})), one) << "with a new pattern";
-    EXPECT_THAT(jobs_in(file({{1, 0, 2}, {2, 5, 6, kHash + 1}, {3, 10, 12}})), one)
-        << "to evaluate";
+    EXPECT_EQ(count_in(file({{1, 0, 2, 0}, {1, 30, 32, 0}})), 1);
+    EXPECT_EQ(count_in(file({{1, 0, 2}, {2, 30, 32}})), 1) << "with a new pattern";
+    EXPECT_EQ(count_in(file({{1, 0, 2}, {2, 5, 6, kHash + 1}, {3, 10, 12}})), 1) << "to evaluate";
     EXPECT_THAT(jobs_in(file({{1, 0, 2}}) + file({{1, 2, 4}})), one) << "across files";
-    EXPECT_THAT(jobs_in(file({{1, 0, 2}}) + file({{7, 20, 22}}, 10)), one) << "across a restart";
-    EXPECT_THAT(jobs_in(file({{1, 0, 2, 1}}) + file({{7, 1, 3, 1}}, 20)), one)
+    EXPECT_THAT(jobs_in(file({{1, 0, 2}}) + file({{7, 0, 2}}, 30)), one) << "across a restart";
+    EXPECT_THAT(jobs_in(file({{1, 0, 2, 1}}) + file({{7, 0.5, 3, 1}}, 20)), one)
         << "with a counted id";
-    EXPECT_THAT(jobs_in(file({{.pattern = 1, .from_s = 0, .to_s = 2, .job_run = 1},
-                              {2, 20, 22, kHash + 1, "a", "1", {"h2", "h3"}, 1}})),
-                one)
+    EXPECT_EQ(count_in(file({{.pattern = 1, .from_s = 0, .to_s = 2, .job_run = 1},
+                             {2, 20, 22, kHash + 1, "a", "1", {"h2", "h3"}, 1}})),
+              1)
         << "as marked";
-    EXPECT_THAT(tactus({"sim"}, {file({{1, 0, 2}, {1, 30, 32}})}).err,
-                HasSubstr("job a paused for 28"));
+}
+
+TEST_F(Archive, AReplayedJobIsSilentDuringALongPause)
+{
+    const std::string recording = file({{1, 0, 2}, {2, 3, 20, 2, "b"}, {1, 21, 23}});
+    const Outcome outcome = tactus({"sim", "--policy", "fair", "--json"}, {recording});
+    const Json jobs = Json(outcome.out)["runs"][0]["jobs"];
+
+    EXPECT_EQ(outcome.err, "");
+    EXPECT_THAT(jobs_in(recording), ElementsAre("a", "a#21s-23s", "b"));
+    for (size_t job = 0; job < 3; job++)
+        EXPECT_NEAR(jobs[job]["comm_s"].number(), 0.020, 1e-4);
+    EXPECT_THAT(jobs_in(file({{1, 0, 30}, {1, 36, 60}})), ElementsAre("a", "a#36s-60s"));
+    EXPECT_THAT(jobs_in(file({{1, 0, 2}, {1, 4, 6}})), ElementsAre("a", "a#4s-6s"));
+    EXPECT_THAT(jobs_in(file({{1, 0, 2}, {1, 22, 24}, {1, 54, 56}, {1, 81, 83}})),
+                ElementsAre("a", "a#22s-24s", "a#54s-56s", "a#81s-83s"))
+        << "with the same work between pauses";
+}
+
+TEST_F(Archive, NeitherCheckpointsNorLongIterationsSplitAJob)
+{
+    std::vector<Spell> slow;
+
+    for (const double at_s : {0, 20, 40, 60, 80, 100})
+        slow.push_back({1, at_s, at_s + 0.3});
+    EXPECT_THAT(jobs_in(file(slow)), ElementsAre("a"));
+    EXPECT_THAT(jobs_in(file({{1, 0, 10}, {1, 12, 20}, {1, 23, 30}})), ElementsAre("a"));
+}
+
+TEST_F(Archive, WhyFindsEachJobByTheNameThatSimGivesIt)
+{
+    const std::string recording = file({{1, 0, 1, 1},
+                                        {2, 3, 5, 2},
+                                        {3, 0, 3, 3, "a#2"},
+                                        {4, 6, 10, 4, "a", "7"},
+                                        {5, 20, 25, 5, "a", "7"},
+                                        {5, 40, 46, 5, "a", "7"},
+                                        {5, 70, 77, 5, "a", "7"}});
+    const std::pair<const char *, int> counts[] = {
+        {"a#2", 30},           {"a#job3", 20},        {"a@7", 40},  {"a@7#1", 40},
+        {"a@7#2#40s-46s", 60}, {"a@7#2#70s-77s", 70}, {"a@1#1", 10}};
+
+    EXPECT_THAT(jobs_in(recording), ElementsAre("a", "a#2", "a#job3", "a@7", "a@7#2",
+                                                "a@7#2#40s-46s", "a@7#2#70s-77s"));
+    for (const auto &[name, count] : counts)
+        EXPECT_EQ(why({name}, recording)["collectives"].number(), count) << name;
+    EXPECT_EQ(why({"a@7#2", "--window", "2min"}, recording)["collectives"].number(), 180);
+    EXPECT_THAT(tactus({"why", "a@8"}, {recording}).err, HasSubstr("nothing is known"));
+}
+
+TEST_F(Archive, WhyLosesNothingAfterAFailoverAndBack)
+{
+    const std::string primary = file({{1, 1, 100}, {1, 400, 500}});
+    const std::string standby = file({{1, 99, 399}}, 1);
+
+    for (const char *window : {"1min", "2min", "10min"})
+        EXPECT_EQ(why({"a", "--window", window}, primary + standby)["collectives"].number(),
+                  why({"a", "--window", window}, file({{1, 1, 500}}))["collectives"].number());
+    EXPECT_EQ(why({"a"}, standby + primary)["collectives"].number(), 600);
 }
 
 TEST_F(Archive, WhyAnswersForOneRunOfAName)
