@@ -73,7 +73,7 @@ void *fair_table_victim(const struct fair_table *table, const char *tenant, size
         if (longest_ended(each) && each->used > used_by(largest_with_ended))
             largest_with_ended = each;
     }
-    if (used_by(largest_with_ended) > equal_share(table, asker))
+    if (used_by(largest_with_ended) > (equal_share(table, asker) + 1) / 2)
         return longest_ended(largest_with_ended);
     if (!largest || largest->used <= used_by(asker) + size)
         return longest_ended(asker);

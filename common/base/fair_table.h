@@ -1,7 +1,8 @@
 /*
  * Divides the room of a bounded table among tenants. While there is room, any tenant may take it.
- * Once the table is full, the tenant that holds the most gives way to one that holds less, and
- * gives up its ended entries first. So a tenant within an equal share loses nothing to another.
+ * Once the table is full, ended entries go first, from the tenant that holds the most. They are
+ * spared only where their tenant is within half of an equal share, so that no flood wipes out its
+ * recent past. Then the tenant that holds the most gives up live entries to one that holds less.
  *
  * This only keeps the counts. The table's owner embeds a `struct fair_entry` in each of its items,
  * and removes the items that fair_table_victim() names. One thread may use a table.

@@ -80,7 +80,19 @@ TEST_F(FairTable, TheLongestEndedGoesBeforeAnyThatIsLive)
     EXPECT_EQ(held(), "a2 a4 b1 a5");
 }
 
-TEST_F(FairTable, ATenantWithinItsShareKeepsEvenWhatHasEnded)
+TEST_F(FairTable, AnothersEndedGoBeforeALiveOneOrARefusalDownToHalfAShare)
+{
+    table.capacity = 8;
+    offer({"b1", "b2", "b3", "b4"});
+    for (const char *name : {"b1", "b2", "b3", "b4"})
+        end(name);
+    offer({"a1", "a2", "a3", "a4", "a5", "a6", "a7"});
+    EXPECT_EQ(held(), "b3 b4 a1 a2 a3 a4 a5 a6");
+    offer({"c1"});
+    EXPECT_EQ(held(), "b4 a1 a2 a3 a4 a5 a6 c1");
+}
+
+TEST_F(FairTable, ATenantWithinHalfItsShareKeepsEvenWhatHasEnded)
 {
     offer({"b1"});
     end("b1");

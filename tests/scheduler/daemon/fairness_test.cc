@@ -221,6 +221,18 @@ TEST_F(FloodedAccounts, ATenantsEndedJobsGoBeforeItsRunningOnes)
     EXPECT_FALSE(explains("many0"));
 }
 
+TEST_F(FloodedAccounts, AnothersOldestEndedJobsGoBeforeARunningOneIsRefused)
+{
+    for (int i = 0; i < 1000; i++)
+        post("1000", "ended" + std::to_string(i), 1000);
+    books_close_second(books, 1020);
+    flood(1021);
+    post("3000", "third", 1021);
+    for (const char *job : {"many1048", "many1535", "third", "ended500", "ended999"})
+        EXPECT_TRUE(explains(job)) << error.text;
+    EXPECT_FALSE(explains("ended0"));
+}
+
 TEST_F(FloodedAccounts, AnotherTenantsCausesKeepTheirNames)
 {
     for (int i = 0; i < 70000; i++) {
