@@ -165,7 +165,8 @@ static bool start_threads(const struct words *words, struct setup *setup, struct
         const struct monitor_options monitor = {.address = words->http,
                                                 .most_jobs = setup->metrics_jobs,
                                                 .token_path = words->metrics_token,
-                                                .hides_jobs = words->keys != NULL};
+                                                .hides_jobs = words->keys != NULL,
+                                                .tells_users_apart = !words->insecure};
 
         options->monitor = monitor_start(&monitor, options->log, error);
         if (!options->monitor)

@@ -23,7 +23,6 @@ struct local_users {
     void *socket;
     void *monitor;
     struct socket_owners owners;
-    uid_t own_uid;
     uint64_t serial;
     uint64_t doubtful_serial; /* up to this one, a closing may have gone unnoted */
     struct descriptor *descriptors;
@@ -54,11 +53,17 @@ struct local_users *local_users_start(void *context, void *socket, bool needs_tc
         return NULL;
     }
     users->socket = socket;
-    users->own_uid = geteuid();
-    if (socket_owners_open(&users->owners, needs_tcp, &cause) && watch(users, context, &cause))
+    if (!socket_owners_open(&users->owners, needs_tcp, &cause) || !watch(users, context, &cause))
+        error_format(error,
+                     "cannot tell local users apart, as %s; listen at ipc://PATH, or " WAYS_OUT,
+                     cause.text);
+    else if (geteuid() == users->owners.unmapped_uid)
+        error_format(error,
+                     "cannot tell local users apart, as the scheduler and everyone outside its "
+                     "user namespace appear as user %u; " WAYS_OUT,
+                     (unsigned)geteuid());
+    else
         return users;
-    error_format(error, "cannot tell local users apart, as %s; listen at ipc://PATH, or " WAYS_OUT,
-                 cause.text);
     local_users_stop(users);
     return NULL;
 }
@@ -157,7 +162,7 @@ bool local_users_identify(struct local_users *users, const zmq_msg_t *frame,
     if (!find_user(users, frame, &uid, &cause))
         return error_set(error, "cannot tell which user is calling, as %s; " WAYS_OUT, cause.text);
     *identity = (struct identity){.role = ROLE_ANYONE};
-    if (uid != users->own_uid && uid != 0) {
+    if (!socket_owner_is_trusted(uid)) {
         identity->role = ROLE_TENANT;
         snprintf(identity->name, sizeof identity->name, "%u", (unsigned)uid);
     }

@@ -160,3 +160,8 @@ bool socket_owners_find(struct socket_owners *owners, int fd, uid_t *uid, struct
                "it appears as user %u, as does everyone outside the scheduler's user namespace",
                (unsigned)*uid);
 }
+
+bool socket_owner_is_trusted(uid_t uid)
+{
+    return uid == geteuid() || uid == 0;
+}

@@ -18,3 +18,6 @@ void socket_owners_close(struct socket_owners *owners);
 
 /* `fd` is an accepted Unix or loopback TCP socket. Fails wherever the answer is not certain. */
 bool socket_owners_find(struct socket_owners *owners, int fd, uid_t *uid, struct error *error);
+
+/* Whether it is our own user, or root. */
+bool socket_owner_is_trusted(uid_t uid);

@@ -1,6 +1,7 @@
 #include "scheduler/monitor/monitor.h"
 
 #include "common/base/units.h"
+#include "scheduler/control/socket_owner.h"
 #include "scheduler/monitor/metrics.h"
 #include "scheduler/monitor/token.h"
 
@@ -30,6 +31,7 @@ struct monitor {
     struct MHD_Daemon *server;
     size_t most_jobs;
     bool hides_jobs;
+    bool tells_users_apart;
     bool has_token;
     struct token token;
     _Atomic int64_t looked_ns;
@@ -41,6 +43,7 @@ struct monitor {
     pthread_cond_t has_given;
 
     /* The serving thread's. */
+    struct socket_owners owners;
     struct MHD_Response *metrics[AUDIENCES]; /* or NULL */
     int64_t metrics_ns;
 };
@@ -226,13 +229,26 @@ static enum MHD_Result say_stuck(struct MHD_Connection *connection)
     return say(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "the scheduler is not making decisions\n");
 }
 
+static bool is_from_trusted_user(struct monitor *monitor, struct MHD_Connection *connection)
+{
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    struct error ignored;
+    uid_t uid;
+
+    return info && socket_owners_find(&monitor->owners, info->connect_fd, &uid, &ignored) &&
+           socket_owner_is_trusted(uid);
+}
+
 /* A wrong token fails the scrape. Fewer series would only silence the alerts on jobs. */
 static enum MHD_Result answer_metrics(struct monitor *monitor, struct MHD_Connection *connection)
 {
     const char *authorization =
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION);
-    const bool is_trusted = !monitor->hides_jobs || (authorization && monitor->has_token &&
-                                                     token_matches(&monitor->token, authorization));
+    const bool is_trusted =
+        monitor->hides_jobs
+            ? authorization && monitor->has_token && token_matches(&monitor->token, authorization)
+            : !monitor->tells_users_apart || is_from_trusted_user(monitor, connection);
 
     if (authorization && !is_trusted)
         return say(connection, MHD_HTTP_UNAUTHORIZED,
@@ -270,9 +286,14 @@ static bool serve(struct monitor *monitor, const char *address, struct log *log,
 
     if (fd < 0)
         return false;
-    if (monitor->hides_jobs && !monitor->has_token)
-        log_info(log,
-                 "/metrics names no job; give --metrics-token FILE to let Prometheus see them");
+    if (monitor->tells_users_apart && !monitor->hides_jobs &&
+        !socket_owners_open(&monitor->owners, true, error)) {
+        log_warning(log, "%s", error->text);
+        monitor->hides_jobs = true;
+    }
+    if (!monitor->has_token && (monitor->hides_jobs || monitor->tells_users_apart))
+        log_info(log, "/metrics names %s; give --metrics-token FILE to let Prometheus see them",
+                 monitor->hides_jobs ? "no job" : "jobs only to this user and root, on this host");
     monitor->server = MHD_start_daemon(
         MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, monitor,
         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
@@ -292,6 +313,8 @@ struct monitor *monitor_start(const struct monitor_options *options, struct log 
     }
     *monitor = (struct monitor){.most_jobs = options->most_jobs,
                                 .hides_jobs = options->hides_jobs || options->token_path,
+                                .tells_users_apart = options->tells_users_apart,
+                                .owners.table_fd = -1,
                                 .has_token = options->token_path != NULL,
                                 .looked_ns = clock_now_ns(),
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -314,6 +337,7 @@ void monitor_stop(struct monitor *monitor)
     if (monitor->server)
         MHD_stop_daemon(monitor->server);
     drop_metrics(monitor);
+    socket_owners_close(&monitor->owners);
     msgpack_sbuffer_destroy(&monitor->given);
     free(monitor);
 }

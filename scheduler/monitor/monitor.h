@@ -13,6 +13,7 @@ struct monitor_options {
     /* With either of these, only a client that shows the token is told of jobs and tenants. */
     const char *token_path; /* or NULL */
     bool hides_jobs;
+    bool tells_users_apart; /* with neither, only our own user and root are told */
 };
 
 struct monitor;

@@ -113,15 +113,14 @@ TEST(LocalUsers, AMessageIsNotTakenForThatOfALaterConnectionWithItsDescriptor)
     channel_close(&server);
 }
 
-TEST(LocalUsers, NobodyIsTrustedWhereAUserNamespaceMakesAllLookAlike)
+TEST(LocalUsers, ASchedulerDoesNotStartWhereAUserNamespaceMakesAllLookAlike)
 {
     if (const Outcome check = run({"unshare", "--user", "true"}); check.status)
         SKIP_OUTSIDE_CI(check.err);
 
     const Scratch scratch;
     const std::string endpoint = "ipc://" + scratch.path("scheduler");
-    const Process scheduler({"unshare", "--user", kTactus, "scheduler", "--listen", endpoint});
-    const Outcome outcome = run({kTactus, "ctl", "--scheduler", endpoint, "mode", "observe"});
+    const Outcome outcome = run({"unshare", "--user", kTactus, "scheduler", "--listen", endpoint});
 
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, testing::ContainsRegex("user namespace.*--keys"));
@@ -237,6 +236,39 @@ TEST_F(OtherUsers, InsecureTrustsThemAll)
 {
     ASSERT_NO_FATAL_FAILURE(start_scheduler({"scheduler", "--insecure"}));
     EXPECT_EQ(run(as(kAlice, {"ctl", "mode", "shadow"})).status, 0);
+}
+
+TEST_F(OtherUsers, MetricsNameJobsOnlyToTheSchedulersOwnUserAndRootUnlessInsecure)
+{
+    std::optional<LoopbackPort> port(std::in_place);
+    const sockaddr_in address = port->address;
+    const std::string http = "127.0.0.1:" + port->number();
+    const auto names_job_to = [&](uid_t user) {
+        EXPECT_EQ(seteuid(user), 0);
+
+        const int fd = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        std::string reply;
+        char bytes[4096];
+
+        EXPECT_EQ(seteuid(0), 0);
+        EXPECT_EQ(connect(fd, reinterpret_cast<const sockaddr *>(&address), sizeof address), 0);
+        dprintf(fd, "GET /metrics HTTP/1.0\r\n\r\n");
+        for (ssize_t count; (count = read(fd, bytes, sizeof bytes)) > 0;)
+            reply.append(bytes, size_t(count));
+        close(fd);
+        EXPECT_THAT(reply, HasSubstr(" 200 "));
+        return reply.find("\"train\"") != std::string::npos;
+    };
+
+    port.reset();
+    ASSERT_NO_FATAL_FAILURE(start_scheduler({"scheduler", "--http", http}));
+    start_agent(0);
+    start_job(kAlice);
+    EXPECT_TRUE(eventually([&] { return names_job_to(kOwner); }));
+    EXPECT_TRUE(names_job_to(0));
+    EXPECT_FALSE(names_job_to(kBob));
+    ASSERT_NO_FATAL_FAILURE(start_scheduler({"scheduler", "--http", http, "--insecure"}));
+    EXPECT_TRUE(eventually([&] { return names_job_to(kBob); }));
 }
 
 TEST_F(OtherUsers, EachSeesItsOwnJobAndTheOperatorChoosesBetweenThem)
