@@ -3,6 +3,7 @@
 #include "common/base/claim.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,15 +16,22 @@ static bool fail(struct output *output, struct error *error)
     return false;
 }
 
-static FILE *open_beside_target(struct output *output)
+static FILE *open_beside_target(struct output *output, bool exists, mode_t mode)
 {
     char *temporary;
 
+    output->target = exists ? realpath(output->path, NULL) : strdup(output->path);
     if (!output->target || asprintf(&temporary, "%s.%d.part", output->target, getpid()) < 0)
         return NULL;
     output->temporary = temporary;
     unlink(output->temporary);
-    return fopen(output->temporary, "wxe");
+
+    const int fd = open(output->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    FILE *stream = fd < 0 ? NULL : fdopen(fd, "w");
+
+    if (fd >= 0 && !stream)
+        close(fd);
+    return stream;
 }
 
 bool output_open(struct output *output, const char *path, struct error *error)
@@ -39,11 +47,21 @@ bool output_open(struct output *output, const char *path, struct error *error)
     } else if (exists && !S_ISREG(earlier.st_mode)) {
         output->stream = fopen(path, "we");
     } else {
-        output->target = exists ? realpath(path, NULL) : strdup(path);
-        output->stream = open_beside_target(output);
+        output->stream = open_beside_target(output, exists, DEFFILEMODE);
         if (output->stream && exists)
             fchmod(fileno(output->stream), earlier.st_mode & ACCESSPERMS);
     }
+    return output->stream || fail(output, error);
+}
+
+/* It is private from its first moment, or another user could open it then and read it later. */
+bool output_open_private(struct output *output, const char *path, struct error *error)
+{
+    *output = (struct output){.path = path};
+    output->stream = open_beside_target(output, access(path, F_OK) == 0, S_IRUSR | S_IWUSR);
+    /* A umask may have taken the owner's own rights. */
+    if (output->stream)
+        fchmod(fileno(output->stream), S_IRUSR | S_IWUSR);
     return output->stream || fail(output, error);
 }
 

@@ -19,8 +19,11 @@ struct output {
 /* Fails where output_open() would, and leaves nothing behind. A NULL path is no output. */
 bool output_check(const char *path, struct error *error);
 
-/* Success must be followed by one of the other two. */
+/* Success must be followed by output_commit() or output_abandon(). */
 bool output_open(struct output *output, const char *path, struct error *error);
+
+/* The same for a daemon's own regular file, which needs no claim and gets the mode 600. */
+bool output_open_private(struct output *output, const char *path, struct error *error);
 
 /* Fails if any write to the stream has. */
 bool output_commit(struct output *output, struct error *error);

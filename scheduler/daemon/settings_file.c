@@ -1,4 +1,5 @@
 /* The settings on disk: one msgpack map. It names tenants' jobs, so only its owner may read it. */
+#include "common/base/output.h"
 #include "common/input/source.h"
 #include "scheduler/daemon/settings.h"
 
@@ -13,13 +14,6 @@
 #define MOST_FILE_BYTES (64 << 20)
 
 #define OWNER_ONLY (S_IRUSR | S_IWUSR)
-
-/* The next content of a file, beside it. */
-struct draft {
-    char target[PATH_MAX]; /* past any symbolic link */
-    char path[PATH_MAX + 32];
-    FILE *stream;
-};
 
 static bool merge_all(struct settings *settings, const struct source *source, struct error *error)
 {
@@ -70,56 +64,25 @@ static bool encode(const struct settings *settings, msgpack_sbuffer *buffer)
     return is_encoded;
 }
 
-static bool cannot_write(const char *path, struct error *error)
-{
-    return error_set(error, "%s: cannot write: %s", path, strerror(errno));
-}
-
-/* It is private from its first moment, or another user could open it then and read it later. */
-static bool open_draft(struct draft *draft, const char *path, struct error *error)
+static bool open_draft(struct output *draft, const char *path, struct error *error)
 {
     struct stat file;
 
     if (stat(path, &file) == 0 && !S_ISREG(file.st_mode))
         return error_set(error, "%s is not a regular file; give --state the path of one", path);
-    if (!realpath(path, draft->target))
-        snprintf(draft->target, sizeof draft->target, "%s", path);
-    snprintf(draft->path, sizeof draft->path, "%s.%d.part", draft->target, getpid());
-    unlink(draft->path);
-
-    const int fd = open(draft->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, OWNER_ONLY);
-
-    if (fd < 0)
-        return cannot_write(path, error);
-    /* A umask may have taken the owner's own rights. */
-    fchmod(fd, OWNER_ONLY);
-    draft->stream = fdopen(fd, "w");
-    if (draft->stream)
-        return true;
-    close(fd);
-    unlink(draft->path);
-    return error_no_memory(error);
-}
-
-static void close_draft(const struct draft *draft)
-{
-    fclose(draft->stream);
-    unlink(draft->path);
+    return output_open_private(draft, path, error);
 }
 
 bool settings_save(const struct settings *settings, const char *path, struct error *error)
 {
     msgpack_sbuffer buffer = {0};
-    struct draft draft;
+    struct output draft;
     bool is_saved =
         encode(settings, &buffer) ? open_draft(&draft, path, error) : error_no_memory(error);
 
     if (is_saved) {
-        is_saved = (fwrite(buffer.data, 1, buffer.size, draft.stream) == buffer.size &&
-                    fflush(draft.stream) == 0 && fsync(fileno(draft.stream)) == 0 &&
-                    rename(draft.path, draft.target) == 0) ||
-                   cannot_write(path, error);
-        close_draft(&draft);
+        fwrite(buffer.data, 1, buffer.size, draft.stream);
+        is_saved = output_commit(&draft, error);
     }
     msgpack_sbuffer_destroy(&buffer);
     return is_saved;
@@ -158,12 +121,15 @@ static void make_drafts_private(const char *target)
 
 bool settings_prepare_file(const struct settings *settings, const char *path, struct error *error)
 {
-    struct draft draft;
+    struct output draft;
 
     if (!open_draft(&draft, path, error))
         return false;
-    close_draft(&draft);
+
+    const bool is_private = make_private(draft.target);
+
     make_drafts_private(draft.target);
+    output_abandon(&draft);
     /* Another user's file cannot be given a mode, but it can be replaced. */
-    return make_private(draft.target) || settings_save(settings, path, error);
+    return is_private || settings_save(settings, path, error);
 }
