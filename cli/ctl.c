@@ -89,8 +89,7 @@ static int run_ctl(const struct command *command, int argc, char **argv)
     const struct flag flags[] = {
         SCHEDULER_FLAG(endpoint),
         KEYS_FLAG(keys),
-        {"tenant", "USER", "whose job, where several have one of that name; or k8s:NAMESPACE",
-         &tenant},
+        {"tenant", "USER", "whose job, where its name does not tell; or k8s:NAMESPACE", &tenant},
         {"duration", "TIME", "of a trial (default 10min)", &duration},
         {"turn", "TIME", "the mean length of its turns; many iterations (default 15s)", &turn},
         {"json", NULL, "print its result as one JSON object", &as_json},

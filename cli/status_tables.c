@@ -6,19 +6,36 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* The tables are for a person. The JSON has every link and agent. */
+/* The tables are for a person. The JSON has every row. */
 #define MOST_LINKS_SHOWN 10
 #define MAX_AGENTS_SHOWN 16
+#define MAX_ENDED_JOBS_SHOWN 16
+#define MAX_SETTINGS_SHOWN 32
 
 static int widen(int width, const char *text)
 {
     return (int)strlen(text) > width ? (int)strlen(text) : width;
 }
 
+static void print_omission(size_t count, size_t shown, const char *what)
+{
+    if (count > shown)
+        printf("and %zu more%s, which --json lists\n", count - shown, what);
+}
+
+static void print_job(const struct status_job *job, int name_width, int tenant_width)
+{
+    printf("%-*s  %-*s  %5" PRIu32 "  %11" PRIu64 "  %9s  %9s  %s\n", name_width, job->name,
+           tenant_width, job->tenant, job->hosts, job->collectives,
+           units_bytes((double)job->sent_bytes).text, units_time(job->held_s).text,
+           status_text_of_job(job).text);
+}
+
 static void print_jobs(const struct status *status)
 {
     int name_width = widen(0, "JOB");
     int tenant_width = widen(0, "TENANT");
+    size_t ended_count = 0;
 
     for (size_t i = 0; i < status->job_count; i++) {
         name_width = widen(name_width, status->jobs[i].name);
@@ -27,13 +44,14 @@ static void print_jobs(const struct status *status)
     printf("\n%-*s  %-*s  HOSTS  COLLECTIVES       SENT       HELD  STATE\n", name_width, "JOB",
            tenant_width, "TENANT");
     for (size_t i = 0; i < status->job_count; i++) {
-        const struct status_job *job = &status->jobs[i];
-
-        printf("%-*s  %-*s  %5" PRIu32 "  %11" PRIu64 "  %9s  %9s  ", name_width, job->name,
-               tenant_width, job->tenant, job->hosts, job->collectives,
-               units_bytes((double)job->sent_bytes).text, units_time(job->held_s).text);
-        puts(status_text_of_job(job).text);
+        if (!status->jobs[i].ended)
+            print_job(&status->jobs[i], name_width, tenant_width);
     }
+    for (size_t i = status->job_count; i-- > 0;) {
+        if (status->jobs[i].ended && ended_count++ < MAX_ENDED_JOBS_SHOWN)
+            print_job(&status->jobs[i], name_width, tenant_width);
+    }
+    print_omission(ended_count, MAX_ENDED_JOBS_SHOWN, " that have ended");
 }
 
 static const char *or_else(const char *text, const char *otherwise)
@@ -47,18 +65,19 @@ static void print_settings(const struct status *status)
     int name_width = widen(0, heading);
     int tenant_width = widen(0, "TENANT");
 
-    for (size_t i = 0; i < status->waiting_setting_count; i++) {
+    for (size_t i = 0; i < status->waiting_setting_count && i < MAX_SETTINGS_SHOWN; i++) {
         name_width = widen(name_width, status->waiting_settings[i].job);
         tenant_width = widen(tenant_width, status->waiting_settings[i].tenant);
     }
     printf("\n%-*s  %-*s  MODE     LIMIT\n", name_width, heading, tenant_width, "TENANT");
-    for (size_t i = 0; i < status->waiting_setting_count; i++) {
+    for (size_t i = 0; i < status->waiting_setting_count && i < MAX_SETTINGS_SHOWN; i++) {
         const struct status_setting *setting = &status->waiting_settings[i];
 
         printf("%-*s  %-*s  %-7s  %s\n", name_width, setting->job, tenant_width,
-               or_else(setting->tenant, "any"), or_else(setting->mode, "-"),
+               or_else(setting->tenant, "every"), or_else(setting->mode, "-"),
                setting->limit_bps > 0 ? units_rate((double)setting->limit_bps).text : "-");
     }
+    print_omission(status->waiting_setting_count, MAX_SETTINGS_SHOWN, "");
 }
 
 static bool is_amiss(const struct status_agent *agent)
@@ -97,8 +116,7 @@ static void print_agents(const struct status *status)
                agent->tenant, agent->is_released ? " (released)" : "",
                agent->is_in_fabric ? "" : " (not in the fabric)");
     }
-    if (count < status->listed_agent_count)
-        printf("and %zu more, which --json lists\n", status->listed_agent_count - count);
+    print_omission(status->listed_agent_count, count, "");
 }
 
 static void print_links(const struct status *status)

@@ -6,7 +6,7 @@
 SCHEMA(ctl_setting, FIELD(ctl_setting, job), FIELD(ctl_setting, mode),
        FIELD(ctl_setting, started_mode), FIELD(ctl_setting, mode_stamp_ns),
        FIELD(ctl_setting, limit_bps), FIELD(ctl_setting, limit_stamp_ns), FIELD(ctl_setting, seal),
-       FIELD(ctl_setting, tenant), FIELD(ctl_setting, claimed_stamp_ns));
+       FIELD(ctl_setting, tenant));
 
 SCHEMA(setting_list, LIST(setting_list, settings, setting_count, ctl_setting));
 
@@ -61,7 +61,7 @@ SCHEMA(report, FIELD(report, session), FIELD(report, serial), FIELD(report, whol
        LIST(report, lessons, lesson_count, member_lesson),
        LIST(report, transfers, transfer_count, report_transfer),
        LIST(report, listed_nics, listed_nic_count, report_nic), FIELD(report, are_nics_given),
-       FIELD(report, own_tenant));
+       FIELD(report, own_tenant), FIELD(report, is_visit));
 
 SCHEMA(member_order, FIELD(member_order, member), FIELD(member_order, voice),
        FIELD(member_order, collective), FIELD(member_order, rate_bps),
@@ -79,7 +79,7 @@ SCHEMA(orders, FIELD(orders, session), FIELD(orders, stamp_ns), FIELD(orders, se
 SCHEMA(request, FIELD(request, command), FIELD(request, job), FIELD(request, rate_bps),
        FIELD(request, mode), FIELD(request, has_max_age), FIELD(request, max_age_ns),
        FIELD(request, continues), FIELD(request, duration_ns), FIELD(request, tenant),
-       FIELD(request, at_unix_ns), FIELD(request, ago_ns));
+       FIELD(request, at_unix_ns), FIELD(request, ago_ns), FIELD(request, own_tenant));
 
 SCHEMA(verdict, FIELD(verdict, refused), FIELD(verdict, text));
 

@@ -25,7 +25,7 @@
 
 /*
  * What `tactus ctl` has said of one job or, where `job` is "", of the cluster. Stamps are times of
- * day. One for a job with no `tenant` waits for the first job of that name to claim it.
+ * day. One with no `tenant`, as release 0.1 stored them, is for every job of that name.
  */
 struct ctl_setting {
     const char *job;
@@ -36,7 +36,6 @@ struct ctl_setting {
     int64_t limit_stamp_ns;
     uint64_t seal; /* on its way to an agent and back, where the scheduler has keys */
     const char *tenant;
-    int64_t claimed_stamp_ns; /* without a tenant: parts that are no later have been claimed */
 };
 
 struct setting_list {
@@ -201,6 +200,7 @@ struct report {
     size_t listed_nic_count;
     bool are_nics_given;    /* by the operator */
     const char *own_tenant; /* beside members: what it calls the user that it runs as */
+    bool is_visit;          /* to a standby, only to trade settings */
 };
 
 /* How much a member says of its collectives. */
@@ -256,9 +256,10 @@ struct request {
     int64_t duration_ns; /* trial: how long its mode stands in for the cluster's; why */
     bool has_max_age;    /* status: leave out figures of links that are older than this: */
     int64_t max_age_ns;
-    const char *tenant; /* whose `job`; "" where only one tenant has one of that name */
-    int64_t at_unix_ns; /* why: the middle of the time in question; 0 for the job's latest */
-    int64_t ago_ns;     /* why: if not 0, the same by the scheduler's own count of time */
+    const char *tenant;     /* whose `job`; "" where only one tenant has one of that name */
+    int64_t at_unix_ns;     /* why: the middle of the time in question; 0 for the job's latest */
+    int64_t ago_ns;         /* why: if not 0, the same by the scheduler's own count of time */
+    const char *own_tenant; /* the sender's user, whose job a name means if nobody else uses it */
 };
 
 struct verdict {
@@ -331,7 +332,7 @@ struct status_tenant {
 /* Of a job that is not running. */
 struct status_setting {
     const char *job;
-    const char *tenant; /* "" for whichever first runs a job of that name */
+    const char *tenant; /* "" for every tenant */
     const char *mode;   /* or "" */
     uint64_t limit_bps;
 };

@@ -82,6 +82,8 @@ static bool start(struct agent *agent, const struct agent_options *options, stru
         return false;
     agent->uplink = uplink_create(options->schedulers, options->keys ? &agent->key : NULL,
                                   agent->host, options->log, clock_now_ns(), error);
+    if (agent->uplink && !options->is_private)
+        uplink_visit_standbys(agent->uplink, clock_now_ns());
     return agent->uplink != NULL;
 }
 

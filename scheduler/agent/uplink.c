@@ -13,6 +13,9 @@
 /* Messages taken at a time, so that the processes are never kept waiting for long. */
 #define MOST_RECEIPTS 256
 
+/* How long a standby that is down may keep a starting agent from the first scheduler. */
+#define VISIT_NS (250 * MILLISECOND_NS)
+
 struct uplink {
     struct host *host;
     struct log *log;
@@ -25,6 +28,7 @@ struct uplink {
     int64_t silent_ns; /* when we give up, unless we hear before; NEVER_NS while owed nothing */
     int64_t echoed_ns; /* the stamp that was last answered */
     bool is_blocked;   /* the last report could not be sent */
+    bool is_visiting;  /* a standby, on the way to the first scheduler */
     enum {
         UNTRIED,
         ANSWERS,
@@ -47,11 +51,11 @@ static bool dial(struct uplink *uplink, size_t index, int64_t now_ns, struct err
 {
     uplink->current = index;
     uplink->heard_ns = now_ns;
-    uplink->silent_ns = now_ns + HOST_HEARTBEAT_NS + SILENCE_NS;
+    uplink->silent_ns = now_ns + (uplink->is_visiting ? VISIT_NS : HOST_HEARTBEAT_NS + SILENCE_NS);
     host_begin_session(uplink->host, new_session(now_ns));
     probe_stop(&uplink->probe);
     return channel_connect(&uplink->channel, uplink->endpoints[index], error) &&
-           (index == 0 ||
+           (index == 0 || uplink->is_visiting ||
             probe_start(&uplink->probe, uplink->endpoints[0], uplink->channel.key, error));
 }
 
@@ -74,6 +78,21 @@ struct uplink *uplink_create(const char *endpoints, const struct key *key, struc
         return uplink;
     uplink_destroy(uplink);
     return NULL;
+}
+
+static void visit(struct uplink *uplink, size_t index, int64_t now_ns)
+{
+    struct error error;
+
+    uplink->is_visiting = index > 0;
+    if (!dial(uplink, index, now_ns, &error))
+        log_warning(uplink->log, "%s", error.text);
+}
+
+void uplink_visit_standbys(struct uplink *uplink, int64_t now_ns)
+{
+    if (uplink->endpoint_count > 1)
+        visit(uplink, uplink->endpoint_count - 1, now_ns);
 }
 
 void uplink_destroy(struct uplink *uplink)
@@ -103,6 +122,10 @@ static void take(struct uplink *uplink, const struct message *message, int64_t n
         log_warning(uplink->log, "%s refuses: %s", endpoint, message->as.verdict.text);
     if (message->type != MESSAGE_ORDERS || !host_obey(uplink->host, &message->as.orders))
         return;
+    if (uplink->is_visiting) {
+        uplink->silent_ns = now_ns;
+        return;
+    }
     if (uplink->state != ANSWERS)
         log_info(uplink->log, "the scheduler at %s answers", endpoint);
     uplink->state = ANSWERS;
@@ -138,6 +161,7 @@ static void report(struct uplink *uplink, bool wants_answer, int64_t now_ns)
 
     host_report(uplink->host, &message.as.report, now_ns);
     message.as.report.wants_answer = wants_answer;
+    message.as.report.is_visit = uplink->is_visiting;
     if (wants_answer)
         uplink->silent_ns = clock_earlier(uplink->silent_ns, now_ns + SILENCE_NS);
     uplink->is_blocked = !channel_send(&uplink->channel, NULL, &message);
@@ -176,7 +200,9 @@ static void go_back(struct uplink *uplink, int64_t now_ns)
 void uplink_serve(struct uplink *uplink, int64_t now_ns)
 {
     receive(uplink, now_ns);
-    if (now_ns >= uplink->silent_ns)
+    if (now_ns >= uplink->silent_ns && uplink->is_visiting)
+        visit(uplink, uplink->current - 1, now_ns);
+    else if (now_ns >= uplink->silent_ns)
         give_up(uplink, now_ns);
     else if (probe_has_answer(&uplink->probe, uplink->log, now_ns))
         go_back(uplink, now_ns);

@@ -16,6 +16,12 @@ struct uplink *uplink_create(const char *endpoints, const struct key *key, struc
                              struct log *log, int64_t now_ns, struct error *error);
 void uplink_destroy(struct uplink *uplink);
 
+/*
+ * For a host's agent that has just started. It calls on each standby before the first scheduler,
+ * and so carries over what `ctl` set or lifted there.
+ */
+void uplink_visit_standbys(struct uplink *uplink, int64_t now_ns);
+
 /* Sleeps until uplink_serve() has work or `fd` is readable, and returns whether it is. */
 bool uplink_wait(struct uplink *uplink, int fd);
 

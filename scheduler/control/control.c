@@ -5,6 +5,8 @@
 #include "scheduler/control/endpoints.h"
 #include "scheduler/control/key_choice.h"
 
+#include <unistd.h>
+
 /* Long enough for a scheduler that is just starting, short enough for a person to wait. */
 #define PATIENCE_NS (3 * SECOND_NS)
 
@@ -175,9 +177,13 @@ bool control_explain(struct control *control, const struct request *request,
 bool control_tell(struct control *control, const struct request *request, const char **remark,
                   struct error *error)
 {
+    struct request own = *request;
+    char user[16];
     struct message answer;
 
-    if (!ask(control, request, MESSAGE_VERDICT, &answer, error))
+    snprintf(user, sizeof user, "%u", (unsigned)geteuid());
+    own.own_tenant = user;
+    if (!ask(control, &own, MESSAGE_VERDICT, &answer, error))
         return false;
     *remark = answer.as.verdict.text;
     return true;

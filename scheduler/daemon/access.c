@@ -135,9 +135,9 @@ bool access_sees_tenant(const struct peer *peer, const char *tenant)
            (peer->identity.role == ROLE_TENANT && strcmp(peer->identity.name, tenant) == 0);
 }
 
-bool access_keeps_settings(const struct session *session)
+bool access_keeps_settings(const struct peer *peer)
 {
-    return session->peer.identity.role != ROLE_TENANT;
+    return peer->identity.role != ROLE_TENANT;
 }
 
 /* Keyed BLAKE2b of a text, which schedulers of every version and byte order must agree on. */
@@ -151,10 +151,9 @@ uint64_t access_seal(const struct cluster *cluster, const struct ctl_setting *se
     if (!key)
         return 0;
     snprintf(text, sizeof text,
-             "tactus setting %" PRIu32 " %" PRIu32 " %" PRId64 " %" PRIu64 " %" PRId64 " %" PRId64
-             " %s\n%s",
+             "tactus setting %" PRIu32 " %" PRIu32 " %" PRId64 " %" PRIu64 " %" PRId64 " %s\n%s",
              setting->mode, setting->started_mode, setting->mode_stamp_ns, setting->limit_bps,
-             setting->limit_stamp_ns, setting->claimed_stamp_ns, setting->job, setting->tenant);
+             setting->limit_stamp_ns, setting->job, setting->tenant);
     crypto_generichash(digest, sizeof digest, (const uint8_t *)text, strlen(text), key->secret_key,
                        KEY_BYTES);
     for (size_t i = 0; i < sizeof seal; i++)

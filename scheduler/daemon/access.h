@@ -32,7 +32,7 @@ bool access_sees_all(const struct peer *peer);
 bool access_sees_tenant(const struct peer *peer, const char *tenant);
 
 /* Whether its agent is given settings to keep, and is believed when it hands them back. */
-bool access_keeps_settings(const struct session *session);
+bool access_keeps_settings(const struct peer *peer);
 
 /*
  * A setting is handed to agents with a seal, and taken back only with it. So an agent can keep what

@@ -255,6 +255,9 @@ struct cluster {
     size_t kept_count;
     size_t kept_capacity;
     size_t keeper_count;
+    bool is_standby;            /* an agent has visited it on the way to another scheduler */
+    struct settings told_alone; /* by `ctl`, before the agents could bring their copies */
+    int64_t alone_ns;           /* when it last had no keeper */
     int64_t trial_ends_ns;
     int64_t lag_ns; /* the longest that messages have lately waited */
     uint64_t orders_serial;

@@ -26,12 +26,12 @@ static void consider_jobs(struct candidates *candidates, const struct cluster *c
 }
 
 static void consider_settings(struct candidates *candidates, const struct settings *settings,
-                              const char *name)
+                              const char *name, bool are_set)
 {
     const struct settings_entry *entry;
 
     MAP_FOR_EACH(entry, &settings->entries) {
-        if (entry->key.tenant[0] && settings_is_set(&entry->value) &&
+        if (entry->key.tenant[0] && settings_is_set(&entry->value) == are_set &&
             strcmp(entry->key.name, name) == 0)
             consider(candidates, entry->key.tenant);
     }
@@ -44,11 +44,42 @@ static bool check(const struct candidates *candidates, const char *name, struct 
                      candidates->first, candidates->second, name);
 }
 
-bool job_choice_for_setting(const struct cluster *cluster, const struct request *request,
-                            struct job_key *job, struct error *error)
+bool job_choice_lifts_shared(const struct cluster *cluster, const struct request *request,
+                             const struct ctl_setting *setting)
+{
+    const struct job_key name = job_key_of(request->job, "");
+    const struct ctl_setting *shared = settings_find(&cluster->settings, &name);
+
+    return *request->job && !*request->tenant && shared && !settings_is_set(setting) &&
+           (setting->mode_stamp_ns > 0 ? shared->mode != MODE_UNSET : shared->limit_bps > 0);
+}
+
+static struct candidates find_users(const struct cluster *cluster, const struct request *request,
+                                    const struct ctl_setting *setting)
 {
     struct candidates candidates = {0};
 
+    if (job_choice_lifts_shared(cluster, request, setting)) {
+        consider_settings(&candidates, &cluster->settings, request->job, true);
+        return candidates.first ? candidates : (struct candidates){"", NULL};
+    }
+    consider_jobs(&candidates, cluster, request->job, true);
+    if (!candidates.first)
+        consider_jobs(&candidates, cluster, request->job, false);
+    consider_settings(&candidates, &cluster->settings, request->job, true);
+    /* A lift may be repeated. */
+    if (!candidates.first && !settings_is_set(setting))
+        consider_settings(&candidates, &cluster->settings, request->job, false);
+    /* Were it left for the first job of that name, any tenant could take it. */
+    if (!candidates.first && settings_is_set(setting) && name_is_valid(request->own_tenant))
+        consider(&candidates, request->own_tenant);
+    return candidates;
+}
+
+bool job_choice_for_setting(const struct cluster *cluster, const struct request *request,
+                            const struct ctl_setting *setting, struct job_key *job,
+                            struct error *error)
+{
     if (!name_is_valid(request->job))
         return error_set(error, "\"%s\" cannot be a job's name", request->job);
     if (*request->tenant && !name_is_valid(request->tenant))
@@ -56,18 +87,19 @@ bool job_choice_for_setting(const struct cluster *cluster, const struct request 
     *job = job_key_of(request->job, request->tenant);
     if (*request->tenant)
         return true;
+    if (cluster->is_standby && map_count(&cluster->sessions) == 0)
+        return error_set(error,
+                         "it is a standby that no agent has come to, so it cannot tell whose job "
+                         "%s is; give --tenant, or try again in a few seconds",
+                         request->job);
 
-    const struct ctl_setting *unowned = settings_find(&cluster->settings, job);
+    const struct candidates candidates = find_users(cluster, request, setting);
 
-    consider_jobs(&candidates, cluster, request->job, true);
-    /* No --tenant could choose the setting that waits for any tenant. */
-    if (!candidates.first && unowned && settings_is_set(unowned))
-        return true;
     if (!candidates.first)
-        consider_jobs(&candidates, cluster, request->job, false);
-    consider_settings(&candidates, &cluster->settings, request->job);
-    if (candidates.first)
-        *job = job_key_of(request->job, candidates.first);
+        return error_set(error,
+                         "it knows no job or setting named %s; check the name, or give --tenant",
+                         request->job);
+    *job = job_key_of(request->job, candidates.first);
     return check(&candidates, request->job, error);
 }
 

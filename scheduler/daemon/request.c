@@ -4,6 +4,7 @@
 #include "common/base/units.h"
 #include "scheduler/daemon/access.h"
 #include "scheduler/daemon/job_choice.h"
+#include "scheduler/daemon/journal.h"
 #include "scheduler/daemon/query.h"
 #include "scheduler/daemon/settings_sync.h"
 #include "scheduler/daemon/why.h"
@@ -13,10 +14,7 @@
 
 static int64_t next_stamp_ns(const struct cluster *cluster)
 {
-    const struct journal *journal = &cluster->journal;
-
-    return settings_next_stamp_ns(&cluster->settings,
-                                  journal->started_unix_ns + cluster->now_ns - journal->started_ns);
+    return settings_next_stamp_ns(&cluster->settings, journal_steady_ns(cluster));
 }
 
 static struct error name_subject(const struct job_key *job)
@@ -26,35 +24,29 @@ static struct error name_subject(const struct job_key *job)
     if (job->tenant[0])
         error_format(&subject, "job %s of tenant %s", job->name, job->tenant);
     else if (job->name[0])
-        error_format(&subject, "the next job named %s", job->name);
+        error_format(&subject, "every job named %s", job->name);
     return subject;
 }
 
-static void remark_on_absence(const struct job_key *job, bool is_set, struct error *text)
-{
-    if (job->tenant[0])
-        error_format(text, "no job named %s is running for tenant %s%s", job->name, job->tenant,
-                     is_set ? "; the setting waits for one" : "");
-    else
-        error_format(
-            text, "no job named %s is running%s", job->name,
-            is_set ? "; the setting waits for the first, of any tenant (--tenant says whose)" : "");
-}
-
 /* These leave the reason for a refusal, or else a remark, in `text`. */
-static bool store(struct cluster *cluster, const struct job_key *key, struct ctl_setting setting,
-                  struct error *text)
+static bool store(struct cluster *cluster, const struct request *request, const struct job_key *key,
+                  struct ctl_setting setting, struct error *text)
 {
     const struct cluster_job *job = map_get(&cluster->jobs, key, sizeof *key);
 
     setting.job = key->name;
+    setting.tenant = "";
+    if (job_choice_lifts_shared(cluster, request, &setting))
+        settings_sync_store(cluster, &setting, text);
+    else if (key->tenant[0] && !(job && cluster_job_runs(job)))
+        error_format(text, "no job named %s is running for tenant %s%s%s", key->name, key->tenant,
+                     settings_is_set(&setting) ? "; the setting waits for one" : "",
+                     settings_is_set(&setting) && !*request->tenant
+                         ? " (give --tenant if it is another's)"
+                         : "");
     setting.tenant = key->tenant;
-    if (settings_merge(&cluster->settings, &setting) == SETTINGS_FULL)
-        return error_set(text, "it has no room for the settings of another job; lift some");
-    if (key->name[0] && !(job && job->handle))
-        remark_on_absence(key, settings_is_set(&setting), text);
-    settings_sync_publish(cluster, text);
-    return true;
+    return settings_sync_store(cluster, &setting, text) ||
+           error_set(text, "it has no room for the settings of another job; lift some");
 }
 
 static bool set_limit(struct cluster *cluster, const struct request *request, struct error *text)
@@ -65,8 +57,8 @@ static bool set_limit(struct cluster *cluster, const struct request *request, st
 
     if (!*request->job)
         return error_set(text, "a limit needs a job's name");
-    if (!job_choice_for_setting(cluster, request, &job, text) ||
-        !store(cluster, &job, setting, text))
+    if (!job_choice_for_setting(cluster, request, &setting, &job, text) ||
+        !store(cluster, request, &job, setting, text))
         return false;
     if (!*text->text && settings_limit_bps(&cluster->settings, &job) != request->rate_bps)
         error_format(text, "the limit waits for the job's mode to be active");
@@ -82,14 +74,15 @@ static bool set_mode(struct cluster *cluster, const struct request *request, str
     struct job_key job = {0};
     enum mode mode;
 
-    if (!mode_setting_from_name(request->mode, &mode, text) ||
-        ((*request->job || *request->tenant) &&
-         !job_choice_for_setting(cluster, request, &job, text)))
+    if (!mode_setting_from_name(request->mode, &mode, text))
         return false;
     setting.mode = mode;
+    if ((*request->job || *request->tenant) &&
+        !job_choice_for_setting(cluster, request, &setting, &job, text))
+        return false;
     if (!*request->job)
         cluster->settings.trial_mode = MODE_UNSET;
-    if (!store(cluster, &job, setting, text))
+    if (!store(cluster, request, &job, setting, text))
         return false;
     log_info(cluster->options.log, "the mode of %s is %s", name_subject(&job).text, request->mode);
     return true;

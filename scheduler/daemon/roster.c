@@ -240,13 +240,12 @@ static struct cluster_member *find_member(struct cluster *cluster, struct sessio
 {
     const uint64_t id = description->member;
     struct cluster_member *member = map_get(&session->members, &id, sizeof id);
-    struct job_key key = {0};
 
     if (member)
         return member;
-    name_copy(key.name, description->job);
-    name_copy(key.tenant, access_tenant(session, description->tenant));
 
+    const struct job_key key =
+        job_key_of(description->job, access_tenant(session, description->tenant));
     struct cluster_job *job =
         make_room_for_member(cluster, session, key.tenant) ? find_job(cluster, &key) : NULL;
     struct communicator *communicator = job ? find_communicator(job, description) : NULL;

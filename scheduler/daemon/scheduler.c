@@ -91,6 +91,7 @@ void scheduler_destroy(struct cluster *cluster)
     roster_forget(cluster, NEVER_NS);
     quota_clear(cluster);
     settings_clear(&cluster->settings);
+    settings_clear(&cluster->told_alone);
     engine_destroy(cluster->engine);
     links_clear(cluster);
     free(cluster->kept);
@@ -237,6 +238,8 @@ void scheduler_take(struct cluster *cluster, const struct peer *peer, const stru
     cluster->now_ns = now_ns;
     if (!access_admit(cluster, peer, message, &admitted, &reason)) {
         refuse(cluster, peer, &reason);
+    } else if (admitted.type == MESSAGE_REPORT && admitted.as.report.is_visit) {
+        settings_sync_take_visit(cluster, peer, &admitted.as.report);
     } else if (admitted.type == MESSAGE_REPORT) {
         take_report(cluster, peer, &admitted.as.report);
     } else if (admitted.type == MESSAGE_REQUEST) {
@@ -302,7 +305,7 @@ static void sweep(struct cluster *cluster)
     if (cluster->now_ns - cluster->sampled_ns >= SAMPLE_NS) {
         status_sample(cluster);
         journal_clock(cluster);
-        settings_sync_retry_saving(cluster);
+        settings_sync_sweep(cluster);
         quota_sweep(cluster);
         roster_forget(cluster, cluster->now_ns - MEMORY_NS);
     }

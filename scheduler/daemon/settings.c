@@ -28,6 +28,23 @@ const struct ctl_setting *settings_find(const struct settings *settings, const s
     return entry ? &entry->value : NULL;
 }
 
+/* The job's own parts, and for those that it lacks, what is set for every tenant. */
+static struct ctl_setting combine(const struct settings *settings, const struct job_key *job)
+{
+    const struct job_key name = job_key_of(job->name, "");
+    const struct ctl_setting *shared = settings_find(settings, &name);
+    const struct ctl_setting *own = settings_find(settings, job);
+    struct ctl_setting result = own ? *own : (struct ctl_setting){0};
+
+    if (shared && result.mode_stamp_ns == 0) {
+        result.mode = shared->mode;
+        result.mode_stamp_ns = shared->mode_stamp_ns;
+    }
+    if (shared && result.limit_stamp_ns == 0)
+        result.limit_bps = shared->limit_bps;
+    return result;
+}
+
 int64_t settings_stamp_ns(const struct ctl_setting *setting)
 {
     return clock_later(setting->mode_stamp_ns, setting->limit_stamp_ns);
@@ -72,16 +89,16 @@ static struct settings_entry *add(struct settings *settings, const struct job_ke
 static enum mode standing_mode(const struct settings *settings, const struct job_key *job)
 {
     const struct ctl_setting *cluster = settings_find(settings, NULL);
-    const struct ctl_setting *own = job ? settings_find(settings, job) : NULL;
+    const struct ctl_setting own = job ? combine(settings, job) : (struct ctl_setting){0};
     /* An operator who has since started the scheduler in another mode means that one. */
     const bool is_set =
         cluster && cluster->mode != MODE_UNSET && cluster->started_mode == settings->started_mode;
     const enum mode mode = is_set ? cluster->mode : settings->started_mode;
 
-    if (!own || own->mode == MODE_UNSET)
+    if (own.mode == MODE_UNSET)
         return mode;
-    return cluster && cluster->mode_stamp_ns > own->mode_stamp_ns && mode < own->mode ? mode
-                                                                                      : own->mode;
+    return cluster && cluster->mode_stamp_ns > own.mode_stamp_ns && mode < own.mode ? mode
+                                                                                    : own.mode;
 }
 
 static bool is_active_job(const struct settings *settings, const struct settings_entry *entry)
@@ -107,8 +124,7 @@ bool settings_is_news(const struct settings *settings, const struct ctl_setting 
     const struct ctl_setting *own = settings_find(settings, &key);
 
     return !own || setting->mode_stamp_ns > own->mode_stamp_ns ||
-           setting->limit_stamp_ns > own->limit_stamp_ns ||
-           setting->claimed_stamp_ns > own->claimed_stamp_ns;
+           setting->limit_stamp_ns > own->limit_stamp_ns;
 }
 
 static void take_later_parts(struct ctl_setting *own, const struct ctl_setting *other)
@@ -122,11 +138,6 @@ static void take_later_parts(struct ctl_setting *own, const struct ctl_setting *
         own->limit_bps = other->limit_bps;
         own->limit_stamp_ns = other->limit_stamp_ns;
     }
-    own->claimed_stamp_ns = clock_later(own->claimed_stamp_ns, other->claimed_stamp_ns);
-    if (own->mode_stamp_ns <= own->claimed_stamp_ns)
-        own->mode = MODE_UNSET;
-    if (own->limit_stamp_ns <= own->claimed_stamp_ns)
-        own->limit_bps = 0;
 }
 
 enum settings_change settings_merge(struct settings *settings, const struct ctl_setting *setting)
@@ -148,30 +159,6 @@ enum settings_change settings_merge(struct settings *settings, const struct ctl_
     settings->latest_stamp_ns =
         clock_later(settings->latest_stamp_ns, settings_stamp_ns(&entry->value));
     return SETTINGS_CHANGED;
-}
-
-/* The parts keep their stamps, so that they yield to what has since been said of this very job. */
-bool settings_claim(struct settings *settings, const struct job_key *job)
-{
-    const struct job_key unowned = job_key_of(job->name, "");
-    const struct ctl_setting *waiting = settings_find(settings, &unowned);
-
-    if (!waiting || settings_stamp_ns(waiting) <= waiting->claimed_stamp_ns)
-        return false;
-
-    struct ctl_setting own = *waiting;
-    const struct ctl_setting claim = {
-        .job = job->name, .tenant = "", .claimed_stamp_ns = settings_stamp_ns(waiting)};
-
-    own.job = job->name;
-    own.tenant = job->tenant;
-    own.mode_stamp_ns = own.mode_stamp_ns > own.claimed_stamp_ns ? own.mode_stamp_ns : 0;
-    own.limit_stamp_ns = own.limit_stamp_ns > own.claimed_stamp_ns ? own.limit_stamp_ns : 0;
-    own.claimed_stamp_ns = 0;
-    /* First, since in a full table the entry that this spends is what makes room. */
-    settings_merge(settings, &claim);
-    settings_merge(settings, &own);
-    return true;
 }
 
 bool settings_forget_overruled_mode(struct settings *settings)
@@ -198,19 +185,16 @@ enum mode settings_mode(const struct settings *settings, const struct job_key *j
     if (settings->trial_mode == MODE_UNSET)
         return standing_mode(settings, job);
 
-    const struct ctl_setting *own = job ? settings_find(settings, job) : NULL;
+    const enum mode own = job ? combine(settings, job).mode : MODE_UNSET;
 
     /* A job that has been kept out stays out. */
-    return own && own->mode != MODE_UNSET && own->mode != MODE_ACTIVE ? own->mode
-                                                                      : settings->trial_mode;
+    return own != MODE_UNSET && own != MODE_ACTIVE ? own : settings->trial_mode;
 }
 
 uint64_t settings_limit_bps(const struct settings *settings, const struct job_key *job)
 {
-    const struct ctl_setting *own = settings_find(settings, job);
-
     /* A trial leaves limits as they are, or it would measure them. */
-    return own && standing_mode(settings, job) == MODE_ACTIVE ? own->limit_bps : 0;
+    return standing_mode(settings, job) == MODE_ACTIVE ? combine(settings, job).limit_bps : 0;
 }
 
 void settings_clear(struct settings *settings)

@@ -5,9 +5,9 @@
  * Every setting bears the time of day at which it was made, and the later one wins. So copies can
  * be merged in any order, and a new scheduler gets them back from the agents or from a file.
  *
- * A job's setting belongs to one tenant's job. One that names no tenant applies to no job until
- * settings_claim() gives it one. A setting that was lifted stays as an entry, so that an older copy
- * cannot bring it back.
+ * A job's setting belongs to one tenant's job. One that names no tenant, as release 0.1 stored
+ * them, holds for each tenant that has been told nothing else. A setting that was lifted stays as
+ * an entry, so that an older copy cannot bring it back.
  */
 #pragma once
 
@@ -57,9 +57,6 @@ bool settings_is_news(const struct settings *settings, const struct ctl_setting 
 
 /* Takes whichever of the setting's two parts is later than ours. */
 enum settings_change settings_merge(struct settings *settings, const struct ctl_setting *setting);
-
-/* Gives the job what waits under its name for any tenant. Returns whether there was anything. */
-bool settings_claim(struct settings *settings, const struct job_key *job);
 
 /*
  * The cluster's mode yields to a scheduler that was started in another than before. If it was a

@@ -2,12 +2,16 @@
 
 #include "common/base/clock.h"
 #include "scheduler/daemon/access.h"
+#include "scheduler/daemon/journal.h"
 
 /* Enough that one outlives any failure that leaves most hosts running. */
 #define MAX_KEEPERS 8
 
 /* The latest so many, in about 500 KB, go to each keeper at each change. */
 #define MAX_KEPT_SETTINGS 4096
+
+/* After the first agent has failed over, the idlest follows within this time. */
+#define HANDOVER_NS (4 * SECOND_NS)
 
 static struct ctl_setting sealed(const struct cluster *cluster, struct ctl_setting setting)
 {
@@ -32,10 +36,8 @@ static void list_for_keepers(struct cluster *cluster)
     if (!ARRAY_RESERVE(cluster->kept, cluster->kept_capacity,
                        map_count(&cluster->settings.entries) + 1))
         return;
-    MAP_FOR_EACH(entry, &cluster->settings.entries) {
-        if (entry->key.name[0])
-            cluster->kept[count++] = entry->value;
-    }
+    MAP_FOR_EACH(entry, &cluster->settings.entries)
+        cluster->kept[count++] = entry->value;
     qsort(cluster->kept, count, sizeof *cluster->kept, compare_latest_first);
     cluster->kept_count = count < MAX_KEPT_SETTINGS ? count : MAX_KEPT_SETTINGS;
     for (size_t i = 0; i < cluster->kept_count; i++)
@@ -67,7 +69,7 @@ void settings_sync_apply(struct cluster *cluster)
 }
 
 /* A full disk must not keep an operator from turning pacing off, so it earns only a remark. */
-void settings_sync_publish(struct cluster *cluster, struct error *remark)
+static void publish(struct cluster *cluster, struct error *remark)
 {
     const char *path = cluster->options.settings_path;
     struct session *session;
@@ -83,67 +85,50 @@ void settings_sync_publish(struct cluster *cluster, struct error *remark)
     }
 }
 
-void settings_sync_retry_saving(struct cluster *cluster)
+bool settings_sync_store(struct cluster *cluster, const struct ctl_setting *setting,
+                         struct error *remark)
+{
+    if (settings_merge(&cluster->settings, setting) == SETTINGS_FULL)
+        return false;
+    if (cluster->keeper_count == 0 || map_count(&cluster->told_alone.entries) > 0)
+        settings_merge(&cluster->told_alone, setting);
+    publish(cluster, remark);
+    return true;
+}
+
+void settings_sync_sweep(struct cluster *cluster)
 {
     const char *path = cluster->options.settings_path;
     struct error ignored;
 
+    if (cluster->keeper_count == 0)
+        cluster->alone_ns = cluster->now_ns;
+    else if (cluster->now_ns - cluster->alone_ns > HANDOVER_NS)
+        settings_clear(&cluster->told_alone);
     if (!cluster->has_unsaved_settings || !settings_save(&cluster->settings, path, &ignored))
         return;
     cluster->has_unsaved_settings = false;
     log_info(cluster->options.log, "the settings have now been saved to %s", path);
 }
 
-static bool claim(struct cluster *cluster, struct job_key job)
+/*
+ * A stamp in our future is from a clock that is ahead of ours. It must not outrank what we were
+ * told while the agents were on their way here.
+ */
+static void restamp_told_alone(struct cluster *cluster, const struct ctl_setting *adopted)
 {
-    if (!settings_claim(&cluster->settings, &job))
-        return false;
-    log_info(cluster->options.log, "job %s of tenant %s takes what was set for that name", job.name,
-             job.tenant);
-    return true;
-}
+    const struct job_key key = job_key_of(adopted->job, adopted->tenant);
+    const struct ctl_setting *told = settings_find(&cluster->told_alone, &key);
 
-static const struct job_key *find_running(const struct cluster *cluster, const char *name)
-{
-    const struct cluster_job *job;
-
-    MAP_FOR_EACH(job, &cluster->jobs) {
-        if (strcmp(job->key.name, name) == 0 && cluster_job_runs(job))
-            return &job->key;
-    }
-    return NULL;
-}
-
-static const struct job_key *find_sole_holder(const struct settings *settings, const char *name)
-{
-    const struct job_key *found = NULL;
-    const struct settings_entry *entry;
-
-    MAP_FOR_EACH(entry, &settings->entries) {
-        if (strcmp(entry->key.name, name) != 0 || !settings_is_set(&entry->value))
-            continue;
-        if (found)
-            return NULL;
-        found = &entry->key;
-    }
-    return found;
-}
-
-/* Where it was made, no job of that name was known. Here one may be running, or have a setting. */
-static void place_unowned(struct cluster *cluster, const char *name)
-{
-    const struct job_key key = job_key_of(name, "");
-    const struct ctl_setting *setting = settings_find(&cluster->settings, &key);
-
-    if (!setting || settings_stamp_ns(setting) <= setting->claimed_stamp_ns)
+    if (!told || settings_stamp_ns(adopted) <= journal_steady_ns(cluster))
         return;
 
-    const struct job_key *owner = settings_is_set(setting)
-                                      ? find_running(cluster, name)
-                                      : find_sole_holder(&cluster->settings, name);
+    const int64_t stamp_ns = settings_next_stamp_ns(&cluster->settings, 0);
+    struct ctl_setting again = *told;
 
-    if (owner)
-        claim(cluster, *owner);
+    again.mode_stamp_ns = told->mode_stamp_ns > 0 ? stamp_ns : 0;
+    again.limit_stamp_ns = told->limit_stamp_ns > 0 ? stamp_ns : 0;
+    settings_merge(&cluster->settings, &again);
 }
 
 void settings_sync_adopt(struct cluster *cluster, const struct report *report)
@@ -156,34 +141,48 @@ void settings_sync_adopt(struct cluster *cluster, const struct report *report)
 
         if (!settings_is_news(&cluster->settings, setting))
             continue;
-        if (access_is_genuine(cluster, setting))
-            has_changed |= settings_merge(&cluster->settings, setting) == SETTINGS_CHANGED;
-        else
+        if (!access_is_genuine(cluster, setting)) {
             log_warning(cluster->options.log,
                         "the agent of %s holds a setting that no scheduler with this key gave it",
                         report->host);
+        } else if (settings_merge(&cluster->settings, setting) == SETTINGS_CHANGED) {
+            restamp_told_alone(cluster, setting);
+            has_changed = true;
+        }
     }
     if (!has_changed)
         return;
-    for (size_t i = 0; i < report->setting_count; i++) {
-        if (*report->settings[i].job && !*report->settings[i].tenant)
-            place_unowned(cluster, report->settings[i].job);
-    }
     settings_forget_overruled_mode(&cluster->settings);
     log_info(cluster->options.log,
              "took settings that the agent of %s had kept; the mode of the cluster is %s",
              report->host, mode_name(settings_mode(&cluster->settings, NULL)));
-    settings_sync_publish(cluster, &ignored);
+    publish(cluster, &ignored);
+}
+
+void settings_sync_take_visit(struct cluster *cluster, const struct peer *peer,
+                              const struct report *report)
+{
+    struct orders orders = {.session = report->session, .stamp_ns = report->stamp_ns};
+
+    if (access_keeps_settings(peer)) {
+        cluster->is_standby = true;
+        settings_sync_adopt(cluster, report);
+        orders.has_settings = true;
+        orders.settings = cluster->kept;
+        orders.setting_count = cluster->kept_count;
+    }
+    cluster->dropped_messages += !cluster->options.send(
+        cluster->options.context, peer, &(struct message){MESSAGE_ORDERS, .as.orders = orders});
 }
 
 void settings_sync_note_job(struct cluster *cluster, struct session *session,
                             const struct cluster_job *job)
 {
-    struct error ignored;
+    const struct job_key name = job_key_of(job->key.name, "");
 
-    if (!job->handle && claim(cluster, job->key))
-        settings_sync_publish(cluster, &ignored);
-    session->lacks_settings |= settings_find(&cluster->settings, &job->key) != NULL;
+    if (!session->is_keeper || cluster->kept_count == MAX_KEPT_SETTINGS)
+        session->lacks_settings |= settings_find(&cluster->settings, &job->key) ||
+                                   settings_find(&cluster->settings, &name);
 }
 
 static size_t append(const struct cluster *cluster, const struct job_key *job,
@@ -196,7 +195,6 @@ static size_t append(const struct cluster *cluster, const struct job_key *job,
     return count;
 }
 
-/* The claim on a setting that named no tenant goes too, or a stale copy could be claimed again. */
 static size_t append_own_jobs(const struct cluster *cluster, const struct session *session,
                               struct ctl_setting *list, size_t count)
 {
@@ -206,13 +204,13 @@ static size_t append_own_jobs(const struct cluster *cluster, const struct sessio
     MAP_FOR_EACH(member, &session->members) {
         struct job_key *job = &member->communicator->job->key;
 
-        if (!settings_find(&cluster->settings, job) || map_get(&seen, job, sizeof *job))
+        if (map_get(&seen, job, sizeof *job))
             continue;
 
-        const struct job_key unowned = job_key_of(job->name, "");
+        const struct job_key name = job_key_of(job->name, "");
 
         map_put(&seen, job, sizeof *job, job);
-        count = append(cluster, &unowned, list, append(cluster, job, list, count));
+        count = append(cluster, &name, list, append(cluster, job, list, count));
     }
     map_clear(&seen);
     return count;
@@ -222,7 +220,7 @@ bool settings_sync_fill(struct cluster *cluster, struct session *session, msgpac
                         struct orders *orders)
 {
     /* Until its whole report has come, the agent may know more than we do. */
-    if (!access_keeps_settings(session) || session->owes_whole)
+    if (!access_keeps_settings(&session->peer) || session->owes_whole)
         return true;
     if (!session->is_keeper && cluster->keeper_count < MAX_KEEPERS) {
         session->is_keeper = true;

@@ -16,11 +16,16 @@ bool settings_sync_start(struct cluster *cluster, struct error *error);
 /* Has every job and agent look at the settings again. */
 void settings_sync_apply(struct cluster *cluster);
 
-/* The same after a change that must last. Leaves a remark where it could not be saved. */
-void settings_sync_publish(struct cluster *cluster, struct error *remark);
+/* Takes what `ctl` has said, and leaves a remark where it could not be saved. False when full. */
+bool settings_sync_store(struct cluster *cluster, const struct ctl_setting *setting,
+                         struct error *remark);
 
-/* Saves settings that could not be saved when they were made, if there are any. */
-void settings_sync_retry_saving(struct cluster *cluster);
+/* Call every second. It saves settings that could not be saved when they were made. */
+void settings_sync_sweep(struct cluster *cluster);
+
+/* Trades settings with an agent that has just started, and is on its way to another scheduler. */
+void settings_sync_take_visit(struct cluster *cluster, const struct peer *peer,
+                              const struct report *report);
 
 /* Takes the settings that an agent has kept, where they are later than ours and bear our seal. */
 void settings_sync_adopt(struct cluster *cluster, const struct report *report);

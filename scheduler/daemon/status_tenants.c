@@ -23,8 +23,8 @@ static bool describe_tenants(const struct cluster *cluster, const struct peer *p
             *tenant = (struct status_tenant){.name = name, .weight = job->weight};
             has_room = map_put(&by_name, name, strlen(name), tenant);
         }
-        tenant->running_jobs += job->handle != NULL;
-        tenant->ended_jobs += job->handle == NULL;
+        tenant->running_jobs += cluster_job_runs(job);
+        tenant->ended_jobs += !cluster_job_runs(job);
     }
     map_clear(&by_name);
     status->tenants = tenants;
@@ -82,7 +82,7 @@ static bool is_waiting(const struct cluster *cluster, const struct settings_entr
 
     const struct cluster_job *job = map_get(&cluster->jobs, &entry->key, sizeof entry->key);
 
-    return !job || !job->handle;
+    return !job || !cluster_job_runs(job);
 }
 
 static bool describe_settings(const struct cluster *cluster, const struct peer *peer,

@@ -2,6 +2,7 @@
 #include "tests/support/sender.h"
 
 #include <csignal>
+#include <list>
 #include <msgpack.h>
 #include <optional>
 #include <zmq.h>
@@ -9,6 +10,7 @@
 extern "C" {
 #include "common/gate/doorbell.h"
 #include "scheduler/control/channel.h"
+#include "scheduler/control/control.h"
 }
 
 class Service : public testing::Test
@@ -93,6 +95,27 @@ TEST_F(Service, AnAgentStaysWithTheStandbyWhileTheFirstSchedulerHangs)
 
     EXPECT_TRUE(
         eventually([&] { return agent->err().find(preferred + " answers") != std::string::npos; }));
+}
+
+TEST_F(Service, AnAgentThatStartsCarriesALiftFromTheStandby)
+{
+    const std::string other = "ipc://" + scratch.path("standby");
+    const Process standby({kTactus, "scheduler", "--listen", other});
+    const std::vector<std::string> ctl = {kTactus, "ctl", "--scheduler", other, "limit", "a"};
+    const auto tell_standby = [&](std::vector<std::string> words) {
+        words.insert(words.begin(), ctl.begin(), ctl.end());
+        return run(words);
+    };
+
+    start_scheduler();
+    ASSERT_EQ(limit("1Gbps"), 0);
+    ASSERT_EQ(tell_standby({"off", "--tenant", std::to_string(geteuid())}).status, 0);
+    // A busy machine may keep the standby from answering within one visit.
+    EXPECT_TRUE(eventually([&] {
+        start_agent(endpoint + "," + other);
+        return shows_job() && status()["jobs"][0]["limit_bps"].number() != 1e9;
+    }));
+    EXPECT_THAT(tell_standby({"5Gbps"}).err, testing::ContainsRegex("a standby.*--tenant"));
 }
 
 TEST_F(Service, CarriesCountsUpAndALimitDown)
@@ -190,6 +213,36 @@ TEST_F(Service, StatusShowsTenantsAgentsAndSettingsThatWait)
     EXPECT_EQ(json["tenants"][0]["running_jobs"].number(), 1);
     EXPECT_EQ(json["agent_list"][0]["host"].string(), "h0");
     EXPECT_EQ(json["waiting_settings"].find("tenant", "k8s:vision")["limit_bps"].number(), 1e9);
+}
+
+TEST_F(Service, PlainStatusPutsRunningJobsFirstAndCutsLongListsShort)
+{
+    std::list<Sender> ended;
+    struct error error;
+    const char *remark;
+
+    start_scheduler();
+    start_agent(endpoint);
+
+    struct control *control = control_open(endpoint.c_str(), nullptr, &error);
+    std::vector<int> doorbells;
+
+    for (int i = 0; i < 40; i++) {
+        const std::string name = "A" + std::to_string(i);
+        const request request = {.command = "limit", .job = name.c_str(), .rate_bps = 5000000};
+
+        EXPECT_TRUE(control_tell(control, &request, &remark, &error)) << error.text;
+        doorbells.push_back(
+            doorbell_connect(socket.c_str(), ended.emplace_back(name, 0, 1).fd, &error));
+    }
+    control_close(control);
+    EXPECT_TRUE(eventually([&] { return status()["jobs"].size() == 41; }));
+    for (const int each : doorbells)
+        close(each);
+    ASSERT_TRUE(eventually([&] { return status()["waiting_settings"].size() == 40; }));
+    EXPECT_THAT(run({kTactus, "status", "--scheduler", endpoint}).out,
+                testing::ContainsRegex("STATE\na [^\n]*\n(A[^\n]*\n){16}and 24 more that have ended"
+                                       ".*LIMIT\n(A[^\n]*\n){32}and 8 more"));
 }
 
 TEST_F(Service, AFileReleasesAHostsJobs)

@@ -68,13 +68,43 @@ TEST_F(StateFile, ASymbolicLinkStaysAndItsTargetIsPrivate)
     EXPECT_TRUE(std::filesystem::is_symlink(path));
 }
 
-TEST_F(StateFile, SettingsWithoutTenantsAllWaitAndEachGoesToTheFirstJobOfItsName)
+TEST_F(StateFile, SettingsWithoutTenantsHoldForEveryJobOfTheirNameUntilOverriddenOrLifted)
 {
     write_released("state[1]");
     start_scheduler();
-    ASSERT_EQ(status().waiting_setting_count, 2U);
-    EXPECT_EQ(start_job("llama", {"h0"}, "1000")[0]->limit_bps(now_ns), 100e6);
-    EXPECT_EQ(start_job("llama", {"h0"}, "2000")[0]->limit_bps(now_ns), 0);
+
+    const Sender &alices = *start_job("llama", {"h0"}, "1000")[0];
+    const Sender &bobs = *start_job("llama", {"h0"}, "2000")[0];
+    const auto limits = [&] {
+        pass(SECOND_NS);
+        return std::pair<double, double>(alices.limit_bps(now_ns), bobs.limit_bps(now_ns));
+    };
+
     start_job("bert", {"h0"});
     EXPECT_STREQ(job_status("bert").mode, "shadow");
+    EXPECT_EQ(limits(), std::pair(100e6, 100e6));
+    ASSERT_EQ(status().waiting_setting_count, 2U);
+    EXPECT_STREQ(status().waiting_settings[0].tenant, "");
+    ask({.command = "limit", .job = "llama", .tenant = "2000"});
+    start_scheduler();
+    EXPECT_EQ(limits(), std::pair(100e6, 0.0));
+    ask({.command = "limit", .job = "llama", .rate_bps = 5000000, .tenant = "2000"});
+    EXPECT_EQ(limits(), std::pair(100e6, 5e6));
+    EXPECT_FALSE(ask({.command = "limit", .job = "llama"}).as.verdict.refused);
+    EXPECT_EQ(limits(), std::pair(0.0, 0.0));
+    ask({.command = "mode", .job = "bert", .mode = "default"});
+    EXPECT_STREQ(job_status("bert").mode, "active");
+    EXPECT_EQ(status().waiting_setting_count, 0U);
+}
+
+// Release 0.1's limit of 100Mbps on "llama" is there too, and tenant 1003 has had it lifted.
+TEST_F(StateFile, SettingsWithTenantsOpenWhole)
+{
+    scratch.write("state[1]",
+                  read_file(TACTUS_SOURCE_DIR "/tests/formats/settings-1/added-in-0.2"));
+    start_scheduler();
+    for (const auto &[tenant, bps] : {std::pair{"1001", 5e6}, {"1002", 100e6}, {"1003", 0.0}})
+        EXPECT_EQ(start_job("llama", {"h0"}, tenant)[0]->limit_bps(now_ns), bps) << tenant;
+    start_job("eval", {"h0"}, "k8s:vision");
+    EXPECT_STREQ(job_status("eval").mode, "observe");
 }

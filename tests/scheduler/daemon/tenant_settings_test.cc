@@ -103,37 +103,41 @@ TEST_F(Namesakes, AJobThatHasJustEndedSaysWhoseTheNameIs)
     EXPECT_TRUE(is_limited(train("1000")));
 }
 
-TEST_F(Namesakes, ASettingMadeBeforeAnyJobGoesToTheFirstAlone)
+TEST_F(Namesakes, ASettingMadeBeforeAnyJobIsForItsMakersOwn)
 {
-    limit(kLimitBps);
-    ASSERT_EQ(status().waiting_setting_count, 1U);
-    EXPECT_STREQ(status().waiting_settings[0].tenant, "");
-    EXPECT_EQ(status().waiting_settings[0].limit_bps, kLimitBps);
-
-    Sender &alices = train("1000");
-
-    EXPECT_TRUE(is_limited(alices));
-    EXPECT_EQ(status().waiting_setting_count, 0U);
+    EXPECT_THAT(limit(kLimitBps).text, testing::ContainsRegex("tenant 1000.*--tenant"));
     EXPECT_FALSE(is_limited(train("2000")));
-    finish(alices);
-    start_primary();
-    EXPECT_FALSE(is_limited(train("3000")));
     ASSERT_EQ(status().waiting_setting_count, 1U);
     EXPECT_STREQ(status().waiting_settings[0].tenant, "1000");
+    EXPECT_TRUE(is_limited(train("1000")));
+    EXPECT_EQ(status().waiting_setting_count, 0U);
 }
 
-TEST_F(Namesakes, WhatWasClaimedAtTheStandbyIsNotClaimedAgainFromThePrimarysState)
+TEST_F(Namesakes, AJobsStartDoesNotRewriteTheState)
 {
-    start_job("other", {"h0"});
     limit(kLimitBps);
-    start_standby();
+    ASSERT_EQ(unlink(primary_state.c_str()), 0);
+    EXPECT_TRUE(is_limited(train("1000")));
+    EXPECT_NE(access(primary_state.c_str(), F_OK), 0);
+}
 
-    Sender &alices = train("1000");
+TEST_F(Namesakes, ALiftAtAStandbyWhoseClockIsBehindOutranksWhatAgentsThenBring)
+{
+    const Sender &job = train("1000");
 
-    ASSERT_TRUE(is_limited(alices));
-    finish(alices);
+    limit(kLimitBps);
+    ASSERT_TRUE(is_limited(job));
+    stop_scheduler();
+    options.settings_path = nullptr;
+    cluster = scheduler_create(&options, now_ns, 400 * SECOND_NS + now_ns, &error);
+    agents["h0"].is_frozen = true;
+    ASSERT_FALSE(limit(0, "1000").refused);
+    agents["h0"].is_frozen = false;
+    pass(SECOND_NS);
+    ASSERT_EQ(status().job_count, 1U);
+    EXPECT_FALSE(is_limited(job));
     start_primary();
-    EXPECT_FALSE(is_limited(train("2000")));
+    EXPECT_FALSE(is_limited(job));
 }
 
 TEST_F(Namesakes, ALimitLiftedAtTheStandbyStaysLiftedAfterItsJobHasEnded)
@@ -158,8 +162,9 @@ TEST_F(Namesakes, SettingsLiftedAtAStandbyThatNeverKnewThemStayLifted)
     start_standby();
     start_job("other", {"h0"});
     ASSERT_EQ(status().waiting_setting_count, 0U);
-    limit(0);
-    ask({.command = "mode", .job = "eval", .mode = "default"});
+    EXPECT_TRUE(limit(0).refused) << "it cannot tell whose";
+    limit(0, "1000");
+    ask({.command = "mode", .job = "eval", .mode = "default", .tenant = "1000"});
     start_primary();
     EXPECT_EQ(status().waiting_setting_count, 0U);
     EXPECT_FALSE(is_limited(train("1000")));
