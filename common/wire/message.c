@@ -79,9 +79,9 @@ SCHEMA(orders, FIELD(orders, session), FIELD(orders, stamp_ns), FIELD(orders, se
 SCHEMA(request, FIELD(request, command), FIELD(request, job), FIELD(request, rate_bps),
        FIELD(request, mode), FIELD(request, has_max_age), FIELD(request, max_age_ns),
        FIELD(request, continues), FIELD(request, duration_ns), FIELD(request, tenant),
-       FIELD(request, at_unix_ns), FIELD(request, ago_ns), FIELD(request, own_tenant));
+       FIELD(request, at_unix_ns), FIELD(request, ago_ns));
 
-SCHEMA(verdict, FIELD(verdict, refused), FIELD(verdict, text));
+SCHEMA(verdict, FIELD(verdict, refused), FIELD(verdict, text), FIELD(verdict, is_too_soon));
 
 SCHEMA(status_loss, FIELD(status_loss, cause), FIELD(status_loss, lost_s));
 

@@ -256,15 +256,15 @@ struct request {
     int64_t duration_ns; /* trial: how long its mode stands in for the cluster's; why */
     bool has_max_age;    /* status: leave out figures of links that are older than this: */
     int64_t max_age_ns;
-    const char *tenant;     /* whose `job`; "" where only one tenant has one of that name */
-    int64_t at_unix_ns;     /* why: the middle of the time in question; 0 for the job's latest */
-    int64_t ago_ns;         /* why: if not 0, the same by the scheduler's own count of time */
-    const char *own_tenant; /* the sender's user, whose job a name means if nobody else uses it */
+    const char *tenant; /* whose `job`; "" where only one tenant has one of that name */
+    int64_t at_unix_ns; /* why: the middle of the time in question; 0 for the job's latest */
+    int64_t ago_ns;     /* why: if not 0, the same by the scheduler's own count of time */
 };
 
 struct verdict {
     bool refused;
     const char *text; /* the reason, or a remark */
+    bool is_too_soon; /* it may be granted in a moment */
 };
 
 struct status_loss {

@@ -177,14 +177,17 @@ bool control_explain(struct control *control, const struct request *request,
 bool control_tell(struct control *control, const struct request *request, const char **remark,
                   struct error *error)
 {
-    struct request own = *request;
-    char user[16];
-    struct message answer;
+    /* A standby knows whose jobs are whose once the agents have failed over to it. */
+    const int64_t deadline_ns = clock_now_ns() + 5 * SECOND_NS;
+    struct message answer = {0};
 
-    snprintf(user, sizeof user, "%u", (unsigned)geteuid());
-    own.own_tenant = user;
-    if (!ask(control, &own, MESSAGE_VERDICT, &answer, error))
-        return false;
+    while (!ask(control, request, MESSAGE_VERDICT, &answer, error)) {
+        if (answer.type != MESSAGE_VERDICT || !answer.as.verdict.is_too_soon ||
+            clock_now_ns() > deadline_ns)
+            return false;
+        answer.as.verdict.is_too_soon = false;
+        clock_sleep_until(clock_now_ns() + 200 * MILLISECOND_NS);
+    }
     *remark = answer.as.verdict.text;
     return true;
 }

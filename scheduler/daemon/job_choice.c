@@ -26,13 +26,17 @@ static void consider_jobs(struct candidates *candidates, const struct cluster *c
 }
 
 static void consider_settings(struct candidates *candidates, const struct settings *settings,
-                              const char *name, bool are_set)
+                              const char *name)
 {
     const struct settings_entry *entry;
 
     MAP_FOR_EACH(entry, &settings->entries) {
-        if (entry->key.tenant[0] && settings_is_set(&entry->value) == are_set &&
-            strcmp(entry->key.name, name) == 0)
+        if (!entry->key.tenant[0] || strcmp(entry->key.name, name) != 0)
+            continue;
+
+        const struct ctl_setting own = settings_own(settings, &entry->key);
+
+        if (settings_is_set(&own))
             consider(candidates, entry->key.tenant);
     }
 }
@@ -60,20 +64,24 @@ static struct candidates find_users(const struct cluster *cluster, const struct 
     struct candidates candidates = {0};
 
     if (job_choice_lifts_shared(cluster, request, setting)) {
-        consider_settings(&candidates, &cluster->settings, request->job, true);
+        consider_settings(&candidates, &cluster->settings, request->job);
         return candidates.first ? candidates : (struct candidates){"", NULL};
     }
     consider_jobs(&candidates, cluster, request->job, true);
     if (!candidates.first)
         consider_jobs(&candidates, cluster, request->job, false);
-    consider_settings(&candidates, &cluster->settings, request->job, true);
-    /* A lift may be repeated. */
-    if (!candidates.first && !settings_is_set(setting))
-        consider_settings(&candidates, &cluster->settings, request->job, false);
-    /* Were it left for the first job of that name, any tenant could take it. */
-    if (!candidates.first && settings_is_set(setting) && name_is_valid(request->own_tenant))
-        consider(&candidates, request->own_tenant);
+    consider_settings(&candidates, &cluster->settings, request->job);
+    /* Such a lift also ends what another scheduler holds for some tenant, and we have not heard of.
+     */
+    if (!candidates.first)
+        candidates.first = settings_is_set(setting) ? SETTINGS_FIRST_TENANT : "";
     return candidates;
+}
+
+bool job_choice_is_too_soon(const struct cluster *cluster, const struct request *request)
+{
+    return *request->job && !*request->tenant && cluster->is_standby &&
+           map_count(&cluster->sessions) == 0;
 }
 
 bool job_choice_for_setting(const struct cluster *cluster, const struct request *request,
@@ -87,18 +95,14 @@ bool job_choice_for_setting(const struct cluster *cluster, const struct request 
     *job = job_key_of(request->job, request->tenant);
     if (*request->tenant)
         return true;
-    if (cluster->is_standby && map_count(&cluster->sessions) == 0)
+    if (job_choice_is_too_soon(cluster, request))
         return error_set(error,
                          "it is a standby that no agent has come to, so it cannot tell whose job "
-                         "%s is; give --tenant, or try again in a few seconds",
+                         "%s is; give --tenant",
                          request->job);
 
     const struct candidates candidates = find_users(cluster, request, setting);
 
-    if (!candidates.first)
-        return error_set(error,
-                         "it knows no job or setting named %s; check the name, or give --tenant",
-                         request->job);
     *job = job_key_of(request->job, candidates.first);
     return check(&candidates, request->job, error);
 }

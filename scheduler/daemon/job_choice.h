@@ -7,9 +7,12 @@
 bool job_choice_lifts_shared(const struct cluster *cluster, const struct request *request,
                              const struct ctl_setting *setting);
 
+/* Whether it names a job to a standby whose agents, who know the tenants, are yet to come. */
+bool job_choice_is_too_soon(const struct cluster *cluster, const struct request *request);
+
 /*
  * Fails, naming the tenants, where the request could mean several. The key has no tenant where the
- * only thing to lift is a setting for every tenant.
+ * request lifts a setting, and no tenant is known to have one or such a job.
  */
 bool job_choice_for_setting(const struct cluster *cluster, const struct request *request,
                             const struct ctl_setting *setting, struct job_key *job,

@@ -38,12 +38,14 @@ static bool store(struct cluster *cluster, const struct request *request, const 
     setting.tenant = "";
     if (job_choice_lifts_shared(cluster, request, &setting))
         settings_sync_store(cluster, &setting, text);
-    else if (key->tenant[0] && !(job && cluster_job_runs(job)))
-        error_format(text, "no job named %s is running for tenant %s%s%s", key->name, key->tenant,
-                     settings_is_set(&setting) ? "; the setting waits for one" : "",
-                     settings_is_set(&setting) && !*request->tenant
-                         ? " (give --tenant if it is another's)"
+    else if (key->name[0] && (!key->tenant[0] || strcmp(key->tenant, SETTINGS_FIRST_TENANT) == 0))
+        error_format(text, "no job named %s is running%s", key->name,
+                     settings_is_set(&setting)
+                         ? "; the setting waits for the first, whoever starts it (or give --tenant)"
                          : "");
+    else if (key->tenant[0] && !(job && cluster_job_runs(job)))
+        error_format(text, "no job named %s is running for tenant %s%s", key->name, key->tenant,
+                     settings_is_set(&setting) ? "; the setting waits for one" : "");
     setting.tenant = key->tenant;
     return settings_sync_store(cluster, &setting, text) ||
            error_set(text, "it has no room for the settings of another job; lift some");
@@ -149,5 +151,9 @@ void request_answer(struct cluster *cluster, const struct peer *peer, const stru
     } else {
         error_format(&text, "it does not know the command \"%s\"", request->command);
     }
-    reply(cluster, peer, &(struct message){MESSAGE_VERDICT, .as.verdict = {!is_done, text.text}});
+
+    const struct verdict verdict = {!is_done, text.text,
+                                    !is_done && job_choice_is_too_soon(cluster, request)};
+
+    reply(cluster, peer, &(struct message){MESSAGE_VERDICT, .as.verdict = verdict});
 }

@@ -28,13 +28,26 @@ const struct ctl_setting *settings_find(const struct settings *settings, const s
     return entry ? &entry->value : NULL;
 }
 
-/* The job's own parts, and for those that it lacks, what is set for every tenant. */
-static struct ctl_setting combine(const struct settings *settings, const struct job_key *job)
+struct ctl_setting settings_own(const struct settings *settings, const struct job_key *job)
 {
     const struct job_key name = job_key_of(job->name, "");
     const struct ctl_setting *shared = settings_find(settings, &name);
     const struct ctl_setting *own = settings_find(settings, job);
     struct ctl_setting result = own ? *own : (struct ctl_setting){0};
+
+    if (shared && shared->mode == MODE_UNSET && shared->mode_stamp_ns > result.mode_stamp_ns)
+        result.mode = MODE_UNSET;
+    if (shared && shared->limit_bps == 0 && shared->limit_stamp_ns > result.limit_stamp_ns)
+        result.limit_bps = 0;
+    return result;
+}
+
+/* The job's own parts, and for those that it lacks, what is set for every tenant. */
+static struct ctl_setting combine(const struct settings *settings, const struct job_key *job)
+{
+    const struct job_key name = job_key_of(job->name, "");
+    const struct ctl_setting *shared = settings_find(settings, &name);
+    struct ctl_setting result = settings_own(settings, job);
 
     if (shared && result.mode_stamp_ns == 0) {
         result.mode = shared->mode;

@@ -15,6 +15,9 @@
 #include "common/base/name.h"
 #include "common/wire/message.h"
 
+/* The tenant of a setting for a name that nobody uses yet, until a job of that name starts. */
+#define SETTINGS_FIRST_TENANT "(first)"
+
 /* Zero the padding of the names: the whole struct is a key. */
 struct job_key {
     char name[NAME_BYTES];
@@ -70,6 +73,9 @@ int64_t settings_next_stamp_ns(const struct settings *settings, int64_t unix_ns)
 
 /* NULL where nothing has been said of that job. Here and below, the job NULL is the cluster. */
 const struct ctl_setting *settings_find(const struct settings *settings, const struct job_key *job);
+
+/* The entry's parts, less those that a later lift for every tenant has ended. */
+struct ctl_setting settings_own(const struct settings *settings, const struct job_key *job);
 
 /* The cluster's holds for every job without a mode of its own. */
 enum mode settings_mode(const struct settings *settings, const struct job_key *job);

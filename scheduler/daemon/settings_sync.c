@@ -175,11 +175,38 @@ void settings_sync_take_visit(struct cluster *cluster, const struct peer *peer,
         cluster->options.context, peer, &(struct message){MESSAGE_ORDERS, .as.orders = orders});
 }
 
+/* Only a start that finds a setting waiting for it costs a save. */
+static void claim_waiting(struct cluster *cluster, const struct job_key *job)
+{
+    const struct job_key key = job_key_of(job->name, SETTINGS_FIRST_TENANT);
+    /* It keeps its stamps, so that whatever has been said since, at any scheduler, outranks it. */
+    struct ctl_setting own = settings_own(&cluster->settings, &key);
+    struct error ignored;
+
+    if (!settings_is_set(&own))
+        return;
+
+    const struct ctl_setting lift = {.job = key.name,
+                                     .tenant = key.tenant,
+                                     .mode_stamp_ns = own.mode_stamp_ns + (own.mode_stamp_ns > 0),
+                                     .limit_stamp_ns =
+                                         own.limit_stamp_ns + (own.limit_stamp_ns > 0)};
+
+    own.job = job->name;
+    own.tenant = job->tenant;
+    if (settings_merge(&cluster->settings, &own) == SETTINGS_FULL)
+        return;
+    log_info(cluster->options.log, "the setting that waited for a job named %s is tenant %s's",
+             job->name, job->tenant);
+    settings_sync_store(cluster, &lift, &ignored);
+}
+
 void settings_sync_note_job(struct cluster *cluster, struct session *session,
                             const struct cluster_job *job)
 {
     const struct job_key name = job_key_of(job->key.name, "");
 
+    claim_waiting(cluster, &job->key);
     if (!session->is_keeper || cluster->kept_count == MAX_KEPT_SETTINGS)
         session->lacks_settings |= settings_find(&cluster->settings, &job->key) ||
                                    settings_find(&cluster->settings, &name);

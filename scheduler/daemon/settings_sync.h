@@ -30,7 +30,7 @@ void settings_sync_take_visit(struct cluster *cluster, const struct peer *peer,
 /* Takes the settings that an agent has kept, where they are later than ours and bear our seal. */
 void settings_sync_adopt(struct cluster *cluster, const struct report *report);
 
-/* The session has described a member of this job. */
+/* The session has described a member of this job, which takes a setting that waits for it. */
 void settings_sync_note_job(struct cluster *cluster, struct session *session,
                             const struct cluster_job *job);
 

@@ -77,7 +77,9 @@ static bool describe_agents(const struct cluster *cluster, const struct peer *pe
 
 static bool is_waiting(const struct cluster *cluster, const struct settings_entry *entry)
 {
-    if (!entry->key.name[0] || !settings_is_set(&entry->value))
+    const struct ctl_setting own = settings_own(&cluster->settings, &entry->key);
+
+    if (!entry->key.name[0] || !settings_is_set(&own))
         return false;
 
     const struct cluster_job *job = map_get(&cluster->jobs, &entry->key, sizeof entry->key);
@@ -95,12 +97,14 @@ static bool describe_settings(const struct cluster *cluster, const struct peer *
     if (!settings)
         return false;
     MAP_FOR_EACH(entry, &cluster->settings.entries) {
+        const struct ctl_setting own = settings_own(&cluster->settings, &entry->key);
+
         if (access_sees_tenant(peer, entry->key.tenant) && is_waiting(cluster, entry))
             settings[status->waiting_setting_count++] = (struct status_setting){
                 .job = entry->key.name,
                 .tenant = entry->key.tenant,
-                .mode = entry->value.mode == MODE_UNSET ? "" : mode_name(entry->value.mode),
-                .limit_bps = entry->value.limit_bps,
+                .mode = own.mode == MODE_UNSET ? "" : mode_name(own.mode),
+                .limit_bps = own.limit_bps,
             };
     }
     status->waiting_settings = settings;

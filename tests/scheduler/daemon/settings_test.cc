@@ -30,7 +30,7 @@ TEST_F(Collision, AJobThatWasKeptOutStaysOutUntilItIsLetIn)
 
 TEST_F(Collision, ASettingForAnAbsentJobWaitsAndItsWithdrawalDoesNot)
 {
-    const char *absent = "no job named later is running for tenant 1000";
+    const char *absent = "no job named later is running";
 
     EXPECT_THAT(ask({"limit", "later", 1000000}).as.verdict.text, HasSubstr("the setting waits"));
     EXPECT_STREQ(ask({"limit", "later", 0}).as.verdict.text, absent);

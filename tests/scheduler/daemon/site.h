@@ -155,7 +155,6 @@ protected:
     // Valid until the next call on the site.
     const struct message &ask(struct request request)
     {
-        request.own_tenant = "1000";
         scheduler_inbox.emplace_back("", encode({MESSAGE_REQUEST, {.request = request}}));
         exchange();
         return decode(answer);

@@ -103,19 +103,25 @@ TEST_F(Namesakes, AJobThatHasJustEndedSaysWhoseTheNameIs)
     EXPECT_TRUE(is_limited(train("1000")));
 }
 
-TEST_F(Namesakes, ASettingMadeBeforeAnyJobIsForItsMakersOwn)
+TEST_F(Namesakes, ASettingMadeBeforeAnyJobGoesToTheFirstAlone)
 {
-    EXPECT_THAT(limit(kLimitBps).text, testing::ContainsRegex("tenant 1000.*--tenant"));
-    EXPECT_FALSE(is_limited(train("2000")));
+    EXPECT_THAT(limit(kLimitBps).text, testing::HasSubstr("waits for the first"));
     ASSERT_EQ(status().waiting_setting_count, 1U);
-    EXPECT_STREQ(status().waiting_settings[0].tenant, "1000");
-    EXPECT_TRUE(is_limited(train("1000")));
+    EXPECT_STREQ(status().waiting_settings[0].tenant, "(first)");
+
+    const Sender &first = train("2000");
+
+    EXPECT_TRUE(is_limited(first));
+    EXPECT_FALSE(is_limited(train("1000")));
     EXPECT_EQ(status().waiting_setting_count, 0U);
+    start_primary();
+    EXPECT_TRUE(is_limited(first));
+    EXPECT_FALSE(is_limited(train("3000")));
 }
 
 TEST_F(Namesakes, AJobsStartDoesNotRewriteTheState)
 {
-    limit(kLimitBps);
+    limit(kLimitBps, "1000");
     ASSERT_EQ(unlink(primary_state.c_str()), 0);
     EXPECT_TRUE(is_limited(train("1000")));
     EXPECT_NE(access(primary_state.c_str(), F_OK), 0);
@@ -162,9 +168,8 @@ TEST_F(Namesakes, SettingsLiftedAtAStandbyThatNeverKnewThemStayLifted)
     start_standby();
     start_job("other", {"h0"});
     ASSERT_EQ(status().waiting_setting_count, 0U);
-    EXPECT_TRUE(limit(0).refused) << "it cannot tell whose";
-    limit(0, "1000");
-    ask({.command = "mode", .job = "eval", .mode = "default", .tenant = "1000"});
+    EXPECT_FALSE(limit(0).refused);
+    ask({.command = "mode", .job = "eval", .mode = "default"});
     start_primary();
     EXPECT_EQ(status().waiting_setting_count, 0U);
     EXPECT_FALSE(is_limited(train("1000")));
