@@ -7,6 +7,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
 # Tests spend their time in the product's code; optimising their own only slows the build.
 set(CMAKE_CXX_FLAGS_RELWITHDEBINFO "-O0 -g1")
+# Checking the tests' own arithmetic would add more than half to the time that they take to compile.
+if(TACTUS_SANITIZE MATCHES undefined)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=undefined>)
+endif()
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>)
 # In C a function may share its name with a struct; C++ calls that shadowing.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-shadow>)
