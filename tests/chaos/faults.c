@@ -232,10 +232,7 @@ static uint64_t saved_limit_bps(const struct site *site)
 
     site_insist(site, settings_load(&settings, site_file(site, "state").text, &error), &error);
 
-    struct job_key job = job_key_of(QUEUED_JOB, "");
-
-    snprintf(job.tenant, sizeof job.tenant, "%u", (unsigned)geteuid());
-
+    const struct job_key job = job_key_of(QUEUED_JOB, SETTINGS_FIRST_TENANT);
     const uint64_t limit_bps = settings_limit_bps(&settings, &job);
 
     settings_clear(&settings);
