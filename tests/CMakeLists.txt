@@ -20,6 +20,12 @@ add_compile_definitions(TACTUS_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
 # Builds the tests that start threads, which are the ones worth running under ThreadSanitizer.
 add_custom_target(threaded_tests)
 
+# GoogleTest's headers, compiled once. They are for programs, which are compiled unlike libraries.
+file(CONFIGURE OUTPUT nothing.cc CONTENT "")
+add_executable(test_headers nothing.cc)
+target_link_libraries(test_headers PRIVATE GTest::gtest_main)
+target_precompile_headers(test_headers PRIVATE <gmock/gmock.h> <gtest/gtest.h> <filesystem>)
+
 # tactus_test(NAME [THREADED] [SERIAL] SOURCES file... [LINKS target...] [NEEDS target...])
 # declares the program NAME_test. NEEDS names what it runs or loads without linking to it.
 # No other test runs beside a SERIAL one.
@@ -30,6 +36,7 @@ function(tactus_test name)
   add_executable(${name}_test ${ARG_SOURCES})
   set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(${name}_test PRIVATE ${ARG_LINKS} test_support GTest::gtest_main)
+  target_precompile_headers(${name}_test REUSE_FROM test_headers)
   if(ARG_NEEDS)
     add_dependencies(${name}_test ${ARG_NEEDS})
   endif()

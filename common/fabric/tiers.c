@@ -76,7 +76,7 @@ static bool count_host(struct table *table, const char *name, struct error *erro
 {
     uint64_t hash = 0;
 
-    if (strchr(name, '[') && name[strlen(name) - 1] == ']')
+    if (strchr(name, '[') && strchr(name, ']'))
         notes_add(table->tree.topology->notes,
                   "%s: took each cell such as g[1-4] as one host's name; give each host a row",
                   table->tree.path);
