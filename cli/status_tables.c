@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* The tables are for a person. The JSON has every row. */
-#define MOST_LINKS_SHOWN 10
+#define MAX_LINKS_SHOWN 10
 #define MAX_AGENTS_SHOWN 16
 #define MAX_ENDED_JOBS_SHOWN 16
 #define MAX_SETTINGS_SHOWN 32
@@ -121,8 +121,8 @@ static void print_agents(const struct status *status)
 
 static void print_links(const struct status *status)
 {
-    const struct status_link *busiest[MOST_LINKS_SHOWN + 1];
-    const size_t count = status_find_busiest(status, busiest, MOST_LINKS_SHOWN);
+    const struct status_link *busiest[MAX_LINKS_SHOWN + 1];
+    const size_t count = status_find_busiest(status, busiest, MAX_LINKS_SHOWN);
 
     if (count > 0)
         printf("\n      LOAD   CAPACITY        AGE  BUSIEST LINKS (of %zu)\n", status->link_count);

@@ -34,3 +34,10 @@ double random_jitter(struct random *random, double sigma)
 
     return exp(sigma * normal - sigma * sigma / 2);
 }
+
+uint64_t random_mix_text(uint64_t hash, const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        hash = random_mix(hash, (unsigned char)text[i]);
+    return hash;
+}

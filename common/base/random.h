@@ -1,6 +1,7 @@
 /* Seeded random numbers that are the same on every machine (SplitMix64; Steele et al., 2014). */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 struct random {
@@ -9,6 +10,9 @@ struct random {
 
 /* Hashes two words into one. Use it to give each job, or each connection, a stream of its own. */
 uint64_t random_mix(uint64_t a, uint64_t b);
+
+/* Mixes each byte of the text into the hash. */
+uint64_t random_mix_text(uint64_t hash, const char *text, size_t length);
 
 uint64_t random_next(struct random *random);
 

@@ -12,7 +12,7 @@
 #include <inttypes.h>
 
 /* A bound on memory, far above any cluster, with as many left for agents as tenants can take. */
-#define MOST_SESSIONS (2 * (size_t)QUOTA_ALL_SESSIONS)
+#define MAX_SESSIONS (2 * (size_t)QUOTA_ALL_SESSIONS)
 
 static bool take_session_share(struct cluster *cluster, struct session *session, const char *tenant,
                                const char *host)
@@ -33,7 +33,7 @@ struct session *roster_find_session(struct cluster *cluster, const struct peer *
 {
     struct session *session = map_get(&cluster->sessions, &report->session, sizeof report->session);
 
-    if (session || map_count(&cluster->sessions) >= MOST_SESSIONS)
+    if (session || map_count(&cluster->sessions) >= MAX_SESSIONS)
         return session;
     session = calloc(1, sizeof *session);
     if (!session)

@@ -1,5 +1,6 @@
 #include "sim/replay/archive.h"
 
+#include "common/base/compare.h"
 #include "common/input/foreign.h"
 #include "sim/replay/frames.h"
 #include "sim/replay/intake.h"
@@ -103,11 +104,6 @@ static bool read_files(struct intake *intake, const struct archive_files *files,
     return true;
 }
 
-static int compare_numbers(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static uint64_t subject_of(const struct archive_event *event)
 {
     if (event->type == RECORD_COLLECTIVE)
@@ -122,12 +118,12 @@ static int compare_events(const void *a, const void *b)
     const struct archive_event *right = b;
 
     if (left->to_ns != right->to_ns)
-        return compare_numbers(left->to_ns, right->to_ns);
+        return compare_signed(left->to_ns, right->to_ns);
     if (left->type != right->type)
-        return compare_numbers(left->type, right->type);
+        return compare_signed(left->type, right->type);
     if (subject_of(left) != subject_of(right))
         return subject_of(left) < subject_of(right) ? -1 : 1;
-    return compare_numbers(left->from_ns, right->from_ns);
+    return compare_signed(left->from_ns, right->from_ns);
 }
 
 static void order_events(struct archive_epoch *epoch)
@@ -150,11 +146,11 @@ static int compare_origins(const void *a, const void *b)
     const struct archive_epoch *right = *(struct archive_epoch *const *)b;
 
     if (left->series_ns != right->series_ns)
-        return compare_numbers(left->series_ns, right->series_ns);
+        return compare_signed(left->series_ns, right->series_ns);
     if (left->series_place != right->series_place)
         return left->series_place < right->series_place ? -1 : 1;
-    return left->origin_ns != right->origin_ns ? compare_numbers(left->origin_ns, right->origin_ns)
-                                               : compare_numbers(left->unix_ns, right->unix_ns);
+    return left->origin_ns != right->origin_ns ? compare_signed(left->origin_ns, right->origin_ns)
+                                               : compare_signed(left->unix_ns, right->unix_ns);
 }
 
 static int compare_bases(const void *a, const void *b)
@@ -162,7 +158,7 @@ static int compare_bases(const void *a, const void *b)
     const struct archive_epoch *left = *(struct archive_epoch *const *)a;
     const struct archive_epoch *right = *(struct archive_epoch *const *)b;
 
-    return left->base_ns != right->base_ns ? compare_numbers(left->base_ns, right->base_ns)
+    return left->base_ns != right->base_ns ? compare_signed(left->base_ns, right->base_ns)
                                            : compare_origins(a, b);
 }
 

@@ -39,8 +39,7 @@ void scenario_clear(struct scenario *scenario)
 /* Keyed by name, so that a job keeps its luck when others are added, removed or reordered. */
 static struct random luck_of(const struct scenario_job *job, uint64_t seed, uint64_t draw)
 {
-    for (const char *letter = job->name; *letter; letter++)
-        seed = random_mix(seed, (unsigned char)*letter);
+    seed = random_mix_text(seed, job->name, strlen(job->name));
     return (struct random){random_mix(seed, draw)};
 }
 

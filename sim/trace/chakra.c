@@ -129,8 +129,7 @@ static bool add_process_group(struct reader *reader, const char *name, const cha
         if (members->items[i] >= TRACE_MAX_RANKS)
             return error_set(error, "too many ranks; the limit is %d", TRACE_MAX_RANKS);
     }
-    for (size_t i = 0; i < name_length; i++)
-        group.key = random_mix(group.key + 1, (unsigned char)name[i]);
+    group.key = random_mix_text(0, name, name_length);
     if (members->count > 0)
         trace_group_set_ranks(&group, members->items, (uint32_t)members->count);
     if (size > reader->rank->job_ranks)

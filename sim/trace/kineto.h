@@ -151,8 +151,6 @@ bool kineto_add_call(struct kineto_calls *calls, const struct kineto_call *call,
 /* Leaves in `calls` each collective once, in the order issued, with its kernel's times. */
 bool kineto_join_calls(struct kineto *kineto, struct error *error);
 
-uint64_t kineto_hash(const char *name, size_t length);
-
 /* Keeps the list as the group's if it is the longest yet. It is left empty. */
 bool kineto_list_group(struct kineto *kineto, uint64_t key, struct rank_list *ranks,
                        struct error *error);

@@ -3,15 +3,11 @@
  * annotation, launch. The launch and its kernel share a correlation number. Each release of PyTorch
  * leaves out some of these, and puts sizes and groups on different ones.
  */
+#include "common/base/compare.h"
 #include "common/base/map.h"
 #include "sim/trace/kineto.h"
 
 #include <stdlib.h>
-
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
 
 /* An outer event comes before those inside it. */
 static int compare_times(const void *a, const void *b)
@@ -20,10 +16,10 @@ static int compare_times(const void *a, const void *b)
     const struct kineto_call *right = b;
 
     if (left->issued_ns != right->issued_ns)
-        return compare(left->issued_ns, right->issued_ns);
+        return compare_signed(left->issued_ns, right->issued_ns);
     if (left->returned_ns != right->returned_ns)
-        return compare(right->returned_ns, left->returned_ns);
-    return compare(left->start_ns, right->start_ns);
+        return compare_signed(right->returned_ns, left->returned_ns);
+    return compare_signed(left->start_ns, right->start_ns);
 }
 
 static int compare_threads(const void *a, const void *b)
@@ -31,13 +27,13 @@ static int compare_threads(const void *a, const void *b)
     const uint32_t left = (uint32_t)((const struct kineto_call *)a)->thread;
     const uint32_t right = (uint32_t)((const struct kineto_call *)b)->thread;
 
-    return left != right ? compare(left, right) : compare_times(a, b);
+    return left != right ? compare_signed(left, right) : compare_times(a, b);
 }
 
 static int compare_launches(const void *a, const void *b)
 {
-    return compare(((const struct kineto_launch *)a)->correlation,
-                   ((const struct kineto_launch *)b)->correlation);
+    return compare_signed(((const struct kineto_launch *)a)->correlation,
+                          ((const struct kineto_launch *)b)->correlation);
 }
 
 static void sort(struct kineto_calls *calls, int (*order)(const void *, const void *))

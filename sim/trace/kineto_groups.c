@@ -9,15 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-uint64_t kineto_hash(const char *name, size_t length)
-{
-    uint64_t key = 0;
-
-    for (size_t i = 0; i < length; i++)
-        key = random_mix(key, (unsigned char)name[i]);
-    return key;
-}
-
 bool kineto_list_group(struct kineto *kineto, uint64_t key, struct rank_list *ranks,
                        struct error *error)
 {
@@ -50,7 +41,7 @@ bool kineto_read_group(struct kineto *kineto, const struct kineto_event *event,
     if (!call->has_group)
         return true;
     group->size = (uint32_t)event->group_size;
-    group->key = kineto_hash(name, strlen(name));
+    group->key = random_mix_text(0, name, strlen(name));
     if (strcmp(event->group_description, "undefined") != 0)
         snprintf(group->name, sizeof group->name, "%.*s", (int)sizeof group->name - 1,
                  event->group_description);

@@ -1,4 +1,5 @@
 #include "common/base/array.h"
+#include "common/base/random.h"
 #include "sim/trace/kineto.h"
 
 #include <ctype.h>
@@ -194,7 +195,7 @@ static bool take_job_value(struct parser *parser, const char *text, size_t lengt
 
     parser->job_number = NULL;
     if (parser->config_member == CONFIG_NAME) {
-        parser->config_key = kineto_hash(text, length);
+        parser->config_key = random_mix_text(0, text, length);
         return true;
     }
     if (!job_number && parser->config_member != CONFIG_RANKS)
@@ -227,7 +228,7 @@ static int on_value(void *context, const char *text, size_t length)
     if (parser->section == SECTION_JOB)
         return take_job_value(parser, text, length);
     if (parser->section == SECTION_HOST)
-        parser->kineto->rank->host = kineto_hash(text, length);
+        parser->kineto->rank->host = random_mix_text(0, text, length);
     if (!parser->field)
         return true;
 

@@ -1,6 +1,7 @@
 /* The ranks of a log's communicators: exactly where all of them logged its id, else by its layout.
  */
 #include "common/base/array.h"
+#include "common/base/compare.h"
 #include "sim/trace/call_log.h"
 
 #include <stdlib.h>
@@ -11,18 +12,13 @@ struct membership {
     uint32_t rank;
 };
 
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_communicators(const struct membership *left, const struct membership *right)
 {
     if (left->communicator->id != right->communicator->id)
-        return compare(left->communicator->id, right->communicator->id);
+        return compare_signed(left->communicator->id, right->communicator->id);
     if (left->communicator->size != right->communicator->size)
-        return compare(left->communicator->size, right->communicator->size);
-    return compare(left->communicator->host_count, right->communicator->host_count);
+        return compare_signed(left->communicator->size, right->communicator->size);
+    return compare_signed(left->communicator->host_count, right->communicator->host_count);
 }
 
 static int compare_memberships(const void *a, const void *b)
@@ -33,8 +29,8 @@ static int compare_memberships(const void *a, const void *b)
     if (compare_communicators(left, right) != 0)
         return compare_communicators(left, right);
     if (left->communicator->place != right->communicator->place)
-        return compare(left->communicator->place, right->communicator->place);
-    return compare(left->rank, right->rank);
+        return compare_signed(left->communicator->place, right->communicator->place);
+    return compare_signed(left->rank, right->rank);
 }
 
 /* What the places of two members, or else the ranks that it has on a host, suggest. */

@@ -1,4 +1,5 @@
 /* How many ranks a log's job has, and what number each of those that it holds has there. */
+#include "common/base/compare.h"
 #include "sim/trace/call_log.h"
 
 #include <stdlib.h>
@@ -13,11 +14,6 @@ struct extent {
     size_t named_hosts;
 };
 
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_by_gpu(const void *a, const void *b)
 {
     const struct logged_rank *left = a;
@@ -25,14 +21,15 @@ static int compare_by_gpu(const void *a, const void *b)
     const int by_host = strverscmp(left->process->host, right->process->host);
 
     if (by_host != 0 || left->gpu != right->gpu)
-        return by_host != 0 ? by_host : compare(left->gpu, right->gpu);
+        return by_host != 0 ? by_host : compare_signed(left->gpu, right->gpu);
     if (left->process->label != right->process->label)
-        return compare(left->process->label, right->process->label);
+        return compare_signed(left->process->label, right->process->label);
     if (left->process->pid != right->process->pid)
-        return compare(left->process->pid, right->process->pid);
+        return compare_signed(left->process->pid, right->process->pid);
     if (left->process != right->process)
-        return compare((int64_t)left->process->first_record, (int64_t)right->process->first_record);
-    return compare(left->owner, right->owner);
+        return compare_signed((int64_t)left->process->first_record,
+                              (int64_t)right->process->first_record);
+    return compare_signed(left->owner, right->owner);
 }
 
 static int compare_by_place(const void *a, const void *b)
@@ -41,11 +38,11 @@ static int compare_by_place(const void *a, const void *b)
     const struct logged_rank *right = b;
 
     if (left->host_order != right->host_order)
-        return compare(left->host_order, right->host_order);
+        return compare_signed(left->host_order, right->host_order);
     if (left->world_place != right->world_place)
-        return compare(left->world_place, right->world_place);
+        return compare_signed(left->world_place, right->world_place);
     return left->call_count != right->call_count
-               ? compare((int64_t)right->call_count, (int64_t)left->call_count)
+               ? compare_signed((int64_t)right->call_count, (int64_t)left->call_count)
                : compare_by_gpu(a, b);
 }
 

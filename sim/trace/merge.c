@@ -1,6 +1,7 @@
 #include "sim/trace/merge.h"
 
 #include "common/base/array.h"
+#include "common/base/compare.h"
 #include "sim/trace/sends.h"
 
 #include <math.h>
@@ -62,18 +63,13 @@ struct merger {
     size_t evened_count;
 };
 
-static int compare(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_classes(const struct entry *left, const struct entry *right)
 {
     if (left->key.kind != right->key.kind)
-        return compare(left->key.kind, right->key.kind);
+        return compare_unsigned(left->key.kind, right->key.kind);
     if (left->key.shape != right->key.shape)
-        return compare(left->key.shape, right->key.shape);
-    return compare(left->is_receive, right->is_receive);
+        return compare_unsigned(left->key.shape, right->key.shape);
+    return compare_unsigned(left->is_receive, right->is_receive);
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -83,13 +79,13 @@ static int compare_entries(const void *a, const void *b)
 
     if (compare_classes(left, right) != 0)
         return compare_classes(left, right);
-    return left->bytes != right->bytes ? compare(right->bytes, left->bytes)
-                                       : compare(left->call, right->call);
+    return left->bytes != right->bytes ? compare_unsigned(right->bytes, left->bytes)
+                                       : compare_unsigned(left->call, right->call);
 }
 
 static int compare_calls(const void *a, const void *b)
 {
-    return compare(((const struct entry *)a)->call, ((const struct entry *)b)->call);
+    return compare_unsigned(((const struct entry *)a)->call, ((const struct entry *)b)->call);
 }
 
 /* Collectives are numbered by size, which holds wherever each rank's iteration was cut to start. */
@@ -336,7 +332,8 @@ static int compare_slots(const void *a, const void *b)
     const size_t *left = ((const struct slot *)a)->order;
     const size_t *right = ((const struct slot *)b)->order;
 
-    return left[0] != right[0] ? compare(left[0], right[0]) : compare(left[1], right[1]);
+    return left[0] != right[0] ? compare_unsigned(left[0], right[0])
+                               : compare_unsigned(left[1], right[1]);
 }
 
 static bool list_collectives(struct merger *merger)
