@@ -80,6 +80,7 @@ static bool count_host(struct table *table, const char *name, struct error *erro
         notes_add(table->tree.topology->notes,
                   "%s: took each cell such as g[1-4] as one host's name; give each host a row",
                   table->tree.path);
+    /* random_mix_text() would show, over millions of rows. */
     for (; *name; name++)
         hash = hash * 131 + (unsigned char)*name;
 
@@ -91,10 +92,24 @@ static bool count_host(struct table *table, const char *name, struct error *erro
     return fabric_check_size((double)table->least_hosts, 0, 0, error);
 }
 
+/* Two stray quotes make valid CSV, in which the rows between them are one cell. */
+static void note_swallowed_rows(const struct table *table, const struct sheet_row *row)
+{
+    for (size_t i = 0; i < row->count; i++) {
+        if (strchr(strchrnul(row->cells[i], '\n'), table->header.separator))
+            notes_add(
+                table->tree.topology->notes,
+                "%s:%zu: a quoted cell runs on over lines that look like rows, and they give no "
+                "hosts; if they should, close its quote",
+                table->tree.path, row->line);
+    }
+}
+
 static bool add_row(void *context, const struct sheet_row *row, struct error *error)
 {
     struct table *table = context;
 
+    note_swallowed_rows(table, row);
     if (!is_data(&table->header, row))
         return true;
     if (table->row_count == FABRIC_MOST_CABLES)

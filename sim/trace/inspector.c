@@ -28,9 +28,10 @@ struct entry {
     int64_t bytes;
     int64_t peer;
     int64_t sequence;
+    int64_t p2p_sequence;
 };
 
-static const struct entry no_entry = {"", "", "", -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
+static const struct entry no_entry = {"", "", "", -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
 
 static const struct field {
     const char *key;
@@ -52,6 +53,7 @@ static const struct field {
     {"coll_msg_size_bytes", offsetof(struct entry, bytes)},
     {"p2p_msg_size_bytes", offsetof(struct entry, bytes)},
     {"p2p_peer", offsetof(struct entry, peer)},
+    {"p2p_sn", offsetof(struct entry, p2p_sequence)},
     {"coll_sn", offsetof(struct entry, sequence)},
 };
 
@@ -63,6 +65,8 @@ struct reader {
     struct entry entry;
     const struct field *field; /* what the next value sets */
     struct map next_numbers;   /* by communicator and kind: the sequence number that is due */
+    struct map seen;           /* the records so far, by communicator, kind, number and time */
+    size_t repeated_count;
 };
 
 static bool recognise_inspector(const struct source *source)
@@ -126,10 +130,24 @@ static bool count_gap(struct reader *reader, const struct log_record *record, in
     return map_put(&reader->next_numbers, key, sizeof key, (void *)((uintptr_t)sequence + 1));
 }
 
+/* A file that was joined to itself has each numbered record twice, to the microsecond. */
+static bool check_is_new(struct reader *reader, const struct log_record *record,
+                         const struct entry *entry, bool *is_new)
+{
+    const int64_t key[] = {record->address, record->operation, entry->sequence, entry->p2p_sequence,
+                           entry->dumped_us};
+
+    *is_new = !map_get(&reader->seen, key, sizeof key);
+    reader->repeated_count += !*is_new;
+    return !*is_new || (entry->sequence < 0 && entry->p2p_sequence < 0) ||
+           map_put(&reader->seen, key, sizeof key, reader);
+}
+
 static bool take_entry(struct reader *reader, const struct entry *entry)
 {
     const uint64_t id = strtoull(entry->id, NULL, 16);
     struct log_record record = log_record_unknown;
+    bool is_new;
 
     if (entry->operation[0] == '\0' || entry->bytes < 0 || entry->size <= 0)
         return error_set(reader->error, "this record lacks its collective, its size or n_ranks");
@@ -146,6 +164,10 @@ static bool take_entry(struct reader *reader, const struct entry *entry)
     record.peer = entry->peer;
     record.time_ns = ns_of(entry->started_us >= 0 ? entry->started_us : entry->dumped_us);
     record.duration_ns = ns_of(entry->duration_us);
+    if (!check_is_new(reader, &record, entry, &is_new))
+        return error_no_memory(reader->error);
+    if (!is_new)
+        return true;
     reader->log->lacks_start_times = reader->log->lacks_start_times || entry->started_us < 0;
     return call_log_add(reader->log, &record, reader->error) &&
            (count_gap(reader, &record, entry->sequence) || error_no_memory(reader->error));
@@ -192,6 +214,10 @@ static enum trace_outcome read_inspector(struct trace *trace, struct source *sou
     const bool ok = json_stream_read(&reader.stream, source, error) || reader.stream.is_cut_off;
 
     map_clear(&reader.next_numbers);
+    map_clear(&reader.seen);
+    if (reader.repeated_count > 0)
+        notes_add(trace->notes, "%s: skipped %zu records that it holds more than once",
+                  source->path, reader.repeated_count);
     log->broken_count += reader.stream.is_cut_off;
     if (!ok)
         return TRACE_FAILED;

@@ -202,3 +202,12 @@ TEST(Import, AJobOfAScenarioMayBeATraceBesideIt)
 
     EXPECT_NEAR(result["runs"][0]["jobs"][0]["iteration_s"].number(), 0.1, 1e-6);
 }
+
+TEST(Inspect, CsvRowsBetweenTwoStrayQuotesAreReported)
+{
+    const Scratch scratch;
+    const std::string text = "host,leaf,notes\nh0,a,\"19 inch\nh1,a,ok\nh2,b,rack 19\"\nh3,b,x\n";
+
+    EXPECT_THAT(run({kTactus, "inspect", scratch.write("f", text)}).err,
+                HasSubstr("f:2: a quoted cell runs on over lines that look like rows"));
+}

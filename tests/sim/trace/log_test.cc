@@ -285,3 +285,13 @@ TEST(Inspector, GivesTheRateAndIsReadWithoutStartTimesOrItsEnd)
     expect_sent(LoadedScenario(plain), job.sent);
     expect_sent(LoadedScenario(plain + plain.substr(0, 90)), job.sent);
 }
+
+TEST(Inspector, ARecordThatComesTwiceCountsOnce)
+{
+    const std::string text = read_file(sample("inspector/two-ranks.log"));
+    const Json found = facts_of(text + text)["collectives"];
+
+    EXPECT_EQ(found["allreduce"]["count"].number(), 3);
+    EXPECT_EQ(found["sendrecv"]["count"].number(), 3);
+    EXPECT_THAT(LoadedScenario(text + text).notes(), HasSubstr("skipped 12 records"));
+}
