@@ -1,5 +1,6 @@
 #include "sim/import/placement.h"
 
+#include "common/base/compare.h"
 #include "common/base/random.h"
 
 #include <stdlib.h>
@@ -18,8 +19,8 @@ static int compare_leaves(const void *a, const void *b)
     const struct placed_host *right = b;
 
     if (left->leaf != right->leaf)
-        return left->leaf < right->leaf ? -1 : 1;
-    return (left->node > right->node) - (left->node < right->node);
+        return compare_unsigned(left->leaf, right->leaf);
+    return compare_unsigned(left->node, right->node);
 }
 
 static int compare_turns(const void *a, const void *b)
@@ -28,7 +29,7 @@ static int compare_turns(const void *a, const void *b)
     const struct placed_host *right = b;
 
     if (left->turn != right->turn)
-        return left->turn < right->turn ? -1 : 1;
+        return compare_unsigned(left->turn, right->turn);
     return compare_leaves(a, b);
 }
 

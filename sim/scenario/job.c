@@ -3,6 +3,7 @@
 #include "common/base/array.h"
 #include "common/base/units.h"
 #include "sim/scenario/traffic.h"
+#include "sim/trace/numbers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,31 +41,6 @@ struct scenario_job *scenario_add_job(struct scenario *scenario, const char *nam
     return &scenario->jobs[scenario->job_count++];
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    const uint32_t left = *(const uint32_t *)a;
-    const uint32_t right = *(const uint32_t *)b;
-
-    return (left > right) - (left < right);
-}
-
-/* A copy, or NULL for lack of memory. Sets `repeated` to a number that is there twice, if any. */
-static uint32_t *copy_and_check(const uint32_t *numbers, size_t count, uint32_t *repeated)
-{
-    uint32_t *copy = calloc(count, sizeof *copy);
-
-    if (!copy)
-        return NULL;
-    memcpy(copy, numbers, count * sizeof *copy);
-    qsort(copy, count, sizeof *copy, compare_numbers);
-    *repeated = FABRIC_NONE;
-    for (size_t i = 1; i < count; i++) {
-        if (copy[i] == copy[i - 1])
-            *repeated = copy[i];
-    }
-    return memcpy(copy, numbers, count * sizeof *copy);
-}
-
 bool job_check_ranks_fit(const struct scenario *scenario, size_t count, struct error *error)
 {
     return scenario->total_ranks + count <= SCENARIO_MOST_RANKS ||
@@ -84,10 +60,10 @@ bool job_place(struct scenario *scenario, struct scenario_job *job, const uint32
                          JOB_MOST_GPUS_PER_HOST);
     if (!job_check_ranks_fit(scenario, host_count * gpus_per_host, error))
         return false;
-    job->hosts = copy_and_check(hosts, host_count, &repeated);
+    job->hosts = numbers_copy(hosts, host_count, &repeated);
     if (!job->hosts)
         return error_no_memory(error);
-    if (repeated != FABRIC_NONE)
+    if (repeated != UINT32_MAX)
         return error_set(error, "host \"%s\" is listed twice; use gpus_per_host for more ranks",
                          scenario->fabric.nodes[repeated].name);
     job->host_count = host_count;
@@ -142,7 +118,7 @@ bool job_add_group(struct scenario *scenario, struct scenario_job *job,
     struct rank_group *own = &job->groups[job->group_count++];
 
     *own = (struct rank_group){.name = strdup(group->name),
-                               .ranks = copy_and_check(group->ranks, count, &repeated),
+                               .ranks = numbers_copy(group->ranks, count, &repeated),
                                .set_count = group->set_count,
                                .set_size = group->set_size};
     scenario->total_ranks += count;

@@ -1,6 +1,5 @@
 #include "sim/scenario/read.h"
 
-#include "common/base/array.h"
 #include "common/fabric/host_names.h"
 #include "common/input/document.h"
 #include "common/input/hostlist.h"
@@ -9,16 +8,6 @@
 #include "sim/scenario/traffic.h"
 
 #include <stdlib.h>
-
-bool number_list_add(struct number_list *list, uint32_t number, struct error *error)
-{
-    if (list->count == SCENARIO_MOST_RANKS)
-        return error_set(error, "a list of over %d is too long", SCENARIO_MOST_RANKS);
-    if (!ARRAY_RESERVE(list->items, list->capacity, list->count + 1))
-        return error_no_memory(error);
-    list->items[list->count++] = number;
-    return true;
-}
 
 struct host_search {
     const struct fabric *fabric;

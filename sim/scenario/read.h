@@ -3,6 +3,7 @@
 
 #include "common/fabric/topology.h"
 #include "sim/scenario/scenario.h"
+#include "sim/trace/numbers.h"
 
 /* As scenario_load(). The options serve a `file` that the fabric names. */
 bool scenario_read(struct scenario *scenario, struct source *source,
@@ -11,15 +12,6 @@ bool scenario_read_node(struct scenario *scenario, const struct node *root,
                         const struct topology_options *options, struct error *error);
 
 /* The rest is shared by the parts of the reader. */
-
-/* A zeroed list is empty. Release `items` with free(). */
-struct number_list {
-    uint32_t *items;
-    size_t count;
-    size_t capacity;
-};
-
-bool number_list_add(struct number_list *list, uint32_t number, struct error *error);
 
 bool read_host(const struct fabric *fabric, const struct node *node, uint32_t *host,
                struct error *error);

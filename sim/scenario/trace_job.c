@@ -1,6 +1,7 @@
 #include "sim/scenario/trace_job.h"
 
 #include "common/base/array.h"
+#include "common/base/compare.h"
 #include "common/base/units.h"
 #include "sim/scenario/job.h"
 #include "sim/scenario/trace_sets.h"
@@ -272,17 +273,13 @@ static int compare_moments(const void *a, const void *b)
     const struct moment *right = b;
 
     if (left->time_ns != right->time_ns)
-        return left->time_ns < right->time_ns ? -1 : 1;
+        return compare_signed(left->time_ns, right->time_ns);
     if (left->batch != right->batch)
-        return left->batch < right->batch ? -1 : 1;
+        return compare_unsigned(left->batch, right->batch);
     if (left->is_wait != right->is_wait)
         return left->is_wait - right->is_wait;
-
-    const int order =
-        (left->collective > right->collective) - (left->collective < right->collective);
-
     /* The last of a batch is awaited first, so that it can be a blocking step. */
-    return left->is_wait ? -order : order;
+    return (left->is_wait ? -1 : 1) * compare_unsigned(left->collective, right->collective);
 }
 
 /* In whole microseconds, which is all that a trace knows, and lets equal layers fold. */

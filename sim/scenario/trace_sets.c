@@ -1,6 +1,7 @@
 #include "sim/scenario/trace_sets.h"
 
 #include "common/base/array.h"
+#include "common/base/compare.h"
 #include "sim/scenario/scenario.h"
 
 #include <stdlib.h>
@@ -191,8 +192,8 @@ static int compare_pairs(const void *a, const void *b)
     const struct rank_pair *right = b;
 
     if (left->from != right->from)
-        return left->from < right->from ? -1 : 1;
-    return (left->to > right->to) - (left->to < right->to);
+        return compare_unsigned(left->from, right->from);
+    return compare_unsigned(left->to, right->to);
 }
 
 /* A send may be known from both its ends. */

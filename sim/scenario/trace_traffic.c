@@ -1,6 +1,7 @@
 #include "sim/scenario/trace_traffic.h"
 
 #include "common/base/array.h"
+#include "common/base/compare.h"
 #include "common/base/random.h"
 #include "sim/scenario/job.h"
 #include "sim/scenario/trace_sets.h"
@@ -63,7 +64,7 @@ static int compare_sets(const void *a, const void *b)
     const struct placed_set *left = a;
     const struct placed_set *right = b;
 
-    return (left->first > right->first) - (left->first < right->first);
+    return compare_signed(left->first, right->first);
 }
 
 /* NCCL's rings pass through the hosts one by one, whatever the order of the ranks. */
@@ -72,7 +73,7 @@ static void list_set(const struct placed_set *set, uint32_t *ranks)
     for (uint32_t place = 0; place < set->size; place++)
         ranks[place] = placed_rank(set, place);
     if (set->group->ranks)
-        ranks_sort(ranks, set->size);
+        numbers_sort(ranks, set->size);
 }
 
 /* Of a set that has been listed: the place at which its root's host starts. */

@@ -1,6 +1,7 @@
 #include "sim/scenario/traffic.h"
 
 #include "common/base/array.h"
+#include "common/base/compare.h"
 
 #include <stdlib.h>
 
@@ -64,9 +65,9 @@ static int compare_flows(const void *a, const void *b)
     const struct flow *right = b;
 
     if (left->from != right->from)
-        return left->from < right->from ? -1 : 1;
+        return compare_unsigned(left->from, right->from);
     if (left->to != right->to)
-        return left->to < right->to ? -1 : 1;
+        return compare_unsigned(left->to, right->to);
     if (left->from_nic != right->from_nic)
         return left->from_nic - right->from_nic;
     return left->to_nic - right->to_nic;

@@ -32,8 +32,8 @@ struct reader {
     struct trace *trace;
     struct trace_rank *rank;
     struct graph graph;
-    struct map groups;        /* by name, to an index into the trace's, plus 1 */
-    struct rank_list members; /* scratch */
+    struct map groups;          /* by name, to an index into the trace's, plus 1 */
+    struct number_list members; /* scratch */
     size_t unmodelled_count;
     double unmodelled_bytes;
 };
@@ -118,12 +118,12 @@ static bool add_process_group(struct reader *reader, const char *name, const cha
 {
     const size_t name_length = strcspn(name, "\\\",");
     struct trace_group group = {.stride = 1};
-    struct rank_list *members = &reader->members;
+    struct number_list *members = &reader->members;
     uint32_t index;
 
     if (map_get(&reader->groups, name, name_length))
         return true;
-    if (!rank_list_parse(members, ranks, error))
+    if (!number_list_parse(members, ranks, error))
         return false;
     for (size_t i = 0; i < members->count; i++) {
         if (members->items[i] >= TRACE_MAX_RANKS)

@@ -1,6 +1,7 @@
 #include "sim/trace/cycle.h"
 
 #include "common/base/array.h"
+#include "common/base/compare.h"
 #include "common/base/random.h"
 #include "sim/trace/period.h"
 
@@ -93,10 +94,7 @@ static bool counts_differ(const struct finder *finder)
 
 static int compare_digests(const void *a, const void *b)
 {
-    const uint64_t left = *(const uint64_t *)a;
-    const uint64_t right = *(const uint64_t *)b;
-
-    return (left > right) - (left < right);
+    return compare_unsigned(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 /*

@@ -3,9 +3,7 @@
 #include "common/base/array.h"
 #include "common/base/random.h"
 
-#include <ctype.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Over all ranks. A rank of the largest jobs has a few dozen communicators. */
 #define MAX_GROUPS 2000000
@@ -19,31 +17,14 @@ static uint64_t shape_of(const struct trace_group *group)
     return shape;
 }
 
-static int compare_ranks(const void *a, const void *b)
-{
-    const uint32_t left = *(const uint32_t *)a;
-    const uint32_t right = *(const uint32_t *)b;
-
-    return (left > right) - (left < right);
-}
-
-void ranks_sort(uint32_t *ranks, size_t count)
-{
-    qsort(ranks, count, sizeof *ranks, compare_ranks);
-}
-
 static bool copy_ranks(struct trace_group *own, const uint32_t *ranks, struct error *error)
 {
-    own->ranks = array_create(own->size, sizeof *own->ranks);
+    uint32_t repeated;
+
+    own->ranks = numbers_copy(ranks, own->size, &repeated);
     if (!own->ranks)
         return error_no_memory(error);
-    ranks_sort(memcpy(own->ranks, ranks, own->size * sizeof *ranks), own->size);
-    for (uint32_t place = 1; place < own->size; place++) {
-        if (own->ranks[place] == own->ranks[place - 1])
-            return error_set(error, "a group lists rank %u twice", own->ranks[place]);
-    }
-    memcpy(own->ranks, ranks, own->size * sizeof *ranks);
-    return true;
+    return repeated == UINT32_MAX || error_set(error, "a group lists rank %u twice", repeated);
 }
 
 bool trace_groups_add(struct trace_groups *groups, const struct trace_group *group, uint32_t *index,
@@ -124,26 +105,4 @@ int64_t trace_group_place(const struct trace_group *group, uint32_t job_ranks, i
     if (offset < 0 || offset % group->stride != 0)
         return -1;
     return size == 0 || offset / group->stride < size ? offset / group->stride : -1;
-}
-
-bool rank_list_add(struct rank_list *list, uint32_t rank, struct error *error)
-{
-    if (list->count == TRACE_MAX_RANKS)
-        return error_set(error, "too many ranks; the limit is %d", TRACE_MAX_RANKS);
-    if (!ARRAY_RESERVE(list->items, list->capacity, list->count + 1))
-        return error_no_memory(error);
-    list->items[list->count++] = rank;
-    return true;
-}
-
-bool rank_list_parse(struct rank_list *list, const char *text, struct error *error)
-{
-    list->count = 0;
-    for (char *end; isdigit((unsigned char)*(text += strspn(text, "[, "))); text = end) {
-        const unsigned long number = strtoul(text, &end, 10);
-
-        if (!rank_list_add(list, number < UINT32_MAX ? (uint32_t)number : UINT32_MAX, error))
-            return false;
-    }
-    return true;
 }

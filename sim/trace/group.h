@@ -1,10 +1,8 @@
 /* The communicators of a trace, as sets of the job's ranks. */
 #pragma once
 
-#include "common/base/error.h"
 #include "common/base/map.h"
-
-#include <stdint.h>
+#include "sim/trace/numbers.h"
 
 #define TRACE_MAX_RANKS 8000000
 
@@ -26,13 +24,6 @@ struct trace_groups {
     size_t count;
     size_t capacity;
     struct map indices;
-};
-
-/* A zeroed list is empty. Release `items` with free(). */
-struct rank_list {
-    uint32_t *items;
-    size_t count;
-    size_t capacity;
 };
 
 /* Finds the group that differs from this one at most in its name, or adds a copy. */
@@ -59,10 +50,3 @@ static inline int64_t trace_group_offset(const struct trace_group *group, uint32
 
 /* The rank's place in the group's own set, or -1. */
 int64_t trace_group_place(const struct trace_group *group, uint32_t job_ranks, int64_t rank);
-
-void ranks_sort(uint32_t *ranks, size_t count);
-
-bool rank_list_add(struct rank_list *list, uint32_t rank, struct error *error);
-
-/* Replaces the list by the numbers that lead text such as "[4, 6, 8, ...]". */
-bool rank_list_parse(struct rank_list *list, const char *text, struct error *error);

@@ -1,6 +1,7 @@
 #include "sim/trace/interleave.h"
 
 #include "common/base/array.h"
+#include "common/base/compare.h"
 #include "sim/trace/period.h"
 
 #include <stdlib.h>
@@ -23,8 +24,8 @@ static int compare_placed(const void *a, const void *b)
     const struct placed_call *right = b;
 
     if (left->iteration != right->iteration)
-        return left->iteration < right->iteration ? -1 : 1;
-    return (left->index > right->index) - (left->index < right->index);
+        return compare_unsigned(left->iteration, right->iteration);
+    return compare_unsigned(left->index, right->index);
 }
 
 static bool list_stretches(const struct trace_rank *rank, struct stretch *stretches, size_t *count)

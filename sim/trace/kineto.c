@@ -1,6 +1,7 @@
 #include "sim/trace/kineto.h"
 
 #include "common/base/array.h"
+#include "common/base/compare.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -40,7 +41,7 @@ static int compare_spans(const void *a, const void *b)
     const struct kineto_span *left = a;
     const struct kineto_span *right = b;
 
-    return (left->start_ns > right->start_ns) - (left->start_ns < right->start_ns);
+    return compare_signed(left->start_ns, right->start_ns);
 }
 
 /* Sorts them, and joins those that overlap by more than a clock's rounding. */

@@ -130,11 +130,11 @@ struct kineto {
     struct kineto_launch *launches;
     size_t launch_count;
     size_t launch_capacity;
-    struct kineto_span whole; /* zero until the first event */
-    struct map lists;         /* from a group's key to its struct rank_list */
-    struct map group_numbers; /* to an index into the trace's groups, plus 1 */
-    struct rank_list splits;  /* the rows that all-to-alls send to each place */
-    struct rank_list numbers; /* scratch */
+    struct kineto_span whole;   /* zero until the first event */
+    struct map lists;           /* from a group's key to its struct number_list */
+    struct map group_numbers;   /* to an index into the trace's groups, plus 1 */
+    struct number_list splits;  /* the rows that all-to-alls send to each place */
+    struct number_list numbers; /* scratch */
     struct kineto_tally omitted[OMISSIONS];
 };
 
@@ -152,7 +152,7 @@ bool kineto_add_call(struct kineto_calls *calls, const struct kineto_call *call,
 bool kineto_join_calls(struct kineto *kineto, struct error *error);
 
 /* Keeps the list as the group's if it is the longest yet. It is left empty. */
-bool kineto_list_group(struct kineto *kineto, uint64_t key, struct rank_list *ranks,
+bool kineto_list_group(struct kineto *kineto, uint64_t key, struct number_list *ranks,
                        struct error *error);
 bool kineto_read_group(struct kineto *kineto, const struct kineto_event *event,
                        struct kineto_call *call, struct error *error);

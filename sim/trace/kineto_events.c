@@ -111,9 +111,9 @@ static void read_places(const char *name, struct kineto_call *call)
 static bool read_splits(struct kineto *kineto, const struct kineto_event *event,
                         struct kineto_call *call, struct error *error)
 {
-    const struct rank_list *rows = &kineto->numbers;
+    const struct number_list *rows = &kineto->numbers;
 
-    if (!rank_list_parse(&kineto->numbers, event->input_splits, error))
+    if (!number_list_parse(&kineto->numbers, event->input_splits, error))
         return false;
     call->has_cut_splits = rows->count > 0 && rows->count != call->group.size;
     if (rows->count != call->group.size)
@@ -121,7 +121,7 @@ static bool read_splits(struct kineto *kineto, const struct kineto_event *event,
     call->first_split = kineto->splits.count;
     call->split_count = rows->count;
     for (size_t i = 0; i < rows->count; i++) {
-        if (!rank_list_add(&kineto->splits, rows->items[i], error))
+        if (!number_list_add(&kineto->splits, rows->items[i], error))
             return false;
     }
     return true;

@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool kineto_list_group(struct kineto *kineto, uint64_t key, struct rank_list *ranks,
+bool kineto_list_group(struct kineto *kineto, uint64_t key, struct number_list *ranks,
                        struct error *error)
 {
-    struct rank_list *known = map_get(&kineto->lists, &key, sizeof key);
+    struct number_list *known = map_get(&kineto->lists, &key, sizeof key);
 
     if (!known) {
         known = calloc(1, sizeof *known);
@@ -22,7 +22,7 @@ bool kineto_list_group(struct kineto *kineto, uint64_t key, struct rank_list *ra
         }
     }
     if (ranks->count > known->count) {
-        const struct rank_list shorter = *known;
+        const struct number_list shorter = *known;
 
         *known = *ranks;
         *ranks = shorter;
@@ -54,12 +54,12 @@ bool kineto_read_group(struct kineto *kineto, const struct kineto_event *event,
         return true;
     }
     return map_get(&kineto->lists, &group->key, sizeof group->key) ||
-           (rank_list_parse(&kineto->numbers, event->group_ranks, error) &&
+           (number_list_parse(&kineto->numbers, event->group_ranks, error) &&
             kineto_list_group(kineto, group->key, &kineto->numbers, error));
 }
 
 /* Completes a list that was cut short, by going on as its last rank followed an earlier one. */
-static bool continue_list(struct rank_list *list, uint32_t size, struct error *error)
+static bool continue_list(struct number_list *list, uint32_t size, struct error *error)
 {
     const size_t count = list->count;
     size_t period = 1;
@@ -75,7 +75,7 @@ static bool continue_list(struct rank_list *list, uint32_t size, struct error *e
     const uint32_t step = count > period ? list->items[period] - list->items[0] : 1;
 
     while (list->count < size) {
-        if (!rank_list_add(list, list->items[list->count - period] + step, error))
+        if (!number_list_add(list, list->items[list->count - period] + step, error))
             return false;
     }
     return true;
@@ -86,7 +86,7 @@ static bool place_group(struct kineto *kineto, struct trace_group *group, struct
     /* What the profiler leaves of a list that it cuts short is no longer. */
     const size_t longest_cut_list = 64;
     struct trace_rank *rank = kineto->rank;
-    struct rank_list *list = map_get(&kineto->lists, &group->key, sizeof group->key);
+    struct number_list *list = map_get(&kineto->lists, &group->key, sizeof group->key);
 
     if (group->size == 1) {
         group->first = rank->number;
@@ -141,7 +141,7 @@ bool kineto_find_group(struct kineto *kineto, const struct kineto_call *call, ui
 
 void kineto_clear_groups(struct kineto *kineto)
 {
-    struct rank_list *list;
+    struct number_list *list;
 
     MAP_FOR_EACH(list, &kineto->lists) {
         free(list->items);

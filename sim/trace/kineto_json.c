@@ -91,7 +91,7 @@ struct parser {
     uint32_t *job_number; /* what the next value of distributedInfo sets */
     enum config_member config_member;
     uint64_t config_key;
-    struct rank_list config_ranks;
+    struct number_list config_ranks;
     struct kineto_event event;
     bool is_in_arguments;
     const struct field *field; /* what the next value of the event sets */
@@ -204,7 +204,7 @@ static bool take_job_value(struct parser *parser, const char *text, size_t lengt
         return error_set(parser->error, "too many ranks; the limit is %d", TRACE_MAX_RANKS);
     if (job_number)
         *job_number = number > 0 ? (uint32_t)number : 0;
-    return job_number || rank_list_add(&parser->config_ranks, (uint32_t)number, parser->error);
+    return job_number || number_list_add(&parser->config_ranks, (uint32_t)number, parser->error);
 }
 
 static void copy_text(char *member, size_t member_bytes, const char *text, size_t length)

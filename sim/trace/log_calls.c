@@ -1,6 +1,8 @@
 /* Makes each rank's calls of what a log holds: their order and times, batches, peers and sizes. */
 #include "common/base/array.h"
+#include "common/base/compare.h"
 #include "common/base/units.h"
+#include "common/fabric/topology.h"
 #include "sim/trace/call_log.h"
 #include "sim/trace/interleave.h"
 #include "sim/trace/sends.h"
@@ -12,9 +14,6 @@
 
 /* Records that were written within this time of each other may all be of one dump. */
 #define LONGEST_DUMP_NS (200 * MILLISECOND_NS)
-
-/* For saying how long what a log lacks would take. */
-#define USUAL_HOST_BPS 400e9
 
 struct converter {
     struct trace *trace;
@@ -216,19 +215,14 @@ static void settle_times(struct converter *converter)
     rank->whole.end_ns = now_ns + now_ns / (int64_t)(timed_count > 1 ? timed_count - 1 : 1);
 }
 
-static int compare_indices(const struct logged_call *left, const struct logged_call *right)
-{
-    return (left->index > right->index) - (left->index < right->index);
-}
-
 static int compare_times(const void *a, const void *b)
 {
     const struct logged_call *left = a;
     const struct logged_call *right = b;
 
     if (left->time_ns != right->time_ns)
-        return left->time_ns < right->time_ns ? -1 : 1;
-    return compare_indices(left, right);
+        return compare_signed(left->time_ns, right->time_ns);
+    return compare_unsigned(left->index, right->index);
 }
 
 static int compare_communicators(const void *a, const void *b)
@@ -238,7 +232,7 @@ static int compare_communicators(const void *a, const void *b)
 
     if (left->communicator != right->communicator)
         return left->communicator - right->communicator;
-    return compare_indices(left, right);
+    return compare_unsigned(left->index, right->index);
 }
 
 /* Inspector's plain records have only the time at which they were written, in bunches. */
@@ -295,8 +289,8 @@ static void say_what_is_unlogged(const struct converter *converter, uint32_t own
                   "%s has lines for %.0f of the %.0f calls that opCount shows. The other %.0f are "
                   "left out: at the sizes logged, %s, or %s at %s%s",
                   converter->rank->path, logged, logged + unlogged, unlogged,
-                  units_bytes(bytes).text, units_time(8 * bytes / USUAL_HOST_BPS).text,
-                  units_rate(USUAL_HOST_BPS).text,
+                  units_bytes(bytes).text, units_time(8 * bytes / TOPOLOGY_ASSUMED_BPS).text,
+                  units_rate(TOPOLOGY_ASSUMED_BPS).text,
                   is_folded ? "" : ". NCCL does not log a CUDA graph's replays");
 }
 

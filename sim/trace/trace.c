@@ -1,6 +1,7 @@
 #include "sim/trace/trace.h"
 
 #include "common/base/array.h"
+#include "common/base/compare.h"
 #include "common/base/random.h"
 #include "sim/trace/call_log.h"
 #include "sim/trace/iteration.h"
@@ -108,9 +109,9 @@ static int compare_ranks(const void *a, const void *b)
     const struct trace_rank *right = b;
 
     if (left->number != right->number)
-        return left->number < right->number ? -1 : 1;
+        return compare_unsigned(left->number, right->number);
     if (left->call_count != right->call_count)
-        return left->call_count > right->call_count ? -1 : 1;
+        return compare_unsigned(right->call_count, left->call_count);
     return strverscmp(left->path, right->path);
 }
 

@@ -1,6 +1,7 @@
 #include "sim/trace/typical.h"
 
 #include "common/base/array.h"
+#include "common/base/compare.h"
 #include "common/base/units.h"
 
 #include <math.h>
@@ -41,10 +42,10 @@ static int compare_iterations(const void *a, const void *b)
     const struct trace_span *right = b;
 
     if (left->count != right->count)
-        return left->count < right->count ? -1 : 1;
+        return compare_unsigned(left->count, right->count);
     if (length_ns(left) != length_ns(right))
-        return length_ns(left) < length_ns(right) ? -1 : 1;
-    return (left->first > right->first) - (left->first < right->first);
+        return compare_signed(length_ns(left), length_ns(right));
+    return compare_unsigned(left->first, right->first);
 }
 
 /*
