@@ -9,8 +9,7 @@
 /* Over all ranks: about 6 GB of log. */
 #define MAX_CALLS 30000000
 
-/* Records are matched by search among these two. */
-#define MAX_COMMUNICATORS 4096
+/* Records are matched by search among these. */
 #define MAX_SEARCHED_HOSTS 1024
 
 struct process_name {
@@ -31,6 +30,7 @@ const struct log_record log_record_unknown = {.pid = -1,
                                               .gpu = -1,
                                               .peer = -1,
                                               .launch = -1,
+                                              .sequence = -1,
                                               .buffer = -1,
                                               .time_ns = -1,
                                               .duration_ns = -1};
@@ -146,8 +146,8 @@ static struct logged_communicator *communicator_of(struct logged_process *proces
                      (long long)process->pid);
         return NULL;
     }
-    if (process->communicator_count == MAX_COMMUNICATORS) {
-        error_format(error, "over %d communicators in one process", MAX_COMMUNICATORS);
+    if (process->communicator_count == LOG_MAX_COMMUNICATORS) {
+        error_format(error, "over %d communicators in one process", LOG_MAX_COMMUNICATORS);
         return NULL;
     }
     if (!ARRAY_RESERVE(process->communicators, process->communicator_capacity,
@@ -229,6 +229,7 @@ static bool add_call(struct call_log *log, struct logged_process *process,
                                                UINT32_MAX),
         .peer = record->peer >= 0 && record->peer < TRACE_MAX_RANKS ? (uint32_t)record->peer : 0,
         .buffer = (uint32_t)random_mix(0, (uint64_t)record->buffer),
+        .sequence = (uint32_t)clock_later(record->sequence, 0),
         .communicator = (uint16_t)(communicator - process->communicators),
         .operation = record->operation,
         .is_same_launch =
@@ -239,6 +240,14 @@ static bool add_call(struct call_log *log, struct logged_process *process,
     process->last_ns = clock_later(process->last_ns, record->time_ns);
     count_call(communicator, record);
     return true;
+}
+
+static void time_latest_calls(struct call_log *log, struct logged_process *process, int64_t time_ns)
+{
+    for (size_t i = process->call_count; i-- > 0 && process->calls[i].time_ns < 0;) {
+        process->calls[i].time_ns = time_ns;
+        log->tick_ns = MICROSECOND_NS;
+    }
 }
 
 bool call_log_add(struct call_log *log, const struct log_record *record, struct error *error)
@@ -252,15 +261,22 @@ bool call_log_add(struct call_log *log, const struct log_record *record, struct 
     if (!process)
         return error_no_memory(error);
     process->last_record = log->record_count++;
+    if (record->type == RECORD_CLOCK) {
+        time_latest_calls(log, process, record->time_ns);
+        return true;
+    }
+    if (record->type == RECORD_END) {
+        struct logged_communicator *ended = latest_at(process, record->address);
 
-    struct logged_communicator *communicator = record->type == RECORD_END
-                                                   ? latest_at(process, record->address)
-                                                   : communicator_of(process, record, error);
+        if (ended)
+            ended->has_ended = true;
+        return true;
+    }
 
-    if (record->type == RECORD_END && communicator)
-        communicator->has_ended = true;
-    if (record->type == RECORD_END || !communicator)
-        return record->type == RECORD_END;
+    struct logged_communicator *communicator = communicator_of(process, record, error);
+
+    if (!communicator)
+        return false;
     learn(communicator, process, record);
     return record->type != RECORD_CALL || add_call(log, process, communicator, record, error);
 }

@@ -14,10 +14,14 @@
 
 #define LOG_HOST_BYTES 64
 
+/* Of one process. Records are matched by search among them. */
+#define LOG_MAX_COMMUNICATORS 4096
+
 enum log_record_type {
     RECORD_CALL,
-    RECORD_INIT, /* tells of a communicator */
-    RECORD_END,  /* of a communicator */
+    RECORD_INIT,  /* tells of a communicator */
+    RECORD_END,   /* of a communicator */
+    RECORD_CLOCK, /* gives its time to the calls before it that have none */
 };
 
 /* Beside the kinds of collective. */
@@ -46,7 +50,8 @@ struct log_record {
     uint8_t operation; /* a kind of collective, or an enum log_operation */
     uint64_t bytes;    /* count times element size */
     int64_t peer;
-    int64_t launch; /* counts the communicator's launches, in releases where that works */
+    int64_t launch;   /* counts the communicator's launches, in releases where that works */
+    int64_t sequence; /* Inspector's count of the communicator's calls of this kind */
     int64_t buffer;
     int64_t time_ns;
     int64_t duration_ns;
@@ -91,6 +96,7 @@ struct logged_call {
     uint32_t duration_us;
     uint32_t peer;
     uint32_t buffer;
+    uint32_t sequence;
     uint16_t communicator;
     uint8_t operation;
     bool is_same_launch; /* as the communicator's call before it */

@@ -67,6 +67,7 @@ struct reader {
     struct map next_numbers;   /* by communicator and kind: the sequence number that is due */
     struct map seen;           /* the records so far, by communicator, kind, number and time */
     size_t repeated_count;
+    size_t rootless_count;
 };
 
 static bool recognise_inspector(const struct source *source)
@@ -162,12 +163,15 @@ static bool take_entry(struct reader *reader, const struct entry *entry)
     record.operation = log_operation_of(entry->operation);
     record.bytes = (uint64_t)entry->bytes;
     record.peer = entry->peer;
+    record.sequence = entry->sequence >= 0 ? entry->sequence : entry->p2p_sequence;
     record.time_ns = ns_of(entry->started_us >= 0 ? entry->started_us : entry->dumped_us);
     record.duration_ns = ns_of(entry->duration_us);
     if (!check_is_new(reader, &record, entry, &is_new))
         return error_no_memory(reader->error);
     if (!is_new)
         return true;
+    reader->rootless_count +=
+        record.operation < COLLECTIVE_KINDS && collective_has_root(record.operation);
     reader->log->lacks_start_times = reader->log->lacks_start_times || entry->started_us < 0;
     return call_log_add(reader->log, &record, reader->error) &&
            (count_gap(reader, &record, entry->sequence) || error_no_memory(reader->error));
@@ -218,6 +222,10 @@ static enum trace_outcome read_inspector(struct trace *trace, struct source *sou
     if (reader.repeated_count > 0)
         notes_add(trace->notes, "%s: skipped %zu records that it holds more than once",
                   source->path, reader.repeated_count);
+    if (reader.rootless_count > 0)
+        notes_add(trace->notes,
+                  "%s names no root of a broadcast or a reduce: assumed the first rank",
+                  trace->path);
     log->broken_count += reader.stream.is_cut_off;
     if (!ok)
         return TRACE_FAILED;

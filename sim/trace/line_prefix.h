@@ -12,6 +12,8 @@ struct line_time {
 /* The number in a label such as srun's "3: ", "[rank3]:" or mpirun's "[1,3]<stdout>:"; or -1. */
 int64_t line_label(const char *prefix, size_t length);
 
-/* The last time in the text, as "2026-01-05 10:00:00.123", "10:00:00", "1767607200.5" or "[12.5]".
- */
+/* The last in the text, as "2026-01-05 10:00:00.123", "10:00:00", "1767607200.5" or "[12.5]". */
 struct line_time line_time(const char *text, size_t length);
+
+/* Where a name starts, which is later if it seems to start with the seconds of a time before it. */
+const char *line_skip_time(const char *start, const char *name);

@@ -8,12 +8,10 @@
 #include "sim/trace/sends.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* NCCL may split a launch, so its count can skip. Only a share above this shows lines missing. */
 #define MAX_UNLOGGED_SHARE 0.5
-
-/* Records that were written within this time of each other may all be of one dump. */
-#define LONGEST_DUMP_NS (200 * MILLISECOND_NS)
 
 struct converter {
     struct trace *trace;
@@ -76,7 +74,7 @@ static bool find_batch(struct converter *converter, size_t first, size_t *end, s
     /* One launch may hold several all-to-alls. */
     const bool is_several = send_count > communicator->size && communicator->size > 2;
 
-    if ((send_count > 1 && !is_several) || first < *scanned)
+    if (((send_count > 1 || *end - first > 2) && !is_several) || first < *scanned)
         return true;
     if (!ARRAY_RESERVE(converter->marks, converter->mark_capacity, 2 * (size_t)communicator->size))
         return false;
@@ -133,6 +131,7 @@ static struct trace_call call_of(struct trace_rank *rank, const struct logged_ca
         .group = communicator->group,
         .bytes = logged->bytes,
         .buffer = logged->buffer,
+        .sequence = logged->sequence,
         .times = {time_ns, time_ns, time_ns, logged->duration_us * MICROSECOND_NS}};
 
     if (is_p2p(logged)) {
@@ -232,6 +231,8 @@ static int compare_communicators(const void *a, const void *b)
 
     if (left->communicator != right->communicator)
         return left->communicator - right->communicator;
+    if (is_p2p(left) != is_p2p(right))
+        return is_p2p(left) - is_p2p(right);
     return compare_unsigned(left->index, right->index);
 }
 
@@ -239,31 +240,45 @@ static int compare_communicators(const void *a, const void *b)
 static bool add_bunched_calls(struct converter *converter, struct error *error)
 {
     struct trace_rank *rank = converter->rank;
-    int64_t first_ns = NEVER_NS;
-    int64_t last_ns = 0;
 
-    for (size_t i = 0; i < converter->count; i++) {
-        first_ns = clock_earlier(first_ns, converter->calls[i].time_ns);
-        last_ns = clock_later(last_ns, converter->calls[i].time_ns);
-    }
-
-    const int64_t span_ns = clock_earlier(last_ns - first_ns, TRACE_LONGEST_NS);
-
-    /* By default all are written at once, when the job ends. */
-    rank->timing = first_ns >= 0 && span_ns > LONGEST_DUMP_NS ? TIMING_ITERATION : TIMING_NONE;
     notes_add(&rank->notes,
               "%s does not say when calls started, so their order and times are rough; set "
               "NCCL_INSPECTOR_DUMP_VERBOSE=1",
               rank->path);
     qsort(converter->calls, converter->count, sizeof *converter->calls, compare_communicators);
-    return add_calls(converter, error) &&
-           (rank_interleave(rank, span_ns) || error_no_memory(error));
+    return add_calls(converter, error) && (rank_interleave(rank) || error_no_memory(error));
+}
+
+/* A full ring has lost its communicator's earlier calls, so only what follows is whole. */
+static void cut_to_rings(struct converter *converter)
+{
+    const struct logged_communicator *communicators = converter->process->communicators;
+    bool is_seen[LOG_MAX_COMMUNICATORS] = {0};
+    size_t first = 0;
+
+    for (size_t i = 0; i < converter->count; i++) {
+        const struct logged_call *call = &converter->calls[i];
+
+        if (!is_seen[call->communicator] && call->sequence > 1 &&
+            communicators[call->communicator].call_count == INSPECTOR_RING_CALLS)
+            first = i;
+        is_seen[call->communicator] = true;
+    }
+    if (first > 0)
+        notes_add(&converter->rank->notes,
+                  "%s: left out %zu calls from before all that a full ring of Inspector's holds",
+                  converter->rank->path, first);
+    converter->count -= first;
+    memmove(converter->calls, converter->calls + first,
+            converter->count * sizeof *converter->calls);
 }
 
 static bool add_timed_calls(struct converter *converter, struct error *error)
 {
-    if (converter->trace->log->is_grouped)
+    if (converter->trace->log->is_grouped) {
         qsort(converter->calls, converter->count, sizeof *converter->calls, compare_times);
+        cut_to_rings(converter);
+    }
     settle_times(converter);
     return add_calls(converter, error);
 }

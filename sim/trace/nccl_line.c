@@ -72,6 +72,7 @@ static const char *read_origin(const char *start, const char *mark, struct log_r
     while (host > start && end - host < (long)sizeof record->host - 1 &&
            (isalnum((unsigned char)host[-1]) || strchr("._-", host[-1])))
         host--;
+    host = line_skip_time(start, host);
     memcpy(record->host, host, (size_t)(end - host));
     return host;
 }
@@ -145,6 +146,26 @@ static struct line_time time_of(const char *prefix, const char *origin, const ch
     const struct line_time time = line_time(prefix, (size_t)(origin - prefix));
 
     return time.ns < 0 && member ? line_time(member, strlen(member)) : time;
+}
+
+bool nccl_line_read_clock(const char *start, struct log_record *record)
+{
+    const char *mark = strstr(start, " NCCL TRACE ");
+
+    /* The milliseconds and the function stand between the origin and the mark. */
+    for (int i = 0; mark && i < 2; i++)
+        mark = memrchr(start, ' ', (size_t)(mark - start));
+    if (!mark)
+        return false;
+    *record = log_record_unknown;
+    record->type = RECORD_CLOCK;
+
+    const double ns = strtod(mark, NULL) * (double)MILLISECOND_NS;
+    const char *origin = read_origin(start, mark, record);
+
+    record->time_ns = ns > 0 && ns < (double)TRACE_LONGEST_NS ? (int64_t)ns : -1;
+    record->label = line_label(start, (size_t)(origin - start));
+    return origin < mark && record->time_ns >= 0;
 }
 
 bool nccl_line_next(const char *start, const char **text, struct nccl_line *line)

@@ -32,14 +32,16 @@ struct trace_call {
     uint64_t bytes; /* the whole buffer */
     struct trace_times times;
     uint32_t group;
-    int32_t distance; /* from a send's place in the set to its receiver's; or the root's place */
-    uint32_t buffer;  /* a hash of the send buffer's address, or 0 */
+    int32_t distance;  /* from a send's place in the set to its receiver's; or the root's place */
+    uint32_t buffer;   /* a hash of the send buffer's address, or 0 */
+    uint32_t sequence; /* as Inspector numbers it, or 0 */
     uint32_t first_split; /* an all-to-all has splits only where its peers get unequal parts */
     uint32_t split_count;
     uint8_t kind;            /* an enum collective_kind */
     bool is_receive : 1;     /* the receiving end of a send, or of a gather */
     bool wraps : 1;          /* the send passes from one end of the set round to the other */
     bool joins_previous : 1; /* it is a send or receive in one batch with the call before it */
+    bool is_one_way : 1;     /* it is the root's part in a scatter or a gather, made of sends */
     bool is_one_part : 1;    /* the whole buffer is `bytes` for each rank of the set */
 };
 

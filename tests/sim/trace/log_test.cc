@@ -212,6 +212,15 @@ TEST(LogTimes, GiveTheIterationInEachUsualForm)
         [&](int at) { return "3: " + clock(at) + ",500 INFO "; },
         [&](int at) { return "[17676072" + std::to_string(at) + ".25] "; },
         [&](int at) { return "[  " + std::to_string(at) + ".000] "; },
+        [&](int at) { return "3: " + std::to_string(at) + ".000125 "; },
+        [&](int at) { return "17676072" + std::to_string(at) + "000125 "; },
+        [&](int at) { return clock(at) + ".125"; },
+        [&](int at) {
+            return (at < 60 ? "20260131-" : "20260201-") + replace_all(clock(at), ":", "") + " ";
+        },
+        [&](int at) {
+            return replace_all(replace_all(clock(at), "23:", "12:"), "00:00:", "01:00:") + " PM ";
+        },
     };
 
     for (const auto &form : forms) {
@@ -221,8 +230,21 @@ TEST(LogTimes, GiveTheIterationInEachUsualForm)
             text += form(second) + logged(second % 2 ? 9000 : 2000);
         EXPECT_EQ(facts_of(text)["iteration_s"].number(), 2) << text;
     }
-    EXPECT_FALSE(
-        facts_of(times(4, " 4/9 [01:00:05<02:10:00] " + logged(9)))["iteration_s"].exists());
+    for (const char *prefix :
+         {" 4/9 [01:00:05<02:10:00] ", "loss 2.125 ", "[job-20260105-100000] "})
+        EXPECT_THAT(LoadedScenario(times(4, prefix + logged(9))).notes(),
+                    testing::Not(HasSubstr("its times")));
+}
+
+TEST(LogTimes, ComeFromTheTraceLineThatFollowsACall)
+{
+    std::string text;
+
+    for (int ms = 5000; ms < 6000; ms += 250)
+        text += logged(9) + "h:1:1 [0] " + std::to_string(ms) +
+                ".000125 getAlgoInfo:2068 NCCL TRACE 9 Bytes -> Algo 1 proto 0 time 8.000000\n" +
+                "h:2:2 [1] 77.000000 getAlgoInfo:2068 NCCL TRACE of another process\n";
+    EXPECT_EQ(facts_of(text)["iteration_s"].number(), 0.25);
 }
 
 TEST(LogTimes, ABurstIsAnIterationAndAPauseIsNone)
@@ -294,4 +316,68 @@ TEST(Inspector, ARecordThatComesTwiceCountsOnce)
     EXPECT_EQ(found["allreduce"]["count"].number(), 3);
     EXPECT_EQ(found["sendrecv"]["count"].number(), 3);
     EXPECT_THAT(LoadedScenario(text + text).notes(), HasSubstr("skipped 12 records"));
+}
+
+// Of rank 0 of 2, on two hosts.
+static std::string inspected(int id, const std::string &operation, int sequence, long bytes,
+                             long dumped_ms, long started_ms = -1)
+{
+    const std::string kind = operation == "Send" ? "p2p" : "coll";
+    std::ostringstream out;
+
+    out << R"({"header":{"id":"0x)" << id << R"(","rank":0,"n_ranks":2,"nnodes":2},"metadata":{)"
+        << R"("inspector_output_format_version":"v4.0","dump_timestamp_us":)"
+        << 1000 * dumped_ms + sequence << R"(},"perf":{"p2p_peer":1,")" << kind << R"(":")"
+        << operation << R"(",")" << kind << R"(_sn":)" << sequence << ",\"" << kind
+        << R"(_msg_size_bytes":)" << bytes;
+    if (started_ms >= 0)
+        out << R"(,"coll_start_ts":)" << 1000 * started_ms;
+    return out.str() + "}}\n";
+}
+
+TEST(Inspector, TheIterationIsFittedToTheDumpsThatHoldIt)
+{
+    for (const auto &[count, interval_ms] : {std::pair{6, 500}, {20, 500}, {40, 5000}}) {
+        std::string text;
+
+        for (int i = 0; i < count; i++)
+            text += inspected(1, "AllReduce", i, 9000000,
+                              (408 * (i + 1) / interval_ms + 1L) * interval_ms);
+        EXPECT_NEAR(facts_of(text)["iteration_s"].number(), 0.408, 0.009) << count;
+    }
+}
+
+TEST(Inspector, ACommunicatorsSendsAreDumpedAfterItsCollectives)
+{
+    std::string text;
+    int next[2] = {0, 0};
+
+    for (const int iterations : {2, 3, 1, 4}) {
+        for (int i = 0; i < iterations; i++)
+            text += inspected(1, "AllReduce", next[0]++, 9000000, 0);
+        for (int i = 0; i < 3 * iterations; i++)
+            text += inspected(1, "Send", next[1]++, 2000000, 0);
+    }
+    expect_sent(LoadedScenario(text), {{{0, 1}, 15e6}, {{1, 0}, 9e6}});
+}
+
+// 100 iterations of 96 calls on one communicator and 1 on another, dumped once.
+TEST(Inspector, AFullRingHoldsOnlyTheLastIterations)
+{
+    for (const bool is_verbose : {false, true}) {
+        std::string text;
+
+        for (int i = 9600 - 1024; i < 9600; i++)
+            text +=
+                inspected(1, "AllReduce", i, 1000000, 0, is_verbose ? i / 96 * 100 + i % 96 : -1);
+        for (int i = 0; i < 100; i++)
+            text += inspected(2, "AllReduce", i, 50000000, 0, is_verbose ? i * 100 + 96 : -1);
+        expect_sent(LoadedScenario(text), {{{0, 1}, 146e6}, {{1, 0}, 146e6}});
+    }
+}
+
+TEST(Inspector, SaysThatItNamesNoRoot)
+{
+    EXPECT_THAT(LoadedScenario(inspected(1, "Broadcast", 0, 9000, 0)).notes(),
+                HasSubstr("names no root"));
 }
