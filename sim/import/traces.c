@@ -127,7 +127,7 @@ static bool fit_jobs(struct importer *importer, size_t free_hosts, struct error 
 
 static double link_bps_for(const struct importer *importer, const struct plan *plan)
 {
-    const double shown_bps = trace_shown_bps(&plan->trace, plan->gpus_per_host);
+    const double shown_bps = trace_shown_bps(&plan->trace, plan->ranks, plan->gpus_per_host);
 
     if (importer->options->topology.host_link_bps > 0)
         return importer->options->topology.host_link_bps;

@@ -1,12 +1,10 @@
 #include "sim/scenario/trace_job.h"
 
-#include "common/base/array.h"
 #include "common/base/compare.h"
 #include "common/base/units.h"
 #include "sim/scenario/job.h"
-#include "sim/scenario/trace_sets.h"
+#include "sim/scenario/trace_load.h"
 #include "sim/scenario/trace_traffic.h"
-#include "sim/scenario/traffic.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -17,7 +15,8 @@
 /* A collective is issued, or compute stops for it. */
 struct moment {
     int64_t time_ns;
-    size_t batch; /* the first of the collectives that run side by side */
+    int64_t until_ns; /* when compute goes on */
+    size_t batch;     /* the first of the collectives that run side by side */
     size_t collective;
     bool is_wait;
 };
@@ -27,132 +26,66 @@ struct builder {
     struct scenario_job *job;
     const struct trace *trace;
     struct trace_traffic *traffic;
+    struct load_meter meter;
     struct moment *moments;
     size_t moment_count;
     uint32_t *issuing_steps; /* by collective */
     int64_t iteration_ns;
 };
 
-static const struct trace_group *group_of(const struct trace *trace,
-                                          const struct trace_collective *collective)
-{
-    return &trace->groups.items[collective->parts->group];
-}
-
-static double whole_bytes(const struct trace *trace, const struct trace_collective *collective,
-                          uint64_t bytes, uint32_t ranks)
-{
-    const uint32_t size = trace_set_size(group_of(trace, collective), ranks);
-
-    return fmin((double)bytes * (collective->is_one_part ? size : 1), TRACE_MAX_BYTES);
-}
-
-/* How many of a set's ranks share a host. */
-static uint32_t count_neighbours(const struct trace_group *group, uint32_t gpus_per_host)
-{
-    uint32_t count = 0;
-
-    if (gpus_per_host <= 1)
-        return 1;
-    for (uint32_t place = 0; group->ranks && place < group->size; place++)
-        count += group->ranks[place] / gpus_per_host == group->first / gpus_per_host;
-    if (count > 0)
-        return count;
-    return gpus_per_host > group->stride && group->stride > 0 ? gpus_per_host / group->stride : 1;
-}
-
-/* The most that any host sends or receives in a collective that is given pair by pair. */
-static double busiest_host_bytes(const struct trace *trace,
-                                 const struct trace_collective *collective, uint32_t ranks,
-                                 uint32_t gpus_per_host)
-{
-    struct trace_layout layout = {.trace = trace, .rank_count = ranks};
-    double *bytes = array_create(2 * ((size_t)ranks / gpus_per_host + 1), sizeof *bytes);
-    double most = 0;
-    struct error error; /* adding the collective's step will meet it too */
-    const size_t count =
-        bytes && trace_lay_out(&layout, collective, &error) ? layout.pair_count : 0;
-
-    for (size_t i = 0; i < count; i++) {
-        const size_t from = layout.pairs[i].from / gpus_per_host;
-        const size_t to = layout.pairs[i].to / gpus_per_host;
-
-        if (from == to)
-            continue;
-        bytes[2 * from] += (double)layout.pairs[i].bytes;
-        bytes[2 * to + 1] += (double)layout.pairs[i].bytes;
-        most = fmax(most, fmax(bytes[2 * from], bytes[2 * to + 1]));
-    }
-    trace_layout_clear(&layout);
-    free(bytes);
-    return most;
-}
-
-/* What one host sends, over all its NICs, where every rank does as the one whose times these are.
- */
-static double host_bytes(const struct trace *trace, const struct trace_collective *collective,
-                         uint32_t ranks, uint32_t gpus_per_host)
-{
-    const struct trace_group *group = group_of(trace, collective);
-    const struct trace_part *part = collective->parts;
-    const uint32_t size = trace_set_size(group, ranks);
-    const uint32_t neighbours = count_neighbours(group, gpus_per_host);
-    const double bytes = whole_bytes(trace, collective, part->bytes, ranks);
-
-    if (collective->kind == COLLECTIVE_ALLTOALL && collective->is_pairwise)
-        return busiest_host_bytes(trace, collective, ranks, gpus_per_host);
-    if (neighbours >= size)
-        return 0;
-    if (collective->kind == COLLECTIVE_ALLTOALL)
-        return bytes * gpus_per_host * (size - neighbours) / size;
-    if (collective->kind == COLLECTIVE_SENDRECV)
-        return bytes * fmin(abs(part->distance), neighbours) * gpus_per_host / neighbours;
-    return bytes * traffic_ring_share(collective->kind, size) * gpus_per_host / neighbours;
-}
-
-double trace_shown_bps(const struct trace *trace, uint32_t gpus_per_host)
-{
-    double best_bps = 0;
-
-    for (size_t i = 0; i < trace->collective_count; i++) {
-        const struct trace_collective *collective = &trace->collectives[i];
-
-        if (collective->times.shortest_ns > 0)
-            best_bps =
-                fmax(best_bps, 8 * host_bytes(trace, collective, trace->rank_count, gpus_per_host) /
-                                   clock_seconds(collective->times.shortest_ns));
-    }
-    return best_bps;
-}
-
 /* Collectives that run side by side. */
 struct batch {
     size_t first;
     size_t end;
-    double bits; /* the most that any sends from a host */
+    double bits; /* through the busiest host */
 };
 
-static struct batch batch_at(const struct trace *trace, size_t first, uint32_t ranks,
-                             uint32_t gpus_per_host)
+static struct batch batch_at(struct load_meter *meter, size_t first)
 {
-    struct batch batch = {first, first, 0};
+    const struct trace *trace = meter->layout.trace;
+    size_t end = first + 1;
 
-    while (batch.end < trace->collective_count &&
-           (batch.end == first || trace->collectives[batch.end].joins_previous))
-        batch.bits = fmax(batch.bits, 8 * host_bytes(trace, &trace->collectives[batch.end++], ranks,
-                                                     gpus_per_host));
-    return batch;
+    while (end < trace->collective_count && trace->collectives[end].joins_previous)
+        end++;
+    return (struct batch){first, end,
+                          8 * load_meter_bytes(meter, &trace->collectives[first], end - first)};
 }
 
-static void add_moments(struct builder *builder, const struct batch *batch, int64_t issued_ns,
-                        int64_t awaited_ns)
+double trace_shown_bps(const struct trace *trace, uint32_t ranks, uint32_t gpus_per_host)
+{
+    struct load_meter meter;
+    struct batch batch = {0};
+    double best_bps = 0;
+
+    load_meter_start(&meter, trace, trace->rank_count ? trace->rank_count : ranks, gpus_per_host);
+    for (size_t i = 0; i < trace->collective_count; i++) {
+        const struct trace_collective *collective = &trace->collectives[i];
+
+        batch = i < batch.end ? batch : batch_at(&meter, i);
+        if (collective->times.shortest_ns == 0)
+            continue;
+
+        /* Stages do not all send at once, so a send is not known to have shared its link. */
+        const double bits = collective->kind == COLLECTIVE_SENDRECV
+                                ? 8 * load_meter_bytes(&meter, collective, 1)
+                                : batch.bits;
+
+        best_bps = fmax(best_bps, bits / clock_seconds(collective->times.shortest_ns));
+    }
+    load_meter_clear(&meter);
+    return best_bps;
+}
+
+static void add_moments(struct builder *builder, const struct batch *batch,
+                        const struct trace_times *times)
 {
     for (size_t i = batch->first; i < batch->end; i++) {
         builder->moments[builder->moment_count++] =
-            (struct moment){issued_ns, batch->first, i, false};
-        if (awaited_ns != NEVER_NS)
+            (struct moment){times->start_ns, times->start_ns, batch->first, i, false};
+        if (times->awaited_ns != NEVER_NS)
             builder->moments[builder->moment_count++] =
-                (struct moment){clock_later(awaited_ns, issued_ns), batch->first, i, true};
+                (struct moment){clock_later(times->awaited_ns, times->start_ns), times->end_ns,
+                                batch->first, i, true};
     }
 }
 
@@ -163,17 +96,22 @@ static void list_timed_moments(struct builder *builder)
     /* A trace that is scaled up to several hosts still needs its transfers taken out. */
     const uint32_t traced_gpus =
         builder->job->host_count > 1 && gpus >= trace->rank_count ? 1 : gpus;
-    const double shown_bps = trace_shown_bps(trace, traced_gpus);
+    const uint32_t ranks = trace->rank_count ? trace->rank_count : job_rank_count(builder->job);
+    const double shown_bps = trace_shown_bps(trace, ranks, traced_gpus);
 
-    for (size_t first = 0; first < trace->collective_count;) {
-        const struct batch batch = batch_at(trace, first, trace->rank_count, traced_gpus);
-        const struct trace_times *times = &trace->collectives[first].times;
-        const double transfer_ns = shown_bps > 0 ? batch.bits / shown_bps * (double)SECOND_NS : 0;
-        const double lasted_ns = (double)(times->end_ns - times->start_ns);
+    load_meter_start(&builder->meter, trace, ranks, traced_gpus);
+    for (struct batch batch = {0}; batch.end < trace->collective_count;) {
+        batch = batch_at(&builder->meter, batch.end);
 
-        add_moments(builder, &batch, times->end_ns - llround(fmin(transfer_ns, lasted_ns)),
-                    times->awaited_ns);
-        first = batch.end;
+        struct trace_times times = trace->collectives[batch.first].times;
+        const double seconds =
+            shown_bps > 0 && times.end_ns > times.start_ns ? batch.bits / shown_bps : 0;
+        const int64_t transfer_ns = llround(fmin(seconds * SECOND_NS, TRACE_LONGEST_NS));
+
+        /* Where other ranks move more than the lead, what it did next was to wait for them. */
+        times.end_ns = clock_later(times.end_ns, times.start_ns + transfer_ns);
+        times.start_ns = times.end_ns - transfer_ns;
+        add_moments(builder, &batch, &times);
     }
     builder->iteration_ns = trace->lead->iteration_ns;
     if (shown_bps > 0)
@@ -246,8 +184,9 @@ static void list_blocking_moments(struct builder *builder, int64_t given_ns)
     for (size_t i = 0; i < host->link_count; i++)
         host_bps += fabric->links[host->links[i]].capacity_bps;
     host_bps = host_bps > 0 ? host_bps : INFINITY;
+    load_meter_start(&builder->meter, trace, job_rank_count(job), job->gpus_per_host);
     while (batch.end < trace->collective_count) {
-        batch = batch_at(trace, batch.end, job_rank_count(job), job->gpus_per_host);
+        batch = batch_at(&builder->meter, batch.end);
         bits += batch.bits;
         weight = weight_after(trace, &batch, host_bps);
         weights += weight;
@@ -257,9 +196,9 @@ static void list_blocking_moments(struct builder *builder, int64_t given_ns)
 
     /* The compute after the last batch comes first, as a step's does. */
     for (batch.end = 0; batch.end < trace->collective_count;) {
-        batch = batch_at(trace, batch.end, job_rank_count(job), job->gpus_per_host);
+        batch = batch_at(&builder->meter, batch.end);
         builder->iteration_ns += weights > 0 ? llround(compute_ns * weight / weights) : 0;
-        add_moments(builder, &batch, builder->iteration_ns, builder->iteration_ns);
+        add_moments(builder, &batch, &(struct trace_times){.start_ns = builder->iteration_ns});
         weight = weight_after(trace, &batch, host_bps);
     }
     if (weights == 0)
@@ -296,9 +235,10 @@ static bool add_issue(struct builder *builder, size_t index, struct error *error
 {
     const struct trace_collective *collective = &builder->trace->collectives[index];
     struct scenario_job *job = builder->job;
+    const struct trace_group *group = &builder->trace->groups.items[collective->parts->group];
+    const double parts = collective->is_one_part ? trace_set_size(group, job_rank_count(job)) : 1;
     struct step step = {.type = STEP_COLLECTIVE,
-                        .bytes = (uint64_t)whole_bytes(builder->trace, collective,
-                                                       collective->bytes, job_rank_count(job)),
+                        .bytes = (uint64_t)fmin((double)collective->bytes * parts, TRACE_MAX_BYTES),
                         .is_async = true};
 
     builder->issuing_steps[index] = (uint32_t)job->step_count;
@@ -322,6 +262,9 @@ static bool add_steps(struct builder *builder, struct error *error)
 {
     int64_t now_ns = 0;
 
+    /* A wait that outlasts the iteration takes the start of the next. */
+    for (size_t i = 0; i < builder->moment_count; i++)
+        now_ns = clock_later(now_ns, builder->moments[i].until_ns - builder->iteration_ns);
     qsort(builder->moments, builder->moment_count, sizeof *builder->moments, compare_moments);
     for (size_t i = 0; i < builder->moment_count; i++) {
         const struct moment *moment = &builder->moments[i];
@@ -329,10 +272,7 @@ static bool add_steps(struct builder *builder, struct error *error)
         if (!add_compute(builder, moment->time_ns - now_ns, error) ||
             !(moment->is_wait ? add_wait : add_issue)(builder, moment->collective, error))
             return false;
-        now_ns = clock_later(now_ns, moment->time_ns);
-        if (moment->is_wait && builder->trace->lead->timing == TIMING_KERNELS)
-            now_ns =
-                clock_later(now_ns, builder->trace->collectives[moment->collective].times.end_ns);
+        now_ns = clock_later(now_ns, clock_later(moment->time_ns, moment->until_ns));
     }
     return add_compute(builder, builder->iteration_ns - now_ns, error);
 }
@@ -385,6 +325,7 @@ bool job_add_trace(struct scenario *scenario, struct scenario_job *job, const st
         list_timed_moments(&builder);
     ok = ok && add_steps(&builder, error);
     trace_traffic_destroy(builder.traffic);
+    load_meter_clear(&builder.meter);
     free(builder.moments);
     free(builder.issuing_steps);
     return ok || error_wrap(error, "%s: ", trace->path);

@@ -2,6 +2,7 @@
 
 #include "common/base/array.h"
 #include "common/base/compare.h"
+#include "common/base/random.h"
 #include "sim/scenario/scenario.h"
 
 #include <stdlib.h>
@@ -84,7 +85,24 @@ static bool add_set(struct trace_layout *layout, struct placed_set *set)
     return true;
 }
 
-/* First the traced ranks' own sets. Then, from rank 0 up, each rank left starts one if it can. */
+/* From rank 0 up, each rank that is left starts a set if it can: like its own part's, or this. */
+static bool fill_with_sets(struct trace_layout *layout, const struct trace_collective *collective,
+                           const struct trace_part *model)
+{
+    for (uint32_t rank = 0; rank < layout->rank_count; rank++) {
+        if (layout->seats[rank].set > 0)
+            continue;
+
+        const struct trace_part *part = model ? model : part_for(layout, rank);
+        struct placed_set set = part ? set_at(layout, part, rank) : (struct placed_set){0};
+
+        if (part && is_free(layout, &set, !collective->is_pairwise) && !add_set(layout, &set))
+            return false;
+    }
+    return true;
+}
+
+/* The traced ranks' own sets come first. */
 static bool place_sets(struct trace_layout *layout, const struct trace_collective *collective)
 {
     const struct trace_part *end = collective->parts + collective->part_count;
@@ -100,14 +118,11 @@ static bool place_sets(struct trace_layout *layout, const struct trace_collectiv
             !add_set(layout, &set))
             return false;
     }
-    for (uint32_t rank = 0; rank < layout->rank_count; rank++) {
-        const struct trace_part *part = layout->seats[rank].set ? NULL : part_for(layout, rank);
-        struct placed_set set = part ? set_at(layout, part, rank) : (struct placed_set){0};
-
-        if (part && is_free(layout, &set, !collective->is_pairwise) && !add_set(layout, &set))
-            return false;
-    }
-    return true;
+    /* A set may start with a rank that only receives, and so has no part to give it a shape. */
+    return fill_with_sets(layout, collective, NULL) &&
+           (collective->kind != COLLECTIVE_SENDRECV ||
+            layout->trace->traced_count == layout->rank_count ||
+            fill_with_sets(layout, collective, collective->parts));
 }
 
 static bool add_pair(struct trace_layout *layout, uint32_t from, uint32_t to, uint64_t bytes,
@@ -127,14 +142,13 @@ static bool is_traced(const struct trace_layout *layout, uint32_t rank)
     return layout->trace->ranks[trace_stand_in(layout->trace, rank)].number == rank;
 }
 
-/* A gather is not copied to other ranks, and a traced sender's share in it is among its own sends.
- */
+/* A traced sender's share in a gather is among its own sends. */
 static bool add_exchange(struct trace_layout *layout, const struct trace_part *part, uint32_t rank,
                          uint32_t peer, uint64_t bytes, struct error *error)
 {
     if (!part->is_receive)
         return add_pair(layout, rank, peer, bytes, error);
-    if (layout->is_alltoall && (!is_traced(layout, rank) || is_traced(layout, peer)))
+    if (layout->is_alltoall && is_traced(layout, peer))
         return true;
     return add_pair(layout, peer, rank, bytes, error);
 }
@@ -208,6 +222,15 @@ static void drop_repeated_pairs(struct trace_layout *layout)
     layout->pair_count = last + 1;
 }
 
+static int64_t own_place(const struct trace_layout *layout, const struct trace_part *part)
+{
+    const struct placed_set set = own_set(layout, part);
+
+    return trace_group_place(set.group, layout->rank_count,
+                             layout->trace->ranks[part->rank].number - set.first +
+                                 set.group->first);
+}
+
 static bool list_pairs(struct trace_layout *layout, const struct trace_collective *collective,
                        struct error *error)
 {
@@ -219,6 +242,9 @@ static bool list_pairs(struct trace_layout *layout, const struct trace_collectiv
         uint32_t place = 0;
 
         if (!first || !find_seat(layout, first, rank, &set, &place))
+            continue;
+        /* Only the root of a scatter or a gather does as it does, in each set. */
+        if (first->is_one_way && !is_traced(layout, rank) && place != own_place(layout, first))
             continue;
         for (const struct trace_part *part = first; part < end && part->rank == first->rank;
              part++) {
@@ -237,6 +263,10 @@ static bool list_pairs(struct trace_layout *layout, const struct trace_collectiv
 bool trace_lay_out(struct trace_layout *layout, const struct trace_collective *collective,
                    struct error *error)
 {
+    layout->laid_out_ranks += layout->rank_count;
+    if (layout->laid_out_ranks > SCENARIO_MOST_RANKS)
+        return error_set(error, "too many ranks, over all different collectives; the limit is %d",
+                         SCENARIO_MOST_RANKS);
     free(layout->seats);
     free(layout->parts);
     layout->seats = array_create(layout->rank_count, sizeof *layout->seats);
@@ -249,6 +279,24 @@ bool trace_lay_out(struct trace_layout *layout, const struct trace_collective *c
         return error_set(error, "the job has %u ranks, too few for the groups in the trace",
                          layout->rank_count);
     return !collective->is_pairwise || list_pairs(layout, collective, error);
+}
+
+uint64_t trace_traffic_hash(const struct trace_collective *collective)
+{
+    uint64_t hash = random_mix(collective->kind, collective->is_pairwise);
+    const bool is_split = collective->is_pairwise && collective->kind == COLLECTIVE_ALLTOALL;
+
+    for (size_t i = 0; i < collective->part_count; i++) {
+        const struct trace_part *part = &collective->parts[i];
+        const bool is_whole = part->bytes == collective->bytes && !is_split;
+
+        hash = random_mix(hash, (uint64_t)part->rank << 32 | part->group);
+        hash = random_mix(hash, (uint64_t)(uint32_t)part->distance << 3 |
+                                    (uint64_t)part->is_one_way << 2 | (uint64_t)part->wraps << 1 |
+                                    part->is_receive);
+        hash = random_mix(hash, is_whole ? 0 : random_mix(part->bytes, collective->bytes));
+    }
+    return hash;
 }
 
 void trace_layout_clear(struct trace_layout *layout)

@@ -30,6 +30,7 @@ struct trace_layout {
     size_t pair_count;
     size_t pair_capacity;
 
+    uint64_t laid_out_ranks; /* in all layouts so far */
     bool is_alltoall;
     struct seat *seats;              /* by rank */
     const struct trace_part **parts; /* by traced rank: its first, or NULL */
@@ -43,5 +44,8 @@ static inline uint32_t placed_rank(const struct placed_set *set, uint32_t place)
 /* Gives at least one set. */
 bool trace_lay_out(struct trace_layout *layout, const struct trace_collective *collective,
                    struct error *error);
+
+/* Equal for collectives that differ only in scale, and so have the same traffic. */
+uint64_t trace_traffic_hash(const struct trace_collective *collective);
 
 void trace_layout_clear(struct trace_layout *layout);

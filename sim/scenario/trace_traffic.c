@@ -19,10 +19,9 @@ struct trace_traffic {
     struct map traffic_numbers; /* by a hash of the collective, to an index plus 1 */
     struct map group_numbers;   /* by a hash of the communicator and its ranks, likewise */
     bool has_whole;             /* the job's group 0 has been given to a communicator */
-    uint64_t laid_out_ranks;
-    uint32_t *ranks; /* room for the job's twice: the group in the making */
-    uint32_t *next;  /* by rank: whom it sends to */
-    bool *receives;  /* by rank */
+    uint32_t *ranks;            /* room for the job's twice: the group in the making */
+    uint32_t *next;             /* by rank: whom it sends to */
+    bool *receives;             /* by rank */
 };
 
 struct trace_traffic *trace_traffic_create(struct scenario *scenario, struct scenario_job *job,
@@ -263,37 +262,15 @@ static bool add_traffic(struct trace_traffic *traffic, const struct trace_collec
                     : add_own_flows(traffic, collective, group_index, index, error);
 }
 
-/* Collectives that differ only in scale have the same traffic. */
-static uint64_t hash_of(const struct trace_collective *collective)
-{
-    uint64_t hash = random_mix(collective->kind, collective->is_pairwise);
-    const bool is_split = collective->is_pairwise && collective->kind == COLLECTIVE_ALLTOALL;
-
-    for (size_t i = 0; i < collective->part_count; i++) {
-        const struct trace_part *part = &collective->parts[i];
-        const bool is_whole = part->bytes == collective->bytes && !is_split;
-
-        hash = random_mix(hash, (uint64_t)part->rank << 32 | part->group);
-        hash = random_mix(hash, (uint64_t)(uint32_t)part->distance << 2 |
-                                    (uint64_t)part->wraps << 1 | part->is_receive);
-        hash = random_mix(hash, is_whole ? 0 : random_mix(part->bytes, collective->bytes));
-    }
-    return hash;
-}
-
 bool trace_traffic_find(struct trace_traffic *traffic, const struct trace_collective *collective,
                         uint32_t *index, struct error *error)
 {
-    const uint64_t hash = hash_of(collective);
+    const uint64_t hash = trace_traffic_hash(collective);
     const uintptr_t number = (uintptr_t)map_get(&traffic->traffic_numbers, &hash, sizeof hash);
 
     *index = (uint32_t)(number - 1);
     if (number > 0)
         return true;
-    traffic->laid_out_ranks += traffic->layout.rank_count;
-    if (traffic->laid_out_ranks > SCENARIO_MOST_RANKS)
-        return error_set(error, "too many ranks, over all different collectives; the limit is %d",
-                         SCENARIO_MOST_RANKS);
     return trace_lay_out(&traffic->layout, collective, error) &&
            add_traffic(traffic, collective, index, error) &&
            (map_put(&traffic->traffic_numbers, &hash, sizeof hash,

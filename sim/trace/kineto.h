@@ -15,6 +15,9 @@
 /* Holds the 30 numbers to which the profiler cuts a list. */
 #define KINETO_LIST_BYTES 400
 
+/* The elements of any further inputs are added to those of the last. */
+#define KINETO_MAX_INPUTS 1024
+
 /* One entry of traceEvents. A number that is absent is -1, and a text "". */
 struct kineto_event {
     int64_t start_ns;
@@ -28,14 +31,14 @@ struct kineto_event {
     int64_t group_stride;
     int64_t peer;
     int64_t root;
-    double input_elements[2]; /* of the first two inputs, from their dimensions */
-    double all_input_elements;
-    bool input_types_differ;
+    size_t shape_count;
+    size_t type_count;
+    double input_elements[KINETO_MAX_INPUTS];
+    uint8_t element_bytes[KINETO_MAX_INPUTS]; /* by input; 0 where unknown */
     char name[KINETO_TEXT_BYTES];
     char category[KINETO_TEXT_BYTES];
     char collective[KINETO_TEXT_BYTES];
     char element_type[KINETO_TEXT_BYTES];
-    char input_type[KINETO_TEXT_BYTES]; /* of the first input */
     char group_name[KINETO_TEXT_BYTES];
     char group_description[KINETO_TEXT_BYTES];
     char xla_operation[KINETO_TEXT_BYTES];
@@ -57,7 +60,7 @@ struct kineto_call {
     bool is_sized;
     bool has_group;       /* its group is the trace's word, not a guess */
     bool is_group_placed; /* its event gave the group's first rank and stride */
-    bool is_coalesced;    /* it is of several tensors */
+    bool lists_tensors;   /* its size is the sum of several */
     bool has_cut_splits;
     bool has_kernel;
     bool serves_batch; /* its kernel is that of other calls too */
@@ -140,6 +143,9 @@ struct kineto {
 
 /* Passes each event to kineto_take_event(), and sets the rank's number and its job's size. */
 bool kineto_parse(struct kineto *kineto, struct source *source, struct error *error);
+
+/* Of a type as torch or as C++ names it; 0 where unknown. */
+uint8_t kineto_element_bytes(const char *type);
 
 /* For the rest, the caller adds the place to errors. */
 

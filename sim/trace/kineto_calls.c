@@ -47,8 +47,9 @@ static void learn(struct kineto_call *call, const struct kineto_call *other)
 {
     if (call->role == KINETO_WRAPPER)
         call->role = other->role;
-    /* Some releases record a coalesced call by its first tensor, and annotate it with all. */
-    if (!call->is_sized || (other->is_coalesced && other->input_bytes > call->input_bytes)) {
+    /* A coalesced call is recorded with its first tensor's type, or size, and annotated with all.
+     */
+    if (!call->is_sized || other->lists_tensors) {
         call->is_sized = other->is_sized;
         call->input_bytes = other->input_bytes;
     }

@@ -54,13 +54,12 @@ static bool find_role(const char *name, int *role)
     return false;
 }
 
-/* Of a type as torch or as C++ names it; 0 where unknown. */
-static unsigned element_bytes(const char *type)
+uint8_t kineto_element_bytes(const char *type)
 {
     /* The first that is part of the name wins. */
     static const struct {
         const char *part;
-        unsigned bytes;
+        uint8_t bytes;
     } types[] = {
         {"list", 0},    {"complexdouble", 16}, {"complexfloat", 8}, {"complex", 4},
         {"float8", 1},  {"float4", 1},         {"float16", 2},      {"half", 2},
@@ -80,18 +79,27 @@ static unsigned element_bytes(const char *type)
 
 static void read_size(const struct kineto_event *event, struct kineto_call *call)
 {
-    const bool is_counted = event->input_count >= 0;
-    const unsigned bytes = element_bytes(is_counted ? event->element_type : event->input_type);
-    double elements = event->input_elements[0];
+    bool has_one_type = true;
 
-    call->is_coalesced = strstr(event->name, "coalesced") || strstr(event->collective, "coalesced");
-    if (is_counted)
-        elements = (double)event->input_count;
-    else if (call->is_coalesced ||
-             (strstr(event->name, "all_to_all") && !event->input_types_differ))
-        elements = event->all_input_elements;
-    call->is_sized = bytes > 0 && elements * bytes <= TRACE_MAX_BYTES;
-    call->input_bytes = call->is_sized ? (uint64_t)(elements * bytes) : 0;
+    for (size_t i = 1; i < event->type_count; i++)
+        has_one_type = has_one_type && event->element_bytes[i] == event->element_bytes[0];
+
+    /* An all-to-all's inputs are a tensor for each peer, or else one tensor and its splits. */
+    const bool takes_all =
+        strstr(event->name, "coalesced") || (strstr(event->name, "all_to_all") && has_one_type);
+    const size_t count = takes_all ? event->type_count : event->type_count > 0;
+    double bytes = 0;
+
+    for (size_t i = 0; i < count && i < event->shape_count; i++)
+        bytes += event->input_elements[i] * event->element_bytes[i];
+    call->is_sized = count > 0 && event->element_bytes[0] > 0;
+    call->lists_tensors = call->is_sized && count > 1 && event->input_count < 0;
+    if (event->input_count >= 0) {
+        bytes = (double)event->input_count * kineto_element_bytes(event->element_type);
+        call->is_sized = kineto_element_bytes(event->element_type) > 0;
+    }
+    call->is_sized = call->is_sized && bytes <= TRACE_MAX_BYTES;
+    call->input_bytes = call->is_sized ? (uint64_t)bytes : 0;
 }
 
 /* From an annotation such as "nccl:send 2->3" or "nccl:recv 3<-2". */
@@ -206,7 +214,8 @@ static bool take_launch(struct kineto *kineto, const struct kineto_event *event,
 static bool take_wrapper(struct kineto *kineto, const struct kineto_event *event,
                          struct error *error)
 {
-    const double size = event->input_elements[0] / fmax(event->input_elements[1], 1);
+    const double size =
+        event->shape_count > 1 ? event->input_elements[0] / fmax(event->input_elements[1], 1) : 0;
     struct kineto_call call;
 
     if (!(size >= 2 && size <= TRACE_MAX_RANKS))

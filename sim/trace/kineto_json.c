@@ -64,7 +64,7 @@ static const struct field argument_fields[] = {
     FIELD("External id", FIELD_NUMBER, external_id),
     FIELD("correlation", FIELD_NUMBER, correlation),
     FIELD("Input Dims", FIELD_DIMENSIONS, input_elements),
-    FIELD("Input type", FIELD_TYPES, input_type),
+    FIELD("Input type", FIELD_TYPES, element_bytes),
     FIELD("Collective name", FIELD_TEXT, collective),
     FIELD("dtype", FIELD_TEXT, element_type),
     FIELD("In msg nelems", FIELD_NUMBER, input_count),
@@ -214,10 +214,14 @@ static void copy_text(char *member, size_t member_bytes, const char *text, size_
 
 static void take_type(struct kineto_event *event, const char *text, size_t length)
 {
-    if (event->input_type[0] == '\0')
-        copy_text(event->input_type, sizeof event->input_type, text, length);
-    else if (!is_key((const unsigned char *)text, length, event->input_type))
-        event->input_types_differ = true;
+    char type[KINETO_TEXT_BYTES];
+
+    /* Looking up the types of every operator would show. */
+    if (event->type_count == KINETO_MAX_INPUTS ||
+        (event->name[0] && strncmp(event->name, "nccl", strlen("nccl")) != 0))
+        return;
+    copy_text(type, sizeof type, text, length);
+    event->element_bytes[event->type_count++] = kineto_element_bytes(type);
 }
 
 static int on_value(void *context, const char *text, size_t length)
@@ -280,10 +284,9 @@ static void start_event(struct parser *parser)
     event->start_ns = event->duration_ns = event->thread = event->correlation = -1;
     event->external_id = event->input_count = event->peer = event->root = -1;
     event->group_size = event->group_first = event->group_stride = -1;
-    event->input_elements[0] = event->input_elements[1] = event->all_input_elements = 0;
-    event->input_types_differ = false;
+    event->shape_count = event->type_count = 0;
     event->name[0] = event->category[0] = event->collective[0] = '\0';
-    event->element_type[0] = event->input_type[0] = event->xla_operation[0] = '\0';
+    event->element_type[0] = event->xla_operation[0] = '\0';
     event->group_name[0] = event->group_description[0] = event->group_ranks[0] = '\0';
     event->input_splits[0] = '\0';
     parser->input = 0;
@@ -332,13 +335,14 @@ static int on_array_start(void *context)
 static int on_array_end(void *context)
 {
     struct parser *parser = context;
+    struct kineto_event *event = &parser->event;
     const int level = parser->depth-- - parser->event_depth - 1;
 
     if (!parser->field || parser->field->type != FIELD_DIMENSIONS || level < 2)
         return true;
-    if (parser->input < COUNT_OF(parser->event.input_elements))
-        parser->event.input_elements[parser->input] += parser->elements;
-    parser->event.all_input_elements += parser->elements;
+    if (parser->input == event->shape_count && parser->input < KINETO_MAX_INPUTS)
+        event->input_elements[event->shape_count++] = 0;
+    event->input_elements[event->shape_count - 1] += parser->elements;
     parser->elements = 0;
     parser->input += level == 2;
     return true;

@@ -13,6 +13,9 @@
 /* Skipped files past so many are counted, not named. */
 #define MAX_NAMED_FILES 8
 
+/* Of folders within the one given. torchrun writes RUN/attempt_0/RANK/stdout.log. */
+#define MAX_FOLDER_DEPTH 3
+
 /* The first that recognises a file gets it. */
 static const struct trace_format *const formats[] = {&inspector_trace, &kineto_trace, &aicb_trace,
                                                      &nccl_log_trace, &chakra_trace};
@@ -24,6 +27,7 @@ static const struct trace_format *const preferred[] = {
 struct file {
     char *path;
     const struct trace_format *format; /* or NULL */
+    bool is_folder;
     bool is_done;
 };
 
@@ -31,6 +35,7 @@ struct folder {
     struct trace *trace;
     struct file *files;
     size_t file_count;
+    size_t file_capacity;
     const struct file *first_read;
     size_t read_count;
     size_t skipped_count;
@@ -110,8 +115,11 @@ static void classify(struct folder *folder, struct file *file)
     struct stat status;
     struct error cause;
 
+    file->is_folder = path_is_folder(file->path);
+    if (file->is_folder)
+        return;
     if (stat(file->path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
-        skip(folder, file, path_is_folder(file->path) ? "it is a folder" : "it holds nothing");
+        skip(folder, file, "it holds nothing");
     else if (!claim_allows_reading(file->path, &cause))
         skip(folder, file, "it is an output of this command");
     else if (find_format_of(file, &cause) && !file->format)
@@ -173,7 +181,7 @@ static bool read_format(struct folder *folder, const struct trace_format *format
     folder->trace->path = path;
     folder->trace->least_ranks = 1;
     for (size_t i = 0; i < folder->file_count; i++) {
-        if (folder->files[i].format == format &&
+        if (folder->files[i].format == format && !folder->files[i].is_done &&
             !(format->is_whole_job && folder->read_count > 0) &&
             !read_file(folder, &folder->files[i], error))
             return false;
@@ -181,20 +189,69 @@ static bool read_format(struct folder *folder, const struct trace_format *format
     return true;
 }
 
+static int is_shown(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+static bool add_file(struct folder *folder, const char *path, const char *name)
+{
+    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+
+    if (!ARRAY_RESERVE(folder->files, folder->file_capacity, folder->file_count + 1) ||
+        asprintf(&folder->files[folder->file_count].path, "%s%s%s", path, slash, name) < 0)
+        return false;
+    classify(folder, &folder->files[folder->file_count++]);
+    return true;
+}
+
+static bool list_files(struct folder *folder, const char *path, struct error *error)
+{
+    struct dirent **entries;
+    const int count = scandir(path, &entries, is_shown, versionsort);
+    bool ok = true;
+
+    if (count < 0)
+        return error_set(error, "%s: cannot list: %s", path, strerror(errno));
+    for (int i = 0; i < count; i++) {
+        ok = ok && add_file(folder, path, entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    return ok || error_no_memory(error);
+}
+
+/* Reads the shallowest level of folders that holds traces. */
+static bool search(struct folder *folder, struct error *error)
+{
+    bool ok = list_files(folder, folder->trace->path, error);
+
+    for (size_t depth = 0, next = 0; ok; depth++) {
+        for (size_t i = 0; ok && folder->read_count == 0 && i < COUNT_OF(preferred); i++)
+            ok = read_format(folder, preferred[i], error);
+        if (folder->read_count > 0 || depth == MAX_FOLDER_DEPTH)
+            break;
+        for (const size_t end = folder->file_count; ok && next < end; next++) {
+            folder->files[next].is_done |= folder->files[next].is_folder;
+            ok = !folder->files[next].is_folder ||
+                 list_files(folder, folder->files[next].path, error);
+        }
+    }
+    return ok;
+}
+
 static bool read_files(struct folder *folder, struct error *error)
 {
     struct trace *trace = folder->trace;
-    bool ok = true;
 
-    for (size_t i = 0; i < folder->file_count; i++)
-        classify(folder, &folder->files[i]);
-    for (size_t i = 0; ok && folder->read_count == 0 && i < COUNT_OF(preferred); i++)
-        ok = read_format(folder, preferred[i], error);
-    if (!ok)
+    if (!search(folder, error))
         return false;
-    for (struct file *file = folder->files; file < folder->files + folder->file_count; file++) {
-        if (!file->is_done && file->format)
-            skip(folder, file, "another file describes the job");
+    for (size_t i = 0; i < folder->file_count; i++) {
+        struct file *file = &folder->files[i];
+
+        if (!file->is_done && (file->format || file->is_folder))
+            skip(folder, file,
+                 file->is_folder ? "it is a folder" : "another file describes the job");
         else if (!file->is_done && !judge_unreadable(folder, file, error))
             return false;
     }
@@ -215,38 +272,13 @@ static bool read_files(struct folder *folder, struct error *error)
     return true;
 }
 
-static int is_shown(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
-static bool list_files(struct folder *folder, const char *path, struct error *error)
-{
-    struct dirent **entries;
-    const int count = scandir(path, &entries, is_shown, versionsort);
-    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
-
-    if (count < 0)
-        return error_set(error, "%s: cannot list: %s", path, strerror(errno));
-    folder->files = array_create((size_t)count, sizeof *folder->files);
-    for (int i = 0; i < count; i++) {
-        char *name;
-
-        if (folder->files && asprintf(&name, "%s%s%s", path, slash, entries[i]->d_name) >= 0)
-            folder->files[folder->file_count++].path = name;
-        free(entries[i]);
-    }
-    free(entries);
-    return folder->file_count == (size_t)count || error_no_memory(error);
-}
-
 static bool load_folder(struct trace *trace, const char *path, struct error *error)
 {
     struct folder folder = {.trace = trace};
 
     trace->path = path;
 
-    const bool ok = list_files(&folder, path, error) && read_files(&folder, error);
+    const bool ok = read_files(&folder, error);
 
     for (size_t i = 0; i < folder.file_count; i++)
         free(folder.files[i].path);

@@ -10,6 +10,7 @@
 struct membership {
     struct logged_communicator *communicator;
     uint32_t rank;
+    const struct logged_rank *holder;
 };
 
 static int compare_communicators(const struct membership *left, const struct membership *right)
@@ -33,7 +34,34 @@ static int compare_memberships(const void *a, const void *b)
     return compare_signed(left->rank, right->rank);
 }
 
-/* What the places of two members, or else the ranks that it has on a host, suggest. */
+/* Frameworks put the busiest dimension of a job innermost, and a pipeline outermost. */
+static bool lies_within(const struct logged_communicator *a, const struct logged_communicator *b)
+{
+    if (a->local_ranks != b->local_ranks)
+        return a->local_ranks > b->local_ranks;
+    if (a->has_collectives != b->has_collectives)
+        return a->has_collectives;
+    return a->call_count != b->call_count ? a->call_count > b->call_count : a < b;
+}
+
+/* Where the sizes of a rank's groups multiply to the job's, each is a dimension of it. Else 0. */
+static uint32_t stride_in_grid(const struct trace *trace, const struct membership *member)
+{
+    uint64_t product = 1;
+    uint32_t stride = 1;
+
+    for (struct logged_communicator *other = NULL; (other = log_next_own(member->holder, other));) {
+        if (other->call_count == 0 || other->size < 2 || other->size >= trace->rank_count)
+            continue;
+        product *= other->size;
+        if (product > trace->rank_count)
+            return 0;
+        stride *= lies_within(other, member->communicator) ? other->size : 1;
+    }
+    return product == trace->rank_count ? stride : 0;
+}
+
+/* What the places of two members suggest, or else its ranks in a host and the other groups. */
 static uint32_t guess_stride(const struct trace *trace, const struct membership *members,
                              size_t count)
 {
@@ -46,9 +74,13 @@ static uint32_t guess_stride(const struct trace *trace, const struct membership 
     if (places > 0 && ranks > 0 && ranks % places == 0 && own->local_ranks < own->size &&
         ranks / places * (own->size - 1) < trace->rank_count)
         return (uint32_t)(ranks / places);
-    if (own->local_ranks == 0 || own->local_ranks >= own->size)
+    if (own->local_ranks >= own->size)
         return 1;
-    return trace->gpus_per_host / own->local_ranks;
+
+    const uint32_t least = own->local_ranks > 0 ? trace->gpus_per_host / own->local_ranks : 1;
+    const uint32_t in_grid = own->local_ranks > 1 ? 0 : stride_in_grid(trace, members);
+
+    return in_grid > least ? in_grid : least;
 }
 
 static bool add_guess(struct trace *trace, const struct membership *member, uint32_t stride,
@@ -123,7 +155,7 @@ static size_t list_memberships(const struct call_log *log, struct membership *me
 
     for (size_t i = 0; i < log->rank_count; i++) {
         for (struct logged_communicator *own = NULL; (own = log_next_own(&log->ranks[i], own));)
-            members[count++] = (struct membership){own, log->ranks[i].number};
+            members[count++] = (struct membership){own, log->ranks[i].number, &log->ranks[i]};
     }
     return count;
 }

@@ -94,14 +94,25 @@ static bool are_runs_of_one_rank(const struct logged_rank *a, const struct logge
            (first->last_record < second->first_record || second->last_record < first->first_record);
 }
 
+/* A folder may hold a rank's log twice: gzipped and not, or also within the job's output. */
+static bool are_copies(const struct logged_rank *a, const struct logged_rank *b)
+{
+    const struct logged_communicator *first = log_next_own(a, NULL);
+    const struct logged_communicator *second = log_next_own(b, NULL);
+
+    return share_host(a, b) && a->process->pid == b->process->pid && first->id >= 0 &&
+           first->id == second->id && first->place == second->place && a->gpu == b->gpu &&
+           a->process->file != b->process->file;
+}
+
 static bool have_one_place(const struct logged_rank *a, const struct logged_rank *b)
 {
     return a->world_place == b->world_place;
 }
 
 /* Of neighbours that are the same rank, keeps the one with the most calls. */
-static void drop_restarts(struct call_log *log,
-                          bool (*are_same)(const struct logged_rank *, const struct logged_rank *))
+static void keep_busiest(struct call_log *log,
+                         bool (*are_same)(const struct logged_rank *, const struct logged_rank *))
 {
     size_t last = 0;
 
@@ -112,6 +123,16 @@ static void drop_restarts(struct call_log *log,
             log->ranks[last] = log->ranks[i];
     }
     log->rank_count = last + 1;
+}
+
+static void drop_copies(const struct trace *trace)
+{
+    const size_t count = trace->log->rank_count;
+
+    keep_busiest(trace->log, are_copies);
+    if (trace->log->rank_count < count)
+        notes_add(trace->notes, "%s: skipped %zu copies of ranks that are in several files",
+                  trace->path, count - trace->log->rank_count);
 }
 
 /* Whether some communicator is known to have every GPU of every host, or none is known not to. */
@@ -197,7 +218,7 @@ static void number_by_places(struct trace *trace)
     struct call_log *log = trace->log;
 
     qsort(log->ranks, log->rank_count, sizeof *log->ranks, compare_by_place);
-    drop_restarts(log, have_one_place);
+    keep_busiest(log, have_one_place);
 
     const bool fills_hosts = log->rank_count == trace->rank_count && order_hosts(trace);
 
@@ -240,6 +261,7 @@ bool log_number_ranks(struct trace *trace, struct error *error)
     if (log->rank_count == 0)
         return true;
     qsort(log->ranks, log->rank_count, sizeof *log->ranks, compare_by_gpu);
+    drop_copies(trace);
 
     struct extent extent = measure(log);
     const size_t listed_count = log->rank_count;
@@ -248,7 +270,7 @@ bool log_number_ranks(struct trace *trace, struct error *error)
         if (!log_keep_longest_run(log, extent.largest))
             return error_no_memory(error);
         if (log->rank_count == listed_count)
-            drop_restarts(log, are_runs_of_one_rank);
+            keep_busiest(log, are_runs_of_one_rank);
         extent = measure(log);
     }
     if (!count_ranks(trace, &extent, error))

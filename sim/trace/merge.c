@@ -24,6 +24,7 @@ struct slot {
     size_t order[2]; /* how many of the lead's slots come no later, and its own number */
     size_t first_member;
     size_t last_member;
+    const struct trace_rank *visitor; /* the latest rank to be added, if that has a call in it */
 };
 
 /* A rank's call in a slot. Members are numbered from 1, and chained by slot. */
@@ -135,6 +136,19 @@ static bool is_sent(const struct merger *merger, size_t rank, const struct slot_
            key->occurrence < shift_of(merger, stand_in, key).counts[false];
 }
 
+/* The lead's next slot, if it is the same collective on other sets, which leave this rank out. */
+static const struct slot *find_beside(const struct merger *merger, const struct trace_rank *rank,
+                                      const struct trace_call *call, const struct slot *previous)
+{
+    const size_t index = previous ? previous->order[0] : 0;
+    const struct slot *next = index < merger->slot_count ? &merger->slots[index] : NULL;
+
+    return next && next->order[0] == index + 1 && next->visitor != rank &&
+                   next->collective.kind == call->kind && call->kind != COLLECTIVE_SENDRECV
+               ? next
+               : NULL;
+}
+
 /* A slot that the lead lacks goes after the one that its own rank was in before. */
 static bool add_slot(struct merger *merger, const struct entry *entry,
                      const struct trace_rank *rank, const struct slot *previous, bool is_in_batch,
@@ -148,7 +162,12 @@ static bool add_slot(struct merger *merger, const struct entry *entry,
                                        .joins_previous = is_in_batch,
                                        .times = call->times},
                         .order = {is_lead ? number : 0, number}};
+    const struct slot *beside = is_lead ? NULL : find_beside(merger, rank, call, previous);
 
+    if (beside) {
+        previous = beside;
+        slot.collective.joins_previous = is_in_batch = true;
+    }
     if (!is_lead && previous) {
         slot.order[0] = previous->order[0];
         if (is_in_batch || rank->timing != TIMING_KERNELS) {
@@ -175,8 +194,10 @@ static void add_member(struct merger *merger, struct slot *slot, const struct me
     else
         slot->first_member = number;
     slot->last_member = number;
-    if (member->call->bytes > slot->collective.bytes)
+    if (member->call->bytes > slot->collective.bytes) {
         slot->collective.bytes = member->call->bytes;
+        slot->collective.times.shortest_ns = member->call->times.shortest_ns;
+    }
 }
 
 static bool add_calls(struct merger *merger, uint32_t index, const struct entry *entries,
@@ -203,8 +224,9 @@ static bool add_calls(struct merger *merger, uint32_t index, const struct entry 
             number = merger->slot_count;
         }
         if (!call->is_receive || !is_sent(merger, index, key))
-            add_member(merger, &merger->slots[number - 1],
-                       &(struct member){call, index, own.wraps, 0});
+            add_member(
+                merger, &merger->slots[number - 1],
+                &(struct member){call, index, call->wraps || key->occurrence < own.wrap_count, 0});
         previous = number;
         is_in_batch = true;
     }
@@ -219,6 +241,13 @@ static bool add_rank(struct merger *merger, size_t index, struct error *error)
     if (!entries)
         return error_no_memory(error);
     number_calls(merger->trace, rank, entries);
+    for (size_t i = 0; i < rank->call_count; i++) {
+        const uintptr_t number =
+            (uintptr_t)map_get(&merger->slot_numbers, &entries[i].key, sizeof entries[i].key);
+
+        if (number > 0)
+            merger->slots[number - 1].visitor = rank;
+    }
 
     const bool ok = add_calls(merger, (uint32_t)index, entries, error);
 
@@ -275,7 +304,7 @@ static bool keeps_pairs(struct merger *merger, const struct slot *slot)
     const double copies = fmax(trace->rank_count, 1) / (double)trace->traced_count;
     const bool is_partial =
         slot->first_member > 0 &&
-        (merger->members[slot->first_member].call->is_receive || lacks_members(merger, slot));
+        (merger->members[slot->first_member].call->is_one_way || lacks_members(merger, slot));
     bool is_even = !is_partial;
     bool is_sparse = true;
     double pair_count = 0;
@@ -286,8 +315,8 @@ static bool keeps_pairs(struct merger *merger, const struct slot *slot)
 
         is_even = is_even && call->split_count == 0 && call->bytes == slot->collective.bytes;
         is_sparse = is_sparse && call->split_count > 0 && 2 * call->split_count < size;
-        pair_count +=
-            (call->is_receive ? 1 : copies) * (call->split_count > 0 ? call->split_count : size);
+        pair_count += (call->is_one_way ? fmax(copies / fmax(size, 1), 1) : copies) *
+                      (call->split_count > 0 ? call->split_count : size);
     }
     if (is_even)
         return false;
@@ -310,8 +339,8 @@ static void add_parts(struct merger *merger, struct slot *slot)
         const struct trace_call *call = member->call;
         const struct trace_split *splits = merger->trace->ranks[member->rank].splits;
         const size_t split_count = slot->collective.is_pairwise ? call->split_count : 0;
-        struct trace_part part = {call->bytes,    member->rank,  call->group,
-                                  call->distance, member->wraps, call->is_receive};
+        struct trace_part part = {call->bytes,   member->rank,     call->group,     call->distance,
+                                  member->wraps, call->is_receive, call->is_one_way};
 
         for (size_t k = 0; k == 0 || k < split_count; k++, merger->part_count++) {
             if (split_count > 0) {
@@ -361,12 +390,6 @@ static bool list_collectives(struct merger *merger)
     return true;
 }
 
-static bool has_an_end(const struct trace *trace)
-{
-    return trace->ranks->number == 0 ||
-           trace->ranks[trace->traced_count - 1].number + 1 == trace->rank_count;
-}
-
 static void say_what_was_reshaped(const struct merger *merger)
 {
     const struct trace *trace = merger->trace;
@@ -375,13 +398,14 @@ static void say_what_was_reshaped(const struct merger *merger)
 
     for (size_t i = 0; i < trace->collective_count; i++) {
         has_sends = has_sends || trace->collectives[i].kind == COLLECTIVE_SENDRECV;
-        wraps = wraps || trace->collectives[i].parts->wraps;
+        wraps = wraps || (trace->collectives[i].kind == COLLECTIVE_SENDRECV &&
+                          trace->collectives[i].parts->wraps);
     }
-    if (has_sends && !wraps && !has_an_end(trace) && !trace->format->is_whole_job)
+    if (has_sends && !trace_has_an_end(trace) && !trace->format->is_whole_job)
         notes_add(trace->notes,
                   "%s lacks the first and the last rank, which would show a ring's last hop: "
-                  "assumed that its sends make a chain",
-                  trace->path);
+                  "assumed that its sends make a %s",
+                  trace->path, wraps ? "ring" : "chain");
     if (has_sends && !trace->format->is_whole_job)
         notes_add(trace->notes,
                   "%s: assumed that the ranks make their sends in step, with no pipeline bubble",

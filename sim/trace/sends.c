@@ -38,7 +38,7 @@ bool shifts_tally(struct map *shifts, const struct trace *trace, const struct tr
         }
         shift->counts[call->is_receive]++;
         shift->bytes[call->is_receive] += call->bytes;
-        shift->wraps = shift->wraps || call->wraps;
+        shift->wrap_count += call->wraps;
     }
     return true;
 }
@@ -119,10 +119,10 @@ static bool is_alltoall(const struct trace_call *calls, size_t count)
            sends_make_alltoall(other_count, sends_to_itself);
 }
 
-static bool only_receives(const struct trace_call *calls, size_t count)
+static bool all_go_one_way(const struct trace_call *calls, size_t count, bool is_receive)
 {
     for (const struct trace_call *call = calls; call < calls + count; call++) {
-        if (!call->is_receive && call->distance != 0)
+        if (call->is_receive != is_receive && call->distance != 0)
             return false;
     }
     return true;
@@ -130,16 +130,18 @@ static bool only_receives(const struct trace_call *calls, size_t count)
 
 /* The root of a gather keeps what it receives as its splits, for senders that are not traced. */
 static bool fold_batch(struct trace_rank *rank, size_t first, size_t end, uint32_t size,
-                       struct trace_call *alltoall, struct error *error)
+                       bool has_receives, struct trace_call *alltoall, struct error *error)
 {
     const size_t first_split = rank->split_count;
     uint64_t input_bytes = 0;
     bool sends_to_itself = false;
-    const bool is_gather = only_receives(rank->calls + first, end - first);
+    const bool is_gather = all_go_one_way(rank->calls + first, end - first, true);
+    const bool is_scatter = has_receives && all_go_one_way(rank->calls + first, end - first, false);
 
     *alltoall = (struct trace_call){.group = rank->calls[first].group,
                                     .times = rank->calls[first].times,
-                                    .is_receive = is_gather};
+                                    .is_receive = is_gather,
+                                    .is_one_way = is_gather || is_scatter};
     for (const struct trace_call *call = rank->calls + first; call < rank->calls + end; call++) {
         /* Inspector times each send and receive on its own. */
         alltoall->times.shortest_ns =
@@ -172,12 +174,34 @@ static void follow_steps(struct trace_rank *rank, size_t *bound, size_t next, si
     }
 }
 
+/* A pipeline's batch sends one way and receives the other; a ring's passes on what comes. */
+static bool passes_on(const struct trace_call *calls, size_t count, const struct trace_call *call)
+{
+    /* Both ways round, with a few tensors each. */
+    const size_t longest_batch = 16;
+
+    for (size_t i = 0; count <= longest_batch && i < count; i++) {
+        if (calls[i].is_receive != call->is_receive && calls[i].distance == call->distance)
+            return true;
+    }
+    return false;
+}
+
+bool trace_has_an_end(const struct trace *trace)
+{
+    return trace->ranks->number == 0 ||
+           trace->ranks[trace->traced_count - 1].number + 1 == trace->rank_count;
+}
+
 bool rank_join_sends(const struct trace *trace, struct trace_rank *rank, struct error *error)
 {
     const uint32_t reach = farthest_reach(rank);
     size_t kept = 0;
     size_t bound = 0;
+    bool has_receives = false; /* else the file may be one that was filtered for its sends */
 
+    for (size_t i = 0; i < rank->call_count; i++)
+        has_receives = has_receives || rank->calls[i].is_receive;
     for (size_t first = 0, end; first < rank->call_count; first = end) {
         const uint32_t known_size =
             trace_set_size(&trace->groups.items[rank->calls[first].group], trace->rank_count);
@@ -187,16 +211,18 @@ bool rank_join_sends(const struct trace *trace, struct trace_rank *rank, struct 
         end = batch_end(rank, first);
         follow_steps(rank, &bound, first, kept);
         if (is_alltoall(rank->calls + first, end - first)) {
-            if (!fold_batch(rank, first, end, size, &call, error))
+            if (!fold_batch(rank, first, end, size, has_receives, &call, error))
                 return false;
             rank->calls[kept++] = call;
             continue;
         }
+        for (size_t i = first; i < end && !trace_has_an_end(trace); i++)
+            rank->calls[i].wraps = passes_on(rank->calls + first, end - first, &rank->calls[i]);
         for (size_t i = first; i < end; i++) {
             call = rank->calls[i];
             if (call.kind == COLLECTIVE_SENDRECV)
                 call.distance = (int32_t)shorter_way(call.distance, size);
-            call.wraps = call.distance != rank->calls[i].distance;
+            call.wraps = call.wraps || call.distance != rank->calls[i].distance;
             if (call.kind != COLLECTIVE_SENDRECV || call.distance != 0)
                 rank->calls[kept++] = call;
         }

@@ -7,7 +7,7 @@
 struct shift {
     uint64_t counts[2]; /* by is_receive */
     uint64_t bytes[2];
-    bool wraps;
+    uint64_t wrap_count; /* an interleaved pipeline goes round with only some */
 };
 
 /* Whether one batch of sends to so many other ranks is what frameworks make an all-to-all of. */
@@ -15,6 +15,9 @@ static inline bool sends_make_alltoall(size_t other_count, bool sends_to_itself)
 {
     return other_count > 2 || (other_count > 0 && sends_to_itself);
 }
+
+/* Whether the first or the last rank is traced, which would show a ring's last hop. */
+bool trace_has_an_end(const struct trace *trace);
 
 /*
  * Makes an all-to-all of each such batch. Gives each other send the shorter way round its set, so

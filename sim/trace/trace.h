@@ -23,6 +23,7 @@ struct trace_part {
     int32_t distance; /* as a call's; for an all-to-all, 0 where it is even */
     bool wraps;
     bool is_receive; /* it is known only from its receiver, which is this rank */
+    bool is_one_way; /* as a call's */
 };
 
 /* Times count from the start of the iteration. */

@@ -5,6 +5,7 @@ tactus_test(import
     ../trace/ranks_test.cc
     ../trace/steps_test.cc
     ../trace/trace_test.cc
+    ../trace/unlike_ranks_test.cc
     command_test.cc
     public_data_test.cc
   LINKS tactus_import

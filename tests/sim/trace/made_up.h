@@ -228,6 +228,15 @@ private:
     std::vector<std::vector<Call>> calls_;
 };
 
+inline Files files_of(const MadeUpJob &job, const std::function<std::string(int)> &write)
+{
+    Files files;
+
+    for (int rank = 0; rank < job.ranks(); rank++)
+        files["rank" + std::to_string(rank)] = write(rank);
+    return files;
+}
+
 // What an iteration of the scenario's first job sends, by the places of its hosts.
 inline HostBytes sent_by(const LoadedScenario &loaded)
 {

@@ -72,15 +72,6 @@ static MadeUpJob random_job(unsigned seed)
     return job;
 }
 
-static Files files_of(const MadeUpJob &job, const std::function<std::string(int)> &write)
-{
-    Files files;
-
-    for (int rank = 0; rank < job.ranks(); rank++)
-        files["rank" + std::to_string(rank)] = write(rank);
-    return files;
-}
-
 TEST(AllRanks, EveryByteBetweenHostsIsKeptInEveryFormat)
 {
     for (unsigned seed = 0; seed < 12; seed++) {

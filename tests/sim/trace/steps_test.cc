@@ -144,8 +144,13 @@ TEST(Coalesced, ACallIsTheSumOfItsTensors)
         R"({"name": "record_param_comms", "tid": 1, "ts": 10, "dur": 50, "args": {)" +
         sized("reduce_scatter_tensor_coalesced", 2000).arguments + "}},";
 
-    for (const std::string &events : {annotation, call + annotation})
+    for (const std::string &events : {annotation, call + annotation}) {
+        const std::string mixed = replace_all(events, R"("Half", "Half"])", R"("float", "char"])");
+
         EXPECT_THAT(LoadedScenario("[" + events + "]").steps(), HasSubstr("{reducescatter: 14KB}"));
+        EXPECT_THAT(LoadedScenario("[" + replace_all(mixed, "[4000]", "[3000]") + "]").steps(),
+                    HasSubstr("{reducescatter: 13KB}"));
+    }
 }
 
 // Two blocks of 32 ranks, of which an event lists only the first 30.

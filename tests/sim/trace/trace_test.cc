@@ -30,7 +30,7 @@ TEST(Kineto, WaitsWhereTheGpuFellIdle)
 TEST(Kineto, TakesSizesFromOldAnnotationsAndSharesABatchsKernel)
 {
     EXPECT_EQ(steps_of(read_file(sample("kineto/old.json"))),
-              "{compute: 500us} {alltoall: 8KB} {compute: 670us} "
+              "{compute: 100us} {alltoall: 8KB} {compute: 668us} "
               "{sendrecv: 16B, group: back1, async: c1} {sendrecv: 16B, group: group2} {wait: c1} "
               "{compute: 839us}");
 }
