@@ -6,16 +6,16 @@
 #include "sim/replay/intake.h"
 #include "sim/replay/job_runs.h"
 #include "sim/replay/labels.h"
+#include "sim/replay/overlap.h"
+#include "sim/replay/placement.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
 
-/* As for any time in a record, so that two can be added. */
-#define LATEST_NS (INT64_MAX / 4)
-
 static bool take_all(struct intake *intake, struct frames *frames, struct error *error)
 {
     for (;;) {
+        struct archive_epoch *before = intake->epoch;
         struct record record;
         bool is_found;
 
@@ -26,6 +26,11 @@ static bool take_all(struct intake *intake, struct frames *frames, struct error 
         if (!intake_take(intake, &record, error))
             return error_wrap(error, "%s: the record at byte %" PRIu64 ": ", frames->source->path,
                               frames->offset);
+        if (before && before != intake->epoch)
+            placement_note_succession(before, intake->epoch);
+        if (intake->epoch && record.type == RECORD_COLLECTIVE &&
+            !overlap_note_collective(intake->epoch, &record.as.collective, intake->chapter))
+            return error_no_memory(error);
     }
 }
 
@@ -140,73 +145,7 @@ static void order_events(struct archive_epoch *epoch)
     epoch->event_count = kept;
 }
 
-static int compare_origins(const void *a, const void *b)
-{
-    const struct archive_epoch *left = *(struct archive_epoch *const *)a;
-    const struct archive_epoch *right = *(struct archive_epoch *const *)b;
-
-    if (left->series_ns != right->series_ns)
-        return compare_signed(left->series_ns, right->series_ns);
-    if (left->series_place != right->series_place)
-        return left->series_place < right->series_place ? -1 : 1;
-    return left->origin_ns != right->origin_ns ? compare_signed(left->origin_ns, right->origin_ns)
-                                               : compare_signed(left->unix_ns, right->unix_ns);
-}
-
-static int compare_bases(const void *a, const void *b)
-{
-    const struct archive_epoch *left = *(struct archive_epoch *const *)a;
-    const struct archive_epoch *right = *(struct archive_epoch *const *)b;
-
-    return left->base_ns != right->base_ns ? compare_signed(left->base_ns, right->base_ns)
-                                           : compare_origins(a, b);
-}
-
-static int64_t final_skew_ns(const struct archive_epoch *epoch)
-{
-    const struct record_clock *last = NULL;
-    const struct record_clock *step;
-
-    MAP_FOR_EACH(step, &epoch->steps)
-        last = !last || step->time_ns > last->time_ns ? step : last;
-    return last ? last->unix_ns - last->time_ns - epoch->unix_ns : 0;
-}
-
-/* In whole seconds, so that the seconds of an answer stay seconds of the day. */
-static int64_t overlap_ns(const struct archive_epoch *epoch, int64_t skew_ns,
-                          const struct archive_epoch *next)
-{
-    const int64_t excess_ns = epoch->unix_ns + skew_ns + epoch->last_ns - next->base_ns;
-
-    return (clock_later(excess_ns, 0) + SECOND_NS - 1) / SECOND_NS * SECOND_NS;
-}
-
-/*
- * The next scheduler starts by the wall clock as this one left it, so that lines the two up. If two
- * that wrote one file in turn still overlap, the clock was set back between them.
- */
-static void place_epochs(struct archive_epoch **epochs, size_t count)
-{
-    int64_t skew_ns = 0;
-    int64_t setback_ns = 0;
-
-    qsort(epochs, count, sizeof *epochs, compare_origins);
-    for (size_t i = count; i-- > 0;) {
-        const struct archive_epoch *next = i + 1 < count ? epochs[i + 1] : NULL;
-
-        if (!next || next->origin_ns != epochs[i]->origin_ns) {
-            skew_ns = final_skew_ns(epochs[i]);
-            setback_ns = next && next->series_ns == epochs[i]->series_ns
-                             ? clock_later(setback_ns, overlap_ns(epochs[i], skew_ns, next))
-                             : 0;
-        }
-        epochs[i]->base_ns =
-            clock_earlier(clock_later(epochs[i]->unix_ns + skew_ns - setback_ns, 0), LATEST_NS);
-    }
-    qsort(epochs, count, sizeof *epochs, compare_bases);
-}
-
-static bool order_epochs(struct archive *archive)
+static bool order_epochs(struct archive *archive, struct notes *notes)
 {
     struct archive_epoch *epoch;
 
@@ -219,8 +158,7 @@ static bool order_epochs(struct archive *archive)
         archive->epochs[archive->epoch_count++] = epoch;
         order_events(epoch);
     }
-    place_epochs(archive->epochs, archive->epoch_count);
-    return true;
+    return placement_run(archive->epochs, archive->epoch_count, notes);
 }
 
 bool archive_read(struct archive *archive, const struct archive_files *files,
@@ -229,7 +167,7 @@ bool archive_read(struct archive *archive, const struct archive_files *files,
     struct intake intake = {.archive = archive, .span = span};
 
     return read_files(&intake, files, notes, error) &&
-           ((order_epochs(archive) && job_runs_find(archive)) || error_no_memory(error)) &&
+           ((order_epochs(archive, notes) && job_runs_find(archive)) || error_no_memory(error)) &&
            (intake_check_jobs(archive, archive->job_count, error) || archive_wrap(files, error)) &&
            (labels_assign(archive) || error_no_memory(error));
 }
@@ -253,6 +191,7 @@ static void clear_epoch(struct archive_epoch *epoch)
     free_values(&epoch->transfers);
     free_values(&epoch->steps);
     free(epoch->events);
+    free(epoch->spells);
     free(epoch->ports);
     map_clear(&epoch->cables);
     fabric_clear(&epoch->fabric);

@@ -45,6 +45,15 @@ struct archive_pattern {
     /* Of its latest collective in the order of the files. */
     uint64_t chapter;
     int64_t done_ns;
+    size_t spell; /* among its epoch's */
+    uint64_t spell_chapter;
+};
+
+/* A time over which a pattern was used with no gap that a failover would fit in. */
+struct archive_spell {
+    const struct archive_pattern *pattern;
+    int64_t from_ns;
+    int64_t to_ns;
 };
 
 struct archive_transfer {
@@ -87,9 +96,11 @@ struct archive_epoch {
     int64_t origin_ns; /* that of the same scheduler's first epoch */
     int64_t series_ns; /* that of the first scheduler to have written its file */
     uint64_t series_place;
-    int64_t base_ns;  /* its start, by the last setting of that scheduler's wall clock */
-    int64_t first_ns; /* the end of its first collective, or 0 */
-    int64_t last_ns;  /* the end of its last event */
+    int64_t base_ns;       /* its start, by the last setting of that scheduler's wall clock */
+    int64_t first_ns;      /* the end of its first collective, or 0 */
+    int64_t last_ns;       /* the end of its last event */
+    int64_t busy_until_ns; /* the end of its last collective */
+    bool marks_runs;       /* as release 0.1 did not */
     struct fabric fabric;
     struct map cables;
     uint32_t *ports; /* by cable */
@@ -100,6 +111,14 @@ struct archive_epoch {
     struct archive_event *events; /* by their ends */
     size_t event_count;
     size_t event_capacity;
+    struct archive_spell *spells; /* whether or not their events are kept */
+    size_t spell_count;
+    size_t spell_capacity;
+
+    /* Private to placement.c. */
+    const struct archive_epoch *forerunner; /* one that a file holds before it; or NULL */
+    uint64_t turns_after_forerunner;
+    bool precedes_next;
 };
 
 struct archive {

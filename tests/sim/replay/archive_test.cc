@@ -96,6 +96,11 @@ protected:
         return names;
     }
 
+    double duration_s(const std::vector<std::string> &contents)
+    {
+        return Json(tactus({"inspect", "--json"}, contents).out)["duration_s"].number();
+    }
+
     // What every command makes of the files, less the notes, which name them.
     std::string answers(const std::vector<std::string> &contents)
     {
@@ -297,8 +302,73 @@ TEST_F(Archive, TheNextSchedulerFollowsOnThoughTheClockWasSetBack)
     const std::string recording =
         file({{1, 0, 20}}) + clock_step(10, -15) + file({{1, 0, 5, 2, "b"}}, 6);
 
-    EXPECT_NEAR(Json(tactus({"inspect", "--json"}, {recording}).out)["duration_s"].number(), 26,
-                0.1);
+    EXPECT_NEAR(duration_s({recording}), 26, 0.1);
+}
+
+TEST_F(Archive, JobsThatNeverMetSaveNothingThoughRelease01AppendedAfterASetback)
+{
+    for (const int64_t restart_s : {2, -2}) {
+        const std::string recording = file({{1, 0, 8}}) + file({{1, 0, 6, 2, "b"}}, restart_s);
+        const Outcome outcome = tactus({"sim", "--policy", "fair", "--json"}, {recording});
+        const Json jobs = Json(outcome.out)["runs"][0]["jobs"];
+
+        EXPECT_THAT(jobs_in(recording), ElementsAre("a", "b"));
+        for (size_t job = 0; job < 2; job++)
+            EXPECT_NEAR(jobs[job]["comm_s"].number(), 0.020, 1e-4);
+        EXPECT_THAT(outcome.err, HasSubstr(restart_s > 0 ? "08:00:02 to 2027-01-15 08:00:08 UTC"
+                                                         : "08:00:00 to 2027-01-15 08:00:04 UTC"));
+        EXPECT_THAT(outcome.err, HasSubstr("a clock was set back"));
+        EXPECT_EQ(why({"a"}, recording)["collectives"].number(), 80);
+        EXPECT_EQ(answers({recording + recording}), answers({recording}));
+    }
+}
+
+TEST_F(Archive, AJobThatRunsThroughASetbackKeepsItsLength)
+{
+    std::vector<Spell> slow;
+
+    EXPECT_NEAR(duration_s({file({{1, 0, 20}}) + file({{1, 0, 20}}, 17)}), 40, 0.1);
+    for (int at_s = 0; at_s < 40; at_s += 4)
+        slow.push_back({1, double(at_s), at_s + 0.3});
+    EXPECT_NEAR(duration_s({file(slow) + file(slow, 2)}), 73, 0.5) << "in spells that never touch";
+}
+
+TEST_F(Archive, ASetbackBetweenFilesShowsByTheHostsThatTheyShare)
+{
+    for (const uint64_t job_run : {0, 1}) {
+        const std::string earliest = file({{1, 0, 4, 3, "c", "1", {"h0", "h1"}, job_run}}, -5);
+        const std::string first = file({{1, 0, 8, 1, "a", "1", {"h0", "h1"}, job_run}});
+        const std::string second = file({{1, 0, 6, 2, "b", "1", {"h0", "h2"}, job_run}}, 2);
+
+        EXPECT_NEAR(duration_s({earliest, first, second}), 19, 0.1);
+        EXPECT_EQ(answers({second, earliest, first}), answers({earliest + first + second}));
+    }
+}
+
+TEST_F(Archive, OnOtherHostsOnlyAFileThatRelease01MayHaveAppendedToIsMovedApart)
+{
+    const std::string first = file({{1, 0, 8}});
+    const std::string second = file({{1, 0, 6, 2, "b", "1", {"h2", "h3"}}}, 2);
+    const std::string marked = file({{1, 0, 6, 2, "b", "1", {"h2", "h3"}, 1}}, 2);
+
+    EXPECT_NEAR(duration_s({first + second}), 14, 0.1);
+    EXPECT_THAT(tactus({"sim"}, {first + second}).err, HasSubstr("if they ran side by side"));
+    EXPECT_NEAR(duration_s({first, second}), 8, 0.1);
+    EXPECT_THAT(tactus({"sim"}, {first, second}).err, HasSubstr("if a clock was set back"));
+    EXPECT_NEAR(duration_s({first + marked}), 8, 0.1);
+}
+
+TEST_F(Archive, APrimaryAndItsStandbyStayLinedUpThoughTheirClocksDifferALittle)
+{
+    const Spell other = {2, 1, 40, 2, "b", "1", {"h2", "h3"}};
+    const std::string primary = file({{1, 1, 10}, other, {1, 30, 40}});
+
+    for (const int64_t skew_s : {1, 2, -3}) {
+        const std::string standby = file({{1, 11, 29}}, skew_s);
+
+        EXPECT_NEAR(duration_s({primary + standby}), 39, 0.1);
+        EXPECT_EQ(answers({standby + primary}), answers({primary, standby}));
+    }
 }
 
 TEST_F(Archive, AReplayHasEachStretchOfATransferAndItsScenarioReadsBack)
