@@ -61,7 +61,7 @@ SCHEMA(report, FIELD(report, session), FIELD(report, serial), FIELD(report, whol
        LIST(report, lessons, lesson_count, member_lesson),
        LIST(report, transfers, transfer_count, report_transfer),
        LIST(report, listed_nics, listed_nic_count, report_nic), FIELD(report, are_nics_given),
-       FIELD(report, own_tenant), FIELD(report, is_visit));
+       FIELD(report, own_tenant), FIELD(report, is_visit), FIELD(report, settings_digest));
 
 SCHEMA(member_order, FIELD(member_order, member), FIELD(member_order, voice),
        FIELD(member_order, collective), FIELD(member_order, rate_bps),
@@ -74,7 +74,7 @@ SCHEMA(orders, FIELD(orders, session), FIELD(orders, stamp_ns), FIELD(orders, se
        LIST(orders, orders, order_count, member_order),
        LIST(orders, limits, limit_count, job_limit), FIELD(orders, wants_sample),
        FIELD(orders, has_settings), LIST(orders, settings, setting_count, ctl_setting),
-       LIST(orders, lessons, lesson_count, member_lesson));
+       LIST(orders, lessons, lesson_count, member_lesson), FIELD(orders, settings_digest));
 
 SCHEMA(request, FIELD(request, command), FIELD(request, job), FIELD(request, rate_bps),
        FIELD(request, mode), FIELD(request, has_max_age), FIELD(request, max_age_ns),

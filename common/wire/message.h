@@ -198,9 +198,10 @@ struct report {
     /* And its NICs, in the order that samples number them. */
     const struct report_nic *listed_nics;
     size_t listed_nic_count;
-    bool are_nics_given;    /* by the operator */
-    const char *own_tenant; /* beside members: what it calls the user that it runs as */
-    bool is_visit;          /* to a standby, only to trade settings */
+    bool are_nics_given;      /* by the operator */
+    const char *own_tenant;   /* beside members: what it calls the user that it runs as */
+    bool is_visit;            /* to a standby, only to trade settings */
+    uint64_t settings_digest; /* on a visit: that of the settings that the agent keeps */
 };
 
 /* How much a member says of its collectives. */
@@ -244,6 +245,7 @@ struct orders {
     size_t setting_count;
     const struct member_lesson *lessons;
     size_t lesson_count;
+    uint64_t settings_digest; /* where `settings` are those of all jobs; else 0 */
 };
 
 /* From the command line. The answer is a status or, to other commands, a verdict. */

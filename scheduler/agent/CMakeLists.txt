@@ -1,6 +1,6 @@
 tactus_library(agent
-  SOURCES agent.c errand.c host.c host_nics.c listener.c member.c outbox.c probe.c process.c
-          rhythm.c tenant.c uplink.c
+  SOURCES agent.c courier.c errand.c host.c host_nics.c listener.c member.c outbox.c probe.c
+          process.c rhythm.c tenant.c uplink.c
   LINKS tactus_control tactus_gate tactus_telemetry)
 
 # The same agent, for the plugin to load into a job whose host runs none.

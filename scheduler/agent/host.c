@@ -38,6 +38,7 @@ struct host {
     uint64_t bytes_in_flight;
     struct kept_list limits;   /* of struct job_limit */
     struct kept_list settings; /* of struct ctl_setting */
+    uint64_t settings_digest;
 };
 
 struct host *host_create(const char *name)
@@ -367,8 +368,9 @@ static void keep_limits(struct kept_list *list, const struct orders *orders)
     }
 }
 
-static void keep_settings(struct kept_list *list, const struct orders *orders)
+static void keep_settings(struct host *host, const struct orders *orders)
 {
+    struct kept_list *list = &host->settings;
     struct ctl_setting *settings = renew(list, orders->setting_count * sizeof *settings);
 
     for (size_t i = 0; settings && i < orders->setting_count; i++) {
@@ -377,6 +379,31 @@ static void keep_settings(struct kept_list *list, const struct orders *orders)
         *setting = orders->settings[i];
         list->count += keep_name(list, &setting->job) && keep_name(list, &setting->tenant);
     }
+    host->settings_digest = orders->settings_digest;
+}
+
+uint64_t host_settings_digest(const struct host *host)
+{
+    return host->settings_digest;
+}
+
+void host_report_settings(const struct host *host, bool is_whole, struct report *report,
+                          int64_t now_ns)
+{
+    *report = (struct report){.whole = is_whole,
+                              .host = host->name,
+                              .stamp_ns = now_ns,
+                              .settings = host->settings.items,
+                              .setting_count = is_whole ? host->settings.count : 0,
+                              .is_visit = true,
+                              .settings_digest = host->settings_digest};
+}
+
+void host_pass_on_settings(struct host *host, const struct orders *orders)
+{
+    keep_settings(host, orders);
+    host->owes_whole = true;
+    host->has_news = true;
 }
 
 static void put_in_force(struct host *host, const struct orders *orders)
@@ -389,7 +416,7 @@ static void put_in_force(struct host *host, const struct orders *orders)
     take_orders(host, orders);
     keep_limits(&host->limits, orders);
     if (orders->has_settings)
-        keep_settings(&host->settings, orders);
+        keep_settings(host, orders);
     write_gates(host);
 }
 

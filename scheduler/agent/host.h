@@ -59,5 +59,15 @@ bool host_wants_answer(const struct host *host, int64_t silence_ns);
 void host_report(struct host *host, struct report *report, int64_t now_ns);
 void host_reported(struct host *host, bool was_sent);
 
+/* Of the settings that it keeps, if those are all jobs'; else 0. */
+uint64_t host_settings_digest(const struct host *host);
+
+/* Makes a report for a standby, which has those settings if it is whole, and else their digest. */
+void host_report_settings(const struct host *host, bool is_whole, struct report *report,
+                          int64_t now_ns);
+
+/* Keeps the settings that a standby has answered with, and tells the scheduler. */
+void host_pass_on_settings(struct host *host, const struct orders *orders);
+
 /* False if the orders are for another session, or older than those in force. */
 bool host_obey(struct host *host, const struct orders *orders);

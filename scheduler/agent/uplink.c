@@ -1,6 +1,7 @@
 #include "scheduler/agent/uplink.h"
 
 #include "common/base/random.h"
+#include "scheduler/agent/courier.h"
 #include "scheduler/agent/probe.h"
 #include "scheduler/control/endpoints.h"
 
@@ -21,6 +22,7 @@ struct uplink {
     struct log *log;
     struct channel channel;
     struct probe probe; /* toward the first scheduler, while we are with another */
+    struct courier couriers[ENDPOINTS_MOST]; /* toward each scheduler but the first */
     const char *endpoints[ENDPOINTS_MOST];
     size_t endpoint_count;
     size_t current;
@@ -100,16 +102,20 @@ void uplink_destroy(struct uplink *uplink)
     if (!uplink)
         return;
     probe_close(&uplink->probe);
+    for (size_t i = 1; i < uplink->endpoint_count; i++)
+        channel_close(&uplink->couriers[i].channel);
     channel_close(&uplink->channel);
     free(uplink);
 }
 
 bool uplink_wait(struct uplink *uplink, int fd)
 {
-    const int64_t deadline_ns =
+    int64_t deadline_ns =
         clock_earlier(clock_earlier(host_deadline_ns(uplink->host), uplink->silent_ns),
                       probe_deadline_ns(&uplink->probe));
 
+    for (size_t i = 1; i < uplink->endpoint_count; i++)
+        deadline_ns = clock_earlier(deadline_ns, courier_deadline_ns(&uplink->couriers[i]));
     return channel_wait(&uplink->channel, ZMQ_POLLIN | (uplink->is_blocked ? ZMQ_POLLOUT : 0), fd,
                         deadline_ns);
 }
@@ -197,6 +203,22 @@ static void go_back(struct uplink *uplink, int64_t now_ns)
         log_warning(uplink->log, "%s", error.text);
 }
 
+static void serve_couriers(struct uplink *uplink, int64_t now_ns)
+{
+    const bool keeps_all = uplink->state == ANSWERS && host_settings_digest(uplink->host) != 0;
+
+    for (size_t i = 1; i < uplink->endpoint_count; i++) {
+        struct courier *courier = &uplink->couriers[i];
+
+        courier->endpoint = uplink->endpoints[i];
+        courier->channel.key = uplink->channel.key;
+        if (keeps_all && i != uplink->current)
+            courier_serve(courier, uplink->host, uplink->log, now_ns);
+        else
+            courier_stop(courier);
+    }
+}
+
 void uplink_serve(struct uplink *uplink, int64_t now_ns)
 {
     receive(uplink, now_ns);
@@ -206,6 +228,7 @@ void uplink_serve(struct uplink *uplink, int64_t now_ns)
         give_up(uplink, now_ns);
     else if (probe_has_answer(&uplink->probe, uplink->log, now_ns))
         go_back(uplink, now_ns);
+    serve_couriers(uplink, now_ns);
     if (now_ns >= host_deadline_ns(uplink->host) ||
         (uplink->is_blocked && channel_can_send(&uplink->channel)))
         report(uplink, host_wants_answer(uplink->host, now_ns - uplink->heard_ns), now_ns);

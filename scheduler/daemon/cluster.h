@@ -254,8 +254,9 @@ struct cluster {
     struct ctl_setting *kept; /* what keepers are given, borrowing from `settings` */
     size_t kept_count;
     size_t kept_capacity;
+    uint64_t kept_digest; /* never 0 */
     size_t keeper_count;
-    bool is_standby;            /* an agent has visited it on the way to another scheduler */
+    bool is_standby;            /* an agent of another scheduler has visited it */
     struct settings told_alone; /* by `ctl`, before the agents could bring their copies */
     int64_t alone_ns;           /* when it last had no keeper */
     int64_t trial_ends_ns;

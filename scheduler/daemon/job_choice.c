@@ -71,9 +71,9 @@ static struct candidates find_users(const struct cluster *cluster, const struct 
     if (!candidates.first)
         consider_jobs(&candidates, cluster, request->job, false);
     consider_settings(&candidates, &cluster->settings, request->job);
-    /* Such a lift also ends what another scheduler holds for some tenant, and we have not heard of.
-     */
-    if (!candidates.first)
+    /* Such a lift also ends what another scheduler has given to a tenant without our knowing. */
+    if (!candidates.first ||
+        (!candidates.second && strcmp(candidates.first, SETTINGS_FIRST_TENANT) == 0))
         candidates.first = settings_is_set(setting) ? SETTINGS_FIRST_TENANT : "";
     return candidates;
 }

@@ -216,6 +216,7 @@ static void take_report(struct cluster *cluster, const struct peer *peer,
     add_increase(&cluster->page_garbage, &session->garbage, report->garbage);
     add_increase(&cluster->dropped_events, &session->dropped_events, report->dropped_events);
     session->wants_lessons |= report->wants_answer;
+    session->lacks_settings |= report->whole; /* it may hold a standby's in place of ours */
     roster_note_release(cluster, session, report->is_released);
     settings_sync_adopt(cluster, report);
     if (report->whole)

@@ -1,6 +1,7 @@
 #include "scheduler/daemon/settings_sync.h"
 
 #include "common/base/clock.h"
+#include "common/base/random.h"
 #include "scheduler/daemon/access.h"
 #include "scheduler/daemon/journal.h"
 
@@ -27,12 +28,23 @@ static int compare_latest_first(const void *a, const void *b)
     return (first_ns < second_ns) - (first_ns > second_ns);
 }
 
+/* Of two copies of a setting, the stamps alone decide which holds. */
+static uint64_t digest_of(const struct ctl_setting *setting)
+{
+    const uint64_t stamps =
+        random_mix((uint64_t)setting->mode_stamp_ns, (uint64_t)setting->limit_stamp_ns);
+
+    return random_mix_text(random_mix_text(stamps, setting->job, strlen(setting->job)),
+                           setting->tenant, strlen(setting->tenant));
+}
+
 static void list_for_keepers(struct cluster *cluster)
 {
     const struct settings_entry *entry;
     size_t count = 0;
 
     cluster->kept_count = 0;
+    cluster->kept_digest = 1;
     if (!ARRAY_RESERVE(cluster->kept, cluster->kept_capacity,
                        map_count(&cluster->settings.entries) + 1))
         return;
@@ -40,8 +52,10 @@ static void list_for_keepers(struct cluster *cluster)
         cluster->kept[count++] = entry->value;
     qsort(cluster->kept, count, sizeof *cluster->kept, compare_latest_first);
     cluster->kept_count = count < MAX_KEPT_SETTINGS ? count : MAX_KEPT_SETTINGS;
-    for (size_t i = 0; i < cluster->kept_count; i++)
+    for (size_t i = 0; i < cluster->kept_count; i++) {
         cluster->kept[i] = sealed(cluster, cluster->kept[i]);
+        cluster->kept_digest ^= digest_of(&cluster->kept[i]) << 1;
+    }
 }
 
 bool settings_sync_start(struct cluster *cluster, struct error *error)
@@ -150,13 +164,15 @@ void settings_sync_adopt(struct cluster *cluster, const struct report *report)
             has_changed = true;
         }
     }
-    if (!has_changed)
-        return;
-    settings_forget_overruled_mode(&cluster->settings);
-    log_info(cluster->options.log,
-             "took settings that the agent of %s had kept; the mode of the cluster is %s",
-             report->host, mode_name(settings_mode(&cluster->settings, NULL)));
-    publish(cluster, &ignored);
+    if (has_changed)
+        log_info(cluster->options.log,
+                 "took settings that the agent of %s had kept; the mode of the cluster is %s",
+                 report->host, mode_name(settings_mode(&cluster->settings, NULL)));
+    /* The --mode of a standby that only stands by overrules nothing. */
+    if (report->whole && !report->is_visit)
+        has_changed |= settings_forget_overruled_mode(&cluster->settings);
+    if (has_changed)
+        publish(cluster, &ignored);
 }
 
 void settings_sync_take_visit(struct cluster *cluster, const struct peer *peer,
@@ -167,9 +183,17 @@ void settings_sync_take_visit(struct cluster *cluster, const struct peer *peer,
     if (access_keeps_settings(peer)) {
         cluster->is_standby = true;
         settings_sync_adopt(cluster, report);
-        orders.has_settings = true;
-        orders.settings = cluster->kept;
-        orders.setting_count = cluster->kept_count;
+        /* What a keeper brings from now on was set later than anything that we were told. */
+        if (report->settings_digest != 0 &&
+            (report->whole || report->settings_digest == cluster->kept_digest))
+            settings_clear(&cluster->told_alone);
+        if (report->settings_digest != cluster->kept_digest) {
+            orders.wants_whole = !report->whole;
+            orders.has_settings = report->whole;
+            orders.settings = cluster->kept;
+            orders.setting_count = report->whole ? cluster->kept_count : 0;
+            orders.settings_digest = cluster->kept_digest;
+        }
     }
     cluster->dropped_messages += !cluster->options.send(
         cluster->options.context, peer, &(struct message){MESSAGE_ORDERS, .as.orders = orders});
@@ -267,6 +291,7 @@ bool settings_sync_fill(struct cluster *cluster, struct session *session, msgpac
         list[i] = cluster->kept[i];
     orders->has_settings = true;
     orders->settings = list;
+    orders->settings_digest = session->is_keeper ? cluster->kept_digest : 0;
     orders->setting_count =
         append_own_jobs(cluster, session, list, append(cluster, NULL, list, kept_count));
     return true;

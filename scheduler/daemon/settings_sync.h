@@ -3,8 +3,8 @@
  * hold for the next scheduler.
  *
  * Each host's agent holds the cluster's mode and the settings of its own jobs. A few of them, the
- * keepers, also hold the rest. That is how a scheduler learns that a setting in its file was lifted
- * at another while its job was not running.
+ * keepers, also hold the rest, and trade them with each standby. That is how a scheduler learns
+ * that a setting in its file was lifted at another.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ bool settings_sync_store(struct cluster *cluster, const struct ctl_setting *sett
 /* Call every second. It saves settings that could not be saved when they were made. */
 void settings_sync_sweep(struct cluster *cluster);
 
-/* Trades settings with an agent that has just started, and is on its way to another scheduler. */
+/* Trades settings with an agent that reports to another scheduler, or is on its way to one. */
 void settings_sync_take_visit(struct cluster *cluster, const struct peer *peer,
                               const struct report *report);
 

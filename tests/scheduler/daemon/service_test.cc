@@ -118,6 +118,47 @@ TEST_F(Service, AnAgentThatStartsCarriesALiftFromTheStandby)
     EXPECT_THAT(tell_standby({"5Gbps"}).err, testing::ContainsRegex("a standby.*--tenant"));
 }
 
+TEST_F(Service, AStandbyThatReturnsBringsTheLiftInItsStateToThePrimary)
+{
+    const std::string other = "ipc://" + scratch.path("standby");
+    const std::vector<std::string> words = {kTactus, "scheduler", "--listen",
+                                            other,   "--state",   scratch.path("state")};
+    std::optional<Process> standby(words);
+
+    start_scheduler();
+    ASSERT_EQ(limit("1Gbps"), 0);
+    ASSERT_EQ(run({kTactus, "ctl", "--scheduler", other, "limit", "a", "off"}).status, 0);
+    standby.reset();
+    start_agent(endpoint + "," + other);
+    ASSERT_TRUE(comes_to_be_limited_to(1e9));
+    standby.emplace(words);
+    EXPECT_TRUE(comes_to_be_limited_to(0));
+}
+
+TEST_F(Service, AStandbyFollowsThePrimarysSettingsAndItsOwnModeOverrulesNone)
+{
+    const std::string other = "ipc://" + scratch.path("standby");
+    const Process standby({kTactus, "scheduler", "--listen", other});
+    const auto standby_comes_to_hold = [&](size_t count) {
+        return eventually([&] {
+            const Json answer(run({kTactus, "status", "--scheduler", other, "--json"}).out);
+
+            return answer.exists() && answer["waiting_settings"].size() == count;
+        });
+    };
+
+    scheduler.emplace(
+        std::vector<std::string>{kTactus, "scheduler", "--listen", endpoint, "--mode", "observe"});
+    start_agent(endpoint + "," + other);
+    ASSERT_TRUE(shows_job());
+    ASSERT_EQ(run({kTactus, "ctl", "--scheduler", endpoint, "mode", "active"}).status, 0);
+    ASSERT_EQ(limit("1Gbps"), 0);
+    EXPECT_TRUE(standby_comes_to_hold(1));
+    ASSERT_EQ(limit("off"), 0);
+    EXPECT_TRUE(standby_comes_to_hold(0));
+    EXPECT_EQ(status()["mode"].string(), "active");
+}
+
 TEST_F(Service, CarriesCountsUpAndALimitDown)
 {
     start_agent(endpoint);

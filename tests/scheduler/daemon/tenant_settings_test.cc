@@ -175,6 +175,49 @@ TEST_F(Namesakes, SettingsLiftedAtAStandbyThatNeverKnewThemStayLifted)
     EXPECT_FALSE(is_limited(train("1000")));
 }
 
+TEST_F(Namesakes, ALiftOfAWaitingSettingHoldsThoughThePrimaryHasGivenItToAJob)
+{
+    const std::string standby_state = scratch.path("standby");
+
+    limit(kLimitBps);
+    scratch.write("standby", read_file(primary_state));
+    options.settings_path = standby_state.c_str();
+    start_scheduler();
+    pass(SECOND_NS);
+    ASSERT_FALSE(limit(0).refused);
+    start_primary();
+
+    const Sender &job = train("1000");
+
+    ASSERT_TRUE(is_limited(job));
+    options.settings_path = standby_state.c_str();
+    start_scheduler();
+    pass(SECOND_NS);
+    ASSERT_EQ(status().job_count, 1U);
+    EXPECT_FALSE(is_limited(job));
+}
+
+TEST_F(Namesakes, AStandbyWhoseClockIsBehindTakesALiftOfWhatItHasHandedOver)
+{
+    const auto visit = [&](const std::vector<ctl_setting> &settings) {
+        const report visitor = {.whole = true,
+                                .host = "h0",
+                                .settings = settings.data(),
+                                .setting_count = settings.size(),
+                                .is_visit = true,
+                                .settings_digest = 2};
+
+        scheduler_inbox.emplace_back("h0", encode({MESSAGE_REPORT, {.report = visitor}}));
+        exchange();
+    };
+
+    limit(kLimitBps, "1000");
+    visit({});
+    ASSERT_EQ(status().waiting_setting_count, 1U);
+    visit({{.job = "train", .limit_stamp_ns = 5000 * SECOND_NS, .tenant = "1000"}});
+    EXPECT_EQ(status().waiting_setting_count, 0U);
+}
+
 TEST_F(Namesakes, OthersTakeOverFromAgentsThatKeptEverySettingAndHaveGone)
 {
     for (int i = 0; i < 12; i++)
