@@ -166,7 +166,7 @@ static bool add_part(struct trace_layout *layout, const struct trace_part *part,
                                             part->bytes / set->size, error))
             return false;
     }
-    if (part->wraps)
+    if (part->wraps && size > 0)
         peer = (peer % size + size) % size;
     if (peer < 0 || peer >= size || peer == place)
         return true;

@@ -346,8 +346,8 @@ static void say_what_is_lost(const struct trace *trace)
     const struct call_log *log = trace->log;
 
     if (log->broken_count > 0)
-        notes_add(trace->notes, "%s: dropped %zu calls whose lines are cut off", trace->path,
-                  log->broken_count);
+        notes_add(trace->notes, "%s: dropped %zu calls whose lines are cut off or garbled",
+                  trace->path, log->broken_count);
     if (log->ray_folded_count > 0)
         notes_add(trace->notes,
                   "%s: Ray has folded lines (\"[repeated Nx across cluster]\"), so calls and ranks "

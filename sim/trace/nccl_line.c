@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define MARK " NCCL INFO "
+#define TRACE_MARK " NCCL TRACE "
 
 /* What NCCL writes after the mark is shorter, even from RCCL. */
 #define LONGEST_MESSAGE_BYTES 400
@@ -148,52 +149,60 @@ static struct line_time time_of(const char *prefix, const char *origin, const ch
     return time.ns < 0 && member ? line_time(member, strlen(member)) : time;
 }
 
-bool nccl_line_read_clock(const char *start, struct log_record *record)
+/* The milliseconds and the function stand between a TRACE line's origin and its mark. */
+static bool read_trace_line(const char *prefix, const char *mark, struct log_record *record)
 {
-    const char *mark = strstr(start, " NCCL TRACE ");
-
-    /* The milliseconds and the function stand between the origin and the mark. */
     for (int i = 0; mark && i < 2; i++)
-        mark = memrchr(start, ' ', (size_t)(mark - start));
-    if (!mark)
-        return false;
-    *record = log_record_unknown;
+        mark = memrchr(prefix, ' ', (size_t)(mark - prefix));
+
+    const double ns = mark ? strtod(mark, NULL) * (double)MILLISECOND_NS : 0;
+
     record->type = RECORD_CLOCK;
-
-    const double ns = strtod(mark, NULL) * (double)MILLISECOND_NS;
-    const char *origin = read_origin(start, mark, record);
-
     record->time_ns = ns > 0 && ns < (double)TRACE_LONGEST_NS ? (int64_t)ns : -1;
-    record->label = line_label(start, (size_t)(origin - start));
-    return origin < mark && record->time_ns >= 0;
+    if (record->time_ns < 0)
+        return false;
+    record->label = line_label(prefix, (size_t)(read_origin(prefix, mark, record) - prefix));
+    return record->pid >= 0;
+}
+
+static bool read_info_line(const char *prefix, const char *mark, struct nccl_line *line)
+{
+    const char *origin = read_origin(prefix, mark, &line->record);
+    const char *start = mark + strlen(MARK);
+    char message[LONGEST_MESSAGE_BYTES];
+    const size_t length = strnlen(start, sizeof message - 1);
+    const char *next = memmem(start, length, MARK, strlen(MARK));
+
+    *(char *)mempcpy(message, start, next ? (size_t)(next - start) : length) = '\0';
+    if (!read_message(message, line))
+        return false;
+
+    const struct line_time time = time_of(prefix, origin, message);
+
+    line->record.time_ns = time.ns;
+    line->tick_ns = time.tick_ns;
+    line->record.label = line_label(prefix, (size_t)(origin - prefix));
+    return true;
 }
 
 bool nccl_line_next(const char *start, const char **text, struct nccl_line *line)
 {
-    for (const char *mark; (mark = strstr(*text, MARK));) {
-        const char *prefix = *text;
-        char message[LONGEST_MESSAGE_BYTES];
+    const char *prefix = *text;
 
-        *line = (struct nccl_line){.record = log_record_unknown};
+    for (const char *mark = prefix; (mark = strstr(mark, " NCCL ")); mark++) {
+        const bool is_info = strncmp(mark, MARK, strlen(MARK)) == 0;
 
-        const char *origin = read_origin(prefix, mark, &line->record);
-
-        *text = mark + strlen(MARK);
-
-        const size_t length = strnlen(*text, sizeof message - 1);
-        const char *next = memmem(*text, length, MARK, strlen(MARK));
-
-        *(char *)mempcpy(message, *text, next ? (size_t)(next - *text) : length) = '\0';
-        if (!read_message(message, line))
+        if (!is_info && strncmp(mark, TRACE_MARK, strlen(TRACE_MARK)) != 0)
             continue;
-
-        const struct line_time time = time_of(prefix, origin, message);
-
-        line->record.time_ns = time.ns;
-        line->tick_ns = time.tick_ns;
-        if (prefix == start)
-            line->record.label = line_label(prefix, (size_t)(origin - prefix));
-        return true;
+        *line = (struct nccl_line){.record = log_record_unknown};
+        *text = mark + strlen(MARK);
+        if (is_info ? read_info_line(prefix, mark, line)
+                    : read_trace_line(prefix, mark, &line->record)) {
+            line->record.label = prefix == start ? line->record.label : -1;
+            return true;
+        }
+        prefix = *text;
+        mark = prefix - 1;
     }
     return false;
 }

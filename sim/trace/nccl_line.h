@@ -5,6 +5,8 @@
  *   AllReduce: opCount 1a sendbuff B ... count N datatype D ... root R comm P [nranks=N]
  *   comm P rank R nranks N cudaDev D nvmlDev G ... commId I       or ... parent P ... color C
  *   comm P rank R nRanks N nNodes H localRanks L
+ *
+ * Of a line of NCCL_DEBUG=TRACE, only the time since its process started NCCL is read.
  */
 #pragma once
 
@@ -20,9 +22,6 @@ struct nccl_line {
 
 /* Removes the terminal's escape sequences, in place. */
 void nccl_line_strip_colours(char *text);
-
-/* Whether it is a line of NCCL_DEBUG=TRACE, which has the time since its process started NCCL. */
-bool nccl_line_read_clock(const char *start, struct log_record *record);
 
 /* Finds the next from `*text` on, in the line that starts at `start`, and moves past it. */
 bool nccl_line_next(const char *start, const char **text, struct nccl_line *line);

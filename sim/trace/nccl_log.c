@@ -43,12 +43,14 @@ static bool read_lines(struct call_log *log, struct source *source, struct error
         nccl_line_strip_colours(start);
         if (strstr(start, "x across cluster]") && strstr(start, " NCCL INFO "))
             log->ray_folded_count++;
-        if (nccl_line_read_clock(start, &line.record) && !call_log_add(log, &line.record, error))
-            return source_wrap(source, error);
-        for (const char *text = start; nccl_line_next(start, &text, &line);) {
+
+        const char *text = start;
+
+        while (nccl_line_next(start, &text, &line)) {
             if (!take_line(log, &line, error))
                 return source_wrap(source, error);
         }
+        log->broken_count += text == start && strstr(start, "opCount") && strstr(start, "sendbuff");
     }
     return false;
 }

@@ -116,6 +116,12 @@ TEST(LogCalls, ABroadcastStartsAtItsRoot)
                 {{{2, 3}, 1e6}, {{3, 0}, 1e6}, {{0, 1}, 1e6}});
 }
 
+TEST(LogCalls, AGarbledLineIsCounted)
+{
+    for (const std::string &line : {replace_all(logged(9), " ", "\u00a0"), logged(9).substr(13)})
+        EXPECT_THAT(LoadedScenario(line + logged(9)).notes(), HasSubstr("dropped 1 calls"));
+}
+
 TEST(LogRanks, ARestartAddsNoRanks)
 {
     const MadeUpJob job = data_parallel(2, 1);
