@@ -3,7 +3,7 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
-find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
+find_path(UTHASH_INCLUDE_DIR utlist.h REQUIRED)
 find_path(VERBS_INCLUDE_DIR infiniband/verbs.h REQUIRED)
 # libcsv has no pkg-config file.
 find_path(CSV_INCLUDE_DIR csv.h REQUIRED)

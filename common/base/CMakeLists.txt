@@ -3,4 +3,4 @@ tactus_library(base
   SOURCES array.c claim.c clock.c collective.c error.c fair_table.c log.c map.c name.c output.c
           random.c timers.c units.c
   LINKS m)
-target_include_directories(tactus_base SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})
+target_include_directories(tactus_base SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR} ${XXHASH_INCLUDE_DIRS})

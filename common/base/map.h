@@ -1,17 +1,22 @@
 /*
- * A hash table from byte strings to pointers, over uthash. It copies keys and does not own values.
- * Iteration follows insertion, so it is the same on every run. A zeroed map is empty.
+ * A hash table from byte strings to pointers. It copies keys and does not own values.
+ * Iteration follows insertion, so it is the same on every run. A zeroed map is empty, and an empty
+ * one holds no memory.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
-
-struct map_entry;
+#include <stdint.h>
 
 struct map {
     struct map_entry *entries;
+    size_t count;
+    struct map_slot *slots;
+    size_t slot_count; /* a power of two */
 };
+
+uint32_t map_hash(const void *key, size_t key_bytes);
 
 /* NULL where the key is absent. */
 void *map_get(const struct map *map, const void *key, size_t key_bytes);

@@ -2,6 +2,7 @@ tactus_test(common
   SOURCES
     ../formats/formats_test.cc
     base/fair_table_test.cc
+    base/map_test.cc
     base/name_test.cc
     base/random_test.cc
     base/units_test.cc
