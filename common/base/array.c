@@ -3,9 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* From here on realloc() moves pages without copying, and zeroing a spare half would cost more. */
+#define LARGE_BYTES (32u << 20)
+
 bool array_grow(void *items_address, size_t *capacity, size_t count, size_t element_bytes)
 {
-    const size_t wanted = count > 2 * *capacity ? count : 2 * *capacity;
+    const size_t step = *capacity * element_bytes < LARGE_BYTES ? *capacity : *capacity / 8;
+    const size_t wanted = count > *capacity + step ? count : *capacity + step;
     char *items;
 
     memcpy(&items, items_address, sizeof items);

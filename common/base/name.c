@@ -1,13 +1,13 @@
 #include "common/base/name.h"
 
-#include <stdio.h>
 #include <string.h>
 
 /*
- * The length of the printable character at `text`, or 0. The ranges are those of RFC 3629, less
- * the C0 and C1 controls. mbrtowc() would need a locale, which is the training job's to set.
+ * The length of the printable character beyond ASCII at `text`, or 0. The ranges are those of RFC
+ * 3629, less the C0 and C1 controls. mbrtowc() would need a locale, which is the training job's to
+ * set.
  */
-static size_t printable_length(const char *text)
+static size_t multibyte_length(const char *text)
 {
     static const struct {
         unsigned char first_low, first_high, second_low, second_high, length;
@@ -18,8 +18,6 @@ static size_t printable_length(const char *text)
     };
     const unsigned char *bytes = (const unsigned char *)text;
 
-    if (bytes[0] < 0x80)
-        return bytes[0] >= ' ' && bytes[0] != 0x7f;
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
         if (bytes[0] < forms[i].first_low || bytes[0] > forms[i].first_high)
             continue;
@@ -32,6 +30,11 @@ static size_t printable_length(const char *text)
         return forms[i].length;
     }
     return 0;
+}
+
+static size_t printable_length(const char *text)
+{
+    return *text >= ' ' && *text <= '~' ? 1 : multibyte_length(text);
 }
 
 bool name_is_valid(const char *name)
@@ -59,6 +62,6 @@ void name_make_printable(char *text)
 
 void name_copy(char name[NAME_BYTES], const char *text)
 {
-    snprintf(name, NAME_BYTES, "%.*s", NAME_BYTES - 1, text);
+    *(char *)mempcpy(name, text, strnlen(text, NAME_BYTES - 1)) = '\0';
     name_make_printable(name);
 }

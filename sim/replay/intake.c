@@ -2,8 +2,6 @@
 
 #include "scheduler/account/cabling.h"
 
-#define FIRST_EVENT_CAPACITY 16
-
 /* The value of a key, or a new one of zeros. NULL when memory runs out. */
 static void *find_or_add(struct map *map, const void *key, size_t key_bytes, size_t value_bytes)
 {
@@ -147,22 +145,6 @@ static bool take_pattern(struct intake *intake, const struct record_pattern *rec
     return true;
 }
 
-/* ARRAY_RESERVE would zero the unused half, and so double the memory of a large recording. */
-static bool make_room_for_event(struct archive_epoch *epoch)
-{
-    if (epoch->event_count < epoch->event_capacity)
-        return true;
-
-    const size_t capacity = epoch->events ? 2 * epoch->event_capacity : FIRST_EVENT_CAPACITY;
-    struct archive_event *events = reallocarray(epoch->events, capacity, sizeof *events);
-
-    if (!events)
-        return false;
-    epoch->events = events;
-    epoch->event_capacity = capacity;
-    return true;
-}
-
 static bool add_event(struct intake *intake, const struct archive_event *event, struct error *error)
 {
     struct archive_epoch *epoch = intake->epoch;
@@ -171,7 +153,7 @@ static bool add_event(struct intake *intake, const struct archive_event *event, 
     if (epoch->base_ns + event->to_ns < intake->span.from_ns ||
         epoch->base_ns + event->from_ns > intake->span.to_ns)
         return true;
-    if (!make_room_for_event(epoch))
+    if (!ARRAY_RESERVE(epoch->events, epoch->event_capacity, epoch->event_count + 1))
         return error_no_memory(error);
     epoch->events[epoch->event_count++] = *event;
     return true;
