@@ -192,7 +192,7 @@ static bool read_entry(struct slurm_listing *listing, const struct node *entry, 
 /* Counted in the text, since building a document of too many takes seconds. */
 static bool check_switch_count(struct source *source, struct error *error)
 {
-    const char *key = " - switch:";
+    const char *key = "switch:";
     size_t count = 0;
 
     if (!source_look_further(source, error))

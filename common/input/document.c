@@ -14,15 +14,54 @@
 /* A scenario needs five levels, and two more for each `repeat`. */
 #define MOST_DEPTH 32
 
+/* Nodes are small and many, so they share allocations of this size. */
+#define BLOCK_BYTES (64u << 10)
+
+struct document_block {
+    struct document_block *older;
+    size_t used;
+    char bytes[];
+};
+
+/* A node, and all that is within it once aliases are expanded. */
+struct extent {
+    struct node *node;
+    size_t nodes;
+    size_t bytes; /* of text */
+    size_t height;
+};
+
 struct builder {
     struct document *document;
     const char *path;
-    struct node *open[MOST_DEPTH];
+    struct {
+        struct extent extent;
+        struct extent *anchor; /* or NULL */
+    } open[MOST_DEPTH];
     size_t depth;
-    struct map anchors;
-    size_t node_count; /* with aliases expanded */
-    size_t byte_count; /* of text, likewise */
+    const struct node **items; /* so far, of each open node in turn */
+    size_t item_count;
+    size_t item_capacity;
+    struct map anchors; /* each an extent, whose node is NULL while that is open */
+    struct extent total;
 };
+
+/* Zeroed memory that lasts as long as the document, or NULL. */
+static void *allocate(struct document *document, size_t bytes)
+{
+    struct document_block *block = document->blocks;
+
+    bytes += -bytes % _Alignof(struct node);
+    if (!block || block->used + bytes > BLOCK_BYTES) {
+        block = calloc(1, sizeof *block + (bytes > BLOCK_BYTES ? bytes : BLOCK_BYTES));
+        if (!block)
+            return NULL;
+        block->older = document->blocks;
+        document->blocks = block;
+    }
+    block->used += bytes;
+    return block->bytes + block->used - bytes;
+}
 
 static bool fail_at(const struct builder *builder, const yaml_event_t *event, const char *cause,
                     struct error *error)
@@ -31,8 +70,13 @@ static bool fail_at(const struct builder *builder, const yaml_event_t *event, co
 }
 
 /* Counts a whole node, which may be an alias's, into the one that is open. */
-static bool attach(struct builder *builder, struct node *node, struct error *error)
+static bool attach(struct builder *builder, const struct extent *child, struct extent *anchor,
+                   struct error *error)
 {
+    const struct node *node = child->node;
+
+    if (anchor)
+        *anchor = *child;
     if (builder->depth == 0) {
         if (builder->document->root)
             return node_fail(node, error, "a second YAML document; a file holds one");
@@ -40,85 +84,92 @@ static bool attach(struct builder *builder, struct node *node, struct error *err
         return true;
     }
 
-    struct node *parent = builder->open[builder->depth - 1];
+    struct extent *parent = &builder->open[builder->depth - 1].extent;
 
-    if (parent->type == NODE_MAPPING && parent->count % 2 == 0 && node->type != NODE_SCALAR)
+    if (parent->node->type == NODE_MAPPING && parent->node->count % 2 == 0 &&
+        node->type != NODE_SCALAR)
         return node_fail(node, error, "a key must be a plain word");
-    if (!ARRAY_RESERVE(parent->items, parent->capacity, parent->count + 1))
+    if (!ARRAY_RESERVE(builder->items, builder->item_capacity, builder->item_count + 1))
         return error_no_memory(error);
-    parent->items[parent->count++] = node;
-    parent->expanded_nodes += node->expanded_nodes;
-    parent->expanded_bytes += node->expanded_bytes;
-    if (parent->height <= node->height)
-        parent->height = node->height + 1;
+    builder->items[builder->item_count++] = node;
+    parent->node->count++;
+    parent->nodes += child->nodes;
+    parent->bytes += child->bytes;
+    if (parent->height <= child->height)
+        parent->height = child->height + 1;
     return true;
 }
 
-static bool charge(struct builder *builder, const yaml_event_t *event, const struct node *node,
+static bool charge(struct builder *builder, const yaml_event_t *event, const struct extent *extent,
                    struct error *error)
 {
-    builder->node_count += node->expanded_nodes;
-    builder->byte_count += node->expanded_bytes;
-    if (builder->depth + node->height >= MOST_DEPTH)
+    builder->total.nodes += extent->nodes;
+    builder->total.bytes += extent->bytes;
+    if (builder->depth + extent->height >= MOST_DEPTH)
         return fail_at(builder, event, "nested too deeply; the limit is 32 levels", error);
-    if (builder->node_count > MOST_NODES || builder->byte_count > MOST_BYTES)
+    if (builder->total.nodes > MOST_NODES || builder->total.bytes > MOST_BYTES)
         return fail_at(builder, event, TOO_LARGE, error);
     return true;
 }
 
-static bool set_anchor(struct builder *builder, const yaml_char_t *anchor, struct node *node)
+/* NULL when memory runs out. */
+static struct extent *add_anchor(struct builder *builder, const char *name)
 {
-    if (!anchor)
-        return true;
+    struct extent *anchor = allocate(builder->document, sizeof *anchor);
 
-    const size_t length = strlen((const char *)anchor);
-
-    map_remove(&builder->anchors, anchor, length);
-    return map_put(&builder->anchors, anchor, length, node);
+    map_remove(&builder->anchors, name, strlen(name));
+    return anchor && map_put(&builder->anchors, name, strlen(name), anchor) ? anchor : NULL;
 }
 
 static bool add_node(struct builder *builder, const yaml_event_t *event, enum node_type type,
-                     const yaml_char_t *anchor, struct error *error)
+                     const yaml_char_t *anchor_name, struct error *error)
 {
     const size_t length = type == NODE_SCALAR ? event->data.scalar.length : 0;
-    struct node *node = calloc(1, sizeof *node + length + 1);
+    struct node *node = allocate(builder->document, offsetof(struct node, text) + length + 1);
+    struct extent *anchor = anchor_name ? add_anchor(builder, (const char *)anchor_name) : NULL;
+    const struct extent extent = {node, 1, length, 0};
 
-    if (!node)
+    if (!node || (anchor_name && !anchor))
         return error_no_memory(error);
-    *node = (struct node){.type = type,
-                          .text = (char *)(node + 1),
-                          .path = builder->path,
-                          .line = event->start_mark.line + 1,
-                          .expanded_nodes = 1,
-                          .expanded_bytes = (uint32_t)length,
-                          .older = builder->document->newest};
-    builder->document->newest = node;
-    if (!set_anchor(builder, anchor, node))
-        return error_no_memory(error);
-    if (!charge(builder, event, node, error))
+    node->type = type;
+    node->path = builder->path;
+    node->line = event->start_mark.line + 1;
+    if (!charge(builder, event, &extent, error))
         return false;
     if (type != NODE_SCALAR) {
-        builder->open[builder->depth++] = node;
+        builder->open[builder->depth].extent = extent;
+        builder->open[builder->depth++].anchor = anchor;
         return true;
     }
-    memcpy(node + 1, event->data.scalar.value, length);
+    memcpy(node->text, event->data.scalar.value, length);
     if (strlen(node->text) != length)
         return node_fail(node, error, "a value holds a NUL character");
-    return attach(builder, node, error);
+    return attach(builder, &extent, anchor, error);
+}
+
+static bool close_node(struct builder *builder, struct error *error)
+{
+    const struct extent *extent = &builder->open[--builder->depth].extent;
+    struct node *node = extent->node;
+
+    node->items = allocate(builder->document, node->count * sizeof *node->items);
+    if (!node->items)
+        return error_no_memory(error);
+    for (size_t i = node->count; i-- > 0;)
+        node->items[i] = builder->items[--builder->item_count];
+    return attach(builder, extent, builder->open[builder->depth].anchor, error);
 }
 
 static bool add_alias(struct builder *builder, const yaml_event_t *event, struct error *error)
 {
-    const char *anchor = (const char *)event->data.alias.anchor;
-    struct node *node = map_get(&builder->anchors, anchor, strlen(anchor));
+    const char *name = (const char *)event->data.alias.anchor;
+    const struct extent *anchor = map_get(&builder->anchors, name, strlen(name));
 
-    if (!node)
+    if (!anchor)
         return fail_at(builder, event, "this alias names no earlier anchor", error);
-    for (size_t i = 0; i < builder->depth; i++) {
-        if (builder->open[i] == node)
-            return fail_at(builder, event, "this alias is inside what it names", error);
-    }
-    return charge(builder, event, node, error) && attach(builder, node, error);
+    if (!anchor->node)
+        return fail_at(builder, event, "this alias is inside what it names", error);
+    return charge(builder, event, anchor, error) && attach(builder, anchor, NULL, error);
 }
 
 static bool take_event(struct builder *builder, const yaml_event_t *event, struct error *error)
@@ -132,7 +183,7 @@ static bool take_event(struct builder *builder, const yaml_event_t *event, struc
         return add_node(builder, event, NODE_MAPPING, event->data.mapping_start.anchor, error);
     case YAML_SEQUENCE_END_EVENT:
     case YAML_MAPPING_END_EVENT:
-        return builder->depth == 0 || attach(builder, builder->open[--builder->depth], error);
+        return builder->depth == 0 || close_node(builder, error);
     case YAML_ALIAS_EVENT:
         return add_alias(builder, event, error);
     default:
@@ -191,8 +242,7 @@ static bool explain(const yaml_parser_t *parser, const struct source *source, st
                      in_brackets && at_bracket ? "; quote a range, as in \"h[0-7]\"" : "");
 }
 
-/* A document takes a hundred bytes for each value, so one that may have too many is counted first.
- */
+/* A document takes 60 bytes for each value, so one that may have too many is counted first. */
 static bool check_count(const struct source *source, struct error *error)
 {
     yaml_parser_t parser;
@@ -248,15 +298,15 @@ bool document_read(struct document *document, struct source *source, struct erro
     }
     yaml_parser_delete(&parser);
     map_clear(&builder.anchors);
+    free(builder.items);
     return ok && (document->root || error_set(error, "%s: holds only comments", source->path));
 }
 
 void document_clear(struct document *document)
 {
-    for (struct node *node = document->newest, *older; node; node = older) {
-        older = node->older;
-        free(node->items);
-        free(node);
+    for (struct document_block *block = document->blocks, *older; block; block = older) {
+        older = block->older;
+        free(block);
     }
     *document = (struct document){0};
 }

@@ -9,7 +9,7 @@
 
 struct document {
     const struct node *root;
-    struct node *newest; /* the head of a list of all nodes, which the document owns */
+    struct document_block *blocks; /* which hold the nodes */
 };
 
 /* Reads into a zeroed document, which needs document_clear() whether or not this succeeds. */

@@ -18,19 +18,12 @@ enum node_type {
 };
 
 struct node {
-    enum node_type type;
-    uint32_t height;           /* the document's own, like those below */
-    const char *text;          /* "" unless a scalar */
     const struct node **items; /* a mapping's are key, value, key, value... */
     size_t count;
     const char *path;
     size_t line;
-
-    /* The document's own. */
-    size_t capacity;
-    uint32_t expanded_nodes;
-    uint32_t expanded_bytes;
-    struct node *older;
+    enum node_type type;
+    char text[]; /* "" unless a scalar */
 };
 
 /* Put the node's place in front of a new message, or of the one that is there. */
