@@ -82,50 +82,55 @@ bool job_find_group(const struct scenario_job *job, const char *name, uint32_t *
     return false;
 }
 
-static bool check_new_group(const struct scenario_job *job, const struct rank_group *group,
-                            struct error *error)
+static bool check_new_group(const struct scenario *scenario, const struct scenario_job *job,
+                            const char *name, size_t rank_count, struct error *error)
 {
-    const size_t count = (size_t)group->set_count * group->set_size;
     uint32_t other;
 
-    if (!name_is_valid(group->name))
-        return error_set(error, "\"%.60s\" cannot be the name of a group", group->name);
-    if (job_find_group(job, group->name, &other))
-        return error_set(error, "there is a group \"%s\" already", group->name);
+    if (rank_count == 0)
+        return error_set(error, "group \"%s\" has no ranks", name);
+    if (!name_is_valid(name))
+        return error_set(error, "\"%.60s\" cannot be the name of a group", name);
+    if (job_find_group(job, name, &other))
+        return error_set(error, "there is a group \"%s\" already", name);
     if (job->group_count == JOB_MOST_GROUPS)
         return error_set(error, "too many groups; the limit for a job is %d", JOB_MOST_GROUPS);
-    for (size_t i = 0; i < count; i++) {
-        if (group->ranks[i] >= job_rank_count(job))
-            return error_set(error, "group \"%s\" has rank %u; this job has ranks 0 to %u",
-                             group->name, group->ranks[i], job_rank_count(job) - 1);
+    return job_check_ranks_fit(scenario, rank_count, error);
+}
+
+/* Takes the ranks, even on failure. They are NULL where memory ran out. */
+static bool keep_group(struct scenario *scenario, struct scenario_job *job, struct rank_group group,
+                       struct error *error)
+{
+    if (!ARRAY_RESERVE(job->groups, job->group_capacity, job->group_count + 1)) {
+        free(group.ranks);
+        return error_no_memory(error);
     }
-    return true;
+    group.name = strdup(group.name);
+    job->groups[job->group_count++] = group;
+    scenario->total_ranks += (size_t)group.set_count * group.set_size;
+    return (group.name && group.ranks) || error_no_memory(error);
 }
 
 bool job_add_group(struct scenario *scenario, struct scenario_job *job,
                    const struct rank_group *group, struct error *error)
 {
     const size_t count = (size_t)group->set_count * group->set_size;
+    struct rank_group own = {
+        .name = group->name, .set_count = group->set_count, .set_size = group->set_size};
     uint32_t repeated = FABRIC_NONE;
 
-    if (count == 0)
-        return error_set(error, "group \"%s\" has no ranks", group->name);
-    if (!check_new_group(job, group, error) || !job_check_ranks_fit(scenario, count, error))
+    if (!check_new_group(scenario, job, group->name, count, error))
         return false;
-    if (!ARRAY_RESERVE(job->groups, job->group_capacity, job->group_count + 1))
-        return error_no_memory(error);
-
-    struct rank_group *own = &job->groups[job->group_count++];
-
-    *own = (struct rank_group){.name = strdup(group->name),
-                               .ranks = numbers_copy(group->ranks, count, &repeated),
-                               .set_count = group->set_count,
-                               .set_size = group->set_size};
-    scenario->total_ranks += count;
-    if (!own->name || !own->ranks)
-        return error_no_memory(error);
-    return repeated == FABRIC_NONE ||
-           error_set(error, "group \"%s\" has rank %u twice", group->name, repeated);
+    for (size_t i = 0; i < count; i++) {
+        if (group->ranks[i] >= job_rank_count(job))
+            return error_set(error, "group \"%s\" has rank %u; this job has ranks 0 to %u",
+                             group->name, group->ranks[i], job_rank_count(job) - 1);
+    }
+    own.ranks = numbers_copy(group->ranks, count, &repeated);
+    return keep_group(scenario, job, own, error) &&
+           (repeated == FABRIC_NONE ||
+            error_set(error, "group \"%s\" has rank %u twice", group->name, repeated));
 }
 
 uint32_t job_strided_rank(uint32_t place, uint32_t set_size, uint32_t stride)
@@ -144,21 +149,21 @@ bool job_add_strided_group(struct scenario *scenario, struct scenario_job *job, 
     if (block == 0 || count % block != 0)
         return error_set(error, "%u ranks do not divide into sets of %u that are %u apart", count,
                          set_size, stride);
+    if (!check_new_group(scenario, job, name, count, error))
+        return false;
 
     const struct rank_group group = {.name = (char *)name,
                                      .ranks = calloc(count, sizeof *group.ranks),
                                      .set_count = count / set_size,
                                      .set_size = set_size};
 
-    if (!group.ranks)
-        return error_no_memory(error);
-    for (uint32_t i = 0; i < count; i++)
-        group.ranks[i] = job_strided_rank(i, set_size, stride);
+    for (uint32_t first = 0; group.ranks && first < count; first += set_size) {
+        const uint32_t first_rank = job_strided_rank(first, set_size, stride);
 
-    const bool ok = job_add_group(scenario, job, &group, error);
-
-    free(group.ranks);
-    return ok;
+        for (uint32_t i = 0; i < set_size; i++)
+            group.ranks[first + i] = first_rank + i * stride;
+    }
+    return keep_group(scenario, job, group, error);
 }
 
 void job_reverse_group(struct scenario_job *job, uint32_t group)
