@@ -1,128 +1,121 @@
 #include "common/fabric/sheet.h"
 
-#include <csv.h>
 #include <ctype.h>
 #include <string.h>
 
-/* A row that is longer has a stray quote, which would make one cell of the rest of the file. */
-#define MAX_ROW_BYTES (16u << 20)
-
-/* libcsv lengthens its buffer by so much at a time, and a stray quote makes a cell of the rest. */
-#define CELL_GROWTH_BYTES (64u << 10)
-
-#define QUOTE_ADVICE "close the quote at the end of its cell, and double any quote inside"
-
-struct reader {
-    struct csv_parser parser;
-    struct sheet_row *row;
-    bool is_in_row;
-    bool has_stopped; /* libcsv cannot be told to, so what follows is passed over */
-    bool (*visit)(void *context, const struct sheet_row *row, struct error *error);
-    void *context;
-    struct error *error;
-};
+/* isspace() would be a call for each end of each cell. */
+static bool is_blank(char character)
+{
+    return character == ' ' || (character >= '\t' && character <= '\r');
+}
 
 static void take_cell(void *bytes, size_t length, void *state)
 {
-    struct reader *reader = state;
-    struct sheet_row *row = reader->row;
-    const char *text = bytes;
+    struct sheet *sheet = state;
+    struct sheet_row *row = &sheet->row;
+    const char *text = length > 0 ? bytes : "";
+    const char *feed = row->bytes > 0 ? memchr(text, '\n', length) : NULL;
 
-    reader->is_in_row = true;
-    if (reader->has_stopped || row->count == SHEET_MAX_COLUMNS)
-        return;
-    for (; length > 0 && isspace((unsigned char)*text); length--)
+    row->hides_rows |= feed && memchr(feed, sheet->separator, (size_t)(text + length - feed));
+    for (; length > 0 && is_blank(*text); length--)
         text++;
-    while (length > 0 && isspace((unsigned char)text[length - 1]))
+    while (length > 0 && is_blank(text[length - 1]))
         length--;
-    *(char *)mempcpy(row->cells[row->count++], length > 0 ? text : "",
-                     length < NAME_BYTES ? length : NAME_BYTES) = '\0';
+    length = length < NAME_BYTES ? length : NAME_BYTES;
+    memmove(row->cells[row->count], text, length);
+    row->cells[row->count][length] = '\0';
+    row->lengths[row->count] = length;
+    row->count += row->count < SHEET_MAX_COLUMNS;
 }
 
-static void take_row(int terminator, void *state)
-{
-    struct reader *reader = state;
-    struct sheet_row *row = reader->row;
-
-    (void)terminator;
-    reader->is_in_row = false;
-    if (!reader->has_stopped && row->count > 0 && row->cells[0][0] != '#')
-        reader->has_stopped = !reader->visit(reader->context, row, reader->error);
-    row->count = 0;
-}
-
-static void stop(int terminator, void *state)
+static void end_row(int terminator, void *state)
 {
     (void)terminator;
-    ((struct reader *)state)->has_stopped = true;
+    ((struct sheet *)state)->is_in_row = false;
 }
 
-static void start(struct reader *reader, char separator)
+void sheet_open(struct sheet *sheet, char separator)
 {
-    csv_init(&reader->parser, CSV_REPALL_NL);
-    csv_set_delim(&reader->parser, (unsigned char)separator);
-    csv_set_blk_size(&reader->parser, CELL_GROWTH_BYTES);
-    reader->row->count = 0;
+    csv_init(&sheet->parser, CSV_STRICT | CSV_REPALL_NL);
+    csv_set_delim(&sheet->parser, (unsigned char)separator);
+    sheet->separator = separator;
 }
 
-void sheet_first_row(const char *text, size_t length, char separator, struct sheet_row *row)
+void sheet_close(struct sheet *sheet)
 {
-    struct reader reader = {.row = row};
-
-    start(&reader, separator);
-    csv_parse(&reader.parser, text, length, take_cell, stop, &reader);
-    csv_fini(&reader.parser, take_cell, stop, &reader);
-    csv_free(&reader.parser);
+    csv_free(&sheet->parser);
 }
 
-static bool feed(struct reader *reader, const char *text, size_t length)
+/* Returns where libcsv stopped. */
+static const char *feed(struct sheet *sheet, const char *text, size_t length)
 {
-    return csv_parse(&reader->parser, text, length, take_cell, take_row, reader) == length;
+    return text + csv_parse(&sheet->parser, text, length, take_cell, end_row, sheet);
 }
 
-/*
- * People type quotes such as 19" without quoting the cell, so a row's first line is read leniently.
- * Further lines are not, or a stray quote would swallow rows until the next one.
- */
-static bool take_line(struct reader *reader, const char *line, size_t number)
+/* People type 19" rack, "A" rack and rack "A, B". Adds such a rest to its cell, less the quotes. */
+static const char *take_stray_quote(struct sheet *sheet, const char *rest, const char *end)
 {
-    /* A comment may hold a stray quote. libcsv also ends a row at a CR, so rows may follow one. */
-    if (!reader->is_in_row && line[strspn(line, " \t")] == '#' && !strchr(line, '\r'))
-        return true;
-    if (!reader->is_in_row)
-        reader->row->line = number;
-    csv_set_opts(&reader->parser, CSV_REPALL_NL | (reader->is_in_row ? CSV_STRICT : 0));
-    if (feed(reader, line, strlen(line))) {
-        reader->is_in_row = true;
-        if (feed(reader, "\n", 1))
-            return !reader->has_stopped;
+    struct sheet_row *row = &sheet->row;
+    const size_t column = row->count;
+
+    feed(sheet, &sheet->separator, 1);
+    row->count = column;
+    row->stray_quote = column + 1;
+
+    size_t length = row->lengths[column];
+
+    while (rest[-1] == ' ')
+        rest--;
+    for (bool is_quoted = false; rest < end && (is_quoted || *rest != sheet->separator); rest++) {
+        if (*rest == '"')
+            is_quoted = !is_quoted && !isalnum((unsigned char)rest[-1]);
+        else if (length < NAME_BYTES)
+            row->cells[column][length++] = *rest;
     }
-    if (csv_error(&reader->parser) != CSV_EPARSE)
-        return error_no_memory(reader->error);
-    return error_set(reader->error, "a quote in this row runs on into line %zu; " QUOTE_ADVICE,
-                     number);
+    take_cell(row->cells[column], length, sheet);
+    return rest + (rest < end);
 }
 
-bool sheet_for_each(struct source *source, char separator,
-                    bool (*visit)(void *context, const struct sheet_row *row, struct error *error),
-                    void *context, struct error *error)
+/* Reads up to the row's end, or until it turns out not to be CSV. False when memory runs out. */
+static bool read_lines(struct sheet *sheet, const char *text, bool is_one_line)
 {
-    struct sheet_row row = {0};
-    struct reader reader = {.row = &row, .visit = visit, .context = context, .error = error};
-    uint64_t row_offset = source->offset;
-    bool is_read = true;
-    bool ok = true;
+    struct sheet_row *row = &sheet->row;
 
-    start(&reader, separator);
-    for (char *line; ok && source->offset - row_offset <= MAX_ROW_BYTES &&
-                     (is_read = source_line(source, &line, error)) && line;) {
-        ok = take_line(&reader, line, source->line);
-        row_offset = reader.is_in_row ? row_offset : source->offset;
-    }
-    csv_free(&reader.parser);
-    if (!is_read)
+    row->bytes = row->line_feeds = row->count = row->stray_quote = 0;
+    row->hides_rows = false;
+    sheet->is_in_row = true;
+    do {
+        const char *line = text + row->bytes;
+        const char *end = line + strcspn(line, "\r\n");
+        const char *last = end + (end[0] == '\r' && end[1] == '\n');
+
+        if (line == text && line[strspn(line, " \t")] == '#')
+            line = end;
+        while ((line = feed(sheet, line, (size_t)(end - line))) < end) {
+            if (csv_error(&sheet->parser) != CSV_EPARSE)
+                return false;
+            if (row->bytes > 0)
+                return true;
+            line = take_stray_quote(sheet, line, end);
+        }
+        row->bytes = (size_t)(last - text) + (*last != '\0');
+        row->line_feeds += *last == '\n';
+        feed(sheet, "\n", 1);
+    } while (sheet->is_in_row && !is_one_line && text[row->bytes] != '\0');
+    return true;
+}
+
+bool sheet_read_row(struct sheet *sheet, const char *text)
+{
+    if (!read_lines(sheet, text, false))
         return false;
-    if (ok && reader.is_in_row)
-        ok = error_set(error, "a quote in this row is never closed; " QUOTE_ADVICE);
-    return ok || error_wrap(error, "%s:%zu: ", source->path, row.line);
+    if (!sheet->is_in_row)
+        return true;
+    /* The quote that its first line leaves open is a stray one. */
+    csv_fini(&sheet->parser, NULL, NULL, NULL);
+    if (!read_lines(sheet, text, true))
+        return false;
+    csv_fini(&sheet->parser, take_cell, end_row, sheet);
+    sheet->row.stray_quote = sheet->row.count;
+    return true;
 }

@@ -82,7 +82,7 @@ static bool recognise_slurm(const struct source *source)
         if (key_at(line) <= TORUS_NAME || key_at(line) == BLOCK_SIZES)
             return true;
     }
-    return includes_a_file(source_first_line(source));
+    return includes_a_file(source_first_line(source)) && !tiers_topology.recognises(source);
 }
 
 /* Joins lines that end in a backslash, less their comments. Sets `found` to false at the end. */

@@ -8,7 +8,6 @@
 
 /* Titles and the like may stand above the header, but not many. */
 #define HEADER_SEARCH_LINES 50
-#define MAX_HEADER_BYTES 4096
 
 /* That of "tier9". */
 #define MAX_HEIGHT 10
@@ -140,13 +139,17 @@ static bool parse_header(const struct sheet_row *row, struct tier_header *header
 bool tier_header_find(const struct source *source, struct tier_header *header)
 {
     const char *line = source->bytes;
-    struct sheet_row row;
+    struct sheet sheet;
 
     for (size_t number = 1; number <= HEADER_SEARCH_LINES && *line; number++) {
-        for (const char *separator = ",;\t|"; *separator && line[0] != '#'; separator++) {
-            sheet_first_row(line, strnlen(line, MAX_HEADER_BYTES), *separator, &row);
+        for (const char *separator = ",;\t|"; *separator; separator++) {
             *header = (struct tier_header){.line = number, .separator = *separator};
-            if (parse_header(&row, header))
+            sheet_open(&sheet, *separator);
+
+            const bool is_found = sheet_read_row(&sheet, line) && parse_header(&sheet.row, header);
+
+            sheet_close(&sheet);
+            if (is_found)
                 return true;
         }
         line = strchrnul(line, '\n');

@@ -1,6 +1,5 @@
 /* CSV with a row for each host, or each NIC, and a column for each tier of switches above it. */
 #include "common/base/array.h"
-#include "common/base/random.h"
 #include "common/fabric/sheet.h"
 #include "common/fabric/tier_header.h"
 #include "common/fabric/tree.h"
@@ -10,6 +9,9 @@
 
 /* Many more than the limit on hosts, so that few hosts share one. */
 #define HOST_BITS (1u << 25)
+
+/* Many times the 32,767 characters that a spreadsheet allows in a cell. */
+#define MAX_ROW_BYTES (512u << 10)
 
 struct row {
     uint32_t line;
@@ -27,6 +29,7 @@ struct table {
     size_t text_capacity;
     uint8_t *host_bits; /* by a hash of the name */
     size_t least_hosts; /* the bits that are set */
+    size_t line;        /* on which the row that is being read starts */
     struct tree tree;
 };
 
@@ -42,14 +45,14 @@ static bool is_heading(const struct tier_column *column, const struct sheet_row 
     return strncasecmp(sheet_cell(row, column->index), column->name, sizeof column->name - 1) == 0;
 }
 
-/* Blank rows say nothing, and a header comes again where files were joined. */
+/* Blank rows and comments say nothing, and a header comes again where files were joined. */
 static bool is_data(const struct tier_header *header, const struct sheet_row *row)
 {
     bool is_blank = true;
 
-    for (size_t i = 0; i <= header->tier_count; i++)
-        is_blank = is_blank && sheet_cell(row, header->columns[i].index)[0] == '\0';
-    return !is_blank &&
+    for (size_t i = 0; is_blank && i <= header->tier_count; i++)
+        is_blank = sheet_cell(row, header->columns[i].index)[0] == '\0';
+    return !is_blank && row->cells[0][0] != '#' &&
            (!is_heading(&header->columns[0], row) || !is_heading(&header->columns[1], row));
 }
 
@@ -57,11 +60,18 @@ static bool keep_cell(struct table *table, const struct tier_column *column,
                       const struct sheet_row *row, struct error *error)
 {
     const char *cell = sheet_cell(row, column->index);
-    const size_t bytes = strlen(cell) + 1;
 
     if (cell[0] == '\0')
-        return error_set(error, "this row has nothing under \"%s\"; fill it in or remove the row",
-                         column->name);
+        return error_set(error, "this row has nothing under \"%s\"; %s", column->name,
+                         row->stray_quote ? "close its stray quote, or double it in a quoted cell"
+                                          : "fill it in or remove the row");
+    if (row->stray_quote == column->index + 1)
+        notes_add(table->tree.topology->notes,
+                  "%s:%zu: took \"%s\" for the name under \"%s\", without its stray quotes",
+                  table->tree.path, table->line, cell, column->name);
+
+    const size_t bytes = row->lengths[column->index] + 1;
+
     if (table->text_bytes + bytes > UINT32_MAX)
         return error_set(error, "too large; the limit for the names is 4 GiB");
     if (!ARRAY_RESERVE(table->text, table->text_capacity, table->text_bytes + bytes))
@@ -72,44 +82,30 @@ static bool keep_cell(struct table *table, const struct tier_column *column,
 }
 
 /* Refuses too many hosts before the rest of the file is read. */
-static bool count_host(struct table *table, const char *name, struct error *error)
+static bool count_host(struct table *table, const struct sheet_row *row, struct error *error)
 {
-    uint64_t hash = 0;
+    const size_t column = table->header.columns[0].index;
+    const char *name = row->cells[column];
+    const uint32_t bit = map_hash(name, row->lengths[column]) % HOST_BITS;
+    const uint8_t mask = (uint8_t)(1u << bit % 8);
 
+    if (table->host_bits[bit / 8] & mask)
+        return true;
+    table->host_bits[bit / 8] |= mask;
     if (strchr(name, '[') && strchr(name, ']'))
         notes_add(table->tree.topology->notes,
                   "%s: took each cell such as g[1-4] as one host's name; give each host a row",
                   table->tree.path);
-    /* random_mix_text() would show, over millions of rows. */
-    for (; *name; name++)
-        hash = hash * 131 + (unsigned char)*name;
-
-    const uint64_t bit = random_mix(0, hash) % HOST_BITS;
-    const uint8_t mask = (uint8_t)(1u << bit % 8);
-
-    table->least_hosts += !(table->host_bits[bit / 8] & mask);
-    table->host_bits[bit / 8] |= mask;
-    return fabric_check_size((double)table->least_hosts, 0, 0, error);
+    return fabric_check_size((double)++table->least_hosts, 0, 0, error);
 }
 
-/* Two stray quotes make valid CSV, in which the rows between them are one cell. */
-static void note_swallowed_rows(const struct table *table, const struct sheet_row *row)
+static bool add_row(struct table *table, const struct sheet_row *row, struct error *error)
 {
-    for (size_t i = 0; i < row->count; i++) {
-        if (strchr(strchrnul(row->cells[i], '\n'), table->header.separator))
-            notes_add(
-                table->tree.topology->notes,
-                "%s:%zu: a quoted cell runs on over lines that look like rows, and they give no "
-                "hosts; if they should, close its quote",
-                table->tree.path, row->line);
-    }
-}
-
-static bool add_row(void *context, const struct sheet_row *row, struct error *error)
-{
-    struct table *table = context;
-
-    note_swallowed_rows(table, row);
+    if (row->hides_rows)
+        notes_add(table->tree.topology->notes,
+                  "%s:%zu: a quoted cell runs on over lines that look like rows, and they give no "
+                  "hosts; if they should, close its quote",
+                  table->tree.path, table->line);
     if (!is_data(&table->header, row))
         return true;
     if (table->row_count == FABRIC_MOST_CABLES)
@@ -117,12 +113,12 @@ static bool add_row(void *context, const struct sheet_row *row, struct error *er
     if (!ARRAY_RESERVE(table->rows, table->row_capacity, table->row_count + 1))
         return error_no_memory(error);
     table->rows[table->row_count++] =
-        (struct row){(uint32_t)row->line, (uint32_t)table->text_bytes, FABRIC_NONE};
+        (struct row){(uint32_t)table->line, (uint32_t)table->text_bytes, FABRIC_NONE};
     for (size_t tier = table->header.tier_count + 1; tier-- > 0;) {
         if (!keep_cell(table, &table->header.columns[tier], row, error))
             return false;
     }
-    return count_host(table, sheet_cell(row, table->header.columns[0].index), error);
+    return count_host(table, row, error);
 }
 
 /* Neighbouring rows mostly name the same switch, which then needs no looking up. */
@@ -199,8 +195,26 @@ static bool add_tier(struct table *table, size_t tier, struct error *error)
     return true;
 }
 
+static bool read_row(struct table *table, struct sheet *sheet, struct source *source,
+                     struct error *error)
+{
+    const struct sheet_row *row = &sheet->row;
+
+    if (!sheet_read_row(sheet, source->bytes))
+        return error_no_memory(error);
+    if (row->bytes == source->byte_count && !source->at_end)
+        return error_set(error, "too long a row; the limit is %u KiB", MAX_ROW_BYTES >> 10);
+    /* A NUL, with which some tools pad a file, is an empty row of no length. */
+    source_skip(source, row->bytes > 0 ? row->bytes : 1);
+    source->line += row->line_feeds;
+    return add_row(table, row, error);
+}
+
 static bool read_rows(struct table *table, struct source *source, struct error *error)
 {
+    struct sheet sheet;
+    bool ok = true;
+
     if (!tier_header_find(source, &table->header))
         return error_set(error, "%s:1: no header such as host,spine,leaf", source->path);
     tier_header_note(&table->header, source->path, table->tree.topology->notes);
@@ -208,7 +222,15 @@ static bool read_rows(struct table *table, struct source *source, struct error *
         if (!source_line(source, &title, error))
             return false;
     }
-    return sheet_for_each(source, table->header.separator, add_row, table, error);
+    sheet_open(&sheet, table->header.separator);
+    while (ok && (ok = source_want(source, MAX_ROW_BYTES + 1, error)) && source->byte_count > 0) {
+        table->line = source->line + 1;
+        ok = read_row(table, &sheet, source, error) ||
+             error_wrap(error, "%s:%zu: ", source->path, table->line);
+    }
+    sheet_close(&sheet);
+    source->line = table->line;
+    return ok;
 }
 
 static bool read_tiers(struct topology *topology, struct source *source, struct error *error)

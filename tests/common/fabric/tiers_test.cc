@@ -12,6 +12,7 @@ TEST(Csv, CellsAreReadAsASpreadsheetWritesThem)
              "note\thost\tleaf\tspine\n\tg1\tl1\ts1\n19\" rack\tg2\tl1\ts1\n\tg3\tl2\ts1\n",
              "\"Hall 2\" hosts\n\n\"Host\nName\",\"Leaf\nSwitch\",Spine\n# it's \"old\n"
              "g1,l1,s1\n\"# x\",,\ng2,l1,s1\n,,\ng3,l2,s1\n",
+             "Include spares\nhost,leaf,spine\ng1,l1,s1\ng2,l1,s1\n\f\ng3,l2,s1\n",
              "sep=|\nBlockName|host|leaf\ns1|g1|l1\ns1|g2|l1\ns1|g3|l2\ns1|g1|l1\n",
          }) {
         const LoadedFabric table(text);
@@ -24,11 +25,55 @@ TEST(Csv, CellsAreReadAsASpreadsheetWritesThem)
 
 TEST(Csv, AStrayQuoteSwallowsNoRows)
 {
-    const std::string start = "host,leaf,note\ng1,l1,\ng2,l1,\"new\ng3,l1,\n";
+    for (const std::string note :
+         {"\"A\" rack", "\"A\" and \"B\"", "19\" rack", "\"new", "\"", "rack \"A, B\""}) {
+        for (const std::string later : {"", "\"old\"", "\"a\nb\""}) {
+            const std::string text =
+                "host,leaf,note\ng1,l1,\ng2,l1," + note + "\ng3,l1,\ng4,l2," + later;
+            const LoadedFabric table(text);
 
-    EXPECT_THAT(LoadedFabric(start).error, HasSubstr("f:3: a quote in this row is never closed"));
-    EXPECT_THAT(LoadedFabric(start + "g4,l1,\"old\"\n").error,
-                HasSubstr("f:3: a quote in this row runs on into line 5"));
+            EXPECT_EQ(table.error, "") << text;
+            EXPECT_THAT(table.counts, ElementsAre(4, 2, 4)) << text;
+        }
+    }
+}
+
+TEST(Csv, AStrayQuoteShiftsNoCells)
+{
+    for (const std::string note :
+         {"\"A\" rack", "\"A, B\" rack", "at=\"A, B\"", "19\" rack", "rack \"A, B\""}) {
+        const LoadedFabric table("note,host,leaf\n" + note + ",g1,l1\n\"b\",g2,l1\n");
+
+        EXPECT_EQ(table.gbps("g1:l1"), 400) << note << table.error;
+        EXPECT_THAT(table.counts, ElementsAre(2, 1, 2)) << note;
+    }
+}
+
+TEST(Csv, AStrayQuoteThatReachesANameIsPointedOut)
+{
+    const LoadedFabric table("host,rack\ng1,\"A\" rack\ng2,A rack\n");
+
+    EXPECT_THAT(table.counts, ElementsAre(2, 1, 2));
+    EXPECT_THAT(table.said, HasSubstr("f:2: took \"A rack\" for the name under \"rack\""));
+    EXPECT_THAT(LoadedFabric("host,leaf\n\"g1,l1\ng2,l1\n").error,
+                HasSubstr("f:2: this row has nothing under \"leaf\"; close its stray quote"));
+}
+
+TEST(Csv, TwoStrayQuotesThatMakeOneCellArePointedOut)
+{
+    EXPECT_THAT(LoadedFabric("host,leaf,note\ng1,l1,\"\ng2,l1,\"\n").said,
+                HasSubstr("f:2: a quoted cell runs on over lines that look like rows"));
+}
+
+TEST(Csv, ACellOfSeveralLinesMayStandAnywhereInALongFile)
+{
+    std::string text = "host,note,leaf\r\n";
+
+    for (int i = 0; i < 3000; i++)
+        text += "g" + std::to_string(i) + ",\"a\r\n" + std::string(300, 'b') + "\",l\r\n";
+    EXPECT_THAT(LoadedFabric(text + std::string(9, '\0')).counts, ElementsAre(3000, 1, 3000));
+    EXPECT_THAT(LoadedFabric(text + "g,\"\",\r\n").error,
+                HasSubstr("f:6002: this row has nothing"));
 }
 
 TEST(Csv, LinesAreCountedAcrossACellOfSeveral)
