@@ -43,20 +43,36 @@ static bool is_brand(const char *word)
     return isupper((unsigned char)word[0]) && !strpbrk(word, DIGITS);
 }
 
+/* Linux's names are in lower case, unlike a model such as "DGX-H100". */
 static bool is_device(const char *word)
 {
-    return isalpha((unsigned char)word[0]) && strpbrk(word, DIGITS) && !is_part_number(word) &&
-           !mentions_maker(word);
+    return (islower((unsigned char)word[0]) || strncmp(word, "HCA", 3) == 0) &&
+           strpbrk(word, DIGITS) && !is_part_number(word) && !mentions_maker(word);
+}
+
+static const char *next_word(const char *text)
+{
+    text += strcspn(text, " ");
+    return text + strspn(text, " ");
+}
+
+/* The word after the host's name, unless a surer one follows it, as in "gpu01 DGX-H100 mlx5_0". */
+static const char *find_device(const char *description)
+{
+    for (const char *word = next_word(description); *word; word = next_word(word)) {
+        if (strncasecmp(word, "HCA-", 4) == 0 || strncmp(word, "mlx", 3) == 0)
+            return word;
+    }
+    return next_word(description);
 }
 
 struct adapter_name adapter_name_parse(const char *description)
 {
-    const size_t length = strcspn(description, " ");
-    const char *rest = description + length + strspn(description + length, " ");
-    struct adapter_name name = {.is_label = strncasecmp(rest, "HCA", 3) == 0};
+    const char *device = find_device(description);
+    struct adapter_name name = {.is_label = strncasecmp(device, "HCA", 3) == 0};
 
-    snprintf(name.host, sizeof name.host, "%.*s", (int)length, description);
-    snprintf(name.device, sizeof name.device, "%.*s", (int)strcspn(rest, " "), rest);
+    snprintf(name.host, sizeof name.host, "%.*s", (int)strcspn(description, " "), description);
+    snprintf(name.device, sizeof name.device, "%.*s", (int)strcspn(device, " "), device);
     if (!is_device(name.device))
         name.device[0] = '\0';
 
@@ -89,7 +105,7 @@ static struct claim *add_host(struct adapter_claims *claims, const char *host)
 bool adapter_claims_add(struct adapter_claims *claims, const char *description, uint32_t port)
 {
     const struct adapter_name name = adapter_name_parse(description);
-    char key[2 * NAME_BYTES + 16];
+    char key[NAME_BYTES + 16];
 
     if (!name.host[0])
         return true;
@@ -99,7 +115,7 @@ bool adapter_claims_add(struct adapter_claims *claims, const char *description, 
     if (!claim)
         return false;
     claim->port_count++;
-    snprintf(key, sizeof key, "%s %s %u", name.host, name.device, port);
+    snprintf(key, sizeof key, "%s %u", name.device[0] ? description : name.host, port);
     if (!map_get(&claims->ports, key, strlen(key)))
         return map_put(&claims->ports, key, strlen(key), claim);
     *(name.device[0] ? &claim->repeats_device : &claim->lacks_devices) = true;

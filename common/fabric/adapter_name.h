@@ -24,7 +24,7 @@ struct adapter_name adapter_name_parse(const char *description);
  */
 struct adapter_claims {
     struct map hosts; /* by name */
-    struct map ports; /* by host, device and port */
+    struct map ports; /* by description, or by host where that names no device, and port */
 };
 
 /* Call it once for each port. False when memory runs out. */

@@ -190,15 +190,36 @@ static bool read_port(struct reader *reader, char *text, struct error *error)
     return subnet_add_cable(&reader->subnet, &near, &far, capacity_bps, error);
 }
 
-/* Other lines are attributes, headings of chassis, progress and warnings. */
+static bool is_record_port(const char *line)
+{
+    return line[0] == '[' && isdigit((unsigned char)line[1]);
+}
+
+static bool is_port(const char *line)
+{
+    return starts_like(line, port_words, COUNT_OF(port_words), DIGITS);
+}
+
+static bool is_record(const char *line)
+{
+    return starts_like(line, record_words, COUNT_OF(record_words), NULL);
+}
+
+/* Other lines are comments, attributes, headings of chassis, progress and warnings. */
 static bool read_line(struct reader *reader, char *line, struct error *error)
 {
-    if (line[0] == '[' && isdigit((unsigned char)line[1]))
+    /* A terminal's log has them in its prompts, where they hide nothing. */
+    for (const char *rest = line; (rest = strchr(rest, '\r'));) {
+        rest += strspn(rest, BLANKS "\r");
+        if (is_record_port(rest) || is_port(rest) || is_record(rest))
+            return error_set(error, "a carriage return inside a line; end lines with LF or CRLF");
+    }
+    line += strspn(line, BLANKS);
+    if (is_record_port(line))
         return read_record_port(reader, line, error);
-    if (starts_like(line, port_words, COUNT_OF(port_words), DIGITS))
+    if (is_port(line))
         return read_port(reader, line, error);
-    return !starts_like(line, record_words, COUNT_OF(record_words), NULL) ||
-           read_record(reader, line, error);
+    return !is_record(line) || read_record(reader, line, error);
 }
 
 static bool read_ibnetdiscover(struct topology *topology, struct source *source,
@@ -207,7 +228,7 @@ static bool read_ibnetdiscover(struct topology *topology, struct source *source,
     struct reader reader = {0};
     bool ok;
 
-    for (char *line; (ok = source_next_statement(source, &line, error)) && line;) {
+    for (char *line; (ok = source_line(source, &line, error)) && line;) {
         if (!read_line(&reader, line, error)) {
             ok = source_wrap(source, error);
             break;

@@ -7,18 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A subnet has 49,151 addresses. These leave room for two full ones, each of four tiers. */
-#define MAX_DEVICES 100000
-#define MAX_CABLES 400000
-
 #define MAX_LANES 12
 
 struct device {
     uint64_t guid;
+    char *description;
+    uint32_t node; /* FABRIC_NONE until built, and for ever if it is left out */
     bool is_switch;
     bool is_named; /* an adapter whose description says which host it is in */
-    char description[NAME_BYTES];
-    uint32_t node; /* FABRIC_NONE until built, and for ever if it is left out */
 };
 
 /* An adapter's end comes first. */
@@ -45,27 +41,28 @@ double subnet_speed_bps(unsigned long lanes, const char *name)
     return 0;
 }
 
-bool subnet_check_size(size_t devices, size_t cables, struct error *error)
+/* The processor that does reductions inside a switch shows as an adapter. */
+static bool is_host_adapter(const struct device *device)
 {
-    return (devices <= MAX_DEVICES && cables <= MAX_CABLES) ||
-           error_set(error, "too large for InfiniBand; the limit is %d devices and %d cables",
-                     MAX_DEVICES, MAX_CABLES);
+    return !device->is_switch && !strcasestr(device->description, "Aggregation Node");
 }
 
-static struct device *device_of(const struct subnet *subnet, const struct subnet_port *port)
+static bool check_new_device(struct subnet *subnet, bool is_switch, struct error *error)
 {
-    const uint64_t key[] = {port->guid, port->is_switch};
-
-    return map_get(&subnet->devices, key, sizeof key);
+    subnet->switch_count += is_switch;
+    return fabric_check_size(0, (double)subnet->switch_count, 0, error) &&
+           (map_count(&subnet->devices) < FABRIC_MOST_CABLES ||
+            error_set(error, "too many devices; the limit is %d", FABRIC_MOST_CABLES));
 }
 
-bool subnet_add_device(struct subnet *subnet, const struct subnet_port *port, struct error *error)
+static bool find_device(struct subnet *subnet, const struct subnet_port *port,
+                        struct device **found, struct error *error)
 {
     const uint64_t key[] = {port->guid, port->is_switch};
-    struct device *device = device_of(subnet, port);
+    struct device *device = map_get(&subnet->devices, key, sizeof key);
 
     if (!device) {
-        if (!subnet_check_size(map_count(&subnet->devices) + 1, 0, error))
+        if (!check_new_device(subnet, port->is_switch, error))
             return false;
         device = malloc(sizeof *device);
         if (!device || !map_put(&subnet->devices, key, sizeof key, device)) {
@@ -75,9 +72,35 @@ bool subnet_add_device(struct subnet *subnet, const struct subnet_port *port, st
         *device =
             (struct device){.guid = port->guid, .is_switch = port->is_switch, .node = FABRIC_NONE};
     }
-    if (device->description[0] == '\0')
-        name_copy(device->description, port->description + strspn(port->description, " "));
-    return true;
+    *found = device;
+    if (device->description && device->description[0] != '\0')
+        return true;
+
+    char description[NAME_BYTES];
+
+    name_copy(description, port->description + strspn(port->description, " "));
+    free(device->description);
+    device->description = strdup(description);
+    return device->description || error_no_memory(error);
+}
+
+bool subnet_add_device(struct subnet *subnet, const struct subnet_port *port, struct error *error)
+{
+    struct device *device;
+
+    return find_device(subnet, port, &device, error);
+}
+
+/* Adapters whose descriptions start with different words are in different hosts. */
+static bool count_host(struct subnet *subnet, struct device *device, struct error *error)
+{
+    const size_t length = strcspn(device->description, " ");
+
+    if (length == 0 || !is_host_adapter(device) ||
+        map_get(&subnet->hosts, device->description, length))
+        return true;
+    return fabric_check_size((double)map_count(&subnet->hosts) + 1, 0, 0, error) &&
+           (map_put(&subnet->hosts, device->description, length, device) || error_no_memory(error));
 }
 
 static bool comes_first(const struct subnet_port *a, const struct subnet_port *b)
@@ -94,8 +117,10 @@ bool subnet_add_cable(struct subnet *subnet, const struct subnet_port *near,
     const struct subnet_port *second = first == near ? far : near;
     const uint64_t key[] = {first->guid, first->number};
     struct cable *cable = map_get(&subnet->cables, key, sizeof key);
+    struct device *ends[2];
 
-    if (!subnet_add_device(subnet, near, error) || !subnet_add_device(subnet, far, error))
+    if (!find_device(subnet, near, &ends[first != near], error) ||
+        !find_device(subnet, far, &ends[first == near], error))
         return false;
     if (cable) {
         cable->is_seen_from_both = true;
@@ -104,23 +129,18 @@ bool subnet_add_cable(struct subnet *subnet, const struct subnet_port *near,
                error_set(error, "port %u of 0x%016" PRIx64 " has two cables; are two runs mixed?",
                          first->number, first->guid);
     }
-    if (!subnet_check_size(0, map_count(&subnet->cables) + 1, error))
+    if (!fabric_check_size(0, 0, (double)map_count(&subnet->cables) + 1, error) ||
+        !count_host(subnet, ends[0], error))
         return false;
     cable = malloc(sizeof *cable);
     if (!cable || !map_put(&subnet->cables, key, sizeof key, cable)) {
         free(cable);
         return error_no_memory(error);
     }
-    *cable = (struct cable){.ends = {device_of(subnet, first), device_of(subnet, second)},
+    *cable = (struct cable){.ends = {ends[0], ends[1]},
                             .ports = {first->number, second->number},
                             .capacity_bps = capacity_bps};
     return true;
-}
-
-/* The processor that does reductions inside a switch shows as an adapter. */
-static bool is_host_adapter(const struct device *device)
-{
-    return !device->is_switch && !strcasestr(device->description, "Aggregation Node");
 }
 
 void subnet_name_by_guid(uint64_t guid, bool is_switch, char name[NAME_BYTES])
@@ -332,6 +352,11 @@ static void free_all(struct map *map)
 
 void subnet_clear(struct subnet *subnet)
 {
+    const struct device *device;
+
+    MAP_FOR_EACH(device, &subnet->devices)
+        free(device->description);
     free_all(&subnet->devices);
     free_all(&subnet->cables);
+    map_clear(&subnet->hosts);
 }

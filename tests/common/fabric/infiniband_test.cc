@@ -57,6 +57,30 @@ TEST(Adapters, ANodeNameMapMayPutTheMakerAfterTheHost)
     EXPECT_NE(LoadedFabric(subnet_of({"bluefield1 mlx5_0"})).node("bluefield1"), FABRIC_NONE);
 }
 
+TEST(Adapters, AModelOrAPlaceInTheDescriptionIsNoDevice)
+{
+    for (const std::string start : {"g0 DGX-H100", "g0 rack2"}) {
+        const LoadedFabric subnet(subnet_of({start + " mlx5_0", start + " mlx5_1"}));
+
+        ASSERT_THAT(subnet.counts, ElementsAre(1, 1, 2)) << start;
+        EXPECT_STREQ(fabric_nic_name(&subnet.fabric, subnet.node("g0"), 1), "mlx5_1");
+    }
+    for (const std::vector<std::string> &pair :
+         {std::vector<std::string>{"g0 DGX-H100", "g0 DGX-H100"},
+          {"g0 u12 HCA-1", "g0 u12 HCA-2"},
+          {"g0 mlx5_0 p1", "g0 mlx5_0 p2"}})
+        EXPECT_THAT(LoadedFabric(subnet_of(pair)).counts, ElementsAre(1, 1, 2)) << pair[0];
+}
+
+TEST(Ibnetdiscover, ACarriageReturnIsRefusedOnlyWhereItHidesALine)
+{
+    const std::string text = subnet_of({"g0 mlx5_0", "g1 mlx5_0"});
+
+    EXPECT_THAT(LoadedFabric("$ \r$ ibnetdiscover -p\r\n" + text + "$ \rexit\r\n").counts,
+                ElementsAre(2, 1, 2));
+    EXPECT_THAT(LoadedFabric("\n# old\r" + text).error, HasSubstr("f:2: a carriage return"));
+}
+
 TEST(Adapters, AFactorysTextNamesNoHost)
 {
     for (const char *text : {"MT4129 ConnectX7   Mellanox Technologies", "NVIDIA ConnectX-7",

@@ -64,13 +64,17 @@ TEST(Limits, RailsAreMultipliedBeforeAnyCableIsLaid)
     expect_refused(conf, "10488320 cables; the limit", options);
 }
 
-TEST(Limits, ASubnetHasNoMoreDevicesThanInfinibandCanAddress)
+TEST(Limits, AListingMayHoldMoreDevicesThanOneSubnetCanAddress)
 {
-    std::string text;
+    std::string text = "Switch 1 \"S-1\"\n[1] \"H-1\"[1]\n";
 
-    for (int i = 0; i <= 100000; i++)
+    for (int i = 2; i <= 100001; i++)
         text += "Ca 1 \"H-" + std::to_string(i) + "\"\n";
-    expect_refused(text, "f:100001: too large for InfiniBand");
+
+    const LoadedFabric loaded(text);
+
+    EXPECT_EQ(loaded.error, "");
+    EXPECT_THAT(loaded.counts, testing::ElementsAre(1, 1, 1));
 }
 
 TEST(Limits, ATableIsNotReadPastItsHosts)
