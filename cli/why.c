@@ -59,8 +59,7 @@ static bool reckon(struct question *question, const struct inquiry *inquiry, int
         *skew_ns = wall_clock_skew_at(&inquiry->clock, *at_ns);
         return true;
     }
-    *skew_ns = wall_clock_skew_showing(&inquiry->clock, *at_ns, inquiry->archive.epochs[0]->base_ns,
-                                       inquiry->last_ns);
+    *skew_ns = inquiry_skew_showing(inquiry, &question->request);
     *at_ns = clock_later(*at_ns - *skew_ns, 1);
     return true;
 }
@@ -85,7 +84,8 @@ static bool answer(struct inquiry *inquiry, struct question *question, msgpack_z
         return archive_wrap(&inquiry->files, error);
     }
     if (!has_time)
-        skew_ns = wall_clock_skew_at(&inquiry->clock, explanation->to_unix_ns);
+        skew_ns = wall_clock_skew_at(&inquiry->clock,
+                                     clock_earlier(explanation->to_unix_ns, inquiry->run_end_ns));
     explanation->from_unix_ns += skew_ns;
     explanation->to_unix_ns += skew_ns;
     return true;

@@ -82,6 +82,28 @@ static enum label_match match_of(const struct archive_job *job, const struct req
                : labels_match(job, request->job);
 }
 
+int64_t inquiry_skew_showing(const struct inquiry *inquiry, const struct request *request)
+{
+    const struct archive *archive = &inquiry->archive;
+    const int64_t unix_ns = request->at_unix_ns;
+
+    for (size_t i = archive->job_count; i-- > 0;) {
+        const struct archive_job *job = &archive->jobs[i];
+
+        if (match_of(job, request) == LABEL_NONE)
+            continue;
+
+        const int64_t skew_ns =
+            wall_clock_skew_showing(&inquiry->clock, unix_ns, job->first_ns, job->last_ns);
+
+        if (unix_ns - skew_ns >= job->first_ns && unix_ns - skew_ns <= job->last_ns &&
+            wall_clock_skew_at(&inquiry->clock, unix_ns - skew_ns) == skew_ns)
+            return skew_ns;
+    }
+    return wall_clock_skew_showing(&inquiry->clock, unix_ns, archive->epochs[0]->base_ns,
+                                   inquiry->last_ns);
+}
+
 /* How far the run is from the time in question. */
 static int64_t distance_ns(const struct archive_job *job, const struct request *request)
 {
@@ -187,6 +209,7 @@ bool inquiry_explain(struct inquiry *inquiry, const struct request *request, msg
     if (!choose_job(&inquiry->archive, request, &job, error))
         return false;
     note_namesakes(inquiry, job);
+    inquiry->run_end_ns = job->last_ns;
 
     const struct request exact = make_exact(inquiry, job, request);
     const struct playback playback = {&inquiry->archive, span_for(job, &exact), job->name,

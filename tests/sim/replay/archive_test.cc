@@ -323,6 +323,21 @@ TEST_F(Archive, JobsThatNeverMetSaveNothingThoughRelease01AppendedAfterASetback)
     }
 }
 
+TEST_F(Archive, WhyTakesATimeThatTheClockShowedTwiceAsTheJobSawIt)
+{
+    for (const std::string &recording :
+         {file({{1, 0, 8}}) + file({{1, 0, 6, 2, "b"}}, 2),
+          file({{1, 0, 8}, {2, 9, 15, 2, "b"}}) + clock_step(8, -6)}) {
+        for (const char *job : {"a", "b"}) {
+            const Json answer = why({job, "--at", "08:00:05", "--window", "2s"}, recording);
+
+            EXPECT_EQ(answer["collectives"].number(), 20) << job;
+            EXPECT_EQ(answer["from_unix_s"].number(), kStartS + 4) << job;
+        }
+        EXPECT_EQ(why({"a"}, recording)["to_unix_s"].number(), kStartS + 8);
+    }
+}
+
 TEST_F(Archive, AJobThatRunsThroughASetbackKeepsItsLength)
 {
     std::vector<Spell> slow;
