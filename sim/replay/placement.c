@@ -27,7 +27,7 @@ static const char *const readings[OVERLAPS] = {
 struct group {
     struct archive_epoch **epochs;
     size_t count;
-    int64_t shared_from_ns; /* these span the times when two of different series were busy */
+    int64_t shared_from_ns; /* these span the times when two were busy */
     int64_t shared_to_ns;
 };
 
@@ -176,11 +176,19 @@ static struct group find_group(struct archive_epoch **epochs, size_t count)
     return group;
 }
 
-/* The group must be in turn. */
+/* Whether one began before those that precede it in its file had ended. They must be in turn. */
 static bool may_be_appended(const struct group *group)
 {
+    int64_t end_ns = 0;
+
     for (size_t i = 1; i < group->count; i++) {
-        if (turn_of(group->epochs[i - 1]).first == turn_of(group->epochs[i]).first)
+        const struct archive_epoch *before = group->epochs[i - 1];
+        const struct archive_epoch *epoch = group->epochs[i];
+
+        end_ns = turn_of(before).first == turn_of(epoch).first
+                     ? clock_later(end_ns, before->base_ns + before->busy_until_ns)
+                     : 0;
+        if (epoch->spell_count > 0 && epoch->base_ns < end_ns)
             return true;
     }
     return false;

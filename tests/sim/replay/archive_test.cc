@@ -371,6 +371,8 @@ TEST_F(Archive, OnOtherHostsOnlyAFileThatRelease01MayHaveAppendedToIsMovedApart)
     EXPECT_NEAR(duration_s({first, second}), 8, 0.1);
     EXPECT_THAT(tactus({"sim"}, {first, second}).err, HasSubstr("if a clock was set back"));
     EXPECT_NEAR(duration_s({first + marked}), 8, 0.1);
+    EXPECT_NEAR(duration_s({file({{1, 0, 4}}) + file({{1, 0, 3, 3, "c"}}, 5), second}), 8, 0.1)
+        << "beside a restart with no setback";
 }
 
 TEST_F(Archive, APrimaryAndItsStandbyStayLinedUpThoughTheirClocksDifferALittle)
