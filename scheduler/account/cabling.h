@@ -4,9 +4,18 @@
 #include "common/fabric/fabric.h"
 #include "common/wire/record.h"
 
-/* `cables` is a map of the caller's, empty while the fabric is. A cable's speed only rises. */
-bool cabling_take(struct fabric *fabric, struct map *cables, const struct record_cable *cable,
+/* Which of a fabric's cables is at each port. It is zeroed while the fabric is empty. */
+struct cabling {
+    uint32_t *ports; /* by cable */
+    size_t port_capacity;
+    struct map
+        misplaced; /* by node and port: those whose port is not their place among its links */
+};
+
+/* A cable's speed only rises. */
+bool cabling_take(struct fabric *fabric, struct cabling *cabling, const struct record_cable *cable,
                   struct error *error);
+void cabling_clear(struct cabling *cabling);
 
 /* Whether the node, which may be FABRIC_NONE, is a host with a cable. */
 bool cabling_has_host(const struct fabric *fabric, uint32_t node);

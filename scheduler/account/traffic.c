@@ -398,7 +398,7 @@ void traffic_clear(struct traffic *traffic)
     if (traffic->router)
         router_destroy(traffic->router);
     map_clear(&traffic->patterns);
-    map_clear(&traffic->cables);
+    cabling_clear(&traffic->cables);
     fabric_clear(&traffic->fabric);
     *traffic = (struct traffic){0};
 }

@@ -8,6 +8,7 @@
 #include "common/base/fair_table.h"
 #include "common/fabric/router.h"
 #include "common/wire/record.h"
+#include "scheduler/account/cabling.h"
 
 /* A collective is judged in so many equal parts, each of which may have another bottleneck. */
 #define TRAFFIC_PIECES 8
@@ -93,7 +94,7 @@ struct traffic_link {
 /* A zeroed one is empty. */
 struct traffic {
     struct fabric fabric;
-    struct map cables;
+    struct cabling cables;
     struct router *router;
     struct traffic_link *links;
     size_t link_capacity;

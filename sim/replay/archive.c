@@ -192,8 +192,7 @@ static void clear_epoch(struct archive_epoch *epoch)
     free_values(&epoch->steps);
     free(epoch->events);
     free(epoch->spells);
-    free(epoch->ports);
-    map_clear(&epoch->cables);
+    cabling_clear(&epoch->cables);
     fabric_clear(&epoch->fabric);
 }
 
@@ -216,8 +215,9 @@ struct record_cable archive_cable(const struct archive_epoch *epoch, size_t cabl
     const struct fabric_node *from = &epoch->fabric.nodes[link->from];
     const struct fabric_node *to = &epoch->fabric.nodes[link->to];
 
-    return (struct record_cable){from->name,          to->name,          from->is_host, to->is_host,
-                                 epoch->ports[cable], link->capacity_bps};
+    return (struct record_cable){
+        from->name,        to->name, from->is_host, to->is_host, epoch->cables.ports[cable],
+        link->capacity_bps};
 }
 
 bool archive_wrap(const struct archive_files *files, struct error *error)

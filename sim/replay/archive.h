@@ -8,6 +8,7 @@
 #include "common/input/notes.h"
 #include "common/input/source.h"
 #include "common/wire/record.h"
+#include "scheduler/account/cabling.h"
 
 struct archive_files {
     const char *const *paths;
@@ -102,9 +103,7 @@ struct archive_epoch {
     int64_t busy_until_ns; /* the end of its last collective */
     bool marks_runs;       /* as release 0.1 did not */
     struct fabric fabric;
-    struct map cables;
-    uint32_t *ports; /* by cable */
-    size_t port_capacity;
+    struct cabling cables;
     struct map patterns;          /* by number */
     struct map transfers;         /* likewise */
     struct map steps;             /* of the wall clock: a struct record_clock by its time */

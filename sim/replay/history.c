@@ -9,7 +9,7 @@
 struct reading {
     struct history *history;
     const struct archive_epoch *epoch;
-    struct map cables;    /* by node and port */
+    struct cabling cables;
     struct map patterns;  /* of this epoch, by number */
     struct map transfers; /* likewise: 1 more than the index of its latest stretch */
     int64_t outage_ns;
@@ -181,7 +181,7 @@ bool history_build(struct history *history, const struct archive *archive, struc
         map_clear(&reading.patterns);
         map_clear(&reading.transfers);
     }
-    map_clear(&reading.cables);
+    cabling_clear(&reading.cables);
     history->first_ns = clock_earlier(history->first_ns, history->last_ns);
     for (size_t i = 0; ok && i < history->job_count; i++)
         qsort(history->jobs[i].collectives, history->jobs[i].count,

@@ -33,17 +33,6 @@ static bool take_start(struct intake *intake, const struct record_start *start, 
     return true;
 }
 
-static bool take_cable(struct archive_epoch *epoch, const struct record_cable *cable,
-                       struct error *error)
-{
-    const size_t count = epoch->fabric.link_count / 2;
-
-    if (!ARRAY_RESERVE(epoch->ports, epoch->port_capacity, count + 1))
-        return error_no_memory(error);
-    epoch->ports[count] = cable->port;
-    return cabling_take(&epoch->fabric, &epoch->cables, cable, error);
-}
-
 static bool take_clock(struct archive_epoch *epoch, const struct record_clock *clock,
                        struct error *error)
 {
@@ -243,7 +232,8 @@ bool intake_take(struct intake *intake, const struct record *record, struct erro
     case RECORD_START:
         return take_start(intake, &record->as.start, error);
     case RECORD_CABLE:
-        return take_cable(intake->epoch, &record->as.cable, error);
+        return cabling_take(&intake->epoch->fabric, &intake->epoch->cables, &record->as.cable,
+                            error);
     case RECORD_CLOCK:
         return take_clock(intake->epoch, &record->as.clock, error);
     case RECORD_PATTERN:
