@@ -65,7 +65,7 @@ static bool make_room(struct map *map)
         return true;
 
     const struct map old = *map;
-    const size_t slot_count = old.slots ? 2 * old.slot_count : MIN_SLOTS;
+    const size_t slot_count = old.slot_count > 0 ? 2 * old.slot_count : MIN_SLOTS;
     struct map_slot *slots = calloc(slot_count, sizeof *slots);
 
     if (!slots)

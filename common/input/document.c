@@ -155,7 +155,7 @@ static bool close_node(struct builder *builder, struct error *error)
     node->items = allocate(builder->document, node->count * sizeof *node->items);
     if (!node->items)
         return error_no_memory(error);
-    for (size_t i = node->count; i-- > 0;)
+    for (size_t i = node->count; builder->items && i-- > 0;)
         node->items[i] = builder->items[--builder->item_count];
     return attach(builder, extent, builder->open[builder->depth].anchor, error);
 }
