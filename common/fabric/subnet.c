@@ -11,10 +11,10 @@
 
 struct device {
     uint64_t guid;
-    char *description;
     uint32_t node; /* FABRIC_NONE until built, and for ever if it is left out */
     bool is_switch;
-    bool is_named; /* an adapter whose description says which host it is in */
+    bool is_named;      /* an adapter whose description says which host it is in */
+    char description[]; /* while it is empty, with room for any */
 };
 
 /* An adapter's end comes first. */
@@ -59,29 +59,26 @@ static bool find_device(struct subnet *subnet, const struct subnet_port *port,
                         struct device **found, struct error *error)
 {
     const uint64_t key[] = {port->guid, port->is_switch};
+    const char *description = port->description + strspn(port->description, " ");
     struct device *device = map_get(&subnet->devices, key, sizeof key);
 
     if (!device) {
         if (!check_new_device(subnet, port->is_switch, error))
             return false;
-        device = malloc(sizeof *device);
+        device =
+            calloc(1, sizeof *device + (description[0] ? strlen(description) + 1 : NAME_BYTES));
         if (!device || !map_put(&subnet->devices, key, sizeof key, device)) {
             free(device);
             return error_no_memory(error);
         }
-        *device =
-            (struct device){.guid = port->guid, .is_switch = port->is_switch, .node = FABRIC_NONE};
+        device->guid = port->guid;
+        device->is_switch = port->is_switch;
+        device->node = FABRIC_NONE;
     }
+    if (device->description[0] == '\0')
+        name_copy(device->description, description);
     *found = device;
-    if (device->description && device->description[0] != '\0')
-        return true;
-
-    char description[NAME_BYTES];
-
-    name_copy(description, port->description + strspn(port->description, " "));
-    free(device->description);
-    device->description = strdup(description);
-    return device->description || error_no_memory(error);
+    return true;
 }
 
 bool subnet_add_device(struct subnet *subnet, const struct subnet_port *port, struct error *error)
@@ -352,10 +349,6 @@ static void free_all(struct map *map)
 
 void subnet_clear(struct subnet *subnet)
 {
-    const struct device *device;
-
-    MAP_FOR_EACH(device, &subnet->devices)
-        free(device->description);
     free_all(&subnet->devices);
     free_all(&subnet->cables);
     map_clear(&subnet->hosts);
