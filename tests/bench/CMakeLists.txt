@@ -16,3 +16,6 @@ add_subdirectory(control)
 
 add_executable(telemetry_bench telemetry_bench.c)
 target_link_libraries(telemetry_bench PRIVATE tactus_agent tactus_daemon)
+
+add_executable(large_recording large_recording.c)
+target_link_libraries(large_recording PRIVATE tactus_wire)
