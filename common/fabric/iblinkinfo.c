@@ -105,7 +105,7 @@ static bool add_cable(struct reader *reader, const struct cable *cable, char *fa
         return error_set(error, "two devices have LID %u; for several subnets, " USE_IBNETDISCOVER,
                          cable->lids[0]);
     /* Each cable is listed from both ends. */
-    if (!fabric_check_size(0, 0, (double)(reader->cable_count + 1) / 2, error))
+    if (!subnet_check_size(0, reader->cable_count / 2 + 1, error))
         return false;
     if (!ARRAY_RESERVE(reader->cables, reader->cable_capacity, reader->cable_count + 1))
         return error_no_memory(error);

@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A listing is of one subnet, which has 49,151 addresses. These leave room for ten joined. */
+#define MAX_DEVICES 500000
+#define MAX_CABLES 1000000
+
 #define MAX_LANES 12
 
 struct device {
@@ -47,12 +51,11 @@ static bool is_host_adapter(const struct device *device)
     return !device->is_switch && !strcasestr(device->description, "Aggregation Node");
 }
 
-static bool check_new_device(struct subnet *subnet, bool is_switch, struct error *error)
+bool subnet_check_size(size_t devices, size_t cables, struct error *error)
 {
-    subnet->switch_count += is_switch;
-    return fabric_check_size(0, (double)subnet->switch_count, 0, error) &&
-           (map_count(&subnet->devices) < FABRIC_MOST_CABLES ||
-            error_set(error, "too many devices; the limit is %d", FABRIC_MOST_CABLES));
+    return (devices <= MAX_DEVICES && cables <= MAX_CABLES) ||
+           error_set(error, "too large for InfiniBand; the limit is %d devices and %d cables",
+                     MAX_DEVICES, MAX_CABLES);
 }
 
 static bool find_device(struct subnet *subnet, const struct subnet_port *port,
@@ -63,7 +66,7 @@ static bool find_device(struct subnet *subnet, const struct subnet_port *port,
     struct device *device = map_get(&subnet->devices, key, sizeof key);
 
     if (!device) {
-        if (!check_new_device(subnet, port->is_switch, error))
+        if (!subnet_check_size(map_count(&subnet->devices) + 1, 0, error))
             return false;
         device =
             calloc(1, sizeof *device + (description[0] ? strlen(description) + 1 : NAME_BYTES));
@@ -86,18 +89,6 @@ bool subnet_add_device(struct subnet *subnet, const struct subnet_port *port, st
     struct device *device;
 
     return find_device(subnet, port, &device, error);
-}
-
-/* Adapters whose descriptions start with different words are in different hosts. */
-static bool count_host(struct subnet *subnet, struct device *device, struct error *error)
-{
-    const size_t length = strcspn(device->description, " ");
-
-    if (length == 0 || !is_host_adapter(device) ||
-        map_get(&subnet->hosts, device->description, length))
-        return true;
-    return fabric_check_size((double)map_count(&subnet->hosts) + 1, 0, 0, error) &&
-           (map_put(&subnet->hosts, device->description, length, device) || error_no_memory(error));
 }
 
 static bool comes_first(const struct subnet_port *a, const struct subnet_port *b)
@@ -126,8 +117,7 @@ bool subnet_add_cable(struct subnet *subnet, const struct subnet_port *near,
                error_set(error, "port %u of 0x%016" PRIx64 " has two cables; are two runs mixed?",
                          first->number, first->guid);
     }
-    if (!fabric_check_size(0, 0, (double)map_count(&subnet->cables) + 1, error) ||
-        !count_host(subnet, ends[0], error))
+    if (!subnet_check_size(0, map_count(&subnet->cables) + 1, error))
         return false;
     cable = malloc(sizeof *cable);
     if (!cable || !map_put(&subnet->cables, key, sizeof key, cable)) {
@@ -351,5 +341,4 @@ void subnet_clear(struct subnet *subnet)
 {
     free_all(&subnet->devices);
     free_all(&subnet->cables);
-    map_clear(&subnet->hosts);
 }

@@ -18,12 +18,13 @@ struct subnet_port {
 struct subnet {
     struct map devices; /* by GUID */
     struct map cables;  /* by the GUID and number of the lower port */
-    struct map hosts;   /* an adapter, by the first word of its description */
-    size_t switch_count;
 };
 
 /* The payload rate of a link whose speed starts `name`, such as "NDR"; 0 if none does. */
 double subnet_speed_bps(unsigned long lanes, const char *name);
+
+/* Fails if a count is beyond what InfiniBand can address. */
+bool subnet_check_size(size_t devices, size_t cables, struct error *error);
 
 /* Adds the port's device, if it is new. */
 bool subnet_add_device(struct subnet *subnet, const struct subnet_port *port, struct error *error);

@@ -77,6 +77,15 @@ TEST(Limits, AListingMayHoldMoreDevicesThanOneSubnetCanAddress)
     EXPECT_THAT(loaded.counts, testing::ElementsAre(1, 1, 1));
 }
 
+TEST(Limits, AListingOfMoreThanTenFullSubnetsIsRefused)
+{
+    std::string text;
+
+    for (int i = 0; i <= 500000; i++)
+        text += "Ca 1 \"H-" + std::to_string(i) + "\"\n";
+    expect_refused(text, "f:500001: too large for InfiniBand");
+}
+
 TEST(Limits, ATableIsNotReadPastItsHosts)
 {
     std::string text = "host,leaf\n";
