@@ -128,6 +128,8 @@ static bool open_top(struct destination *destination, int *fd, char *path, struc
     if (origin->sole_name)
         return fstat(origin->fd, &holder) != 0 || !is_same_file(&holder, &destination->status) ||
                error_set(error, "%s itself is there; copy to somewhere else", origin->path);
+    if (!is_new)
+        sharing_note_original(destination->fd, origin->fd);
     permissions = permissions_of(origin, "", &origin->status, destination->umask, *fd);
     destination->bound =
         settle(destination, destination->fd, &destination->status, &permissions, is_new);

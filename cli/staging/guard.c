@@ -140,6 +140,15 @@ static bool is_linked(const struct guard *guard, int fd)
                    guard->linked_count, sizeof *guard->linked, compare_identities);
 }
 
+static bool is_the_list(const struct guard *guard, int fd)
+{
+    struct stat list;
+    struct stat entry;
+
+    return guard->list && stat(guard->list, &list) == 0 && fstat(fd, &entry) == 0 &&
+           is_same_file(&list, &entry);
+}
+
 bool guard_check_entry(struct guard *guard, int folder_fd, const char *name, struct error *error)
 {
     if (!guard->has_surveyed)
@@ -153,8 +162,11 @@ bool guard_check_entry(struct guard *guard, int folder_fd, const char *name, str
         return errno == ENOENT || error_set(error, "cannot examine its copy: %s", strerror(errno));
 
     const bool is_sources = is_linked(guard, fd) || mounts_folder_holds(&guard->mounts, fd);
+    const bool is_list = is_the_list(guard, fd);
 
     close(fd);
+    if (is_list)
+        return error_set(error, "its copy would replace the list; keep the list somewhere else");
     return !is_sources || error_set(error, "a link or a mount in the source leads to what its copy "
                                            "would replace; copy to somewhere else");
 }

@@ -1,6 +1,7 @@
 /*
- * Keeps a run from changing its source. A part of the destination belongs to the source where the
- * source holds it, through any mount, or where a link in the source leads to it or through it.
+ * Keeps a run from changing its source or its list. A part of the destination belongs to the source
+ * where the source holds it, through any mount, or where a link in the source leads to it or
+ * through it.
  *
  * Finding the links takes a pass over the source, which is put off until something that exists in
  * the destination is about to change. A first copy never needs it.

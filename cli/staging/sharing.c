@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define ROLE_NAME "user.tactus.folder"
+#define ORIGINAL_NAME "user.tactus.original"
 
 enum role {
     ROLE_UNKNOWN,
@@ -50,6 +51,28 @@ static const char *next_name(DIR *folder)
             return entry->d_name;
     }
     return NULL;
+}
+
+void sharing_note_original(int fd, int original_fd)
+{
+    DIR *folder = open_entries(fd, ".");
+    struct stat original;
+
+    if (!folder)
+        return;
+    if (!next_name(folder) && fstat(original_fd, &original) == 0)
+        fsetxattr(fd, ORIGINAL_NAME, &original.st_ino, sizeof original.st_ino, 0);
+    closedir(folder);
+}
+
+/* This tells even when the original has been closed to us, so that no names can be compared. */
+static bool was_made_for(int fd, int original_fd)
+{
+    struct stat original;
+    ino_t noted;
+
+    return fgetxattr(fd, ORIGINAL_NAME, &noted, sizeof noted) == sizeof noted &&
+           fstat(original_fd, &original) == 0 && original.st_ino == noted;
 }
 
 /* Before Linux 5.8, only the device tells. */
@@ -97,6 +120,9 @@ bool sharing_serves_others(int fd)
 
 bool sharing_has_other_use(int fd, int original_fd)
 {
+    if (was_made_for(fd, original_fd))
+        return false;
+
     const enum role role = read_role(fd);
     DIR *folder = role == ROLE_UNKNOWN ? open_entries(fd, ".") : NULL;
     bool has_copy = false;

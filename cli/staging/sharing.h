@@ -10,6 +10,9 @@
 /* For a folder that has just been made as a copy. */
 void sharing_mark_copy(int fd);
 
+/* Where someone has made an empty folder for the copy, notes whose copy it is to be. */
+void sharing_note_original(int fd, int original_fd);
+
 /* Whether the folder, or one below it, is there for others too. This may read its whole tree. */
 bool sharing_serves_others(int fd);
 

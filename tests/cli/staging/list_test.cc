@@ -16,6 +16,16 @@ TEST_F(Stage, AListCannotLeadOutOfEitherFolder)
     EXPECT_EQ(tree(scratch.path("deep")), (Tree{{"copy/a/file", "1"}}));
 }
 
+TEST_F(Stage, NeverReplacesItsOwnList)
+{
+    fill({{"a", "1"}, {"list", "another"}});
+    const Outcome outcome = stage({"--list", scratch.write("deep/copy/list", "a\nlist\n")});
+
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, HasSubstr("would replace the list"));
+    EXPECT_EQ(tree(copy), (Tree{{"a", "1"}, {"list", "a\nlist\n"}}));
+}
+
 TEST_F(Stage, ReadsAListInItsOrderAndEachFileOnce)
 {
     std::vector<uint64_t> totals;

@@ -87,3 +87,21 @@ TEST_F(Stage, TightensItsOwnCopyThoughThatIsSetgidAndHoldsOnlyLeftovers)
     ASSERT_EQ(stage().status, 0);
     EXPECT_EQ(mode_of(copy), 02700u);
 }
+
+TEST_F(Stage, ClosesAFolderThatWasMadeForItOnceTheSourceIsClosedToIt)
+{
+    const Words unprivileged =
+        geteuid() == 0 ? Words{"setpriv", "--bounding-set=-dac_override,-dac_read_search"}
+                       : Words{};
+
+    if (!can_mark() || stage({"--help"}, unprivileged).status != 0)
+        GTEST_SKIP() << "cannot set an attribute, or give up root's rights";
+    fill({{"file", "1"}});
+    std::filesystem::create_directories(copy);
+    ASSERT_EQ(stage().status, 0);
+    ASSERT_EQ(mode_of(copy), 0755u);
+    chmod(source.c_str(), 0);
+    EXPECT_THAT(stage({}, unprivileged).err, HasSubstr("Permission denied"));
+    chmod(source.c_str(), 0700);
+    EXPECT_EQ(mode_of(copy), 0700u);
+}
