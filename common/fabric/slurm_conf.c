@@ -1,5 +1,6 @@
 /* Slurm's topology.conf, for its tree and block plugins, and `scontrol show topology`. */
 #include "common/base/array.h"
+#include "common/base/claim.h"
 #include "common/fabric/slurm.h"
 
 #include <stdlib.h>
@@ -256,7 +257,7 @@ static bool include(struct reader *reader, const struct source *includer, char *
         return source_wrap(includer, error);
     /* Slurm allows an empty file, and a source does not. */
     if (S_ISREG(status.st_mode) && status.st_size == 0)
-        return true;
+        return claim_allows_reading(path, error) || source_wrap(includer, error);
     if (!source_open(&source, path, error))
         return source_wrap(includer, error);
     reader->depth++;

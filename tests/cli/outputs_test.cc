@@ -54,6 +54,13 @@ TEST_F(Outputs, NeverReplaceAnInputOfTheirOwnKindUnderAnyName)
     }
 }
 
+TEST_F(Outputs, NeverReplaceAnIncludedFileThoughItIsEmpty)
+{
+    ASSERT_EQ(shell("touch spares && echo Include spares >>topology.conf").status, 0);
+    expect_refusal("tactus import moe.txt --fabric topology.conf -o spares", "spares",
+                   "-o would replace the input");
+}
+
 TEST_F(Outputs, ReplaceTheirEarlierSelvesAndEmptyFiles)
 {
     ASSERT_EQ(shell("touch r t s; tactus sim jobs.yaml --report r --timeline t && "
