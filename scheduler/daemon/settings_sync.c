@@ -1,6 +1,7 @@
 #include "scheduler/daemon/settings_sync.h"
 
 #include "common/base/clock.h"
+#include "common/base/compare.h"
 #include "common/base/random.h"
 #include "scheduler/daemon/access.h"
 #include "scheduler/daemon/journal.h"
@@ -20,14 +21,6 @@ static struct ctl_setting sealed(const struct cluster *cluster, struct ctl_setti
     return setting;
 }
 
-static int compare_latest_first(const void *a, const void *b)
-{
-    const int64_t first_ns = settings_stamp_ns(a);
-    const int64_t second_ns = settings_stamp_ns(b);
-
-    return (first_ns < second_ns) - (first_ns > second_ns);
-}
-
 /* Of two copies of a setting, the stamps alone decide which holds. */
 static uint64_t digest_of(const struct ctl_setting *setting)
 {
@@ -36,6 +29,14 @@ static uint64_t digest_of(const struct ctl_setting *setting)
 
     return random_mix_text(random_mix_text(stamps, setting->job, strlen(setting->job)),
                            setting->tenant, strlen(setting->tenant));
+}
+
+/* Ties are broken alike at every scheduler, or their lists would never agree. */
+static int compare_latest_first(const void *a, const void *b)
+{
+    const int order = compare_signed(settings_stamp_ns(b), settings_stamp_ns(a));
+
+    return order != 0 ? order : compare_unsigned(digest_of(a), digest_of(b));
 }
 
 static void list_for_keepers(struct cluster *cluster)

@@ -218,6 +218,40 @@ TEST_F(Namesakes, AStandbyWhoseClockIsBehindTakesALiftOfWhatItHasHandedOver)
     EXPECT_EQ(status().waiting_setting_count, 0U);
 }
 
+// Or the agents would carry the lists to and fro for ever.
+TEST_F(Namesakes, SchedulersWithMoreSettingsThanAgentsKeepChooseTheSameOnes)
+{
+    std::vector<std::string> names(5000);
+    std::vector<ctl_setting> settings;
+
+    for (std::string &name : names) {
+        name = std::to_string(settings.size());
+        settings.push_back({.job = name.c_str(), .limit_stamp_ns = 1, .tenant = "1000"});
+    }
+
+    const auto digest_after_hearing = [&] {
+        const report visitor = {.host = "h0",
+                                .settings = settings.data(),
+                                .setting_count = settings.size(),
+                                .is_visit = true};
+
+        options.settings_path = nullptr;
+        start_scheduler();
+        scheduler_inbox.emplace_back("h0", encode({MESSAGE_REPORT, {.report = visitor}}));
+        train("1000");
+
+        const uint64_t digest = host_settings_digest(agents["h0"].host);
+
+        stop_agent("h0");
+        return digest;
+    };
+    const uint64_t first = digest_after_hearing();
+
+    ASSERT_GT(first, 1U);
+    std::reverse(settings.begin(), settings.end());
+    EXPECT_EQ(digest_after_hearing(), first);
+}
+
 TEST_F(Namesakes, OthersTakeOverFromAgentsThatKeptEverySettingAndHaveGone)
 {
     for (int i = 0; i < 12; i++)
