@@ -76,10 +76,14 @@ static const char *take_stray_quote(struct sheet *sheet, const char *rest, const
     return rest + (rest < end);
 }
 
-/* Reads up to the row's end, or until it turns out not to be CSV. False when memory runs out. */
+/*
+ * Reads up to the row's end, or until it turns out not to be CSV. After a stray quote only one cell
+ * may run on, or each of many such rows would be read to the last. False when memory runs out.
+ */
 static bool read_lines(struct sheet *sheet, const char *text, bool is_one_line)
 {
     struct sheet_row *row = &sheet->row;
+    size_t open_column = 0; /* at the end of the first line */
 
     row->bytes = row->line_feeds = row->count = row->stray_quote = 0;
     row->hides_rows = false;
@@ -98,10 +102,12 @@ static bool read_lines(struct sheet *sheet, const char *text, bool is_one_line)
                 return true;
             line = take_stray_quote(sheet, line, end);
         }
+        open_column = row->bytes == 0 ? row->count : open_column;
         row->bytes = (size_t)(last - text) + (*last != '\0');
         row->line_feeds += *last == '\n';
         feed(sheet, "\n", 1);
-    } while (sheet->is_in_row && !is_one_line && text[row->bytes] != '\0');
+    } while (sheet->is_in_row && !is_one_line && text[row->bytes] != '\0' &&
+             (!row->stray_quote || row->count == open_column));
     return true;
 }
 

@@ -49,6 +49,15 @@ TEST(Csv, AStrayQuoteShiftsNoCells)
     }
 }
 
+TEST(Csv, ARowWithAStrayQuoteRunsOnForOneCellAtMost)
+{
+    const std::string start = "host,leaf,size,note\ng1,l1,19\",\"new\n";
+
+    EXPECT_THAT(LoadedFabric(start + "rack\"\ng2,l1\n").counts, ElementsAre(2, 1, 2));
+    EXPECT_THAT(LoadedFabric(start + "g2,l1,19\",\"new\nrack\"\ng3,l1\n").counts,
+                ElementsAre(3, 1, 3));
+}
+
 TEST(Csv, AStrayQuoteThatReachesANameIsPointedOut)
 {
     const LoadedFabric table("host,rack\ng1,\"A\" rack\ng2,A rack\n");
