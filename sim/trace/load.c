@@ -205,14 +205,20 @@ static bool add_file(struct folder *folder, const char *path, const char *name)
     return true;
 }
 
-static bool list_files(struct folder *folder, const char *path, struct error *error)
+/* Of the trace's own folder, where `within` is NULL. */
+static bool list_files(struct folder *folder, struct file *within, struct error *error)
 {
+    const char *path = within ? within->path : folder->trace->path;
     struct dirent **entries;
     const int count = scandir(path, &entries, is_shown, versionsort);
     bool ok = true;
 
-    if (count < 0)
+    if (count < 0 && !within)
         return error_set(error, "%s: cannot list: %s", path, strerror(errno));
+    if (count < 0) {
+        skip(folder, within, "it cannot be read");
+        return true;
+    }
     for (int i = 0; i < count; i++) {
         ok = ok && add_file(folder, path, entries[i]->d_name);
         free(entries[i]);
@@ -224,7 +230,7 @@ static bool list_files(struct folder *folder, const char *path, struct error *er
 /* Reads the shallowest level of folders that holds traces. */
 static bool search(struct folder *folder, struct error *error)
 {
-    bool ok = list_files(folder, folder->trace->path, error);
+    bool ok = list_files(folder, NULL, error);
 
     for (size_t depth = 0, next = 0; ok; depth++) {
         for (size_t i = 0; ok && folder->read_count == 0 && i < COUNT_OF(preferred); i++)
@@ -233,8 +239,7 @@ static bool search(struct folder *folder, struct error *error)
             break;
         for (const size_t end = folder->file_count; ok && next < end; next++) {
             folder->files[next].is_done |= folder->files[next].is_folder;
-            ok = !folder->files[next].is_folder ||
-                 list_files(folder, folder->files[next].path, error);
+            ok = !folder->files[next].is_folder || list_files(folder, &folder->files[next], error);
         }
     }
     return ok;

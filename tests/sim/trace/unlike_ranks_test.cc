@@ -1,6 +1,9 @@
 // Jobs whose ranks differ, files that hold only some of them, and the forms that folders take.
 #include "tests/sim/trace/made_up.h"
 
+#include <filesystem>
+#include <sys/stat.h>
+
 static double simulated_iteration_s(const Files &files, std::vector<std::string> flags = {})
 {
     const Scratch scratch;
@@ -127,6 +130,29 @@ TEST(Folder, IsSearchedDownToItsFirstLevelOfTraces)
     expect_sent(loaded, job.sent);
     EXPECT_THAT(loaded.notes(), HasSubstr("read 2 ranks from 2 files"));
     EXPECT_THAT(loaded.notes(), HasSubstr("old: skipped, since it is a folder"));
+}
+
+TEST(Folder, OneThatCannotBeListedIsSkipped)
+{
+    const Scratch scratch;
+    MadeUpJob job(2, 1);
+
+    job.allreduce(0, 1000000);
+    std::filesystem::create_directory(scratch.path("run"));
+    scratch.write("run/out", job.log(0) + job.log(1));
+    ASSERT_EQ(mkdir(scratch.path("lost+found").c_str(), 0), 0);
+
+    std::vector<std::string> words = {kTactus, "inspect", scratch.path()};
+
+    if (geteuid() == 0)
+        words.insert(words.begin(), {"setpriv", "--inh-caps=-all",
+                                     "--bounding-set=-dac_override,-dac_read_search"});
+
+    const auto outcome = run(words);
+
+    rmdir(scratch.path("lost+found").c_str());
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.err, HasSubstr("lost+found: skipped, since it cannot be read"));
 }
 
 TEST(Folder, ALogThatIsThereTwiceAddsNoRanks)
