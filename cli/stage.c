@@ -20,8 +20,7 @@
 #define REDRAW_NS (200 * MILLISECOND_NS)
 #define LONGEST_SILENCE_NS (60 * SECOND_NS)
 
-/* A run that is held to 1 Mbit/s still writes a block in this time. Passing one wastes only work.
- */
+/* A run held to 1 Mbit/s still writes a block in this time. Passing one wastes only work. */
 #define PATIENCE_NS (10 * SECOND_NS)
 
 struct display {

@@ -18,8 +18,7 @@
 /* One for the copier, one for each thread, and one to even out their speeds. */
 #define BATCHES 4
 
-/* A segment keeps a file and perhaps a folder open, and a third of the limit is left to the walk.
- */
+/* A segment keeps a file and perhaps a folder open, and the walk gets a third of the limit. */
 #define DESCRIPTORS_PER_SEGMENT 3
 
 /* Batches go round in order, from one semaphore to the next. An empty one ends the threads. */

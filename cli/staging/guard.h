@@ -13,8 +13,7 @@
 
 #include <stdint.h>
 
-/* A shuffled list returns to each folder for every file. A prime, as inode numbers come in strides.
- */
+/* A shuffled list returns to each folder for every file. A prime, as inodes come in strides. */
 #define GUARD_REMEMBERED_FOLDERS 2039
 
 struct identity {
@@ -41,6 +40,5 @@ void guard_release(struct guard *guard);
 /* Whether the open folder lies in the source, so that nothing may be made in it. */
 bool guard_covers(struct guard *guard, int folder_fd);
 
-/* Fails where the entry may be neither replaced nor altered. `name` is "." for the folder itself.
- */
+/* Fails where the entry may be neither replaced nor altered. `name` is "." for the folder. */
 bool guard_check_entry(struct guard *guard, int folder_fd, const char *name, struct error *error);

@@ -139,8 +139,7 @@ static const struct mount *find_mount(const struct mounts *mounts, long id)
     return NULL;
 }
 
-/* What the folder holds of an overlay, it holds of each layer. That is entered as one more mount.
- */
+/* What the folder holds of an overlay, it holds of each layer. That counts as one more mount. */
 static void add_layer(struct mounts *mounts, char *held_root, const char *layer)
 {
     const int fd = held_root ? open(layer, O_PATH | O_CLOEXEC) : -1;

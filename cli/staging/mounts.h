@@ -18,6 +18,5 @@ struct mounts {
 void mounts_init(struct mounts *mounts, int folder_fd);
 void mounts_release(struct mounts *mounts);
 
-/* Whether the folder shows the open file, or what is written to it, through no link. Needs /proc.
- */
+/* Whether the folder shows the open file, or its new bytes, through no link. Needs /proc. */
 bool mounts_folder_holds(struct mounts *mounts, int fd);

@@ -40,8 +40,7 @@ bool version_check(const struct stat *now, const struct stat *before, struct err
            error_set(error, "it changed while it was being copied");
 }
 
-/* Files are stamped from the coarse clock. A time without a fraction may have been cut to seconds.
- */
+/* Files are stamped from the coarse clock. A time with no fraction may be cut to seconds. */
 static bool has_tick_ended(struct timespec changed)
 {
     struct timespec now;

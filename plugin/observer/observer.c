@@ -47,8 +47,7 @@ static struct active_collective *join_collective(struct communicator *communicat
     const struct launch *launch = launches_find(&communicator->launches, task);
     const bool is_others_p2p = is_relayed && collective_is_p2p(task.task.kind);
 
-    /* Our thread may be in the midst of announcing it, and ranks' pipelines have nothing in common.
-     */
+    /* Our thread may still be announcing it, and ranks' pipelines have nothing in common. */
     if (is_relayed && launch &&
         (!launch->is_whole ||
          (launch->kind == COLLECTIVE_SENDRECV && task.task.kind == COLLECTIVE_SENDRECV)))

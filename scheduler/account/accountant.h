@@ -7,8 +7,7 @@
 #include "common/wire/record.h"
 #include "scheduler/account/books.h"
 
-/* A collective is judged when its rivals have ended too, and the counters of its links have come.
- */
+/* A collective is judged when its rivals have ended too, and its links' counters have come. */
 #define ACCOUNTANT_DELAY_NS (3 * SECOND_NS)
 
 struct accountant;

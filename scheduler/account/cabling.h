@@ -8,8 +8,8 @@
 struct cabling {
     uint32_t *ports; /* by cable */
     size_t port_capacity;
-    struct map
-        misplaced; /* by node and port: those whose port is not their place among its links */
+    /* By node and port: those whose port is not their place among the node's links. */
+    struct map misplaced;
 };
 
 /* A cable's speed only rises. */

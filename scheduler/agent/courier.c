@@ -53,8 +53,7 @@ void courier_serve(struct courier *courier, struct host *host, struct log *log, 
         return;
     courier->sent_digest = host_settings_digest(host);
     courier->due_ns = now_ns + VISIT_INTERVAL_NS;
-    /* ZeroMQ does not try again where it was turned away, but the key may yet be put on the list.
-     */
+    /* ZeroMQ does not try again where it was turned away, but the key may yet be listed. */
     if (!courier->channel.socket || !channel_check_welcome(&courier->channel, &error)) {
         if (!channel_connect(&courier->channel, courier->endpoint, &error))
             log_warning(log, "%s", error.text);

@@ -1,5 +1,4 @@
-/* Who a peer is. The scheduler learns it from its list of keys or the kernel, never from a message.
- */
+/* Who a peer is. The scheduler learns it from its keys or the kernel, never from a message. */
 #pragma once
 
 #include "common/base/name.h"

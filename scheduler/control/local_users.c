@@ -114,8 +114,7 @@ uint64_t local_users_next_serial(struct local_users *users)
     return ++users->serial;
 }
 
-/* ZeroMQ tells of a closing before it closes, so one that it has not told of came after we asked.
- */
+/* ZeroMQ tells of a closing before it closes, so one not yet told of came after we asked. */
 static bool learn_user(struct local_users *users, int fd, uint64_t serial, struct error *error)
 {
     uid_t uid;

@@ -371,8 +371,7 @@ void estimate_review_due(struct engine *engine)
     }
 }
 
-/* A loader ends transfers all the time, and its links would never be judged if each blinded them.
- */
+/* A loader ends transfers constantly, and its links would never be judged if each blinded them. */
 static bool keep_departed(const struct engine *engine, struct engine_link *link,
                           const struct link_use *use)
 {

@@ -24,8 +24,7 @@ static void begin(struct writer *writer, const char *family, const char *help)
             is_counter ? "counter" : "gauge");
 }
 
-/* `labels` are names and values by turns, and then NULL. Values are printable, so hold no newline.
- */
+/* `labels` are names and values by turns, then NULL. Values are printable, so hold no newline. */
 static void sample(const struct writer *writer, const char *const *labels, double value)
 {
     FILE *stream = writer->stream;

@@ -1,5 +1,4 @@
-/* One host's reads or writes of storage, one at a time: it opens the files, then moves the bytes.
- */
+/* One host's reads or writes of storage, one at a time: it opens files, then moves bytes. */
 #pragma once
 
 #include "sim/fluid/world.h"

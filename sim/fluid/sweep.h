@@ -17,8 +17,8 @@ struct sweep {
 };
 
 struct sweep_results {
-    struct run_result
-        *runs; /* seed by seed, then as the policies; they borrow the scenario's names */
+    /* Seed by seed, then as the policies. They borrow the scenario's names. */
+    struct run_result *runs;
     size_t run_count;
 };
 

@@ -1,5 +1,4 @@
-/* Takes the records of one file into an archive, in whatever order they come. Private to archive.c.
- */
+/* Takes the records of one file into an archive, in any order. Private to archive.c. */
 #pragma once
 
 #include "sim/replay/archive.h"

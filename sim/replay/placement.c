@@ -55,8 +55,7 @@ void placement_note_succession(struct archive_epoch *earlier, struct archive_epo
     later->turns_after_forerunner = turn.number + 1;
 }
 
-/* Later releases mark runs, and also that they have appended. What they lack a mark for, cat did.
- */
+/* A release that marks runs also marks its appending, so only cat joins its epochs unmarked. */
 static struct turn turn_of(const struct archive_epoch *epoch)
 {
     return epoch->marks_runs ? (struct turn){epoch, 0} : turn_in_files(epoch);

@@ -238,8 +238,7 @@ static double least_flows(const struct node *steps, double hosts)
     return flows;
 }
 
-/* A few lines can name millions of hosts, so what they come to is refused before any job is made.
- */
+/* A few lines can name millions of hosts, so their total is checked before any job is made. */
 static bool check_jobs_fit(const struct scenario *scenario, const struct node *jobs,
                            struct error *error)
 {

@@ -13,8 +13,7 @@
 /* Hosts have this many GPUs more often than any other number. */
 #define USUAL_GPUS_PER_HOST 8
 
-/* That best rate, or 0 where nothing timed leaves a host. `ranks` serves a trace that gives none.
- */
+/* That best rate, or 0 where nothing timed leaves a host. `ranks` serves a trace with none. */
 double trace_shown_bps(const struct trace *trace, uint32_t ranks, uint32_t gpus_per_host);
 
 /* Whether it lacks the times of its kernels, so that the length of an iteration can be given. */

@@ -179,6 +179,5 @@ bool log_add_calls(struct trace *trace, struct error *error);
 /* These two serve the first, and fail only when memory runs out. */
 bool log_list_ranks(struct call_log *log);
 
-/* Of the runs that have at least so many ranks in the log, if any, keeps that with the most calls.
- */
+/* Of the runs with at least so many ranks in the log, if any, keeps that with the most calls. */
 bool log_keep_longest_run(struct call_log *log, uint32_t least_ranks);

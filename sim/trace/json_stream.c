@@ -3,8 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Of one string or number. The longest in real traces, a Python stack, is thousands of times less.
- */
+/* Of one string or number. The longest in real traces, a Python stack, is far shorter. */
 #define LONGEST_VALUE_BYTES (32u << 20)
 
 static size_t count_lines(const char *bytes, size_t count)

@@ -251,8 +251,7 @@ static bool list_steps(const struct kineto *kineto)
         for (; next < calls->count && calls->items[next].issued_ns < step.end_ns; next++)
             step.count++;
         inside_count += step.count;
-        /* What is issued between two steps, as by an optimiser outside them, belongs to the first.
-         */
+        /* A call between two steps, as by an optimiser outside them, belongs to the first. */
         for (; i + 1 < kineto->steps.count && next < calls->count &&
                calls->items[next].issued_ns < spans[i + 1].start_ns;
              next++) {
@@ -303,8 +302,7 @@ static enum trace_outcome read_once(struct kineto *kineto, struct source *source
     free(kineto->splits.items);
     free(kineto->numbers.items);
     kineto_clear_groups(kineto);
-    /* A profiler writes the job's size first, so a file that has it was cut off, and is no stray.
-     */
+    /* A profiler writes the job's size first, so a file that has it is cut off, not a stray. */
     if (!ok && !kineto->is_trace && kineto->rank->job_ranks == 0 &&
         kineto->rank->gpus_per_host == 0)
         return TRACE_NOT_OURS;

@@ -47,8 +47,7 @@ static void learn(struct kineto_call *call, const struct kineto_call *other)
 {
     if (call->role == KINETO_WRAPPER)
         call->role = other->role;
-    /* A coalesced call is recorded with its first tensor's type, or size, and annotated with all.
-     */
+    /* A coalesced call is recorded with its first tensor's type or size, but annotated with all. */
     if (!call->is_sized || other->lists_tensors) {
         call->is_sized = other->is_sized;
         call->input_bytes = other->input_bytes;

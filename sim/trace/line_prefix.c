@@ -107,8 +107,7 @@ static const char *read_epoch(const char *text, struct line_time *time)
     return strchr("]: ", *text) ? text : NULL;
 }
 
-/* Since some start: in brackets, or with no more than a label before it, since a loss looks alike.
- */
+/* Since some start: in brackets, or after a label at most, since a loss looks alike. */
 static const char *read_seconds(const char *start, const char *text, struct line_time *time)
 {
     const char *point = text + count_digits(text);

@@ -1,5 +1,4 @@
-/* The ranks of a log's communicators: exactly where all of them logged its id, else by its layout.
- */
+/* The ranks of a log's communicators: exactly where all logged its id, else by its layout. */
 #include "common/base/array.h"
 #include "common/base/compare.h"
 #include "sim/trace/call_log.h"

@@ -139,8 +139,7 @@ static bool is_in_repeat(const struct sequence *sequence, const struct run *run,
     return false;
 }
 
-/* Where the file holds one sync of accumulated gradients, only the microbatches before it repeat.
- */
+/* Where a file has one sync of accumulated gradients, only the microbatches before it repeat. */
 static void take_in_sync(const struct sequence *sequence, struct run *run)
 {
     const size_t end = run->first + run->repeats * run->length;

@@ -161,8 +161,7 @@ static bool size_job(struct trace *trace, struct error *error)
     return true;
 }
 
-/* A profiler lists the GPUs that a process can see, which may be more than its job has, or fewer.
- */
+/* A profiler lists the GPUs that a process can see, which may be more or fewer than its job has. */
 static void count_ranks_in_hosts(struct trace *trace)
 {
     const struct trace_rank *ranks = trace->ranks;

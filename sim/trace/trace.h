@@ -54,8 +54,7 @@ struct trace {
     struct call_log *log; /* while logs are being read */
 
     /* One iteration. */
-    const struct trace_rank
-        *lead; /* the busiest rank, whose times it has; NULL if none has calls */
+    const struct trace_rank *lead; /* the busiest, whose times it has; NULL if none has calls */
     struct trace_collective *collectives;
     size_t collective_count;
     struct trace_part *parts;
