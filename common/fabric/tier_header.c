@@ -124,6 +124,7 @@ static bool parse_header(const struct sheet_row *row, struct tier_header *header
         host++;
     if (host == row->count)
         return false;
+    header->cell_count = row->count;
     header->columns[0] = column_of(row, host, 0);
     ignore_racks(row, heights);
     for (int height = 1; height <= MAX_HEIGHT; height++) {

@@ -15,6 +15,7 @@ struct tier_column {
 struct tier_header {
     size_t line;
     char separator;
+    size_t cell_count;
     size_t tier_count;
     struct tier_column columns[1 + TIER_HEADER_MAX_TIERS]; /* the host's, then from the lowest */
     char ignored[128];                                     /* the names of the others */

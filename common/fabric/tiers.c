@@ -30,6 +30,8 @@ struct table {
     uint8_t *host_bits; /* by a hash of the name */
     size_t least_hosts; /* the bits that are set */
     size_t line;        /* on which the row that is being read starts */
+    bool has_noted_comment;
+    bool has_noted_width;
     struct tree tree;
 };
 
@@ -195,6 +197,31 @@ static bool add_tier(struct table *table, size_t tier, struct error *error)
     return true;
 }
 
+/* A rack may be called #1, and an unquoted comma moves the cells after it. `text` is the row's. */
+static void note_doubts(struct table *table, const struct sheet_row *row, const char *text)
+{
+    const struct tier_header *header = &table->header;
+    size_t separators = 0;
+
+    if (row->count == 0 || row->cells[0][0] == '#') {
+        for (size_t i = 0; i < row->bytes; i++)
+            separators += text[i] == header->separator;
+        if (separators + 1 == header->cell_count && !table->has_noted_comment) {
+            table->has_noted_comment = true;
+            notes_add(table->tree.topology->notes,
+                      "%s:%zu: took this row and others that start with # for comments; if they "
+                      "are not, put the hosts' column first",
+                      table->tree.path, table->line);
+        }
+    } else if (sheet_cell(row, header->cell_count)[0] != '\0' && !table->has_noted_width) {
+        table->has_noted_width = true;
+        notes_add(table->tree.topology->notes,
+                  "%s:%zu: this row has more cells than the header, and later ones may too; "
+                  "quote any cell that holds the separator",
+                  table->tree.path, table->line);
+    }
+}
+
 static bool read_row(struct table *table, struct sheet *sheet, struct source *source,
                      struct error *error)
 {
@@ -204,6 +231,7 @@ static bool read_row(struct table *table, struct sheet *sheet, struct source *so
         return error_no_memory(error);
     if (row->bytes == source->byte_count && !source->at_end)
         return error_set(error, "too long a row; the limit is %u KiB", MAX_ROW_BYTES >> 10);
+    note_doubts(table, row, source->bytes);
     /* A NUL, with which some tools pad a file, is an empty row of no length. */
     source_skip(source, row->bytes > 0 ? row->bytes : 1);
     source->line += row->line_feeds;

@@ -74,6 +74,16 @@ TEST(Csv, TwoStrayQuotesThatMakeOneCellArePointedOut)
                 HasSubstr("f:2: a quoted cell runs on over lines that look like rows"));
 }
 
+TEST(Csv, ARowThatIsTakenForACommentOrHasACellTooManyIsPointedOut)
+{
+    EXPECT_THAT(LoadedFabric("rack,host,leaf\n#1,g0,l1\n2,g1,l1\n").said,
+                HasSubstr("f:2: took this row and others that start with # for comments"));
+    EXPECT_THAT(LoadedFabric("host,rack,leaf\ng1,r1,l1\ng0,r1,a,l1\n").said,
+                HasSubstr("f:3: this row has more cells than the header"));
+    EXPECT_THAT(LoadedFabric("host,rack,leaf\n# hall 2, new\ng1,r1,l1,,\n").said,
+                testing::Not(testing::ContainsRegex("f:[0-9]")));
+}
+
 TEST(Csv, ACellOfSeveralLinesMayStandAnywhereInALongFile)
 {
     std::string text = "host,note,leaf\r\n";
