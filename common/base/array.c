@@ -26,3 +26,8 @@ void *array_create(size_t count, size_t element_bytes)
 {
     return calloc(count > 0 ? count : 1, element_bytes);
 }
+
+int array_compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}

@@ -14,3 +14,6 @@ bool array_grow(void *items_address, size_t *capacity, size_t count, size_t elem
 
 /* Zeroed elements. Unlike calloc(), NULL always means that memory ran out, even for none. */
 void *array_create(size_t count, size_t element_bytes);
+
+/* For qsort(), to put them in rising order. */
+int array_compare_doubles(const void *a, const void *b);
