@@ -3,6 +3,7 @@
 #include "common/base/array.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,6 +18,44 @@ static void add_slowdown(struct slowdown *slowdown, const struct job_result *job
         estimate_add(&slowdown->comm, job->comm_s / job->solo_comm_s);
     if (job->solo_iteration_s > 0)
         estimate_add(&slowdown->iteration, job->iteration_s / job->solo_iteration_s);
+}
+
+/* A replay names the later stretches of a recorded job NAME#61s-63s, with a long NAME cut short. */
+static bool is_stretch_of(const char *name, const char *first_name)
+{
+    const char *mark = strrchr(name, '#');
+    int length = 0;
+
+    return mark && sscanf(mark, "#%*[0-9]s-%*[0-9]s%n", &length) == 0 && !mark[length] &&
+           strncmp(name, first_name, (size_t)(mark - name)) == 0;
+}
+
+/*
+ * The times of the job at `*index` over all its stretches, so that it counts once however often it
+ * paused. Each weighs by the iterations that both runs completed. Moves the index to the next job.
+ */
+static struct job_result join_stretches(const struct run_result *run,
+                                        const struct run_result *other, size_t *index)
+{
+    struct job_result whole = {.name = run->jobs[*index].name};
+
+    do {
+        const struct job_result *job = &run->jobs[*index];
+        const uint64_t others = other->jobs[*index].iterations;
+        const uint64_t iterations = job->iterations < others ? job->iterations : others;
+
+        if (iterations == 0)
+            continue;
+        whole.iterations += iterations;
+
+        const double share = (double)iterations / (double)whole.iterations;
+
+        whole.iteration_s += share * (job->iteration_s - whole.iteration_s);
+        whole.comm_s += share * (job->comm_s - whole.comm_s);
+        whole.solo_iteration_s += share * (job->solo_iteration_s - whole.solo_iteration_s);
+        whole.solo_comm_s += share * (job->solo_comm_s - whole.solo_comm_s);
+    } while (++*index < run->job_count && is_stretch_of(run->jobs[*index].name, whole.name));
+    return whole;
 }
 
 static void add_job(struct folded_job *folded, const struct job_result *job)
@@ -50,9 +89,12 @@ static void add_run(struct folded_run *folded, const struct run_result *run)
 {
     struct slowdown slowdown = {0};
 
-    for (size_t i = 0; i < run->job_count; i++) {
+    for (size_t i = 0; i < run->job_count; i++)
         add_job(&folded->jobs[i], &run->jobs[i]);
-        add_slowdown(&slowdown, &run->jobs[i]);
+    for (size_t i = 0; i < run->job_count;) {
+        const struct job_result job = join_stretches(run, run, &i);
+
+        add_slowdown(&slowdown, &job);
     }
     for (size_t i = 0; i < run->transfer_count; i++)
         add_transfer(&folded->transfers[i], &run->transfers[i]);
@@ -74,16 +116,17 @@ static void add_comparison(struct folded_run *folded, const struct run_result *r
     struct slowdown theirs = {0};
     double worst_ratio = NAN;
 
-    for (size_t i = 0; i < run->job_count; i++) {
-        if (fair->jobs[i].iterations == 0)
+    for (size_t i = 0; i < run->job_count; i++)
+        folded->starved_jobs += fair->jobs[i].iterations > 0 && run->jobs[i].iterations == 0;
+    for (size_t i = 0, fair_i = 0; i < run->job_count;) {
+        const struct job_result job = join_stretches(run, fair, &i);
+        const struct job_result fair_job = join_stretches(fair, run, &fair_i);
+
+        if (job.iterations == 0)
             continue;
-        if (run->jobs[i].iterations == 0) {
-            folded->starved_jobs++;
-            continue;
-        }
-        add_slowdown(&ours, &run->jobs[i]);
-        add_slowdown(&theirs, &fair->jobs[i]);
-        worst_ratio = fmax(worst_ratio, run->jobs[i].iteration_s / fair->jobs[i].iteration_s);
+        add_slowdown(&ours, &job);
+        add_slowdown(&theirs, &fair_job);
+        worst_ratio = fmax(worst_ratio, job.iteration_s / fair_job.iteration_s);
     }
     estimate_add(&folded->comm_saved, saved(&ours.comm, &theirs.comm));
     estimate_add(&folded->iteration_saved, saved(&ours.iteration, &theirs.iteration));
