@@ -180,19 +180,18 @@ static int compare_offsets(const void *a, const void *b)
 /* A place is a lane and a position in it, which is the same in every window that is alike. */
 static bool fill(struct cycle *cycle, const struct search *search)
 {
-    const struct history_collective *all = search->job->collectives;
     const size_t samples = search->window_count;
     const size_t places = search->windows[0].count;
 
     cycle->places = calloc(places, sizeof *cycle->places);
     cycle->storage = calloc(places * samples, sizeof *cycle->storage);
-    cycle->next_start_ns = calloc(samples, sizeof *cycle->next_start_ns);
-    if (!cycle->places || !cycle->storage || !cycle->next_start_ns)
+    cycle->firsts = calloc(samples, sizeof *cycle->firsts);
+    if (!cycle->places || !cycle->storage || !cycle->firsts)
         return false;
     cycle->place_count = places;
     cycle->sample_count = samples;
     for (size_t k = 0; k < samples; k++) {
-        const struct history_collective *first = &all[search->windows[k].first];
+        struct history_collective *first = &search->job->collectives[search->windows[k].first];
 
         sort_by_lane(search->by_lane, first, places);
         for (size_t j = 0; j < places; j++) {
@@ -203,7 +202,7 @@ static bool fill(struct cycle *cycle, const struct search *search)
             place->mean_offset_ns +=
                 (double)(search->by_lane[j]->ready_ns - first->ready_ns) / (double)samples;
         }
-        cycle->next_start_ns[k] = cycle->repeats ? first[places].ready_ns : 0;
+        cycle->firsts[k] = first;
     }
     qsort(cycle->places, places, sizeof *cycle->places, compare_offsets);
     return true;
@@ -248,6 +247,6 @@ void cycle_clear(struct cycle *cycle)
 {
     free(cycle->places);
     free(cycle->storage);
-    free(cycle->next_start_ns);
+    free(cycle->firsts);
     *cycle = (struct cycle){0};
 }

@@ -18,8 +18,8 @@ struct cycle {
     struct cycle_place *places; /* in the order that they become ready */
     size_t place_count;
     size_t sample_count;
-    /* When the iteration after each one began; 0 where that was not seen. */
-    int64_t *next_start_ns;
+    /* Where each begins among the job's collectives. If it repeats, another follows its last. */
+    struct history_collective **firsts;
     bool repeats; /* if not, its one iteration is all that the job did */
 
     const struct history_collective **storage;

@@ -67,8 +67,11 @@ static bool take_collective(struct reading *reading, const struct archive_event 
 
     if (!job || !ARRAY_RESERVE(job->collectives, job->capacity, job->count + 1))
         return false;
-    job->collectives[job->count++] = (struct history_collective){
-        pattern, event->as.collective.bytes, base_ns + event->from_ns, base_ns + event->to_ns};
+    job->collectives[job->count++] =
+        (struct history_collective){.pattern = pattern,
+                                    .bytes = event->as.collective.bytes,
+                                    .ready_ns = base_ns + event->from_ns,
+                                    .done_ns = base_ns + event->to_ns};
     reading->history->collective_count++;
     reading->history->first_done_ns =
         clock_earlier(reading->history->first_done_ns, base_ns + event->to_ns);
@@ -168,6 +171,30 @@ int history_compare_readiness(const void *a, const void *b)
     return (left->done_ns > right->done_ns) - (left->done_ns < right->done_ns);
 }
 
+double history_bytes(const struct history_collective *first, size_t count)
+{
+    double bytes = 0;
+
+    for (size_t i = 0; i < count; i++)
+        bytes += (double)first[i].bytes;
+    return bytes;
+}
+
+static void order_collectives(struct history_job *job)
+{
+    struct history_collective *all = job->collectives;
+    int64_t busy_until_ns = 0;
+
+    qsort(all, job->count, sizeof *all, history_compare_readiness);
+    for (size_t i = 1; i < job->count; i++) {
+        /* While nothing recorded it, the job most likely ran on. */
+        const int64_t outage_ns = all[i].pattern->outage_ns - all[i - 1].pattern->outage_ns;
+
+        busy_until_ns = clock_later(busy_until_ns, all[i - 1].done_ns);
+        all[i].gap_ns = clock_later(all[i].ready_ns - busy_until_ns - clock_later(outage_ns, 0), 0);
+    }
+}
+
 bool history_build(struct history *history, const struct archive *archive, struct error *error)
 {
     struct reading reading = {.history = history};
@@ -184,8 +211,7 @@ bool history_build(struct history *history, const struct archive *archive, struc
     cabling_clear(&reading.cables);
     history->first_ns = clock_earlier(history->first_ns, history->last_ns);
     for (size_t i = 0; ok && i < history->job_count; i++)
-        qsort(history->jobs[i].collectives, history->jobs[i].count,
-              sizeof(struct history_collective), history_compare_readiness);
+        order_collectives(&history->jobs[i]);
     return ok;
 }
 

@@ -33,6 +33,7 @@ struct history_collective {
     uint64_t bytes;
     int64_t ready_ns;
     int64_t done_ns;
+    int64_t gap_ns; /* how long the job had been silent before it, while a scheduler recorded */
 };
 
 struct history_job {
@@ -73,6 +74,8 @@ struct history {
 /* Fills a zeroed history. Call history_clear() whether or not it succeeds. */
 bool history_build(struct history *history, const struct archive *archive, struct error *error);
 void history_clear(struct history *history);
+
+double history_bytes(const struct history_collective *first, size_t count);
 
 /* For qsort(). */
 int history_compare_readiness(const void *a, const void *b);

@@ -9,7 +9,8 @@
  */
 bool labels_assign(struct archive *archive);
 
-/* What follows a pause, in seconds into the recording as `why --at` counts them. */
+/* What follows a pause or a change of phase, in seconds into the recording as `why --at` counts
+ * them. */
 struct label_stretch {
     uint32_t from_s;
     uint32_t to_s;

@@ -1,118 +1,90 @@
 #include "sim/replay/pauses.h"
 
 #include "common/base/clock.h"
-#include "sim/replay/cycle.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-/* A long gap in so many iterations is the job's compute, which may vary by this much. */
-#define MANY_ITERATIONS 10
-#define COMPUTE_SPREAD 1.5
+/* A slow iteration may leave a gap of two or three usual ones. A longer gap is a pause. */
+#define PAUSE_ITERATIONS 4
 
-/* In fewer it may as well be a pause, so it must be all but the same in each. */
-#define REGULAR_SPREAD 1.1
-
-/* Another job can come and go within this, however long the first one runs. */
+/* Another job can come and go within this, so with long iterations a less unusual gap will do. */
 #define LONG_PAUSE_NS (5 * SECOND_NS)
+#define LONG_PAUSE_GAPS 2.5
 
-/* A shorter pause is a checkpoint, unless it lasts this long and this part of the work before. */
-#define MIN_PAUSE_NS SECOND_NS
-#define MIN_PAUSE_FRACTION 0.5
+/*
+ * A busy host stalls a job for up to this long. To replay through stalls changes little, unless
+ * they take this part of the job's time, or another job begins or ceases to send in one.
+ */
+#define MAX_STALL_NS SECOND_NS
+#define MAX_STALL_FRACTION 0.1
 
-/* Within one iteration, or between it and the next. */
-static int64_t longest_gap_ns(const struct cycle *cycle, size_t sample)
+/* An iteration that is mostly so many shorter ones is the time between two checkpoints. */
+#define MIN_INNER_ITERATIONS 10
+#define MIN_INNER_FRACTION 0.8
+
+/* Whether an edge lies before, within or after the gap that leads to a collective. */
+static int compare_with_gap(const void *key, const void *edge)
 {
-    const struct history_collective *first = cycle->places[0].samples[sample];
-    int64_t busy_until_ns = 0;
-    int64_t gap_ns = 0;
+    const struct history_collective *next = key;
+    const double edge_ns = *(const double *)edge;
 
-    for (size_t place = 1; place < cycle->place_count; place++) {
-        if (cycle->places[place].samples[sample] < first)
-            first = cycle->places[place].samples[sample];
-    }
-    for (size_t i = 0; i < cycle->place_count; i++) {
-        busy_until_ns = clock_later(busy_until_ns, first[i].done_ns);
-        gap_ns = clock_later(gap_ns, first[i + 1].ready_ns - busy_until_ns);
-    }
-    return gap_ns;
+    return (edge_ns <= (double)(next->ready_ns - next->gap_ns)) -
+           (edge_ns >= (double)next->ready_ns);
 }
 
-/* The replay of a job that does not repeat keeps every gap. */
-static int64_t find_usual_gap_ns(const struct cycle *cycle)
+static bool has_edge(const struct pause_edges *edges, const struct history_collective *next)
 {
-    double min_ns = INFINITY;
-    double mean_ns = 0;
-
-    if (!cycle->repeats)
-        return NEVER_NS;
-    for (size_t k = 0; k < cycle->sample_count; k++) {
-        const double gap_ns = (double)longest_gap_ns(cycle, k);
-
-        min_ns = fmin(min_ns, gap_ns);
-        mean_ns += gap_ns / (double)cycle->sample_count;
-    }
-    if (cycle->sample_count >= MANY_ITERATIONS)
-        return (int64_t)(COMPUTE_SPREAD * mean_ns);
-    return cycle->sample_count > 1 ? (int64_t)(REGULAR_SPREAD * min_ns) : 0;
+    return edges->count > 0 &&
+           bsearch(next, edges->times_ns, edges->count, sizeof *edges->times_ns, compare_with_gap);
 }
 
-static size_t count_before_pause(const struct history_collective *collectives, size_t count,
-                                 int64_t usual_gap_ns)
+/* A cycle replays checkpoints of one length. Those that vary are pauses in its inner iteration. */
+static bool find_inner_rhythm(const struct cycle *cycle, struct rhythm *rhythm)
 {
-    int64_t busy_until_ns = collectives[0].done_ns;
+    const struct history_job iteration = {.collectives = cycle->firsts[0],
+                                          .count = cycle->place_count};
+    struct cycle inner = {0};
 
-    for (size_t i = 1; i < count; i++) {
-        /* While nothing recorded it, the job most likely ran on. */
-        const int64_t outage_ns =
-            collectives[i].pattern->outage_ns - collectives[i - 1].pattern->outage_ns;
-        const int64_t gap_ns = collectives[i].ready_ns - busy_until_ns - clock_later(outage_ns, 0);
-        const double work_ns = (double)(busy_until_ns - collectives[0].ready_ns);
-
-        if (gap_ns > clock_later(usual_gap_ns, MIN_PAUSE_NS) &&
-            (gap_ns > LONG_PAUSE_NS || (double)gap_ns > MIN_PAUSE_FRACTION * work_ns))
-            return i;
-        busy_until_ns = clock_later(busy_until_ns, collectives[i].done_ns);
-    }
-    return count;
-}
-
-static bool split_stretch(const struct history_job *job, size_t first, size_t *counts)
-{
-    const struct history_job stretch = {.collectives = job->collectives + first,
-                                        .count = counts[first]};
-    struct cycle cycle = {0};
-
-    /* Most have no long gap at all, and are spared the search for their iteration. */
-    if (count_before_pause(stretch.collectives, stretch.count, 0) == stretch.count)
+    if (rhythm->is_gap_regular)
         return true;
 
-    const bool is_found = cycle_find(&cycle, &stretch);
-    const int64_t usual_gap_ns = is_found ? find_usual_gap_ns(&cycle) : NEVER_NS;
+    bool ok = cycle_find(&inner, &iteration);
+    const double held_count = (double)(inner.sample_count * inner.place_count);
 
-    cycle_clear(&cycle);
-    for (size_t i = first, end = first + stretch.count; i < end; i += counts[i])
-        counts[i] = count_before_pause(job->collectives + i, end - i, usual_gap_ns);
-    return is_found;
+    if (ok && inner.sample_count >= MIN_INNER_ITERATIONS &&
+        held_count >= MIN_INNER_FRACTION * (double)iteration.count)
+        ok = rhythm_measure(rhythm, &inner);
+    cycle_clear(&inner);
+    return ok;
 }
 
-/* A part may have another iteration than the whole, so each is looked at again. */
-size_t *pauses_split(const struct history_job *job)
+bool pauses_mark(const struct history_job *job, const struct cycle *cycle,
+                 const struct rhythm *rhythm, const struct pause_edges *edges, bool *starts)
 {
-    size_t *counts = calloc(job->count, sizeof *counts);
+    const struct history_collective *all = job->collectives;
+    struct rhythm finest = *rhythm;
+    double stalled_ns = 0;
 
-    if (!counts)
-        return NULL;
-    counts[0] = job->count;
-    for (size_t first = 0; first < job->count;) {
-        const size_t count = counts[first];
+    if (!find_inner_rhythm(cycle, &finest))
+        return false;
 
-        if (!split_stretch(job, first, counts)) {
-            free(counts);
-            return NULL;
-        }
-        if (counts[first] == count)
-            first += count;
+    const int64_t max_gap_ns =
+        (int64_t)fmin(PAUSE_ITERATIONS * finest.iteration_ns,
+                      fmax(LONG_PAUSE_NS, LONG_PAUSE_GAPS * finest.longest_gap_ns));
+
+    for (size_t i = 1; i < job->count; i++) {
+        if (all[i].gap_ns > max_gap_ns && all[i].gap_ns <= MAX_STALL_NS)
+            stalled_ns += (double)all[i].gap_ns;
     }
-    return counts;
+
+    /* A short gap in each outer iteration is as likely a forward pass as a checkpoint. */
+    const bool do_stalls_matter =
+        finest.count == rhythm->count &&
+        stalled_ns > MAX_STALL_FRACTION * (double)(all[job->count - 1].ready_ns - all->ready_ns);
+
+    for (size_t i = 1; i < job->count; i++)
+        starts[i] = all[i].gap_ns > max_gap_ns &&
+                    (all[i].gap_ns > MAX_STALL_NS || do_stalls_matter || has_edge(edges, &all[i]));
+    return true;
 }

@@ -1,10 +1,15 @@
-/* Finds where a job paused for so long that its replay must stop too (docs/recording.md). */
+/* Finds where a job paused, so that its replay must stop too (docs/recording.md). */
 #pragma once
 
-#include "sim/replay/history.h"
+#include "sim/replay/rhythm.h"
 
-/*
- * Splits the job's collectives into the stretches between its long pauses. The result has each
- * one's length at the index of its first. The caller frees it. NULL when memory runs out.
- */
-size_t *pauses_split(const struct history_job *job);
+/* The times at which jobs began and ceased to send, in order. */
+struct pause_edges {
+    double *times_ns;
+    size_t count;
+    size_t capacity;
+};
+
+/* Sets `starts[i]` where the job's collective i follows a pause. False when memory runs out. */
+bool pauses_mark(const struct history_job *job, const struct cycle *cycle,
+                 const struct rhythm *rhythm, const struct pause_edges *edges, bool *starts);

@@ -2,14 +2,16 @@
 
 #include "common/base/array.h"
 #include "common/base/clock.h"
+#include "common/base/units.h"
 #include "sim/replay/capacity.h"
 #include "sim/replay/labels.h"
-#include "sim/replay/pauses.h"
+#include "sim/replay/stretches.h"
 #include "sim/replay/timeline.h"
 #include "sim/replay/transfers.h"
 #include "sim/scenario/job.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,13 +27,17 @@
 /* Below this part of its collectives, the user is told that a job's iteration leaves some out. */
 #define USUAL_COVERAGE 0.8
 
+/* Likewise where the replay has more or fewer bytes, by this part of the recorded ones. */
+#define MATERIAL_BYTES_FRACTION 0.1
+
 /* What all jobs are built with. */
 struct workshop {
     struct scenario *scenario;
     int64_t origin_ns;
     int64_t first_second; /* in which the first collective ended */
-    uint32_t *hosts;      /* room for every node */
-    uint32_t *position;   /* by node: 1 + its index in `hosts`, or 0 */
+    struct pause_edges edges;
+    uint32_t *hosts;    /* room for every node */
+    uint32_t *position; /* by node: 1 + its index in `hosts`, or 0 */
 };
 
 /* The building of one job. */
@@ -41,6 +47,7 @@ struct builder {
     const struct history_job *recorded;
     struct scenario_job *job;
     struct cycle cycle;
+    struct rhythm rhythm; /* where the cycle repeats */
     struct timeline timeline;
     size_t host_count;
     uint32_t *lane_groups; /* by lane: its group, or 0 until it has one */
@@ -198,17 +205,32 @@ static void set_times(struct builder *builder, int64_t origin_ns)
 
 static void note_folding(const struct builder *builder)
 {
-    const struct cycle *cycle = &builder->cycle;
-    const size_t used = cycle->place_count * cycle->sample_count;
+    const struct history_job *recorded = builder->recorded;
+    const struct rhythm *rhythm = &builder->rhythm;
     struct notes *notes = &builder->scenario->notes;
 
-    if (!cycle->repeats)
+    if (!builder->cycle.repeats) {
         notes_add(notes, "job %s shows no iteration that repeats, so all of it runs as one",
                   builder->job->name);
-    else if ((double)(used + 2 * cycle->place_count) <
-             USUAL_COVERAGE * (double)builder->recorded->count)
+        return;
+    }
+
+    const size_t used = rhythm->count * builder->cycle.sample_count;
+    const double bytes = history_bytes(recorded->collectives, recorded->count);
+    const double iterations = (double)recorded->count / (double)rhythm->count *
+                              rhythm_time_ratio(rhythm, recorded->collectives, recorded->count - 1);
+    const double excess_bytes = iterations * rhythm->bytes - bytes;
+
+    /* A recording begins and ends anywhere in an iteration, which may make up for one's bytes. */
+    if (fabs(excess_bytes) > fmax(MATERIAL_BYTES_FRACTION * bytes, rhythm->bytes))
+        notes_add(notes,
+                  "job %s repeats the iteration that holds %zu of its %zu collectives, and so "
+                  "sends about %s %s than the %s recorded",
+                  builder->job->name, used, recorded->count, units_bytes(fabs(excess_bytes)).text,
+                  excess_bytes > 0 ? "more" : "less", units_bytes(bytes).text);
+    else if ((double)(used + 2 * rhythm->count) < USUAL_COVERAGE * (double)recorded->count)
         notes_add(notes, "job %s repeats the iteration that holds %zu of its %zu collectives",
-                  builder->job->name, used, builder->recorded->count);
+                  builder->job->name, used, recorded->count);
 }
 
 static bool add_job(struct builder *builder, struct error *error)
@@ -255,7 +277,9 @@ static bool fit(struct builder *builder, struct error *error)
         return error_set(
             error, "too many steps; the limit over all jobs is %d, so give fewer files at a time",
             SCENARIO_MOST_STEPS);
-    return timeline_fit(&builder->timeline, &builder->cycle) || error_no_memory(error);
+    return (timeline_fit(&builder->timeline, &builder->cycle) &&
+            (!builder->cycle.repeats || rhythm_measure(&builder->rhythm, &builder->cycle))) ||
+           error_no_memory(error);
 }
 
 static bool replay_stretch(struct workshop *workshop, const struct history_job *recorded,
@@ -280,28 +304,34 @@ static bool replay_stretch(struct workshop *workshop, const struct history_job *
 
 static uint32_t second_of(const struct workshop *workshop, int64_t time_ns)
 {
-    return (uint32_t)(time_ns / SECOND_NS - workshop->first_second);
+    return (uint32_t)clock_later(time_ns / SECOND_NS - workshop->first_second, 0);
 }
 
-/* Each stretch between long pauses is a job of the scenario. */
+/* Each stretch is a job of the scenario. */
 static bool replay_job(struct workshop *workshop, const struct history_job *recorded,
                        struct error *error)
 {
-    struct history_job stretch = *recorded;
-    size_t *counts = pauses_split(recorded);
-    bool ok = counts || error_no_memory(error);
+    bool *starts = stretches_find(recorded, &workshop->edges);
+    struct label_stretch label = {0};
+    bool ok = true;
 
-    for (size_t first = 0; ok && first < recorded->count; first += stretch.count) {
-        stretch.collectives = recorded->collectives + first;
-        stretch.count = counts[first];
-        if (first > 0)
-            labels_name_stretch(
-                stretch.name, recorded->name,
-                (struct label_stretch){second_of(workshop, stretch.collectives[0].ready_ns),
-                                       second_of(workshop, end_of(&stretch)) + 1});
+    if (!starts)
+        return error_no_memory(error);
+    for (size_t first = 0; ok && first < recorded->count;) {
+        struct history_job stretch = stretches_get(recorded, starts, first);
+        const uint32_t from_s = second_of(workshop, stretch.collectives[0].ready_ns);
+        const uint32_t to_s = second_of(workshop, end_of(&stretch)) + 1;
+
+        if (first > 0) {
+            /* Several may lie within one second, and each needs a name of its own. */
+            label.to_s = from_s == label.from_s && to_s <= label.to_s ? label.to_s + 1 : to_s;
+            label.from_s = from_s;
+            labels_name_stretch(stretch.name, recorded->name, label);
+        }
         ok = replay_stretch(workshop, &stretch, error);
+        first += stretch.count;
     }
-    free(counts);
+    free(starts);
     return ok;
 }
 
@@ -315,10 +345,13 @@ static bool replay_jobs(struct scenario *scenario, const struct history *history
         .hosts = array_create(scenario->fabric.node_count, sizeof *workshop.hosts),
         .position = array_create(scenario->fabric.node_count, sizeof *workshop.position),
     };
-    bool ok = (workshop.hosts && workshop.position) || error_no_memory(error);
+    bool ok =
+        (workshop.hosts && workshop.position && stretches_find_edges(&workshop.edges, history)) ||
+        error_no_memory(error);
 
     for (size_t i = 0; ok && i < history->job_count; i++)
         ok = replay_job(&workshop, &history->jobs[i], error);
+    free(workshop.edges.times_ns);
     free(workshop.position);
     free(workshop.hosts);
     return ok && (scenario->job_count > 0 ||

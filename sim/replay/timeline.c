@@ -1,5 +1,6 @@
 #include "sim/replay/timeline.h"
 
+#include "common/base/array.h"
 #include "common/base/clock.h"
 
 #include <math.h>
@@ -107,11 +108,6 @@ static void try_out(const struct fit *fit, struct explanation candidate, double 
         *best = candidate;
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* Of the time from `earlier` to being ready. The first is the least, and the middle the median. */
 static void find_quantiles(const struct fit *fit, const series earlier, double quantiles[QUANTILES])
 {
@@ -119,7 +115,7 @@ static void find_quantiles(const struct fit *fit, const series earlier, double q
 
     for (size_t k = 0; k < fit->count; k++)
         spans[k] = fmax(fit->ready[k] - earlier[k], 0);
-    qsort(spans, fit->count, sizeof *spans, compare_doubles);
+    qsort(spans, fit->count, sizeof *spans, array_compare_doubles);
     for (size_t i = 0; i < QUANTILES; i++)
         quantiles[i] = spans[(fit->count - 1) * i / (QUANTILES - 1)];
 }
@@ -278,8 +274,11 @@ static struct interval fit_turnaround(struct fit *fit)
     await_first(fit, 0);
     for (size_t place = 0; place < fit->cycle->place_count; place++)
         await_too(fit, place);
-    for (size_t k = 0; k < fit->count; k++)
-        fit->ready[k] = since_start(fit, k, fit->cycle->next_start_ns[sample_of(fit, k)]);
+    for (size_t k = 0; k < fit->count; k++) {
+        const struct history_collective *first = fit->cycle->firsts[sample_of(fit, k)];
+
+        fit->ready[k] = since_start(fit, k, first[fit->cycle->place_count].ready_ns);
+    }
 
     const struct explanation explanation = explain(fit, fit->cycle->place_count);
 
@@ -297,7 +296,7 @@ static double estimate_jitter(struct fit *fit, const struct timeline *timeline)
             (double)(timeline->intervals[place].before_ns + timeline->intervals[place].after_ns);
     for (size_t k = 0; k < fit->count; k++)
         fit->lateness[k] = fabs(fit->lateness[k]);
-    qsort(fit->lateness, fit->count, sizeof *fit->lateness, compare_doubles);
+    qsort(fit->lateness, fit->count, sizeof *fit->lateness, array_compare_doubles);
     return fmin(fit->lateness[fit->count / 2] / sigmas_in_median_deviation / compute_ns, 1);
 }
 

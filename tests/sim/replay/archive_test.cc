@@ -189,14 +189,13 @@ TEST_F(Archive, AReplayedJobIsSilentDuringALongPause)
         << "with the same work between pauses";
 }
 
-TEST_F(Archive, NeitherCheckpointsNorLongIterationsSplitAJob)
+TEST_F(Archive, LongIterationsDoNotSplitAJob)
 {
     std::vector<Spell> slow;
 
     for (const double at_s : {0, 20, 40, 60, 80, 100})
         slow.push_back({1, at_s, at_s + 0.3});
     EXPECT_THAT(jobs_in(file(slow)), ElementsAre("a"));
-    EXPECT_THAT(jobs_in(file({{1, 0, 10}, {1, 12, 20}, {1, 23, 30}})), ElementsAre("a"));
 }
 
 TEST_F(Archive, WhyFindsEachJobByTheNameThatSimGivesIt)
