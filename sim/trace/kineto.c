@@ -306,7 +306,10 @@ static enum trace_outcome read_once(struct kineto *kineto, struct source *source
     if (!ok && !kineto->is_trace && kineto->rank->job_ranks == 0 &&
         kineto->rank->gpus_per_host == 0)
         return TRACE_NOT_OURS;
-    return trace_outcome_of(ok, kineto->rank);
+    /* A size of 0 is a size: a rank may only receive in an all-to-all. */
+    if (ok && kineto->rank->call_count > kineto->omitted[OMITTED_UNSIZED].count)
+        return TRACE_READ;
+    return ok ? TRACE_NO_CALLS : TRACE_FAILED;
 }
 
 static enum trace_outcome read_mended(struct trace *trace, const char *path, struct error *error)
