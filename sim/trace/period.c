@@ -15,12 +15,24 @@
 #define MIN_SYNC_SHARE 0.1
 #define MAX_MICROBATCHES 512
 
+/* Rows of repeats that each cover under half of the calls must together cover this share. */
+#define MIN_JOINED_SHARE 0.9
+
+/*
+ * Where sizes vary, one call must keep its size in this share of at least so many iterations. The
+ * search for it joins at most so many repeats into one.
+ */
+#define MIN_STEADY_SHARE 0.85
+#define MIN_VARYING_REPEATS 4
+#define MAX_JOINED_REPEATS 64
+
 /* Some of a rank's calls. */
 struct sequence {
     const struct trace_rank *rank;
     uint32_t *indices;
     size_t count;
     bool compares_buffers;
+    bool ignores_sizes;
 };
 
 /* In places of a sequence. */
@@ -28,8 +40,22 @@ struct run {
     size_t first; /* what comes before is start-up */
     size_t length;
     size_t repeats;
-    size_t reach; /* with the part of a repeat that may follow */
+    size_t reach;       /* with the part of a repeat that may follow */
+    size_t stray_count; /* these two as a period's */
+    double stray_bytes;
 };
+
+/* Those among calls that do not repeat. */
+struct reductions {
+    double bytes;
+    const struct trace_call *largest;
+};
+
+static struct run run_of(size_t first, size_t length, size_t reach)
+{
+    return (struct run){
+        .first = first, .length = length, .repeats = reach / length, .reach = reach};
+}
 
 static const struct trace_call *call_at(const struct sequence *sequence, size_t place)
 {
@@ -45,7 +71,8 @@ static bool are_alike(const struct sequence *sequence, size_t a, size_t b)
     return left->kind == right->kind && left->group == right->group &&
            left->distance == right->distance && left->is_receive == right->is_receive &&
            (!sequence->compares_buffers || left->buffer == right->buffer) &&
-           (left->bytes == right->bytes || left->kind == COLLECTIVE_ALLTOALL);
+           (left->bytes == right->bytes || left->kind == COLLECTIVE_ALLTOALL ||
+            sequence->ignores_sizes);
 }
 
 /*
@@ -93,11 +120,11 @@ static void try_anchor(const struct sequence *sequence, size_t last, size_t *mat
     while (end < sequence->count && are_alike(sequence, end, end - length))
         end++;
     if (end - first > best->reach)
-        *best = (struct run){first, length, (end - first) / length, end - first};
+        *best = run_of(first, length, end - first);
 }
 
-/* Repeats that cover at least half of the sequence, or else all of it once. */
-static struct run find_run(const struct sequence *sequence, size_t *matches)
+/* Zeroed where nothing repeats. */
+static struct run find_longest_run(const struct sequence *sequence, size_t *matches)
 {
     /* A job may end in an evaluation or a checkpoint, so look back from several places. */
     const size_t anchors = 32;
@@ -105,8 +132,15 @@ static struct run find_run(const struct sequence *sequence, size_t *matches)
 
     for (size_t i = 0; i <= anchors / 2 && best.reach < sequence->count; i++)
         try_anchor(sequence, (sequence->count - 1) * (anchors - i) / anchors, matches, &best);
-    return 2 * best.reach >= sequence->count ? best
-                                             : (struct run){0, sequence->count, 1, sequence->count};
+    return best;
+}
+
+/* Repeats that cover at least half of the sequence, or else all of it once. */
+static struct run find_run(const struct sequence *sequence, size_t *matches)
+{
+    const struct run best = find_longest_run(sequence, matches);
+
+    return 2 * best.reach >= sequence->count ? best : run_of(0, sequence->count, sequence->count);
 }
 
 static void select_calls(struct sequence *sequence, uint64_t least_bytes)
@@ -139,33 +173,194 @@ static bool is_in_repeat(const struct sequence *sequence, const struct run *run,
     return false;
 }
 
+static double bytes_of(const struct sequence *sequence, size_t first, size_t end)
+{
+    double bytes = 0;
+
+    for (size_t i = first; i < end; i++)
+        bytes += (double)call_at(sequence, i)->bytes;
+    return bytes;
+}
+
+static void add_reductions(struct reductions *reductions, const struct sequence *sequence,
+                           size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++) {
+        const struct trace_call *call = call_at(sequence, i);
+
+        if (call->kind != COLLECTIVE_ALLREDUCE && call->kind != COLLECTIVE_REDUCESCATTER)
+            continue;
+        reductions->bytes += (double)call->bytes;
+        if (!reductions->largest || call->bytes > reductions->largest->bytes)
+            reductions->largest = call;
+    }
+}
+
+static bool are_sync(const struct reductions *reductions, const struct sequence *sequence,
+                     const struct run *run)
+{
+    const size_t end = run->first + run->repeats * run->length;
+
+    return reductions->bytes > MIN_SYNC_SHARE * bytes_of(sequence, run->first, end) ||
+           (reductions->largest && run->repeats <= MAX_MICROBATCHES &&
+            !is_in_repeat(sequence, run, reductions->largest->group));
+}
+
 /* Where a file has one sync of accumulated gradients, only the microbatches before it repeat. */
 static void take_in_sync(const struct sequence *sequence, struct run *run)
 {
-    const size_t end = run->first + run->repeats * run->length;
-    double repeated_bytes = 0;
-    double reduced_bytes = 0;
-    size_t next = end;
-    size_t last = 0;
-    const struct trace_call *largest = NULL;
+    struct reductions reductions = {0};
+    size_t first = run->first + run->repeats * run->length;
 
-    for (size_t i = run->first; i < end; i++)
-        repeated_bytes += (double)call_at(sequence, i)->bytes;
-    while (next < sequence->count && are_alike(sequence, next, next - run->length))
-        next++;
-    for (; next < sequence->count && !are_alike(sequence, next, run->first); next++) {
-        const struct trace_call *call = call_at(sequence, next);
+    while (first < sequence->count && are_alike(sequence, first, first - run->length))
+        first++;
 
-        if (call->kind == COLLECTIVE_ALLREDUCE || call->kind == COLLECTIVE_REDUCESCATTER) {
-            reduced_bytes += (double)call->bytes;
-            largest = !largest || call->bytes > largest->bytes ? call : largest;
+    size_t end = first;
+
+    while (end < sequence->count && !are_alike(sequence, end, run->first))
+        end++;
+    add_reductions(&reductions, sequence, first, end);
+    if (are_sync(&reductions, sequence, run))
+        *run = (struct run){.first = run->first,
+                            .length = end - run->first,
+                            .repeats = 1,
+                            .reach = sequence->count - run->first};
+}
+
+/* A step of Knuth, Morris and Pratt's search: how much of the repeat ends at `place`. */
+static size_t match_next(const struct sequence *sequence, const struct run *run,
+                         const size_t *borders, size_t matched, size_t place)
+{
+    while (matched > 0 && !are_alike(sequence, run->first + matched, place))
+        matched = borders[matched - 1];
+    return matched + are_alike(sequence, run->first + matched, place);
+}
+
+/*
+ * Lists the places at which the run's repeat comes in all the sequence, and returns how many. They
+ * follow the search's own table in `matches`, which has room for one more than the calls.
+ */
+static size_t find_repeats(const struct sequence *sequence, const struct run *run, size_t *matches)
+{
+    size_t count = 0;
+
+    matches[0] = 0;
+    for (size_t i = 1; i < run->length; i++)
+        matches[i] = match_next(sequence, run, matches, matches[i - 1], run->first + i);
+    for (size_t place = 0, matched = 0; place < sequence->count; place++) {
+        matched = match_next(sequence, run, matches, matched, place);
+        if (matched == run->length) {
+            matches[run->length + count++] = place + 1 - matched;
+            matched = 0;
         }
-        last = next;
     }
-    if (reduced_bytes > MIN_SYNC_SHARE * repeated_bytes ||
-        (largest && run->repeats <= MAX_MICROBATCHES &&
-         !is_in_repeat(sequence, run, largest->group)))
-        *run = (struct run){run->first, last + 1 - run->first, 1, sequence->count - run->first};
+    return count;
+}
+
+/*
+ * A checkpoint or an evaluation parts the repeats into rows. Makes one run of them, by taking what
+ * is between them out of the sequence, unless that is frequent or syncs gradients.
+ */
+static void join_rows(struct sequence *sequence, struct run *run, size_t *matches)
+{
+    const size_t length = run->length;
+    const size_t *places = matches + length;
+    const size_t count = run->repeats > 1 ? find_repeats(sequence, run, matches) : 0;
+    struct reductions reductions = {0};
+    size_t gap_count = 0;
+
+    if (count <= run->repeats ||
+        (2 * run->reach < sequence->count &&
+         (double)(count * length) < MIN_JOINED_SHARE * (double)sequence->count))
+        return;
+
+    struct run joined = run_of(places[0], length, count * length);
+
+    for (size_t i = 1; i < count; i++) {
+        gap_count += places[i] > places[i - 1] + length;
+        joined.stray_count += places[i] - places[i - 1] - length;
+        joined.stray_bytes += bytes_of(sequence, places[i - 1] + length, places[i]);
+        add_reductions(&reductions, sequence, places[i - 1] + length, places[i]);
+    }
+    if (gap_count == 0 || 2 * gap_count >= count || are_sync(&reductions, sequence, run))
+        return;
+    for (size_t i = 1; i < count; i++)
+        memmove(sequence->indices + joined.first + i * length, sequence->indices + places[i],
+                (i + 1 < count ? length : sequence->count - places[i]) * sizeof *sequence->indices);
+    sequence->count -= joined.stray_count;
+    *run = joined;
+}
+
+/* Two rows and what parts them may look like longer repeats, so this looks within those too. */
+static struct run find_joined_run(struct sequence *sequence, size_t *matches)
+{
+    struct run run = find_longest_run(sequence, matches);
+
+    join_rows(sequence, &run, matches);
+    while (run.length > 1 && 2 * run.reach < sequence->count) {
+        const size_t first = run.first;
+        struct sequence repeat = *sequence;
+
+        repeat.indices += first;
+        repeat.count = run.length;
+        run = find_longest_run(&repeat, matches);
+        run.first += first;
+        join_rows(sequence, &run, matches);
+    }
+    return run;
+}
+
+static bool has_steady_call(const struct sequence *sequence, const struct run *run)
+{
+    for (size_t place = run->first; place < run->first + run->length; place++) {
+        size_t kept_count = 0;
+
+        for (size_t i = 1; i < run->repeats; i++)
+            kept_count += call_at(sequence, place + i * run->length)->bytes ==
+                          call_at(sequence, place + (i - 1) * run->length)->bytes;
+        if ((double)kept_count >= MIN_STEADY_SHARE * (double)(run->repeats - 1))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Activations vary with the length of a batch, but gradients do not. Calls that all vary may as
+ * well be the layers of one iteration, so only a call that keeps its size shows the iterations.
+ */
+static bool find_varying_run(struct sequence *sequence, size_t *matches, struct run *run)
+{
+    sequence->ignores_sizes = true;
+    *run = find_joined_run(sequence, matches);
+
+    const size_t length = run->length;
+
+    for (size_t times = 1; 2 * run->reach >= sequence->count && times <= MAX_JOINED_REPEATS;
+         times++) {
+        run->length = times * length;
+        run->repeats = run->reach / run->length;
+        if (run->repeats < MIN_VARYING_REPEATS)
+            break;
+        if (has_steady_call(sequence, run))
+            return run->length > 1;
+    }
+    return false;
+}
+
+/* For a sequence in which no one row of repeats covers half. */
+static struct run find_loose_run(struct sequence *sequence, size_t *matches, uint64_t tiny_bytes)
+{
+    const bool has_tiny = sequence->count < sequence->rank->call_count;
+    struct run run = find_joined_run(sequence, matches);
+
+    if (run.stray_count > 0 || find_varying_run(sequence, matches, &run))
+        return run;
+    /* The call that keeps its size may be the loss. */
+    select_calls(sequence, 0);
+    if (has_tiny && find_varying_run(sequence, matches, &run))
+        return run;
+    select_calls(sequence, tiny_bytes);
+    return run_of(0, sequence->count, sequence->count);
 }
 
 /* Leaves in the sequence the calls that the run's places count. */
@@ -177,12 +372,15 @@ static struct run choose_run(struct sequence *sequence, size_t *matches)
 
     struct run run = find_run(sequence, matches);
 
+    if (run.repeats == 1)
+        return find_loose_run(sequence, matches, tiny_bytes);
     /* Then only the tiny calls tell where an iteration ends. */
     if (sequence->count < sequence->rank->call_count && repeats_use_other_buffers(sequence, &run)) {
         select_calls(sequence, 0);
 
-        const struct run with_tiny = find_run(sequence, matches);
+        struct run with_tiny = find_run(sequence, matches);
 
+        join_rows(sequence, &with_tiny, matches);
         if (with_tiny.repeats > 1)
             return with_tiny;
         select_calls(sequence, tiny_bytes);
@@ -197,6 +395,7 @@ static struct run choose_run(struct sequence *sequence, size_t *matches)
         run = buckets.repeats > 1 ? buckets : run;
     }
     take_in_sync(sequence, &run);
+    join_rows(sequence, &run, matches);
     return run;
 }
 
@@ -212,9 +411,12 @@ uint64_t rank_tiny_bytes(const struct trace_rank *rank)
 static bool list_starts(const struct sequence *sequence, const struct run *run,
                         struct trace_period *period)
 {
-    *period =
-        (struct trace_period){array_create(run->repeats + 1, sizeof *period->starts), run->repeats,
-                              run->length, (double)run->reach / (double)run->length};
+    *period = (struct trace_period){array_create(run->repeats + 1, sizeof *period->starts),
+                                    run->repeats,
+                                    run->length,
+                                    (double)run->reach / (double)run->length,
+                                    run->stray_count,
+                                    run->stray_bytes};
     if (!period->starts)
         return false;
     for (size_t i = 0; i <= run->repeats; i++) {
@@ -232,7 +434,7 @@ bool rank_find_period(const struct trace_rank *rank, struct trace_period *period
 {
     struct sequence sequence = {
         .rank = rank, .indices = array_create(rank->call_count, sizeof *sequence.indices)};
-    size_t *matches = array_create(rank->call_count, sizeof *matches);
+    size_t *matches = array_create(rank->call_count + 1, sizeof *matches);
     bool ok = sequence.indices && matches;
 
     if (ok) {

@@ -9,6 +9,10 @@ struct trace_period {
     size_t repeats;
     size_t length; /* of a repeat, not counting tiny calls */
     double extent; /* the repeats, with the part of one that may follow them */
+
+    /* Calls that interrupt the repeats, as a checkpoint's do. They lie among the starts. */
+    size_t stray_count;
+    double stray_bytes;
 };
 
 /* Calls below this size are a loss or a flag, which need not come in every iteration. */
@@ -16,7 +20,8 @@ uint64_t rank_tiny_bytes(const struct trace_rank *rank);
 
 /*
  * The sequence of calls whose repeats cover most of the rank's, and at least half of them; or else
- * all of them, once. The rank must have calls. False when memory runs out.
+ * one that does so with some sizes varying; or else all of them, once. The rank must have calls.
+ * False when memory runs out.
  */
 bool rank_find_period(const struct trace_rank *rank, struct trace_period *period);
 
