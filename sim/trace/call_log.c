@@ -35,7 +35,7 @@ const struct log_record log_record_unknown = {.pid = -1,
                                               .time_ns = -1,
                                               .duration_ns = -1};
 
-bool call_log_start_file(struct trace *trace, struct error *error)
+bool call_log_start_file(struct trace *trace, const char *path, struct error *error)
 {
     if (!trace->log) {
         trace->log = calloc(1, sizeof *trace->log);
@@ -44,6 +44,7 @@ bool call_log_start_file(struct trace *trace, struct error *error)
         trace->log->tick_ns = SECOND_NS;
     }
     trace->log->file_count++;
+    trace->log->path = path;
     return true;
 }
 
@@ -96,6 +97,7 @@ static struct logged_process *find_process(struct call_log *log, const struct lo
     *process = (struct logged_process){.pid = record->pid,
                                        .label = record->label,
                                        .file = log->file_count,
+                                       .path = log->path,
                                        .first_record = log->record_count,
                                        .first_ns = NEVER_NS,
                                        .last_ns = -1,
@@ -138,7 +140,7 @@ static struct logged_communicator *communicator_of(struct logged_process *proces
 
     if (has_size && (record->place < 0 || known->place < 0 || known->place == record->place))
         return known;
-    if (has_size && !known->has_ended && known->call_count == 0) {
+    if (has_size && !known->has_ended && !known->has_calls) {
         error_format(error,
                      "ranks %lld and %lld both write as %s:%lld, so their calls cannot be told "
                      "apart; give each a file with NCCL_DEBUG_FILE, or label lines as srun -l does",
@@ -167,17 +169,36 @@ static struct logged_communicator *communicator_of(struct logged_process *proces
     return &process->communicators[process->communicator_count++];
 }
 
-static void learn(struct logged_communicator *communicator, const struct logged_process *process,
+/* An init line that comes again shows a copy of the log, or a new communicator at an old address.
+ */
+static void take_init_line(struct logged_communicator *communicator, struct logged_process *process,
+                           const struct log_record *record, int64_t id)
+{
+    const bool is_same =
+        id == communicator->id && (!communicator->has_ended || (id >= 0 && record->parent < 0));
+
+    if ((communicator->init_lines & record->init_line) && is_same) {
+        process->starts_again |= communicator == process->communicators;
+    } else if (communicator->init_lines & record->init_line) {
+        process->reuses_address = true;
+        communicator->init_lines = 0;
+    }
+    communicator->init_lines |= record->init_line;
+    communicator->has_ended = communicator->has_ended && !record->init_line;
+}
+
+static void learn(struct logged_communicator *communicator, struct logged_process *process,
                   const struct log_record *record)
 {
     const struct logged_communicator *parent =
         record->parent >= 0 ? latest_at(process, record->parent) : NULL;
+    const int64_t id = record->id >= 0 && parent
+                           ? (int64_t)(random_mix((uint64_t)parent->id, (uint64_t)record->id) >> 1)
+                           : record->id;
 
-    communicator->has_ended = false;
-    if (record->id >= 0)
-        communicator->id = record->id;
-    if (record->id >= 0 && parent)
-        communicator->id = (int64_t)(random_mix((uint64_t)parent->id, (uint64_t)record->id) >> 1);
+    take_init_line(communicator, process, record, id);
+    if (id >= 0)
+        communicator->id = id;
     if (record->place >= 0 && record->place < communicator->size)
         communicator->place = record->place;
     if (record->host_count > 0)
@@ -188,26 +209,6 @@ static void learn(struct logged_communicator *communicator, const struct logged_
         communicator->device = record->device;
     if (record->gpu >= 0)
         communicator->gpu = record->gpu;
-}
-
-static void count_call(struct logged_communicator *communicator, const struct log_record *record)
-{
-    const uint64_t word = record->bytes * 16 + record->operation;
-    const bool is_first = communicator->call_count++ == 0;
-    uint64_t *digests = communicator->digests;
-
-    digests[WITHOUT_LAST] = digests[0];
-    digests[WITHOUT_LAST | WITHOUT_FIRST] = digests[WITHOUT_FIRST];
-    digests[0] = random_mix(digests[0], word);
-    digests[WITHOUT_FIRST] = is_first ? 0 : random_mix(digests[WITHOUT_FIRST], word);
-    communicator->call_device =
-        is_first || communicator->call_device == record->device ? record->device : -1;
-    communicator->launch_count += is_first || record->launch != communicator->last_launch;
-    if (!is_first && communicator->last_launch >= 0 && record->launch > communicator->last_launch)
-        communicator->unlogged_count += (uint32_t)(record->launch - communicator->last_launch - 1);
-    communicator->last_launch = record->launch;
-    communicator->has_collectives |=
-        record->operation != COLLECTIVE_SENDRECV && record->operation != OPERATION_RECEIVE;
 }
 
 static bool add_call(struct call_log *log, struct logged_process *process,
@@ -232,13 +233,16 @@ static bool add_call(struct call_log *log, struct logged_process *process,
         .sequence = (uint32_t)clock_later(record->sequence, 0),
         .communicator = (uint16_t)(communicator - process->communicators),
         .operation = record->operation,
-        .is_same_launch =
-            communicator->call_count > 0 && record->launch == communicator->last_launch};
+        .launch = record->launch < 0 ? -1 : (int32_t)(record->launch & INT32_MAX),
+        .device = (int32_t)clock_earlier(record->device, INT32_MAX),
+        .is_bare = record->is_bare,
+        .starts_again = process->starts_again};
+    process->starts_again = false;
     process->call_count++;
     if (record->time_ns >= 0)
         process->first_ns = clock_earlier(process->first_ns, record->time_ns);
     process->last_ns = clock_later(process->last_ns, record->time_ns);
-    count_call(communicator, record);
+    communicator->has_calls = true;
     return true;
 }
 
@@ -281,11 +285,39 @@ bool call_log_add(struct call_log *log, const struct log_record *record, struct 
     return record->type != RECORD_CALL || add_call(log, process, communicator, record, error);
 }
 
+static void count_call(struct logged_communicator *communicator, struct logged_call *call)
+{
+    const uint64_t word = call->bytes * 16 + call->operation;
+    const bool is_first = communicator->call_count++ == 0;
+    uint64_t *digests = communicator->digests;
+
+    digests[WITHOUT_LAST] = digests[0];
+    digests[WITHOUT_LAST | WITHOUT_FIRST] = digests[WITHOUT_FIRST];
+    digests[0] = random_mix(digests[0], word);
+    digests[WITHOUT_FIRST] = is_first ? 0 : random_mix(digests[WITHOUT_FIRST], word);
+    communicator->call_device =
+        is_first || communicator->call_device == call->device ? call->device : -1;
+    call->is_same_launch = !is_first && call->launch == communicator->last_launch;
+    communicator->launch_count += !call->is_same_launch;
+    if (!is_first && communicator->last_launch >= 0 && call->launch > communicator->last_launch)
+        communicator->unlogged_count += (uint32_t)(call->launch - communicator->last_launch - 1);
+    communicator->last_launch = call->launch;
+    communicator->has_collectives |=
+        call->operation != COLLECTIVE_SENDRECV && call->operation != OPERATION_RECEIVE;
+}
+
 bool call_log_finish(struct trace *trace, struct error *error)
 {
-    const bool ok = log_number_ranks(trace, error) && log_find_groups(trace, error) &&
-                    log_add_calls(trace, error);
+    bool ok = log_drop_copies(trace, error);
 
+    for (size_t i = 0; i < trace->log->process_count; i++) {
+        struct logged_process *process = trace->log->processes[i];
+
+        for (size_t k = 0; k < process->call_count; k++)
+            count_call(&process->communicators[process->calls[k].communicator], &process->calls[k]);
+    }
+    ok = ok && log_number_ranks(trace, error) && log_find_groups(trace, error) &&
+         log_add_calls(trace, error);
     call_log_destroy(trace->log);
     trace->log = NULL;
     return ok;

@@ -3,7 +3,9 @@
  * on each, in any number of files. Neither says outright which rank of the job wrote a line.
  *
  *   call_log.c    collects the records
- *   log_owners.c  sorts communicators into ranks, and ranks into runs
+ *   log_copies.c  drops the lines that a file holds twice
+ *   log_owners.c  sorts communicators into ranks
+ *   log_runs.c    sorts ranks into runs, and keeps one
  *   log_ranks.c   sizes the job and numbers its ranks
  *   log_groups.c  finds the ranks of each communicator
  *   log_calls.c   makes each rank's calls
@@ -24,6 +26,12 @@ enum log_record_type {
     RECORD_CLOCK, /* gives its time to the calls before it that have none */
 };
 
+/* Bits, for the two lines that NCCL writes once for each communicator. */
+enum log_init_line {
+    INIT_START = 1,
+    INIT_COMPLETE = 2,
+};
+
 /* Beside the kinds of collective. */
 enum log_operation {
     OPERATION_RECEIVE = COLLECTIVE_KINDS,
@@ -35,7 +43,9 @@ struct log_record {
     enum log_record_type type;
     char host[LOG_HOST_BYTES]; /* its end; other output may be glued to the front */
     int64_t pid;
-    int64_t label; /* that a launcher put in front of the line */
+    int64_t label;     /* that a launcher put in front of the line */
+    bool is_bare;      /* it has no label, and is not glued to another line that may have */
+    uint8_t init_line; /* an enum log_init_line, or 0 */
 
     int64_t address; /* of the communicator in its process */
     int64_t id;      /* of the communicator in the job */
@@ -78,7 +88,9 @@ struct logged_communicator {
     int64_t gpu;
     int64_t call_device; /* that of all its calls, or -1 */
     bool has_ended;
-    size_t call_count;
+    bool has_calls;
+    uint8_t init_lines; /* those seen */
+    size_t call_count;  /* from here on, set once all files have been read */
     uint64_t digests[DIGESTS];
     int64_t last_launch;
     uint64_t launch_count;   /* that are logged */
@@ -97,9 +109,13 @@ struct logged_call {
     uint32_t peer;
     uint32_t buffer;
     uint32_t sequence;
+    int32_t launch;
+    int32_t device;
     uint16_t communicator;
     uint8_t operation;
-    bool is_same_launch; /* as the communicator's call before it */
+    bool is_same_launch : 1; /* as the communicator's call before it */
+    bool is_bare : 1;
+    bool starts_again : 1; /* the process's lines seem to start over here */
 };
 
 struct logged_process {
@@ -107,10 +123,13 @@ struct logged_process {
     int64_t pid;
     int64_t label;
     size_t file;
+    const char *path;
     size_t first_record;
     size_t last_record;
     int64_t first_ns; /* of its calls; NEVER_NS and -1 where none has a time */
     int64_t last_ns;
+    bool starts_again;   /* for its next call */
+    bool reuses_address; /* for a new communicator */
     struct logged_process *same_pid;
     struct logged_communicator *communicators;
     size_t communicator_count;
@@ -141,6 +160,7 @@ struct call_log {
     size_t process_count;
     size_t process_capacity;
     size_t file_count;
+    const char *path; /* of the file that is being read */
     size_t record_count;
     size_t call_count;
 
@@ -154,10 +174,11 @@ struct call_log {
 
     struct logged_rank *ranks; /* in the order of their numbers */
     size_t rank_count;
+    const char *other_run_path; /* a file with ranks that log_keep_one_run() dropped, or NULL */
 };
 
-/* Gives the trace a log, if it has none yet, and starts the next file. */
-bool call_log_start_file(struct trace *trace, struct error *error);
+/* Gives the trace a log, if it has none yet, and starts the next file. The path must outlive it. */
+bool call_log_start_file(struct trace *trace, const char *path, struct error *error);
 
 /* The caller adds the place to errors, as for all below. */
 bool call_log_add(struct call_log *log, const struct log_record *record, struct error *error);
@@ -172,12 +193,16 @@ bool call_log_finish(struct trace *trace, struct error *error);
 void call_log_destroy(struct call_log *log);
 
 /* The steps of call_log_finish(), in order. */
+bool log_drop_copies(struct trace *trace, struct error *error);
 bool log_number_ranks(struct trace *trace, struct error *error);
 bool log_find_groups(struct trace *trace, struct error *error);
 bool log_add_calls(struct trace *trace, struct error *error);
 
-/* These two serve the first, and fail only when memory runs out. */
-bool log_list_ranks(struct call_log *log);
+/* These two serve the second, and fail only when memory runs out. */
+bool log_list_ranks(struct trace *trace);
 
-/* Of the runs with at least so many ranks in the log, if any, keeps that with the most calls. */
-bool log_keep_longest_run(struct call_log *log, uint32_t least_ranks);
+/*
+ * Drops the ranks of all runs but one. `largest` is the size of the largest communicator, and
+ * `is_world` whether that seems to span its job.
+ */
+bool log_keep_one_run(struct call_log *log, uint32_t largest, bool is_world);

@@ -320,8 +320,10 @@ static void number_by_name(struct trace_rank *rank)
     while (digits && digits > rank->path && isdigit((unsigned char)digits[-1]))
         digits--;
     if (digits != end && digits > rank->path && digits[-1] == '.' &&
-        strtoul(digits, NULL, 10) < TRACE_MAX_RANKS)
+        strtoul(digits, NULL, 10) < TRACE_MAX_RANKS) {
         rank->number = (uint32_t)strtoul(digits, NULL, 10);
+        rank->is_numbered_by_name = true;
+    }
 }
 
 static enum trace_outcome read_chakra(struct trace *trace, struct source *source,

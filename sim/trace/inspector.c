@@ -203,7 +203,7 @@ static enum trace_outcome read_inspector(struct trace *trace, struct source *sou
                                              .yajl_map_key = on_key,
                                              .yajl_end_map = on_object_end};
 
-    if (!call_log_start_file(trace, error))
+    if (!call_log_start_file(trace, source->path, error))
         return TRACE_FAILED;
 
     struct call_log *log = trace->log;

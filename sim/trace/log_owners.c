@@ -1,4 +1,4 @@
-/* Which ranks a log holds: those of each process, and of one run where it holds several. */
+/* Which ranks each process of a log holds. */
 #include "common/base/array.h"
 #include "sim/trace/call_log.h"
 
@@ -7,17 +7,18 @@
 /* No host has more, and each communicator is compared with those of each. */
 #define MAX_RANKS_IN_PROCESS 128
 
-/* A job takes longer than this to start again. */
-#define SHORTEST_RESTART_NS (2 * SECOND_NS)
+/* Processes' heaps lie far apart: an address that is so many times nearer to one is within it. */
+#define NEARER_TIMES 8
 
-/* Ranks that communicators join, as a tree whose root has the totals. */
-struct run {
-    size_t parent;
-    size_t rank_count;
-    size_t call_count;
-    int64_t first_ns; /* these two are NEVER_NS and -1 where no call has a time */
-    int64_t last_ns;
-};
+static bool have_one_shape(const struct logged_communicator *a, const struct logged_communicator *b)
+{
+    return a->size == b->size && a->host_count == b->host_count;
+}
+
+static bool are_peers(const struct logged_communicator *a, const struct logged_communicator *b)
+{
+    return have_one_shape(a, b) && a->id >= 0 && a->id == b->id && a->place != b->place;
+}
 
 static bool make_same_calls(const struct logged_communicator *a,
                             const struct logged_communicator *b)
@@ -33,15 +34,13 @@ static bool make_same_calls(const struct logged_communicator *a,
 static bool are_of_other_ranks(const struct logged_communicator *a,
                                const struct logged_communicator *b, bool compares_calls)
 {
-    const bool have_one_shape = a->size == b->size && a->host_count == b->host_count;
-
-    if (have_one_shape && a->id >= 0 && a->id == b->id && a->place != b->place)
+    if (are_peers(a, b))
         return true;
     if (a->device >= 0 && b->device >= 0)
         return a->device != b->device;
     if (a->call_device >= 0 && b->call_device >= 0 && a->call_device != b->call_device)
         return true;
-    return compares_calls && have_one_shape && a->size > 1 && (a->id < 0 || b->id < 0) &&
+    return compares_calls && have_one_shape(a, b) && a->size > 1 && (a->id < 0 || b->id < 0) &&
            make_same_calls(a, b);
 }
 
@@ -63,6 +62,70 @@ static uint32_t find_owners(struct logged_process *process, bool compares_calls)
         owner_count = all[i].owner < owner_count ? owner_count : all[i].owner + 1;
     }
     return owner_count;
+}
+
+/* Gives each rank's hold on one communicator that all so many share, with one device; or false. */
+static bool find_shared(const struct logged_process *process, uint32_t count,
+                        const struct logged_communicator **holds)
+{
+    const struct logged_communicator *end = process->communicators + process->communicator_count;
+
+    for (const struct logged_communicator *first = process->communicators; first < end; first++) {
+        uint32_t found = 0;
+
+        for (const struct logged_communicator *own = first;
+             first->device >= 0 && own < end && found < count; own++) {
+            if (own == first || (are_peers(first, own) && own->device == first->device))
+                holds[found++] = own;
+        }
+        if (found == count)
+            return true;
+    }
+    return false;
+}
+
+/* The rank in whose heap a communicator lies, or else the one with the fewest of its shape so far.
+ */
+static uint32_t choose_owner(const struct logged_process *process,
+                             const struct logged_communicator *own,
+                             const struct logged_communicator **holds, uint32_t count)
+{
+    size_t alike_counts[MAX_RANKS_IN_PROCESS] = {0};
+    int64_t least = INT64_MAX;
+    int64_t next_least = INT64_MAX;
+    uint32_t nearest = 0;
+    uint32_t poorest = 0;
+
+    for (const struct logged_communicator *other = process->communicators; other < own; other++)
+        alike_counts[other->owner] += have_one_shape(other, own);
+    for (uint32_t owner = 0; owner < count; owner++) {
+        const int64_t distance = llabs(own->address - holds[owner]->address);
+
+        if (own == holds[owner])
+            return owner;
+        next_least = clock_earlier(next_least, clock_later(least, distance));
+        nearest = distance < least ? owner : nearest;
+        least = clock_earlier(least, distance);
+        poorest = alike_counts[owner] < alike_counts[poorest] ? owner : poorest;
+    }
+    return least < next_least / NEARER_TIMES ? nearest : poorest;
+}
+
+/* Containers may share a host name, a pid and a device, so that they look like one process. */
+static void part_namesakes(const struct trace *trace, struct logged_process *process,
+                           uint32_t count)
+{
+    const struct logged_communicator *holds[MAX_RANKS_IN_PROCESS];
+
+    if (count < 2 || !find_shared(process, count, holds))
+        return;
+    for (size_t i = 0; i < process->communicator_count; i++)
+        process->communicators[i].owner =
+            choose_owner(process, &process->communicators[i], holds, count);
+    notes_add(trace->notes,
+              "%s: several ranks write under one host name and pid: told them apart by the "
+              "addresses and the order of their communicators",
+              trace->path);
 }
 
 struct logged_communicator *log_next_own(const struct logged_rank *rank,
@@ -112,89 +175,19 @@ static uint32_t part_process(const struct call_log *log, struct logged_process *
     return is_plausible || count < 2 ? count : find_owners(process, false);
 }
 
-bool log_list_ranks(struct call_log *log)
+bool log_list_ranks(struct trace *trace)
 {
+    struct call_log *log = trace->log;
     size_t capacity = 0;
 
     for (size_t i = 0; i < log->process_count; i++) {
         const uint32_t count = part_process(log, log->processes[i]);
 
+        part_namesakes(trace, log->processes[i], count);
         if (!ARRAY_RESERVE(log->ranks, capacity, log->rank_count + count))
             return false;
         for (uint32_t owner = 0; owner < count; owner++)
             log->ranks[log->rank_count++] = describe_rank(log->processes[i], owner);
     }
     return true;
-}
-
-static struct run *root_of(struct run *runs, size_t index)
-{
-    while (runs[index].parent != index)
-        index = runs[index].parent = runs[runs[index].parent].parent;
-    return &runs[index];
-}
-
-static void join(struct run *runs, size_t a, size_t b)
-{
-    struct run *kept = root_of(runs, a);
-    struct run *other = root_of(runs, b);
-
-    if (kept == other)
-        return;
-    other->parent = kept->parent;
-    kept->rank_count += other->rank_count;
-    kept->call_count += other->call_count;
-    kept->first_ns = clock_earlier(kept->first_ns, other->first_ns);
-    kept->last_ns = clock_later(kept->last_ns, other->last_ns);
-}
-
-static bool find_runs(const struct call_log *log, struct run *runs)
-{
-    struct map holders = {0}; /* by id, the first rank with that communicator, plus 1 */
-    bool ok = true;
-
-    for (size_t i = 0; ok && i < log->rank_count; i++) {
-        const struct logged_process *process = log->ranks[i].process;
-
-        runs[i] = (struct run){i, 1, log->ranks[i].call_count, process->first_ns, process->last_ns};
-        for (struct logged_communicator *own = NULL; (own = log_next_own(&log->ranks[i], own));) {
-            const uintptr_t holder = (uintptr_t)map_get(&holders, &own->id, sizeof own->id);
-
-            if (holder > 0)
-                join(runs, holder - 1, i);
-            else if (own->id >= 0)
-                ok = ok && map_put(&holders, &own->id, sizeof own->id, (void *)(i + 1));
-        }
-    }
-    map_clear(&holders);
-    return ok;
-}
-
-/* Inspector shows no communicator that had no calls, so the parts of one job can look unjoined. */
-static bool overlap(const struct run *a, const struct run *b)
-{
-    return a->last_ns >= 0 && b->last_ns >= 0 && a->first_ns - SHORTEST_RESTART_NS < b->last_ns &&
-           b->first_ns - SHORTEST_RESTART_NS < a->last_ns;
-}
-
-bool log_keep_longest_run(struct call_log *log, uint32_t least_ranks)
-{
-    struct run *runs = array_create(log->rank_count, sizeof *runs);
-    const bool ok = runs && find_runs(log, runs);
-    const struct run *longest = NULL;
-    size_t kept = 0;
-
-    for (size_t i = 0; ok && i < log->rank_count; i++) {
-        const struct run *run = root_of(runs, i);
-
-        if (run->rank_count >= least_ranks && (!longest || run->call_count > longest->call_count))
-            longest = run;
-    }
-    for (size_t i = 0; longest && i < log->rank_count; i++) {
-        if (root_of(runs, i) == longest || overlap(root_of(runs, i), longest))
-            log->ranks[kept++] = log->ranks[i];
-    }
-    log->rank_count = longest ? kept : log->rank_count;
-    free(runs);
-    return ok;
 }

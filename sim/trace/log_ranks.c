@@ -252,11 +252,24 @@ static void number_by_hosts(struct trace *trace, const struct extent *extent)
     log->rank_count = kept;
 }
 
+static void say_what_was_left_out(const struct trace *trace, size_t count)
+{
+    const char *path = trace->log->ranks->process->path;
+    const char *other_path = trace->log->other_run_path;
+
+    notes_add(trace->notes,
+              "%s holds more than one run or job: read one, and left out %zu other ranks",
+              trace->path, count);
+    if (other_path && other_path != path)
+        notes_add(trace->notes, "%s: skipped, since it is of another run or job than %s",
+                  other_path, path);
+}
+
 bool log_number_ranks(struct trace *trace, struct error *error)
 {
     struct call_log *log = trace->log;
 
-    if (!log_list_ranks(log))
+    if (!log_list_ranks(trace))
         return error_no_memory(error);
     if (log->rank_count == 0)
         return true;
@@ -266,11 +279,11 @@ bool log_number_ranks(struct trace *trace, struct error *error)
     struct extent extent = measure(log);
     const size_t listed_count = log->rank_count;
 
+    if (extent.largest > 1 && !log_keep_one_run(log, extent.largest, has_world(log, &extent)))
+        return error_no_memory(error);
+    extent = measure(log);
     if (extent.largest > 1 && log->rank_count > extent.largest) {
-        if (!log_keep_longest_run(log, extent.largest))
-            return error_no_memory(error);
-        if (log->rank_count == listed_count)
-            keep_busiest(log, are_runs_of_one_rank);
+        keep_busiest(log, are_runs_of_one_rank);
         extent = measure(log);
     }
     if (!count_ranks(trace, &extent, error))
@@ -280,9 +293,6 @@ bool log_number_ranks(struct trace *trace, struct error *error)
     else
         number_by_hosts(trace, &extent);
     if (log->rank_count < listed_count)
-        notes_add(
-            trace->notes,
-            "%s holds more than one run or job: read the longest, and left out %zu other ranks",
-            trace->path, listed_count - log->rank_count);
+        say_what_was_left_out(trace, listed_count - log->rank_count);
     return true;
 }

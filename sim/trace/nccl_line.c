@@ -129,6 +129,9 @@ static bool read_message(const char *message, struct nccl_line *line)
     }
     record->type =
         strstr(message, "- Destroy") || strstr(message, "- Abort") ? RECORD_END : RECORD_INIT;
+    record->init_line = strstr(message, "- Init START")      ? INIT_START
+                        : strstr(message, "- Init COMPLETE") ? INIT_COMPLETE
+                                                             : 0;
     record->place = number_after(message, " rank ");
     record->device = number_after(message, " cudaDev ");
     record->gpu = number_after(message, " nvmlDev ");
@@ -199,6 +202,7 @@ bool nccl_line_next(const char *start, const char **text, struct nccl_line *line
         if (is_info ? read_info_line(prefix, mark, line)
                     : read_trace_line(prefix, mark, &line->record)) {
             line->record.label = prefix == start ? line->record.label : -1;
+            line->record.is_bare = prefix == start && line->record.label < 0;
             return true;
         }
         prefix = *text;

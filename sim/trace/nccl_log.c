@@ -58,7 +58,7 @@ static bool read_lines(struct call_log *log, struct source *source, struct error
 static enum trace_outcome read_nccl_log(struct trace *trace, struct source *source,
                                         struct error *error)
 {
-    if (!call_log_start_file(trace, error))
+    if (!call_log_start_file(trace, source->path, error))
         return TRACE_FAILED;
 
     const size_t earlier_calls = trace->log->call_count;

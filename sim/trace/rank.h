@@ -64,9 +64,10 @@ struct trace_rank {
     struct notes notes;
     const char *advice; /* why traffic that it shows was left out, or NULL */
     uint32_t number;
-    uint32_t job_ranks;     /* 0 where its file does not say */
-    uint32_t gpus_per_host; /* likewise */
-    uint64_t host;          /* a hash of its host's name, or 0 */
+    bool is_numbered_by_name; /* of its file */
+    uint32_t job_ranks;       /* 0 where its file does not say */
+    uint32_t gpus_per_host;   /* likewise */
+    uint64_t host;            /* a hash of its host's name, or 0 */
     enum trace_timing timing;
     int64_t tick_ns; /* TIMING_CALLS: the precision of the times */
 

@@ -3,6 +3,7 @@ tactus_test(import
     ../scenario/scenario_test.cc
     ../trace/log_test.cc
     ../trace/ranks_test.cc
+    ../trace/runs_test.cc
     ../trace/steps_test.cc
     ../trace/trace_test.cc
     ../trace/unlike_ranks_test.cc

@@ -73,6 +73,88 @@ TEST(LogRanks, ContainersOfOneNameAreToldApartByLabelOrAddress)
                 HasSubstr("f:2: ranks 0 and 1 both write as n0:100"));
 }
 
+TEST(LogRanks, ContainersOfOneNameAndPidEachKeepTheirOwnCommunicators)
+{
+    MadeUpJob job(4, 2);
+
+    for (int i = 0; i < 2; i++) {
+        job.allreduce(job.communicator({2 * i, 2 * i + 1}), 5000000);
+        job.allreduce(job.communicator({i, i + 2}), 1000000);
+    }
+
+    const auto moved = [&](int rank) {
+        return replace_all(replace_all(job.log(rank), "comm 0x", "comm 0x7f0"),
+                           "n1:" + std::to_string(100 + rank), "n0:" + std::to_string(98 + rank));
+    };
+
+    for (const std::string &text : {job.log(0) + job.log(1) + moved(2) + moved(3),
+                                    interleaved({job.log(0), moved(2), moved(3), job.log(1)})}) {
+        expect_sent(LoadedScenario(text), job.sent);
+        EXPECT_EQ(facts_of(text)["collectives"]["allreduce"]["count"].number(), 6);
+        EXPECT_EQ(facts_of(text)["groups"].number(), 2);
+    }
+}
+
+static std::string without_init_lines(const std::string &log)
+{
+    return log.substr(log.rfind('\n', log.find("opCount")) + 1);
+}
+
+static std::string with_stuck_opcount(std::string log)
+{
+    for (size_t at = 0; (at = log.find("opCount ", at)) != std::string::npos; at++)
+        log[at + strlen("opCount ")] = '0';
+    return log;
+}
+
+static double allreduces_in(const std::string &text)
+{
+    return facts_of(text)["collectives"]["allreduce"]["count"].number();
+}
+
+TEST(LogCopies, LinesThatAreWrittenTwiceCountOnce)
+{
+    MadeUpJob job(2, 1);
+
+    for (const long bytes : {8000000, 8000000, 2000000})
+        job.allreduce(0, bytes);
+
+    const std::string log = job.log(0);
+    const std::string calls = without_init_lines(log);
+    const std::string stuck = with_stuck_opcount(log);
+    const auto teed = [](const std::string &text) {
+        return interleaved({text, prefixed("[rank0]: ", text)});
+    };
+
+    for (const std::string &text :
+         {teed(log), teed(calls), teed(stuck), interleaved({log, log}), interleaved({stuck, stuck}),
+          log + log, stuck + stuck + stuck, calls + calls, job.log(0, 1) + log,
+          with_stuck_opcount(job.log(0, 1)) + stuck, stuck + prefixed("0: ", stuck)}) {
+        EXPECT_EQ(allreduces_in(text), 9) << text;
+        EXPECT_THAT(LoadedScenario(text).notes(), HasSubstr("more than once"));
+    }
+    EXPECT_EQ(allreduces_in(stuck), 9);
+}
+
+TEST(LogCopies, EqualLinesThatMayBeCallsAreKeptWithANote)
+{
+    const std::string calls = without_init_lines(data_parallel(2, 1).log(0));
+    const std::string doubled = interleaved({calls, calls});
+    const std::string overlapping = calls + calls.substr(calls.find('\n') + 1);
+
+    EXPECT_EQ(allreduces_in(doubled), 12);
+    EXPECT_THAT(LoadedScenario(doubled).notes(), HasSubstr("each call twice in a row"));
+    EXPECT_EQ(allreduces_in(overlapping), 11);
+    EXPECT_THAT(LoadedScenario(overlapping).notes(), HasSubstr("opCount goes back"));
+}
+
+TEST(LogCopies, ANewCommunicatorAtAnOldAddressIsNoCopy)
+{
+    const std::string log = data_parallel(2, 1).log(0);
+
+    EXPECT_EQ(allreduces_in(log + replace_all(log, "0x500", "0x600")), 12);
+}
+
 TEST(LogRanks, TheDevicesOfOneProcessAreRanksEvenWhereTheLogIsCut)
 {
     for (const char *second : {"h:1:1 [1]", "h:1:1 [0]"}) {
@@ -201,6 +283,64 @@ TEST(LogPeriod, ASyncThatComesOnceIsKeptWithItsMicrobatches)
                                          times(more, microbatch)))
                       .at({0, 1}),
                   1.75 * 80e6);
+}
+
+static std::string gathered(long bytes)
+{
+    return replace_all(logged(bytes), "AllReduce", "AllGather");
+}
+
+TEST(LogPeriod, TheRepeatsOnAllSidesOfACheckpointCount)
+{
+    const std::string checkpoint = gathered(900000000);
+
+    for (const std::string &step : {logged(9000000), logged(9000000) + logged(2000000)}) {
+        const std::string once = times(18, step) + checkpoint + times(22, step);
+
+        EXPECT_EQ(facts_of(once)["iterations"].number(), 40);
+        EXPECT_THAT(LoadedScenario(once).notes(), HasSubstr("left out 1 of its calls"));
+        EXPECT_EQ(LoadedScenario(once).steps(), LoadedScenario(times(40, step)).steps());
+        EXPECT_EQ(facts_of(times(13, step) + checkpoint + times(12, step) + gathered(7000000) +
+                           times(15, step))["iterations"]
+                      .number(),
+                  40);
+    }
+}
+
+TEST(LogPeriod, CheckpointsAtUnevenIntervalsAreAllLeftOut)
+{
+    std::string text;
+
+    for (const int steps : {31, 12, 45, 20, 38, 9, 27, 18})
+        text += times(steps, logged(9000000)) + gathered(900000000);
+    EXPECT_EQ(facts_of(text)["iterations"].number(), 200);
+    EXPECT_THAT(LoadedScenario(text).notes(), HasSubstr("left out 8 of its calls"));
+}
+
+TEST(LogPeriod, SyncsAtUnevenIntervalsAreNoCheckpoints)
+{
+    std::string text;
+
+    for (const int microbatches : {14, 11, 12, 13, 15})
+        text += (text.empty() ? "" : logged(50000000 + microbatches)) +
+                times(microbatches, gathered(100000));
+    EXPECT_THAT(LoadedScenario(text).notes(), HasSubstr("took it all as one"));
+}
+
+TEST(LogPeriod, SizesMayVaryBesideACallThatKeepsItsOwn)
+{
+    const auto iterations = [](const std::function<std::string(long)> &step) {
+        std::string text;
+
+        for (int i = 0; i < 30; i++)
+            text += step((20 + i * 37 % 23) * 100000);
+        return facts_of(text)["iterations"].number();
+    };
+
+    EXPECT_EQ(iterations([](long bytes) { return gathered(bytes) + logged(90000000); }), 30);
+    EXPECT_EQ(iterations([](long bytes) { return times(3, logged(bytes)) + logged(9000000); }), 30);
+    EXPECT_EQ(iterations([](long bytes) { return gathered(bytes) + logged(4); }), 30);
+    EXPECT_EQ(iterations([](long bytes) { return gathered(bytes) + logged(bytes); }), 1);
 }
 
 TEST(LogTimes, GiveTheIterationInEachUsualForm)

@@ -116,7 +116,7 @@ TEST(OneRank, GroupsThatMultiplyToTheJobAreItsDimensions)
     expect_sent(LoadedScenario(job.log(0)), job.sent);
 }
 
-TEST(Folder, IsSearchedDownToItsFirstLevelOfTraces)
+TEST(Folder, IsSearchedThreeLevelsDown)
 {
     MadeUpJob job(2, 1);
 
