@@ -57,6 +57,11 @@ static struct run run_of(size_t first, size_t length, size_t reach)
         .first = first, .length = length, .repeats = reach / length, .reach = reach};
 }
 
+static struct run whole_run(const struct sequence *sequence)
+{
+    return (struct run){.length = sequence->count, .repeats = 1, .reach = sequence->count};
+}
+
 static const struct trace_call *call_at(const struct sequence *sequence, size_t place)
 {
     return &sequence->rank->calls[sequence->indices[place]];
@@ -140,7 +145,7 @@ static struct run find_run(const struct sequence *sequence, size_t *matches)
 {
     const struct run best = find_longest_run(sequence, matches);
 
-    return 2 * best.reach >= sequence->count ? best : run_of(0, sequence->count, sequence->count);
+    return 2 * best.reach >= sequence->count ? best : whole_run(sequence);
 }
 
 static void select_calls(struct sequence *sequence, uint64_t least_bytes)
@@ -360,7 +365,7 @@ static struct run find_loose_run(struct sequence *sequence, size_t *matches, uin
     if (has_tiny && find_varying_run(sequence, matches, &run))
         return run;
     select_calls(sequence, tiny_bytes);
-    return run_of(0, sequence->count, sequence->count);
+    return whole_run(sequence);
 }
 
 /* Leaves in the sequence the calls that the run's places count. */
