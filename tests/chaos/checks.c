@@ -2,6 +2,8 @@
 
 #include "common/base/units.h"
 
+#include <stdio.h>
+
 #define SPELL_NS (GATE_LEASE_NS * 3 / 2)
 
 /* A descriptor may be open for only a moment, so the first count is the least of several. */
@@ -60,15 +62,21 @@ static bool have_orders(struct vigil *vigil)
     return true;
 }
 
+/* An agent also connects to a standby to carry settings, so its log must say whom it obeys. */
+static bool is_with(const struct site *site, uint32_t agent, uint32_t scheduler)
+{
+    const pid_t pid = site->daemons[agent].program.pid;
+    char ending[sizeof(struct site_path) + 16];
+
+    snprintf(ending, sizeof ending, "at %s answers\n", site_endpoint(scheduler).text);
+    return proc_last_logged(pid, " scheduler ", ending) &&
+           proc_is_connected(pid, lan_address(scheduler), SITE_PORT);
+}
+
 static bool are_agents_together(const struct site *site, struct vigil *vigil)
 {
-    const struct in_addr wanted = lan_address(vigil->scheduler);
-    const struct in_addr other = lan_address(SITE_PRIMARY + SITE_STANDBY - vigil->scheduler);
-
     for (uint32_t i = SITE_FIRST_AGENT; i < site->lan.station_count; i++) {
-        const pid_t pid = site->daemons[i].program.pid;
-
-        if (!proc_is_connected(pid, wanted, SITE_PORT) || proc_is_connected(pid, other, SITE_PORT))
+        if (!is_with(site, i, vigil->scheduler))
             return error_set(&vigil->lacking, "%s is not with %s", site->daemons[i].name,
                              site->daemons[vigil->scheduler].name);
     }
@@ -127,7 +135,6 @@ static bool have_run_free(struct vigil *vigil)
 
 void check_split_jobs_run_free(struct site *site, uint32_t agent)
 {
-    const pid_t pid = site->daemons[agent].program.pid;
     struct vigil vigil = {0};
 
     for (size_t i = 0; i < site->scenario->job_count; i++) {
@@ -139,9 +146,8 @@ void check_split_jobs_run_free(struct site *site, uint32_t agent)
             watch_job(site, &site->jobs[i], &vigil);
     }
     vigil.spoiled_ns = clock_now_ns();
-    SITE_AWAIT(
-        site, have_run_free(&vigil) && proc_is_connected(pid, lan_address(SITE_STANDBY), SITE_PORT),
-        "a job that is split between the schedulers does not run free");
+    SITE_AWAIT(site, have_run_free(&vigil) && is_with(site, agent, SITE_STANDBY),
+               "a job that is split between the schedulers does not run free");
     end_vigil(&vigil);
 }
 

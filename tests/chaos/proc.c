@@ -10,10 +10,12 @@
 
 #define PAGE_NAME "/memfd:tactus (deleted)"
 
-/* Counts the lines that hold `text`. `*number` is what follows it in the last. */
-static unsigned find_lines(pid_t pid, const char *name, const char *text, int64_t *number)
+#define LINE_BYTES 512
+
+/* Counts the lines that hold `text`. `rest`, of LINE_BYTES, gets what follows it in the last. */
+static unsigned find_lines(pid_t pid, const char *name, const char *text, char *rest)
 {
-    char line[512];
+    char line[LINE_BYTES];
     unsigned count = 0;
 
     snprintf(line, sizeof line, "/proc/%d/%s", pid, name);
@@ -24,8 +26,8 @@ static unsigned find_lines(pid_t pid, const char *name, const char *text, int64_
         const char *found = strstr(line, text);
 
         count += found != NULL;
-        if (found && number)
-            *number = strtoll(found + strlen(text), NULL, 10);
+        if (found && rest)
+            snprintf(rest, LINE_BYTES, "%s", found + strlen(text));
     }
     if (file)
         fclose(file);
@@ -46,12 +48,12 @@ struct holdings proc_holdings(pid_t pid)
 {
     glob_t paths = list_descriptors(pid);
     const unsigned descriptors = (unsigned)paths.gl_pathc;
-    int64_t kibibytes = 0;
+    char kibibytes[LINE_BYTES] = "";
 
     globfree(&paths);
-    find_lines(pid, "status", "RssAnon:", &kibibytes);
+    find_lines(pid, "status", "RssAnon:", kibibytes);
     return (struct holdings){descriptors, find_lines(pid, "maps", PAGE_NAME, NULL),
-                             kibibytes * 1024};
+                             strtoll(kibibytes, NULL, 10) * 1024};
 }
 
 bool proc_is_connected(pid_t pid, struct in_addr address, unsigned port)
@@ -60,6 +62,14 @@ bool proc_is_connected(pid_t pid, struct in_addr address, unsigned port)
 
     snprintf(text, sizeof text, "%08X:%04X %02X ", address.s_addr, port, TCP_ESTABLISHED);
     return find_lines(pid, "net/tcp", text, NULL) > 0;
+}
+
+bool proc_last_logged(pid_t pid, const char *topic, const char *ending)
+{
+    char rest[LINE_BYTES] = "";
+
+    find_lines(pid, "fd/2", topic, rest);
+    return strcmp(rest, ending) == 0;
 }
 
 static struct page *map_if_page(const char *path)
