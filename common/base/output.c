@@ -9,6 +9,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static mode_t new_mode = DEFFILEMODE;
+
+/* A new file's group may not be the input's, so it gets nothing either. */
+void output_inherit_privacy(const char *input_path)
+{
+    struct stat input;
+
+    if (stat(input_path, &input) == 0 && S_ISREG(input.st_mode) && !(input.st_mode & S_IROTH))
+        new_mode = S_IRUSR | S_IWUSR;
+}
+
 static bool fail(struct output *output, struct error *error)
 {
     error_format(error, "%s: cannot write: %s", output->path, strerror(errno));
@@ -47,7 +58,7 @@ bool output_open(struct output *output, const char *path, struct error *error)
     } else if (exists && !S_ISREG(earlier.st_mode)) {
         output->stream = fopen(path, "we");
     } else {
-        output->stream = open_beside_target(output, exists, DEFFILEMODE);
+        output->stream = open_beside_target(output, exists, new_mode);
         if (output->stream && exists)
             fchmod(fileno(output->stream), earlier.st_mode & ACCESSPERMS);
     }

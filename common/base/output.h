@@ -16,6 +16,9 @@ struct output {
     char *temporary;  /* NULL when writing directly */
 };
 
+/* Unless all users may read the input, this process's new outputs get the mode 600 from now on. */
+void output_inherit_privacy(const char *input_path);
+
 /* Fails where output_open() would, and leaves nothing behind. A NULL path is no output. */
 bool output_check(const char *path, struct error *error);
 

@@ -1,6 +1,7 @@
 #include "sim/replay/archive.h"
 
 #include "common/base/compare.h"
+#include "common/base/output.h"
 #include "common/input/foreign.h"
 #include "sim/replay/frames.h"
 #include "sim/replay/intake.h"
@@ -63,6 +64,7 @@ static bool read_source(struct intake *intake, struct source *source, struct not
 
     struct frames frames = {.source = source, .zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE)};
 
+    output_inherit_privacy(source->path);
     intake->epoch = NULL;
     intake->orphans = 0;
 

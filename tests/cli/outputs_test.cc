@@ -106,6 +106,23 @@ TEST_F(Outputs, MayBeWrittenAgainBesideTheRanksOfAFolderButNotOverOne)
     expect_refusal(call + "a.json", "ranks/a.json", "not a timeline");
 }
 
+TEST_F(Outputs, AreNoMoreOpenThanARecordingThatTheyAreMadeFrom)
+{
+    const auto modes_from = [&](const std::string &mode) {
+        return shell("umask 022; rm -f r t s; install -m " + mode +
+                     " '" TACTUS_SOURCE_DIR "/tests/formats/recording-1/demo.rec' rec && "
+                     "tactus sim rec --report r --timeline t >/dev/null && "
+                     "tactus import rec -o s >/dev/null && stat -c %a r t s")
+            .out;
+    };
+
+    EXPECT_EQ(modes_from("644"), "644\n644\n644\n");
+    EXPECT_EQ(modes_from("640"), "600\n600\n600\n");
+    EXPECT_EQ(modes_from("600"), "600\n600\n600\n");
+    EXPECT_EQ(shell("chmod 644 s && tactus import rec -o s >/dev/null && stat -c %a s").out,
+              "644\n");
+}
+
 TEST_F(Outputs, NeedAFileEach)
 {
     for (const char *call :
