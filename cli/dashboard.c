@@ -164,15 +164,6 @@ static void add_links(struct dashboard_table *table, const struct status *status
         add_link(table, busiest[i]);
 }
 
-static void forget_counts(struct dashboard *dashboard)
-{
-    struct counts *counts;
-
-    MAP_FOR_EACH(counts, &dashboard->counts)
-        free(counts);
-    map_clear(&dashboard->counts);
-}
-
 static void note_counts(struct dashboard *dashboard, const struct status_job *job)
 {
     const struct job_key key = key_of(job);
@@ -197,7 +188,7 @@ bool dashboard_update(struct dashboard *dashboard, const struct status *status, 
     snprintf(dashboard->summary, sizeof dashboard->summary,
              "Policy %s, mode %s. Agents: %" PRIu32 ". Jobs: %zu.", status->policy, status->mode,
              status->agents, dashboard->jobs.count - 1);
-    forget_counts(dashboard);
+    map_free_values(&dashboard->counts);
     for (size_t i = 0; i < status->job_count; i++)
         note_counts(dashboard, &status->jobs[i]);
     dashboard->counted_ns = now_ns;
@@ -206,7 +197,7 @@ bool dashboard_update(struct dashboard *dashboard, const struct status *status, 
 
 void dashboard_clear(struct dashboard *dashboard)
 {
-    forget_counts(dashboard);
+    map_free_values(&dashboard->counts);
     free(dashboard->jobs.lines);
     free(dashboard->links.lines);
     *dashboard = (struct dashboard){0};

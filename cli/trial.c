@@ -216,7 +216,6 @@ bool trial_run(struct control *control, const struct trial_plan *plan, int stop_
     const int64_t pair_count = plan->duration_ns / (2 * plan->turn_ns);
     struct trial trial = {
         .control = control, .stop_fd = stop_fd, .random = {(uint64_t)clock_now_ns()}};
-    struct trial_job *job;
     struct error afterwards;
     bool has_run = true;
 
@@ -232,8 +231,6 @@ bool trial_run(struct control *control, const struct trial_plan *plan, int stop_
         ask_for(&trial, MODE_UNSET, &afterwards);
     if (trial.has_begun)
         has_run = print_result(&trial, plan->as_json, has_run ? error : &afterwards) && has_run;
-    MAP_FOR_EACH(job, &trial.jobs)
-        free(job);
-    map_clear(&trial.jobs);
+    map_free_values(&trial.jobs);
     return has_run;
 }

@@ -106,6 +106,19 @@ bool map_put(struct map *map, const void *key, size_t key_bytes, void *value)
     return true;
 }
 
+void *map_get_or_add(struct map *map, const void *key, size_t key_bytes, size_t value_bytes)
+{
+    void *value = map_get(map, key, key_bytes);
+
+    if (value)
+        return value;
+    value = calloc(1, value_bytes);
+    if (value && map_put(map, key, key_bytes, value))
+        return value;
+    free(value);
+    return NULL;
+}
+
 void map_remove(struct map *map, const void *key, size_t key_bytes)
 {
     struct map_slot *slot = find(map, key, key_bytes);
@@ -134,6 +147,13 @@ void map_clear(struct map *map)
     }
     free(map->slots);
     *map = (struct map){0};
+}
+
+void map_free_values(struct map *map)
+{
+    for (const struct map_entry *entry = map->entries; entry; entry = entry->next)
+        free(entry->value);
+    map_clear(map);
 }
 
 size_t map_count(const struct map *map)

@@ -24,6 +24,12 @@ void *map_get(const struct map *map, const void *key, size_t key_bytes);
 /* The key must be absent and the value not NULL. False when memory runs out. */
 bool map_put(struct map *map, const void *key, size_t key_bytes, void *value);
 
+/* The key's value, or else a new one of zeros, from calloc(). NULL when memory runs out. */
+void *map_get_or_add(struct map *map, const void *key, size_t key_bytes, size_t value_bytes);
+
+/* As map_clear(), and frees each value. */
+void map_free_values(struct map *map);
+
 void map_remove(struct map *map, const void *key, size_t key_bytes);
 void map_clear(struct map *map);
 size_t map_count(const struct map *map);

@@ -161,10 +161,6 @@ void adapter_claims_note(const struct adapter_claims *claims, const char *path, 
 
 void adapter_claims_clear(struct adapter_claims *claims)
 {
-    struct claim *claim;
-
-    MAP_FOR_EACH(claim, &claims->hosts)
-        free(claim);
-    map_clear(&claims->hosts);
+    map_free_values(&claims->hosts);
     map_clear(&claims->ports);
 }

@@ -288,14 +288,11 @@ static bool read_slurm(struct topology *topology, struct source *source, struct 
 {
     struct reader reader = {.listing.tree = {.topology = topology, .path = source->path}};
     const bool ok = read_file(&reader, source, error) && slurm_build(&reader.listing, error);
-    char *path;
 
     if (reader.has_link_speed)
         notes_add(topology->notes, "%s: LinkSpeed has no unit, and is ignored", source->path);
     slurm_clear(&reader.listing);
-    MAP_FOR_EACH(path, &reader.paths)
-        free(path);
-    map_clear(&reader.paths);
+    map_free_values(&reader.paths);
     free(reader.statement);
     return ok;
 }

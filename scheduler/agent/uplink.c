@@ -76,8 +76,12 @@ struct uplink *uplink_create(const char *endpoints, const struct key *key, struc
     uplink->channel.key = key;
     memcpy(uplink->endpoint_text, endpoints, text_bytes);
     if (endpoints_split(uplink->endpoint_text, uplink->endpoints, &uplink->endpoint_count, error) &&
-        dial(uplink, 0, now_ns, error))
+        dial(uplink, 0, now_ns, error)) {
+        for (size_t i = 1; i < uplink->endpoint_count; i++)
+            uplink->couriers[i] =
+                (struct courier){.channel.key = key, .endpoint = uplink->endpoints[i]};
         return uplink;
+    }
     uplink_destroy(uplink);
     return NULL;
 }
@@ -210,8 +214,6 @@ static void serve_couriers(struct uplink *uplink, int64_t now_ns)
     for (size_t i = 1; i < uplink->endpoint_count; i++) {
         struct courier *courier = &uplink->couriers[i];
 
-        courier->endpoint = uplink->endpoints[i];
-        courier->channel.key = uplink->channel.key;
         if (keeps_all && i != uplink->current)
             courier_serve(courier, uplink->host, uplink->log, now_ns);
         else

@@ -26,15 +26,6 @@ bool keyring_read_own(struct key *key, const char *folder, struct error *error)
                       identity_label(&key->identity).text));
 }
 
-static void clear_list(struct map *allowed)
-{
-    struct key *key;
-
-    MAP_FOR_EACH(key, allowed)
-        free(key);
-    map_clear(allowed);
-}
-
 static bool add(struct map *allowed, const char *path, struct error *error)
 {
     struct key key;
@@ -100,7 +91,7 @@ bool keyring_open(struct keyring *keyring, const char *folder, struct log *log, 
 
 void keyring_close(struct keyring *keyring)
 {
-    clear_list(&keyring->allowed);
+    map_free_values(&keyring->allowed);
     sodium_memzero(&keyring->own, sizeof keyring->own);
 }
 
@@ -113,7 +104,7 @@ void keyring_reload(struct keyring *keyring)
         log_info(keyring->log, "the old list of keys stays in force: %s", error.text);
         return;
     }
-    clear_list(&keyring->allowed);
+    map_free_values(&keyring->allowed);
     keyring->allowed = allowed;
     log_info(keyring->log, "reloaded the list of keys, which holds %zu", map_count(&allowed));
 }

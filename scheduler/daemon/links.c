@@ -60,11 +60,7 @@ void scheduler_note_target(struct cluster *cluster, size_t target, const char *f
 
 void links_clear(struct cluster *cluster)
 {
-    char *fault;
-
-    MAP_FOR_EACH(fault, &cluster->scrape_faults)
-        free(fault);
-    map_clear(&cluster->scrape_faults);
+    map_free_values(&cluster->scrape_faults);
     ledger_clear(&cluster->ledger);
 }
 

@@ -75,9 +75,5 @@ void quota_sweep(struct cluster *cluster)
 
 void quota_clear(struct cluster *cluster)
 {
-    struct quota *quota;
-
-    MAP_FOR_EACH(quota, &cluster->quotas)
-        free(quota);
-    map_clear(&cluster->quotas);
+    map_free_values(&cluster->quotas);
 }

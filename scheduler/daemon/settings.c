@@ -212,11 +212,7 @@ uint64_t settings_limit_bps(const struct settings *settings, const struct job_ke
 
 void settings_clear(struct settings *settings)
 {
-    struct settings_entry *entry;
-
-    MAP_FOR_EACH(entry, &settings->entries)
-        free(entry);
-    map_clear(&settings->entries);
+    map_free_values(&settings->entries);
 }
 
 const char *settings_obstacle(const struct settings *settings, const struct job_key *job)

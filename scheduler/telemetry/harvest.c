@@ -211,11 +211,7 @@ bool harvest_finish(struct harvest *harvest, struct error *error)
 
 void harvest_clear(struct harvest *harvest)
 {
-    struct scraped_port *port;
-
-    MAP_FOR_EACH(port, &harvest->ports)
-        free(port);
-    map_clear(&harvest->ports);
+    map_free_values(&harvest->ports);
     free(harvest->line);
     *harvest = (struct harvest){0};
 }

@@ -67,9 +67,5 @@ struct scrape *scrape_conclude(struct scrape_history *history, const struct harv
 
 void scrape_history_clear(struct scrape_history *history)
 {
-    struct link_meter *own;
-
-    MAP_FOR_EACH(own, &history->meters)
-        free(own);
-    map_clear(&history->meters);
+    map_free_values(&history->meters);
 }

@@ -129,7 +129,7 @@ static int compare_events(const void *a, const void *b)
     if (left->type != right->type)
         return compare_signed(left->type, right->type);
     if (subject_of(left) != subject_of(right))
-        return subject_of(left) < subject_of(right) ? -1 : 1;
+        return compare_unsigned(subject_of(left), subject_of(right));
     return compare_signed(left->from_ns, right->from_ns);
 }
 
@@ -174,24 +174,15 @@ bool archive_read(struct archive *archive, const struct archive_files *files,
            (labels_assign(archive) || error_no_memory(error));
 }
 
-static void free_values(struct map *map)
-{
-    void *value;
-
-    MAP_FOR_EACH(value, map)
-        free(value);
-    map_clear(map);
-}
-
 static void clear_epoch(struct archive_epoch *epoch)
 {
     const struct archive_pattern *pattern;
 
     MAP_FOR_EACH(pattern, &epoch->patterns)
         free((void *)pattern->record.flows);
-    free_values(&epoch->patterns);
-    free_values(&epoch->transfers);
-    free_values(&epoch->steps);
+    map_free_values(&epoch->patterns);
+    map_free_values(&epoch->transfers);
+    map_free_values(&epoch->steps);
     free(epoch->events);
     free(epoch->spells);
     cabling_clear(&epoch->cables);
@@ -204,8 +195,8 @@ void archive_clear(struct archive *archive)
 
     MAP_FOR_EACH(epoch, &archive->epoch_by_start)
         clear_epoch(epoch);
-    free_values(&archive->epoch_by_start);
-    free_values(&archive->names);
+    map_free_values(&archive->epoch_by_start);
+    map_free_values(&archive->names);
     free(archive->epochs);
     free(archive->jobs);
     *archive = (struct archive){0};

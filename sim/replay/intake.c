@@ -2,24 +2,10 @@
 
 #include "scheduler/account/cabling.h"
 
-/* The value of a key, or a new one of zeros. NULL when memory runs out. */
-static void *find_or_add(struct map *map, const void *key, size_t key_bytes, size_t value_bytes)
-{
-    void *value = map_get(map, key, key_bytes);
-
-    if (value)
-        return value;
-    value = calloc(1, value_bytes);
-    if (value && map_put(map, key, key_bytes, value))
-        return value;
-    free(value);
-    return NULL;
-}
-
 static bool take_start(struct intake *intake, const struct record_start *start, struct error *error)
 {
-    struct archive_epoch *epoch = find_or_add(&intake->archive->epoch_by_start, &start->unix_ns,
-                                              sizeof start->unix_ns, sizeof *epoch);
+    struct archive_epoch *epoch = map_get_or_add(&intake->archive->epoch_by_start, &start->unix_ns,
+                                                 sizeof start->unix_ns, sizeof *epoch);
 
     if (!epoch)
         return error_no_memory(error);
@@ -40,7 +26,7 @@ static bool take_clock(struct archive_epoch *epoch, const struct record_clock *c
         return true;
 
     struct record_clock *step =
-        find_or_add(&epoch->steps, &clock->time_ns, sizeof clock->time_ns, sizeof *step);
+        map_get_or_add(&epoch->steps, &clock->time_ns, sizeof clock->time_ns, sizeof *step);
 
     if (step)
         *step = *clock;
@@ -62,7 +48,7 @@ static const struct archive_name *find_name(struct archive *archive, const char 
     name_copy(key.job, job);
     name_copy(key.tenant, tenant);
 
-    struct archive_name *name = find_or_add(&archive->names, &key, sizeof key, sizeof key);
+    struct archive_name *name = map_get_or_add(&archive->names, &key, sizeof key, sizeof key);
 
     if (!name) {
         (void)error_no_memory(error);
@@ -120,7 +106,7 @@ static bool take_pattern(struct intake *intake, const struct record_pattern *rec
     }
 
     struct archive_pattern *pattern =
-        find_or_add(patterns, &record->pattern, sizeof record->pattern, sizeof *pattern);
+        map_get_or_add(patterns, &record->pattern, sizeof record->pattern, sizeof *pattern);
 
     if (!pattern) {
         free(flows);
@@ -200,8 +186,8 @@ static bool take_transfer(struct intake *intake, const struct record_transfer *r
 {
     struct archive_epoch *epoch = intake->epoch;
     struct archive_transfer *transfer =
-        find_or_add(&epoch->transfers, &record->transfer, sizeof record->transfer,
-                    sizeof *transfer + strlen(record->peer) + 1);
+        map_get_or_add(&epoch->transfers, &record->transfer, sizeof record->transfer,
+                       sizeof *transfer + strlen(record->peer) + 1);
 
     if (!transfer)
         return error_no_memory(error);

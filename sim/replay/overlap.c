@@ -24,7 +24,6 @@ struct holder {
 };
 
 struct evidence {
-    msgpack_zone *zone;       /* owns the holders */
     struct map hosts;         /* a holder, by name */
     struct map communicators; /* a holder, by job and id */
     struct holder any_job;
@@ -57,18 +56,6 @@ bool overlap_note_collective(struct archive_epoch *epoch, const struct record_co
     return true;
 }
 
-/* NULL when memory runs out. */
-static struct holder *find_holder(msgpack_zone *zone, struct map *map, const void *key,
-                                  size_t key_bytes)
-{
-    struct holder *holder = map_get(map, key, key_bytes);
-
-    if (holder || !(holder = msgpack_zone_malloc(zone, sizeof *holder)))
-        return holder;
-    *holder = (struct holder){0};
-    return map_put(map, key, key_bytes, holder) ? holder : NULL;
-}
-
 /* Returns how long another series' records go on beside these; less than 0 for a gap. */
 static int64_t take_over(struct holder *holder, const struct archive_epoch *epoch, int64_t from_ns,
                          int64_t to_ns)
@@ -96,7 +83,8 @@ static bool weigh(struct evidence *evidence, const struct archive_spell *spell)
     const struct archive_pattern *pattern = spell->pattern;
     const struct archive_epoch *epoch = pattern->epoch;
     const uint64_t key[] = {(uintptr_t)pattern->name, pattern->record.communicator};
-    struct holder *holder = find_holder(evidence->zone, &evidence->communicators, key, sizeof key);
+    struct holder *holder =
+        map_get_or_add(&evidence->communicators, key, sizeof key, sizeof *holder);
 
     if (!holder)
         return false;
@@ -107,7 +95,7 @@ static bool weigh(struct evidence *evidence, const struct archive_spell *spell)
     for (size_t i = 0; i < pattern->record.flow_count; i++) {
         const char *host = pattern->record.flows[i].from;
 
-        holder = find_holder(evidence->zone, &evidence->hosts, host, strlen(host));
+        holder = map_get_or_add(&evidence->hosts, host, strlen(host), sizeof *holder);
         if (!holder)
             return false;
         evidence->doubled_ns = clock_later(evidence->doubled_ns,
@@ -171,8 +159,8 @@ static int64_t excusable_ns(const struct evidence *evidence, int64_t shared_ns,
 bool overlap_judge(struct archive_epoch *const *epochs, size_t count, int64_t shared_ns,
                    bool may_be_appended, enum overlap *overlap)
 {
-    struct evidence evidence = {.zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE)};
-    const bool ok = evidence.zone && gather(&evidence, epochs, count);
+    struct evidence evidence = {0};
+    const bool ok = gather(&evidence, epochs, count);
 
     if (!evidence.have_jobs_met)
         *overlap = OVERLAP_NONE;
@@ -183,8 +171,7 @@ bool overlap_judge(struct archive_epoch *const *epochs, size_t count, int64_t sh
         *overlap = OVERLAP_FAILOVER;
     else
         *overlap = may_be_appended ? OVERLAP_AMBIGUOUS : OVERLAP_PLAUSIBLE;
-    map_clear(&evidence.hosts);
-    map_clear(&evidence.communicators);
-    msgpack_zone_free(evidence.zone);
+    map_free_values(&evidence.hosts);
+    map_free_values(&evidence.communicators);
     return ok;
 }

@@ -69,7 +69,7 @@ static int compare_origins(const void *a, const void *b)
     if (left->series_ns != right->series_ns)
         return compare_signed(left->series_ns, right->series_ns);
     if (left->series_place != right->series_place)
-        return left->series_place < right->series_place ? -1 : 1;
+        return compare_unsigned(left->series_place, right->series_place);
     return left->origin_ns != right->origin_ns ? compare_signed(left->origin_ns, right->origin_ns)
                                                : compare_signed(left->unix_ns, right->unix_ns);
 }
@@ -108,7 +108,7 @@ static int compare_turns(const void *a, const void *b)
 
     if (left.first != right.first)
         return compare_origins(&left.first, &right.first);
-    return left.number != right.number ? compare_signed((int64_t)left.number, (int64_t)right.number)
+    return left.number != right.number ? compare_unsigned(left.number, right.number)
                                        : compare_origins(a, b);
 }
 
