@@ -11,12 +11,17 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Install.cmake)
 
-# Lowest layer first. A folder links only to folders above it in this list, and `scheduler` and
-# `plugin` never link to each other.
+# Lowest layer first. scripts/lint checks that includes point only that way.
 add_subdirectory(common)
+add_subdirectory(model)
+add_subdirectory(engine)
+add_subdirectory(analysis)
 add_subdirectory(plugin)
+add_subdirectory(agent)
 add_subdirectory(scheduler)
 add_subdirectory(sim)
+add_subdirectory(testbed)
+add_subdirectory(stage)
 add_subdirectory(cli)
 add_subdirectory(packaging)
 

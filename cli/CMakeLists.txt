@@ -1,6 +1,5 @@
 add_subdirectory(launch)
-add_subdirectory(checkup)
-add_subdirectory(staging)
+add_subdirectory(doctor)
 
 add_executable(tactus
   agent.c

@@ -1,5 +1,5 @@
 /* `tactus agent` */
-#include "scheduler/agent/agent.h"
+#include "agent/agent.h"
 
 #include "cli/service.h"
 #include "common/base/name.h"

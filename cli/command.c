@@ -13,7 +13,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define MOST_FLAGS 32
+#define MAX_FLAGS 32
 
 /* getopt_long() returns this plus the flag's index, clear of every character. */
 #define FIRST_FLAG_CODE 256
@@ -112,12 +112,12 @@ static int reject_flag(const struct command *command, const struct flag *flags, 
 void command_parse(const struct command *command, const struct flag *flags, int argc, char **argv,
                    struct operands *operands)
 {
-    struct option options[MOST_FLAGS + 2] = {{"help", no_argument, NULL, 'h'}};
+    struct option options[MAX_FLAGS + 2] = {{"help", no_argument, NULL, 'h'}};
     const char *letters = command->flags_come_first   ? "+h"
                           : command->has_short_output ? "ho:"
                                                       : "h";
 
-    for (int i = 0; i < MOST_FLAGS && flags[i].name; i++) {
+    for (int i = 0; i < MAX_FLAGS && flags[i].name; i++) {
         const int argument = flags[i].placeholder ? required_argument : no_argument;
 
         options[i + 1] = (struct option){flags[i].name, argument, NULL, FIRST_FLAG_CODE + i};
@@ -156,7 +156,7 @@ bool command_check_inputs(const struct operands *files, struct error *error)
     return true;
 }
 
-void command_allow_most_descriptors(void)
+void command_allow_max_descriptors(void)
 {
     struct rlimit descriptors;
 

@@ -56,4 +56,4 @@ int command_wrong_call(const struct command *command, const char *format, ...)
 int command_failed(const struct error *error);
 
 /* Raises this process's limit on open descriptors as far as it may. */
-void command_allow_most_descriptors(void);
+void command_allow_max_descriptors(void);

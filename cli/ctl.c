@@ -4,10 +4,10 @@
 #include "cli/trial.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
-#include "scheduler/control/control.h"
+#include "common/rpc/control.h"
 
 /* Anything less is more likely a slip than a wish. */
-#define LEAST_LIMIT_BPS 1e6
+#define MIN_LIMIT_BPS 1e6
 
 /* Counts reach the scheduler up to half a second late, which must not be most of a turn. */
 #define SHORTEST_TURN_NS SECOND_NS
@@ -21,7 +21,7 @@ static bool parse_limit(const char *word, uint64_t *rate_bps, struct error *erro
     if (!units_parse_rate(word, &bps, error))
         return false;
     *rate_bps = (uint64_t)bps;
-    return bps >= LEAST_LIMIT_BPS ||
+    return bps >= MIN_LIMIT_BPS ||
            error_set(error, "%s would all but stop the job; give at least 1Mbps, or off", word);
 }
 

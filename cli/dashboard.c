@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <wchar.h>
 
-#define MOST_LINKS 64
+#define MAX_LINKS 64
 #define WIDEST_NAME 48
 #define BAR_COLUMNS 10
 
@@ -154,8 +154,8 @@ static void add_link(struct dashboard_table *table, const struct status_link *li
 
 static void add_links(struct dashboard_table *table, const struct status *status)
 {
-    const struct status_link *busiest[MOST_LINKS + 1];
-    const size_t count = status_find_busiest(status, busiest, MOST_LINKS);
+    const struct status_link *busiest[MAX_LINKS + 1];
+    const size_t count = status_find_busiest(status, busiest, MAX_LINKS);
 
     if (count > 0)
         add_line(table, false, "USE                   LOAD   CAPACITY  HOT LINKS (of %zu)",
@@ -181,7 +181,7 @@ bool dashboard_update(struct dashboard *dashboard, const struct status *status, 
     dashboard->jobs.count = 0;
     dashboard->links.count = 0;
     if (!ARRAY_RESERVE(dashboard->jobs.lines, dashboard->jobs.capacity, status->job_count + 1) ||
-        !ARRAY_RESERVE(dashboard->links.lines, dashboard->links.capacity, MOST_LINKS + 1) ||
+        !ARRAY_RESERVE(dashboard->links.lines, dashboard->links.capacity, MAX_LINKS + 1) ||
         !add_jobs(dashboard, status, clock_seconds(now_ns - dashboard->counted_ns)))
         return false;
     add_links(&dashboard->links, status);

@@ -1,5 +1,5 @@
 /* `tactus doctor`: says whether a job started here would be coordinated, and if not, why. */
-#include "cli/checkup/checkup.h"
+#include "cli/doctor/checkup.h"
 #include "cli/launch/variable.h"
 #include "cli/service.h"
 #include "plugin/nccl/settings.h"

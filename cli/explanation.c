@@ -1,9 +1,9 @@
 #include "cli/explanation.h"
 
+#include "analysis/attribution/cause.h"
 #include "cli/moment.h"
 #include "common/base/units.h"
 #include "common/json/json.h"
-#include "scheduler/account/cause.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,7 +13,7 @@
 
 /* The text is for a person, and leaves out what cost less than this part of the whole loss. */
 #define WORTH_A_LINE 0.02
-#define MOST_LINES 8
+#define MAX_LINES 8
 
 struct totals {
     double window_s;
@@ -177,7 +177,7 @@ static void write_verdict(const struct totals *totals, FILE *stream)
 void explanation_write_text(const struct explanation *explanation, FILE *stream)
 {
     const struct totals totals = add_up(explanation);
-    const double least_s =
+    const double min_s =
         fmax(WORTH_A_LINE * (totals.took_s - explanation->solo_s), totals.window_s / 1000);
     double rest_s = 0;
 
@@ -191,7 +191,7 @@ void explanation_write_text(const struct explanation *explanation, FILE *stream)
     for (size_t i = 0; i < explanation->cause_count; i++) {
         const struct explanation_cause *cause = &explanation->causes[i];
 
-        if (i >= MOST_LINES || cause->lost_s < least_s) {
+        if (i >= MAX_LINES || cause->lost_s < min_s) {
             rest_s += cause->lost_s;
             continue;
         }
@@ -199,7 +199,7 @@ void explanation_write_text(const struct explanation *explanation, FILE *stream)
         write_cause(cause, stream);
         fputs(".\n", stream);
     }
-    if (rest_s >= least_s)
+    if (rest_s >= min_s)
         fprintf(stream, "%9s  Smaller causes, which --json lists.\n", units_time(rest_s).text);
 }
 

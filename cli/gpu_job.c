@@ -5,8 +5,8 @@
 #include "cli/command.h"
 #include "common/base/units.h"
 #include "common/json/json.h"
-#include "sim/gpu/workload.h"
 #include "sim/scenario/job.h"
+#include "testbed/gpu/workload.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -62,13 +62,13 @@ bool input_flags_parse(struct import_options *options, const struct input_flags 
         return error_wrap(error, "--iteration: ");
     return parse_rate("host-link", flags->host_link, &topology->host_link_bps, error) &&
            parse_rate("uplink", flags->uplink, &topology->uplink_bps, error) &&
-           parse_count("uplinks", flags->uplinks, TOPOLOGY_MOST_UPLINKS, &topology->uplinks,
+           parse_count("uplinks", flags->uplinks, TOPOLOGY_MAX_UPLINKS, &topology->uplinks,
                        error) &&
            parse_routing(flags->routing, topology, error) &&
            (nic_spec_parse(&topology->nics, flags->nics, error) || error_wrap(error, "--nics: ")) &&
            parse_count("rails", flags->rails, NIC_SPEC_MAX_NICS, &topology->rails, error) &&
-           parse_count("ranks", flags->ranks, SCENARIO_MOST_RANKS, &options->ranks, error) &&
-           parse_count("gpus-per-host", flags->gpus_per_host, JOB_MOST_GPUS_PER_HOST,
+           parse_count("ranks", flags->ranks, SCENARIO_MAX_RANKS, &options->ranks, error) &&
+           parse_count("gpus-per-host", flags->gpus_per_host, JOB_MAX_GPUS_PER_HOST,
                        &options->gpus_per_host, error) &&
            parse_placement(flags->placement, &options->placement, error);
 }

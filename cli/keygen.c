@@ -1,7 +1,7 @@
 /* `tactus keygen` */
 #include "cli/command.h"
 #include "cli/tenant_name.h"
-#include "scheduler/control/keyring.h"
+#include "common/rpc/keyring.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -11,13 +11,13 @@
 #include <unistd.h>
 
 /* A new folder has a key of each role, and all but the scheduler's have a .pub file too. */
-#define MOST_FILES 7
+#define MAX_FILES 7
 
 /* What one call writes: all of it, or none. */
 struct batch {
     const char *folder;
     struct key scheduler;
-    char paths[MOST_FILES][PATH_MAX];
+    char paths[MAX_FILES][PATH_MAX];
     size_t count;
 };
 

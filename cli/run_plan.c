@@ -1,7 +1,7 @@
 #include "cli/run_plan.h"
 
 #include "common/base/units.h"
-#include "scheduler/policy/policy.h"
+#include "engine/policy/policy.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 /* JSON readers keep whole numbers exact up to here. */
 #define HIGHEST_SEED (UINT64_C(1) << 52)
 /* Every run's results are kept until the end. */
-#define MOST_SEEDS 10000
+#define MAX_SEEDS 10000
 
 static bool add_policy(struct run_plan *plan, const char *word, size_t length, struct error *error)
 {
@@ -23,8 +23,8 @@ static bool add_policy(struct run_plan *plan, const char *word, size_t length, s
         if (strcmp(plan->policies[i], name) == 0)
             return error_set(error, "%s is named twice", name);
     }
-    if (plan->policy_count == RUN_PLAN_MOST_POLICIES)
-        return error_set(error, "more than %d policies", RUN_PLAN_MOST_POLICIES);
+    if (plan->policy_count == RUN_PLAN_MAX_POLICIES)
+        return error_set(error, "more than %d policies", RUN_PLAN_MAX_POLICIES);
     name_copy(plan->policies[plan->policy_count++], name);
     return true;
 }
@@ -56,7 +56,7 @@ bool run_plan_parse(struct run_plan *plan, const struct run_flags *flags, struct
         return error_wrap(error, "--policy: ");
     if (flags->seed && !units_parse_count(flags->seed, 0, HIGHEST_SEED, &plan->first_seed, error))
         return error_wrap(error, "--seed: ");
-    if (flags->seeds && !units_parse_count(flags->seeds, 1, MOST_SEEDS, &plan->seed_count, error))
+    if (flags->seeds && !units_parse_count(flags->seeds, 1, MAX_SEEDS, &plan->seed_count, error))
         return error_wrap(error, "--seeds: ");
     return true;
 }

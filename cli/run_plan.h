@@ -7,10 +7,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define RUN_PLAN_MOST_POLICIES 16
+#define RUN_PLAN_MAX_POLICIES 16
 
 struct run_plan {
-    char policies[RUN_PLAN_MOST_POLICIES][NAME_BYTES]; /* each is known, and there once */
+    char policies[RUN_PLAN_MAX_POLICIES][NAME_BYTES]; /* each is known, and there once */
     size_t policy_count;
     uint64_t first_seed;
     uint64_t seed_count;

@@ -6,16 +6,16 @@
 #include "common/base/claim.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
-#include "scheduler/daemon/bookkeeper.h"
-#include "scheduler/daemon/daemon.h"
-#include "scheduler/monitor/monitor.h"
-#include "scheduler/policy/policy.h"
+#include "engine/policy/policy.h"
+#include "scheduler/bookkeeper.h"
+#include "scheduler/daemon.h"
+#include "scheduler/metrics/monitor.h"
 
-#define MOST_WEIGHTS 1024
-#define MOST_METRICS_JOBS 100000
+#define MAX_WEIGHTS 1024
+#define MAX_METRICS_JOBS 100000
 
 /* A file must hold the fabric and something more. */
-#define LEAST_RECORD_BYTES 4096
+#define MIN_RECORD_BYTES 4096
 
 struct words {
     const struct words *typed; /* those of the command line alone */
@@ -40,7 +40,7 @@ struct words {
 
 struct setup {
     struct scheduler_options options;
-    struct tenant_weight weights[MOST_WEIGHTS];
+    struct tenant_weight weights[MAX_WEIGHTS];
     uint64_t record_bytes;
     uint64_t metrics_jobs;
     struct feeds_options feeds;
@@ -76,9 +76,9 @@ static bool parse_weights(const char *text, struct setup *setup, struct error *e
 
     setup->options.weights = setup->weights;
     for (char *rest = copy; is_sound && rest; ++*count) {
-        is_sound = *count < MOST_WEIGHTS
+        is_sound = *count < MAX_WEIGHTS
                        ? parse_weight(strsep(&rest, ","), setup->weights, *count, error)
-                       : error_set(error, "at most %d can be given", MOST_WEIGHTS);
+                       : error_set(error, "at most %d can be given", MAX_WEIGHTS);
     }
     free(copy);
     return is_sound;
@@ -146,15 +146,15 @@ static bool parse(const struct words *words, struct setup *setup, struct error *
         return error_wrap(error, "--http: ");
     if (words->metrics_token && !words->http)
         return error_set(error, "--metrics-token: it is for /metrics; give --http too");
-    if (!units_parse_count(or_default(words->metrics_jobs, "256"), 0, MOST_METRICS_JOBS,
+    if (!units_parse_count(or_default(words->metrics_jobs, "256"), 0, MAX_METRICS_JOBS,
                            &setup->metrics_jobs, error))
         return error_wrap(error, "--metrics-jobs: ");
     if (!claim_file("--record", words->record, NULL, error) ||
         !claim_file("--state", words->state, NULL, error))
         return false;
     setup->options.settings_path = words->state;
-    return setup->record_bytes >= LEAST_RECORD_BYTES ||
-           error_set(error, "--record-size: it must be at least %dB", LEAST_RECORD_BYTES);
+    return setup->record_bytes >= MIN_RECORD_BYTES ||
+           error_set(error, "--record-size: it must be at least %dB", MIN_RECORD_BYTES);
 }
 
 static bool start_threads(const struct words *words, struct setup *setup, struct error *error)
@@ -163,7 +163,7 @@ static bool start_threads(const struct words *words, struct setup *setup, struct
 
     if (words->http) {
         const struct monitor_options monitor = {.address = words->http,
-                                                .most_jobs = setup->metrics_jobs,
+                                                .max_jobs = setup->metrics_jobs,
                                                 .token_path = words->metrics_token,
                                                 .hides_jobs = words->keys != NULL,
                                                 .tells_users_apart = !words->insecure};

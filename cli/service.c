@@ -1,6 +1,6 @@
 #include "cli/service.h"
 
-#include "scheduler/control/endpoints.h"
+#include "common/rpc/endpoints.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -13,7 +13,7 @@ int service_prepare(bool reloads, struct error *error)
     sigset_t stops;
 
     /* The scheduler has one for each agent. */
-    command_allow_most_descriptors();
+    command_allow_max_descriptors();
     /* Losing the reader of the log is no reason to stop. */
     signal(SIGPIPE, SIG_IGN);
     sigemptyset(&stops);

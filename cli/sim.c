@@ -5,7 +5,7 @@
 #include "cli/run_plan.h"
 #include "common/base/array.h"
 #include "common/base/clock.h"
-#include "scheduler/policy/policy.h"
+#include "engine/policy/policy.h"
 #include "sim/fluid/sweep.h"
 
 #include <stdlib.h>
@@ -124,7 +124,7 @@ static int simulate_files(const struct operands *files, const struct import_opti
                           const struct run_plan *plan, struct sweep sweep,
                           const struct results_output *output)
 {
-    const struct policy *policies[RUN_PLAN_MOST_POLICIES];
+    const struct policy *policies[RUN_PLAN_MAX_POLICIES];
     struct scenario scenario = {0};
     struct error error;
 

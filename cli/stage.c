@@ -1,12 +1,12 @@
 /* `tactus stage` */
-#include "cli/staging/filesystem.h"
-#include "cli/staging/list.h"
-#include "cli/staging/staging.h"
 #include "cli/transfer_flags.h"
 #include "common/base/array.h"
 #include "common/base/clock.h"
 #include "common/base/name.h"
 #include "common/base/units.h"
+#include "stage/filesystem.h"
+#include "stage/list.h"
+#include "stage/staging.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -131,7 +131,7 @@ static void prepare_process(void)
     static const int stops[] = {SIGHUP, SIGINT, SIGTERM};
 
     /* Small files wait for the disk together, and open. */
-    command_allow_most_descriptors();
+    command_allow_max_descriptors();
     /* Neither one file that is too large nor losing the reader of the log should stop the rest. */
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);

@@ -3,7 +3,7 @@
 #include "cli/status_tables.h"
 #include "common/base/units.h"
 #include "common/json/json.h"
-#include "scheduler/control/control.h"
+#include "common/rpc/control.h"
 
 #include <math.h>
 

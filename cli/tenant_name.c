@@ -1,7 +1,7 @@
 #include "cli/tenant_name.h"
 
+#include "agent/tenant.h"
 #include "common/base/units.h"
-#include "scheduler/agent/tenant.h"
 
 #include <pwd.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* `tactus testbed`: compares policies on a scenario, over real sockets and shaped links. */
-#include "sim/testbed/testbed.h"
+#include "testbed/testbed.h"
 #include "cli/command.h"
 #include "cli/input_flags.h"
 #include "cli/launch/launch.h"
@@ -9,12 +9,12 @@
 #include "common/base/output.h"
 #include "common/base/units.h"
 #include "common/wire/record.h"
+#include "engine/policy/policy.h"
 #include "plugin/nccl/abi.h"
-#include "scheduler/policy/policy.h"
-#include "sim/emulator/emulator.h"
-#include "sim/testbed/nccl_job.h"
-#include "sim/testbed/training/span_log.h"
-#include "sim/testbed/watcher.h"
+#include "testbed/emulator/emulator.h"
+#include "testbed/nccl_job.h"
+#include "testbed/training/span_log.h"
+#include "testbed/watcher.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -25,11 +25,11 @@
 #define VENDOR_FILE "libtactus-testbed-vendor.so"
 #define GPU_JOB_FILE "tactus-gpu-job"
 
-#define LEAST_CHUNK_BYTES 1024
-#define MOST_CHUNK_BYTES (4 * 1024 * 1024)
+#define MIN_CHUNK_BYTES 1024
+#define MAX_CHUNK_BYTES (4 * 1024 * 1024)
 
 /* Jobs that lose more of their time than this to a busy machine no longer give its true figures. */
-#define MOST_LATENESS 0.02
+#define MAX_LATENESS 0.02
 
 struct testbed_flags {
     struct run_flags run;
@@ -84,7 +84,7 @@ static bool parse_chunk(const char *text, uint32_t *chunk_bytes, struct error *e
 
     if (!units_parse_bytes(text, &bytes, error))
         return error_wrap(error, "--chunk: ");
-    if (bytes < LEAST_CHUNK_BYTES || bytes > MOST_CHUNK_BYTES || bytes % 4 != 0)
+    if (bytes < MIN_CHUNK_BYTES || bytes > MAX_CHUNK_BYTES || bytes % 4 != 0)
         return error_set(error, "--chunk is a multiple of 4B from 1KiB to 4MiB, not %s", text);
     *chunk_bytes = (uint32_t)bytes;
     return true;
@@ -175,7 +175,7 @@ static bool parse_experiment(struct experiment *experiment, const struct testbed
         !parse_telemetry(&experiment->options, flags->telemetry, error) ||
         (flags->limit && !parse_limit(experiment, flags->limit, error)))
         return false;
-    if (!units_parse_count(flags->parallel, 1, TESTBED_MOST_PARALLEL, &parallel, error))
+    if (!units_parse_count(flags->parallel, 1, TESTBED_MAX_PARALLEL, &parallel, error))
         return error_wrap(error, "--parallel: ");
     experiment->options.parallel = (uint32_t)parallel;
     return (!experiment->options.record_path && !experiment->options.watch_path) ||
@@ -260,7 +260,7 @@ static void warn(const struct run_result *run, double lateness)
             fprintf(stderr, "tactus: job \"%s\" completed no iteration; give it more time\n",
                     run->jobs[i].name);
     }
-    if (lateness > MOST_LATENESS)
+    if (lateness > MAX_LATENESS)
         fprintf(stderr,
                 "tactus: this machine was too busy for exact figures: a job lost %.0f%% of its "
                 "time waiting for a processor\n",

@@ -3,7 +3,7 @@
 #include "cli/moment.h"
 #include "cli/service.h"
 #include "common/base/units.h"
-#include "scheduler/control/control.h"
+#include "common/rpc/control.h"
 
 #define NCURSES_NOMACROS
 #include <curses.h>
@@ -170,9 +170,9 @@ static bool show_live(struct watch *watch, struct error *error)
     return !failure || error_set(error, "cannot start a thread: %s", strerror(failure));
 }
 
-static void print_table(const struct dashboard_table *table, size_t most_rows)
+static void print_table(const struct dashboard_table *table, size_t max_rows)
 {
-    for (size_t i = 0; i < table->count && i < most_rows; i++)
+    for (size_t i = 0; i < table->count && i < max_rows; i++)
         printf("%s%s\n", i == 0 ? "\n" : "", table->lines[i].text);
 }
 

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "scheduler/control/control.h"
+#include "common/rpc/control.h"
 
 struct trial_plan {
     int64_t duration_ns;

@@ -1,11 +1,11 @@
 /* `tactus why` */
+#include "analysis/attribution/books.h"
 #include "cli/explanation.h"
 #include "cli/moment.h"
 #include "cli/service.h"
 #include "cli/tenant_name.h"
 #include "common/base/units.h"
-#include "scheduler/account/books.h"
-#include "scheduler/control/control.h"
+#include "common/rpc/control.h"
 #include "sim/replay/inquiry.h"
 
 /* A wall clock that was out by more than this had the wrong date too. */

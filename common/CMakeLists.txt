@@ -1,6 +1,6 @@
 add_subdirectory(base)
 add_subdirectory(json)
 add_subdirectory(input)
-add_subdirectory(fabric)
 add_subdirectory(gate)
 add_subdirectory(wire)
+add_subdirectory(rpc)

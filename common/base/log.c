@@ -7,7 +7,7 @@
 #include <stdarg.h>
 #include <time.h>
 
-#define MOST_WARNINGS_IN_A_SECOND 5
+#define MAX_WARNINGS_IN_A_SECOND 5
 
 static void write_line(FILE *stream, const char *level, char *text)
 {
@@ -42,7 +42,7 @@ static bool may_warn(struct log *log)
     if (second != log->second)
         log->warnings_in_second = 0;
     log->second = second;
-    if (++log->warnings_in_second > MOST_WARNINGS_IN_A_SECOND) {
+    if (++log->warnings_in_second > MAX_WARNINGS_IN_A_SECOND) {
         log->warnings_withheld++;
         return false;
     }

@@ -10,7 +10,7 @@
 #define DEFAULT_PATH "/run/tactus/agent.sock"
 
 /* Packets taken in one call, so that a process that rings without pause cannot keep the agent. */
-#define MOST_PACKETS 64
+#define MAX_PACKETS 64
 
 /* One byte, and room for exactly one descriptor. */
 struct packet {
@@ -121,7 +121,7 @@ bool doorbell_ring(int socket_fd)
 bool doorbell_answer(int socket_fd, int *page_fd)
 {
     *page_fd = -1;
-    for (int i = 0; i < MOST_PACKETS; i++) {
+    for (int i = 0; i < MAX_PACKETS; i++) {
         struct packet packet;
 
         packet_init(&packet);

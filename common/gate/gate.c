@@ -59,13 +59,13 @@ int64_t bucket_debt_ns(const struct bucket *bucket, uint64_t rate_bps)
     return debt_ns < (double)NEVER_NS ? (int64_t)debt_ns + 1 : NEVER_NS;
 }
 
-bool bucket_charge(struct bucket *bucket, uint64_t rate_bps, uint64_t bytes, int64_t most_debt_ns)
+bool bucket_charge(struct bucket *bucket, uint64_t rate_bps, uint64_t bytes, int64_t max_debt_ns)
 {
-    const double most_debt_bytes = bytes_in(most_debt_ns, rate_bps);
+    const double max_debt_bytes = bytes_in(max_debt_ns, rate_bps);
 
     bucket->credit_bytes -= (double)bytes;
-    if (bucket->credit_bytes >= -most_debt_bytes)
+    if (bucket->credit_bytes >= -max_debt_bytes)
         return true;
-    bucket->credit_bytes = -most_debt_bytes;
+    bucket->credit_bytes = -max_debt_bytes;
     return false;
 }

@@ -74,7 +74,7 @@ int64_t bucket_wait_ns(struct bucket *bucket, uint64_t rate_bps, int64_t burst_n
 int64_t bucket_debt_ns(const struct bucket *bucket, uint64_t rate_bps);
 
 /*
- * Charges a send. Debt is capped at what the rate repays in `most_debt_ns`, so that every sender
+ * Charges a send. Debt is capped at what the rate repays in `max_debt_ns`, so that every sender
  * makes progress. False says that the cap applied: the chunk was too large to pace.
  */
-bool bucket_charge(struct bucket *bucket, uint64_t rate_bps, uint64_t bytes, int64_t most_debt_ns);
+bool bucket_charge(struct bucket *bucket, uint64_t rate_bps, uint64_t bytes, int64_t max_debt_ns);

@@ -7,12 +7,12 @@
 #include <yaml.h>
 
 /* Room for a list of a million cables, and little enough to refuse in a moment. */
-#define MOST_BYTES (64u << 20)
-#define MOST_NODES 8000000u
+#define MAX_BYTES (64u << 20)
+#define MAX_NODES 8000000u
 #define TOO_LARGE "too large; the limit is 8000000 values and 64 MiB, with aliases expanded"
 
 /* A scenario needs five levels, and two more for each `repeat`. */
-#define MOST_DEPTH 32
+#define MAX_DEPTH 32
 
 /* Nodes are small and many, so they share allocations of this size. */
 #define BLOCK_BYTES (64u << 10)
@@ -37,7 +37,7 @@ struct builder {
     struct {
         struct extent extent;
         struct extent *anchor; /* or NULL */
-    } open[MOST_DEPTH];
+    } open[MAX_DEPTH];
     size_t depth;
     const struct node **items; /* so far, of each open node in turn */
     size_t item_count;
@@ -105,9 +105,9 @@ static bool charge(struct builder *builder, const yaml_event_t *event, const str
 {
     builder->total.nodes += extent->nodes;
     builder->total.bytes += extent->bytes;
-    if (builder->depth + extent->height >= MOST_DEPTH)
+    if (builder->depth + extent->height >= MAX_DEPTH)
         return fail_at(builder, event, "nested too deeply; the limit is 32 levels", error);
-    if (builder->total.nodes > MOST_NODES || builder->total.bytes > MOST_BYTES)
+    if (builder->total.nodes > MAX_NODES || builder->total.bytes > MAX_BYTES)
         return fail_at(builder, event, TOO_LARGE, error);
     return true;
 }
@@ -250,27 +250,26 @@ static bool check_count(const struct source *source, struct error *error)
     size_t count = 0;
 
     /* Each value needs a separator. */
-    if (source->byte_count <= 2 * MOST_NODES)
+    if (source->byte_count <= 2 * MAX_NODES)
         return true;
     if (!yaml_parser_initialize(&parser))
         return error_no_memory(error);
     yaml_parser_set_input_string(&parser, (const yaml_char_t *)source->bytes, source->byte_count);
-    while (count <= MOST_NODES && yaml_parser_scan(&parser, &token) &&
-           token.type != YAML_NO_TOKEN) {
+    while (count <= MAX_NODES && yaml_parser_scan(&parser, &token) && token.type != YAML_NO_TOKEN) {
         count += token.type == YAML_SCALAR_TOKEN || token.type == YAML_FLOW_SEQUENCE_START_TOKEN ||
                  token.type == YAML_FLOW_MAPPING_START_TOKEN ||
                  token.type == YAML_BLOCK_SEQUENCE_START_TOKEN ||
                  token.type == YAML_BLOCK_MAPPING_START_TOKEN;
         yaml_token_delete(&token);
         /* The scanner slows with each open bracket, and the parser will refuse so many. */
-        if (parser.flow_level > MOST_DEPTH)
+        if (parser.flow_level > MAX_DEPTH)
             break;
     }
 
     const size_t line = parser.mark.line + 1;
 
     yaml_parser_delete(&parser);
-    return count <= MOST_NODES || error_set(error, "%s:%zu: " TOO_LARGE, source->path, line);
+    return count <= MAX_NODES || error_set(error, "%s:%zu: " TOO_LARGE, source->path, line);
 }
 
 bool document_read(struct document *document, struct source *source, struct error *error)
@@ -279,9 +278,9 @@ bool document_read(struct document *document, struct source *source, struct erro
     yaml_parser_t parser;
     bool ok = true;
 
-    if (!source_want(source, MOST_BYTES + 1, error))
+    if (!source_want(source, MAX_BYTES + 1, error))
         return false;
-    if (source->byte_count > MOST_BYTES)
+    if (source->byte_count > MAX_BYTES)
         return error_set(error, "%s: too large; the limit for YAML is 64 MiB", source->path);
     if (!check_count(source, error))
         return false;

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* So that a number fits in 64 bits. */
-#define MOST_DIGITS 18
+#define MAX_DIGITS 18
 
 struct range {
     unsigned long long first;
@@ -29,7 +29,7 @@ static bool read_number(const char **text, unsigned long long *number, int *widt
     *number = strtoull(*text, NULL, 10);
     *width = (int)digits;
     *text += digits;
-    return digits > 0 && digits <= MOST_DIGITS;
+    return digits > 0 && digits <= MAX_DIGITS;
 }
 
 /* Reads from the "[" or "," before a range up to the "," or "]" after it. */
@@ -125,8 +125,8 @@ bool hostlist_count(const char *list, size_t *count, struct error *error)
         if (!measure(&text, &names, error))
             return false;
     }
-    if (names > HOSTLIST_MOST_NAMES)
-        return error_set(error, "\"%.60s\" holds over %d names", list, HOSTLIST_MOST_NAMES);
+    if (names > HOSTLIST_MAX_NAMES)
+        return error_set(error, "\"%.60s\" holds over %d names", list, HOSTLIST_MAX_NAMES);
     *count += (size_t)names;
     return true;
 }
@@ -162,7 +162,7 @@ static void append(struct hostlist *list, const char *text)
 
 static void end_range(struct hostlist *list, const char *after)
 {
-    char last[2 + MOST_DIGITS];
+    char last[2 + MAX_DIGITS];
 
     snprintf(last, sizeof last, "-%0*llu", list->width, list->last);
     append(list, list->last > list->first ? last : "");
@@ -184,9 +184,9 @@ void hostlist_add(struct hostlist *list, const char *name)
 {
     const char *digits = strchr(name, '\0');
     char stem[NAME_BYTES];
-    char next[2 + MOST_DIGITS];
+    char next[2 + MAX_DIGITS];
 
-    while (digits > name && isdigit((unsigned char)digits[-1]) && strlen(digits) < MOST_DIGITS)
+    while (digits > name && isdigit((unsigned char)digits[-1]) && strlen(digits) < MAX_DIGITS)
         digits--;
     snprintf(stem, sizeof stem, "%.*s", (int)(digits - name), name);
     snprintf(next, sizeof next, "%0*llu", list->width, list->last + 1);

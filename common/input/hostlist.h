@@ -10,7 +10,7 @@
 #include <stddef.h>
 
 /* A larger list is refused before any of it is visited. */
-#define HOSTLIST_MOST_NAMES 2000000
+#define HOSTLIST_MAX_NAMES 2000000
 
 /* Adds the number of its names to `count`, without expanding it. */
 bool hostlist_count(const char *list, size_t *count, struct error *error);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Plain numbers are weights, whose ratios must stay well within a double's precision. */
-#define LEAST_NUMBER 1e-6
+#define MIN_NUMBER 1e-6
 #define LARGEST_NUMBER 1e6
 
 void node_prepend_place(const struct node *node, struct error *error)
@@ -149,9 +149,9 @@ bool node_number(const struct node *node, double *number, struct error *error)
     if (!node_expect(node, NODE_SCALAR, error))
         return false;
     *number = strtod(node->text, &end);
-    return (*end == '\0' && *number >= LEAST_NUMBER && *number <= LARGEST_NUMBER) ||
+    return (*end == '\0' && *number >= MIN_NUMBER && *number <= LARGEST_NUMBER) ||
            node_fail(node, error, "\"%.60s\" is not a number from %f to %.0f", node->text,
-                     LEAST_NUMBER, LARGEST_NUMBER);
+                     MIN_NUMBER, LARGEST_NUMBER);
 }
 
 bool node_percent(const struct node *node, double most, double *fraction, struct error *error)

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Nobody reads more. */
-#define MOST_NOTES 200
+#define MAX_NOTES 200
 
 void notes_add(struct notes *notes, const char *format, ...)
 {
@@ -23,7 +23,7 @@ void notes_add(struct notes *notes, const char *format, ...)
         if (strcmp(notes->lines[i], text) == 0)
             return;
     }
-    if (notes->count < MOST_NOTES &&
+    if (notes->count < MAX_NOTES &&
         ARRAY_RESERVE(notes->lines, notes->capacity, notes->count + 1) &&
         (notes->lines[notes->count] = strdup(text)))
         notes->count++;

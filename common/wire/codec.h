@@ -37,18 +37,19 @@ struct schema {
 };
 
 /*
- * The member's name is its key and its C type picks the encoding: renaming one breaks the format.
+ * The key is what is stored and sent, so a member may be renamed freely. Its C type picks the
+ * encoding.
  */
 /* clang-format off */
-#define FIELD(tag, member)                                                   \
-    {#member, sizeof #member - 1,                                            \
+#define FIELD(key, tag, member)                                              \
+    {key, sizeof(key) - 1,                                                   \
      _Generic(((struct tag *)0)->member,                                     \
               bool: FIELD_BOOL, uint32_t: FIELD_U32, uint64_t: FIELD_U64,    \
               int64_t: FIELD_I64, double: FIELD_REAL, const char *: FIELD_TEXT), \
      offsetof(struct tag, member), 0, NULL}
 
-#define LIST(tag, member, count, element_tag) \
-    {#member, sizeof #member - 1, FIELD_LIST, offsetof(struct tag, member), \
+#define LIST(key, tag, member, count, element_tag) \
+    {key, sizeof(key) - 1, FIELD_LIST, offsetof(struct tag, member), \
      offsetof(struct tag, count), &element_tag##_schema}
 
 /* Defines `TAG_schema`. */

@@ -3,138 +3,178 @@
 #include "common/base/collective.h"
 #include "common/base/name.h"
 
-SCHEMA(ctl_setting, FIELD(ctl_setting, job), FIELD(ctl_setting, mode),
-       FIELD(ctl_setting, started_mode), FIELD(ctl_setting, mode_stamp_ns),
-       FIELD(ctl_setting, limit_bps), FIELD(ctl_setting, limit_stamp_ns), FIELD(ctl_setting, seal),
-       FIELD(ctl_setting, tenant));
+SCHEMA(ctl_setting, FIELD("job", ctl_setting, job), FIELD("mode", ctl_setting, mode),
+       FIELD("started_mode", ctl_setting, started_mode),
+       FIELD("mode_stamp_ns", ctl_setting, mode_stamp_ns),
+       FIELD("limit_bps", ctl_setting, limit_bps),
+       FIELD("limit_stamp_ns", ctl_setting, limit_stamp_ns), FIELD("seal", ctl_setting, seal),
+       FIELD("tenant", ctl_setting, tenant));
 
-SCHEMA(setting_list, LIST(setting_list, settings, setting_count, ctl_setting));
+SCHEMA(setting_list, LIST("settings", setting_list, settings, setting_count, ctl_setting));
 
-SCHEMA(member_lesson, FIELD(member_lesson, member), FIELD(member_lesson, busy_s),
-       FIELD(member_lesson, idle_s), FIELD(member_lesson, work_s), FIELD(member_lesson, debt_s));
+SCHEMA(member_lesson, FIELD("member", member_lesson, member),
+       FIELD("busy_s", member_lesson, busy_s), FIELD("idle_s", member_lesson, idle_s),
+       FIELD("work_s", member_lesson, work_s), FIELD("debt_s", member_lesson, debt_s));
 
-SCHEMA(report_nic, FIELD(report_nic, name), FIELD(report_nic, is_rdma));
+SCHEMA(report_nic, FIELD("name", report_nic, name), FIELD("is_rdma", report_nic, is_rdma));
 
-SCHEMA(report_rank, FIELD(report_rank, rank), FIELD(report_rank, receive_nics));
+SCHEMA(report_rank, FIELD("rank", report_rank, rank),
+       FIELD("receive_nics", report_rank, receive_nics));
 
-SCHEMA(report_member, FIELD(report_member, member), FIELD(report_member, job),
-       FIELD(report_member, tenant), FIELD(report_member, communicator), FIELD(report_member, size),
-       FIELD(report_member, nic_bps), FIELD(report_member, goodput),
-       LIST(report_member, ranks, rank_count, report_rank),
-       LIST(report_member, nics, nic_count, report_nic));
+SCHEMA(report_member, FIELD("member", report_member, member), FIELD("job", report_member, job),
+       FIELD("tenant", report_member, tenant), FIELD("communicator", report_member, communicator),
+       FIELD("size", report_member, size), FIELD("nic_bps", report_member, nic_bps),
+       FIELD("goodput", report_member, goodput),
+       LIST("ranks", report_member, ranks, rank_count, report_rank),
+       LIST("nics", report_member, nics, nic_count, report_nic));
 
-SCHEMA(report_send, FIELD(report_send, peer), FIELD(report_send, channel), FIELD(report_send, nic),
-       FIELD(report_send, is_nic_unknown), FIELD(report_send, share));
+SCHEMA(report_send, FIELD("peer", report_send, peer), FIELD("channel", report_send, channel),
+       FIELD("nic", report_send, nic), FIELD("is_nic_unknown", report_send, is_nic_unknown),
+       FIELD("share", report_send, share));
 
-SCHEMA(report_pattern, FIELD(report_pattern, member), FIELD(report_pattern, kind),
-       LIST(report_pattern, sends, send_count, report_send), FIELD(report_pattern, bypass));
+SCHEMA(report_pattern, FIELD("member", report_pattern, member), FIELD("kind", report_pattern, kind),
+       LIST("sends", report_pattern, sends, send_count, report_send),
+       FIELD("bypass", report_pattern, bypass));
 
-SCHEMA(report_event, FIELD(report_event, member), FIELD(report_event, state),
-       FIELD(report_event, kind), FIELD(report_event, id), FIELD(report_event, bytes),
-       FIELD(report_event, progress), FIELD(report_event, age_ns));
+SCHEMA(report_event, FIELD("member", report_event, member), FIELD("state", report_event, state),
+       FIELD("kind", report_event, kind), FIELD("id", report_event, id),
+       FIELD("bytes", report_event, bytes), FIELD("progress", report_event, progress),
+       FIELD("age_ns", report_event, age_ns));
 
-SCHEMA(report_transfer, FIELD(report_transfer, member), FIELD(report_transfer, peer),
-       FIELD(report_transfer, is_write), FIELD(report_transfer, is_stalled),
-       FIELD(report_transfer, size_bytes), FIELD(report_transfer, has_deadline),
-       FIELD(report_transfer, left_ns));
+SCHEMA(report_transfer, FIELD("member", report_transfer, member),
+       FIELD("peer", report_transfer, peer), FIELD("is_write", report_transfer, is_write),
+       FIELD("is_stalled", report_transfer, is_stalled),
+       FIELD("size_bytes", report_transfer, size_bytes),
+       FIELD("has_deadline", report_transfer, has_deadline),
+       FIELD("left_ns", report_transfer, left_ns));
 
-SCHEMA(report_tally, FIELD(report_tally, member), FIELD(report_tally, collectives),
-       FIELD(report_tally, collective_bytes), FIELD(report_tally, sent_bytes),
-       FIELD(report_tally, held_ns), FIELD(report_tally, unpaced_chunks),
-       FIELD(report_tally, left));
+SCHEMA(report_tally, FIELD("member", report_tally, member),
+       FIELD("collectives", report_tally, collectives),
+       FIELD("collective_bytes", report_tally, collective_bytes),
+       FIELD("sent_bytes", report_tally, sent_bytes), FIELD("held_ns", report_tally, held_ns),
+       FIELD("unpaced_chunks", report_tally, unpaced_chunks), FIELD("left", report_tally, left));
 
-SCHEMA(report_sample, FIELD(report_sample, nic), FIELD(report_sample, interval_ns),
-       FIELD(report_sample, age_ns), FIELD(report_sample, speed_bps), FIELD(report_sample, state),
-       FIELD(report_sample, known), FIELD(report_sample, sent_bytes),
-       FIELD(report_sample, received_bytes), FIELD(report_sample, waits),
-       FIELD(report_sample, pauses), FIELD(report_sample, cnps), FIELD(report_sample, marks));
+SCHEMA(report_sample, FIELD("nic", report_sample, nic),
+       FIELD("interval_ns", report_sample, interval_ns), FIELD("age_ns", report_sample, age_ns),
+       FIELD("speed_bps", report_sample, speed_bps), FIELD("state", report_sample, state),
+       FIELD("known", report_sample, known), FIELD("sent_bytes", report_sample, sent_bytes),
+       FIELD("received_bytes", report_sample, received_bytes), FIELD("waits", report_sample, waits),
+       FIELD("pauses", report_sample, pauses), FIELD("cnps", report_sample, cnps),
+       FIELD("marks", report_sample, marks));
 
-SCHEMA(report, FIELD(report, session), FIELD(report, serial), FIELD(report, whole),
-       FIELD(report, is_released), FIELD(report, wants_answer), FIELD(report, host),
-       FIELD(report, stamp_ns), FIELD(report, garbage), FIELD(report, dropped_events),
-       LIST(report, members, member_count, report_member),
-       LIST(report, patterns, pattern_count, report_pattern),
-       LIST(report, events, event_count, report_event),
-       LIST(report, tallies, tally_count, report_tally), FIELD(report, heartbeat_ns),
-       FIELD(report, nics), LIST(report, samples, sample_count, report_sample),
-       LIST(report, settings, setting_count, ctl_setting),
-       LIST(report, lessons, lesson_count, member_lesson),
-       LIST(report, transfers, transfer_count, report_transfer),
-       LIST(report, listed_nics, listed_nic_count, report_nic), FIELD(report, are_nics_given),
-       FIELD(report, own_tenant), FIELD(report, is_visit), FIELD(report, settings_digest));
+SCHEMA(report, FIELD("session", report, session), FIELD("serial", report, serial),
+       FIELD("whole", report, whole), FIELD("is_released", report, is_released),
+       FIELD("wants_answer", report, wants_answer), FIELD("host", report, host),
+       FIELD("stamp_ns", report, stamp_ns), FIELD("garbage", report, garbage),
+       FIELD("dropped_events", report, dropped_events),
+       LIST("members", report, members, member_count, report_member),
+       LIST("patterns", report, patterns, pattern_count, report_pattern),
+       LIST("events", report, events, event_count, report_event),
+       LIST("tallies", report, tallies, tally_count, report_tally),
+       FIELD("heartbeat_ns", report, heartbeat_ns), FIELD("nics", report, nics),
+       LIST("samples", report, samples, sample_count, report_sample),
+       LIST("settings", report, settings, setting_count, ctl_setting),
+       LIST("lessons", report, lessons, lesson_count, member_lesson),
+       LIST("transfers", report, transfers, transfer_count, report_transfer),
+       LIST("listed_nics", report, listed_nics, listed_nic_count, report_nic),
+       FIELD("are_nics_given", report, are_nics_given), FIELD("own_tenant", report, own_tenant),
+       FIELD("is_visit", report, is_visit), FIELD("settings_digest", report, settings_digest));
 
-SCHEMA(member_order, FIELD(member_order, member), FIELD(member_order, voice),
-       FIELD(member_order, collective), FIELD(member_order, rate_bps),
-       FIELD(member_order, standing_bps));
+SCHEMA(member_order, FIELD("member", member_order, member), FIELD("voice", member_order, voice),
+       FIELD("collective", member_order, collective), FIELD("rate_bps", member_order, rate_bps),
+       FIELD("standing_bps", member_order, standing_bps));
 
-SCHEMA(job_limit, FIELD(job_limit, job), FIELD(job_limit, rate_bps), FIELD(job_limit, tenant));
+SCHEMA(job_limit, FIELD("job", job_limit, job), FIELD("rate_bps", job_limit, rate_bps),
+       FIELD("tenant", job_limit, tenant));
 
-SCHEMA(orders, FIELD(orders, session), FIELD(orders, stamp_ns), FIELD(orders, serial),
-       FIELD(orders, wants_whole), FIELD(orders, bytes_in_flight),
-       LIST(orders, orders, order_count, member_order),
-       LIST(orders, limits, limit_count, job_limit), FIELD(orders, wants_sample),
-       FIELD(orders, has_settings), LIST(orders, settings, setting_count, ctl_setting),
-       LIST(orders, lessons, lesson_count, member_lesson), FIELD(orders, settings_digest));
+SCHEMA(orders, FIELD("session", orders, session), FIELD("stamp_ns", orders, stamp_ns),
+       FIELD("serial", orders, serial), FIELD("wants_whole", orders, wants_whole),
+       FIELD("bytes_in_flight", orders, bytes_in_flight),
+       LIST("orders", orders, orders, order_count, member_order),
+       LIST("limits", orders, limits, limit_count, job_limit),
+       FIELD("wants_sample", orders, wants_sample), FIELD("has_settings", orders, has_settings),
+       LIST("settings", orders, settings, setting_count, ctl_setting),
+       LIST("lessons", orders, lessons, lesson_count, member_lesson),
+       FIELD("settings_digest", orders, settings_digest));
 
-SCHEMA(request, FIELD(request, command), FIELD(request, job), FIELD(request, rate_bps),
-       FIELD(request, mode), FIELD(request, has_max_age), FIELD(request, max_age_ns),
-       FIELD(request, continues), FIELD(request, duration_ns), FIELD(request, tenant),
-       FIELD(request, at_unix_ns), FIELD(request, ago_ns));
+SCHEMA(request, FIELD("command", request, command), FIELD("job", request, job),
+       FIELD("rate_bps", request, rate_bps), FIELD("mode", request, mode),
+       FIELD("has_max_age", request, has_max_age), FIELD("max_age_ns", request, max_age_ns),
+       FIELD("continues", request, continues), FIELD("duration_ns", request, duration_ns),
+       FIELD("tenant", request, tenant), FIELD("at_unix_ns", request, at_unix_ns),
+       FIELD("ago_ns", request, ago_ns));
 
-SCHEMA(verdict, FIELD(verdict, refused), FIELD(verdict, text), FIELD(verdict, is_too_soon));
+SCHEMA(verdict, FIELD("refused", verdict, refused), FIELD("text", verdict, text),
+       FIELD("is_too_soon", verdict, is_too_soon));
 
-SCHEMA(status_loss, FIELD(status_loss, cause), FIELD(status_loss, lost_s));
+SCHEMA(status_loss, FIELD("cause", status_loss, cause), FIELD("lost_s", status_loss, lost_s));
 
-SCHEMA(status_job, FIELD(status_job, name), FIELD(status_job, tenant), FIELD(status_job, mode),
-       FIELD(status_job, ended), FIELD(status_job, hosts), FIELD(status_job, collectives),
-       FIELD(status_job, collective_bytes), FIELD(status_job, sent_bytes),
-       FIELD(status_job, unpaced_chunks), FIELD(status_job, held_s), FIELD(status_job, limit_bps),
-       FIELD(status_job, orders), FIELD(status_job, left_alone_because),
-       FIELD(status_job, slowdown), FIELD(status_job, cause), FIELD(status_job, solo_s),
-       LIST(status_job, losses, loss_count, status_loss));
+SCHEMA(status_job, FIELD("name", status_job, name), FIELD("tenant", status_job, tenant),
+       FIELD("mode", status_job, mode), FIELD("ended", status_job, ended),
+       FIELD("hosts", status_job, hosts), FIELD("collectives", status_job, collectives),
+       FIELD("collective_bytes", status_job, collective_bytes),
+       FIELD("sent_bytes", status_job, sent_bytes),
+       FIELD("unpaced_chunks", status_job, unpaced_chunks), FIELD("held_s", status_job, held_s),
+       FIELD("limit_bps", status_job, limit_bps), FIELD("orders", status_job, orders),
+       FIELD("left_alone_because", status_job, left_alone_because),
+       FIELD("slowdown", status_job, slowdown), FIELD("cause", status_job, cause),
+       FIELD("solo_s", status_job, solo_s),
+       LIST("losses", status_job, losses, loss_count, status_loss));
 
-SCHEMA(status_link, FIELD(status_link, name), FIELD(status_link, capacity_bps),
-       FIELD(status_link, has_load), FIELD(status_link, load_bps), FIELD(status_link, age_s),
-       FIELD(status_link, source), FIELD(status_link, state), FIELD(status_link, has_signs),
-       FIELD(status_link, congested), FIELD(status_link, is_estimated),
-       FIELD(status_link, has_outside), FIELD(status_link, outside_bps),
-       FIELD(status_link, nominal_bps));
+SCHEMA(status_link, FIELD("name", status_link, name),
+       FIELD("capacity_bps", status_link, capacity_bps), FIELD("has_load", status_link, has_load),
+       FIELD("load_bps", status_link, load_bps), FIELD("age_s", status_link, age_s),
+       FIELD("source", status_link, source), FIELD("state", status_link, state),
+       FIELD("has_signs", status_link, has_signs), FIELD("congested", status_link, congested),
+       FIELD("is_estimated", status_link, is_estimated),
+       FIELD("has_outside", status_link, has_outside),
+       FIELD("outside_bps", status_link, outside_bps),
+       FIELD("nominal_bps", status_link, nominal_bps));
 
-SCHEMA(status_remark, FIELD(status_remark, text));
+SCHEMA(status_remark, FIELD("text", status_remark, text));
 
-SCHEMA(status_agent, FIELD(status_agent, host), FIELD(status_agent, tenant),
-       FIELD(status_agent, jobs), FIELD(status_agent, silent_s), FIELD(status_agent, is_released),
-       FIELD(status_agent, is_in_fabric));
+SCHEMA(status_agent, FIELD("host", status_agent, host), FIELD("tenant", status_agent, tenant),
+       FIELD("jobs", status_agent, jobs), FIELD("silent_s", status_agent, silent_s),
+       FIELD("is_released", status_agent, is_released),
+       FIELD("is_in_fabric", status_agent, is_in_fabric));
 
-SCHEMA(status_tenant, FIELD(status_tenant, name), FIELD(status_tenant, weight),
-       FIELD(status_tenant, running_jobs), FIELD(status_tenant, ended_jobs));
+SCHEMA(status_tenant, FIELD("name", status_tenant, name), FIELD("weight", status_tenant, weight),
+       FIELD("running_jobs", status_tenant, running_jobs),
+       FIELD("ended_jobs", status_tenant, ended_jobs));
 
-SCHEMA(status_setting, FIELD(status_setting, job), FIELD(status_setting, tenant),
-       FIELD(status_setting, mode), FIELD(status_setting, limit_bps));
+SCHEMA(status_setting, FIELD("job", status_setting, job), FIELD("tenant", status_setting, tenant),
+       FIELD("mode", status_setting, mode), FIELD("limit_bps", status_setting, limit_bps));
 
-SCHEMA(status, FIELD(status, policy), FIELD(status, mode), FIELD(status, agents),
-       FIELD(status, malformed_messages), FIELD(status, dropped_messages),
-       FIELD(status, page_garbage), FIELD(status, dropped_events), FIELD(status, dropped_records),
-       LIST(status, jobs, job_count, status_job), LIST(status, links, link_count, status_link),
-       FIELD(status, agents_asked), FIELD(status, agents_silent),
-       LIST(status, telemetry_faults, telemetry_fault_count, status_remark),
-       LIST(status, listed_agents, listed_agent_count, status_agent),
-       LIST(status, tenants, tenant_count, status_tenant),
-       LIST(status, waiting_settings, waiting_setting_count, status_setting),
-       FIELD(status, only_tenant));
+SCHEMA(status, FIELD("policy", status, policy), FIELD("mode", status, mode),
+       FIELD("agents", status, agents), FIELD("malformed_messages", status, malformed_messages),
+       FIELD("dropped_messages", status, dropped_messages),
+       FIELD("page_garbage", status, page_garbage), FIELD("dropped_events", status, dropped_events),
+       FIELD("dropped_records", status, dropped_records),
+       LIST("jobs", status, jobs, job_count, status_job),
+       LIST("links", status, links, link_count, status_link),
+       FIELD("agents_asked", status, agents_asked), FIELD("agents_silent", status, agents_silent),
+       LIST("telemetry_faults", status, telemetry_faults, telemetry_fault_count, status_remark),
+       LIST("listed_agents", status, listed_agents, listed_agent_count, status_agent),
+       LIST("tenants", status, tenants, tenant_count, status_tenant),
+       LIST("waiting_settings", status, waiting_settings, waiting_setting_count, status_setting),
+       FIELD("only_tenant", status, only_tenant));
 
-SCHEMA(explanation_link, FIELD(explanation_link, name));
+SCHEMA(explanation_link, FIELD("name", explanation_link, name));
 
-SCHEMA(explanation_cause, FIELD(explanation_cause, cause), FIELD(explanation_cause, lost_s),
-       FIELD(explanation_cause, job), FIELD(explanation_cause, tenant),
-       FIELD(explanation_cause, host), LIST(explanation_cause, links, link_count, explanation_link),
-       FIELD(explanation_cause, more_links), FIELD(explanation_cause, is_guess),
-       FIELD(explanation_cause, rate_bps), FIELD(explanation_cause, nominal_bps));
+SCHEMA(explanation_cause, FIELD("cause", explanation_cause, cause),
+       FIELD("lost_s", explanation_cause, lost_s), FIELD("job", explanation_cause, job),
+       FIELD("tenant", explanation_cause, tenant), FIELD("host", explanation_cause, host),
+       LIST("links", explanation_cause, links, link_count, explanation_link),
+       FIELD("more_links", explanation_cause, more_links),
+       FIELD("is_guess", explanation_cause, is_guess),
+       FIELD("rate_bps", explanation_cause, rate_bps),
+       FIELD("nominal_bps", explanation_cause, nominal_bps));
 
-SCHEMA(explanation, FIELD(explanation, job), FIELD(explanation, tenant),
-       FIELD(explanation, from_unix_ns), FIELD(explanation, to_unix_ns),
-       FIELD(explanation, collectives), FIELD(explanation, solo_s),
-       LIST(explanation, causes, cause_count, explanation_cause));
+SCHEMA(explanation, FIELD("job", explanation, job), FIELD("tenant", explanation, tenant),
+       FIELD("from_unix_ns", explanation, from_unix_ns),
+       FIELD("to_unix_ns", explanation, to_unix_ns), FIELD("collectives", explanation, collectives),
+       FIELD("solo_s", explanation, solo_s),
+       LIST("causes", explanation, causes, cause_count, explanation_cause));
 
 static const struct variant variants[] = {
     [MESSAGE_REPORT] = {"report", &report_schema},
@@ -168,7 +208,7 @@ static bool nics_are_sound(const struct report_nic *nics, size_t count)
         if (!name_is_valid(nics[i].name))
             return false;
     }
-    return count <= MESSAGE_MOST_NICS;
+    return count <= MESSAGE_MAX_NICS;
 }
 
 static bool member_is_sound(const struct report_member *member)
@@ -177,7 +217,7 @@ static bool member_is_sound(const struct report_member *member)
         if (member->ranks[i].rank >= member->size)
             return false;
     }
-    return member->size <= MESSAGE_MOST_RANKS && name_is_valid(member->job) &&
+    return member->size <= MESSAGE_MAX_RANKS && name_is_valid(member->job) &&
            name_is_valid(member->tenant) && member->goodput >= 0.5 && member->goodput <= 1 &&
            nics_are_sound(member->nics, member->nic_count);
 }
@@ -185,8 +225,8 @@ static bool member_is_sound(const struct report_member *member)
 static bool pattern_is_sound(const struct report_pattern *pattern)
 {
     for (size_t i = 0; i < pattern->send_count; i++) {
-        if (pattern->sends[i].nic >= MESSAGE_MOST_NICS ||
-            pattern->sends[i].share > MESSAGE_MOST_SHARE)
+        if (pattern->sends[i].nic >= MESSAGE_MAX_NICS ||
+            pattern->sends[i].share > MESSAGE_MAX_SHARE)
             return false;
     }
     return pattern->kind < COLLECTIVE_KINDS && pattern->bypass < COLLECTIVE_BYPASSES;
@@ -195,7 +235,7 @@ static bool pattern_is_sound(const struct report_pattern *pattern)
 static bool event_is_sound(const struct report_event *event)
 {
     return event->state < REPORT_STATES && event->kind < COLLECTIVE_KINDS && event->bytes > 0 &&
-           event->bytes <= MESSAGE_MOST_BYTES && event->progress <= 1;
+           event->bytes <= MESSAGE_MAX_BYTES && event->progress <= 1;
 }
 
 static bool check_settings(const struct ctl_setting *settings, size_t count, struct error *error)

@@ -15,10 +15,10 @@
 
 #define SETTING_LIST_VERSION 1
 
-#define MESSAGE_MOST_RANKS (1 << 20)
-#define MESSAGE_MOST_NICS 64
-#define MESSAGE_MOST_BYTES (UINT64_C(1) << 48) /* in a collective */
-#define MESSAGE_MOST_SHARE 1024.0
+#define MESSAGE_MAX_RANKS (1 << 20)
+#define MESSAGE_MAX_NICS 64
+#define MESSAGE_MAX_BYTES (UINT64_C(1) << 48) /* in a collective */
+#define MESSAGE_MAX_SHARE 1024.0
 
 /* The least time between two words on a collective's progress, when a report is leaving anyway. */
 #define REPORT_PROGRESS_NS (20 * MILLISECOND_NS)

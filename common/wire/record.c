@@ -13,40 +13,47 @@
 
 static const uint8_t blank_head[RECORD_HEAD_BYTES] = RECORD_BLANK_HEAD;
 
-SCHEMA(record_start, FIELD(record_start, unix_ns), FIELD(record_start, policy),
-       FIELD(record_start, sprays), FIELD(record_start, origin_ns),
-       FIELD(record_start, last_suffix), FIELD(record_start, series_ns),
-       FIELD(record_start, series_place));
+SCHEMA(record_start, FIELD("unix_ns", record_start, unix_ns), FIELD("policy", record_start, policy),
+       FIELD("sprays", record_start, sprays), FIELD("origin_ns", record_start, origin_ns),
+       FIELD("last_suffix", record_start, last_suffix), FIELD("series_ns", record_start, series_ns),
+       FIELD("series_place", record_start, series_place));
 
-SCHEMA(record_cable, FIELD(record_cable, from), FIELD(record_cable, to),
-       FIELD(record_cable, from_host), FIELD(record_cable, to_host), FIELD(record_cable, port),
-       FIELD(record_cable, capacity_bps));
+SCHEMA(record_cable, FIELD("from", record_cable, from), FIELD("to", record_cable, to),
+       FIELD("from_host", record_cable, from_host), FIELD("to_host", record_cable, to_host),
+       FIELD("port", record_cable, port), FIELD("capacity_bps", record_cable, capacity_bps));
 
-SCHEMA(record_flow, FIELD(record_flow, from), FIELD(record_flow, to), FIELD(record_flow, from_nic),
-       FIELD(record_flow, to_nic), FIELD(record_flow, share));
+SCHEMA(record_flow, FIELD("from", record_flow, from), FIELD("to", record_flow, to),
+       FIELD("from_nic", record_flow, from_nic), FIELD("to_nic", record_flow, to_nic),
+       FIELD("share", record_flow, share));
 
-SCHEMA(record_pattern, FIELD(record_pattern, pattern), FIELD(record_pattern, job),
-       FIELD(record_pattern, tenant), FIELD(record_pattern, weight),
-       FIELD(record_pattern, communicator), FIELD(record_pattern, sender),
-       FIELD(record_pattern, size), FIELD(record_pattern, kind), FIELD(record_pattern, goodput),
-       LIST(record_pattern, flows, flow_count, record_flow), FIELD(record_pattern, job_run));
+SCHEMA(record_pattern, FIELD("pattern", record_pattern, pattern), FIELD("job", record_pattern, job),
+       FIELD("tenant", record_pattern, tenant), FIELD("weight", record_pattern, weight),
+       FIELD("communicator", record_pattern, communicator), FIELD("sender", record_pattern, sender),
+       FIELD("size", record_pattern, size), FIELD("kind", record_pattern, kind),
+       FIELD("goodput", record_pattern, goodput),
+       LIST("flows", record_pattern, flows, flow_count, record_flow),
+       FIELD("job_run", record_pattern, job_run));
 
-SCHEMA(record_collective, FIELD(record_collective, pattern), FIELD(record_collective, bytes),
-       FIELD(record_collective, ready_ns), FIELD(record_collective, done_ns),
-       FIELD(record_collective, late_ns), FIELD(record_collective, late_host),
-       FIELD(record_collective, held_ns), FIELD(record_collective, limit_bps));
+SCHEMA(record_collective, FIELD("pattern", record_collective, pattern),
+       FIELD("bytes", record_collective, bytes), FIELD("ready_ns", record_collective, ready_ns),
+       FIELD("done_ns", record_collective, done_ns), FIELD("late_ns", record_collective, late_ns),
+       FIELD("late_host", record_collective, late_host),
+       FIELD("held_ns", record_collective, held_ns),
+       FIELD("limit_bps", record_collective, limit_bps));
 
-SCHEMA(record_link, FIELD(record_link, link), FIELD(record_link, from_ns),
-       FIELD(record_link, to_ns), FIELD(record_link, capacity_bps), FIELD(record_link, is_down),
-       FIELD(record_link, outside_bps));
+SCHEMA(record_link, FIELD("link", record_link, link), FIELD("from_ns", record_link, from_ns),
+       FIELD("to_ns", record_link, to_ns), FIELD("capacity_bps", record_link, capacity_bps),
+       FIELD("is_down", record_link, is_down), FIELD("outside_bps", record_link, outside_bps));
 
-SCHEMA(record_clock, FIELD(record_clock, time_ns), FIELD(record_clock, unix_ns));
+SCHEMA(record_clock, FIELD("time_ns", record_clock, time_ns),
+       FIELD("unix_ns", record_clock, unix_ns));
 
-SCHEMA(record_transfer, FIELD(record_transfer, transfer), FIELD(record_transfer, job),
-       FIELD(record_transfer, tenant), FIELD(record_transfer, host), FIELD(record_transfer, peer),
-       FIELD(record_transfer, is_write), FIELD(record_transfer, bytes),
-       FIELD(record_transfer, from_ns), FIELD(record_transfer, to_ns),
-       FIELD(record_transfer, due_ns));
+SCHEMA(record_transfer, FIELD("transfer", record_transfer, transfer),
+       FIELD("job", record_transfer, job), FIELD("tenant", record_transfer, tenant),
+       FIELD("host", record_transfer, host), FIELD("peer", record_transfer, peer),
+       FIELD("is_write", record_transfer, is_write), FIELD("bytes", record_transfer, bytes),
+       FIELD("from_ns", record_transfer, from_ns), FIELD("to_ns", record_transfer, to_ns),
+       FIELD("due_ns", record_transfer, due_ns));
 
 static const struct variant variants[] = {
     [RECORD_START] = {RECORD_START_TYPE, &record_start_schema},
@@ -85,7 +92,7 @@ bool record_encode(const struct record *record, msgpack_sbuffer *buffer)
 
     if (msgpack_sbuffer_write(buffer, (const char *)blank_head, sizeof blank_head) != 0 ||
         !codec_encode(&records, record->type, &record->as, buffer) ||
-        buffer->size - start > RECORD_MOST_BYTES) {
+        buffer->size - start > RECORD_MAX_BYTES) {
         buffer->size = start;
         return false;
     }
@@ -103,7 +110,7 @@ size_t record_frame_bytes(const uint8_t *head)
     const bool has_markers = memcmp(head, blank_head, CHECKSUM_OFFSET) == 0 &&
                              head[LENGTH_OFFSET - 1] == blank_head[LENGTH_OFFSET - 1];
 
-    return has_markers && bytes <= RECORD_MOST_BYTES ? bytes : 0;
+    return has_markers && bytes <= RECORD_MAX_BYTES ? bytes : 0;
 }
 
 static bool pattern_is_sound(const struct record_pattern *pattern)
@@ -111,19 +118,19 @@ static bool pattern_is_sound(const struct record_pattern *pattern)
     for (size_t i = 0; i < pattern->flow_count; i++) {
         const struct record_flow *flow = &pattern->flows[i];
 
-        if (flow->from_nic >= MESSAGE_MOST_NICS || flow->to_nic >= MESSAGE_MOST_NICS ||
-            flow->share > MESSAGE_MOST_SHARE)
+        if (flow->from_nic >= MESSAGE_MAX_NICS || flow->to_nic >= MESSAGE_MAX_NICS ||
+            flow->share > MESSAGE_MAX_SHARE)
             return false;
     }
     return name_is_valid(pattern->job) && pattern->kind < COLLECTIVE_KINDS && pattern->size > 0 &&
-           pattern->size <= MESSAGE_MOST_RANKS && pattern->weight > 0 && pattern->goodput > 0 &&
+           pattern->size <= MESSAGE_MAX_RANKS && pattern->weight > 0 && pattern->goodput > 0 &&
            pattern->goodput <= 1;
 }
 
 static bool transfer_is_sound(const struct record_transfer *transfer)
 {
     return name_is_valid(transfer->job) && name_is_valid(transfer->peer) &&
-           transfer->from_ns <= transfer->to_ns && transfer->bytes <= MESSAGE_MOST_BYTES;
+           transfer->from_ns <= transfer->to_ns && transfer->bytes <= MESSAGE_MAX_BYTES;
 }
 
 static bool is_sound(const struct record *record)
@@ -133,7 +140,7 @@ static bool is_sound(const struct record *record)
     if (record->type == RECORD_COLLECTIVE)
         return collective->ready_ns <= collective->done_ns &&
                collective->late_ns <= collective->done_ns - collective->ready_ns &&
-               collective->bytes <= MESSAGE_MOST_BYTES;
+               collective->bytes <= MESSAGE_MAX_BYTES;
     if (record->type == RECORD_LINK)
         return record->as.link.from_ns <= record->as.link.to_ns;
     if (record->type == RECORD_TRANSFER)

@@ -17,7 +17,7 @@
 /* clang-format off */
 #define RECORD_BLANK_HEAD {0x92, 0xce, 0, 0, 0, 0, 0xc6, 0, 0, 0, 0}
 /* clang-format on */
-#define RECORD_MOST_BYTES (64 << 20)
+#define RECORD_MAX_BYTES (64 << 20)
 
 /* A pattern that no collective has used for so long is recorded again, so readers may forget it. */
 #define RECORD_PATTERN_REST_NS (10 * SECOND_NS)

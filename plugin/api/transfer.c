@@ -142,13 +142,13 @@ static bool awaits_answer(struct tactus_transfer *transfer, int64_t now_ns)
 }
 
 /* Whole pages, so that reads and writes stay aligned. */
-static size_t piece_bytes(struct gate *gate, size_t most_bytes, int64_t now_ns)
+static size_t piece_bytes(struct gate *gate, size_t max_bytes, int64_t now_ns)
 {
     const uint64_t rate_bps = gate_rate_bps(gate, standing.collective, now_ns);
     const double bytes = (double)rate_bps / 8 * clock_seconds(PIECE_NS) + SMALLEST_PIECE_BYTES;
 
-    if (rate_bps == GATE_FREE || bytes >= (double)most_bytes)
-        return most_bytes;
+    if (rate_bps == GATE_FREE || bytes >= (double)max_bytes)
+        return max_bytes;
     return (size_t)bytes / SMALLEST_PIECE_BYTES * SMALLEST_PIECE_BYTES;
 }
 

@@ -24,8 +24,8 @@
  * Bounds on `small_bytes`, should the page be scribbled on. Below the first, reports would cost
  * more than the collectives; above the second, no link is fast enough to justify it.
  */
-#define LEAST_SMALL_BYTES (UINT64_C(16) << 10)
-#define MOST_SMALL_BYTES (UINT64_C(1) << 30)
+#define MIN_SMALL_BYTES (UINT64_C(16) << 10)
+#define MAX_SMALL_BYTES (UINT64_C(1) << 30)
 
 static struct {
     pthread_mutex_t lock; /* over starting, and over the slots */
@@ -218,9 +218,9 @@ void client_close_slot(struct page_slot *slot)
 
 static uint64_t bound_small_bytes(uint64_t bytes)
 {
-    if (bytes < LEAST_SMALL_BYTES)
-        return LEAST_SMALL_BYTES;
-    return bytes < MOST_SMALL_BYTES ? bytes : MOST_SMALL_BYTES;
+    if (bytes < MIN_SMALL_BYTES)
+        return MIN_SMALL_BYTES;
+    return bytes < MAX_SMALL_BYTES ? bytes : MAX_SMALL_BYTES;
 }
 
 uint64_t client_small_bytes(const struct page *page)

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* A start fails in passing when two processes race for the socket, and else for good. */
-#define MOST_FAILED_STARTS 3
+#define MAX_FAILED_STARTS 3
 
 static const struct embedded_agent *provided;
 static const struct embedded_agent *running;
@@ -93,7 +93,7 @@ int fallback_connect(const char *scheduler, const char *job, int page_fd, struct
 
     int fd = doorbell_connect_own(path, page_fd, error);
 
-    if (fd >= 0 || load_relaxed(&running) || failed_starts == MOST_FAILED_STARTS)
+    if (fd >= 0 || load_relaxed(&running) || failed_starts == MAX_FAILED_STARTS)
         return fd;
 
     const bool started = start(path, scheduler, host, error);

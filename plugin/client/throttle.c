@@ -20,7 +20,7 @@ static const struct depth limit_depth = {20 * MILLISECOND_NS, 2 * SECOND_NS};
  * them could lose every time. After this long it may send a chunk anyway. That is too rare to
  * break the limit, and far sooner than a framework's watchdog fires.
  */
-#define MOST_LIMIT_HOLD_NS (10 * SECOND_NS)
+#define MAX_LIMIT_HOLD_NS (10 * SECOND_NS)
 
 /* A held sender looks at its order this often, so that a raised rate soon takes effect. */
 #define RECHECK_NS (250 * MICROSECOND_NS)
@@ -124,7 +124,7 @@ int64_t throttle_ask_gates(struct throttle *throttle, struct throttle_send send)
     const int64_t held_ns = held_since_ns != 0 ? now_ns - held_since_ns : 0;
     /* The cap on debt is not enough for an order either: a falling rate would renew the wait. */
     const int64_t wait_ns =
-        clock_later(clock_earlier(debts.limit.wait_ns, MOST_LIMIT_HOLD_NS - held_ns),
+        clock_later(clock_earlier(debts.limit.wait_ns, MAX_LIMIT_HOLD_NS - held_ns),
                     clock_earlier(debts.order.wait_ns, GATE_LEASE_NS - held_ns));
     const bool is_held = wait_ns > 0;
 

@@ -14,7 +14,7 @@
 #define ENTRIES (1U << INDEX_BITS)
 
 /* Entries in use that are stepped over before one is taken for a lost stop event's. */
-#define MOST_PROBES 64
+#define MAX_PROBES 64
 
 struct entry {
     uint64_t word; /* 0 while free */
@@ -56,7 +56,7 @@ void *tickets_issue(enum ticket_kind kind, void *own_handle, struct ticket ticke
 {
     uint64_t word = next_word(kind, own_handle);
 
-    for (int i = 0; kind != TICKET_LAUNCH && i < MOST_PROBES; i++) {
+    for (int i = 0; kind != TICKET_LAUNCH && i < MAX_PROBES; i++) {
         if (load_relaxed(&entry_of(word)->word) == 0)
             break;
         word = next_word(kind, own_handle);

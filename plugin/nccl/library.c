@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Well past the newest version of any of NCCL's interfaces. */
-#define MOST_VERSION 32
+#define MAX_VERSION 32
 
 /*
  * What identifies a library as ours: its profiler keeps our name, whatever is wrapped or chained.
@@ -79,7 +79,7 @@ void *library_symbol(void *library, const char *family, int version)
 
 int library_newest_version(void *library, const char *family)
 {
-    int version = MOST_VERSION;
+    int version = MAX_VERSION;
 
     while (version > 0 && !library_symbol(library, family, version))
         version--;

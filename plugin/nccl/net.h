@@ -18,7 +18,7 @@
 #define NCCL_OPTIONAL_COMPLETION ((void *)0x1)
 
 /* The upper bound of `max_p2p_bytes` and `max_collective_bytes`. */
-#define NCCL_MOST_TRANSFER_BYTES (UINT64_C(1) << 40)
+#define NCCL_MAX_TRANSFER_BYTES (UINT64_C(1) << 40)
 
 /* An unset traffic class, and an unknown rail or plane. */
 #define NCCL_UNSET (-1)
@@ -47,10 +47,10 @@ struct nccl_device_handle {
 };
 
 struct nccl_net_concurrency {
-    int32_t most_peers;
-    int32_t least_peers;
-    int32_t most_flows_per_peer;
-    int32_t least_flows_per_peer;
+    int32_t max_peers;
+    int32_t min_peers;
+    int32_t max_flows_per_peer;
+    int32_t min_flows_per_peer;
 };
 
 struct nccl_net_attributes {

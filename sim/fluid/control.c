@@ -3,7 +3,7 @@
 #include "common/base/array.h"
 #include "common/gate/page.h"
 #include "common/wire/message.h"
-#include "scheduler/policy/policy.h"
+#include "engine/policy/policy.h"
 #include "sim/scenario/job.h"
 
 #include <stdlib.h>

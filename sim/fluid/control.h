@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "scheduler/engine/engine.h"
+#include "engine/engine.h"
 #include "sim/fluid/network.h"
 
 /* A job's group, or a stream, as the control sees it. Part of its owner, and zeroed at first. */

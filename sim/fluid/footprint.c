@@ -2,7 +2,7 @@
 
 #include "common/base/array.h"
 #include "common/base/random.h"
-#include "common/fabric/router.h"
+#include "model/topology/router.h"
 #include "sim/scenario/access.h"
 
 #include <math.h>
@@ -21,8 +21,8 @@ struct tracer {
     double *bytes;     /* by link: what the traffic in hand sends for each byte of its size */
     uint32_t *touched; /* the links where that is not 0 */
     size_t touched_count;
-    double *most_share; /* by link: the most that the group in hand can ask of it */
-    double *sum_share;  /* by link: the most that all groups so far can ask of it at once */
+    double *max_share; /* by link: the most that the group in hand can ask of it */
+    double *sum_share; /* by link: the most that all groups so far can ask of it at once */
 };
 
 /* A connection keeps its path for good, whichever of its group's collectives uses it. */
@@ -110,15 +110,15 @@ static void add_group_shares(struct tracer *tracer, const struct scenario_job *j
     for (size_t i = 0; i < job->traffic_count; i++) {
         for (size_t k = 0; job->traffic[i].group == group && k < footprints[i].load_count; k++) {
             const struct link_load *load = &footprints[i].loads[k];
-            const double excess = fmax(0, load->share - tracer->most_share[load->link]);
+            const double excess = fmax(0, load->share - tracer->max_share[load->link]);
 
-            tracer->most_share[load->link] += excess;
+            tracer->max_share[load->link] += excess;
             tracer->sum_share[load->link] += excess;
         }
     }
     for (size_t i = 0; i < job->traffic_count; i++) {
         for (size_t k = 0; job->traffic[i].group == group && k < footprints[i].load_count; k++)
-            tracer->most_share[footprints[i].loads[k].link] = 0;
+            tracer->max_share[footprints[i].loads[k].link] = 0;
     }
 }
 
@@ -233,10 +233,10 @@ bool footprints_make(struct footprints *footprints, const struct scenario *scena
         .seed = seed,
         .bytes = array_create(link_count, sizeof *tracer.bytes),
         .touched = array_create(link_count, sizeof *tracer.touched),
-        .most_share = array_create(link_count, sizeof *tracer.most_share),
+        .max_share = array_create(link_count, sizeof *tracer.max_share),
         .sum_share = array_create(link_count, sizeof *tracer.sum_share),
     };
-    const bool has_memory = tracer.router && tracer.bytes && tracer.touched && tracer.most_share &&
+    const bool has_memory = tracer.router && tracer.bytes && tracer.touched && tracer.max_share &&
                             tracer.sum_share && allocate(footprints, scenario);
     const bool ok =
         has_memory ? trace_scenario(&tracer, scenario, footprints, error) : error_no_memory(error);
@@ -245,7 +245,7 @@ bool footprints_make(struct footprints *footprints, const struct scenario *scena
         router_destroy(tracer.router);
     free(tracer.bytes);
     free(tracer.touched);
-    free(tracer.most_share);
+    free(tracer.max_share);
     free(tracer.sum_share);
     return ok;
 }

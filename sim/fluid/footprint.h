@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "scheduler/policy/maxmin.h"
+#include "model/traffic/maxmin.h"
 #include "sim/scenario/scenario.h"
 
 /* Of one kind of collective on one group, or of one flow. Bytes are those on the wire. */

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* Simulating more steps of one job would take long enough to look like a hang. */
-#define MOST_STEPS_RUN 1e9
+#define MAX_STEPS_RUN 1e9
 
 #define NO_STEP UINT32_MAX
 
@@ -202,11 +202,11 @@ static bool check_pace(const struct job *job, struct error *error)
                          plan->name);
     if (plan->iterations > 0)
         iterations = fmin(iterations, (double)plan->iterations);
-    if (iterations * (double)plan->step_count > MOST_STEPS_RUN)
+    if (iterations * (double)plan->step_count > MAX_STEPS_RUN)
         return error_set(error,
                          "job \"%s\" would run over %.0f steps, at %s an iteration; shorten the "
                          "duration, or limit its iterations",
-                         plan->name, MOST_STEPS_RUN, units_time(iteration_s).text);
+                         plan->name, MAX_STEPS_RUN, units_time(iteration_s).text);
     return true;
 }
 

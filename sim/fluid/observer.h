@@ -1,7 +1,7 @@
 /* A way to watch a simulated run, span by span. It is called from the thread that runs it. */
 #pragma once
 
-#include "scheduler/policy/maxmin.h"
+#include "model/traffic/maxmin.h"
 
 enum span_kind {
     SPAN_COMPUTE,

@@ -1,7 +1,7 @@
 /* Makes the true profiles that an oracle policy is given, by watching each job rehearse. */
 #pragma once
 
-#include "scheduler/policy/rivals/profile.h"
+#include "engine/baselines/profile.h"
 #include "sim/fluid/footprint.h"
 #include "sim/fluid/observer.h"
 #include "sim/results/results.h"

@@ -69,7 +69,7 @@ static bool lay_out_links(struct sharing *sharing, const struct footprints *foot
 }
 
 struct sharing *sharing_create(const struct footprints *footprints, size_t link_count,
-                               size_t most_claims)
+                               size_t max_claims)
 {
     struct sharing *sharing = calloc(1, sizeof *sharing);
 
@@ -77,7 +77,7 @@ struct sharing *sharing_create(const struct footprints *footprints, size_t link_
         return NULL;
     sharing->links = array_create(link_count, sizeof *sharing->links);
     sharing->touched = array_create(link_count, sizeof *sharing->touched);
-    sharing->changed = array_create(most_claims, sizeof *sharing->changed);
+    sharing->changed = array_create(max_claims, sizeof *sharing->changed);
     if (!sharing->links || !sharing->touched || !sharing->changed ||
         !timers_reserve(&sharing->turns, link_count) ||
         !lay_out_links(sharing, footprints, link_count)) {

@@ -26,7 +26,7 @@ struct claim {
 
 /* There may be so many claims, and no two may have the same footprint at once. */
 struct sharing *sharing_create(const struct footprints *footprints, size_t link_count,
-                               size_t most_claims);
+                               size_t max_claims);
 void sharing_destroy(struct sharing *sharing);
 
 void sharing_add(struct sharing *sharing, struct claim *claim, const struct footprint *footprint,

@@ -2,7 +2,7 @@
 
 #include "common/base/array.h"
 #include "common/base/atomic.h"
-#include "scheduler/policy/policy.h"
+#include "engine/policy/policy.h"
 #include "sim/fluid/counters.h"
 #include "sim/fluid/disturbance.h"
 #include "sim/fluid/job.h"

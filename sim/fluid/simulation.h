@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "scheduler/engine/engine.h"
+#include "engine/engine.h"
 #include "sim/fluid/observer.h"
 #include "sim/results/results.h"
 #include "sim/scenario/scenario.h"

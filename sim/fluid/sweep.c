@@ -3,7 +3,7 @@
 #include "common/base/array.h"
 #include "common/base/atomic.h"
 #include "common/base/clock.h"
-#include "scheduler/policy/policy.h"
+#include "engine/policy/policy.h"
 
 #include <pthread.h>
 #include <sched.h>

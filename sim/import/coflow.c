@@ -18,8 +18,8 @@
 
 #define BLANKS " \t"
 #define MEGABYTE_BYTES 0x1p20
-#define MOST_PORTS (FABRIC_MOST_HOSTS / 2.0)
-#define MOST_MEGABYTES 1e9
+#define MAX_PORTS (FABRIC_MAX_HOSTS / 2.0)
+#define MAX_MEGABYTES 1e9
 #define LATEST_ARRIVAL_MS 1e10
 
 /* CoflowSim's port moves a megabyte in 8 ms. */
@@ -103,7 +103,7 @@ static bool take_ports(struct reader *reader, char **text, bool are_reducers, do
     double count;
     double port;
 
-    if (!take_number(text, "a count of ports", SCENARIO_MOST_FLOWS, &count, error))
+    if (!take_number(text, "a count of ports", SCENARIO_MAX_FLOWS, &count, error))
         return false;
     if (count < 1)
         return error_set(error, "a coflow needs a mapper and a reducer");
@@ -111,7 +111,7 @@ static bool take_ports(struct reader *reader, char **text, bool are_reducers, do
         double amount = 1;
 
         if (!take_number(text, "a port", reader->port_count - 1, &port, error) ||
-            (are_reducers && !take_number(text, "a size in MB", MOST_MEGABYTES, &amount, error)))
+            (are_reducers && !take_number(text, "a size in MB", MAX_MEGABYTES, &amount, error)))
             return false;
 
         const uint32_t host = (uint32_t)port + (are_reducers ? reader->port_count : 0);
@@ -176,7 +176,7 @@ static bool read_coflow(struct reader *reader, char *text, struct error *error)
         return false;
     if (text[strspn(text, BLANKS)] != '\0')
         return error_set(error, "found \"%.40s\" after the last reducer", text);
-    if (megabytes * MEGABYTE_BYTES < 1 || megabytes > MOST_MEGABYTES)
+    if (megabytes * MEGABYTE_BYTES < 1 || megabytes > MAX_MEGABYTES)
         return error_set(error, "a coflow of %g MB; it may be above 0 and up to 1e9", megabytes);
     job->start_ns = llround(arrival_ms * (double)MILLISECOND_NS);
     job->iterations = 1;
@@ -198,8 +198,8 @@ static bool read_lines(struct reader *reader, struct source *source, double port
 
     if (!source_next_statement(source, &line, error))
         return false;
-    if (!line || !take_number(&line, "a count of ports", MOST_PORTS, &ports, error) ||
-        !take_number(&line, "a count of coflows", SCENARIO_MOST_JOBS, &declared, error))
+    if (!line || !take_number(&line, "a count of ports", MAX_PORTS, &ports, error) ||
+        !take_number(&line, "a count of coflows", SCENARIO_MAX_JOBS, &declared, error))
         return line ? source_wrap(source, error) : source_fail(source, error, "no header");
     if (ports < 1 || declared < 1)
         return source_fail(source, error, "holds no coflows");

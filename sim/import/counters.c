@@ -1,10 +1,10 @@
 #include "sim/import/counters.h"
 
+#include "agent/nic/sysfs.h"
 #include "common/base/units.h"
 #include "common/json/json.h"
-#include "scheduler/telemetry/exposition.h"
-#include "scheduler/telemetry/harvest.h"
-#include "scheduler/telemetry/sysfs.h"
+#include "scheduler/scrape/exposition.h"
+#include "scheduler/scrape/harvest.h"
 #include "sim/import/formats.h"
 
 #include <inttypes.h>

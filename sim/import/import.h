@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "common/fabric/topology.h"
+#include "model/topology/topology.h"
 #include "sim/import/placement.h"
 #include "sim/import/summary.h"
 #include "sim/scenario/scenario.h"

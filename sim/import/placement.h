@@ -1,7 +1,7 @@
 /* The order in which a fabric's hosts are handed out to jobs. */
 #pragma once
 
-#include "common/fabric/fabric.h"
+#include "model/topology/fabric.h"
 
 enum placement {
     PLACEMENT_PACKED, /* leaf by leaf */

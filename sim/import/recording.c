@@ -102,7 +102,7 @@ bool recordings_load(struct scenario *scenario, const char *const *paths, size_t
     const struct archive_files files = {paths, path_count, source};
     struct history history = {0};
     const bool is_loaded =
-        read_history(&history, &files, SCENARIO_MOST_JOBS, &scenario->notes, error) &&
+        read_history(&history, &files, SCENARIO_MAX_JOBS, &scenario->notes, error) &&
         (replay_build(scenario, &history, error) || archive_wrap(&files, error));
 
     (void)options;

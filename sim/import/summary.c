@@ -16,7 +16,7 @@ void summary_clear(struct summary *summary)
 
 void summary_add(struct summary *summary, const char *key, double value)
 {
-    if (summary->fact_count < SUMMARY_MOST_FACTS)
+    if (summary->fact_count < SUMMARY_MAX_FACTS)
         summary->facts[summary->fact_count++] = (struct fact){key, value};
 }
 

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#define SUMMARY_MOST_FACTS 16
+#define SUMMARY_MAX_FACTS 16
 
 /* The key is static. Its ending gives the unit: "_s", "_bps", "_bytes", or none for a count. */
 struct fact {
@@ -17,7 +17,7 @@ struct fact {
 
 struct summary {
     const char *format;
-    struct fact facts[SUMMARY_MOST_FACTS];
+    struct fact facts[SUMMARY_MAX_FACTS];
     size_t fact_count;
     bool has_collectives; /* the format can hold them, whether or not this file does */
     /* Each collective once, with the bytes of one rank's input buffer. */

@@ -11,8 +11,8 @@
 #include <string.h>
 
 /* Of a run's slowest job: enough for means that settle, and few enough to take a moment. */
-#define LEAST_ITERATIONS 50
-#define MOST_ITERATIONS 5000
+#define MIN_ITERATIONS 50
+#define MAX_ITERATIONS 5000
 
 struct plan {
     struct trace trace;
@@ -65,7 +65,7 @@ static bool size_job(const struct importer *importer, struct plan *plan, struct 
 
     plan->ranks = options->ranks ? options->ranks : trace->rank_count;
     if (plan->ranks == 0) {
-        plan->ranks = trace->least_ranks * (trace->least_ranks > 2 ? 2 : USUAL_GPUS_PER_HOST);
+        plan->ranks = trace->min_ranks * (trace->min_ranks > 2 ? 2 : USUAL_GPUS_PER_HOST);
         notes_add(trace->notes, "%s does not give its ranks: assumed %u (set them with --ranks)",
                   trace->path, plan->ranks);
     }
@@ -77,7 +77,7 @@ static bool size_job(const struct importer *importer, struct plan *plan, struct 
                error_set(error, "%s: %u ranks do not fill hosts of %u GPUs", trace->path,
                          plan->ranks, plan->gpus_per_host);
     plan->gpus_per_host = trace->gpus_per_host ? trace->gpus_per_host : USUAL_GPUS_PER_HOST;
-    if (plan->gpus_per_host >= plan->ranks || plan->gpus_per_host > JOB_MOST_GPUS_PER_HOST)
+    if (plan->gpus_per_host >= plan->ranks || plan->gpus_per_host > JOB_MAX_GPUS_PER_HOST)
         plan->gpus_per_host = 1;
     if (plan->ranks % plan->gpus_per_host == 0)
         return true;
@@ -148,9 +148,9 @@ static bool make_fabric(const struct importer *importer, struct error *error)
     uint32_t leaf;
     uint32_t host;
 
-    if (hosts_needed(importer) > FABRIC_MOST_HOSTS)
+    if (hosts_needed(importer) > FABRIC_MAX_HOSTS)
         return error_set(error, "%s: the jobs need %zu hosts; the limit is %d",
-                         importer->plans[0].trace.path, hosts_needed(importer), FABRIC_MOST_HOSTS);
+                         importer->plans[0].trace.path, hosts_needed(importer), FABRIC_MAX_HOSTS);
     if (!fabric_add_node(fabric, "leaf0", false, &leaf, error))
         return false;
     for (size_t i = 0; i < importer->plan_count; i++) {
@@ -274,11 +274,11 @@ static bool set_times(struct scenario *scenario, struct error *error)
         scenario->jobs[i].start_spread_ns = scenario->job_count > 1 ? iteration_ns : 0;
     }
 
-    const int64_t usual_ns = longest_ns < SCENARIO_DURATION_NS / MOST_ITERATIONS
-                                 ? MOST_ITERATIONS * longest_ns
+    const int64_t usual_ns = longest_ns < SCENARIO_DURATION_NS / MAX_ITERATIONS
+                                 ? MAX_ITERATIONS * longest_ns
                                  : SCENARIO_DURATION_NS;
 
-    scenario->duration_ns = clock_later(usual_ns, LEAST_ITERATIONS * longest_ns);
+    scenario->duration_ns = clock_later(usual_ns, MIN_ITERATIONS * longest_ns);
     scenario->control_delay_ns = SCENARIO_CONTROL_DELAY_NS;
     for (size_t i = 0; i < scenario->job_count; i++) {
         scenario->jobs[i].stop_ns = scenario->duration_ns;

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "common/fabric/fabric.h"
+#include "analysis/attribution/cabling.h"
 #include "common/input/notes.h"
 #include "common/input/source.h"
 #include "common/wire/record.h"
-#include "scheduler/account/cabling.h"
+#include "model/topology/fabric.h"
 
 struct archive_files {
     const char *const *paths;

@@ -3,7 +3,7 @@
 #include "common/base/array.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
-#include "common/fabric/router.h"
+#include "model/topology/router.h"
 
 #include <math.h>
 #include <stdlib.h>

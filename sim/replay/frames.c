@@ -15,12 +15,12 @@ bool frames_recognise(const struct source *source)
 }
 
 /* Brings the frame that begins here to hand. `*bytes` is 0 where there is no whole one. */
-static bool fetch(struct source *source, size_t most_bytes, size_t *bytes, struct error *error)
+static bool fetch(struct source *source, size_t max_bytes, size_t *bytes, struct error *error)
 {
     if (!source_want(source, RECORD_HEAD_BYTES, error))
         return false;
     *bytes = frames_recognise(source) ? record_frame_bytes((const uint8_t *)source->bytes) : 0;
-    if (*bytes > most_bytes)
+    if (*bytes > max_bytes)
         *bytes = 0;
     if (!source_want(source, *bytes, error))
         return false;
@@ -32,13 +32,13 @@ static bool fetch(struct source *source, size_t most_bytes, size_t *bytes, struc
 bool frames_next(struct frames *frames, struct record *record, bool *is_found, struct error *error)
 {
     struct source *source = frames->source;
-    size_t most_bytes = RECORD_MOST_BYTES;
+    size_t max_bytes = RECORD_MAX_BYTES;
 
     for (*is_found = false; !*is_found;) {
         enum codec_result result = CODEC_MALFORMED;
         size_t bytes;
 
-        if (!fetch(source, most_bytes, &bytes, error))
+        if (!fetch(source, max_bytes, &bytes, error))
             return false;
         if (source->byte_count == 0)
             return true;
@@ -53,7 +53,7 @@ bool frames_next(struct frames *frames, struct record *record, bool *is_found, s
         if (result == CODEC_MALFORMED) {
             if (frames->damaged_bytes++ == 0)
                 frames->first_damage_offset = frames->offset;
-            most_bytes = LARGEST_FRAME_AFTER_DAMAGE_BYTES;
+            max_bytes = LARGEST_FRAME_AFTER_DAMAGE_BYTES;
             bytes = 1;
         }
         frames->unknown_records += result == CODEC_UNKNOWN_TYPE;

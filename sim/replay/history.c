@@ -1,6 +1,6 @@
 #include "sim/replay/history.h"
 
-#include "scheduler/account/cabling.h"
+#include "analysis/attribution/cabling.h"
 #include "sim/replay/archive.h"
 
 /* A transfer that stood still for so long was waiting for its program, and not for the network. */

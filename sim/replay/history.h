@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/base/collective.h"
-#include "common/fabric/fabric.h"
 #include "common/input/notes.h"
+#include "model/topology/fabric.h"
 
 struct archive;
 

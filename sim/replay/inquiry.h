@@ -1,8 +1,8 @@
 /* Puts a question of `tactus why` to recordings. One thread may use an inquiry. */
 #pragma once
 
+#include "analysis/attribution/wall_clock.h"
 #include "common/wire/message.h"
-#include "scheduler/account/wall_clock.h"
 #include "sim/replay/archive.h"
 
 /* Set `files`, and zero the rest. */

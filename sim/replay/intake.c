@@ -1,6 +1,6 @@
 #include "sim/replay/intake.h"
 
-#include "scheduler/account/cabling.h"
+#include "analysis/attribution/cabling.h"
 
 static bool take_start(struct intake *intake, const struct record_start *start, struct error *error)
 {

@@ -7,10 +7,10 @@
 #define LONGEST_PERIOD 4096
 
 /* A period is believed when it is seen so many times over. */
-#define LEAST_REPEATS 3
+#define MIN_REPEATS 3
 
 /* Pairs compared for a candidate period, spread over the lane. */
-#define MOST_PAIRS 8192
+#define MAX_PAIRS 8192
 
 /*
  * To compare so many for every length would take quadratic time. So each round tries all lengths
@@ -24,7 +24,7 @@
 #define MAX_WITNESSES (2 * STRETCHES * ROUNDS)
 
 /* Warm-up, evaluation and checkpoints may break the pattern of up to this part of the pairs. */
-#define MOST_UNLIKE 0.2
+#define MAX_UNLIKE 0.2
 
 /*
  * Every multiple of the period fits as well as the period, and by chance one fits best. So the
@@ -102,14 +102,14 @@ static double misfit(const struct comparison *sums)
 static void measure(struct search *search, size_t length)
 {
     /* Odd, so that it does not keep to the same places of the usual periods. */
-    const size_t stride = (search->count - length) / MOST_PAIRS | 1;
+    const size_t stride = (search->count - length) / MAX_PAIRS | 1;
     struct comparison sums = {0};
 
     if (!isnan(search->misfits[length]))
         return;
     for (size_t i = 1; i + length < search->count; i += stride)
         compare(search, i, i + length, &sums);
-    search->misfits[length] = sums.unlike > MOST_UNLIKE * sums.pairs ? INFINITY : misfit(&sums);
+    search->misfits[length] = sums.unlike > MAX_UNLIKE * sums.pairs ? INFINITY : misfit(&sums);
     if (search->misfits[length] < search->misfits[search->best])
         search->best = length;
 }
@@ -174,7 +174,7 @@ static void measure_likeliest(struct search *search)
     }
 }
 
-/* The longest gap that occurs LEAST_REPEATS - 1 times: a longer one belongs to no period. */
+/* The longest gap that occurs MIN_REPEATS - 1 times: a longer one belongs to no period. */
 static double longest_recurring_gap_ns(const struct history_collective *const *lane, size_t count)
 {
     double longest_ns = 0;
@@ -209,7 +209,7 @@ struct period period_find(const struct history_collective *const *lane, size_t c
     struct search search = {
         .lane = lane,
         .count = count,
-        .longest = count / LEAST_REPEATS < LONGEST_PERIOD ? count / LEAST_REPEATS : LONGEST_PERIOD,
+        .longest = count / MIN_REPEATS < LONGEST_PERIOD ? count / MIN_REPEATS : LONGEST_PERIOD,
         .longest_gap_ns = longest_recurring_gap_ns(lane, count),
         .misfits = misfits,
         .estimates = estimates,

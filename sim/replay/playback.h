@@ -1,7 +1,7 @@
 /* Gives part of an archive to an accountant, as a running scheduler would have. */
 #pragma once
 
-#include "scheduler/account/accountant.h"
+#include "analysis/attribution/accountant.h"
 #include "sim/replay/archive.h"
 
 struct playback {

@@ -262,7 +262,7 @@ static bool build(struct builder *builder, struct error *error)
 
     if (!add_job(builder, error) ||
         !job_place(builder->scenario, builder->job, builder->workshop->hosts, builder->host_count,
-                   gpus < JOB_MOST_GPUS_PER_HOST ? (uint32_t)gpus : JOB_MOST_GPUS_PER_HOST, error))
+                   gpus < JOB_MAX_GPUS_PER_HOST ? (uint32_t)gpus : JOB_MAX_GPUS_PER_HOST, error))
         return false;
     set_times(builder, builder->workshop->origin_ns);
     note_folding(builder);
@@ -273,10 +273,10 @@ static bool fit(struct builder *builder, struct error *error)
 {
     if (!builder->lane_groups || !builder->steps || !cycle_find(&builder->cycle, builder->recorded))
         return error_no_memory(error);
-    if (builder->cycle.place_count > SCENARIO_MOST_STEPS - builder->scenario->total_steps)
+    if (builder->cycle.place_count > SCENARIO_MAX_STEPS - builder->scenario->total_steps)
         return error_set(
             error, "too many steps; the limit over all jobs is %d, so give fewer files at a time",
-            SCENARIO_MOST_STEPS);
+            SCENARIO_MAX_STEPS);
     return (timeline_fit(&builder->timeline, &builder->cycle) &&
             (!builder->cycle.repeats || rhythm_measure(&builder->rhythm, &builder->cycle))) ||
            error_no_memory(error);

@@ -8,18 +8,18 @@
 #include <string.h>
 
 /* Iterations that are fitted, spread over those that there are. */
-#define MOST_SAMPLES 128
+#define MAX_SAMPLES 128
 
 /* Lengths tried for each of an interval's two parts: so many quantiles of what was seen. */
 #define QUANTILES 9
 
 /* How many of the latest collectives an interval is tried without waiting for: a prefetch depth. */
-#define MOST_LEFT_OUTSTANDING 4
+#define MAX_LEFT_OUTSTANDING 4
 
 /*
  * Collectives that are looked at as outstanding. Older ones are left to the end of the iteration.
  */
-#define MOST_OUTSTANDING 256
+#define MAX_OUTSTANDING 256
 
 /* An explanation with more overlap must fit this much better than one with less. */
 #define OVERLAP_ADVANTAGE 0.75
@@ -36,7 +36,7 @@
 #define SKEW_NS MILLISECOND_NS
 
 /* Times in the fitted iterations, counted from each one's first place. */
-typedef double series[MOST_SAMPLES];
+typedef double series[MAX_SAMPLES];
 
 struct fit {
     const struct cycle *cycle;
@@ -46,7 +46,7 @@ struct fit {
     series awaited;   /* when the candidates were done; -INFINITY for none */
     series ready;
     series lateness; /* summed over the places: how much later than predicted */
-    size_t outstanding[MOST_OUTSTANDING];
+    size_t outstanding[MAX_OUTSTANDING];
     size_t outstanding_count;
 };
 
@@ -85,7 +85,7 @@ static void await_too(struct fit *fit, size_t place)
 
 static void set_all(series values, double value)
 {
-    for (size_t k = 0; k < MOST_SAMPLES; k++)
+    for (size_t k = 0; k < MAX_SAMPLES; k++)
         values[k] = value;
 }
 
@@ -167,7 +167,7 @@ static double mean_done(const struct fit *fit, size_t place)
 /* Moves those that the job may have waited for to the front, earliest first, and counts them. */
 static size_t find_candidates(struct fit *fit)
 {
-    double done_ns[MOST_OUTSTANDING];
+    double done_ns[MAX_OUTSTANDING];
     size_t count = 0;
 
     for (size_t i = 0; i < fit->outstanding_count; i++) {
@@ -203,7 +203,7 @@ static struct explanation choose(struct fit *fit)
     struct explanation best = {.misfit_ns = INFINITY};
 
     for (size_t left = 0; left <= candidate_count; left++) {
-        if (left > MOST_LEFT_OUTSTANDING && left < candidate_count)
+        if (left > MAX_LEFT_OUTSTANDING && left < candidate_count)
             continue;
         await_first(fit, candidate_count - left);
 
@@ -245,7 +245,7 @@ static void fit_place(struct fit *fit, size_t place, struct timeline *timeline)
 {
     const uint32_t lane = at(fit, place, 0)->pattern->lane;
 
-    if (fit->outstanding_count == MOST_OUTSTANDING)
+    if (fit->outstanding_count == MAX_OUTSTANDING)
         forget_first(fit, 1);
     fit->outstanding[fit->outstanding_count++] = place - 1;
     set_all(fit->lane_free, -INFINITY);
@@ -304,7 +304,7 @@ bool timeline_fit(struct timeline *timeline, const struct cycle *cycle)
 {
     struct fit fit = {.cycle = cycle,
                       .count =
-                          cycle->sample_count < MOST_SAMPLES ? cycle->sample_count : MOST_SAMPLES};
+                          cycle->sample_count < MAX_SAMPLES ? cycle->sample_count : MAX_SAMPLES};
 
     timeline->intervals = calloc(cycle->place_count, sizeof *timeline->intervals);
     timeline->awaited = calloc(cycle->place_count, sizeof *timeline->awaited);

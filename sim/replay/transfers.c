@@ -1,7 +1,7 @@
 #include "sim/replay/transfers.h"
 
 #include "common/base/array.h"
-#include "common/fabric/router.h"
+#include "model/topology/router.h"
 #include "sim/scenario/access.h"
 
 #include <stdio.h>
@@ -46,7 +46,7 @@ static bool set_name(struct scenario *scenario, struct lone_transfer *transfer, 
 
     name_copy(name, job);
     for (size_t number = scenario->transfer_count;
-         map_get(&scenario->job_names, name, strlen(name)); number += SCENARIO_MOST_JOBS) {
+         map_get(&scenario->job_names, name, strlen(name)); number += SCENARIO_MAX_JOBS) {
         snprintf(name, sizeof name, "%.90s#transfer%zu", job, number);
         name_make_printable(name);
     }
@@ -104,10 +104,10 @@ bool transfers_replay(struct scenario *scenario, const struct history *history, 
 {
     if (history->transfer_count == 0)
         return true;
-    if (history->transfer_count > SCENARIO_MOST_JOBS)
+    if (history->transfer_count > SCENARIO_MAX_JOBS)
         return error_set(error,
                          "too many transfers; the limit is %d, so give fewer files at a time",
-                         SCENARIO_MOST_JOBS);
+                         SCENARIO_MAX_JOBS);
 
     struct router *router = router_create(&scenario->fabric);
 

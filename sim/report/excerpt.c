@@ -3,13 +3,13 @@
 #include <math.h>
 
 /* Jobs among which to look for some that run at the same time. */
-#define MOST_CANDIDATES 64
+#define MAX_CANDIDATES 64
 /* Of the jobs' typical iteration: enough to see a rhythm, and few enough to see each collective. */
 #define ITERATIONS_SHOWN 5
 /*
  * Starts are not typical, but a replay has to run as far as the excerpt, so it is not late either.
  */
-#define MOST_LENGTHS_SKIPPED 10
+#define MAX_LENGTHS_SKIPPED 10
 
 struct candidate {
     size_t job;
@@ -30,7 +30,7 @@ static size_t list_candidates(struct candidate *candidates, const struct study *
     const struct scenario *scenario = study->scenario;
     size_t count = 0;
 
-    for (size_t i = 0; i < findings->measured_count && count < MOST_CANDIDATES; i++) {
+    for (size_t i = 0; i < findings->measured_count && count < MAX_CANDIDATES; i++) {
         const size_t job = findings->losses[i].job;
         const struct candidate candidate = {
             job, scenario_start_ns(scenario, job, study->runs[0].seed),
@@ -73,7 +73,7 @@ static void frame(struct excerpt *excerpt, const struct candidate *candidates, s
     int64_t last_end_ns = 0;
     double log_sum = 0;
 
-    for (size_t i = 0; i < count && excerpt->job_count < EXCERPT_MOST_JOBS; i++) {
+    for (size_t i = 0; i < count && excerpt->job_count < EXCERPT_MAX_JOBS; i++) {
         if (!runs_at(&candidates[i], crowd_ns))
             continue;
         excerpt->jobs[excerpt->job_count++] = candidates[i].job;
@@ -88,7 +88,7 @@ static void frame(struct excerpt *excerpt, const struct candidate *candidates, s
     const double spare_ns = fmax(0, (double)(first_end_ns - crowd_ns) - length_ns);
 
     excerpt->length_ns = (int64_t)length_ns;
-    excerpt->begin_ns = crowd_ns + (int64_t)fmin(spare_ns / 2, MOST_LENGTHS_SKIPPED * length_ns);
+    excerpt->begin_ns = crowd_ns + (int64_t)fmin(spare_ns / 2, MAX_LENGTHS_SKIPPED * length_ns);
 }
 
 /* The first column whose middle is not before that time. */
@@ -124,7 +124,7 @@ bool excerpt_make(struct excerpt *excerpt, const struct study *study,
                   const struct findings *findings, const struct link_uses *uses,
                   struct error *error)
 {
-    struct candidate candidates[MOST_CANDIDATES];
+    struct candidate candidates[MAX_CANDIDATES];
     const size_t count = list_candidates(candidates, study, findings, uses);
 
     if (count == 0)

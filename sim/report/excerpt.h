@@ -6,7 +6,7 @@
 
 #include "sim/report/link_use.h"
 
-#define EXCERPT_MOST_JOBS 8
+#define EXCERPT_MAX_JOBS 8
 #define EXCERPT_COLUMNS 800
 
 /* What a job does at one instant. Its groups may send at once, and while it computes. */
@@ -18,11 +18,11 @@ struct moment {
 };
 
 struct excerpt {
-    size_t jobs[EXCERPT_MOST_JOBS];
+    size_t jobs[EXCERPT_MAX_JOBS];
     size_t job_count;
     int64_t begin_ns;
     int64_t length_ns;
-    struct moment moments[SIDES][EXCERPT_MOST_JOBS][EXCERPT_COLUMNS];
+    struct moment moments[SIDES][EXCERPT_MAX_JOBS][EXCERPT_COLUMNS];
 };
 
 /* Fills a zeroed one. */

@@ -32,15 +32,15 @@ static const char *skip_characters(const char *text, size_t count)
     return text;
 }
 
-struct html html_shorten(const char *text, size_t most_characters)
+struct html html_shorten(const char *text, size_t max_characters)
 {
-    const size_t half = (most_characters - 1) / 2;
+    const size_t half = (max_characters - 1) / 2;
     char cut[2 * NAME_BYTES];
     size_t count = 0;
 
     for (const char *byte = text; *byte; byte++)
         count += !is_continuation(*byte);
-    if (count <= most_characters)
+    if (count <= max_characters)
         return html_escape(text);
     snprintf(cut, sizeof cut, "%.*s…%s", (int)(skip_characters(text, half) - text), text,
              skip_characters(text, count - half));

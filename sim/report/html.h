@@ -13,7 +13,7 @@ struct html {
 struct html html_escape(const char *text);
 
 /* The same, cut to so many characters, with an ellipsis in the middle: names differ at the ends. */
-struct html html_shorten(const char *text, size_t most_characters);
+struct html html_shorten(const char *text, size_t max_characters);
 
 static inline const char *html_plural(size_t count)
 {

@@ -9,10 +9,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define MOST_LINES 120
-#define MOST_CELLS 2000
+#define MAX_LINES 120
+#define MAX_CELLS 2000
 #define LISTED_CABLES 5
-#define MOST_TIERS 5
+#define MAX_TIERS 5
 /* Equal parts of a link's capacity, each with a style of its own. */
 #define LOAD_LEVELS 5
 
@@ -21,10 +21,10 @@
 #define TIER_PITCH 90
 #define MARGIN 26
 #define CELL_HEIGHT 9
-#define MOST_COLUMN_HEIGHT 180.0
+#define MAX_COLUMN_HEIGHT 180.0
 #define GRID_LABEL_WIDTH 80
 #define CHARACTER_WIDTH 8
-#define LEAST_LABEL_CHARACTERS 5
+#define MIN_LABEL_CHARACTERS 5
 
 struct spot {
     uint8_t tier; /* hops from the nearest host */
@@ -38,7 +38,7 @@ struct link_map {
     const struct fabric *fabric;
     size_t cable_count;
     struct spot *spots; /* by node */
-    size_t tier_sizes[MOST_TIERS];
+    size_t tier_sizes[MAX_TIERS];
     int top_tier;
 };
 
@@ -47,8 +47,8 @@ static void find_tiers(struct link_map *map)
     const struct fabric *fabric = map->fabric;
 
     for (size_t i = 0; i < fabric->node_count; i++)
-        map->spots[i].tier = fabric->nodes[i].is_host ? 0 : MOST_TIERS - 1;
-    for (int tier = 0; tier < MOST_TIERS - 2; tier++) {
+        map->spots[i].tier = fabric->nodes[i].is_host ? 0 : MAX_TIERS - 1;
+    for (int tier = 0; tier < MAX_TIERS - 2; tier++) {
         for (size_t i = 0; i < fabric->link_count; i++) {
             struct spot *to = &map->spots[fabric->links[i].to];
 
@@ -60,7 +60,7 @@ static void find_tiers(struct link_map *map)
 
 static void lay_out(struct link_map *map)
 {
-    size_t placed[MOST_TIERS] = {0};
+    size_t placed[MAX_TIERS] = {0};
 
     for (size_t i = 0; i < map->cable_count; i++) {
         const struct fabric_link *link = &map->fabric->links[map->page->uses.cables[i].link];
@@ -131,7 +131,7 @@ static void write_node(const struct link_map *map, size_t node)
     fprintf(map->page->stream, "<circle cx=%.1f cy=%d r=%.1f><title>%s</title></circle>",
             (double)spot->x, height_of(map, spot), fmin(spot->tier > 0 ? 7 : 4, room / 3),
             html_escape(name).text);
-    if (characters >= LEAST_LABEL_CHARACTERS)
+    if (characters >= MIN_LABEL_CHARACTERS)
         fprintf(map->page->stream, "<text class='middle halo' x=%.1f y=%d>%s</text>\n",
                 (double)spot->x, height_of(map, spot) + (spot->tier > 0 ? -13 : 20),
                 html_shorten(name, characters).text);
@@ -178,7 +178,7 @@ static struct spot *column_of(const struct link_map *map, const struct link_use 
 }
 
 /* Gives each column its place, and returns their width. */
-static double lay_out_grid(struct link_map *map, uint32_t most_cells[2])
+static double lay_out_grid(struct link_map *map, uint32_t max_cells[2])
 {
     size_t columns = 0;
 
@@ -188,8 +188,8 @@ static double lay_out_grid(struct link_map *map, uint32_t most_cells[2])
 
         columns += !column->is_drawn;
         column->is_drawn = true;
-        if (++column->cell_counts[is_to_host] > most_cells[is_to_host])
-            most_cells[is_to_host]++;
+        if (++column->cell_counts[is_to_host] > max_cells[is_to_host])
+            max_cells[is_to_host]++;
     }
 
     const double width = (MAP_WIDTH - GRID_LABEL_WIDTH) / (double)columns;
@@ -206,18 +206,17 @@ static double lay_out_grid(struct link_map *map, uint32_t most_cells[2])
 static void write_grid(struct link_map *map)
 {
     FILE *stream = map->page->stream;
-    uint32_t most_cells[2] = {0};
-    const double width = lay_out_grid(map, most_cells);
-    const double height =
-        fmin(CELL_HEIGHT, MOST_COLUMN_HEIGHT / fmax(most_cells[0], most_cells[1]));
-    const double middle = MARGIN / 2.0 + height * most_cells[0];
+    uint32_t max_cells[2] = {0};
+    const double width = lay_out_grid(map, max_cells);
+    const double height = fmin(CELL_HEIGHT, MAX_COLUMN_HEIGHT / fmax(max_cells[0], max_cells[1]));
+    const double middle = MARGIN / 2.0 + height * max_cells[0];
 
     fprintf(stream,
             "<p>A column is a switch, and a cell is a cable. Point at one for its name.</p>\n"
             "<svg viewBox='0 0 %d %.0f' role=img aria-label='Map of link load'>"
             "<text y=%.0f>%s</text><text y=%.0f>%s</text>\n",
-            MAP_WIDTH, middle + height * most_cells[1] + MARGIN, middle,
-            most_cells[0] > 0 ? "Uplinks" : "", middle + 18, most_cells[1] > 0 ? "To hosts" : "");
+            MAP_WIDTH, middle + height * max_cells[1] + MARGIN, middle,
+            max_cells[0] > 0 ? "Uplinks" : "", middle + 18, max_cells[1] > 0 ? "To hosts" : "");
     for (size_t i = 0; i < map->cable_count; i++) {
         const struct link_use *use = &map->page->uses.cables[i];
         bool is_to_host;
@@ -266,7 +265,7 @@ bool page_write_link_map(const struct page *page)
     const size_t used_count = page->uses.cable_count;
     struct link_map map = {.page = page,
                            .fabric = &page->study->scenario->fabric,
-                           .cable_count = used_count < MOST_CELLS ? used_count : MOST_CELLS};
+                           .cable_count = used_count < MAX_CELLS ? used_count : MAX_CELLS};
 
     if (used_count == 0)
         return true;
@@ -287,7 +286,7 @@ bool page_write_link_map(const struct page *page)
                 map.cable_count);
     fputs("</p>\n", page->stream);
     write_key(page->stream);
-    if (map.cable_count <= MOST_LINES)
+    if (map.cable_count <= MAX_LINES)
         write_drawing(&map);
     else
         write_grid(&map);

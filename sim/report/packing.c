@@ -1,7 +1,7 @@
 #include "sim/report/packing.h"
 
 #include "common/base/array.h"
-#include "scheduler/policy/policy.h"
+#include "engine/policy/policy.h"
 #include "sim/fluid/sweep.h"
 
 #include <math.h>
@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Placing a job looks at every node, so this bounds jobs times nodes to a few seconds' work. */
-#define MOST_PLACING_STEPS 1e9
+#define MAX_PLACING_STEPS 1e9
 
 /* Only hosts that the jobs already have are handed out: the others may be somebody else's. */
 struct seat {
@@ -234,7 +234,7 @@ bool packing_try(const struct study *study, size_t baseline, double **ratios, co
     if (packer.scenario.jobs && given->job_count > 0)
         memcpy(packer.scenario.jobs, given->jobs, given->job_count * sizeof *given->jobs);
     *ratios = array_create(given->job_count, sizeof **ratios);
-    *why_not = (double)given->job_count * (double)given->fabric.node_count > MOST_PLACING_STEPS
+    *why_not = (double)given->job_count * (double)given->fabric.node_count > MAX_PLACING_STEPS
                    ? "there are too many jobs and hosts"
                    : NULL;
 

@@ -7,7 +7,7 @@
 
 /* So many rows are in view; the rest, up to the second bound, are a click away. */
 #define OPEN_ROWS 10
-#define MOST_ROWS 1000
+#define MAX_ROWS 1000
 #define NAME_CHARACTERS 32
 
 /* The chart of all jobs, in its own units. */
@@ -133,7 +133,7 @@ static void write_table(const struct page *page, size_t first, size_t end)
 void page_write_slowdowns(const struct page *page)
 {
     const size_t count = page->study->scenario->job_count;
-    const size_t listed = count < MOST_ROWS ? count : MOST_ROWS;
+    const size_t listed = count < MAX_ROWS ? count : MAX_ROWS;
 
     fputs("<section id=jobs><h2>Each job's slowdown</h2>\n<p>Its iteration time over its time with "
           "the network to itself. ▲ marks a job that is slower than without coordination.</p>\n"

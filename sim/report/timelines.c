@@ -14,7 +14,7 @@
 #define AXIS_HEIGHT 22
 
 #define LABEL_CHARACTERS 20
-#define MOST_TICKS 8
+#define MAX_TICKS 8
 
 /* Drawn in this order, each over the last. */
 enum layer {
@@ -69,7 +69,7 @@ static double round_step(double least)
 static void write_axis(const struct page *page, size_t top)
 {
     const double length_s = clock_seconds(page->excerpt.length_ns);
-    const double step_s = round_step(length_s / MOST_TICKS);
+    const double step_s = round_step(length_s / MAX_TICKS);
 
     /* A label at the very end would be cut off. */
     for (int tick = 0; tick * step_s < 0.97 * length_s; tick++) {

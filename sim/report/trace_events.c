@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* Over all policies. It makes about 100 MB, which a browser still opens. */
-#define MOST_SLICES 1000000
+#define MAX_SLICES 1000000
 
 struct exporter {
     const struct study *study;
@@ -106,7 +106,7 @@ static bool write_policy(struct exporter *exporter, struct error *error)
     const struct study *study = exporter->study;
 
     exporter->observer = (struct observer){.span = take_span, .context = exporter};
-    exporter->slices_left = MOST_SLICES / study->policy_count;
+    exporter->slices_left = MAX_SLICES / study->policy_count;
     write_name(exporter, "process_name", 0, study->runs[exporter->policy].policy,
                study->is_from_testbed ? "testbed" : "simulated");
     if (!study->replay(study, exporter->policy, &exporter->observer, error))

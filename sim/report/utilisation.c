@@ -7,8 +7,8 @@
 #include <math.h>
 
 /* The rest are in the CSV or the JSON. */
-#define MOST_JOBS 5
-#define MOST_TRANSFERS 20
+#define MAX_JOBS 5
+#define MAX_TRANSFERS 20
 #define NAME_CHARACTERS 32
 
 enum part {
@@ -94,7 +94,7 @@ void page_write_utilisation(const struct page *page)
         page->stream,
         "<section id=utilisation><h2>What the GPUs wait for</h2>\n<p>Shares of GPU time%s. A GPU "
         "is busy while its job computes, whatever it sends meanwhile.</p>\n<p class=key>",
-        count > MOST_JOBS ? ", over all jobs and for those that lose most" : "");
+        count > MAX_JOBS ? ", over all jobs and for those that lose most" : "");
     for (size_t part = 0; part < PARTS; part++)
         fprintf(page->stream, "<span><i class=%s></i>%s</span>", parts[part].style,
                 parts[part].label);
@@ -103,7 +103,7 @@ void page_write_utilisation(const struct page *page)
           page->stream);
     if (count > 1)
         write_rows(page, "All jobs", 0, count);
-    for (size_t i = 0; i < count && i < MOST_JOBS; i++)
+    for (size_t i = 0; i < count && i < MAX_JOBS; i++)
         write_rows(page, page_job_name(page, page->findings.losses[i].job), i, i + 1);
     fputs("</table></div></section>\n", page->stream);
 }
@@ -136,7 +136,7 @@ void page_write_transfers(const struct page *page)
     for (size_t policy = 0; policy < folded->count; policy++)
         fprintf(page->stream, "<td>%s", folded->runs[policy].policy);
     fputs("<tbody>\n", page->stream);
-    for (size_t i = 0; i < count && i < MOST_TRANSFERS; i++) {
+    for (size_t i = 0; i < count && i < MAX_TRANSFERS; i++) {
         const struct folded_transfer *transfer = &folded->runs[0].transfers[i];
 
         fprintf(page->stream, "<tr><th><bdi>%s</bdi><td>%s<td>%s",
@@ -148,8 +148,8 @@ void page_write_transfers(const struct page *page)
         fputc('\n', page->stream);
     }
     fputs("</table></div>\n", page->stream);
-    if (count > MOST_TRANSFERS)
+    if (count > MAX_TRANSFERS)
         fprintf(page->stream, "<p>Not listed: %zu more. <code>--json</code> gives them all.</p>\n",
-                count - MOST_TRANSFERS);
+                count - MAX_TRANSFERS);
     fputs("</section>\n", page->stream);
 }

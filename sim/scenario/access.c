@@ -22,12 +22,12 @@ bool job_access(struct scenario *scenario, struct scenario_job *job, const struc
         if (are_equal(&job->accesses[*index], access))
             return true;
     }
-    if (job->access_count == JOB_MOST_ACCESSES)
+    if (job->access_count == JOB_MAX_ACCESSES)
         return error_set(error, "too many different reads and writes; the limit for a job is %d",
-                         JOB_MOST_ACCESSES);
-    if (scenario->total_streams + job->host_count > SCENARIO_MOST_STREAMS)
+                         JOB_MAX_ACCESSES);
+    if (scenario->total_streams + job->host_count > SCENARIO_MAX_STREAMS)
         return error_set(error, "too many reads and writes; the limit over all hosts is %d",
-                         SCENARIO_MOST_STREAMS);
+                         SCENARIO_MAX_STREAMS);
     if (!ARRAY_RESERVE(job->accesses, job->access_capacity, job->access_count + 1))
         return error_no_memory(error);
     job->accesses[job->access_count++] = *access;
@@ -37,7 +37,7 @@ bool job_access(struct scenario *scenario, struct scenario_job *job, const struc
 
 void job_time_accesses(struct scenario_job *job)
 {
-    uint32_t passes[JOB_MOST_ACCESSES] = {0};
+    uint32_t passes[JOB_MAX_ACCESSES] = {0};
     double compute_ns = 0;
 
     for (size_t i = 0; i < job->step_count; i++) {

@@ -9,7 +9,7 @@
 
 #include "sim/scenario/scenario.h"
 
-#define JOB_MOST_ACCESSES 64
+#define JOB_MAX_ACCESSES 64
 
 /* How often the job has come to an access, and when it last used it. */
 struct access_progress {

@@ -18,8 +18,8 @@ static bool check_new_job(const struct scenario *scenario, const char *name, str
                          name, NAME_BYTES - 1);
     if (map_get(&scenario->job_names, name, strlen(name)))
         return error_set(error, "two jobs are named \"%s\"", name);
-    return scenario->job_count < SCENARIO_MOST_JOBS ||
-           error_set(error, "too many jobs; the limit is %d", SCENARIO_MOST_JOBS);
+    return scenario->job_count < SCENARIO_MAX_JOBS ||
+           error_set(error, "too many jobs; the limit is %d", SCENARIO_MAX_JOBS);
 }
 
 struct scenario_job *scenario_add_job(struct scenario *scenario, const char *name,
@@ -43,9 +43,9 @@ struct scenario_job *scenario_add_job(struct scenario *scenario, const char *nam
 
 bool job_check_ranks_fit(const struct scenario *scenario, size_t count, struct error *error)
 {
-    return scenario->total_ranks + count <= SCENARIO_MOST_RANKS ||
+    return scenario->total_ranks + count <= SCENARIO_MAX_RANKS ||
            error_set(error, "too many ranks; the limit over all jobs and groups is %d",
-                     SCENARIO_MOST_RANKS);
+                     SCENARIO_MAX_RANKS);
 }
 
 bool job_place(struct scenario *scenario, struct scenario_job *job, const uint32_t *hosts,
@@ -55,9 +55,9 @@ bool job_place(struct scenario *scenario, struct scenario_job *job, const uint32
 
     if (host_count == 0)
         return error_set(error, "job \"%s\" has no hosts", job->name);
-    if (gpus_per_host == 0 || gpus_per_host > JOB_MOST_GPUS_PER_HOST)
+    if (gpus_per_host == 0 || gpus_per_host > JOB_MAX_GPUS_PER_HOST)
         return error_set(error, "%u GPUs on a host; there may be 1 to %d", gpus_per_host,
-                         JOB_MOST_GPUS_PER_HOST);
+                         JOB_MAX_GPUS_PER_HOST);
     if (!job_check_ranks_fit(scenario, host_count * gpus_per_host, error))
         return false;
     job->hosts = numbers_copy(hosts, host_count, &repeated);
@@ -93,8 +93,8 @@ static bool check_new_group(const struct scenario *scenario, const struct scenar
         return error_set(error, "\"%.60s\" cannot be the name of a group", name);
     if (job_find_group(job, name, &other))
         return error_set(error, "there is a group \"%s\" already", name);
-    if (job->group_count == JOB_MOST_GROUPS)
-        return error_set(error, "too many groups; the limit for a job is %d", JOB_MOST_GROUPS);
+    if (job->group_count == JOB_MAX_GROUPS)
+        return error_set(error, "too many groups; the limit for a job is %d", JOB_MAX_GROUPS);
     return job_check_ranks_fit(scenario, rank_count, error);
 }
 
@@ -233,9 +233,9 @@ bool job_add_step(struct scenario *scenario, struct scenario_job *job, const str
 {
     const struct step own = *step; /* it may be one of the job's, which are about to move */
 
-    if (scenario->total_steps == SCENARIO_MOST_STEPS)
+    if (scenario->total_steps == SCENARIO_MAX_STEPS)
         return error_set(error, "too many steps; the limit over all jobs is %d",
-                         SCENARIO_MOST_STEPS);
+                         SCENARIO_MAX_STEPS);
     if (!ARRAY_RESERVE(job->steps, job->step_capacity, job->step_count + 1))
         return error_no_memory(error);
     job->steps[job->step_count++] = own;

@@ -7,8 +7,8 @@
 
 #include "sim/scenario/scenario.h"
 
-#define JOB_MOST_GPUS_PER_HOST 1024
-#define JOB_MOST_GROUPS 1024
+#define JOB_MAX_GPUS_PER_HOST 1024
+#define JOB_MAX_GROUPS 1024
 
 /* It has weight 1 and runs for the whole duration. The pointer holds until the next is added. */
 struct scenario_job *scenario_add_job(struct scenario *scenario, const char *name,

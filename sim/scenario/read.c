@@ -1,8 +1,8 @@
 #include "sim/scenario/read.h"
 
-#include "common/fabric/host_names.h"
 #include "common/input/document.h"
 #include "common/input/hostlist.h"
+#include "model/topology/host_names.h"
 #include "sim/scenario/job.h"
 #include "sim/scenario/trace_job.h"
 #include "sim/scenario/traffic.h"
@@ -51,7 +51,7 @@ static bool read_timing(const struct scenario *scenario, struct scenario_job *jo
 static bool place_job(struct scenario *scenario, struct scenario_job *job, const struct node *node,
                       uint32_t gpus_per_host, const struct number_list *hosts, struct error *error)
 {
-    return node_count(node_get(node, "gpus_per_host"), 1, JOB_MOST_GPUS_PER_HOST, &gpus_per_host,
+    return node_count(node_get(node, "gpus_per_host"), 1, JOB_MAX_GPUS_PER_HOST, &gpus_per_host,
                       error) &&
            (job_place(scenario, job, hosts->items, hosts->count, gpus_per_host, error) ||
             node_wrap(node_get(node, "hosts"), error));
@@ -64,7 +64,7 @@ static uint32_t gpus_for_trace(const struct trace *trace, size_t host_count)
 
     if (gpus > 0 && gpus <= USUAL_GPUS_PER_HOST && gpus * host_count == trace->rank_count)
         return (uint32_t)gpus;
-    return trace->least_ranks > 1 ? USUAL_GPUS_PER_HOST : 1;
+    return trace->min_ranks > 1 ? USUAL_GPUS_PER_HOST : 1;
 }
 
 static bool read_trace(struct scenario *scenario, struct scenario_job *job, const struct node *node,
@@ -220,7 +220,7 @@ static bool count_hosts(const struct node *hosts, size_t *count)
 }
 
 /* The least that the job's plain collectives on all its ranks come to. */
-static double least_flows(const struct node *steps, double hosts)
+static double min_flows(const struct node *steps, double hosts)
 {
     double flows = 0;
 
@@ -250,10 +250,10 @@ static bool check_jobs_fit(const struct scenario *scenario, const struct node *j
         const struct node *hosts = job->type == NODE_MAPPING ? node_get(job, "hosts") : NULL;
         size_t count = 0;
 
-        if (!hosts || !count_hosts(hosts, &count) || count == 0 || count > FABRIC_MOST_HOSTS)
+        if (!hosts || !count_hosts(hosts, &count) || count == 0 || count > FABRIC_MAX_HOSTS)
             return true;
         ranks += (double)count;
-        flows += least_flows(node_get(job, "steps"), (double)count);
+        flows += min_flows(node_get(job, "steps"), (double)count);
         if (!job_check_ranks_fit(scenario, (size_t)ranks, error) ||
             !traffic_check_fits(scenario, flows, error))
             return node_wrap(flows > 0 ? node_get(job, "steps") : job, error);
@@ -278,9 +278,9 @@ bool scenario_read_node(struct scenario *scenario, const struct node *root,
         return false;
     if (scenario->duration_ns == 0)
         return node_fail(node_get(root, "duration"), error, "the duration must be above zero");
-    if (jobs->count == 0 || jobs->count > SCENARIO_MOST_JOBS)
+    if (jobs->count == 0 || jobs->count > SCENARIO_MAX_JOBS)
         return node_fail(jobs, error, "%zu jobs; there may be 1 to %d", jobs->count,
-                         SCENARIO_MOST_JOBS);
+                         SCENARIO_MAX_JOBS);
     if (!check_jobs_fit(scenario, jobs, error) ||
         !topology_read_node(&topology, node_get(root, "fabric"), error))
         return false;

@@ -1,7 +1,7 @@
 /* The scenario's YAML form, for callers that have the file open already. */
 #pragma once
 
-#include "common/fabric/topology.h"
+#include "model/topology/topology.h"
 #include "sim/scenario/scenario.h"
 #include "sim/trace/numbers.h"
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_PREFETCH 1000000
+#define MAX_PREFETCH 1000000
 
 /* As an iteration's compute is bounded, and for the same reason. */
 #define LONGEST_OPENING_NS 1e16
@@ -35,7 +35,7 @@ static bool read_access(const struct fabric *fabric, const struct node *node, st
         !read_host(fabric, node_get(node, is_write ? "to" : "from"), &access->server, error) ||
         !node_count(node_get(node, "files"), 1, UINT32_MAX, &access->files, error) ||
         !node_time(node_get(node, "open"), &access->open_ns, error) ||
-        !node_count(node_get(node, "prefetch"), 0, MOST_PREFETCH, &access->prefetch, error) ||
+        !node_count(node_get(node, "prefetch"), 0, MAX_PREFETCH, &access->prefetch, error) ||
         !node_count(node_get(node, "every"), 1, UINT32_MAX, &access->every, error) ||
         !node_time(by, &access->by_ns, error) ||
         !read_coordinated(node_get(node, "coordinated"), &access->is_coordinated, error))
@@ -106,8 +106,8 @@ bool read_transfers(struct scenario *scenario, const struct node *list, struct e
         return true;
     if (!node_expect(list, NODE_LIST, error))
         return false;
-    if (list->count > SCENARIO_MOST_JOBS)
-        return node_fail(list, error, "too many transfers; the limit is %d", SCENARIO_MOST_JOBS);
+    if (list->count > SCENARIO_MAX_JOBS)
+        return node_fail(list, error, "too many transfers; the limit is %d", SCENARIO_MAX_JOBS);
     scenario->transfers = array_create(list->count, sizeof *scenario->transfers);
     if (!scenario->transfers)
         return error_no_memory(error);

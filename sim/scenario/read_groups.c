@@ -87,7 +87,7 @@ static bool add_rank(void *ranks, const char *text, struct error *error)
 {
     uint64_t rank;
 
-    return units_parse_count(text, 0, SCENARIO_MOST_RANKS, &rank, error) &&
+    return units_parse_count(text, 0, SCENARIO_MAX_RANKS, &rank, error) &&
            number_list_add(ranks, (uint32_t)rank, error);
 }
 

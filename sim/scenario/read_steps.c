@@ -173,13 +173,13 @@ static bool read_repeat(struct reader *reader, const struct node *node, struct e
     const size_t before = reader->job->step_count;
     uint32_t times = 1;
     bool ok = node_check_keys(node, "repeat, steps", "", error) &&
-              node_count(node_get(node, "repeat"), 1, SCENARIO_MOST_STEPS, &times, error) &&
+              node_count(node_get(node, "repeat"), 1, SCENARIO_MAX_STEPS, &times, error) &&
               read_list(reader, node_get(node, "steps"), error);
     const size_t more = (reader->job->step_count - before) * (times - 1);
 
-    if (ok && reader->scenario->total_steps + more > SCENARIO_MOST_STEPS)
+    if (ok && reader->scenario->total_steps + more > SCENARIO_MAX_STEPS)
         return node_fail(node, error, "this repeat makes too many steps; the limit is %d",
-                         SCENARIO_MOST_STEPS);
+                         SCENARIO_MAX_STEPS);
     for (uint32_t i = 1; ok && i < times; i++)
         ok = read_list(reader, node_get(node, "steps"), error);
     return ok;

@@ -7,16 +7,16 @@
 
 #include "common/base/clock.h"
 #include "common/base/collective.h"
-#include "common/fabric/fabric.h"
 #include "common/input/notes.h"
+#include "model/topology/fabric.h"
 
 /* Each counts over the whole scenario. fabric.h has the limits on hosts. */
-#define SCENARIO_MOST_JOBS 200000
-#define SCENARIO_MOST_STEPS 4000000  /* in one iteration of each job, with repeats unrolled */
-#define SCENARIO_MOST_FLOWS 20000000 /* in all distinct collectives */
-#define SCENARIO_MOST_RANKS 64000000 /* in all groups */
+#define SCENARIO_MAX_JOBS 200000
+#define SCENARIO_MAX_STEPS 4000000  /* in one iteration of each job, with repeats unrolled */
+#define SCENARIO_MAX_FLOWS 20000000 /* in all distinct collectives */
+#define SCENARIO_MAX_RANKS 64000000 /* in all groups */
 
-#define SCENARIO_MOST_STREAMS 1000000 /* a job's hosts times its distinct reads and writes */
+#define SCENARIO_MAX_STREAMS 1000000 /* a job's hosts times its distinct reads and writes */
 
 /*
  * Ranks that run a collective together: `set_count` sets of `set_size`, side by side, each in ring

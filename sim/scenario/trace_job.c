@@ -279,9 +279,9 @@ static bool add_steps(struct builder *builder, struct error *error)
 
 static bool check_fits(const struct trace *trace, uint32_t ranks, struct error *error)
 {
-    if (ranks % trace->least_ranks != 0)
+    if (ranks % trace->min_ranks != 0)
         return error_set(error, "the job has %u ranks, but the trace needs a multiple of %u", ranks,
-                         trace->least_ranks);
+                         trace->min_ranks);
     for (size_t i = 0; i < trace->collective_count; i++) {
         if (trace->collectives[i].bytes > 0)
             return true;

@@ -80,7 +80,7 @@ double load_meter_bytes(struct load_meter *meter, const struct trace_collective 
 
     if (number > 0)
         return meter->shares[number - 1] * scale;
-    if (!meter->host_bytes || !meter->members || meter->layout.laid_out_ranks > SCENARIO_MOST_RANKS)
+    if (!meter->host_bytes || !meter->members || meter->layout.laid_out_ranks > SCENARIO_MAX_RANKS)
         return 0;
     memset(meter->host_bytes, 0, 2 * meter->host_count * sizeof *meter->host_bytes);
     for (size_t i = 0; i < count; i++)

@@ -128,9 +128,9 @@ static bool place_sets(struct trace_layout *layout, const struct trace_collectiv
 static bool add_pair(struct trace_layout *layout, uint32_t from, uint32_t to, uint64_t bytes,
                      struct error *error)
 {
-    if (layout->pair_count == SCENARIO_MOST_FLOWS)
+    if (layout->pair_count == SCENARIO_MAX_FLOWS)
         return error_set(error, "too many sends in one collective; the limit is %d",
-                         SCENARIO_MOST_FLOWS);
+                         SCENARIO_MAX_FLOWS);
     if (!ARRAY_RESERVE(layout->pairs, layout->pair_capacity, layout->pair_count + 1))
         return error_no_memory(error);
     layout->pairs[layout->pair_count++] = (struct rank_pair){from, to, bytes};
@@ -264,9 +264,9 @@ bool trace_lay_out(struct trace_layout *layout, const struct trace_collective *c
                    struct error *error)
 {
     layout->laid_out_ranks += layout->rank_count;
-    if (layout->laid_out_ranks > SCENARIO_MOST_RANKS)
+    if (layout->laid_out_ranks > SCENARIO_MAX_RANKS)
         return error_set(error, "too many ranks, over all different collectives; the limit is %d",
-                         SCENARIO_MOST_RANKS);
+                         SCENARIO_MAX_RANKS);
     free(layout->seats);
     free(layout->parts);
     layout->seats = array_create(layout->rank_count, sizeof *layout->seats);

@@ -14,9 +14,9 @@ struct run {
 
 bool traffic_check_fits(const struct scenario *scenario, double flow_count, struct error *error)
 {
-    return (double)scenario->total_flows + flow_count <= SCENARIO_MOST_FLOWS ||
+    return (double)scenario->total_flows + flow_count <= SCENARIO_MAX_FLOWS ||
            error_set(error, "too many flows between hosts; the limit over all jobs is %d",
-                     SCENARIO_MOST_FLOWS);
+                     SCENARIO_MAX_FLOWS);
 }
 
 static uint32_t host_of(const struct traffic_builder *builder, uint32_t rank)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/claim.h"
-#include "common/fabric/topology.h"
+#include "model/topology/topology.h"
 #include "sim/scenario/scenario.h"
 
 /*

@@ -69,7 +69,7 @@ static bool read_alike(const struct writer *writer, size_t a, size_t b)
 static struct repeat find_repeat(const struct writer *writer, size_t first, size_t end)
 {
     struct repeat best = {1, 1};
-    size_t most_saved = 2; /* the lines that a repeat costs */
+    size_t max_saved = 2; /* the lines that a repeat costs */
 
     for (size_t length = 1; length <= LONGEST_REPEAT && first + 2 * length <= end; length++) {
         size_t alike = 0;
@@ -80,8 +80,8 @@ static struct repeat find_repeat(const struct writer *writer, size_t first, size
         while (first + length + alike < end &&
                read_alike(writer, first + alike, first + length + alike))
             alike++;
-        if (alike / length * length > most_saved) {
-            most_saved = alike / length * length;
+        if (alike / length * length > max_saved) {
+            max_saved = alike / length * length;
             best = (struct repeat){length, 1 + alike / length};
         }
     }

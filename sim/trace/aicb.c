@@ -123,7 +123,7 @@ static bool read_header(struct workload *workload, char *line, struct error *err
     if (least > TRACE_MAX_RANKS || trace->rank_count % (uint32_t)least != 0)
         return error_set(
             error, "tensor x expert x pipeline is %.0f, which does not divide the GPUs", least);
-    trace->least_ranks = (uint32_t)least;
+    trace->min_ranks = (uint32_t)least;
     return true;
 }
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_VERTICES 20000000
+#define MAX_VERTICES 20000000
 
 struct vertex {
     struct graph_operation operation;
@@ -28,8 +28,8 @@ bool graph_add(struct graph *graph, const struct graph_operation *operation, str
 
     if (map_get(&graph->vertices, &operation->id, sizeof operation->id))
         return error_set(error, "two nodes have the id %" PRIu64, operation->id);
-    if (map_count(&graph->vertices) == MOST_VERTICES)
-        return error_set(error, "too many nodes; the limit is %d", MOST_VERTICES);
+    if (map_count(&graph->vertices) == MAX_VERTICES)
+        return error_set(error, "too many nodes; the limit is %d", MAX_VERTICES);
 
     struct vertex *vertex = calloc(1, sizeof *vertex + list_bytes);
 

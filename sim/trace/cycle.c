@@ -20,7 +20,7 @@
 struct stream {
     uint64_t hash;
     double step_bytes; /* in the step at hand */
-    double most_bytes; /* in any step */
+    double max_bytes;  /* in any step */
 };
 
 struct finder {
@@ -70,10 +70,10 @@ static bool digest_step(struct finder *finder, size_t index, double share)
 
         if (!stream || stream->step_bytes == 0)
             continue;
-        if (stream->step_bytes > stream->most_bytes)
-            stream->most_bytes = stream->step_bytes;
+        if (stream->step_bytes > stream->max_bytes)
+            stream->max_bytes = stream->step_bytes;
         finder->digests[index] +=
-            random_mix(stream->hash, stream->step_bytes > share * stream->most_bytes);
+            random_mix(stream->hash, stream->step_bytes > share * stream->max_bytes);
         stream->step_bytes = 0;
     }
     return true;

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Longer than any escape or word below. */
-#define LOOKAHEAD_BYTES (JSON_MEND_LEAST_BYTES / 2)
+#define LOOKAHEAD_BYTES (JSON_MEND_MIN_BYTES / 2)
 
 static bool is_escape(const char *text)
 {
@@ -51,7 +51,7 @@ static size_t mend_word(struct json_mender *mender, char *text)
 
 size_t json_mend(struct json_mender *mender, char *bytes, size_t count)
 {
-    const size_t end = count < JSON_MEND_LEAST_BYTES ? count : count - LOOKAHEAD_BYTES;
+    const size_t end = count < JSON_MEND_MIN_BYTES ? count : count - LOOKAHEAD_BYTES;
     size_t ready = 0;
 
     while (ready < end) {

@@ -9,7 +9,7 @@
 #include <stddef.h>
 
 /* Bytes to have at hand for each call, unless the file has fewer left. */
-#define JSON_MEND_LEAST_BYTES 32
+#define JSON_MEND_MIN_BYTES 32
 
 /* Zeroed at the start of a file. */
 struct json_mender {

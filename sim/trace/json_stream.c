@@ -31,7 +31,7 @@ static size_t next_piece_bytes(size_t pending_bytes)
 {
     const size_t room = LONGEST_VALUE_BYTES - pending_bytes;
 
-    return (pending_bytes < room ? pending_bytes : room) + JSON_MEND_LEAST_BYTES;
+    return (pending_bytes < room ? pending_bytes : room) + JSON_MEND_MIN_BYTES;
 }
 
 static bool feed(yajl_handle handle, struct json_stream *stream, struct source *source,

@@ -78,10 +78,10 @@ static int64_t stalled_since_ns(const struct kineto_spans *compute, const struct
 
     const int64_t idle_ns =
         clock_later(started > 0 ? compute->items[started - 1].end_ns : 0, call->start_ns);
-    const int64_t least_ns =
+    const int64_t min_ns =
         clock_earlier(LONGEST_LAUNCH_GAP_NS, (call->end_ns - call->start_ns) / 2);
 
-    return call->end_ns - idle_ns >= least_ns ? idle_ns : NEVER_NS;
+    return call->end_ns - idle_ns >= min_ns ? idle_ns : NEVER_NS;
 }
 
 /* From the sender's place to the receiver's. One that is unknown is taken for the next rank. */

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* The deepest that the profiler writes is 7. */
-#define MOST_DEPTH 64
+#define MAX_DEPTH 64
 
 /* Nanoseconds since 1970 are below this until 2096, and differences of two still fit. */
 #define LATEST_NS 4e18
@@ -166,11 +166,11 @@ static int64_t parse_number(const char *text, size_t length)
 /* Microseconds. strtod() would lose the nanoseconds of a date, and take half the reader's time. */
 static int64_t parse_time(const char *text, size_t length)
 {
-    const size_t most_digits = 16;
+    const size_t max_digits = 16;
     uint64_t ns = 0;
     size_t i = 0;
 
-    for (; i < length && i < most_digits && isdigit((unsigned char)text[i]); i++)
+    for (; i < length && i < max_digits && isdigit((unsigned char)text[i]); i++)
         ns = ns * 10 + (uint64_t)(text[i] - '0') * 1000;
     if (i < length && text[i] == '.') {
         for (uint64_t scale = 100; ++i < length && isdigit((unsigned char)text[i]); scale /= 10)
@@ -272,8 +272,8 @@ static int on_string(void *context, const unsigned char *text, size_t length)
 static int descend(struct parser *parser)
 {
     parser->kineto->stream.has_advanced = true;
-    return ++parser->depth <= MOST_DEPTH ||
-           error_set(parser->error, "nested over %d levels deep", MOST_DEPTH);
+    return ++parser->depth <= MAX_DEPTH ||
+           error_set(parser->error, "nested over %d levels deep", MAX_DEPTH);
 }
 
 static void start_event(struct parser *parser)

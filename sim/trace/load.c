@@ -78,7 +78,7 @@ bool trace_read(struct trace *trace, struct source *source, struct error *error)
                               "NCCL Inspector's output or an AICB workload",
                               error);
     trace->path = source->path;
-    trace->least_ranks = 1;
+    trace->min_ranks = 1;
     return trace->format->read(trace, source, error) >= TRACE_NO_CALLS &&
            trace_finish(trace, error);
 }
@@ -195,7 +195,7 @@ static bool read_format(struct folder *folder, const struct trace_format *format
         trace_clear(trace);
         trace->format = format;
         trace->path = path;
-        trace->least_ranks = 1;
+        trace->min_ranks = 1;
     }
     for (size_t i = 0; trace->format == format && i < folder->file_count; i++) {
         if (folder->files[i].format == format && !folder->files[i].is_done &&

@@ -2,7 +2,7 @@
 #include "common/base/array.h"
 #include "common/base/compare.h"
 #include "common/base/units.h"
-#include "common/fabric/topology.h"
+#include "model/topology/topology.h"
 #include "sim/trace/call_log.h"
 #include "sim/trace/interleave.h"
 #include "sim/trace/sends.h"

@@ -57,7 +57,7 @@ static struct extent measure(const struct call_log *log)
     struct extent extent = {0};
     uint32_t gpus = 0;
     uint32_t namesakes = 0; /* ranks of one host name */
-    uint32_t most_namesakes = 0;
+    uint32_t max_namesakes = 0;
 
     for (const struct logged_rank *rank = log->ranks; rank < log->ranks + log->rank_count; rank++) {
         const bool is_new_host = rank == log->ranks || !share_host(rank - 1, rank);
@@ -65,7 +65,7 @@ static struct extent measure(const struct call_log *log)
         extent.named_hosts += is_new_host;
         gpus = is_new_host ? 1 : gpus + (rank[-1].gpu != rank->gpu);
         namesakes = is_new_host ? 1 : namesakes + 1;
-        most_namesakes = namesakes > most_namesakes ? namesakes : most_namesakes;
+        max_namesakes = namesakes > max_namesakes ? namesakes : max_namesakes;
         extent.gpus = gpus > extent.gpus ? gpus : extent.gpus;
         for (struct logged_communicator *own = NULL; (own = log_next_own(rank, own));) {
             extent.largest = own->size > extent.largest ? own->size : extent.largest;
@@ -76,8 +76,8 @@ static struct extent measure(const struct call_log *log)
         }
     }
     /* Each process may see only its own GPU. But containers on several hosts may share one name. */
-    if (extent.named_hosts >= extent.host_count && most_namesakes > extent.gpus)
-        extent.gpus = most_namesakes;
+    if (extent.named_hosts >= extent.host_count && max_namesakes > extent.gpus)
+        extent.gpus = max_namesakes;
     return extent;
 }
 

@@ -148,11 +148,11 @@ static struct run find_run(const struct sequence *sequence, size_t *matches)
     return 2 * best.reach >= sequence->count ? best : whole_run(sequence);
 }
 
-static void select_calls(struct sequence *sequence, uint64_t least_bytes)
+static void select_calls(struct sequence *sequence, uint64_t min_bytes)
 {
     sequence->count = 0;
     for (size_t i = 0; i < sequence->rank->call_count; i++) {
-        if (sequence->rank->calls[i].bytes >= least_bytes)
+        if (sequence->rank->calls[i].bytes >= min_bytes)
             sequence->indices[sequence->count++] = (uint32_t)i;
     }
 }

@@ -45,7 +45,7 @@ struct trace {
     const struct trace_format *format;
     const char *path;
     uint32_t rank_count;    /* 0 where unknown */
-    uint32_t least_ranks;   /* what the groups need; the job's count must be a multiple */
+    uint32_t min_ranks;     /* what the groups need; the job's count must be a multiple */
     uint32_t gpus_per_host; /* 0 where unknown */
     struct trace_groups groups;
     struct trace_rank *ranks; /* those that the files hold, in order */

@@ -13,7 +13,7 @@
 extern "C" {
 #include "common/base/random.h"
 #include "common/base/units.h"
-#include "scheduler/policy/policy.h"
+#include "engine/policy/policy.h"
 #include "sim/fluid/simulation.h"
 #include "sim/scenario/job.h"
 }
@@ -211,7 +211,7 @@ int main(int argc, char **argv)
         return 2;
     }
     require(units_parse_count(argv[1], 1, 1000, &leaves, &failure) &&
-            units_parse_count(argv[2], 1, SCENARIO_MOST_JOBS, &count, &failure) &&
+            units_parse_count(argv[2], 1, SCENARIO_MAX_JOBS, &count, &failure) &&
             units_parse_time(argv[3], &spread_ns, &failure));
 
     const std::vector<PlainFlow> flows = draw_flows(leaves * kHostsPerLeaf, count, spread_ns);

@@ -2,11 +2,11 @@
  * A thousand agents and a scheduler, without their sockets: the real reports, orders and queries,
  * encoded and decoded, on a simulated clock. Prints "name value" lines for scripts/bench/telemetry.
  */
+#include "agent/host.h"
 #include "common/base/random.h"
-#include "common/fabric/clos.h"
-#include "scheduler/agent/host.h"
-#include "scheduler/daemon/scheduler.h"
-#include "scheduler/policy/policy.h"
+#include "engine/policy/policy.h"
+#include "model/topology/clos.h"
+#include "scheduler/scheduler.h"
 
 #include <unistd.h>
 

@@ -21,7 +21,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MOST_BYTES ((size_t)4 << 20)
+#define MAX_BYTES ((size_t)4 << 20)
 
 /* The contestants take turns in short rounds, so that a drifting machine slows both alike. */
 #define ROUNDS 41
@@ -32,7 +32,7 @@
 #define LOW_RANK 13
 #define HIGH_RANK 27
 
-static const size_t sizes[] = {8, 64, 512, 4 << 10, 16 << 10, 64 << 10, 512 << 10, MOST_BYTES};
+static const size_t sizes[] = {8, 64, 512, 4 << 10, 16 << 10, 64 << 10, 512 << 10, MAX_BYTES};
 
 /* One end of a one-way connection, with as many messages in flight as NCCL keeps. */
 struct end {
@@ -169,7 +169,7 @@ static struct pair open_plain(bool is_back)
 
 static void register_buffer(struct end *end)
 {
-    require(!net->io.register_memory(end->connection, end->buffer, NCCL_STEPS * MOST_BYTES,
+    require(!net->io.register_memory(end->connection, end->buffer, NCCL_STEPS * MAX_BYTES,
                                      NCCL_POINTER_HOST, &end->memory),
             "register memory");
 }
@@ -366,9 +366,9 @@ int main(int count, char **words)
     require(!net->init(&context, 1, &(struct nccl_net_config){NCCL_UNSET}, keep_warning, NULL),
             "start the plugin");
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
-        buffers[i] = aligned_alloc(4096, NCCL_STEPS * MOST_BYTES);
+        buffers[i] = aligned_alloc(4096, NCCL_STEPS * MAX_BYTES);
         require(buffers[i], "allocate the buffers");
-        memset(buffers[i], 1, NCCL_STEPS * MOST_BYTES);
+        memset(buffers[i], 1, NCCL_STEPS * MAX_BYTES);
     }
 
     if (strcmp(words[2], "tcp") != 0) {

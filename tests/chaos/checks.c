@@ -11,14 +11,14 @@
 
 /* AddressSanitizer holds on to what is freed, and itself reports leaks when a daemon stops. */
 #ifdef __SANITIZE_ADDRESS__
-#define MOST_GROWTH_BYTES INT64_MAX
+#define MAX_GROWTH_BYTES INT64_MAX
 #else
-#define MOST_GROWTH_BYTES (4 << 20)
+#define MAX_GROWTH_BYTES (4 << 20)
 #endif
 
 void check_progress(struct site *site)
 {
-    uint64_t begun[SITE_MOST_JOBS] = {0};
+    uint64_t begun[SITE_MAX_JOBS] = {0};
 
     for (size_t i = 0; i < site->scenario->job_count; i++)
         begun[i] =
@@ -33,8 +33,8 @@ void check_progress(struct site *site)
 }
 
 struct vigil {
-    struct page *pages[LAYOUT_MOST_RANKS];
-    const char *jobs[LAYOUT_MOST_RANKS];
+    struct page *pages[LAYOUT_MAX_RANKS];
+    const char *jobs[LAYOUT_MAX_RANKS];
     size_t page_count;
     uint32_t scheduler;
     int64_t since_ns;
@@ -44,10 +44,10 @@ struct vigil {
 
 static bool has_order(const struct page *page, int64_t since_ns)
 {
-    const int64_t least_ns = clock_later(clock_now_ns(), since_ns + GATE_LEASE_NS);
+    const int64_t min_ns = clock_later(clock_now_ns(), since_ns + GATE_LEASE_NS);
 
     for (uint32_t i = 0; i < load_relaxed(&page->slot_count); i++) {
-        if (load_relaxed(&page->slots[i].gate.expiry_ns) > least_ns)
+        if (load_relaxed(&page->slots[i].gate.expiry_ns) > min_ns)
             return true;
     }
     return false;
@@ -182,7 +182,7 @@ static int64_t audit(struct site *site, struct census_entry *entry, pid_t pid, c
 
     const int64_t growth_bytes = now.memory_bytes - first->memory_bytes;
 
-    if (growth_bytes > MOST_GROWTH_BYTES)
+    if (growth_bytes > MAX_GROWTH_BYTES)
         site_fail(site, "%s leaks memory: it has grown by %s", name,
                   units_bytes((double)growth_bytes).text);
     return growth_bytes;
@@ -190,8 +190,8 @@ static int64_t audit(struct site *site, struct census_entry *entry, pid_t pid, c
 
 int64_t check_leaks(struct site *site, struct census *census)
 {
-    unsigned ranks_of[LAN_MOST_STATIONS] = {0};
-    int64_t most_bytes = 0;
+    unsigned ranks_of[LAN_MAX_STATIONS] = {0};
+    int64_t max_bytes = 0;
 
     for (size_t job = 0; job < site->scenario->job_count; job++) {
         const struct crew *ranks = &site->jobs[job].ranks;
@@ -201,8 +201,8 @@ int64_t check_leaks(struct site *site, struct census *census)
 
             ranks_of[site_agent_of(site, job, rank)]++;
             entry->first.pages = 1;
-            most_bytes =
-                clock_later(most_bytes, audit(site, entry, ranks->members[rank].pid, "a rank"));
+            max_bytes =
+                clock_later(max_bytes, audit(site, entry, ranks->members[rank].pid, "a rank"));
         }
     }
     for (uint32_t i = 0; i < site->lan.station_count; i++) {
@@ -210,8 +210,8 @@ int64_t check_leaks(struct site *site, struct census *census)
 
         site_await_daemon(site, i);
         census->daemons[i].first.pages = ranks_of[i];
-        most_bytes = clock_later(
-            most_bytes, audit(site, &census->daemons[i], daemon->program.pid, daemon->name));
+        max_bytes = clock_later(
+            max_bytes, audit(site, &census->daemons[i], daemon->program.pid, daemon->name));
     }
-    return most_bytes;
+    return max_bytes;
 }

@@ -25,8 +25,8 @@ struct census_entry {
 
 /* A zeroed one is filled in by the first check. */
 struct census {
-    struct census_entry daemons[LAN_MOST_STATIONS];
-    struct census_entry ranks[SITE_MOST_JOBS][LAYOUT_MOST_RANKS];
+    struct census_entry daemons[LAN_MAX_STATIONS];
+    struct census_entry ranks[SITE_MAX_JOBS][LAYOUT_MAX_RANKS];
 };
 
 /*

@@ -1,7 +1,7 @@
 #include "tests/chaos/lan.h"
 
-#include "sim/testbed/child.h"
-#include "sim/testbed/sandbox.h"
+#include "testbed/child.h"
+#include "testbed/sandbox.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -73,8 +73,8 @@ bool lan_join(struct lan *lan, int namespace_fd, struct error *error)
 {
     const uint32_t station = lan->station_count;
 
-    if (station == LAN_MOST_STATIONS)
-        return error_set(error, "the control network has only %d ports", LAN_MOST_STATIONS);
+    if (station == LAN_MAX_STATIONS)
+        return error_set(error, "the control network has only %d ports", LAN_MAX_STATIONS);
     if (!(namespace_fd < 0 ? enter_new(&namespace_fd, error) : enter(namespace_fd, error)))
         return false;
     lan->station_fds[lan->station_count++] = namespace_fd;

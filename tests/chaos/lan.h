@@ -8,11 +8,11 @@
 
 #include <netinet/in.h>
 
-#define LAN_MOST_STATIONS 16
+#define LAN_MAX_STATIONS 16
 
 struct lan {
     int bridge_fd; /* each is a network namespace */
-    int station_fds[LAN_MOST_STATIONS];
+    int station_fds[LAN_MAX_STATIONS];
     uint32_t station_count;
 };
 

@@ -7,7 +7,7 @@
  */
 #include "common/base/random.h"
 #include "common/base/units.h"
-#include "sim/testbed/sandbox.h"
+#include "testbed/sandbox.h"
 #include "tests/chaos/checks.h"
 #include "tests/chaos/faults.h"
 
@@ -204,8 +204,8 @@ static bool run_in_sandbox(struct run *run, struct error *error)
     char disk[] = "/tmp/tactus-chaos-XXXXXX";
     struct sandbox sandbox;
 
-    if (run->site.scenario->job_count > SITE_MOST_JOBS)
-        return error_set(error, "it takes at most %d jobs", SITE_MOST_JOBS);
+    if (run->site.scenario->job_count > SITE_MAX_JOBS)
+        return error_set(error, "it takes at most %d jobs", SITE_MAX_JOBS);
     run->site.disk = mkdtemp(disk);
     if (!run->site.disk)
         return error_set(error, "cannot make a folder in /tmp");

@@ -18,7 +18,7 @@
 
 /* So many chunks go well first. */
 #define SOUND_CHUNKS 300
-#define LEAST_CHUNK_BYTES 4096
+#define MIN_CHUNK_BYTES 4096
 
 #define LEAKED_BYTES (2 << 20)
 #define SLOW_START_S 3
@@ -37,7 +37,7 @@ EXPORT ssize_t recvmsg(int fd, struct msghdr *message, int flags)
     static int chunks;
     const ssize_t bytes = NEXT(recvmsg)(fd, message, flags);
 
-    if (has("chaos", "sum") && bytes >= LEAST_CHUNK_BYTES && ++chunks == SOUND_CHUNKS)
+    if (has("chaos", "sum") && bytes >= MIN_CHUNK_BYTES && ++chunks == SOUND_CHUNKS)
         *(char *)message->msg_iov[0].iov_base ^= 1;
     return bytes;
 }

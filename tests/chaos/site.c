@@ -2,8 +2,8 @@
 
 #include "common/base/array.h"
 #include "sim/scenario/job.h"
-#include "sim/testbed/daemons.h"
-#include "sim/testbed/sandbox.h"
+#include "testbed/daemons.h"
+#include "testbed/sandbox.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

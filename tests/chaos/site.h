@@ -5,16 +5,16 @@
 #pragma once
 
 #include "common/base/clock.h"
-#include "sim/testbed/child.h"
-#include "sim/testbed/crew.h"
-#include "sim/testbed/network.h"
-#include "sim/testbed/standin/job.h"
+#include "testbed/child.h"
+#include "testbed/crew.h"
+#include "testbed/network.h"
+#include "testbed/standin/job.h"
 #include "tests/chaos/lan.h"
 
 #include <limits.h>
 
 #define SITE_PORT 7400
-#define SITE_MOST_JOBS 8
+#define SITE_MAX_JOBS 8
 
 /* Daemons are numbered as the stations of the control network. */
 enum {
@@ -53,8 +53,8 @@ struct site {
 
     struct network network;
     struct lan lan;
-    struct site_daemon daemons[LAN_MOST_STATIONS];
-    struct site_job jobs[SITE_MOST_JOBS];
+    struct site_daemon daemons[LAN_MAX_STATIONS];
+    struct site_job jobs[SITE_MAX_JOBS];
     const char *fault;   /* the latest, for messages */
     int64_t failover_ns; /* how long the standby took, where that fault waited for it */
 };

@@ -6,14 +6,14 @@ tactus_test(common
     base/name_test.cc
     base/random_test.cc
     base/units_test.cc
-    fabric/host_names_test.cc
-    fabric/infiniband_test.cc
-    fabric/limits_test.cc
-    fabric/rails_test.cc
-    fabric/router_test.cc
-    fabric/slurm_test.cc
-    fabric/tiers_test.cc
-    fabric/topology_test.cc
+    ../model/topology/host_names_test.cc
+    ../model/topology/infiniband_test.cc
+    ../model/topology/limits_test.cc
+    ../model/topology/rails_test.cc
+    ../model/topology/router_test.cc
+    ../model/topology/slurm_test.cc
+    ../model/topology/tiers_test.cc
+    ../model/topology/topology_test.cc
     gate/gate_test.cc
     gate/page_test.cc
     input/hostlist_test.cc

@@ -13,7 +13,7 @@ TEST(TransportFormats, KeepTheirLayout)
     const std::string folder = TACTUS_SOURCE_DIR "/tests/formats/transports-1/";
     // clang-format off
     const std::map<std::string, uint64_t> layout = {
-        VALUE(BLOCK_BYTES), VALUE(LABELS), VALUE(NCCL_REQUESTS), VALUE(MOST_GROUPED),
+        VALUE(BLOCK_BYTES), VALUE(LABELS), VALUE(NCCL_REQUESTS), VALUE(MAX_GROUPED),
         SIZE(invitation), PLACE(invitation, secret), PLACE(invitation, address),
         SIZE(greeting), PLACE(greeting, secret), PLACE(greeting, payload),
         SIZE(tcp_frame), PLACE(tcp_frame, bytes), PLACE(tcp_frame, tag),

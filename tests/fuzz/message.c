@@ -1,6 +1,6 @@
 /* Each piece is a message to a scheduler. Whatever that sends must be a valid message. */
-#include "scheduler/daemon/scheduler.h"
-#include "scheduler/policy/policy.h"
+#include "engine/policy/policy.h"
+#include "scheduler/scheduler.h"
 #include "tests/fuzz/pieces.h"
 
 static bool check_sent(void *zone, const struct peer *peer, const struct message *message)

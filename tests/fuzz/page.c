@@ -3,7 +3,7 @@
  * agent makes of that, its report must be one that a scheduler accepts: it speaks for other jobs
  * too.
  */
-#include "scheduler/agent/host.h"
+#include "agent/host.h"
 #include "tests/fuzz/pieces.h"
 
 #include <unistd.h>

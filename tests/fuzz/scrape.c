@@ -1,5 +1,5 @@
 /* A list of targets and then what its first target answers, time after time, parted by "%%". */
-#include "scheduler/telemetry/scrape.h"
+#include "scheduler/scrape/scrape.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 /* Each line is the next file of an RDMA port, round after round, on its way into reports. */
-#include "scheduler/telemetry/sysfs.h"
+#include "agent/nic/sysfs.h"
 
-#include "scheduler/telemetry/digest.h"
+#include "model/counters/batcher.h"
 
 #include <fcntl.h>
 #include <ftw.h>

@@ -499,7 +499,7 @@ TEST_P(Observer, LeavesNoCollectiveOpenWhenOneStopInAHundredIsLost)
     Rank rank(plugin());
     std::minstd_rand random(11);
     int open = 0;
-    int most_open = 0;
+    int max_open = 0;
 
     rank.loses_stop = [&] { return random() % 100 == 0; };
     // A million steps.
@@ -513,9 +513,9 @@ TEST_P(Observer, LeavesNoCollectiveOpenWhenOneStopInAHundredIsLost)
             rank.finish(op);
         for (const page_event &event : agent->events())
             open += (event.type == PAGE_READY) - (event.type == PAGE_DONE);
-        most_open = std::max(most_open, open);
+        max_open = std::max(max_open, open);
     }
-    EXPECT_EQ(most_open, 1) << "one that loses all its stops lasts until the next has ended";
+    EXPECT_EQ(max_open, 1) << "one that loses all its stops lasts until the next has ended";
     EXPECT_EQ(open, 0);
     EXPECT_EQ(agent->slot().counters.dropped_events, 0);
 }

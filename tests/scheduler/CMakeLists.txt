@@ -1,43 +1,29 @@
-
-find_library(GLPK_LIBRARY glpk REQUIRED)
-tactus_test(engine
-  SOURCES
-    engine/engine_test.cc
-    engine/estimator_test.cc
-    engine/hops_test.cc
-    engine/property_test.cc
-    engine/transfer_test.cc
-    policy/sharing_test.cc
-    policy/tactus_test.cc
-  LINKS tactus_engine ${GLPK_LIBRARY}
-  NEEDS tactus
-)
 tactus_test(daemon THREADED
   SOURCES
-    account/accountant_test.cc
-    account/why_test.cc
-    agent/host_nics_test.cc
-    agent/host_test.cc
-    agent/probe_test.cc
-    agent/tenant_test.cc
-    control/channel_test.cc
-    control/keys_test.cc
-    control/local_users_test.cc
-    daemon/access_test.cc
-    daemon/cheating_test.cc
-    daemon/economy_test.cc
-    daemon/errands_test.cc
-    daemon/fairness_test.cc
-    daemon/hosts_test.cc
-    daemon/nics_test.cc
-    daemon/recorder_test.cc
-    daemon/rotation_test.cc
-    daemon/scheduler_test.cc
-    daemon/service_test.cc
-    daemon/settings_test.cc
-    daemon/state_file_test.cc
-    daemon/tenant_settings_test.cc
-    monitor/monitor_test.cc
+    ../analysis/attribution/accountant_test.cc
+    ../analysis/attribution/why_test.cc
+    ../agent/host_nics_test.cc
+    ../agent/host_test.cc
+    ../agent/probe_test.cc
+    ../agent/tenant_test.cc
+    ../common/rpc/channel_test.cc
+    ../common/rpc/keys_test.cc
+    ../common/rpc/local_users_test.cc
+    access_test.cc
+    cheating_test.cc
+    economy_test.cc
+    errands_test.cc
+    fairness_test.cc
+    hosts_test.cc
+    nics_test.cc
+    recorder_test.cc
+    rotation_test.cc
+    scheduler_test.cc
+    service_test.cc
+    settings_test.cc
+    state_file_test.cc
+    tenant_settings_test.cc
+    metrics/monitor_test.cc
     # The clients of the daemons.
     ../cli/pipe_test.cc
     ../plugin/api_test.cc

@@ -12,8 +12,6 @@ tactus_test(simulator THREADED
     tactus_import
   NEEDS tactus
 )
-add_subdirectory(gpu)
-add_subdirectory(testbed)
 tactus_test(replay
   SOURCES replay/archive_test.cc replay/cabling_test.cc replay/period_test.cc replay/replay_test.cc
     replay/stretches_test.cc

@@ -4,13 +4,13 @@
 #include "plugin/nccl/net.h"
 
 /* The buffers of one grouped receive: one for each GPU of a usual host. */
-#define MOST_GROUPED 8
+#define MAX_GROUPED 8
 
 /* A sender must be able to fill every buffer of every receive in flight. */
-#define MOST_SENDS (NCCL_REQUESTS * MOST_GROUPED)
+#define MAX_SENDS (NCCL_REQUESTS * MAX_GROUPED)
 
 /* `test` reports sizes as int. NCCL itself sends at most 1 GiB at once. */
-#define MOST_MESSAGE_BYTES ((size_t)INT32_MAX)
+#define MAX_MESSAGE_BYTES ((size_t)INT32_MAX)
 
 /* What NCCL assumes of a device that does not tell its speed. */
 #define UNKNOWN_SPEED_MBPS 10000
@@ -18,14 +18,14 @@
 /* How much of a receive buffer a message can use. */
 static inline size_t bounds_capacity_bytes(size_t buffer_bytes)
 {
-    return buffer_bytes < MOST_MESSAGE_BYTES ? buffer_bytes : MOST_MESSAGE_BYTES;
+    return buffer_bytes < MAX_MESSAGE_BYTES ? buffer_bytes : MAX_MESSAGE_BYTES;
 }
 
 static inline void bounds_describe(int device, struct nccl_properties_v12 *properties)
 {
     properties->fusion = (struct nccl_fusion_v12){.count = 1, .devices = {device}};
-    properties->max_receives = MOST_GROUPED;
-    properties->max_p2p_bytes = MOST_MESSAGE_BYTES;
-    properties->max_collective_bytes = MOST_MESSAGE_BYTES;
+    properties->max_receives = MAX_GROUPED;
+    properties->max_p2p_bytes = MAX_MESSAGE_BYTES;
+    properties->max_collective_bytes = MAX_MESSAGE_BYTES;
     properties->max_multi_requests = 1;
 }

@@ -30,10 +30,10 @@ enum nccl_result fault_raise_overflow(struct fault *fault, size_t send_bytes, si
 
 enum nccl_result fault_check_group(struct fault *fault, int buffer_count)
 {
-    if (buffer_count >= 1 && buffer_count <= MOST_GROUPED)
+    if (buffer_count >= 1 && buffer_count <= MAX_GROUPED)
         return fault->result;
     return fault_raise(fault, NCCL_INVALID_ARGUMENT, "a receive has %d buffers, not 1 to %d",
-                       buffer_count, MOST_GROUPED);
+                       buffer_count, MAX_GROUPED);
 }
 
 enum nccl_result fault_report(const char *place, enum nccl_result result, const struct error *error)

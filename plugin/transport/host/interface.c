@@ -21,7 +21,7 @@ static void add(struct interfaces *chosen, const char *name, const union address
         if (strcmp(chosen->items[i].name, name) == 0)
             return;
     }
-    if (chosen->count == MOST_INTERFACES)
+    if (chosen->count == MAX_INTERFACES)
         return;
 
     struct interface *interface = &chosen->items[chosen->count++];

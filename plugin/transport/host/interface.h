@@ -12,7 +12,7 @@
 #include <net/if.h>
 
 /* NCCL's own limit. */
-#define MOST_INTERFACES 16
+#define MAX_INTERFACES 16
 
 struct interface {
     char name[IF_NAMESIZE];
@@ -21,7 +21,7 @@ struct interface {
 
 struct interfaces {
     int count;
-    struct interface items[MOST_INTERFACES];
+    struct interface items[MAX_INTERFACES];
 };
 
 /* Both fail where no interface qualifies. The first asks the kernel for the candidates. */

@@ -167,7 +167,7 @@ static enum progress admit_caller(struct acceptor *acceptor, struct error *error
         return PROGRESS_FAILED;
     }
     line.owner = getpid();
-    if (acceptor->caller_count == MOST_CALLERS)
+    if (acceptor->caller_count == MAX_CALLERS)
         drop_caller(acceptor, 0);
     acceptor->callers[acceptor->caller_count++] = (struct caller){.line = line};
     return PROGRESS_DONE;

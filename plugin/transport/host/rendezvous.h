@@ -23,7 +23,7 @@
 #define GREETING_PAYLOAD_BYTES 48
 
 /* Callers that have yet to greet. One more displaces the oldest, so silence shuts nobody out. */
-#define MOST_CALLERS 16
+#define MAX_CALLERS 16
 
 enum progress {
     PROGRESS_WAITING,
@@ -61,7 +61,7 @@ struct acceptor {
     struct invitation invitation;
     uint64_t dropped_callers;
     int caller_count;
-    struct caller callers[MOST_CALLERS];
+    struct caller callers[MAX_CALLERS];
 };
 
 struct dialer {

@@ -21,7 +21,7 @@
 #define TCP_PROTOCOL "tactus-tcp/1"
 
 /* Tags on one connection. NCCL's are the ranks of one host. */
-#define MOST_STREAMS 16
+#define MAX_STREAMS 16
 
 /* In the byte order of the hosts, like NCCL's data. */
 struct tcp_frame {

@@ -35,9 +35,9 @@
 #define FIXED_BUFFER_CONGESTION "cubic"
 
 /* Sanity bounds, within which all of the sums here fit in an int. */
-#define MOST_SPEED_MBPS 10000000
-#define LEAST_BUFFER_BYTES 4096
-#define MOST_BUFFER_BYTES (1 << 30)
+#define MAX_SPEED_MBPS 10000000
+#define MIN_BUFFER_BYTES 4096
+#define MAX_BUFFER_BYTES (1 << 30)
 
 /* Linux puts a timestamp option in every segment. */
 #define TCP_HEADER_BYTES ((int)sizeof(struct tcphdr) + TCPOLEN_TSTAMP_APPA)
@@ -50,14 +50,14 @@ static int find_speed_mbps(const char *name)
 
     if (text && !units_parse_rate(text, &bps, &error))
         logger_warn("ignoring TACTUS_TCP_SPEED: %s", error.text);
-    else if (text && (bps < 1e6 || bps > MOST_SPEED_MBPS * 1e6))
+    else if (text && (bps < 1e6 || bps > MAX_SPEED_MBPS * 1e6))
         logger_warn("ignoring TACTUS_TCP_SPEED: %s is not between 1Mbps and 10000Gbps", text);
     else if (text)
         return (int)(bps / 1e6);
 
     const long mbps = strtol(sysfs_read("class/net/%s/speed", name).text, NULL, 10);
 
-    return mbps > 0 && mbps <= MOST_SPEED_MBPS ? (int)mbps : UNKNOWN_SPEED_MBPS;
+    return mbps > 0 && mbps <= MAX_SPEED_MBPS ? (int)mbps : UNKNOWN_SPEED_MBPS;
 }
 
 static int find_buffer_bytes(int speed_mbps)
@@ -68,7 +68,7 @@ static int find_buffer_bytes(int speed_mbps)
 
     if (text && !units_parse_bytes(text, &bytes, &error))
         logger_warn("ignoring TACTUS_TCP_BUFFER: %s", error.text);
-    else if (text && (bytes < LEAST_BUFFER_BYTES || bytes > MOST_BUFFER_BYTES))
+    else if (text && (bytes < MIN_BUFFER_BYTES || bytes > MAX_BUFFER_BYTES))
         logger_warn("ignoring TACTUS_TCP_BUFFER: %s is not between 4KiB and 1GiB", text);
     else if (text)
         return (int)bytes;

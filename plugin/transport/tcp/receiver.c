@@ -34,7 +34,7 @@ struct receive {
     struct receive *next_spare;
     int count;
     int incomplete;
-    struct buffer buffers[MOST_GROUPED];
+    struct buffer buffers[MAX_GROUPED];
 };
 
 struct incoming {
@@ -54,12 +54,12 @@ struct receiver {
     struct buffer *waiting;
     struct buffer **waiting_end;
     int stream_count;
-    struct incoming streams[MOST_STREAMS];
+    struct incoming streams[MAX_STREAMS];
     struct receive receives[NCCL_REQUESTS];
     struct acceptor acceptor;
     int64_t late_stream_deadline_ns;
     /* Not zeroed, so that the pages of unused streams are never touched. */
-    char ahead[MOST_STREAMS][READ_AHEAD_BYTES];
+    char ahead[MAX_STREAMS][READ_AHEAD_BYTES];
 };
 
 static size_t smaller(size_t a, size_t b)
@@ -203,7 +203,7 @@ static const struct incoming *find_stream(const struct receiver *receiver, int t
 static bool expects_another_stream(const struct receiver *receiver)
 {
     /* The sender dials no second stream before it has used the first. */
-    if (!receiver->streams[0].has_tag || receiver->stream_count == MOST_STREAMS)
+    if (!receiver->streams[0].has_tag || receiver->stream_count == MAX_STREAMS)
         return false;
     for (const struct buffer *buffer = receiver->waiting; buffer; buffer = buffer->next) {
         if (!find_stream(receiver, buffer->tag))

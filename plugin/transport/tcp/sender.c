@@ -35,8 +35,8 @@ struct sender {
     struct send *spare;
     int open_sends;   /* posted, and not yet reported done */
     int stream_count; /* those that have a tag; the first is open before it has one */
-    struct outgoing streams[MOST_STREAMS];
-    struct send sends[MOST_SENDS];
+    struct outgoing streams[MAX_STREAMS];
+    struct send sends[MAX_SENDS];
     struct tcp_device device;
     int traffic_class;
     struct invitation invitation;
@@ -162,10 +162,10 @@ static struct outgoing *stream_for(struct sender *sender, int tag)
         if (sender->streams[i].tag == tag)
             return &sender->streams[i];
     }
-    if (sender->stream_count == MOST_STREAMS) {
+    if (sender->stream_count == MAX_STREAMS) {
         fault_raise(&sender->fault, NCCL_INVALID_USAGE,
                     "more than %d tags share the connection; set NCCL_NET_SHARED_COMMS=0",
-                    MOST_STREAMS);
+                    MAX_STREAMS);
         return NULL;
     }
 
@@ -187,7 +187,7 @@ enum nccl_result tcp_sender_post(void *connection, void *data, size_t size, int 
     (void)memory;
     (void)profiler_handle;
     *request = NULL;
-    if (size > MOST_MESSAGE_BYTES)
+    if (size > MAX_MESSAGE_BYTES)
         fault_raise(&sender->fault, NCCL_INVALID_ARGUMENT, "%zu bytes exceed 2 GiB", size);
     if (sender->fault.result || !send)
         return sender->fault.result;
@@ -232,7 +232,7 @@ static struct sender *create_sender(const struct tcp_device *device, int traffic
     sender->device = *device;
     sender->traffic_class = traffic_class;
     sender->invitation = *invitation;
-    for (int i = MOST_SENDS - 1; i >= 0; i--) {
+    for (int i = MAX_SENDS - 1; i >= 0; i--) {
         sender->sends[i].next = sender->spare;
         sender->spare = &sender->sends[i];
     }

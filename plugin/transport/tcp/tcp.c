@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* NCCL's own figure for sockets; the real limit is the process's descriptors. */
-#define MOST_CONNECTIONS 65536
+#define MAX_CONNECTIONS 65536
 
 struct listener {
     struct acceptor acceptor; /* passes to the receiver, which leaves it closed here */
@@ -17,7 +17,7 @@ struct listener {
 static struct {
     int users;
     int count;
-    struct tcp_device items[MOST_INTERFACES];
+    struct tcp_device items[MAX_INTERFACES];
 } devices;
 
 static const struct tcp_device *find_device(int index)
@@ -83,7 +83,7 @@ static enum nccl_result get_properties(int index, struct nccl_properties_v12 *pr
     properties->guid = (uint64_t)index;
     properties->pointer_support = NCCL_POINTER_HOST;
     properties->speed_mbps = device->speed_mbps;
-    properties->max_connections = MOST_CONNECTIONS;
+    properties->max_connections = MAX_CONNECTIONS;
     bounds_describe(index, properties);
     return NCCL_SUCCESS;
 }

@@ -25,9 +25,9 @@
 
 /* Immediate data is the number of blocks, times LABELS, plus the label of the offer. */
 #define BLOCK_BYTES 4096
-#define LABELS MOST_SENDS
+#define LABELS MAX_SENDS
 
-static_assert(MOST_MESSAGE_BYTES / BLOCK_BYTES < UINT32_MAX / LABELS, "blocks must fit");
+static_assert(MAX_MESSAGE_BYTES / BLOCK_BYTES < UINT32_MAX / LABELS, "blocks must fit");
 static_assert(sizeof(struct verbs_introduction) <= GREETING_PAYLOAD_BYTES, "it must fit");
 
 /* Those that return a result are calls of struct transport, and follow its rules. */

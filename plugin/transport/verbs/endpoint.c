@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 /* Room for a completion of every work request of both queue pairs, as after a failure. */
-#define COMPLETION_DEPTH (4 * MOST_SENDS)
+#define COMPLETION_DEPTH (4 * MAX_SENDS)
 #define COMPLETIONS_AT_ONCE 16
 
 /* The line is looked at this often. After it ends, the last packets get as long again to land. */

@@ -26,7 +26,7 @@ struct verbs_offer {
 };
 
 struct verbs_mailbox {
-    struct verbs_offer letters[NCCL_REQUESTS][MOST_GROUPED];
+    struct verbs_offer letters[NCCL_REQUESTS][MAX_GROUPED];
     uint64_t flush_sink;
 };
 

@@ -13,7 +13,7 @@
 #define DEFAULT_ROCE_VERSION 2
 
 /* A queue pair names its GID in one byte. */
-#define MOST_GIDS 256
+#define MAX_GIDS 256
 
 /* What makes one entry better than another, least first. Of equals, the first in the table wins. */
 enum merit {
@@ -77,7 +77,7 @@ union address gid_address(const union ibv_gid *gid)
 /* False for a hole: an entry that cannot be read, or that holds at most a prefix. */
 static bool read_entry(const struct verbs_port *port, long index, struct gid *gid)
 {
-    if (index >= port->attributes.gid_tbl_len || index >= MOST_GIDS)
+    if (index >= port->attributes.gid_tbl_len || index >= MAX_GIDS)
         return false;
     gid->index = (uint8_t)index;
     return port->ibv.query_gid(port->context, port->number, gid->index, &gid->value) == 0 &&
@@ -118,7 +118,7 @@ static bool search(const struct verbs_port *port, struct gid *best)
 {
     int best_merit = 0;
 
-    for (int index = 0; index < MOST_GIDS && best_merit < MERIT_ALL; index++) {
+    for (int index = 0; index < MAX_GIDS && best_merit < MERIT_ALL; index++) {
         struct gid gid;
         const int merit = read_entry(port, index, &gid) ? merit_of(port, &gid) : 0;
 

@@ -155,9 +155,9 @@ static void add_ports_of(struct ibv_device *device, struct verbs_port *described
         logger_info("verbs: leaving out %s: %s", device->name, strerror(errno));
     snprintf(described->name, sizeof described->name, "%s", device->name);
     described->guid = card.sys_image_guid;
-    described->most_queue_pairs = card.max_qp;
+    described->max_queue_pairs = card.max_qp;
 
-    for (int number = 1; number <= card.phys_port_cnt && ports->count < MOST_PORTS; number++) {
+    for (int number = 1; number <= card.phys_port_cnt && ports->count < MAX_PORTS; number++) {
         struct error error;
 
         described->number = (uint8_t)number;

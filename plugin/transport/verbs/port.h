@@ -15,7 +15,7 @@
 #include <sys/types.h>
 
 /* NCCL's own limit. */
-#define MOST_PORTS 32
+#define MAX_PORTS 32
 
 /* NCCL's variables, named after them. */
 struct verbs_settings {
@@ -49,7 +49,7 @@ struct verbs_port {
     int port_of_card; /* counts on across the functions of one card */
     uint64_t guid;
     int speed_mbps;
-    int most_queue_pairs;
+    int max_queue_pairs;
     int pointer_support;
     pid_t owner;
 
@@ -61,7 +61,7 @@ struct verbs_port {
 
 struct verbs_ports {
     int count;
-    struct verbs_port *items[MOST_PORTS];
+    struct verbs_port *items[MAX_PORTS];
 };
 
 /* Opens the ports that NCCL_IB_HCA admits, with one reference each. Fails where there is none. */

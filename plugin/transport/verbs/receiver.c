@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* A flush cannot be put off, so there are as many as there can be buffers. */
-#define MOST_FLUSHES MOST_SENDS
+#define MAX_FLUSHES MAX_SENDS
 
 /* A receive or a flush. */
 struct wait {
@@ -30,7 +30,7 @@ struct receiver {
     struct wait *spare_flushes;
     int message_bytes[LABELS];
     struct wait receives[NCCL_REQUESTS];
-    struct wait flushes[MOST_FLUSHES];
+    struct wait flushes[MAX_FLUSHES];
 
     /* For the set-up. */
     bool has_answer;
@@ -42,8 +42,8 @@ static void take_message(struct receiver *receiver, const struct ibv_wc *complet
 {
     const uint32_t immediate = ntohl(completion->imm_data);
     const uint32_t label = immediate % LABELS;
-    struct wait *receive = &receiver->receives[label / MOST_GROUPED];
-    const unsigned bit = 1U << label % MOST_GROUPED;
+    struct wait *receive = &receiver->receives[label / MAX_GROUPED];
+    const unsigned bit = 1U << label % MAX_GROUPED;
 
     if (!(receive->pending & bit)) {
         fault_raise(&receiver->endpoint.fault, NCCL_REMOTE_ERROR,
@@ -68,7 +68,7 @@ static void handle_completion(struct verbs_endpoint *endpoint, const struct ibv_
 
 static uint32_t label_of(const struct wait *receive, int buffer)
 {
-    return (uint32_t)((receive - receive->receiver->receives) * MOST_GROUPED + buffer);
+    return (uint32_t)((receive - receive->receiver->receives) * MAX_GROUPED + buffer);
 }
 
 static enum nccl_result test_wait(struct request *request, int *done, int *sizes)
@@ -92,7 +92,7 @@ static enum nccl_result test_wait(struct request *request, int *done, int *sizes
 /* A write with immediate data uses up one receive request, though it brings its own address. */
 static bool await_messages(struct verbs_endpoint *endpoint, int count)
 {
-    struct ibv_recv_wr works[MOST_GROUPED];
+    struct ibv_recv_wr works[MAX_GROUPED];
     struct ibv_recv_wr *refused;
 
     for (int i = 0; i < count; i++)
@@ -226,20 +226,20 @@ static void make_spare(struct receiver *receiver, struct wait *waits, int count,
 
 void *verbs_receiver_create(struct verbs_port *port, const struct caller *caller)
 {
-    const struct verbs_queue_plan flush_plan = {MOST_FLUSHES, 1, IBV_ACCESS_REMOTE_READ};
+    const struct verbs_queue_plan flush_plan = {MAX_FLUSHES, 1, IBV_ACCESS_REMOTE_READ};
     const int offer_class = port->settings.offer_traffic_class;
     struct receiver *receiver = calloc(1, sizeof *receiver);
 
     if (!receiver)
         return NULL;
     make_spare(receiver, receiver->receives, NCCL_REQUESTS, &receiver->spare_receives);
-    make_spare(receiver, receiver->flushes, MOST_FLUSHES, &receiver->spare_flushes);
+    make_spare(receiver, receiver->flushes, MAX_FLUSHES, &receiver->spare_flushes);
 
     struct verbs_endpoint *endpoint = &receiver->endpoint;
     const struct verbs_address *peer = &endpoint->peer.address;
 
     if (!verbs_endpoint_open(endpoint, port, &caller->line, "receiving from", NCCL_REQUESTS,
-                             MOST_SENDS))
+                             MAX_SENDS))
         return receiver;
     memcpy(&endpoint->peer, caller->greeting.payload, sizeof endpoint->peer);
     endpoint->own.address.service_level = peer->service_level;

@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* A message up to this size is one work request. NCCL draws its line for adaptive routing here. */
-#define MOST_UNSPLIT_BYTES 8192
+#define MAX_UNSPLIT_BYTES 8192
 
 #define SERVICE_LEVEL_MASK 0xf
 
@@ -25,8 +25,8 @@ struct sender {
     struct verbs_endpoint endpoint;
     struct send *spare;
     int offer_count;
-    struct verbs_offer offers[MOST_SENDS]; /* oldest first */
-    struct send sends[MOST_SENDS];
+    struct verbs_offer offers[MAX_SENDS]; /* oldest first */
+    struct send sends[MAX_SENDS];
 
     /* For the set-up. The endpoint owns the dialer's line. */
     struct dialer dialer;
@@ -39,7 +39,7 @@ static bool await_letter(struct verbs_endpoint *endpoint, struct verbs_offer *le
 {
     struct ibv_sge piece = {
         .addr = (uintptr_t)letter,
-        .length = MOST_GROUPED * sizeof *letter,
+        .length = MAX_GROUPED * sizeof *letter,
         .lkey = endpoint->mailbox_region->lkey,
     };
     struct ibv_recv_wr work = {.wr_id = (uintptr_t)letter, .sg_list = &piece, .num_sge = 1};
@@ -51,7 +51,7 @@ static bool await_letter(struct verbs_endpoint *endpoint, struct verbs_offer *le
 
 static void take_letter(struct sender *sender, struct verbs_offer *letter, size_t count)
 {
-    if ((size_t)sender->offer_count + count > MOST_SENDS) {
+    if ((size_t)sender->offer_count + count > MAX_SENDS) {
         fault_raise(&sender->endpoint.fault, NCCL_REMOTE_ERROR,
                     "the peer offered too many buffers");
         return;
@@ -108,7 +108,7 @@ static bool claim_offer(struct sender *sender, int tag, struct verbs_offer *offe
 static bool write_message(struct send *send, struct ibv_sge source, const struct verbs_offer *offer)
 {
     struct verbs_endpoint *endpoint = &send->sender->endpoint;
-    const uint32_t blocks = source.length > MOST_UNSPLIT_BYTES ? source.length / BLOCK_BYTES : 0;
+    const uint32_t blocks = source.length > MAX_UNSPLIT_BYTES ? source.length / BLOCK_BYTES : 0;
     const uint32_t bulk_bytes = blocks * BLOCK_BYTES;
     struct ibv_sge bulk_piece = {source.addr, bulk_bytes, source.lkey};
     struct ibv_sge rest_piece = {source.addr + bulk_bytes, source.length - bulk_bytes, source.lkey};
@@ -195,11 +195,11 @@ static void prepare(struct sender *sender, struct verbs_port *port, int traffic_
 {
     struct verbs_endpoint *endpoint = &sender->endpoint;
 
-    if (!verbs_endpoint_open(endpoint, port, &sender->dialer.line, "sending to", 2 * MOST_SENDS,
+    if (!verbs_endpoint_open(endpoint, port, &sender->dialer.line, "sending to", 2 * MAX_SENDS,
                              NCCL_REQUESTS))
         return;
     choose_class(endpoint, traffic_class);
-    for (int i = MOST_SENDS - 1; i >= 0; i--) {
+    for (int i = MAX_SENDS - 1; i >= 0; i--) {
         sender->sends[i] = (struct send){{test_send}, sender, .next_spare = sender->spare};
         sender->spare = &sender->sends[i];
     }

@@ -77,7 +77,7 @@ static enum nccl_result get_properties(int device, struct nccl_properties_v12 *p
     properties->registration_is_global = 1;
     properties->speed_mbps = port->speed_mbps;
     properties->port = port->port_of_card;
-    properties->max_connections = port->most_queue_pairs;
+    properties->max_connections = port->max_queue_pairs;
     bounds_describe(device, properties);
     properties->max_p2p_bytes = bounds_capacity_bytes(port->attributes.max_msg_sz);
     properties->max_collective_bytes = properties->max_p2p_bytes;

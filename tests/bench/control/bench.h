@@ -4,8 +4,8 @@
 #pragma once
 
 #include "common/json/json.h"
-#include "scheduler/control/channel.h"
-#include "sim/testbed/child.h"
+#include "common/rpc/channel.h"
+#include "testbed/child.h"
 
 #define TACTUS TACTUS_BUILD_DIR "/bin/tactus"
 

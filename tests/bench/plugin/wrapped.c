@@ -13,10 +13,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MOST_BYTES ((size_t)4 << 20)
+#define MAX_BYTES ((size_t)4 << 20)
 #define BATCH_MESSAGES 4
-#define MOST_PAIRS 4001
-#define LEAST_PAIRS 21
+#define MAX_PAIRS 4001
+#define MIN_PAIRS 21
 #define TIME_FOR_SIZE_NS (2 * SECOND_NS)
 /* A collective's own cost is in the figure, spread over this many messages. */
 #define COLLECTIVE_STEPS 128
@@ -105,14 +105,14 @@ static int compare_ratios(const void *a, const void *b)
 
 static void measure(struct bench *bench, size_t bytes)
 {
-    static double ratios[MOST_PAIRS];
+    static double ratios[MAX_PAIRS];
     const int64_t end_ns = clock_now_ns() + TIME_FOR_SIZE_NS;
     double total_s[2] = {0};
     double moved_bytes = 0;
     size_t pairs = 0;
 
     /* Each half of a pair is one collective's worth of messages, so every pair pays for one. */
-    for (; pairs < LEAST_PAIRS || (pairs < MOST_PAIRS && clock_now_ns() < end_ns); pairs++) {
+    for (; pairs < MIN_PAIRS || (pairs < MAX_PAIRS && clock_now_ns() < end_ns); pairs++) {
         double pair_s[2] = {0};
 
         for (int batch = 0; batch < 2 * COLLECTIVE_STEPS / BATCH_MESSAGES; batch++) {
@@ -134,9 +134,9 @@ static void measure(struct bench *bench, size_t bytes)
 
 int main(int count, char **words)
 {
-    static const size_t sizes[] = {8, 512, 8192, 65536, CHUNK_BYTES, MOST_BYTES};
-    static char from[MOST_BYTES];
-    static char to[MOST_BYTES];
+    static const size_t sizes[] = {8, 512, 8192, 65536, CHUNK_BYTES, MAX_BYTES};
+    static char from[MAX_BYTES];
+    static char to[MAX_BYTES];
     struct bench bench = {.vendor = driver_load_vendor(false), .from = from, .to = to};
 
     require(count == 2 && bench.vendor, "find the plugin, or a vendor in TACTUS_TRANSPORT");

@@ -5,10 +5,10 @@
 using testing::HasSubstr;
 
 struct Install : testing::Test, Site {
-    // `most_bytes` kills the copy that would write more, as a full disk or a reboot might.
-    Outcome install(const std::string &most_bytes = "unlimited") const
+    // `max_bytes` kills the copy that would write more, as a full disk or a reboot might.
+    Outcome install(const std::string &max_bytes = "unlimited") const
     {
-        return ::run({"prlimit", "--core=0", "--fsize=" + most_bytes, CMAKE_COMMAND, "--install",
+        return ::run({"prlimit", "--core=0", "--fsize=" + max_bytes, CMAKE_COMMAND, "--install",
                       TACTUS_BUILD_DIR, "--component", "runtime", "--prefix", prefix});
     }
 

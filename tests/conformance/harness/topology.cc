@@ -1,6 +1,6 @@
 #include "tests/conformance/harness/topology.h"
 
-#include "sim/emulator/emulator.h"
+#include "testbed/emulator/emulator.h"
 
 #include <sstream>
 

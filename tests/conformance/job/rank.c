@@ -1,7 +1,7 @@
 #include "tests/conformance/job/rank.h"
 
 #include "common/base/atomic.h"
-#include "sim/emulator/emulator.h"
+#include "testbed/emulator/emulator.h"
 
 #include <dlfcn.h>
 #include <limits.h>

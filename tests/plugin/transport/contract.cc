@@ -90,7 +90,7 @@ TEST_P(NetContract, DescribesItsDevices)
     EXPECT_GT(found.max_connections, 0);
     EXPECT_EQ(found.max_receives, 8);
     EXPECT_GE(found.max_p2p_bytes, kUnbufferable);
-    EXPECT_LE(found.max_p2p_bytes, NCCL_MOST_TRANSFER_BYTES);
+    EXPECT_LE(found.max_p2p_bytes, NCCL_MAX_TRANSFER_BYTES);
     EXPECT_THAT(table_->goodput_ppm(0), AllOf(testing::Gt(900000), testing::Lt(1000000)));
     EXPECT_EQ(table_->get_properties(count, &found), NCCL_INVALID_ARGUMENT);
 }
@@ -414,7 +414,7 @@ TEST_P(NetContract, AcceptsOnlyThePeerThatWasInvited)
     strays.emplace_back(link.handle, pattern(3, 1));
     strays.emplace_back(link.handle, Bytes());
     strays.pop_back();
-    for (int i = 0; i < 2 * MOST_CALLERS; i++)
+    for (int i = 0; i < 2 * MAX_CALLERS; i++)
         strays.emplace_back(link.handle, Bytes());
 
     for (size_t i = 0; i < strays.size() / 2; i++)

@@ -1,5 +1,5 @@
 // Figures of links on their way from agents to `status`, on an injected clock.
-#include "tests/scheduler/daemon/site.h"
+#include "tests/scheduler/site.h"
 
 static const std::string kTwoLeaves = "fabric:\n  leaf_spine: {leaves: 2, hosts_per_leaf: 2, "
                                       "spines: 1, host_link: 1Gbps, spine_link: 1Gbps}\n";

@@ -3,7 +3,7 @@
 #include <map>
 
 extern "C" {
-#include "scheduler/telemetry/scrape.h"
+#include "scheduler/scrape/scrape.h"
 }
 
 using testing::HasSubstr;

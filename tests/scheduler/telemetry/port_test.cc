@@ -3,7 +3,7 @@
 #include <random>
 
 extern "C" {
-#include "scheduler/telemetry/digest.h"
+#include "model/counters/batcher.h"
 }
 
 // A port of 8 Gbit/s, which can send 100 MB in a period.

@@ -5,9 +5,9 @@
 #include <sstream>
 
 extern "C" {
-#include "scheduler/telemetry/ethtool.h"
-#include "scheduler/telemetry/harvest.h"
-#include "scheduler/telemetry/sysfs.h"
+#include "agent/nic/ethtool.h"
+#include "agent/nic/sysfs.h"
+#include "scheduler/scrape/harvest.h"
 }
 
 static std::string names_in(const struct nic_list &list)

@@ -4,7 +4,7 @@
 #include "tests/support/support.h"
 
 extern "C" {
-#include "scheduler/policy/policy.h"
+#include "engine/policy/policy.h"
 #include "sim/fluid/simulation.h"
 }
 

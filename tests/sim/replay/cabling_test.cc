@@ -3,7 +3,7 @@
 #include <algorithm>
 
 extern "C" {
-#include "scheduler/account/cabling.h"
+#include "analysis/attribution/cabling.h"
 }
 
 TEST(Cabling, ARepeatedCableIsOneWhateverTheOrderOfPorts)
@@ -17,9 +17,9 @@ TEST(Cabling, ARepeatedCableIsOneWhateverTheOrderOfPorts)
         const record_cable inward = {"h", "leaf", true, false, 0, 1};
 
         ASSERT_TRUE(cabling_take(&fabric, &cabling, &inward, &error));
-        for (const double least_bps : {10, 20}) {
+        for (const double min_bps : {10, 20}) {
             for (const uint32_t port : ports) {
-                const record_cable cable = {"leaf", "spine", false, false, port, least_bps + port};
+                const record_cable cable = {"leaf", "spine", false, false, port, min_bps + port};
 
                 ASSERT_TRUE(cabling_take(&fabric, &cabling, &cable, &error));
             }

@@ -8,7 +8,7 @@
 extern "C" {
 #include "common/base/clock.h"
 #include "common/wire/record.h"
-#include "scheduler/policy/policy.h"
+#include "engine/policy/policy.h"
 #include "sim/fluid/simulation.h"
 #include "sim/import/import.h"
 }

@@ -1,0 +1,14 @@
+add_subdirectory(nic)
+
+tactus_library(agent
+  SOURCES agent.c courier.c errand.c host.c host_nics.c listener.c member.c outbox.c probe.c
+          process.c rhythm.c tenant.c uplink.c
+  LINKS tactus_rpc tactus_gate tactus_sampler)
+
+# The same agent, for the plugin to load into a job whose host runs none.
+tactus_library(embedded SOURCES embedded.c LINKS tactus_agent Threads::Threads)
+add_library(tactus_embedded_agent MODULE $<TARGET_OBJECTS:tactus_embedded>)
+set_target_properties(tactus_embedded_agent PROPERTIES OUTPUT_NAME tactus-agent)
+target_link_libraries(tactus_embedded_agent PRIVATE tactus_agent Threads::Threads)
+target_link_options(tactus_embedded_agent PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+tactus_install_for_jobs(tactus_embedded_agent)

@@ -1,0 +1,168 @@
+#include "agent/agent.h"
+
+#include "agent/listener.h"
+#include "agent/nic/sampler.h"
+#include "agent/uplink.h"
+#include "common/rpc/endpoints.h"
+#include "common/rpc/key_choice.h"
+
+#include <unistd.h>
+
+struct agent {
+    struct host *host;
+    struct listener *listener;
+    struct uplink *uplink;
+    struct sampler *sampler; /* or NULL */
+    const char *sysfs_root;
+    size_t nic_count; /* that the host has been told of */
+    struct key key;
+    const char *release_path;
+    struct log *log;
+    bool is_released;
+    int64_t checked_ns;
+};
+
+bool agent_check_options(const struct agent_options *options, struct error *error)
+{
+    struct nic_list nics;
+
+    if (options->nics && !nic_list_parse(&nics, options->nics, options->sysfs_root, error))
+        return error_wrap(error, "--nics: ");
+    if (!name_is_valid(options->host))
+        return error_set(error, "\"%s\" cannot be a host's name", options->host);
+    return endpoints_check(options->schedulers, error);
+}
+
+static bool start_sampler(struct agent *agent, const struct nic_list *nics,
+                          const struct agent_options *options, struct error *error)
+{
+    agent->sampler = sampler_start(options->nics ? nics : &(struct nic_list){0},
+                                   options->sysfs_root, options->log, error);
+    return agent->sampler &&
+           listener_also_watch(agent->listener, sampler_fd(agent->sampler), error);
+}
+
+static bool read_key(struct key *key, const struct agent_options *options, struct error *error)
+{
+    return options->is_private ? key_for_job(key, options->keys, error)
+                               : key_for_agent(key, options->keys, options->host, error);
+}
+
+static void list_nics(struct agent *agent, const struct nic_list *list, bool is_given)
+{
+    struct host_nics nics;
+
+    host_nics_describe(&nics, list, is_given, agent->sysfs_root);
+    host_list_nics(agent->host, &nics);
+    agent->nic_count = list->count;
+}
+
+static bool start(struct agent *agent, const struct agent_options *options, struct error *error)
+{
+    struct nic_list nics = {0};
+
+    if (options->keys && !read_key(&agent->key, options, error))
+        return false;
+    if (!options->nics)
+        nic_list_discover(&nics, options->sysfs_root);
+    else if (!nic_list_parse(&nics, options->nics, options->sysfs_root, error))
+        return false;
+    agent->release_path = options->release_path;
+    agent->log = options->log;
+    agent->host = host_create(options->host);
+    if (!agent->host)
+        return error_no_memory(error);
+    agent->sysfs_root = options->sysfs_root;
+    list_nics(agent, &nics, options->nics != NULL);
+    agent->listener = listener_create(options->socket_path, options->is_private, agent->host,
+                                      options->log, error);
+    if (!agent->listener || !listener_also_watch(agent->listener, options->wake_fd, error))
+        return false;
+    if (options->reads_nics && !start_sampler(agent, &nics, options, error))
+        return false;
+    agent->uplink = uplink_create(options->schedulers, options->keys ? &agent->key : NULL,
+                                  agent->host, options->log, clock_now_ns(), error);
+    if (agent->uplink && !options->is_private)
+        uplink_visit_standbys(agent->uplink, clock_now_ns());
+    return agent->uplink != NULL;
+}
+
+struct agent *agent_create(const struct agent_options *options, struct error *error)
+{
+    struct agent *agent = calloc(1, sizeof *agent);
+
+    if (!agent) {
+        (void)error_no_memory(error);
+        return NULL;
+    }
+    if (agent_check_options(options, error) && start(agent, options, error))
+        return agent;
+    agent_destroy(agent);
+    return NULL;
+}
+
+void agent_destroy(struct agent *agent)
+{
+    sampler_stop(agent->sampler);
+    listener_destroy(agent->listener, clock_now_ns());
+    uplink_destroy(agent->uplink);
+    host_destroy(agent->host);
+    free(agent);
+}
+
+/* Returns whether there were any. */
+static bool take_readings(struct agent *agent)
+{
+    const struct nic_readings *readings = agent->sampler ? sampler_take(agent->sampler) : NULL;
+
+    if (!readings)
+        return false;
+    /* One that was down has come up. */
+    if (readings->count != agent->nic_count)
+        list_nics(agent, sampler_taken_list(agent->sampler), false);
+    host_take_readings(agent->host, readings);
+    return true;
+}
+
+/* Whenever a gate is shut the agent is awake at every renewal, so this needs no timer. */
+static void check_release(struct agent *agent, int64_t now_ns)
+{
+    if (now_ns - agent->checked_ns < HOST_RENEWAL_NS)
+        return;
+
+    const bool is_released = access(agent->release_path, F_OK) == 0;
+
+    if (is_released != agent->is_released)
+        log_info(agent->log,
+                 is_released ? "%s is there: this host's jobs run free"
+                             : "%s has gone: orders apply again",
+                 agent->release_path);
+    agent->is_released = is_released;
+    agent->checked_ns = now_ns;
+    host_release(agent->host, is_released);
+}
+
+void agent_run(struct agent *agent)
+{
+    for (bool is_woken = false; !is_woken;) {
+        if (uplink_wait(agent->uplink, listener_fd(agent->listener)))
+            is_woken = listener_serve(agent->listener, clock_now_ns()) && !take_readings(agent);
+        check_release(agent, clock_now_ns());
+        uplink_serve(agent->uplink, clock_now_ns());
+        if (host_claim_request(agent->host) && agent->sampler)
+            sampler_ask(agent->sampler);
+    }
+}
+
+void agent_flush(struct agent *agent)
+{
+    /* A process that has only just connected needs one turn to be accepted, and one to be read. */
+    listener_serve(agent->listener, clock_now_ns());
+    listener_serve(agent->listener, clock_now_ns());
+    uplink_flush(agent->uplink, clock_now_ns() + GATE_LEASE_NS / 2);
+}
+
+void agent_disown(const struct agent *agent)
+{
+    listener_disown(agent->listener);
+}

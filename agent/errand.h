@@ -1,0 +1,20 @@
+/*
+ * A transfer, as the agent sees it: a member of one rank, with a peer in place of collectives. Its
+ * counts, its order and its part of a limit are those of any member.
+ */
+#pragma once
+
+#include "agent/member.h"
+
+/* Zeroes the errand where the slot holds no transfer. False where what it holds makes no sense. */
+bool errand_read(const struct page_slot *slot, struct errand *errand);
+
+/* These do nothing for a member that is no transfer. */
+
+void errand_begin(struct member *member, const struct errand *errand, int64_t now_ns);
+
+/* Adds how it stands to the outbox, if that is news or `whole` asks for it. */
+void errand_report(struct member *member, bool whole, struct outbox *outbox, int64_t now_ns);
+
+/* Lets the process start, if these orders, which are in force, were given in knowledge of it. */
+void errand_note_orders(const struct member *member, const struct orders *orders);

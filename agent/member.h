@@ -1,0 +1,139 @@
+/*
+ * A member: this host's ranks of one communicator, merged into one voice.
+ *
+ * Its collective is ready when the first rank's is and done when the last rank's is, and an order
+ * for it is split between the ranks by how much each of them sends.
+ */
+#pragma once
+
+#include "agent/outbox.h"
+#include "agent/rhythm.h"
+#include "common/base/collective.h"
+#include "common/base/recent.h"
+#include "common/gate/page.h"
+
+/*
+ * A paced sender moves at least once in a lease. One that does not is waiting for something else.
+ */
+#define MEMBER_STALL_NS (GATE_LEASE_NS * 3 / 2)
+
+struct sends {
+    struct report_send *items;
+    size_t count;
+    size_t capacity;
+    double share; /* their sum */
+    enum collective_bypass bypass;
+};
+
+/* The agent's own record of a slot. Nothing in it can be changed by the process. */
+struct rank {
+    struct member *member;
+    struct rank *next; /* of the member */
+    struct page_slot *slot;
+    uint32_t generation;
+    uint32_t tail;
+    uint32_t number;
+    const struct process *process;
+    struct page_counters counters;
+    uint8_t nics[PAGE_NICS]; /* for each of its page's, the member's number for it */
+    uint32_t nic_count;
+    uint64_t receive_nics; /* of the member's */
+
+    /* Its latest collective. */
+    bool is_running;
+    struct page_event collective; /* its PAGE_READY */
+    uint64_t sequence;            /* its place among the member's */
+    double planned_bytes;
+    uint64_t sent_before_bytes;
+    struct sends patterns[COLLECTIVE_KINDS];
+};
+
+/* Zero the padding of the names: the whole struct is a key. */
+struct member_key {
+    uint64_t communicator;
+    char job[NAME_BYTES];
+    char tenant[NAME_BYTES];
+};
+
+/* What makes a member a transfer (errand.h). */
+struct errand {
+    char peer[NAME_BYTES]; /* "" for any other member */
+    bool is_write;
+    bool is_stalled;      /* as last reported */
+    int64_t deadline_ns;  /* 0 for none */
+    int64_t announced_ns; /* when it was first reported; 0 before that */
+};
+
+struct member {
+    struct member_key key;
+    uint64_t id;
+    uint32_t size;
+    struct report_nic *nics; /* it owns the names */
+    size_t nic_count;
+    size_t nic_capacity;
+    uint32_t ring_nic_count; /* the most that it has spread one ring or tree over */
+    uint64_t nic_bps;
+    double goodput;
+    struct rank *ranks;
+    struct report_tally departed; /* what ranks that have gone had counted */
+
+    struct report_event collective; /* the latest; done until there is one */
+    uint64_t sequence;              /* how many have begun */
+    struct recent_ids recent;
+    int64_t told_ns;  /* when its state was last put in the outbox */
+    int64_t moved_ns; /* when it last sent anything */
+    bool is_told;     /* the scheduler has been told that it is running */
+    struct rhythm rhythm;
+    struct member_order order;
+    struct member_lesson lesson; /* kept for the next scheduler, if its `member` is set */
+    struct errand errand;
+
+    /* What the next report must hold, and room to say it in. */
+    size_t event_count; /* in the outbox */
+    bool is_redescribed;
+    bool is_recounted;
+    bool is_repatterned[COLLECTIVE_KINDS];
+    struct report_rank *numbers;
+    size_t number_capacity;
+    struct sends patterns[COLLECTIVE_KINDS];
+};
+
+struct member *member_create(const struct member_key *key, uint64_t id, uint32_t size);
+
+/* Its ranks must have left. */
+void member_destroy(struct member *member);
+
+/* NULL when memory runs out. The member owns the rank until member_leave(). */
+struct rank *member_join(struct member *member, struct page_slot *slot, uint32_t number);
+void member_leave(struct rank *rank, struct outbox *outbox, int64_t now_ns);
+
+#define MEMBER_NO_NIC UINT8_MAX
+
+/* The member's number for the NIC of that name, or MEMBER_NO_NIC where there is no room. */
+uint8_t member_add_nic(struct member *member, const char *name);
+
+void member_note_nic(struct member *member, uint64_t nic_bps, double goodput);
+void member_note_counters(struct rank *rank, const struct page_counters *counters, int64_t now_ns);
+
+/* The events have been checked. `sends` holds shares of `ready`'s size, and is used up. */
+void member_note_ready(struct rank *rank, const struct page_event *ready, struct sends *sends,
+                       struct outbox *outbox);
+void member_note_done(struct rank *rank, const struct page_event *done, struct outbox *outbox);
+
+/* Whether it has something to say that should not wait for the next report. */
+bool member_has_news(const struct member *member);
+
+/* The first time from `time_ns` on at which it needs reports to be frequent; NEVER_NS for none. */
+int64_t member_busy_ns(const struct member *member, int64_t time_ns);
+
+/* Adds what has changed, or everything, to the outbox. A member without ranks says that it left. */
+void member_report(struct member *member, bool whole, struct outbox *outbox, int64_t now_ns);
+
+/* Writes `order`, which the caller has set, into the ranks' gates. */
+void member_apply_order(const struct member *member, int64_t expiry_ns);
+
+/* Tells its ranks below which size a ring or tree would end before an order could reach it. */
+void member_set_small_bytes(const struct member *member, uint64_t bytes_in_flight);
+
+/* A fraction of a rate, rounded up so that only a fraction of 0 turns it into GATE_FREE. */
+uint64_t member_part_bps(uint64_t rate_bps, double fraction);

@@ -1,0 +1,180 @@
+#include "agent/nic/verbs.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <infiniband/verbs.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#undef ibv_query_port
+
+struct library {
+    struct ibv_device **(*get_device_list)(int *count);
+    void (*free_device_list)(struct ibv_device **devices);
+    struct ibv_context *(*open_device)(struct ibv_device *device);
+    int (*close_device)(struct ibv_context *context);
+    int (*query_port)(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attributes);
+    int (*get_async_event)(struct ibv_context *context, struct ibv_async_event *event);
+    void (*ack_async_event)(struct ibv_async_event *event);
+};
+
+struct verbs_watch {
+    struct library ibv;
+    int epoll_fd;
+    struct ibv_context *contexts[MESSAGE_MAX_NICS]; /* NULL where there is none */
+    uint8_t ports[MESSAGE_MAX_NICS];
+};
+
+static bool resolve(void *handle, const char *name, void *pointer_address)
+{
+    void *function = dlsym(handle, name);
+
+    memcpy(pointer_address, &function, sizeof function);
+    return function != NULL;
+}
+
+#define RESOLVE(name) resolve(handle, "ibv_" #name, (void *)&ibv->name)
+
+/* It is never closed, because its providers are not written to be unloaded. */
+static bool load(struct library *ibv)
+{
+    const char *chosen = getenv("TACTUS_VERBS_LIBRARY");
+    void *handle = dlopen(chosen && *chosen ? chosen : "libibverbs.so.1", RTLD_NOW | RTLD_LOCAL);
+
+    return handle && RESOLVE(get_device_list) && RESOLVE(free_device_list) &&
+           RESOLVE(open_device) && RESOLVE(close_device) && RESOLVE(query_port) &&
+           RESOLVE(get_async_event) && RESOLVE(ack_async_event);
+}
+
+static bool open_port(struct verbs_watch *watch, struct ibv_device **devices, const struct nic *nic,
+                      uint32_t index)
+{
+    while (*devices && strcmp((*devices)->name, nic->device) != 0)
+        devices++;
+
+    struct ibv_context *context = *devices ? watch->ibv.open_device(*devices) : NULL;
+
+    if (!context)
+        return false;
+    watch->contexts[index] = context;
+    watch->ports[index] = (uint8_t)nic->port;
+    if (fcntl(context->async_fd, F_SETFL, O_NONBLOCK) == 0)
+        epoll_ctl(watch->epoll_fd, EPOLL_CTL_ADD, context->async_fd,
+                  &(struct epoll_event){.events = EPOLLIN, .data.u32 = index});
+    return true;
+}
+
+static bool open_ports(struct verbs_watch *watch, const struct nic_list *list)
+{
+    struct ibv_device **devices = NULL;
+    bool has_any = false;
+
+    for (uint32_t i = 0; i < list->count; i++) {
+        if (list->nics[i].port == 0)
+            continue;
+        if (!devices && (!load(&watch->ibv) || !(devices = watch->ibv.get_device_list(NULL))))
+            return false;
+        has_any |= open_port(watch, devices, &list->nics[i], i);
+    }
+    if (devices)
+        watch->ibv.free_device_list(devices);
+    return has_any;
+}
+
+struct verbs_watch *verbs_watch_open(const struct nic_list *list)
+{
+    struct verbs_watch *watch = calloc(1, sizeof *watch);
+
+    if (!watch)
+        return NULL;
+    watch->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (watch->epoll_fd >= 0 && open_ports(watch, list))
+        return watch;
+    verbs_watch_close(watch);
+    return NULL;
+}
+
+static void close_port(struct verbs_watch *watch, size_t index)
+{
+    struct ibv_context *context = watch->contexts[index];
+
+    if (!context)
+        return;
+    epoll_ctl(watch->epoll_fd, EPOLL_CTL_DEL, context->async_fd, NULL);
+    watch->ibv.close_device(context);
+    watch->contexts[index] = NULL;
+}
+
+void verbs_watch_close(struct verbs_watch *watch)
+{
+    if (!watch)
+        return;
+    for (size_t i = 0; i < COUNT_OF(watch->contexts); i++)
+        close_port(watch, i);
+    if (watch->epoll_fd >= 0)
+        close(watch->epoll_fd);
+    free(watch);
+}
+
+int verbs_watch_fd(const struct verbs_watch *watch)
+{
+    return watch ? watch->epoll_fd : -1;
+}
+
+/* A device that has failed is let go, or its driver could not be reloaded. */
+static bool take_event(struct verbs_watch *watch, size_t index)
+{
+    struct ibv_async_event event;
+
+    if (watch->ibv.get_async_event(watch->contexts[index], &event) != 0) {
+        if (errno != EAGAIN)
+            close_port(watch, index);
+        return false;
+    }
+
+    const enum ibv_event_type type = event.event_type;
+
+    watch->ibv.ack_async_event(&event);
+    if (type == IBV_EVENT_DEVICE_FATAL)
+        close_port(watch, index);
+    return type == IBV_EVENT_PORT_ACTIVE || type == IBV_EVENT_PORT_ERR ||
+           type == IBV_EVENT_DEVICE_FATAL;
+}
+
+bool verbs_watch_drain(struct verbs_watch *watch)
+{
+    struct epoll_event ready[MESSAGE_MAX_NICS];
+    const int count = watch ? epoll_wait(watch->epoll_fd, ready, COUNT_OF(ready), 0) : 0;
+    bool has_changed = false;
+
+    for (int i = 0; i < count; i++)
+        has_changed |= take_event(watch, ready[i].data.u32);
+    return has_changed;
+}
+
+/* Both figures are a single bit, whose place indexes these. */
+static double speed_bps(const struct ibv_port_attr *attributes)
+{
+    static const double lanes[] = {1, 4, 8, 12, 2};
+    static const double lane_bps[] = {2.5e9, 5e9, 10e9, 10e9, 14e9, 25e9, 50e9, 100e9};
+    const unsigned width = (unsigned)ffs(attributes->active_width) - 1;
+    const unsigned speed = (unsigned)ffs(attributes->active_speed) - 1;
+
+    return width < COUNT_OF(lanes) && speed < COUNT_OF(lane_bps) ? lanes[width] * lane_bps[speed]
+                                                                 : 0;
+}
+
+void verbs_watch_complete(const struct verbs_watch *watch, size_t index,
+                          struct port_reading *reading)
+{
+    struct ibv_port_attr attributes = {0};
+
+    if (!watch || !watch->contexts[index] || reading->state == LINK_DOWN ||
+        (reading->state == LINK_UP && reading->speed_bps > 0) ||
+        watch->ibv.query_port(watch->contexts[index], watch->ports[index], &attributes) != 0)
+        return;
+    reading->state = attributes.state >= IBV_PORT_ACTIVE ? LINK_UP : LINK_DOWN;
+    if (reading->speed_bps == 0 && reading->state == LINK_UP)
+        reading->speed_bps = speed_bps(&attributes);
+}

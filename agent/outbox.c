@@ -1,0 +1,95 @@
+#include "agent/outbox.h"
+
+#include "common/base/clock.h"
+
+static bool append(struct outbox *outbox, struct outbox_list *list, const void *item, size_t bytes)
+{
+    if (list->count == list->capacity &&
+        !array_grow(&list->items, &list->capacity, list->count + 1, bytes)) {
+        outbox->is_incomplete = true;
+        return false;
+    }
+    memcpy((char *)list->items + list->count++ * bytes, item, bytes);
+    return true;
+}
+
+void outbox_add_member(struct outbox *outbox, const struct report_member *member)
+{
+    append(outbox, &outbox->members, member, sizeof *member);
+}
+
+void outbox_add_pattern(struct outbox *outbox, const struct report_pattern *pattern)
+{
+    append(outbox, &outbox->patterns, pattern, sizeof *pattern);
+}
+
+void outbox_add_transfer(struct outbox *outbox, const struct report_transfer *transfer)
+{
+    append(outbox, &outbox->transfers, transfer, sizeof *transfer);
+}
+
+void outbox_add_tally(struct outbox *outbox, const struct report_tally *tally)
+{
+    append(outbox, &outbox->tallies, tally, sizeof *tally);
+}
+
+void outbox_add_lesson(struct outbox *outbox, const struct member_lesson *lesson)
+{
+    append(outbox, &outbox->lessons, lesson, sizeof *lesson);
+}
+
+void outbox_add_event(struct outbox *outbox, const struct report_event *event, int64_t time_ns,
+                      size_t earlier_count)
+{
+    struct report_event timed = *event;
+
+    timed.age_ns = time_ns;
+    if ((outbox->events.count < OUTBOX_MAX_EVENTS || earlier_count < OUTBOX_ASSURED_EVENTS) &&
+        append(outbox, &outbox->events, &timed, sizeof timed))
+        return;
+    outbox->is_incomplete = true;
+    outbox->dropped_events++;
+}
+
+void outbox_fill(struct outbox *outbox, struct report *report)
+{
+    struct report_event *events = outbox->events.items;
+
+    for (size_t i = 0; i < outbox->events.count; i++)
+        events[i].age_ns = clock_later(report->stamp_ns - events[i].age_ns, 0);
+    report->members = outbox->members.items;
+    report->member_count = outbox->members.count;
+    report->patterns = outbox->patterns.items;
+    report->pattern_count = outbox->patterns.count;
+    report->events = events;
+    report->event_count = outbox->events.count;
+    report->transfers = outbox->transfers.items;
+    report->transfer_count = outbox->transfers.count;
+    report->tallies = outbox->tallies.items;
+    report->tally_count = outbox->tallies.count;
+    report->lessons = outbox->lessons.items;
+    report->lesson_count = outbox->lessons.count;
+    report->dropped_events = outbox->dropped_events;
+}
+
+void outbox_empty(struct outbox *outbox)
+{
+    outbox->members.count = 0;
+    outbox->patterns.count = 0;
+    outbox->events.count = 0;
+    outbox->transfers.count = 0;
+    outbox->tallies.count = 0;
+    outbox->lessons.count = 0;
+    outbox->is_incomplete = false;
+}
+
+void outbox_clear(struct outbox *outbox)
+{
+    free(outbox->members.items);
+    free(outbox->patterns.items);
+    free(outbox->events.items);
+    free(outbox->transfers.items);
+    free(outbox->tallies.items);
+    free(outbox->lessons.items);
+    *outbox = (struct outbox){0};
+}

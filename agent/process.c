@@ -1,0 +1,341 @@
+#include "agent/process.h"
+
+#include "agent/errand.h"
+
+/* Events of an agent's predecessor, or of a freeze, are history. They are given this age. */
+#define OLDEST_EVENT_NS (10 * SECOND_NS)
+
+/* Beyond any NIC, and small enough to calculate with. */
+#define MAX_NIC_BPS UINT64_C(100000000000000)
+
+/* As many as NCCL fuses. */
+#define MAX_FUSED_PORTS 8
+
+struct process *process_create(int page_fd, const char *tenant, struct error *error)
+{
+    struct page *page = page_map(page_fd, error);
+
+    if (!page)
+        return NULL;
+
+    struct process *process = calloc(1, sizeof *process);
+    char job[NAME_BYTES];
+
+    memcpy(job, page->job, sizeof job);
+    if (process && name_is_valid(job)) {
+        process->page = page;
+        name_copy(process->key.job, job);
+        name_copy(process->key.tenant, tenant);
+        return process;
+    }
+    error_format(error, process ? "its page names no valid job" : "out of memory");
+    free(process);
+    page_unmap(page);
+    return NULL;
+}
+
+static bool count_in(struct membership *membership, const char *tenant)
+{
+    size_t *count = map_get(&membership->counts, tenant, strlen(tenant));
+
+    if (!count) {
+        count = calloc(1, sizeof *count);
+        if (!count || !map_put(&membership->counts, tenant, strlen(tenant), count)) {
+            free(count);
+            return false;
+        }
+    }
+    if (*count == MAX_MEMBERS_OF_A_TENANT)
+        return false;
+    ++*count;
+    return true;
+}
+
+static void count_out(struct membership *membership, const char *tenant)
+{
+    size_t *count = map_get(&membership->counts, tenant, strlen(tenant));
+
+    if (--*count > 0)
+        return;
+    map_remove(&membership->counts, tenant, strlen(tenant));
+    free(count);
+}
+
+void membership_remove(struct membership *membership, struct member *member)
+{
+    count_out(membership, member->key.tenant);
+    map_remove(&membership->members, &member->key, sizeof member->key);
+    member_destroy(member);
+}
+
+static struct member *find_member(struct membership *membership, const struct member_key *key,
+                                  uint32_t size)
+{
+    struct member *member = map_get(&membership->members, key, sizeof *key);
+
+    if (member)
+        return member->size == size ? member : NULL;
+    if (!count_in(membership, key->tenant))
+        return NULL;
+    member = member_create(key, ++membership->last_member_id, size);
+    if (member && map_put(&membership->members, key, sizeof *key, member))
+        return member;
+    count_out(membership, key->tenant);
+    if (member)
+        member_destroy(member);
+    return NULL;
+}
+
+/* NULL where the slot makes no sense. */
+static struct rank *open_rank(const struct process *process, struct page_slot *slot,
+                              struct membership *membership, int64_t now_ns)
+{
+    struct member_key key = process->key;
+    struct errand errand;
+    const uint32_t number = load_relaxed(&slot->rank);
+    const uint32_t size = load_relaxed(&slot->size);
+
+    if (number >= size || size > MESSAGE_MAX_RANKS || !errand_read(slot, &errand) ||
+        (*errand.peer && size != 1))
+        return NULL;
+    key.communicator = load_relaxed(&slot->communicator);
+
+    struct member *member = find_member(membership, &key, size);
+    struct rank *rank = member ? member_join(member, slot, number) : NULL;
+
+    if (rank) {
+        errand_begin(member, &errand, now_ns);
+        if (*errand.peer)
+            member_note_nic(member, membership->nics.fastest_bps, 0);
+        rank->process = process;
+        rank->generation = load_relaxed(&slot->generation);
+        rank->tail = load_relaxed(&slot->tail);
+    }
+    return rank;
+}
+
+/* The rank uses this one of its page's NICs. */
+static void note_speed(const struct rank *rank, uint32_t index, const struct membership *membership)
+{
+    const struct page_nic *nic = &rank->process->page->nics[index];
+    const uint64_t bps = load_relaxed(&nic->speed_bps);
+    const double goodput = load_relaxed(&nic->goodput_ppm) / 1e6;
+
+    member_note_nic(rank->member,
+                    bps > 0 && bps <= MAX_NIC_BPS ? bps : membership->nics.fastest_bps,
+                    goodput >= 0.5 && goodput <= 1 ? goodput : 0);
+}
+
+/* Gives the member the NICs that the rank's process has named since we last looked. */
+static void read_nics(const struct page *page, struct rank *rank,
+                      const struct membership *membership)
+{
+    const uint64_t receive_nics = load_relaxed(&page->receive_nics);
+    /* Pairs with the release after a NIC is written. */
+    const uint32_t count = load_acquire(&page->nic_count);
+    uint64_t own_receive_nics = 0;
+
+    for (; rank->nic_count < count && rank->nic_count < PAGE_NICS; rank->nic_count++) {
+        struct page_nic nic = page->nics[rank->nic_count];
+        char name[NAME_BYTES];
+
+        nic.name[sizeof nic.name - 1] = '\0';
+        nic.pci_address[sizeof nic.pci_address - 1] = '\0';
+        host_nics_name(&membership->nics, &nic, name);
+        rank->nics[rank->nic_count] = member_add_nic(rank->member, name);
+    }
+    for (uint32_t i = 0; i < rank->nic_count; i++) {
+        if (!(receive_nics >> i & 1) || rank->nics[i] == MEMBER_NO_NIC)
+            continue;
+        own_receive_nics |= UINT64_C(1) << rank->nics[i];
+        note_speed(rank, i, membership);
+    }
+    rank->member->is_redescribed |= own_receive_nics != rank->receive_nics;
+    rank->receive_nics = own_receive_nics;
+}
+
+static void read_counters(struct rank *rank, struct membership *membership, int64_t now_ns)
+{
+    const struct page_counters *shared = &rank->slot->counters;
+    const struct page_counters *last = &rank->counters;
+    const struct page_counters counters = {
+        .collectives = load_relaxed(&shared->collectives),
+        .collective_bytes = load_relaxed(&shared->collective_bytes),
+        .sent_bytes = load_relaxed(&shared->sent_bytes),
+        .held_ns = load_relaxed(&shared->held_ns),
+        .unpaced_chunks = load_relaxed(&shared->unpaced_chunks),
+        .dropped_events = load_relaxed(&shared->dropped_events),
+    };
+
+    if (counters.collectives < last->collectives || counters.sent_bytes < last->sent_bytes ||
+        counters.dropped_events < last->dropped_events)
+        membership->garbage++;
+    else if (counters.dropped_events - last->dropped_events <= UINT32_MAX)
+        membership->outbox.dropped_events += counters.dropped_events - last->dropped_events;
+    member_note_counters(rank, &counters, now_ns);
+}
+
+/* The plugin counts such sends in a communicator of one rank, which otherwise would make none. */
+static void note_strays(struct process *process, const struct rank *rank,
+                        const struct page_counters *before, int64_t now_ns)
+{
+    if (rank->member->size == 1 && (rank->counters.sent_bytes != before->sent_bytes ||
+                                    rank->counters.held_ns != before->held_ns))
+        process->strays_until_ns = now_ns + GATE_LEASE_NS;
+}
+
+static void append_send(struct sends *sends, struct report_send send)
+{
+    if (!ARRAY_RESERVE(sends->items, sends->capacity, sends->count + 1))
+        return;
+    sends->items[sends->count++] = send;
+    sends->share += send.share;
+}
+
+/* NCCL stripes a fused device's sends evenly over its ports. */
+static bool add_send(struct rank *rank, const struct page_event *ready,
+                     const struct page_event *send, struct membership *membership)
+{
+    const int port_count = __builtin_popcountll(send->nics);
+    const double share = (double)send->bytes / (double)ready->bytes;
+    struct report_send own = {send->peer, send->channel, 0, true, share};
+
+    if (ready->type != PAGE_READY || send->peer >= rank->member->size ||
+        port_count > MAX_FUSED_PORTS || share > MESSAGE_MAX_SHARE)
+        return false;
+    if (port_count == 0)
+        append_send(&membership->scratch, own);
+    for (uint64_t nics = send->nics; nics != 0; nics &= nics - 1) {
+        const uint32_t index = (uint32_t)__builtin_ctzll(nics);
+
+        if (index >= rank->nic_count)
+            read_nics(rank->process->page, rank, membership);
+        own.is_nic_unknown = index >= rank->nic_count || rank->nics[index] == MEMBER_NO_NIC;
+        own.nic = own.is_nic_unknown ? 0 : rank->nics[index];
+        own.share = share / port_count;
+        append_send(&membership->scratch, own);
+        note_speed(rank, index, membership);
+    }
+    return true;
+}
+
+/* Passes on a READY whose SENDs have all been read, if there is one. */
+static void conclude(struct rank *rank, struct page_event *ready, struct membership *membership)
+{
+    if (ready->type == PAGE_READY)
+        member_note_ready(rank, ready, &membership->scratch, &membership->outbox);
+    ready->type = 0;
+    membership->scratch.count = 0;
+    membership->scratch.share = 0;
+}
+
+/* False for garbage. */
+static bool take_event(struct rank *rank, const struct page_event *event, struct page_event *ready,
+                       struct membership *membership)
+{
+    if (event->type == PAGE_SEND)
+        return add_send(rank, ready, event, membership);
+    conclude(rank, ready, membership);
+    if (event->type == PAGE_DONE)
+        member_note_done(rank, event, &membership->outbox);
+    else if (event->bytes > 0 && event->bytes <= MESSAGE_MAX_BYTES)
+        *ready = *event;
+    else
+        return false;
+    return true;
+}
+
+static void read_events(struct rank *rank, struct membership *membership, int64_t now_ns)
+{
+    struct page_event ready = {0};
+
+    /* What was in the ring, and the rest of a group that was published meanwhile. */
+    for (int i = 0; i < 2 * PAGE_EVENTS; i++) {
+        struct page_event event;
+        const enum page_read read = page_read(rank->slot, &rank->tail, &event);
+
+        if (read == PAGE_READ_EMPTY)
+            break;
+        if (read == PAGE_READ_EVENT)
+            event.time_ns =
+                clock_earlier(clock_later(event.time_ns, now_ns - OLDEST_EVENT_NS), now_ns);
+        if (read == PAGE_READ_GARBAGE || !take_event(rank, &event, &ready, membership))
+            membership->garbage++;
+    }
+    conclude(rank, &ready, membership);
+}
+
+static void close_rank(struct process *process, uint32_t index, struct membership *membership,
+                       int64_t now_ns)
+{
+    gate_open(&process->page->slots[index].gate);
+    member_leave(process->ranks[index], &membership->outbox, now_ns);
+    process->ranks[index] = NULL;
+}
+
+static void read_slot(struct process *process, uint32_t index, struct membership *membership,
+                      int64_t now_ns)
+{
+    struct page_slot *slot = &process->page->slots[index];
+    /* Pairs with the releases that open and close a slot. */
+    uint32_t state = load_acquire(&slot->state);
+    const bool is_used = state == PAGE_SLOT_OPEN || state == PAGE_SLOT_CLOSED;
+    struct rank **rank = &process->ranks[index];
+
+    if (*rank && (!is_used || (*rank)->generation != load_relaxed(&slot->generation)))
+        close_rank(process, index, membership, now_ns);
+    if (!*rank && is_used)
+        *rank = open_rank(process, slot, membership, now_ns);
+
+    const bool is_spoiled = !*rank && state != PAGE_SLOT_FREE;
+
+    membership->garbage += is_spoiled && !process->is_spoiled[index];
+    process->is_spoiled[index] = is_spoiled;
+    if (!*rank)
+        return;
+
+    const struct page_counters before = (*rank)->counters;
+
+    read_nics(process->page, *rank, membership);
+    read_counters(*rank, membership, now_ns);
+    note_strays(process, *rank, &before, now_ns);
+    read_events(*rank, membership, now_ns);
+    if (state == PAGE_SLOT_CLOSED) {
+        close_rank(process, index, membership, now_ns);
+        /* Fails, as it should, if the process has not waited for us and is using the slot again. */
+        compare_and_swap(&slot->state, &state, PAGE_SLOT_FREE);
+    }
+}
+
+void process_read(struct process *process, struct membership *membership, int64_t now_ns)
+{
+    const uint32_t slot_count = load_relaxed(&process->page->slot_count);
+
+    if (slot_count > process->slot_count)
+        process->slot_count = slot_count < PAGE_SLOTS ? slot_count : PAGE_SLOTS;
+    for (uint32_t i = 0; i < process->slot_count; i++)
+        read_slot(process, i, membership, now_ns);
+}
+
+void process_destroy(struct process *process, struct membership *membership, int64_t now_ns)
+{
+    process_read(process, membership, now_ns);
+    for (uint32_t i = 0; i < process->slot_count; i++) {
+        if (process->ranks[i])
+            close_rank(process, i, membership, now_ns);
+    }
+    gate_open(&process->page->limit);
+    page_unmap(process->page);
+    free(process);
+}
+
+double process_planned_bytes(const struct process *process)
+{
+    double bytes = 0;
+
+    for (uint32_t i = 0; i < process->slot_count; i++) {
+        if (process->ranks[i] && process->ranks[i]->is_running)
+            bytes += process->ranks[i]->planned_bytes;
+    }
+    return bytes;
+}

@@ -1,0 +1,404 @@
+#include "analysis/attribution/traffic.h"
+
+#include "analysis/attribution/cabling.h"
+#include "common/wire/message.h"
+
+#include <math.h>
+
+/* Longer than a scheduler lets a pattern rest before it records it again. */
+#define MEMORY_NS (3 * RECORD_PATTERN_REST_NS)
+
+/* Bounds on memory: about 15, 64 and 32 MB. A pattern with no room for spans merges its own. */
+#define MAX_PATTERNS 32768
+#define MAX_CROSSINGS (1 << 20)
+#define MAX_SPANS (1 << 19)
+#define MAX_SPANS_OF_A_PATTERN 1024
+#define MIN_SPANS_OF_A_PATTERN 8
+
+/* A hop that carries this much of a flow is on every one of its paths. */
+#define WHOLE_FLOW (1 - 1e-9)
+
+/* Counters that are read less often come too late, and so stand for their next interval too. */
+#define PROMPT_INTERVAL_NS (2 * SECOND_NS)
+
+static void add_hop(struct traffic_pattern *pattern, struct shares *shares, double share,
+                    double fraction, bool is_sprayed)
+{
+    const bool is_certain = is_sprayed || fraction >= WHOLE_FLOW;
+
+    shares->mean += share * fraction;
+    if (is_certain) {
+        shares->certain += share * fraction;
+        shares->possible += share * fraction;
+    } else {
+        shares->possible = fmax(shares->possible, shares->certain + share);
+    }
+    pattern->has_hashed_paths |= !is_certain;
+}
+
+/* Of a transfer whose other end the fabric lacks, only the link of this one is known. */
+static bool find_route(const struct traffic *traffic, const struct traffic_pattern *pattern,
+                       const struct record_flow *record, struct route_hop *own_hop,
+                       struct route *route)
+{
+    const struct fabric *fabric = &traffic->fabric;
+    struct error ignored; /* the scheduler has said so already */
+    struct flow flow;
+
+    if (cabling_place_flow(fabric, record, &flow))
+        return router_spray(traffic->router, &flow, route, &ignored);
+
+    const bool has_sender = cabling_has_host(fabric, flow.from);
+
+    if (!pattern->is_transfer || !(has_sender || cabling_has_host(fabric, flow.to)))
+        return false;
+    *own_hop = (struct route_hop){
+        has_sender ? fabric->nodes[flow.from].links[0] : fabric->nodes[flow.to].links[0] ^ 1, 1};
+    *route = (struct route){own_hop, 1};
+    return true;
+}
+
+static bool add_flow(struct traffic *traffic, struct traffic_pattern *pattern, size_t *capacity,
+                     const struct record_flow *record, double goodput)
+{
+    struct route_hop own_hop;
+    struct route route;
+
+    if (!find_route(traffic, pattern, record, &own_hop, &route) ||
+        !ARRAY_RESERVE(pattern->crossings, *capacity, pattern->crossing_count + route.hop_count))
+        return false;
+    for (size_t i = 0; i < route.hop_count; i++) {
+        const struct route_hop *hop = &route.hops[i];
+        size_t *place = &traffic->links[hop->link].place;
+
+        if (!(traffic->fabric.links[hop->link].capacity_bps > 0))
+            continue;
+        if (*place == 0) {
+            pattern->crossings[pattern->crossing_count].link = hop->link;
+            *place = ++pattern->crossing_count;
+        }
+        add_hop(pattern, &pattern->crossings[*place - 1].shares, record->share / goodput,
+                hop->fraction, traffic->fabric.routing == FABRIC_SPRAY);
+    }
+    return true;
+}
+
+/* Finds its crossings, and makes room for it on their links. A host's flows stand together. */
+static bool place(struct traffic *traffic, struct traffic_pattern *pattern,
+                  const struct record_pattern *record)
+{
+    size_t capacity = 0;
+    double host_share = 0;
+    bool is_placed = true;
+
+    for (size_t i = 0; is_placed && i < record->flow_count; i++) {
+        const struct record_flow *flow = &record->flows[i];
+
+        if (i > 0 && strcmp(flow->from, flow[-1].from) != 0)
+            host_share = 0;
+        host_share += flow->share;
+        pattern->host_share = fmax(pattern->host_share, host_share);
+        is_placed = add_flow(traffic, pattern, &capacity, flow, record->goodput);
+    }
+    for (size_t i = 0; i < pattern->crossing_count; i++) {
+        struct traffic_link *link = &traffic->links[pattern->crossings[i].link];
+
+        link->place = 0;
+        is_placed = is_placed && ARRAY_RESERVE(link->uses, link->use_capacity, link->use_count + 1);
+    }
+    return is_placed;
+}
+
+static bool has_room_for_links(struct traffic *traffic)
+{
+    if (!traffic->router)
+        traffic->router = router_create(&traffic->fabric);
+    return traffic->router &&
+           ARRAY_RESERVE(traffic->links, traffic->link_capacity, traffic->fabric.link_count);
+}
+
+/* So that a job's patterns name the links that they share in one order. */
+static int compare_crossings(const void *a, const void *b)
+{
+    const struct crossing *first = a;
+    const struct crossing *second = b;
+
+    return first->link < second->link ? -1 : first->link > second->link;
+}
+
+static void destroy(struct traffic *traffic, struct traffic_pattern *pattern)
+{
+    fair_table_remove(&traffic->crossing_shares, &pattern->crossing_share);
+    fair_table_remove(&traffic->span_shares, &pattern->span_share);
+    free(pattern->crossings);
+    free(pattern->spans);
+    free(pattern);
+}
+
+static void remove_pattern(struct traffic *traffic, struct traffic_pattern *pattern)
+{
+    for (size_t i = 0; i < pattern->crossing_count; i++) {
+        struct traffic_link *link = &traffic->links[pattern->crossings[i].link];
+        struct traffic_use *use = link->uses;
+
+        while (use->pattern != pattern)
+            use++;
+        *use = link->uses[--link->use_count];
+    }
+    map_remove(&traffic->patterns, &pattern->id, sizeof pattern->id);
+    destroy(traffic, pattern);
+}
+
+/* A pattern counts as so many crossings at least, so that one table bounds both. */
+static bool take_share(struct traffic *traffic, struct traffic_pattern *pattern)
+{
+    const size_t least = MAX_CROSSINGS / MAX_PATTERNS;
+    const size_t size = pattern->crossing_count > least ? pattern->crossing_count : least;
+    struct fair_table *shares = &traffic->crossing_shares;
+
+    shares->capacity = MAX_CROSSINGS;
+    traffic->span_shares.capacity = MAX_SPANS;
+    for (struct traffic_pattern *victim;
+         (victim = fair_table_victim(shares, pattern->tenant, size));)
+        remove_pattern(traffic, victim);
+    return fair_table_has_room(shares, pattern->tenant, size) &&
+           fair_table_add(shares, pattern->tenant, &pattern->crossing_share, pattern, size) &&
+           fair_table_add(&traffic->span_shares, pattern->tenant, &pattern->span_share, pattern, 0);
+}
+
+static void add_pattern(struct traffic *traffic, const struct record_pattern *record,
+                        bool is_transfer, int64_t now_ns)
+{
+    const uint64_t id = record->pattern;
+
+    if (map_get(&traffic->patterns, &id, sizeof id) || !has_room_for_links(traffic))
+        return;
+
+    struct traffic_pattern *pattern = calloc(1, sizeof *pattern);
+
+    if (!pattern)
+        return;
+    pattern->is_transfer = is_transfer;
+    pattern->job_run = record->job_run;
+    name_copy(pattern->tenant, record->tenant);
+    if (!place(traffic, pattern, record) || !take_share(traffic, pattern) ||
+        !map_put(&traffic->patterns, &id, sizeof id, pattern)) {
+        destroy(traffic, pattern);
+        return;
+    }
+    if (pattern->crossing_count > 0)
+        qsort(pattern->crossings, pattern->crossing_count, sizeof *pattern->crossings,
+              compare_crossings);
+    pattern->id = id;
+    pattern->used_ns = now_ns;
+    name_copy(pattern->job, record->job);
+    traffic_measure(traffic, pattern);
+    for (size_t i = 0; i < pattern->crossing_count; i++) {
+        struct traffic_link *link = &traffic->links[pattern->crossings[i].link];
+
+        link->uses[link->use_count++] = (struct traffic_use){pattern, pattern->crossings[i].shares};
+    }
+}
+
+void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *record,
+                         int64_t now_ns)
+{
+    add_pattern(traffic, record, false, now_ns);
+}
+
+void traffic_measure(const struct traffic *traffic, struct traffic_pattern *pattern)
+{
+    pattern->solo_s_per_byte = 0;
+    for (size_t i = 0; i < pattern->crossing_count; i++) {
+        const struct crossing *crossing = &pattern->crossings[i];
+        const double capacity_bps = traffic->fabric.links[crossing->link].capacity_bps;
+
+        pattern->solo_s_per_byte =
+            fmax(pattern->solo_s_per_byte, 8 * crossing->shares.mean / capacity_bps);
+    }
+}
+
+static void absorb(struct span *span, const struct span *next)
+{
+    if (next->late_s > span->late_s)
+        span->late_host = next->late_host;
+    span->to_ns = next->to_ns;
+    span->bytes += next->bytes;
+    span->busy_s += next->busy_s;
+    span->late_s += next->late_s;
+    span->held_s += next->held_s;
+    span->count += next->count;
+}
+
+/* Halves the number of spans, never joining one that has been judged to one that has not. */
+static void coarsen(struct traffic_pattern *pattern)
+{
+    const size_t judged_count = pattern->judged_count;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < pattern->span_count; i++) {
+        if (i % 2 == 1 && i != judged_count)
+            absorb(&pattern->spans[kept - 1], &pattern->spans[i]);
+        else
+            pattern->spans[kept++] = pattern->spans[i];
+        if (i < judged_count)
+            pattern->judged_count = kept;
+    }
+    pattern->span_count = kept;
+}
+
+static bool make_room_for_span(struct traffic *traffic, struct traffic_pattern *pattern)
+{
+    const size_t before = pattern->span_capacity;
+
+    if (pattern->span_count < before)
+        return true;
+    if (before >= MAX_SPANS_OF_A_PATTERN ||
+        (before >= MIN_SPANS_OF_A_PATTERN &&
+         !fair_table_allows(&traffic->span_shares, pattern->tenant, before))) {
+        coarsen(pattern);
+        return true;
+    }
+    if (!ARRAY_RESERVE(pattern->spans, pattern->span_capacity, before + 1))
+        return false;
+    fair_table_grow(&traffic->span_shares, &pattern->span_share, pattern->span_capacity - before);
+    return true;
+}
+
+void traffic_add_collective(struct traffic *traffic, const struct record_collective *record,
+                            int64_t started_ns)
+{
+    struct traffic_pattern *pattern =
+        map_get(&traffic->patterns, &record->pattern, sizeof record->pattern);
+    const int64_t from_ns = started_ns + record->ready_ns + record->late_ns;
+    const int64_t to_ns = started_ns + record->done_ns;
+
+    if (!pattern)
+        return;
+    pattern->used_ns = clock_later(pattern->used_ns, to_ns);
+    fair_table_set_ended(&pattern->crossing_share, false);
+
+    const bool is_in_order =
+        pattern->span_count == 0 || to_ns >= pattern->spans[pattern->span_count - 1].to_ns;
+
+    if (to_ns == from_ns || !is_in_order || !make_room_for_span(traffic, pattern))
+        return;
+    pattern->spans[pattern->span_count++] = (struct span){
+        .from_ns = from_ns,
+        .to_ns = to_ns,
+        .bytes = (double)record->bytes,
+        .busy_s = clock_seconds(to_ns - from_ns),
+        .late_s = clock_seconds(record->late_ns),
+        .held_s = clock_seconds(record->held_ns),
+        .limit_bps = (double)record->limit_bps,
+        .late_host = fabric_find(&traffic->fabric, record->late_host),
+        .count = 1,
+    };
+}
+
+/* To those that it meets, each stretch is as a collective of one flow. */
+void traffic_add_transfer(struct traffic *traffic, const struct record_transfer *record,
+                          int64_t started_ns)
+{
+    const struct record_flow flow = {.from = record->is_write ? record->host : record->peer,
+                                     .to = record->is_write ? record->peer : record->host,
+                                     .share = 1};
+    const struct record_pattern pattern = {.pattern = record->transfer,
+                                           .job = record->job,
+                                           .tenant = record->tenant,
+                                           .goodput = TRANSFER_GOODPUT,
+                                           .flows = &flow,
+                                           .flow_count = 1};
+    const struct record_collective stretch = {.pattern = record->transfer,
+                                              .bytes = record->bytes,
+                                              .ready_ns = record->from_ns,
+                                              .done_ns = record->to_ns,
+                                              .late_host = ""};
+
+    if (record->bytes == 0)
+        return;
+    add_pattern(traffic, &pattern, true, started_ns + record->to_ns);
+    traffic_add_collective(traffic, &stretch, started_ns);
+}
+
+void traffic_add_trouble(struct traffic *traffic, const struct record_link *record,
+                         int64_t started_ns)
+{
+    const uint32_t number = fabric_find_link(&traffic->fabric, record->link);
+    const int64_t interval_ns = record->to_ns - record->from_ns;
+
+    if (number == FABRIC_NONE || !has_room_for_links(traffic))
+        return;
+
+    struct traffic_link *link = &traffic->links[number];
+
+    if (!link->troubles)
+        link->troubles = calloc(TRAFFIC_MAX_TROUBLES, sizeof *link->troubles);
+    if (!link->troubles)
+        return;
+    link->troubles[link->trouble_count++ % TRAFFIC_MAX_TROUBLES] = (struct trouble){
+        .from_ns = started_ns + record->from_ns,
+        .to_ns = started_ns + record->to_ns + (interval_ns > PROMPT_INTERVAL_NS ? interval_ns : 0),
+        .capacity_bps = record->capacity_bps,
+        .outside_bps = record->outside_bps,
+        .is_down = record->is_down,
+    };
+}
+
+const struct trouble *traffic_trouble_at(const struct traffic_link *link, int64_t time_ns)
+{
+    for (size_t age = 1; age <= link->trouble_count && age <= TRAFFIC_MAX_TROUBLES; age++) {
+        const struct trouble *trouble =
+            &link->troubles[(link->trouble_count - age) % TRAFFIC_MAX_TROUBLES];
+
+        if (trouble->from_ns <= time_ns)
+            return time_ns <= trouble->to_ns ? trouble : NULL;
+    }
+    return NULL;
+}
+
+static void forget_spans(struct traffic_pattern *pattern, int64_t before_ns)
+{
+    size_t count = 0;
+
+    while (count < pattern->judged_count && pattern->spans[count].to_ns < before_ns)
+        count++;
+    if (count == 0)
+        return;
+    pattern->span_count -= count;
+    pattern->judged_count -= count;
+    memmove(pattern->spans, pattern->spans + count, pattern->span_count * sizeof *pattern->spans);
+}
+
+void traffic_forget(struct traffic *traffic, int64_t now_ns)
+{
+    struct traffic_pattern *pattern;
+
+    MAP_FOR_EACH(pattern, &traffic->patterns) {
+        fair_table_set_ended(&pattern->crossing_share,
+                             pattern->used_ns < now_ns - RECORD_PATTERN_REST_NS);
+        if (pattern->used_ns < now_ns - MEMORY_NS)
+            remove_pattern(traffic, pattern);
+        else
+            forget_spans(pattern, now_ns - MEMORY_NS);
+    }
+}
+
+void traffic_clear(struct traffic *traffic)
+{
+    struct traffic_pattern *pattern;
+
+    MAP_FOR_EACH(pattern, &traffic->patterns)
+        destroy(traffic, pattern);
+    for (size_t i = 0; i < traffic->link_capacity; i++) {
+        free(traffic->links[i].uses);
+        free(traffic->links[i].troubles);
+    }
+    free(traffic->links);
+    if (traffic->router)
+        router_destroy(traffic->router);
+    map_clear(&traffic->patterns);
+    cabling_clear(&traffic->cables);
+    fabric_clear(&traffic->fabric);
+    *traffic = (struct traffic){0};
+}

@@ -1,0 +1,125 @@
+/*
+ * The last half minute of a cluster's traffic, as its records tell it: who sent over which links
+ * and when, and what was amiss with those. Private to this folder. Times are times of day.
+ */
+#pragma once
+
+#include "analysis/attribution/cabling.h"
+#include "common/base/clock.h"
+#include "common/base/fair_table.h"
+#include "common/wire/record.h"
+#include "model/topology/router.h"
+
+/* A collective is judged in so many equal parts, each of which may have another bottleneck. */
+#define TRAFFIC_PIECES 8
+
+#define TRAFFIC_MAX_TROUBLES 32
+
+/* One collective or, where there were too many to keep, several in a row. */
+struct span {
+    int64_t from_ns; /* when its last host was ready */
+    int64_t to_ns;
+    double bytes;
+    double busy_s; /* within that time */
+    double late_s; /* before it */
+    double held_s;
+    double limit_bps;
+    uint32_t late_host; /* or FABRIC_NONE */
+    uint32_t count;
+};
+
+/* Bytes on a link for each byte of the collective's size. They differ only on hashed paths. */
+struct shares {
+    double mean; /* with every flow spread over all its paths */
+    double certain;
+    double possible; /* if the largest of its hashed flows comes this way too */
+};
+
+struct crossing {
+    uint32_t link;
+    struct shares shares;
+};
+
+struct traffic_pattern {
+    uint64_t id;
+    char job[NAME_BYTES];
+    char tenant[NAME_BYTES];
+    double host_share;      /* the most payload that one host sends, for each byte */
+    double solo_s_per_byte; /* 0 where no link's speed is known */
+    uint64_t job_run;
+    bool is_transfer; /* it is only ever a cause */
+    bool has_hashed_paths;
+    struct crossing *crossings;
+    size_t crossing_count;
+    int64_t used_ns;
+    struct fair_entry crossing_share;
+    struct fair_entry span_share;
+
+    struct span *spans; /* in order */
+    size_t span_count;
+    size_t span_capacity;
+    size_t judged_count;
+
+    /* blame.c's scratch: what it sent during the span that is being judged. */
+    uint64_t visit;
+    bool is_own; /* it is the same job's */
+    double sent_bytes;
+    double piece_bytes[TRAFFIC_PIECES];
+};
+
+struct traffic_use {
+    struct traffic_pattern *pattern;
+    struct shares shares;
+};
+
+struct trouble {
+    int64_t from_ns;
+    int64_t to_ns;
+    double capacity_bps; /* 0 where it is the cable's */
+    double outside_bps;
+    bool is_down;
+};
+
+struct traffic_link {
+    struct traffic_use *uses;
+    size_t use_count;
+    size_t use_capacity;
+    struct trouble *troubles; /* a ring of the latest; NULL until there is one */
+    size_t trouble_count;     /* in all */
+    double proven_bps;        /* the most that it has lately been seen to carry */
+    int64_t proven_ns;
+    size_t place; /* scratch: 1 more than that of its crossing, or else 0 */
+};
+
+/* A zeroed one is empty. */
+struct traffic {
+    struct fabric fabric;
+    struct cabling cables;
+    struct router *router;
+    struct traffic_link *links;
+    size_t link_capacity;
+    struct map patterns; /* by id */
+    struct fair_table crossing_shares;
+    struct fair_table span_shares;
+};
+
+/* What cannot be placed on the fabric, or finds no room, is passed over. */
+void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *record,
+                         int64_t now_ns);
+void traffic_add_collective(struct traffic *traffic, const struct record_collective *record,
+                            int64_t started_ns);
+void traffic_add_transfer(struct traffic *traffic, const struct record_transfer *record,
+                          int64_t started_ns);
+void traffic_add_trouble(struct traffic *traffic, const struct record_link *record,
+                         int64_t started_ns);
+
+/* Sets `solo_s_per_byte` from the cables' present speeds. */
+void traffic_measure(const struct traffic *traffic, struct traffic_pattern *pattern);
+
+/* NULL where nothing was amiss. */
+const struct trouble *traffic_trouble_at(const struct traffic_link *link, int64_t time_ns);
+
+/* Drops the spans and patterns that are too old to matter at this time. */
+void traffic_forget(struct traffic *traffic, int64_t now_ns);
+
+void traffic_clear(struct traffic *traffic);

@@ -1,7 +1,0 @@
-/* The form of our `fabric` key that lists hosts, switches and cables. */
-#pragma once
-
-#include "common/fabric/topology.h"
-
-/* Reads those three keys of the mapping. */
-bool fabric_cables_read(struct topology *topology, const struct node *node, struct error *error);

@@ -1,0 +1,193 @@
+#include "common/rpc/control.h"
+
+#include "common/base/clock.h"
+#include "common/rpc/channel.h"
+#include "common/rpc/endpoints.h"
+#include "common/rpc/key_choice.h"
+
+#include <unistd.h>
+
+/* Long enough for a scheduler that is just starting, short enough for a person to wait. */
+#define PATIENCE_NS (3 * SECOND_NS)
+
+/* How long one that takes no connection is given, where the list has another. */
+#define CONNECTING_NS SECOND_NS
+
+/* A refusal wakes nobody, so it is looked for this often. */
+#define LOOK_NS (50 * MILLISECOND_NS)
+
+struct control {
+    struct channel channel;
+    struct key key;
+    bool awaits_answer;
+    bool needs_new_connection; /* ZeroMQ does not try again where it was turned away */
+    const char *endpoints[ENDPOINTS_MAX];
+    size_t endpoint_count;
+    size_t current;
+    char endpoint_text[];
+};
+
+static bool take_key(struct control *control, const char *keys, struct error *error)
+{
+    const char *path = keys ? keys : key_path_from_environment();
+
+    if (!path || !*path)
+        return true;
+    control->channel.key = &control->key;
+    return key_for_command(&control->key, path, error);
+}
+
+struct control *control_open(const char *endpoint, const char *keys, struct error *error)
+{
+    const size_t endpoint_bytes = strlen(endpoint) + 1;
+    struct control *control = calloc(1, sizeof *control + endpoint_bytes);
+
+    if (!control) {
+        (void)error_no_memory(error);
+        return NULL;
+    }
+    memcpy(control->endpoint_text, endpoint, endpoint_bytes);
+    if (endpoints_split(control->endpoint_text, control->endpoints, &control->endpoint_count,
+                        error) &&
+        take_key(control, keys, error) &&
+        channel_connect(&control->channel, control->endpoints[0], error))
+        return control;
+    control_close(control);
+    return NULL;
+}
+
+void control_close(struct control *control)
+{
+    if (control)
+        channel_close(&control->channel);
+    free(control);
+}
+
+static enum channel_receipt exchange(struct control *control, const struct request *request,
+                                     struct message *answer, struct error *error)
+{
+    const struct message question = {MESSAGE_REQUEST, .as.request = *request};
+    const bool is_last = control->current + 1 == control->endpoint_count;
+    const int64_t start_ns = clock_now_ns();
+    int64_t deadline_ns = start_ns + (is_last ? PATIENCE_NS : CONNECTING_NS);
+    enum channel_receipt receipt = CHANNEL_EMPTY;
+
+    while (receipt == CHANNEL_EMPTY && clock_now_ns() < deadline_ns &&
+           channel_check_welcome(&control->channel, error)) {
+        if (!control->awaits_answer)
+            control->awaits_answer = channel_send(&control->channel, NULL, &question);
+        if (control->awaits_answer)
+            deadline_ns = start_ns + PATIENCE_NS;
+        channel_wait(&control->channel, control->awaits_answer ? ZMQ_POLLIN : ZMQ_POLLOUT, -1,
+                     clock_earlier(deadline_ns, clock_now_ns() + LOOK_NS));
+        receipt = channel_receive(&control->channel, NULL, answer, error);
+    }
+    return receipt;
+}
+
+/* A new connection after a silence, so that a late answer is not taken for that to the next
+ * question. */
+static bool turn_to(struct control *control, size_t index, struct error *error)
+{
+    if ((index != control->current || control->awaits_answer || control->needs_new_connection) &&
+        !channel_connect(&control->channel, control->endpoints[index], error))
+        return false;
+    control->current = index;
+    control->needs_new_connection = false;
+    control->awaits_answer = false;
+    return true;
+}
+
+static void say_none_answers(const struct control *control, struct error *error)
+{
+    error_format(error, "%s; is `tactus scheduler` listening there?",
+                 control->endpoints[control->current]);
+    for (size_t i = control->current; i-- > 0;)
+        error_prepend(error, "%s or ", control->endpoints[i]);
+    error_prepend(error, "no scheduler answers at ");
+}
+
+/* Each question begins at the head of the list, to which agents return as soon as they can. */
+static bool ask(struct control *control, const struct request *request, enum message_type expected,
+                struct message *answer, struct error *error)
+{
+    enum channel_receipt receipt = CHANNEL_EMPTY;
+
+    for (size_t i = 0; receipt == CHANNEL_EMPTY; i++) {
+        if (i == control->endpoint_count) {
+            say_none_answers(control, error);
+            return false;
+        }
+        if (!turn_to(control, i, error))
+            return false;
+        receipt = exchange(control, request, answer, error);
+        if (receipt == CHANNEL_EMPTY && !channel_check_welcome(&control->channel, error)) {
+            control->needs_new_connection = true;
+            return error_wrap(error, "%s refuses: ", control->endpoints[i]);
+        }
+    }
+
+    const char *endpoint = control->endpoints[control->current];
+
+    control->awaits_answer = false;
+    if (receipt != CHANNEL_MESSAGE)
+        return error_wrap(error, "cannot read the answer from %s: ", endpoint);
+    if (answer->type == MESSAGE_VERDICT && answer->as.verdict.refused)
+        return error_set(error, "%s refuses: %s", endpoint, answer->as.verdict.text);
+    return answer->type == expected ||
+           error_set(error, "%s answers another question than was asked", endpoint);
+}
+
+static bool ask_status(struct control *control, const struct request *request,
+                       struct status *status, struct error *error)
+{
+    struct message answer;
+
+    if (!ask(control, request, MESSAGE_STATUS, &answer, error))
+        return false;
+    *status = answer.as.status;
+    return true;
+}
+
+bool control_status(struct control *control, struct status *status, struct error *error)
+{
+    return ask_status(control, &(struct request){.command = "status"}, status, error);
+}
+
+bool control_fresh_status(struct control *control, int64_t max_age_ns, struct status *status,
+                          struct error *error)
+{
+    const struct request request = {
+        .command = "status", .has_max_age = true, .max_age_ns = max_age_ns};
+
+    return ask_status(control, &request, status, error);
+}
+
+bool control_explain(struct control *control, const struct request *request,
+                     struct explanation *explanation, struct error *error)
+{
+    struct message answer;
+
+    if (!ask(control, request, MESSAGE_EXPLANATION, &answer, error))
+        return false;
+    *explanation = answer.as.explanation;
+    return true;
+}
+
+bool control_tell(struct control *control, const struct request *request, const char **remark,
+                  struct error *error)
+{
+    /* A standby knows whose jobs are whose once the agents have failed over to it. */
+    const int64_t deadline_ns = clock_now_ns() + 5 * SECOND_NS;
+    struct message answer = {0};
+
+    while (!ask(control, request, MESSAGE_VERDICT, &answer, error)) {
+        if (answer.type != MESSAGE_VERDICT || !answer.as.verdict.is_too_soon ||
+            clock_now_ns() > deadline_ns)
+            return false;
+        answer.as.verdict.is_too_soon = false;
+        clock_sleep_until(clock_now_ns() + 200 * MILLISECOND_NS);
+    }
+    *remark = answer.as.verdict.text;
+    return true;
+}

@@ -1,0 +1,38 @@
+/*
+ * Crux (Cao et al., SIGCOMM 2024): each job has a fixed priority, its GPU intensity, which is its
+ * compute for each second that it needs the network. That is corrected for overlap: a job that
+ * hides its sending behind compute can afford to go last.
+ *
+ * A job's weight counts its GPUs only where the aim is throughput, which is the paper's aim.
+ */
+#include "engine/baselines/baselines.h"
+#include "engine/baselines/profile.h"
+#include "engine/baselines/ranking.h"
+
+static double priority_key(const struct policy_communicator *communicator)
+{
+    const struct profile *profile = communicator->job->oracle;
+
+    if (profile->period_s == 0 || profile->sending_s == 0)
+        return 0;
+
+    const double intensity = communicator->job->weight * profile->compute_s / profile->sending_s;
+
+    return -intensity * profile_exposure(profile);
+}
+
+static int64_t decide(void *state, const struct policy_group *group)
+{
+    return ranking_decide(state, group, priority_key);
+}
+
+const struct policy policy_crux = {
+    .name = "crux",
+    .summary = "fixed priorities by compute for each second of sending",
+    .needs_oracle = true,
+    .is_in_network = true,
+    .state_bytes = sizeof(struct ranking),
+    .clear = ranking_clear,
+    .regroup = ranking_regroup,
+    .decide = decide,
+};

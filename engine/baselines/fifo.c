@@ -1,0 +1,23 @@
+/* First come, first served. A later collective still gets whatever the earlier ones leave. */
+#include "engine/baselines/baselines.h"
+#include "engine/baselines/ranking.h"
+
+static double ready_time(const struct policy_communicator *communicator)
+{
+    return (double)communicator->ready_serial;
+}
+
+static int64_t decide(void *state, const struct policy_group *group)
+{
+    return ranking_decide(state, group, ready_time);
+}
+
+const struct policy policy_fifo = {
+    .name = "fifo",
+    .summary = "first come, first served, with backfill",
+    .is_in_network = true,
+    .state_bytes = sizeof(struct ranking),
+    .clear = ranking_clear,
+    .regroup = ranking_regroup,
+    .decide = decide,
+};

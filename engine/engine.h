@@ -1,0 +1,201 @@
+/*
+ * The engine: events and the time go in, orders and the next deadline come out.
+ *
+ * It has no sockets, clocks, threads or globals, and the same events give the same orders. The
+ * daemon and the simulator link the same one. One thread may use an engine, and the time that it
+ * passes never goes back.
+ *
+ * A job has communicators. Each runs one collective at a time, along one of its patterns: the
+ * flows of that kind of collective. The engine owns the handles that it returns; removing a job
+ * or communicator ends those below it, and withdraws its orders without a word. Functions that
+ * return a handle and take no error give NULL when memory runs out.
+ */
+#pragma once
+
+#include "common/base/error.h"
+#include "model/counters/sample.h"
+#include "model/topology/fabric.h"
+
+#include <math.h>
+#include <stdint.h>
+
+struct engine;
+struct engine_job;
+struct engine_communicator;
+struct engine_pattern;
+struct engine_transfer;
+struct lesson;
+struct policy;
+
+enum engine_aim {
+    ENGINE_AIM_SLOWDOWN,   /* the least mean slowdown over jobs */
+    ENGINE_AIM_THROUGHPUT, /* the most work over GPUs */
+};
+
+bool engine_aim_from_name(const char *name, enum engine_aim *aim, struct error *error);
+
+struct engine_options {
+    const struct policy *policy;
+    enum engine_aim aim;
+    int64_t control_delay_ns; /* from an event to its order being in force */
+};
+
+struct engine_job_info {
+    double weight; /* its tenant's; 1 unless the operator says otherwise */
+    uint32_t gpus;
+    /* Some ranks are out of sight or off the fabric, so the job must be left alone. */
+    bool partly_covered;
+    /* Passed on to a policy that needs an oracle, and must outlive the job. Else NULL. */
+    const void *oracle;
+};
+
+/* The speed of no order. */
+#define ORDER_FREE INFINITY
+
+/* Whoever enforces an order allows at least this speed, so that everything makes progress. */
+#define ORDER_FLOOR_SPEED 0.01
+
+/* Speeds are fractions of solo speed: above 0 and at most 1, or ORDER_FREE. */
+struct order {
+    void *owner;           /* as given to engine_add_communicator() */
+    uint64_t collective;   /* how many engine_ready() calls the communicator has had */
+    double speed;          /* for that collective, if it is still running */
+    double standing_speed; /* for later ones, until the next order */
+};
+
+/* The fabric must outlive the engine. It may gain nodes and links meanwhile. */
+struct engine *engine_create(const struct fabric *fabric, const struct engine_options *options);
+void engine_destroy(struct engine *engine);
+
+struct engine_job *engine_add_job(struct engine *engine, const struct engine_job_info *info,
+                                  int64_t now_ns);
+void engine_update_job(struct engine *engine, struct engine_job *job,
+                       const struct engine_job_info *info, int64_t now_ns);
+void engine_remove_job(struct engine *engine, struct engine_job *job, int64_t now_ns);
+
+struct engine_communicator *engine_add_communicator(struct engine *engine, struct engine_job *job,
+                                                    void *owner);
+void engine_remove_communicator(struct engine *engine, struct engine_communicator *communicator,
+                                int64_t now_ns);
+
+/*
+ * Add a pattern when its first collective is ready, not before: that is when the daemon learns of
+ * it. Copies the flows. Fails where a flow has no route or crosses a link of unknown capacity.
+ */
+struct engine_pattern *engine_add_pattern(struct engine *engine,
+                                          struct engine_communicator *communicator,
+                                          const struct flow *flows, size_t flow_count,
+                                          struct error *error);
+
+/*
+ * The same, given the hash that picks each flow's path, or NULL. No daemon knows those: they stand
+ * in, in the simulator, for a rival that acts in the switches and so needs no paths at all.
+ */
+struct engine_pattern *engine_add_hashed_pattern(struct engine *engine,
+                                                 struct engine_communicator *communicator,
+                                                 const struct flow *flows, const uint64_t *hashes,
+                                                 size_t flow_count, struct error *error);
+
+/*
+ * Gives a pattern that has just been added what is known of the one that it is to replace. A
+ * connection keeps its path whatever it carries. The nth flow between two NICs is taken to be the
+ * same connection in both.
+ */
+void engine_inherit_pattern(struct engine *engine, struct engine_pattern *pattern,
+                            struct engine_pattern *replaced);
+
+/* Ends the running collective if it uses this pattern. */
+void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns);
+
+/*
+ * Solo speed, in bytes of the collective's size: a flow then fills `share` times this on the wire.
+ */
+double engine_solo_bytes_per_s(const struct engine_pattern *pattern);
+
+/* A collective of `bytes` has become ready. Ends the communicator's previous one if need be. */
+void engine_ready(struct engine *engine, struct engine_pattern *pattern, double bytes,
+                  int64_t now_ns);
+
+/*
+ * Corrects the engine's own reckoning of how much of the running collective is done, from 0 to 1.
+ */
+void engine_progress(struct engine *engine, struct engine_communicator *communicator,
+                     double fraction, int64_t now_ns);
+
+void engine_done(struct engine *engine, struct engine_communicator *communicator, int64_t now_ns);
+
+/*
+ * A transfer is a stream of bytes from one host to another, such as a dataset or a checkpoint. It
+ * belongs to no job, and only one of its ends need be able to pace it.
+ */
+struct engine_transfer_info {
+    void *owner;         /* comes back in its orders, whose `collective` is always 1 */
+    struct flow flow;    /* its share is ignored */
+    double bytes;        /* in all; 0 where unknown. It may turn out to be more or less. */
+    double done_bytes;   /* before the engine heard of it */
+    int64_t deadline_ns; /* NEVER_NS for none; it counts only while the size is known */
+    double weight;       /* its tenant's */
+};
+
+/* The transfer runs from now, free until its first order. Fails as engine_add_pattern() does. */
+struct engine_transfer *engine_add_transfer(struct engine *engine,
+                                            const struct engine_transfer_info *info, int64_t now_ns,
+                                            struct error *error);
+
+/* What an order's speed is a fraction of. Infinite for a transfer that crosses no link. */
+double engine_transfer_solo_bytes_per_s(const struct engine_transfer *transfer);
+
+/* All the bytes that it has moved so far. Report them as often as a collective's progress. */
+void engine_transfer_progress(struct engine *engine, struct engine_transfer *transfer,
+                              double done_bytes, int64_t now_ns);
+
+/* It has ended, whole or not. Report its last bytes first, or they pass for outside traffic. */
+void engine_remove_transfer(struct engine *engine, struct engine_transfer *transfer,
+                            int64_t now_ns);
+
+/* As engine_left_alone_because(). */
+const char *engine_transfer_left_alone_because(const struct engine_transfer *transfer);
+
+/*
+ * Counters have been read. A link's samples come in order and do not overlap, but may leave gaps.
+ */
+void engine_sample_link(struct engine *engine, uint32_t link, const struct link_sample *sample,
+                        int64_t now_ns);
+
+/* What the estimator makes of a link. NAN where it lacks fresh counters, or the policy has none. */
+struct link_finding {
+    double ceiling_bps; /* a capacity below its speed that collectives have met; else NAN too */
+    double outside_bps; /* traffic that is no known collective's */
+};
+
+struct link_finding engine_link_finding(const struct engine *engine, uint32_t link);
+
+/*
+ * Call after a batch of events, and at the deadline. Gives the orders that have changed, valid
+ * until the next call on the engine. A communicator starts free, and its latest order stays.
+ */
+size_t engine_decide(struct engine *engine, int64_t now_ns, const struct order **orders);
+
+/* When engine_decide() is next due if nothing happens; NEVER_NS if it is not. */
+int64_t engine_deadline_ns(const struct engine *engine);
+
+/* For a policy with an oracle: how long the job must wait before the iteration that is due now. */
+int64_t engine_shift_ns(struct engine *engine, struct engine_job *job, int64_t now_ns);
+
+/*
+ * Whether the job is known to share no link that could overload, so that its timing matters to no
+ * other.
+ */
+bool engine_is_alone(const struct engine_job *job);
+
+/*
+ * What the policy has learned of a job, for another engine to go on from. False where it learns
+ * nothing.
+ */
+bool engine_recall(const struct engine *engine, const struct engine_job *job,
+                   struct lesson *lesson);
+void engine_remind(const struct engine *engine, struct engine_job *job,
+                   const struct lesson *lesson);
+
+/* Why the job gets no orders, such as "shares no link"; NULL while it is coordinated. */
+const char *engine_left_alone_because(const struct engine_job *job);

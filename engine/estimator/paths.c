@@ -1,0 +1,353 @@
+/*
+ * A connection keeps its hashed path, and that shows in how rates move together. A link's counters
+ * rise and fall with the jobs that cross it, and with no others; and jobs that are seen to go fast
+ * at the same moment cannot all be on it. This gathers both kinds of evidence for puzzle.c.
+ *
+ * One link's counters seldom tell two jobs of like rates apart. But those jobs part ways elsewhere,
+ * so each link starts from what the others have found (hops.h), and tells them what it adds.
+ */
+#include "engine/estimator/estimate.h"
+#include "engine/estimator/puzzle.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A share is known when its standard deviation is below this: 98% sure, of a flow that fills it. */
+#define SURE_SHARE 0.14
+
+/* Jobs report their progress at different times, so single ticks of theirs do not line up. */
+#define MOMENT_TICKS 2
+
+/* A share that has moved by less is not worth forming groups again for. */
+#define SAME_SHARE 0.15
+
+/* A window's noise is put high, so as not to invent strangers. This part of it is typical. */
+#define TYPICAL_NOISE 0.5
+
+/* Of many flows, only so many counts on each side of the mean are tried. */
+#define MAX_STEPS 8
+#define STEPS_PER_DEVIATION 3
+
+/* The puzzle skips unlikely counts, so none is passed on as fitting worse than this. */
+#define WORST_FIT 0.02
+
+/*
+ * Puzzles are solved on the thread that gives orders, and may take about a twentieth of its time.
+ * Posing one costs as much as so many branches for each of the link's users.
+ */
+#define BRANCHES_PER_S (100.0 * PUZZLE_BRANCHES)
+#define POSING_BRANCHES 50
+
+/* Its multiples spread evenly between whole numbers. */
+#define GOLDEN_RATIO 1.6180339887
+
+_Static_assert(PUZZLE_OPTIONS > HOPS_FLOWS && PUZZLE_OPTIONS > 2 * MAX_STEPS, "the options fit");
+
+/* A communicator's rings use the same connections, so they are one unknown. */
+struct question {
+    struct puzzle puzzle;
+    const struct link_use *first_uses[PUZZLE_UNKNOWNS];
+    struct crossing crossings[PUZZLE_UNKNOWNS]; /* of no flows, where they are too many */
+};
+
+static bool is_placed(const struct link_use *use)
+{
+    return use->known_share == use->worst_share;
+}
+
+static double flow_share(const struct link_use *use)
+{
+    return use->hashed_share / use->hashed_flows;
+}
+
+static bool share_connections(const struct link_use *a, const struct link_use *b)
+{
+    return a->pattern->communicator == b->pattern->communicator &&
+           a->hashed_flows == b->hashed_flows && a->pattern->link_count == b->pattern->link_count;
+}
+
+static size_t find_unknown(const struct question *question, const struct link_use *use)
+{
+    size_t i = 0;
+
+    while (i < question->puzzle.unknown_count && !share_connections(question->first_uses[i], use))
+        i++;
+    return i;
+}
+
+static void list_every_count(struct unknown *unknown, const struct crossing *crossing)
+{
+    double odds[HOPS_FLOWS + 1];
+
+    crossing_count_odds(crossing, odds);
+    for (uint32_t count = 0; count <= crossing->flow_count; count++)
+        unknown->options[unknown->option_count++] =
+            (struct puzzle_option){count, -log(odds[count]), 0};
+}
+
+/* So many flows are spread about normally. */
+static void list_likely_counts(struct unknown *unknown)
+{
+    const double mean = unknown->flow_count * unknown->odds;
+    const double variance = mean * (1 - unknown->odds);
+    const double stride = fmax(round(sqrt(variance) / STEPS_PER_DEVIATION), 1);
+
+    for (int step = -MAX_STEPS; step <= MAX_STEPS; step++) {
+        const double count = round(mean) + step * stride;
+
+        if (count >= 0 && count <= unknown->flow_count)
+            unknown->options[unknown->option_count++] = (struct puzzle_option){
+                (uint32_t)count, (count - mean) * (count - mean) / (2 * variance), 0};
+    }
+}
+
+static int compare_cheapest_first(const void *a, const void *b)
+{
+    const struct puzzle_option *first = a;
+    const struct puzzle_option *second = b;
+
+    if (first->cost != second->cost)
+        return first->cost < second->cost ? -1 : 1;
+    return first->count < second->count ? -1 : 1;
+}
+
+static void list_options(struct unknown *unknown, struct crossing *crossing,
+                         const struct link_use *use, uint32_t link)
+{
+    struct puzzle_option *options = unknown->options;
+
+    if (hops_find_crossing(&use->pattern->hops, link, crossing) &&
+        crossing->flow_count == unknown->flow_count) {
+        list_every_count(unknown, crossing);
+    } else {
+        crossing->flow_count = 0;
+        list_likely_counts(unknown);
+    }
+    qsort(options, unknown->option_count, sizeof *options, compare_cheapest_first);
+    for (size_t i = unknown->option_count; i-- > 0;)
+        options[i].cost -= options[0].cost;
+}
+
+static bool add_unknown(struct question *question, const struct link_use *use, uint32_t link)
+{
+    const size_t i = find_unknown(question, use);
+
+    if (i == PUZZLE_UNKNOWNS)
+        return false;
+
+    struct unknown *unknown = &question->puzzle.unknowns[i];
+
+    if (i == question->puzzle.unknown_count) {
+        question->first_uses[question->puzzle.unknown_count++] = use;
+        unknown->flow_count = use->hashed_flows;
+        unknown->odds = use->hashed_odds;
+        list_options(unknown, &question->crossings[i], use, link);
+    }
+    for (size_t row = 0; row < PUZZLE_ROWS; row++)
+        unknown->work_s[row] += (float)flow_share(use) * use->work_s[row];
+    return true;
+}
+
+/* Work that is yet to be reported is missing, which can hide an overload but never invent one. */
+static void add_moment(struct question *question, const struct engine_link *link,
+                       const uint8_t *unknown_of, int64_t last_tick)
+{
+    struct puzzle *puzzle = &question->puzzle;
+    const size_t moment = puzzle->moment_count;
+    double certain = 0;
+    double worst = 0;
+
+    for (size_t i = 0; i < puzzle->unknown_count; i++)
+        puzzle->unknowns[i].loads[moment] = 0;
+    for (size_t i = 0; i < link->use_count; i++) {
+        const struct link_use *use = &link->uses[i];
+        double speed = 0;
+
+        for (int64_t tick = last_tick; tick > last_tick - MOMENT_TICKS; tick--)
+            speed += (double)trail_at(&use->pattern->trail, tick).done_s;
+        speed /= clock_seconds(MOMENT_TICKS * TRAIL_TICK_NS);
+        certain += use->certain_share * speed;
+        worst += (use->certain_share + use->hashed_share) * speed;
+        if (use->hashed_flows > 0)
+            puzzle->unknowns[unknown_of[i]].loads[moment] += (float)(flow_share(use) * speed);
+    }
+    puzzle->certain_loads[moment] = (float)certain;
+    puzzle->moment_count += worst > PUZZLE_OVERLOAD;
+}
+
+static bool pose(struct question *question, const struct engine *engine,
+                 const struct engine_link *link)
+{
+    struct puzzle *puzzle = &question->puzzle;
+    const int64_t newest = engine->now_ns / TRAIL_TICK_NS - 1;
+    uint8_t unknown_of[4 * PUZZLE_UNKNOWNS];
+
+    memset(question, 0, sizeof *question);
+    if (link->use_count > sizeof unknown_of)
+        return false;
+    for (size_t i = 0; i < link->use_count; i++) {
+        if (link->uses[i].hashed_flows > 0 &&
+            !add_unknown(question, &link->uses[i], link->estimate->link))
+            return false;
+        unknown_of[i] = (uint8_t)find_unknown(question, &link->uses[i]);
+    }
+    for (size_t row = 0; row < PUZZLE_ROWS; row++) {
+        puzzle->carried_s[row] = (float)link->estimate->rows[row].carried_s;
+        puzzle->noise_s[row] = (float)(TYPICAL_NOISE * link->estimate->rows[row].noise_s);
+    }
+    for (int64_t tick = newest;
+         tick > newest - TRAIL_TICKS && puzzle->moment_count < PUZZLE_MOMENTS; tick -= MOMENT_TICKS)
+        add_moment(question, link, unknown_of, tick);
+    return true;
+}
+
+static bool set_shares(struct link_use *use, double least, double most)
+{
+    const struct link_use old = *use;
+
+    use->known_share = use->certain_share + least;
+    use->worst_share = use->certain_share + most;
+    return use->known_share != old.known_share || use->worst_share != old.worst_share;
+}
+
+/* Only what this link has added is passed on, or the others would hear their own evidence back. */
+static void pass_on(const struct unknown *unknown, const struct crossing *crossing)
+{
+    double odds[HOPS_FLOWS + 1];
+    double fits[HOPS_FLOWS + 1] = {0};
+
+    if (crossing->flow_count == 0)
+        return;
+    crossing_count_odds(crossing, odds);
+    for (size_t i = 0; i < unknown->option_count; i++) {
+        const struct puzzle_option *option = &unknown->options[i];
+
+        fits[option->count] = option->weight / odds[option->count] + WORST_FIT;
+    }
+    crossing_set_evidence(crossing, fits);
+}
+
+struct answer {
+    double mean;
+    double deviation;
+};
+
+static struct answer answer_to(const struct unknown *unknown)
+{
+    double mean = 0;
+    double square = 0;
+
+    for (size_t i = 0; i < unknown->option_count; i++) {
+        const struct puzzle_option *option = &unknown->options[i];
+
+        mean += option->weight * option->count;
+        square += option->weight * option->count * option->count;
+    }
+    return (struct answer){mean, sqrt(fmax(square - mean * mean, 0))};
+}
+
+static bool place(struct engine_link *link, const struct question *question)
+{
+    bool has_changed = false;
+
+    for (size_t i = 0; i < question->puzzle.unknown_count; i++)
+        pass_on(&question->puzzle.unknowns[i], &question->crossings[i]);
+    for (struct link_use *use = link->uses; use < link->uses + link->use_count; use++) {
+        if (use->hashed_flows == 0)
+            continue;
+
+        const struct answer answer =
+            answer_to(&question->puzzle.unknowns[find_unknown(question, use)]);
+        const double share = round(answer.mean) * flow_share(use);
+
+        if (is_placed(use) && fabs(use->certain_share + share - use->known_share) < SAME_SHARE)
+            continue;
+        has_changed |= answer.deviation * flow_share(use) < SURE_SHARE
+                           ? set_shares(use, share, share)
+                           : set_shares(use, 0, use->hashed_share);
+    }
+    return has_changed;
+}
+
+static bool add_row(struct engine_link *link, struct remainder remainder)
+{
+    struct remainder *rows = link->estimate->rows;
+    bool has_hashed = false;
+
+    memmove(rows + 1, rows, (PUZZLE_ROWS - 1) * sizeof *rows);
+    rows[0] = remainder;
+    for (struct link_use *use = link->uses; use < link->uses + link->use_count; use++) {
+        memmove(use->work_s + 1, use->work_s, (PUZZLE_ROWS - 1) * sizeof *use->work_s);
+        use->work_s[0] = (float)use->window_work_s;
+        has_hashed |= use->hashed_flows > 0;
+    }
+    return has_hashed;
+}
+
+/* Where there is not time for all, each link solves as many as the others, in different windows. */
+static bool takes_turn(struct engine *engine, struct link_estimate *estimate)
+{
+    if (estimate->puzzle_cost == 0) {
+        estimate->puzzle_cost = PUZZLE_BRANCHES;
+        estimate->puzzle_credit = fmod(GOLDEN_RATIO * estimate->link, 1);
+    }
+    engine->puzzle_demand *= exp(-clock_seconds(engine->now_ns - engine->puzzle_demand_ns));
+    engine->puzzle_demand += estimate->puzzle_cost;
+    engine->puzzle_demand_ns = engine->now_ns;
+    estimate->puzzle_credit += fmin(BRANCHES_PER_S / engine->puzzle_demand, 1);
+    if (estimate->puzzle_credit < 1)
+        return false;
+    estimate->puzzle_credit--;
+    return true;
+}
+
+bool paths_learn(struct engine *engine, struct engine_link *link, struct remainder remainder)
+{
+    struct question question;
+
+    if (!add_row(link, remainder) || !takes_turn(engine, link->estimate))
+        return false;
+
+    const enum puzzle_outcome outcome =
+        pose(&question, engine, link) ? puzzle_solve(&question.puzzle) : PUZZLE_TOO_HARD;
+
+    link->estimate->puzzle_cost =
+        (double)(question.puzzle.branch_count + POSING_BRANCHES * link->use_count);
+    if (outcome != PUZZLE_MISFIT)
+        return outcome == PUZZLE_SOLVED && place(link, &question);
+
+    /* Strangers can add to a link's load, but only a change of paths can take from it. */
+    for (const struct link_use *use = link->uses; use < link->uses + link->use_count; use++)
+        remainder.carried_s -= (use->worst_share - use->certain_share) * use->window_work_s;
+    paths_ignore_window(link->estimate);
+    return remainder.carried_s < 0 && paths_forget(link);
+}
+
+bool paths_forget(struct engine_link *link)
+{
+    bool has_changed = false;
+
+    memset(link->estimate->rows, 0, sizeof link->estimate->rows);
+    for (struct link_use *use = link->uses; use < link->uses + link->use_count; use++) {
+        if (use->hashed_flows == 0)
+            continue;
+        hops_forget_link(&use->pattern->hops, link->estimate->link);
+        has_changed |= set_shares(use, 0, use->hashed_share);
+    }
+    return has_changed;
+}
+
+void paths_ignore_window(struct link_estimate *estimate)
+{
+    estimate->rows[0].noise_s = 0;
+}
+
+void paths_drop_use(struct link_estimate *estimate, const struct link_use *use)
+{
+    for (size_t row = 0; row < PUZZLE_ROWS; row++) {
+        estimate->rows[row].carried_s -=
+            (use->known_share - use->certain_share) * (double)use->work_s[row];
+        if (!is_placed(use) && use->work_s[row] > 0)
+            estimate->rows[row].noise_s = 0;
+    }
+}

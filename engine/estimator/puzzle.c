@@ -1,0 +1,202 @@
+/* A cost is the negative logarithm of a probability. */
+#include "engine/estimator/puzzle.h"
+
+#include <math.h>
+
+/* One standard deviation of the error in a moment's load. */
+#define LOAD_NOISE 0.1F
+
+/* Counts that cost this much more than the best are under a thousandth as likely. */
+#define HOPELESS 7
+
+/* If the best costs more than this, the evidence is of something else. */
+#define MISFIT 60
+
+/*
+ * How noisy a link's counters are is itself unknown: the fit shows it. The first guess counts as so
+ * many rows.
+ */
+#define GUESS_ROWS 4.0F
+
+/* The flows that have been counted so far. */
+struct branch {
+    double prior_cost;
+    float left_s[PUZZLE_ROWS]; /* of what was carried */
+    float here[PUZZLE_MOMENTS];
+    float elsewhere[PUZZLE_MOMENTS]; /* on each of the other paths, on average */
+};
+
+struct search {
+    struct puzzle *puzzle;
+    struct unknown *order[PUZZLE_UNKNOWNS];
+    float max_s[PUZZLE_UNKNOWNS + 1][PUZZLE_ROWS]; /* that those from here on could explain */
+    float precision[PUZZLE_ROWS];
+    float row_count;      /* that are not empty */
+    float elsewhere_part; /* of a flow that is not here; 0 where the other paths differ by flow */
+    struct puzzle_option *chosen[PUZZLE_UNKNOWNS];
+
+    /* Weights are relative to the best so far. */
+    double best_cost;
+    double weight;
+};
+
+static float excess(float value)
+{
+    return (value + fabsf(value)) / 2;
+}
+
+/* No more than that of any way to count the rest. The lanes let the compiler use vectors. */
+static double min_evidence_cost(const struct search *search, const struct branch *branch,
+                                size_t depth)
+{
+    enum {
+        LANES = 8
+    };
+    float sums[LANES] = {0};
+    float overload = 0;
+    float misfit = 0;
+
+    for (size_t i = 0; i < PUZZLE_MOMENTS; i += LANES) {
+        for (size_t lane = 0; lane < LANES; lane++) {
+            const float over = excess(branch->here[i + lane] - (float)PUZZLE_OVERLOAD) +
+                               excess(branch->elsewhere[i + lane] - (float)PUZZLE_OVERLOAD);
+
+            sums[lane] += over * over;
+        }
+    }
+    for (size_t lane = 0; lane < LANES; lane++)
+        overload += sums[lane] / (LOAD_NOISE * LOAD_NOISE);
+    for (size_t row = 0; row < PUZZLE_ROWS; row++) {
+        const float off_s =
+            excess(-branch->left_s[row]) + excess(branch->left_s[row] - search->max_s[depth][row]);
+
+        misfit += off_s * off_s * search->precision[row];
+    }
+    /* Student's distribution, which is what not knowing the noise makes of the normal one. */
+    return (double)(overload + (search->row_count + GUESS_ROWS) * log1pf(misfit / GUESS_ROWS)) / 2;
+}
+
+static void tally(struct search *search, double cost)
+{
+    const size_t count = search->puzzle->unknown_count;
+
+    if (cost < search->best_cost) {
+        const double kept = exp(cost - search->best_cost);
+
+        search->best_cost = cost;
+        search->weight *= kept;
+        for (size_t i = 0; i < count; i++) {
+            for (size_t k = 0; k < search->order[i]->option_count; k++)
+                search->order[i]->options[k].weight *= kept;
+        }
+    }
+
+    const double weight = exp(search->best_cost - cost);
+
+    search->weight += weight;
+    for (size_t i = 0; i < count; i++)
+        search->chosen[i]->weight += weight;
+}
+
+static void count_flows(const struct search *search, struct branch *restrict next,
+                        const struct branch *restrict branch,
+                        const struct unknown *restrict unknown, float count)
+{
+    const float others = search->elsewhere_part * ((float)unknown->flow_count - count);
+
+    for (size_t row = 0; row < PUZZLE_ROWS; row++)
+        next->left_s[row] = branch->left_s[row] - count * unknown->work_s[row];
+    for (size_t i = 0; i < PUZZLE_MOMENTS; i++) {
+        next->here[i] = branch->here[i] + count * unknown->loads[i];
+        next->elsewhere[i] = branch->elsewhere[i] + others * unknown->loads[i];
+    }
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than PUZZLE_UNKNOWNS */
+static void explore(struct search *search, const struct branch *branch, size_t depth)
+{
+    const double evidence_cost = min_evidence_cost(search, branch, depth);
+    const double cost = branch->prior_cost + evidence_cost;
+
+    if (++search->puzzle->branch_count > PUZZLE_BRANCHES || cost > search->best_cost + HOPELESS)
+        return;
+    if (depth == search->puzzle->unknown_count) {
+        tally(search, cost);
+        return;
+    }
+
+    struct unknown *unknown = search->order[depth];
+
+    /* The likeliest first, so that a good answer soon bounds the rest. */
+    for (size_t i = 0; i < unknown->option_count; i++) {
+        struct puzzle_option *option = &unknown->options[i];
+        struct branch next;
+
+        next.prior_cost = branch->prior_cost + option->cost;
+        if (next.prior_cost + evidence_cost > search->best_cost + HOPELESS)
+            break;
+        count_flows(search, &next, branch, unknown, (float)option->count);
+        search->chosen[depth] = option;
+        explore(search, &next, depth + 1);
+    }
+}
+
+static double influence(const struct unknown *unknown)
+{
+    double work_s = 0;
+
+    for (size_t row = 0; row < PUZZLE_ROWS; row++)
+        work_s += (double)unknown->work_s[row];
+    return work_s * sqrt(unknown->flow_count * unknown->odds * (1 - unknown->odds));
+}
+
+/* The unknowns that matter most go first, where they prune most. */
+static void prepare(struct search *search)
+{
+    struct puzzle *puzzle = search->puzzle;
+    const double odds = puzzle->unknowns[0].odds;
+
+    search->elsewhere_part = (float)(odds / (1 - odds));
+    for (size_t i = 0; i < puzzle->unknown_count; i++) {
+        struct unknown *unknown = &puzzle->unknowns[i];
+        size_t place = i;
+
+        for (; place > 0 && influence(search->order[place - 1]) < influence(unknown); place--)
+            search->order[place] = search->order[place - 1];
+        search->order[place] = unknown;
+        if (fabs(unknown->odds - odds) > 1e-6)
+            search->elsewhere_part = 0;
+    }
+    for (size_t row = 0; row < PUZZLE_ROWS; row++) {
+        const float noise_s = puzzle->noise_s[row];
+
+        search->row_count += noise_s > 0 ? 1 : 0;
+        search->precision[row] = noise_s > 0 ? 1 / (noise_s * noise_s) : 0;
+        for (size_t i = puzzle->unknown_count; i-- > 0;)
+            search->max_s[i][row] =
+                search->max_s[i + 1][row] +
+                (float)search->order[i]->flow_count * search->order[i]->work_s[row];
+    }
+}
+
+enum puzzle_outcome puzzle_solve(struct puzzle *puzzle)
+{
+    struct search search = {.puzzle = puzzle, .best_cost = MISFIT};
+    struct branch root = {0};
+
+    prepare(&search);
+    for (size_t row = 0; row < PUZZLE_ROWS; row++)
+        root.left_s[row] = puzzle->carried_s[row];
+    for (size_t i = 0; i < puzzle->moment_count; i++)
+        root.here[i] = puzzle->certain_loads[i];
+    explore(&search, &root, 0);
+    if (puzzle->branch_count > PUZZLE_BRANCHES)
+        return PUZZLE_TOO_HARD;
+    if (search.best_cost >= MISFIT)
+        return PUZZLE_MISFIT;
+    for (size_t i = 0; i < puzzle->unknown_count; i++) {
+        for (size_t k = 0; k < puzzle->unknowns[i].option_count; k++)
+            puzzle->unknowns[i].options[k].weight /= search.weight;
+    }
+    return PUZZLE_SOLVED;
+}

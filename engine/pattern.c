@@ -1,0 +1,325 @@
+#include "common/base/array.h"
+#include "engine/model.h"
+#include "model/topology/router.h"
+
+#include <stdlib.h>
+
+/* Bytes on one link for each byte of the collective's size. All zero between calls. */
+struct link_tally {
+    double mean; /* with every flow spread over all its paths */
+    double known;
+    double worst;
+    double largest; /* of one flow */
+    uint32_t hashed_flows;
+};
+
+/* A hop that carries this much of a flow is on every one of its paths. */
+#define WHOLE_FLOW (1 - 1e-9)
+
+static double capacity_bytes_per_s(const struct engine *engine, uint32_t link)
+{
+    return engine->fabric->links[link].capacity_bps / 8;
+}
+
+static bool tally_flow(struct engine *engine, struct engine_pattern *pattern, size_t *capacity,
+                       const struct flow *flow, const uint64_t *hash, struct error *error)
+{
+    const bool is_sprayed = engine->fabric->routing == FABRIC_SPRAY;
+    struct route route;
+
+    if (hash ? !router_hash(engine->router, flow, *hash, &route, error)
+             : !router_spray(engine->router, flow, &route, error))
+        return false;
+    if (!ARRAY_RESERVE(pattern->links, *capacity, pattern->link_count + route.hop_count) ||
+        (!is_sprayed && flow->share > 0 && !hops_add_flow(&pattern->hops, engine->fabric, &route)))
+        return error_no_memory(error);
+    for (size_t i = 0; i < route.hop_count; i++) {
+        const struct route_hop *hop = &route.hops[i];
+        struct link_tally *tally = &engine->tallies[hop->link];
+        const double mean = flow->share * hop->fraction;
+
+        if (!(capacity_bytes_per_s(engine, hop->link) > 0))
+            return error_set(error,
+                             "the capacity of link %s is unknown; give it in the fabric, or with "
+                             "--host-link and --uplink",
+                             fabric_link_name(engine->fabric, hop->link).text);
+        if (!(mean > 0))
+            continue;
+        if (tally->mean == 0)
+            pattern->links[pattern->link_count++] = hop->link;
+        tally->mean += mean;
+        tally->known += is_sprayed || hop->fraction >= WHOLE_FLOW ? mean : 0;
+        tally->worst += is_sprayed ? mean : flow->share;
+        tally->largest = fmax(tally->largest, is_sprayed ? mean : flow->share);
+        tally->hashed_flows += !is_sprayed && hop->fraction < WHOLE_FLOW;
+    }
+    if (route.hop_count > 0) {
+        pattern->flow_bytes_per_s = fmax(pattern->flow_bytes_per_s, flow->share);
+        pattern->sent_bytes_per_s += flow->share;
+    }
+    return true;
+}
+
+/* Finds the pattern's links and speeds, and makes all the room that using them will need. */
+static bool measure(struct engine *engine, struct engine_pattern *pattern, const struct flow *flows,
+                    const uint64_t *hashes, size_t flow_count, struct error *error)
+{
+    size_t capacity = 0;
+
+    for (size_t i = 0; i < flow_count; i++) {
+        if (!isfinite(flows[i].share) || flows[i].share < 0)
+            return error_set(error, "a flow carries %g of its collective", flows[i].share);
+        if (!tally_flow(engine, pattern, &capacity, &flows[i], hashes ? &hashes[i] : NULL, error))
+            return false;
+    }
+    pattern->solo_bytes_per_s = INFINITY;
+    for (size_t i = 0; i < pattern->link_count; i++) {
+        const uint32_t number = pattern->links[i];
+        struct engine_link *link = &engine->links[number];
+
+        pattern->solo_bytes_per_s =
+            fmin(pattern->solo_bytes_per_s,
+                 capacity_bytes_per_s(engine, number) / engine->tallies[number].mean);
+        if (!ARRAY_RESERVE(link->uses, link->use_capacity, link->use_count + 1))
+            return error_no_memory(error);
+    }
+    if (pattern->link_count == 0) {
+        /* Its collectives take no time, but policies divide by these. */
+        pattern->flow_bytes_per_s = 1;
+        pattern->sent_bytes_per_s = 1;
+        return true;
+    }
+    pattern->flow_bytes_per_s *= pattern->solo_bytes_per_s;
+    pattern->sent_bytes_per_s *= pattern->solo_bytes_per_s;
+    pattern->loads = calloc(pattern->link_count, sizeof *pattern->loads);
+    return pattern->loads || error_no_memory(error);
+}
+
+/* The most that a link can be asked for: a communicator runs one of its patterns at a time. */
+static double peak_share(const struct engine_link *link, bool is_worst, bool *has_several_jobs)
+{
+    const struct engine_job *first = NULL;
+    double peak = 0;
+
+    *has_several_jobs = false;
+    for (size_t i = 0; i < link->use_count; i++)
+        link->uses[i].pattern->communicator->scratch_share = 0;
+    for (size_t i = 0; i < link->use_count; i++) {
+        struct engine_communicator *communicator = link->uses[i].pattern->communicator;
+        const double share = is_worst ? link->uses[i].worst_share : link->uses[i].known_share;
+
+        if (share <= communicator->scratch_share)
+            continue;
+        peak += share - communicator->scratch_share;
+        communicator->scratch_share = share;
+        first = first ? first : communicator->job;
+        *has_several_jobs |= communicator->job != first;
+    }
+    return peak;
+}
+
+static const char *find_trouble(const struct link_verdict *verdict, double worst)
+{
+    if (verdict->is_down)
+        return "may cross a link that is down, so its paths are unknown";
+    if (verdict->has_strangers && worst > 0)
+        return "shares a link with outside traffic, which would take what it gave up";
+    return NULL;
+}
+
+static bool matters(const struct engine_link *link)
+{
+    return link->can_overload || link->hides_rivals || link->trouble || link->is_in_doubt;
+}
+
+void link_review(struct engine *engine, struct engine_link *link)
+{
+    const bool did_matter = matters(link);
+    const double full = (1 - link->verdict.lost) * FULL_LINK;
+    bool known_jobs_differ;
+    bool jobs_differ;
+    const double known = peak_share(link, false, &known_jobs_differ);
+    const double worst = peak_share(link, true, &jobs_differ);
+
+    link->trouble = find_trouble(&link->verdict, worst);
+    link->can_overload = known > full && !link->verdict.is_down;
+    link->joins_jobs = link->can_overload && known_jobs_differ;
+    link->hides_rivals = worst > full && worst > known * FULL_LINK && jobs_differ;
+    link->is_in_doubt = link->verdict.is_on_trial && known_jobs_differ;
+    if (!did_matter && !matters(link))
+        return;
+    for (size_t i = 0; i < link->use_count; i++)
+        group_unsettle(engine, link->uses[i].pattern->communicator->job);
+}
+
+static struct link_use use_of(struct engine_pattern *pattern, const struct link_tally *tally,
+                              double scale)
+{
+    const double hashed = tally->worst - tally->known;
+
+    return (struct link_use){
+        .pattern = pattern,
+        .known_share = tally->known * scale,
+        .worst_share = tally->worst * scale,
+        .flow_share = tally->largest * scale,
+        .certain_share = tally->known * scale,
+        .hashed_share = hashed * scale,
+        .hashed_odds = hashed > 0 ? (tally->mean - tally->known) / hashed : 0,
+        .hashed_flows = hashed > 0 ? tally->hashed_flows : 0,
+    };
+}
+
+static void attach(struct engine *engine, struct engine_pattern *pattern)
+{
+    struct engine_communicator *communicator = pattern->communicator;
+
+    group_unsettle(engine, communicator->job);
+    pattern->next = communicator->patterns;
+    communicator->patterns = pattern;
+    if (!communicator->pattern)
+        pattern_show(pattern);
+    for (size_t i = 0; i < pattern->link_count; i++) {
+        const uint32_t number = pattern->links[i];
+        const struct link_tally *tally = &engine->tallies[number];
+        const double scale = pattern->solo_bytes_per_s / capacity_bytes_per_s(engine, number);
+        struct engine_link *link = &engine->links[number];
+
+        /* A new scheduler hears of counters before it hears of the jobs behind them. */
+        if (link->use_count == 0)
+            link->blind_until_ns = engine->now_ns;
+        link->uses[link->use_count++] = use_of(pattern, tally, scale);
+        link_review(engine, link);
+    }
+}
+
+static void destroy(struct engine_pattern *pattern)
+{
+    hops_clear(&pattern->hops);
+    free(pattern->links);
+    free(pattern->loads);
+    free(pattern);
+}
+
+struct engine_pattern *engine_add_pattern(struct engine *engine,
+                                          struct engine_communicator *communicator,
+                                          const struct flow *flows, size_t flow_count,
+                                          struct error *error)
+{
+    return engine_add_hashed_pattern(engine, communicator, flows, NULL, flow_count, error);
+}
+
+struct engine_pattern *engine_add_hashed_pattern(struct engine *engine,
+                                                 struct engine_communicator *communicator,
+                                                 const struct flow *flows, const uint64_t *hashes,
+                                                 size_t flow_count, struct error *error)
+{
+    const size_t link_count = engine->fabric->link_count;
+    struct engine_pattern *pattern = calloc(1, sizeof *pattern);
+
+    if (!pattern || !ARRAY_RESERVE(engine->links, engine->link_capacity, link_count) ||
+        !ARRAY_RESERVE(engine->tallies, engine->tally_capacity, link_count)) {
+        free(pattern);
+        (void)error_no_memory(error);
+        return NULL;
+    }
+    pattern->communicator = communicator;
+    pattern->serial = ++engine->serial;
+    pattern->best_speed = 1;
+
+    const bool is_valid = measure(engine, pattern, flows, hashes, flow_count, error);
+
+    if (is_valid)
+        attach(engine, pattern);
+    for (size_t i = 0; i < pattern->link_count; i++)
+        engine->tallies[pattern->links[i]] = (struct link_tally){0};
+    if (is_valid)
+        return pattern;
+    destroy(pattern);
+    return NULL;
+}
+
+static struct link_use *find_use(const struct engine_link *link,
+                                 const struct engine_pattern *pattern)
+{
+    for (size_t i = 0; i < link->use_count; i++) {
+        if (link->uses[i].pattern == pattern)
+            return &link->uses[i];
+    }
+    return NULL;
+}
+
+void engine_inherit_pattern(struct engine *engine, struct engine_pattern *pattern,
+                            struct engine_pattern *replaced)
+{
+    size_t kept_link_count = 0;
+
+    hops_inherit(&pattern->hops, &replaced->hops);
+    for (size_t i = 0; i < pattern->link_count; i++) {
+        struct engine_link *link = &engine->links[pattern->links[i]];
+        struct link_use *use = find_use(link, pattern);
+        const struct link_use *old = find_use(link, replaced);
+
+        kept_link_count += old != NULL;
+        if (!old || !(old->hashed_share > 0) || use->hashed_flows != old->hashed_flows ||
+            hops_has_new_flow(&pattern->hops, pattern->links[i]))
+            continue;
+
+        /* The same flows may cross the link, so the same part of them is known to. */
+        const double scale = use->hashed_share / old->hashed_share;
+
+        use->known_share = use->certain_share + scale * (old->known_share - old->certain_share);
+        use->worst_share = use->certain_share + scale * (old->worst_share - old->certain_share);
+        link_review(engine, link);
+    }
+    if (kept_link_count == replaced->link_count)
+        pattern->best_speed = replaced->best_speed;
+}
+
+void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns)
+{
+    struct engine_communicator *communicator = pattern->communicator;
+    struct engine_pattern **place = &communicator->patterns;
+
+    engine->now_ns = now_ns;
+    group_unsettle(engine, communicator->job);
+    for (size_t i = 0; i < pattern->link_count; i++) {
+        struct engine_link *link = &engine->links[pattern->links[i]];
+        size_t kept = 0;
+
+        for (size_t k = 0; k < link->use_count; k++) {
+            if (link->uses[k].pattern != pattern)
+                link->uses[kept++] = link->uses[k];
+            else
+                estimate_drop_use(engine, link, &link->uses[k]);
+        }
+        link->use_count = kept;
+        link_review(engine, link);
+    }
+    while (*place != pattern)
+        place = &(*place)->next;
+    *place = pattern->next;
+    if (communicator->pattern == pattern) {
+        reckon_abandon(engine, communicator);
+        communicator->pattern = NULL;
+        if (communicator->patterns)
+            pattern_show(communicator->patterns);
+    }
+    destroy(pattern);
+}
+
+void pattern_show(struct engine_pattern *pattern)
+{
+    struct policy_communicator *view = &pattern->communicator->view;
+
+    pattern->communicator->pattern = pattern;
+    view->loads = pattern->loads;
+    view->load_count = pattern->load_count;
+    view->flow_bytes_per_s = pattern->flow_bytes_per_s;
+    view->sent_bytes_per_s = pattern->sent_bytes_per_s;
+    view->top_speed = reckon_top_speed(pattern->communicator);
+}
+
+double engine_solo_bytes_per_s(const struct engine_pattern *pattern)
+{
+    return pattern->solo_bytes_per_s;
+}

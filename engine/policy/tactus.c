@@ -1,0 +1,244 @@
+/*
+ * At each event, give each collective a value for its speed, and hand out the links so that the sum
+ * of value times speed is greatest. The guard keeps that from being paid for by one job.
+ */
+#include "engine/policy/tactus.h"
+
+#include "common/base/clock.h"
+#include "engine/policy/guard.h"
+#include "engine/policy/optimiser.h"
+#include "engine/policy/transfer.h"
+
+/* How long a job's past counts: many iterations, but soon gone when its rivals change. */
+#define MEMORY_S 4.0
+
+/* A job with no past is taken to have run this long, unhindered, at this duty. */
+#define PRIOR_S 0.03
+#define PRIOR_DUTY 0.3
+
+/* A job that has been slowed gains more from each second, and should not be slowed further. */
+#define SLOWDOWN_POWER 1.5
+
+/* A job that seldom communicates gets much further on a second of the link. */
+#define DUTY_POWER 0.6
+
+/* Shortest first, but only just: among unlike jobs, what fits together matters more. */
+#define REMAINING_POWER 0.05
+#define MIN_REMAINING_S 1e-5
+
+/*
+ * Jobs of one cycle that collide will collide again, unless one finishes and moves out of step. So
+ * among them value rises as a collective nears its end: from 0.6 to 4 times.
+ */
+#define FINISH_POWER 0.6
+#define FINISH_OFFSET 0.05
+
+/* Cycles that differ by a sixth are half alike. */
+#define LIKENESS_POWER 4
+
+/* Collectives of at least so many control delays lose little by starting slowly. */
+#define LONG_DELAYS 5
+
+/* What a newcomer may send into a full link before its own order arrives. */
+#define STANDING_FLOOR 0.01
+
+/* Values and debts drift between events. */
+#define REVIEW_NS (20 * MILLISECOND_NS)
+
+struct job_state {
+    struct guard_job guard;
+
+    /* Decaying sums: */
+    double busy_s; /* with a collective ready */
+    double idle_s; /* with none */
+    double work_s; /* delivered, at solo speed */
+};
+
+struct communicator_state {
+    struct guard_communicator guard;
+    double likeness; /* of its cycle to its rivals', from 0 to 1 */
+};
+
+static void clear(void *optimiser)
+{
+    optimiser_clear(optimiser);
+}
+
+static bool regroup(void *optimiser, const struct policy_group *group)
+{
+    guard_regroup(group);
+    return optimiser_reserve(optimiser, group->link_count, group->communicator_count);
+}
+
+static void advance(void *optimiser, const struct policy_group *group, double elapsed_s)
+{
+    const double kept = exp(-elapsed_s / MEMORY_S);
+    const double added_s = (1 - kept) * MEMORY_S;
+
+    (void)optimiser;
+    guard_advance(group, elapsed_s);
+    for (size_t i = 0; i < group->job_count; i++) {
+        struct job_state *job = group->jobs[i]->state;
+        const bool is_busy = group->jobs[i]->running_count > 0;
+
+        job->busy_s = job->busy_s * kept + (is_busy ? added_s : 0);
+        job->idle_s = job->idle_s * kept + (is_busy ? 0 : added_s);
+        job->work_s *= kept;
+    }
+    for (size_t i = 0; i < group->communicator_count; i++) {
+        struct job_state *job = group->communicators[i]->job->state;
+
+        job->work_s += group->communicators[i]->reckoned_speed * added_s;
+    }
+}
+
+/* Each rival counts by how much it uses this one's links. Until cycles are known, all are alike. */
+static double likeness_to_rivals(const struct policy_group *group,
+                                 const struct policy_communicator *communicator)
+{
+    const double cycle_s = communicator->typical_cycle_s;
+    struct demand own = policy_demand(communicator);
+    double total = 0;
+    double alike = 0;
+
+    maxmin_reset(group->maxmin, group->link_count);
+    maxmin_grant(group->maxmin, &own, 1);
+    for (size_t i = 0; i < group->communicator_count && cycle_s > 0; i++) {
+        const struct policy_communicator *rival = group->communicators[i];
+        const double ratio = rival->typical_cycle_s / cycle_s;
+        const double silent_s = clock_seconds(group->now_ns - rival->ready_ns);
+        double overlap = 0;
+
+        if (rival->job == communicator->job || ratio == 0)
+            continue;
+        for (size_t k = 0; k < rival->load_count; k++)
+            overlap += rival->loads[k].share * (1 - group->maxmin->spare[rival->loads[k].link]);
+        overlap *= rival->typical_total_s / fmax(rival->typical_cycle_s, silent_s);
+        total += overlap;
+        alike += overlap * (ratio < 1 ? ratio : 1 / ratio);
+    }
+    return total > 0 ? pow(alike / total, LIKENESS_POWER) : 1;
+}
+
+static void ready(void *optimiser, const struct policy_group *group,
+                  struct policy_communicator *communicator)
+{
+    struct communicator_state *state = communicator->state;
+
+    (void)optimiser;
+    guard_ready(group, communicator);
+    state->likeness = likeness_to_rivals(group, communicator);
+}
+
+static double value_of(const struct policy_communicator *communicator)
+{
+    const struct job_state *job = communicator->job->state;
+    const struct communicator_state *state = communicator->state;
+    const double remaining_s = communicator->remaining_s + MIN_REMAINING_S;
+    /* Counting the work in hand keeps these steady while it is done. */
+    const double solo_s = job->work_s + job->idle_s + remaining_s + PRIOR_S;
+    const double duty = (job->work_s + remaining_s + PRIOR_DUTY * PRIOR_S) / solo_s;
+    const double slowdown = (job->busy_s + job->idle_s + remaining_s + PRIOR_S) / solo_s;
+    const double part_left = remaining_s / (communicator->total_s + MIN_REMAINING_S);
+
+    return communicator->job->weight * guard_urgency(communicator) *
+           exp(SLOWDOWN_POWER * log(slowdown) - DUTY_POWER * log(duty) -
+               REMAINING_POWER * log(remaining_s) -
+               FINISH_POWER * state->likeness * log(2 * (part_left + FINISH_OFFSET)));
+}
+
+/* Leaves each running collective's demand with the speed that it is owed, and with its value. */
+static void grant_what_is_owed(const struct policy_group *group)
+{
+    struct demand *const demands = group->demands;
+
+    for (size_t i = 0; i < group->running_count; i++)
+        demands[i] = guard_fair_demand(group->running[i]);
+    maxmin_reset(group->maxmin, group->link_count);
+    maxmin_fill(group->maxmin, demands, group->running_count);
+    maxmin_reset(group->maxmin, group->link_count);
+    for (size_t i = 0; i < group->running_count; i++) {
+        const struct policy_communicator *each = group->running[i];
+        const double fair_speed = demands[i].speed;
+
+        demands[i].speed = 0;
+        if (each->transfer) {
+            transfer_claim(group, each, fair_speed, &demands[i]);
+            continue;
+        }
+        demands[i].weight = value_of(each);
+        maxmin_grant(group->maxmin, &demands[i], fair_speed * guard_owed_part(each));
+    }
+}
+
+/* A long collective starts with what its links have spare, so that no queue builds meanwhile. */
+static double standing_speed(const struct policy_group *group,
+                             const struct policy_communicator *communicator)
+{
+    struct demand demand = policy_demand(communicator);
+
+    if (communicator->typical_total_s <= LONG_DELAYS * group->control_delay_s)
+        return POLICY_FREE;
+    if (communicator->is_running)
+        return communicator->speed;
+    demand.limit = 1;
+    return policy_clamp(maxmin_headroom(group->maxmin, &demand), STANDING_FLOOR, 1);
+}
+
+static int64_t decide(void *optimiser, const struct policy_group *group)
+{
+    grant_what_is_owed(group);
+    optimiser_fill(optimiser, group->maxmin, group->demands, group->running_count);
+    transfer_fill_gaps(group);
+    for (size_t i = 0; i < group->running_count; i++) {
+        struct demand *demand = &group->demands[i];
+
+        /* What nobody is known to be able to use is offered all the same. */
+        if (demand->limit < 1) {
+            demand->limit = 1;
+            maxmin_grant(group->maxmin, demand, maxmin_headroom(group->maxmin, demand));
+        }
+        group->running[i]->speed = demand->speed;
+    }
+
+    const int64_t idle_ns = transfer_give_way(group);
+
+    for (size_t i = 0; i < group->communicator_count; i++)
+        group->communicators[i]->standing_speed = standing_speed(group, group->communicators[i]);
+    return group->running_count > 1 ? group->now_ns + REVIEW_NS : idle_ns;
+}
+
+static struct lesson recall(const struct policy_job *job)
+{
+    const struct job_state *state = job->state;
+
+    return (struct lesson){state->busy_s, state->idle_s, state->work_s,
+                           fmax(state->guard.debt_s, 0)};
+}
+
+static void remind(struct policy_job *job, const struct lesson *lesson)
+{
+    struct job_state *state = job->state;
+
+    state->busy_s = fmin(lesson->busy_s, MEMORY_S);
+    state->idle_s = fmin(lesson->idle_s, MEMORY_S);
+    state->work_s = fmin(lesson->work_s, MEMORY_S);
+    guard_remind(&state->guard, lesson->debt_s);
+}
+
+const struct policy policy_tactus = {
+    .name = "tactus",
+    .summary = "paces collectives so that they take turns, and guards each job's fair share",
+    .stands_down = true,
+    .paces_transfers = true,
+    .state_bytes = sizeof(struct optimiser),
+    .job_state_bytes = sizeof(struct job_state),
+    .communicator_state_bytes = sizeof(struct communicator_state),
+    .clear = clear,
+    .regroup = regroup,
+    .advance = advance,
+    .ready = ready,
+    .decide = decide,
+    .recall = recall,
+    .remind = remind,
+};

@@ -1,0 +1,330 @@
+#include "common/base/clock.h"
+#include "engine/model.h"
+
+/*
+ * A collective that has lately reached only some speed is offered this much more. If it can go
+ * faster it then shows so, and an estimate that is too low corrects itself.
+ */
+#define PROBING_MARGIN 1.1
+
+/* The best speed rises at once and falls by this part of the gap: one slow run proves little. */
+#define BEST_SPEED_DECAY 0.125
+
+/* A collective that was allowed less than this of its top speed says nothing of its best. */
+#define UNHINDERED 0.9
+
+/* Shorter collectives are bound by latency, and timed no better than the control plane can. */
+#define SHORTEST_SAMPLE_S 0.005
+
+/* An ENDING collective is due in one control delay. Its links stay handed on for this many. */
+#define GRACE_DELAYS 2
+
+/* Reports are up to 25 ms old, so progress is judged over a longer time than that. */
+#define PROGRESS_WINDOW_NS (40 * MILLISECOND_NS)
+
+/*
+ * A collective that does less than this of what it was allowed is stalled, as when it waits for a
+ * late rank. It keeps twice what it used, and enough to show when it moves again.
+ */
+#define STALLED_BELOW 0.25
+#define MIN_STALLED_SPEED 0.05
+
+/* The part of a running mean that each collective replaces. */
+#define TYPICAL_GAIN 0.1
+
+/* A longer cycle than so many typical ones is a pause, as for a checkpoint, and counts as this. */
+#define LONGEST_CYCLES 10
+
+/*
+ * A collective that follows the last by less than this of its own length was queued behind it. That
+ * happens at a few places in an iteration, so the mean must span several.
+ */
+#define NO_GAP 0.05
+#define QUEUED_GAIN 0.02
+
+/* Work below this has run out: times are rounded to nanoseconds. */
+#define NO_WORK_S 1e-9
+
+static double lesser(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+double reckon_top_speed(const struct engine_communicator *communicator)
+{
+    const double top = lesser(1 - communicator->view.burst_loss,
+                              PROBING_MARGIN * communicator->pattern->best_speed);
+
+    return communicator->reckoning.is_stalled ? lesser(top, communicator->reckoning.stalled_speed)
+                                              : top;
+}
+
+static void allow(struct engine_communicator *communicator, double speed)
+{
+    communicator->reckoning.allowed_speed = speed;
+    communicator->view.reckoned_speed =
+        lesser(speed, lesser(1 - communicator->view.burst_loss, communicator->pattern->best_speed));
+}
+
+void reckon_free(struct engine_communicator *communicator)
+{
+    communicator->view.burst_loss = 0;
+    communicator->view.speed = POLICY_FREE;
+    communicator->view.standing_speed = POLICY_FREE;
+    if (communicator->reckoning.phase != PHASE_IDLE)
+        allow(communicator, 1);
+}
+
+/* Counts so many more seconds at the present speeds. */
+static void run_for(struct engine_communicator *communicator, double seconds)
+{
+    struct policy_communicator *view = &communicator->view;
+    struct reckoning *reckoning = &communicator->reckoning;
+    const double work_s = view->reckoned_speed * seconds;
+
+    reckoning->allowed_work_s += reckoning->allowed_speed * seconds;
+    reckoning->window_expected_work_s += work_s;
+    reckoning->unnoted_planned_s += work_s;
+    if (reckoning->phase == PHASE_OVERDUE)
+        view->remaining_s += work_s; /* the longer it is late, the longer it is likely to be */
+    else
+        view->remaining_s -= lesser(work_s, view->remaining_s);
+}
+
+void reckon_advance(struct engine *engine, struct engine_communicator *communicator)
+{
+    struct reckoning *reckoning = &communicator->reckoning;
+
+    if (reckoning->phase != PHASE_IDLE)
+        run_for(communicator, clock_seconds(engine->now_ns - reckoning->updated_ns));
+    reckoning->updated_ns = engine->now_ns;
+}
+
+void reckon_advance_group(struct engine *engine, struct group *group)
+{
+    struct policy_group *view = &group->view;
+    const double elapsed_s = clock_seconds(engine->now_ns - view->now_ns);
+
+    if (engine->now_ns <= view->now_ns)
+        return;
+    view->now_ns = engine->now_ns;
+    for (size_t i = 0; i < view->communicator_count; i++)
+        reckon_advance(engine, communicator_of(view->communicators[i]));
+    if (engine->policy->advance)
+        engine->policy->advance(engine->policy_state, view, elapsed_s);
+}
+
+/* What the network gives the running collectives under their orders, in group->demands. */
+static void share_out(const struct policy_group *group)
+{
+    bool fits = true;
+
+    maxmin_reset(group->maxmin, group->link_count);
+    for (size_t i = 0; i < group->running_count; i++) {
+        struct demand *demand = &group->demands[i];
+
+        *demand = policy_demand(group->running[i]);
+        /* What it would get without the burst, so that a shortfall shows that to last. */
+        if (group->running[i]->burst_loss > 0)
+            demand->limit = 1;
+        demand->limit = lesser(demand->limit, group->running[i]->speed);
+        maxmin_grant(group->maxmin, demand, demand->limit);
+    }
+    for (size_t link = 0; link < group->link_count; link++)
+        fits &= group->maxmin->spare[link] >= 1 - FULL_LINK;
+    if (fits)
+        return;
+    maxmin_reset(group->maxmin, group->link_count);
+    for (size_t i = 0; i < group->running_count; i++)
+        group->demands[i].speed = 0;
+    maxmin_fill(group->maxmin, group->demands, group->running_count);
+}
+
+/*
+ * For one control delay a newcomer runs at its standing speed, and may slow the others, before any
+ * order can know of it. That time has been reckoned already, without it.
+ */
+static void count_head_start(const struct policy_group *group)
+{
+    share_out(group);
+    for (size_t i = 0; i < group->running_count; i++) {
+        struct engine_communicator *communicator = communicator_of(group->running[i]);
+
+        run_for(communicator, -group->control_delay_s);
+        allow(communicator, group->demands[i].speed);
+        run_for(communicator, group->control_delay_s);
+    }
+}
+
+static void update_mean(double *mean, double sample)
+{
+    *mean += (*mean > 0 ? TYPICAL_GAIN : 1) * (sample - *mean);
+}
+
+static void learn_habits(const struct engine *engine, struct engine_communicator *communicator)
+{
+    struct policy_communicator *view = &communicator->view;
+    const double gap_s = clock_seconds(engine->now_ns - communicator->idle_since_ns);
+    double cycle_s = view->total_s + gap_s;
+
+    if (view->typical_cycle_s > 0)
+        cycle_s = lesser(cycle_s, LONGEST_CYCLES * view->typical_cycle_s);
+    if (communicator->order.collective > 1) {
+        update_mean(&view->typical_cycle_s, cycle_s);
+        view->queued_part += QUEUED_GAIN * ((gap_s < NO_GAP * view->total_s) - view->queued_part);
+    }
+    update_mean(&view->typical_total_s, view->total_s);
+}
+
+void reckon_ready(struct engine *engine, struct engine_pattern *pattern, double bytes)
+{
+    struct engine_communicator *communicator = pattern->communicator;
+    struct policy_communicator *view = &communicator->view;
+    const struct group *group = communicator->job->group;
+
+    communicator->reckoning = (struct reckoning){
+        .phase = PHASE_RUNNING, .updated_ns = engine->now_ns, .window_start_ns = engine->now_ns};
+    pattern_show(pattern);
+    view->ready_serial = ++engine->serial;
+    view->ready_ns = engine->now_ns;
+    view->total_s = bytes / pattern->solo_bytes_per_s;
+    view->remaining_s = view->total_s;
+    view->job->running_count++;
+    learn_habits(engine, communicator);
+    group_set_running(communicator, true);
+    allow(communicator, group ? 0 : 1);
+    if (group && engine->control_delay_ns > 0)
+        count_head_start(&group->view);
+}
+
+/* Compares the work done since the window began with the work expected. */
+static void judge_window(struct engine *engine, struct engine_communicator *communicator,
+                         double done_s)
+{
+    struct reckoning *reckoning = &communicator->reckoning;
+    const double window_s = clock_seconds(engine->now_ns - reckoning->window_start_ns);
+    const double work_s = done_s - reckoning->window_start_work_s;
+
+    /* One that was held to a trickle sends too few chunks to be judged by. */
+    if (reckoning->window_expected_work_s >= window_s * MIN_STALLED_SPEED / 2) {
+        reckoning->is_stalled = work_s < STALLED_BELOW * reckoning->window_expected_work_s;
+        reckoning->stalled_speed = fmax(2 * work_s / window_s, MIN_STALLED_SPEED);
+        communicator->view.top_speed = reckon_top_speed(communicator);
+    }
+    reckoning->window_start_ns = engine->now_ns;
+    reckoning->window_start_work_s = done_s;
+    reckoning->window_expected_work_s = 0;
+}
+
+bool reckon_progress(struct engine *engine, struct engine_communicator *communicator,
+                     double fraction)
+{
+    struct policy_communicator *view = &communicator->view;
+    struct reckoning *reckoning = &communicator->reckoning;
+    const double delay_s = clock_seconds(engine->control_delay_ns);
+    const double remaining_s = view->total_s * (1 - fraction) - view->reckoned_speed * delay_s;
+    const double reckoned_s = view->remaining_s;
+    const double top_speed = view->top_speed;
+
+    if (engine->now_ns - reckoning->window_start_ns >= PROGRESS_WINDOW_NS)
+        judge_window(engine, communicator, view->total_s * fraction);
+    if (reckoning->phase == PHASE_RUNNING) {
+        view->remaining_s = fmax(remaining_s, 0);
+    } else if (remaining_s > delay_s) {
+        view->remaining_s = remaining_s;
+        reckoning->phase = PHASE_RUNNING;
+        group_set_running(communicator, true);
+        return true;
+    }
+    return view->top_speed != top_speed || fabs(view->remaining_s - reckoned_s) > delay_s;
+}
+
+static void learn_best_speed(struct engine *engine, struct engine_communicator *communicator)
+{
+    const struct policy_communicator *view = &communicator->view;
+    struct engine_pattern *pattern = communicator->pattern;
+    const double elapsed_s = clock_seconds(engine->now_ns - view->ready_ns);
+
+    if (view->total_s < SHORTEST_SAMPLE_S || elapsed_s <= 0)
+        return;
+
+    const double speed = lesser(1, view->total_s / elapsed_s);
+    const double top_speed = lesser(1, PROBING_MARGIN * pattern->best_speed);
+    const double allowed =
+        lesser(1, communicator->reckoning.allowed_work_s / elapsed_s / top_speed);
+
+    if (speed > pattern->best_speed)
+        pattern->best_speed = speed;
+    else if (allowed >= UNHINDERED && communicator->job->group &&
+             !communicator->job->meets_strangers)
+        pattern->best_speed +=
+            BEST_SPEED_DECAY * (lesser(1, speed / allowed) - pattern->best_speed);
+}
+
+void reckon_done(struct engine *engine, struct engine_communicator *communicator)
+{
+    learn_best_speed(engine, communicator);
+    reckon_abandon(engine, communicator);
+}
+
+void reckon_abandon(struct engine *engine, struct engine_communicator *communicator)
+{
+    if (communicator->reckoning.phase == PHASE_IDLE)
+        return;
+    group_set_running(communicator, false);
+    communicator->reckoning = (struct reckoning){.phase = PHASE_IDLE};
+    communicator->idle_since_ns = engine->now_ns;
+    communicator->view.job->running_count--;
+    communicator->view.remaining_s = 0;
+    communicator->view.reckoned_speed = 0;
+    communicator->view.top_speed = reckon_top_speed(communicator);
+}
+
+void reckon_phases(struct engine *engine, struct group *group)
+{
+    if (engine->control_delay_ns == 0)
+        return;
+    for (size_t i = 0; i < group->view.communicator_count; i++) {
+        struct engine_communicator *communicator = communicator_of(group->view.communicators[i]);
+        struct reckoning *reckoning = &communicator->reckoning;
+
+        if (reckoning->phase == PHASE_RUNNING && communicator->view.remaining_s <= NO_WORK_S) {
+            reckoning->phase = PHASE_ENDING;
+            reckoning->overdue_ns = engine->now_ns + GRACE_DELAYS * engine->control_delay_ns;
+            group_set_running(communicator, false);
+        } else if (reckoning->phase == PHASE_ENDING && engine->now_ns >= reckoning->overdue_ns) {
+            reckoning->phase = PHASE_OVERDUE;
+            group_set_running(communicator, true);
+        }
+    }
+}
+
+void reckon_speeds(struct group *group)
+{
+    share_out(&group->view);
+    for (size_t i = 0; i < group->view.running_count; i++)
+        allow(communicator_of(group->view.running[i]), group->view.demands[i].speed);
+}
+
+int64_t reckon_next_phase_ns(const struct engine *engine, const struct group *group)
+{
+    /* Far enough to be looked at again before, and near enough not to overflow. */
+    double soonest_s = 3600;
+    int64_t next_ns = NEVER_NS;
+
+    if (engine->control_delay_ns == 0)
+        return NEVER_NS;
+    for (size_t i = 0; i < group->view.communicator_count; i++) {
+        struct policy_communicator *view = group->view.communicators[i];
+        const struct reckoning *reckoning = &communicator_of(view)->reckoning;
+
+        if (reckoning->phase == PHASE_ENDING)
+            next_ns = clock_earlier(next_ns, reckoning->overdue_ns);
+        if (reckoning->phase != PHASE_RUNNING ||
+            view->remaining_s >= soonest_s * view->reckoned_speed)
+            continue;
+        soonest_s = view->remaining_s / view->reckoned_speed;
+        next_ns = clock_earlier(next_ns, engine->now_ns + 1 + (int64_t)(soonest_s * SECOND_NS));
+    }
+    return next_ns;
+}

@@ -1,0 +1,3 @@
+add_subdirectory(topology)
+add_subdirectory(traffic)
+add_subdirectory(counters)

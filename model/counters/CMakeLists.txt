@@ -1,0 +1,1 @@
+tactus_library(counters SOURCES batcher.c port.c LINKS tactus_wire)

@@ -1,0 +1,111 @@
+#include "model/counters/batcher.h"
+
+/* A load is steady while it stays within the largest of these of the one last reported. */
+#define STEADY_PART_OF_LOAD 0.2
+#define STEADY_PART_OF_SPEED 0.01
+#define STEADY_BPS 1e6
+
+/* A sample for which the scheduler asked may be too short to say anything of the load. */
+#define SHORTEST_TELLING_NS (DIGEST_PERIOD_NS / 2)
+
+struct nic_digest {
+    struct port_meter meter;
+    struct port_sample reported;    /* the last that was, of those long enough to compare with */
+    struct port_sample gathered[2]; /* the steady stretch, and what has broken it */
+    size_t gathered_count;
+};
+
+struct digest {
+    struct nic_digest nics[MESSAGE_MAX_NICS];
+    size_t nic_count;
+    struct report_sample samples[2 * MESSAGE_MAX_NICS];
+};
+
+struct digest *digest_create(void)
+{
+    return calloc(1, sizeof(struct digest));
+}
+
+void digest_destroy(struct digest *digest)
+{
+    free(digest);
+}
+
+static double load_bps(const struct port_sample *sample, enum port_counter counter)
+{
+    return 8 * sample->counts[counter] / clock_seconds(sample->interval_ns);
+}
+
+static bool has_moved(const struct port_sample *before, const struct port_sample *after,
+                      enum port_counter counter)
+{
+    if (isnan(before->counts[counter]) || isnan(after->counts[counter]))
+        return isnan(before->counts[counter]) != isnan(after->counts[counter]);
+    if (after->interval_ns < SHORTEST_TELLING_NS)
+        return false;
+
+    const double before_bps = load_bps(before, counter);
+    const double after_bps = load_bps(after, counter);
+
+    return fabs(after_bps - before_bps) >
+           fmax(STEADY_PART_OF_LOAD * fmax(before_bps, after_bps),
+                fmax(STEADY_PART_OF_SPEED * after->speed_bps, STEADY_BPS));
+}
+
+static bool is_news(const struct port_sample *before, const struct port_sample *after)
+{
+    /* fmax() makes an unknown speed 0, which can be compared. */
+    return before->state != after->state ||
+           fmax(before->speed_bps, 0) != fmax(after->speed_bps, 0) ||
+           has_moved(before, after, PORT_SENT_BYTES) ||
+           has_moved(before, after, PORT_RECEIVED_BYTES) ||
+           (port_is_congested(after) && !port_is_congested(before));
+}
+
+static bool gather(struct nic_digest *nic, const struct port_reading *reading)
+{
+    const bool is_first = !nic->meter.has_last;
+    const struct port_sample sample = port_measure(&nic->meter, reading);
+    const bool has_news = is_first || is_news(&nic->reported, &sample);
+
+    if (is_first)
+        nic->reported = sample;
+    if (nic->gathered_count == 0 || (has_news && nic->gathered_count < COUNT_OF(nic->gathered)))
+        nic->gathered[nic->gathered_count++] = sample;
+    else
+        port_extend(&nic->gathered[nic->gathered_count - 1], &sample);
+    return has_news;
+}
+
+bool digest_add(struct digest *digest, const struct nic_readings *readings)
+{
+    bool is_due = readings->is_answer;
+
+    /* A NIC has appeared, so the others may have new numbers. */
+    if (readings->count != digest->nic_count)
+        memset(digest->nics, 0, readings->count * sizeof *digest->nics);
+    digest->nic_count = readings->count;
+    for (size_t i = 0; i < readings->count; i++)
+        is_due |= gather(&digest->nics[i], &readings->nics[i]);
+    return is_due;
+}
+
+void digest_fill(struct digest *digest, struct report *report)
+{
+    report->samples = digest->samples;
+    report->sample_count = 0;
+    for (uint32_t number = 0; number < digest->nic_count; number++) {
+        struct nic_digest *nic = &digest->nics[number];
+
+        for (size_t i = 0; i < nic->gathered_count; i++) {
+            const struct port_sample *sample = &nic->gathered[i];
+
+            digest->samples[report->sample_count++] =
+                port_to_report(sample, number, report->stamp_ns);
+            if (sample->interval_ns >= SHORTEST_TELLING_NS)
+                nic->reported = *sample;
+        }
+        nic->gathered_count = 0;
+    }
+    report->nics = report->sample_count > 0 ? (uint32_t)digest->nic_count : 0;
+}

@@ -1,0 +1,1 @@
+tactus_library(traffic SOURCES maxmin.c LINKS tactus_fabric)

@@ -1,0 +1,145 @@
+#include "scheduler/daemon.h"
+
+#include "common/base/clock.h"
+#include "common/gate/gate.h"
+#include "engine/policy/policy.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <time.h>
+#include <unistd.h>
+
+/*
+ * Messages taken before deciding. When the scheduler is behind, one decision then answers many
+ * reports; the bound keeps a flood from starving the orders.
+ */
+#define MAX_RECEIPTS 4096
+
+/*
+ * About what ZeroMQ's thread takes to write one message. Orders decided before it has written the
+ * last batch would only queue behind that and go stale, so the loop waits and merges reports
+ * instead. A few messages are not worth a sleep.
+ */
+#define MESSAGE_COST_NS (20 * MICROSECOND_NS)
+#define FEW_MESSAGES 16
+
+/* If reading two clocks took longer, the process was interrupted, and they cannot be compared. */
+#define MAX_CLOCK_READING_NS (10 * MILLISECOND_NS)
+
+static int64_t time_of_day_ns(void)
+{
+    struct timespec day;
+
+    clock_gettime(CLOCK_REALTIME, &day);
+    return day.tv_sec * SECOND_NS + day.tv_nsec;
+}
+
+static void watch_wall_clock(struct cluster *cluster, int64_t now_ns)
+{
+    const int64_t unix_ns = time_of_day_ns();
+
+    if (clock_now_ns() - now_ns < MAX_CLOCK_READING_NS)
+        scheduler_note_time_of_day(cluster, unix_ns, now_ns);
+}
+
+static bool send_message(void *channel, const struct peer *peer, const struct message *message)
+{
+    return channel_send(channel, peer, message);
+}
+
+static void receive(struct channel *channel, struct cluster *cluster)
+{
+    for (int i = 0; i < MAX_RECEIPTS; i++) {
+        struct peer peer;
+        struct message message;
+        struct error fault;
+        const enum channel_receipt receipt = channel_receive(channel, &peer, &message, &fault);
+
+        if (receipt == CHANNEL_EMPTY)
+            return;
+        if (receipt == CHANNEL_MESSAGE)
+            scheduler_take(cluster, &peer, &message, clock_now_ns());
+        else if (receipt != CHANNEL_UNIDENTIFIED)
+            scheduler_count_malformed(cluster, &fault);
+        /* A peer of another version cannot read this, but will then say which are at odds. */
+        if (receipt == CHANNEL_OTHER_VERSION || receipt == CHANNEL_UNIDENTIFIED)
+            channel_send(channel, &peer,
+                         &(struct message){MESSAGE_VERDICT, .as.verdict = {true, fault.text}});
+    }
+}
+
+/* Returns whether to stop. */
+static bool take_signal(int signal_fd, struct keyring *keyring, struct feeds *feeds,
+                        struct cluster *cluster)
+{
+    struct signalfd_siginfo taken;
+
+    if (read(signal_fd, &taken, sizeof taken) != sizeof taken || taken.ssi_signo != SIGHUP)
+        return true;
+    if (keyring)
+        keyring_reload(keyring);
+    feeds_reload(feeds, cluster);
+    return false;
+}
+
+static void run(struct channel *channel, struct cluster *cluster, struct feeds *feeds,
+                int signal_fd)
+{
+    int64_t last_round_ns = 0;
+
+    for (bool stops = false; !stops;) {
+        const int64_t feeds_ns = feeds_serve(feeds, cluster);
+
+        stops = channel_wait(channel, ZMQ_POLLIN, signal_fd,
+                             clock_earlier(feeds_ns, scheduler_deadline_ns(cluster))) &&
+                take_signal(signal_fd, channel->keyring, feeds, cluster);
+
+        const int64_t woken_ns = clock_now_ns();
+
+        watch_wall_clock(cluster, woken_ns);
+        receive(channel, cluster);
+
+        const size_t sent_count = scheduler_settle(cluster, clock_now_ns());
+
+        if (sent_count > FEW_MESSAGES)
+            clock_sleep_until(clock_now_ns() + clock_earlier((int64_t)sent_count * MESSAGE_COST_NS,
+                                                             GATE_LEASE_NS / 2));
+
+        const int64_t round_ns = clock_now_ns() - woken_ns;
+
+        /* One long round may be a change of mode or a hiccup. Two in a row are a backlog. */
+        scheduler_note_lag(cluster, clock_earlier(round_ns, last_round_ns));
+        last_round_ns = round_ns;
+    }
+}
+
+static bool serve(struct channel *channel, const char *endpoint, struct scheduler_options options,
+                  struct feeds *feeds, int signal_fd, struct error *error)
+{
+    options.fabric = feeds_fabric(feeds);
+    options.key = channel->keyring ? &channel->keyring->own : NULL;
+    options.send = send_message;
+    options.context = channel;
+
+    struct cluster *cluster = scheduler_create(&options, clock_now_ns(), time_of_day_ns(), error);
+
+    if (!cluster)
+        return false;
+    log_info(options.log, "listening at %s, with the policy %s in the mode %s", endpoint,
+             options.engine.policy->name, mode_name(scheduler_mode(cluster)));
+    run(channel, cluster, feeds, signal_fd);
+    scheduler_destroy(cluster);
+    return true;
+}
+
+bool daemon_run(const char *endpoint, struct keyring *keyring, bool is_insecure,
+                const struct scheduler_options *options, struct feeds *feeds, int signal_fd,
+                struct error *error)
+{
+    struct channel channel = {.keyring = keyring, .tells_users_apart = !is_insecure};
+    const bool has_served = channel_listen(&channel, endpoint, error) &&
+                            serve(&channel, endpoint, *options, feeds, signal_fd, error);
+
+    channel_close(&channel);
+    return has_served;
+}

@@ -1,9 +1,0 @@
-/* A status in Prometheus's text format (docs/monitoring.md). */
-#pragma once
-
-#include "common/wire/message.h"
-
-#include <stdio.h>
-
-/* Up to `most_jobs` live jobs get series: an equal share for each tenant, and its oldest first. */
-void metrics_write(const struct status *status, size_t most_jobs, FILE *stream);

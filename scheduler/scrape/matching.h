@@ -1,0 +1,20 @@
+/*
+ * Which link leaves from which scraped port. The operator's list comes first; then a description
+ * that names a neighbour. A port is never guessed at: a wrong figure is worse than none.
+ */
+#pragma once
+
+#include "scheduler/scrape/harvest.h"
+#include "scheduler/scrape/plan.h"
+
+struct match {
+    const struct scraped_port *port;
+    uint32_t link;
+};
+
+/*
+ * Fills `matches`, which has room for every port, with at most one for each link, and returns how
+ * many. `remark` is "" or says what could not be matched.
+ */
+size_t matching_find(const struct harvest *harvest, const struct plan_target *target,
+                     const struct fabric *fabric, struct match *matches, struct error *remark);

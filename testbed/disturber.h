@@ -1,0 +1,18 @@
+/*
+ * Carries out a scenario's disturbances on a built network: it reshapes links, and sends UDP at a
+ * fixed rate whatever becomes of it.
+ */
+#pragma once
+
+#include "testbed/network.h"
+
+/* Reshapes the links that are disturbed from the very start. */
+bool disturber_prepare(const struct scenario *scenario, const struct network *network,
+                       struct error *error);
+
+/*
+ * Runs one disturbance, whose times count from `epoch_ns`, and returns when it is over. Call it in
+ * a process of its own.
+ */
+bool disturber_run(const struct scenario *scenario, size_t index, const struct network *network,
+                   int64_t epoch_ns, struct error *error);

@@ -1,0 +1,15 @@
+/*
+ * Serves the byte counters of the testbed's switches as node_exporter would, for the scheduler to
+ * scrape over loopback. It tells nothing of the shapers. For use inside a sandbox.
+ */
+#pragma once
+
+#include "testbed/crew.h"
+#include "testbed/network.h"
+
+/*
+ * Adds a process to the crew that listens in the calling thread's network namespace, and writes a
+ * file for `tactus scheduler --scrape`. The network must have a switch.
+ */
+bool exporter_start(struct crew *crew, const struct network *network, const char *plan_path,
+                    struct error *error);

@@ -1,0 +1,56 @@
+/*
+ * One rank's hold on CUDA and NCCL: a communicator, a stream and an output buffer for each of the
+ * job's groups that it is in and that has a collective. One thread uses it. After a failure, only
+ * device_close() may follow.
+ */
+#pragma once
+
+#include "sim/scenario/scenario.h"
+#include "testbed/gpu/expected.h"
+
+#include <cuda_runtime_api.h>
+#include <nccl.h>
+
+struct team {
+    ncclComm_t comm; /* NULL where this rank is not in the group */
+    cudaStream_t stream;
+    uint32_t *output; /* on the GPU */
+    const uint32_t *ranks;
+    uint32_t position;
+    uint32_t size;
+};
+
+struct device {
+    const struct scenario_job *job;
+    uint32_t rank;
+    uint32_t *vote;     /* on the GPU */
+    uint32_t *input;    /* on the GPU; shared by all collectives, none of which changes it */
+    struct team *teams; /* one for each group. The first is the whole job, and is always joined. */
+};
+
+bool device_cuda_ok(cudaError_t result, const char *call, struct error *error);
+bool device_nccl_ok(ncclResult_t result, const char *call, struct error *error);
+
+#define CUDA_OK(call, error) device_cuda_ok(call, #call, error)
+#define NCCL_OK(call, error) device_nccl_ok(call, #call, error)
+
+/* Every rank of the job calls this at once, on a zeroed device, having chosen its GPU. */
+bool device_open(struct device *device, const struct scenario_job *job, uint32_t rank,
+                 const ncclUniqueId *id, struct error *error);
+
+/* After a failure it abandons what is in flight, since the other ranks may never come. */
+void device_close(struct device *device, bool has_failed);
+
+/* The team that runs a step; NULL if it is no collective, or this rank takes no part. */
+const struct team *device_team(const struct device *device, const struct step *step);
+
+struct part device_part(const struct device *device, const struct step *step);
+
+/* Puts the step's collective on its team's stream. */
+bool device_enqueue(const struct device *device, const struct step *step, struct error *error);
+
+/* Does not wait. Fails if what is on the team's stream has. */
+bool device_check_team(const struct team *team, struct error *error);
+
+/* Waits for all ranks, and leaves `*answer` true on each if it was on any. */
+bool device_any(const struct device *device, bool *answer, struct error *error);

@@ -1,0 +1,38 @@
+/* A scenario's jobs on a built network, with ranks of either kind. For use inside a sandbox. */
+#pragma once
+
+#include "testbed/crew.h"
+#include "testbed/network.h"
+#include "testbed/rank_options.h"
+#include "testbed/training/training.h"
+
+/* When a job's hosts were last seen to send. */
+struct job_pulse {
+    uint64_t sent_bytes;
+    int64_t counted_ns;
+    int64_t moved_ns;
+};
+
+/* Set the members above `ranks`, and zero the rest. What it makes goes with the sandbox. */
+struct jobs {
+    const char *program; /* the `tactus` command */
+    struct rank_options options;
+    const struct scenario *scenario;
+    const struct network *network;
+    uint64_t seed;
+    const struct shared_file *log; /* or NULL */
+
+    struct crew ranks;
+    struct training trainings[LAYOUT_MAX_RANKS];
+    struct job_pulse pulses[LAYOUT_MAX_RANKS];
+};
+
+/* Starts every rank, and does not wait for them to connect. */
+bool jobs_launch(struct jobs *jobs, struct error *error);
+
+/*
+ * Counts the jobs that have yet to come to a stage, such as training_is_connected(). Fails on one
+ * that has neither ended a step nor sent anything for too long, saying that it is stuck `where`.
+ */
+bool jobs_count_behind(struct jobs *jobs, bool (*has_arrived)(const struct training *),
+                       const char *where, size_t *count, struct error *error);

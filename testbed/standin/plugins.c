@@ -1,0 +1,133 @@
+#include "testbed/standin/plugins.h"
+
+#include "common/base/atomic.h"
+
+#include <dlfcn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* As in NCCL, there is one for the process, and the profiler may change it at any time. */
+static int event_mask;
+
+static bool is_quiet;
+
+/* A plugin says why a call fails just before it returns. */
+static _Thread_local struct error last_warning;
+
+__attribute__((format(printf, 5, 6))) static void print_warnings(int level,
+                                                                 unsigned long subsystems,
+                                                                 const char *file, int line,
+                                                                 const char *format, ...)
+{
+    va_list arguments;
+
+    (void)subsystems;
+    (void)file;
+    (void)line;
+    if (level != NCCL_LOG_WARN)
+        return;
+    va_start(arguments, format);
+    vsnprintf(last_warning.text, sizeof last_warning.text, format, arguments);
+    va_end(arguments);
+    if (!is_quiet)
+        fprintf(stderr, "%s\n", last_warning.text);
+}
+
+static const void *load_table(const char *path, const char *symbol, struct error *error)
+{
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const void *table = library ? dlsym(library, symbol) : NULL;
+
+    if (!table)
+        error_format(error, "cannot load a plugin: %s", dlerror());
+    return table;
+}
+
+bool plugins_load(struct plugins *plugins, const struct rank_options *options, struct error *error)
+{
+    const char *net_path =
+        options->transport == RANK_TRANSPORT_NCCL ? options->vendor_path : options->plugin_path;
+
+    if (setenv("TACTUS_TRANSPORT", rank_transport_setting(options), 1) != 0 ||
+        setenv("NCCL_NET_PLUGIN", net_path, 1) != 0)
+        return error_no_memory(error);
+    is_quiet = options->is_quiet;
+    plugins->logger = print_warnings;
+    plugins->net = load_table(net_path, "ncclNetPlugin_v11", error);
+    if (!plugins->net)
+        return false;
+    plugins->profiler = load_table(options->plugin_path, "ncclProfiler_v5", error);
+    return plugins->profiler != NULL;
+}
+
+bool session_check(enum nccl_result result, const char *call, struct error *error)
+{
+    return result == NCCL_SUCCESS ||
+           error_set(error, "the plugin's %s failed with NCCL's result %d. %s", call, (int)result,
+                     last_warning.text);
+}
+
+bool session_open(struct session *session, const struct plugins *plugins,
+                  const struct session_identity *identity, struct error *error)
+{
+    const struct nccl_net_v11 *net = plugins->net;
+    struct nccl_net_config config = {.traffic_class = NCCL_UNSET};
+    struct nccl_properties_v11 properties = {0};
+    int devices = 0;
+
+    *session = (struct session){.net = net, .profiler = plugins->profiler, .rank = identity->rank};
+    return session_check(net->init(&session->net_context, identity->communicator, &config,
+                                   plugins->logger, NULL),
+                         "init", error) &&
+           session_check(net->devices(&devices), "devices", error) &&
+           session_check(net->get_properties(0, &properties), "getProperties", error) &&
+           session_check(session->profiler->init(&session->profiler_context, identity->communicator,
+                                                 &event_mask, NULL, identity->hosts,
+                                                 identity->ranks, identity->rank, plugins->logger),
+                         "profiler init", error);
+}
+
+void session_close(struct session *session)
+{
+    session->profiler->finalize(session->profiler_context);
+    session->net->finalize(session->net_context);
+}
+
+/* Asking for an event brings its ancestors too. */
+static bool is_wanted(uint64_t type)
+{
+    const uint64_t below_collective = NCCL_EVENT_PROXY_OP | NCCL_EVENT_PROXY_STEP;
+    uint64_t askers = type | NCCL_EVENT_PROXY_STEP;
+
+    if (!(type & below_collective))
+        askers |= below_collective;
+    if (type == NCCL_EVENT_GROUP)
+        askers |= NCCL_EVENT_COLLECTIVE | NCCL_EVENT_P2P;
+    return (uint64_t)load_relaxed(&event_mask) & askers;
+}
+
+void *session_start_event(const struct session *session, struct nccl_event_v5 *event)
+{
+    void *handle = NULL;
+
+    event->rank = session->rank;
+    if (is_wanted(event->type))
+        session->profiler->start_event(session->profiler_context, &handle, event);
+    return handle;
+}
+
+void session_record_state(const struct session *session, void *handle, enum nccl_event_state state,
+                          size_t transfer_bytes)
+{
+    union nccl_state_arguments arguments = {.transfer_bytes = transfer_bytes};
+
+    if (handle)
+        session->profiler->record_state(handle, (int)state, &arguments);
+}
+
+void session_stop_event(const struct session *session, void *handle)
+{
+    if (handle)
+        session->profiler->stop_event(handle);
+}

@@ -1,0 +1,23 @@
+/* A scenario's reads, writes and lone transfers on the testbed: a process for each stream. */
+#pragma once
+
+#include "testbed/crew.h"
+#include "testbed/network.h"
+#include "testbed/training/training.h"
+
+/* It borrows all that it points to. */
+struct storage_plan {
+    const struct scenario *scenario;
+    const struct network *network;
+    const struct training *jobs;
+    uint64_t seed;
+    int64_t epoch_ns;
+    struct transfer_result *results; /* shared: one for each lone transfer */
+};
+
+/* A stream runs until it is killed, or its job stops in the middle of a transfer. */
+bool storage_start_streams(struct crew *crew, const struct storage_plan *plan, struct error *error);
+
+/* Each lone transfer ends when it is whole, or with the scenario, and leaves its result. */
+bool storage_start_transfers(struct crew *crew, const struct storage_plan *plan,
+                             struct error *error);

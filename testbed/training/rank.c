@@ -1,0 +1,284 @@
+#include "testbed/training/rank.h"
+
+#include "common/base/array.h"
+#include "common/gate/gate.h"
+#include "sim/scenario/access.h"
+#include "testbed/training/board.h"
+#include "testbed/training/span_log.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* How often a rank that is not running looks for its supervisor's word. */
+#define BOARD_NAP_NS (5 * MILLISECOND_NS)
+
+/* Of one iteration. */
+struct tally {
+    int64_t late_ns;
+    int64_t compute_ns;
+    int64_t data_wait_ns;
+    int64_t checkpoint_wait_ns;
+};
+
+/* A step's collective in this iteration. */
+struct flight {
+    int64_t launched_ns;
+    int64_t done_ns; /* 0 until it has been waited for */
+};
+
+struct rank {
+    const struct training *training;
+    const struct scenario_job *script;
+    const struct collectives *collectives;
+    struct board *board;
+    uint32_t number;
+    struct flight *flights; /* for each step */
+    int64_t *idle_since_ns; /* for each group */
+    struct access_progress accesses[JOB_MAX_ACCESSES];
+
+    /* Where the GPU is. It goes on the moment that a step ends, however late this thread wakes. */
+    int64_t clock_ns;
+    struct tally tally;
+};
+
+void rank_note_wakeup(const struct training *training, int64_t due_ns)
+{
+    const int64_t lost_ns = clock_now_ns() - due_ns - BUCKET_BURST_NS;
+
+    if (lost_ns > 0)
+        fetch_and_add(&board_of(training)->late_ns, lost_ns);
+}
+
+static int64_t await_word(const int64_t *time_ns)
+{
+    while (load_acquire(time_ns) == 0)
+        clock_sleep_until(clock_now_ns() + BOARD_NAP_NS);
+    return load_relaxed(time_ns);
+}
+
+static void show_life_until(const struct rank *rank, int64_t end_ns)
+{
+    int64_t shown_ns = load_relaxed(&rank->board->active_until_ns);
+
+    while (shown_ns < end_ns &&
+           !compare_and_swap(&rank->board->active_until_ns, &shown_ns, end_ns)) {
+    }
+}
+
+static void compute_until(struct rank *rank, int64_t end_ns)
+{
+    show_life_until(rank, end_ns);
+    clock_sleep_until(end_ns);
+    rank->clock_ns = end_ns;
+}
+
+static bool takes_part(const struct rank *rank, size_t step)
+{
+    return rank->script->steps[step].type == STEP_COLLECTIVE &&
+           rank->collectives->takes_part(rank->collectives->state, step);
+}
+
+static void log_span(const struct rank *rank, size_t step, int64_t begin_ns, int64_t end_ns)
+{
+    const struct training *training = rank->training;
+    const int64_t epoch_ns = load_relaxed(&rank->board->epoch_ns);
+    const struct logged_span span = {training->index, step, begin_ns - epoch_ns, end_ns - epoch_ns};
+
+    if (training->log.memory && rank->number == 0)
+        span_log_add(training->log.memory, &span);
+}
+
+static bool await_step(struct rank *rank, size_t step, struct error *error)
+{
+    struct flight *flight = &rank->flights[step];
+
+    if (!takes_part(rank, step) || flight->done_ns != 0)
+        return true;
+    if (!rank->collectives->wait(rank->collectives->state, step, &flight->done_ns, error))
+        return false;
+    rank->clock_ns = clock_later(rank->clock_ns, flight->done_ns);
+    show_life_until(rank, rank->clock_ns);
+    return true;
+}
+
+static void await_stream(struct rank *rank, const struct training_stream *stream, uint64_t count)
+{
+    if (load_acquire(&stream->ended) >= count)
+        return;
+    while (load_acquire(&stream->ended) < count) {
+        show_life_until(rank, clock_now_ns());
+        clock_sleep_until(clock_now_ns() + TRAINING_STREAM_NAP_NS);
+    }
+    rank->clock_ns = clock_later(rank->clock_ns, load_relaxed(&stream->ended_ns));
+}
+
+/* A host's first rank speaks for it, and every rank waits for every host. */
+static void pass_access(struct rank *rank, uint32_t index)
+{
+    const struct scenario_job *script = rank->script;
+    const struct access *access = &script->accesses[index];
+    struct access_progress *progress = &rank->accesses[index];
+    struct training_stream *own =
+        training_stream(rank->training, index, rank->number / script->gpus_per_host);
+
+    if (!access_pass(access, progress, rank->clock_ns))
+        return;
+    if (rank->number % script->gpus_per_host == 0) {
+        store_relaxed(&own->used_ns, progress->used_ns);
+        store_release(&own->uses, progress->uses);
+    }
+    for (size_t host = 0; host < script->host_count; host++)
+        await_stream(rank, training_stream(rank->training, index, host),
+                     access_awaited(access, progress));
+    if (access->is_write)
+        rank->tally.checkpoint_wait_ns += rank->clock_ns - progress->used_ns;
+    else
+        rank->tally.data_wait_ns += rank->clock_ns - progress->used_ns;
+}
+
+static bool run_step(struct rank *rank, size_t index, double jitter, struct error *error)
+{
+    const struct step *step = &rank->script->steps[index];
+
+    if (step->type == STEP_WAIT)
+        return await_step(rank, step->awaited, error);
+    if (step->type == STEP_ACCESS)
+        pass_access(rank, step->access);
+    if (step->type == STEP_COMPUTE) {
+        const int64_t end_ns = rank->clock_ns + (int64_t)((double)step->compute_ns * jitter);
+
+        log_span(rank, index, rank->clock_ns, end_ns);
+        rank->tally.compute_ns += end_ns - rank->clock_ns;
+        compute_until(rank, end_ns);
+    }
+    if (!takes_part(rank, index))
+        return true;
+    rank->flights[index] = (struct flight){.launched_ns = clock_now_ns()};
+    rank->tally.late_ns += rank->flights[index].launched_ns - rank->clock_ns;
+    return rank->collectives->launch(rank->collectives->state, index, error) &&
+           (step->is_async || await_step(rank, index, error));
+}
+
+/* A collective is ready once it has been launched and those before it on its group have ended. */
+static int64_t sum_comm_ns(const struct rank *rank)
+{
+    const struct scenario_job *script = rank->script;
+    int64_t comm_ns = 0;
+
+    for (size_t i = 0; i < script->step_count; i++) {
+        if (!takes_part(rank, i))
+            continue;
+
+        const struct flight *flight = &rank->flights[i];
+        int64_t *idle_ns = &rank->idle_since_ns[script->traffic[script->steps[i].traffic].group];
+        const int64_t ready_ns = clock_later(flight->launched_ns, *idle_ns);
+
+        log_span(rank, i, ready_ns, flight->done_ns);
+        comm_ns += flight->done_ns - ready_ns;
+        *idle_ns = flight->done_ns;
+    }
+    return comm_ns;
+}
+
+static bool run_iteration(struct rank *rank, uint64_t iteration, int64_t stop_ns,
+                          struct error *error)
+{
+    const struct training *training = rank->training;
+    const double jitter =
+        scenario_jitter(training->scenario, training->index, training->seed, iteration);
+    const int64_t start_ns = rank->clock_ns;
+    struct board *board = rank->board;
+
+    rank->tally = (struct tally){0};
+    for (size_t i = 0; i < rank->script->step_count; i++) {
+        if (!run_step(rank, i, jitter, error))
+            return false;
+    }
+    for (size_t i = 0; i < rank->script->step_count; i++) {
+        if (!await_step(rank, i, error))
+            return false;
+    }
+
+    const int64_t comm_ns = sum_comm_ns(rank);
+
+    /* Later, rivals that have stopped would make the job look faster than it was. */
+    if (rank->clock_ns <= stop_ns) {
+        fetch_and_add(&board->iteration_ns, rank->clock_ns - start_ns);
+        fetch_and_add(&board->comm_ns, comm_ns);
+        fetch_and_add(&board->late_ns, rank->tally.late_ns);
+        fetch_and_add(&board->compute_ns, rank->tally.compute_ns);
+        fetch_and_add(&board->data_wait_ns, rank->tally.data_wait_ns);
+        fetch_and_add(&board->checkpoint_wait_ns, rank->tally.checkpoint_wait_ns);
+        histogram_add(&board->comm_histogram, (uint64_t)comm_ns);
+        fetch_and_add(&board->counted, 1);
+    }
+    return true;
+}
+
+/* Every rank must come to the same end, or some would wait for ever in a collective. */
+static bool agree_on_end(struct rank *rank, uint64_t iteration, bool *is_over, struct error *error)
+{
+    uint64_t undecided = iteration;
+
+    if (rank->collectives->vote) {
+        if (!rank->collectives->vote(rank->collectives->state, is_over, error))
+            return false;
+        rank->clock_ns = clock_now_ns();
+    }
+    compare_and_swap(&rank->board->begun, &undecided,
+                     *is_over ? iteration | BOARD_CLOSED : iteration + 1);
+    *is_over = iteration >= (load_relaxed(&rank->board->begun) & ~BOARD_CLOSED);
+    return true;
+}
+
+static bool iterate(struct rank *rank, int64_t epoch_ns, struct error *error)
+{
+    const struct training *training = rank->training;
+    const uint64_t limit = rank->script->iterations;
+    const int64_t stop_ns = epoch_ns + rank->script->stop_ns;
+    const int64_t start_ns =
+        epoch_ns + scenario_start_ns(training->scenario, training->index, training->seed);
+
+    compute_until(rank, clock_earlier(start_ns, stop_ns));
+    for (uint64_t iteration = 0;; iteration++) {
+        bool is_over = rank->clock_ns >= stop_ns || (limit > 0 && iteration == limit);
+
+        if (!agree_on_end(rank, iteration, &is_over, error))
+            return false;
+        if (is_over)
+            return true;
+        if (!run_iteration(rank, iteration, stop_ns, error))
+            return error_wrap(error, "iteration %" PRIu64 ": ", iteration + 1);
+    }
+}
+
+static bool live(struct rank *rank, struct error *error)
+{
+    fetch_and_add(&rank->board->connected_ranks, 1);
+    if (!iterate(rank, await_word(&rank->board->epoch_ns), error))
+        return false;
+    fetch_and_add(&rank->board->finished_ranks, 1);
+    await_word(&rank->board->released_ns);
+    return true;
+}
+
+bool rank_train(const struct training *training, uint32_t number,
+                const struct collectives *collectives, struct error *error)
+{
+    const struct scenario_job *script = training_script(training);
+    struct rank rank = {
+        .training = training,
+        .script = script,
+        .collectives = collectives,
+        .board = board_of(training),
+        .number = number,
+        .flights = array_create(script->step_count, sizeof *rank.flights),
+        .idle_since_ns = array_create(script->group_count, sizeof *rank.idle_since_ns),
+    };
+    const bool has_run =
+        rank.flights && rank.idle_since_ns ? live(&rank, error) : error_no_memory(error);
+
+    free(rank.flights);
+    free(rank.idle_since_ns);
+    return has_run;
+}

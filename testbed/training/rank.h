@@ -1,0 +1,31 @@
+/*
+ * The launching thread of a rank: it runs the job's steps, iteration after iteration, and adds its
+ * times to the board. Compute is a sleep, and collectives are left to NCCL or to its stand-in.
+ */
+#pragma once
+
+#include "testbed/training/training.h"
+
+/* Whoever runs a rank's collectives. A step is an index into the job's. */
+struct collectives {
+    void *state;
+    bool (*takes_part)(const void *state, size_t step);
+    bool (*launch)(void *state, size_t step, struct error *error);
+    /* Called once for each launch. It checks the result, and tells when the collective ended. */
+    bool (*wait)(void *state, size_t step, int64_t *done_ns, struct error *error);
+    /*
+     * For ranks that share no board, else NULL: waits for all, and leaves `*answer` true on each if
+     * it was on any.
+     */
+    bool (*vote)(void *state, bool *answer, struct error *error);
+};
+
+/* Call once the rank is connected. Returns when its supervisor has released it. */
+bool rank_train(const struct training *training, uint32_t number,
+                const struct collectives *collectives, struct error *error);
+
+/*
+ * Any thread that wakes often while a collective runs may call this with the time for which it had
+ * asked. A paced job cannot make up for waking much later, so that counts as lost.
+ */
+void rank_note_wakeup(const struct training *training, int64_t due_ns);

@@ -1,0 +1,86 @@
+/*
+ * One run of a scenario's job, as its supervisor sees it. Each rank is a process (see rank.h), and
+ * the supervisor steers and measures them through a board in memory that they share.
+ */
+#pragma once
+
+#include "sim/results/results.h"
+#include "sim/scenario/scenario.h"
+#include "testbed/shared.h"
+
+/* Set the members above `board`, and zero the rest. It borrows the scenario. */
+struct training {
+    const struct scenario *scenario;
+    size_t index; /* of the job */
+    uint64_t seed;
+
+    struct shared_file board;
+    struct shared_file log; /* a struct span_log, or closed */
+};
+
+static inline const struct scenario_job *training_script(const struct training *training)
+{
+    return &training->scenario->jobs[training->index];
+}
+
+/*
+ * Makes a board for so many ranks: all of the job's, or 1 for a rank that has no supervisor but
+ * itself. `log` may be NULL. False when memory runs out.
+ */
+bool training_create(struct training *training, uint32_t rank_count, const struct shared_file *log);
+
+/* Lets the programs that this process starts inherit the board. Returns its descriptor. */
+int training_bequeath(const struct training *training);
+
+/* In such a program. */
+bool training_attach(struct training *training, int board_fd, struct error *error);
+
+void training_clear(struct training *training);
+
+/* How often ranks and streams look for each other's word, while one waits for the other. */
+#define TRAINING_STREAM_NAP_NS (500 * MICROSECOND_NS)
+
+/*
+ * What a host's ranks share with the process that makes one of its accesses. Each time is written
+ * before the count above it is released.
+ */
+struct training_stream {
+    uint64_t uses; /* see struct access_progress */
+    int64_t used_ns;
+    uint64_t ended; /* transfers; UINT64_MAX once the job's stop has cut one short */
+    int64_t ended_ns;
+};
+
+/* `host` is a place among the job's. */
+struct training_stream *training_stream(const struct training *training, uint32_t access,
+                                        size_t host);
+
+/* In the order of a job's life. None of these waits. */
+
+bool training_is_connected(const struct training *training);
+
+/* The scenario's times count from `epoch_ns`. */
+void training_start(struct training *training, int64_t epoch_ns);
+
+/* The iteration that has begun is the last. */
+void training_stop(struct training *training);
+
+/* When a rank last ended a step, or will next wake from its compute. */
+int64_t training_active_until_ns(const struct training *training);
+
+bool training_is_finished(const struct training *training);
+
+/* Lets finished ranks close their connections and return. */
+void training_release(struct training *training);
+
+struct training_measures {
+    /*
+     * Means over the ranks, of the iterations that ended by the job's stop. No solo or held time.
+     */
+    struct job_result result;
+    uint64_t begun_iterations;
+    double late_s; /* how much of an iteration went on waiting for a processor */
+};
+
+/* May be called at any time; it is exact once the job has finished. */
+struct training_measures training_measure(const struct training *training);

@@ -1,0 +1,312 @@
+#include "testbed/trial.h"
+
+#include "common/base/atomic.h"
+#include "common/base/clock.h"
+#include "testbed/crew.h"
+#include "testbed/daemons.h"
+#include "testbed/disturber.h"
+#include "testbed/jobs.h"
+#include "testbed/queues.h"
+#include "testbed/storage.h"
+#include "testbed/watcher.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Short against a collective. Not round, so that it keeps step with no job's period. */
+#define TICK_NS (1970 * MICROSECOND_NS)
+
+/* Looking for dead processes takes a system call for each, so it is done less often. */
+#define CHECK_INTERVAL_NS (50 * MILLISECOND_NS)
+
+/* From telling the ranks when the scenario begins to its beginning. */
+#define LEAD_NS (30 * MILLISECOND_NS)
+
+/* Far longer than processes take to end, once they are told to. */
+#define END_TIMEOUT_NS (60 * SECOND_NS)
+
+/* How long the ranks' last counts may take to reach the scheduler. */
+#define TALLY_TIMEOUT_NS SECOND_NS
+
+struct supervisor {
+    const struct trial *trial;
+    struct network network;
+    struct daemons daemons;
+    struct jobs jobs;
+    struct crew streams;
+    struct crew transfers;
+    struct crew disturbers;
+    struct crew watcher;
+    bool *is_over; /* shared with the watcher */
+    int64_t epoch_ns;
+    int64_t checked_ns;
+};
+
+/* What a forked process is to be: one of the disturbances. */
+struct role {
+    const struct supervisor *supervisor;
+    size_t index;
+};
+
+static bool be_disturbance(void *argument, struct error *error)
+{
+    const struct role *role = argument;
+    const struct supervisor *supervisor = role->supervisor;
+
+    return disturber_run(supervisor->trial->scenario, role->index, &supervisor->network,
+                         supervisor->epoch_ns, error);
+}
+
+static bool be_watcher(void *argument, struct error *error)
+{
+    const struct supervisor *supervisor = argument;
+    const struct watcher watcher = {supervisor->trial->options->watch_path, &supervisor->network,
+                                    supervisor->epoch_ns, supervisor->is_over};
+
+    return watcher_run(&watcher, error);
+}
+
+/* Sleeps for a moment, and fails if any process has. */
+static bool tick(struct supervisor *supervisor, struct error *error)
+{
+    const int64_t now_ns = clock_now_ns();
+
+    clock_sleep_until(now_ns + TICK_NS);
+    if (now_ns < supervisor->checked_ns + CHECK_INTERVAL_NS)
+        return true;
+    supervisor->checked_ns = now_ns;
+    return daemons_check(&supervisor->daemons, error) &&
+           crew_check(&supervisor->jobs.ranks, error) && crew_check(&supervisor->streams, error) &&
+           crew_check(&supervisor->transfers, error) &&
+           crew_check(&supervisor->disturbers, error) && crew_check(&supervisor->watcher, error);
+}
+
+static bool has_daemons(const struct trial *trial)
+{
+    return strcmp(trial->policy, TESTBED_NO_SCHEDULER) != 0;
+}
+
+static bool impose_limit(const struct testbed_options *options, struct error *error)
+{
+    const struct request request = {
+        .command = "limit", .job = options->limited_job, .rate_bps = options->limit_bps};
+    struct control *control = daemons_open_control(error);
+    const char *remark;
+
+    if (!control)
+        return false;
+
+    const bool is_imposed = control_tell(control, &request, &remark, error);
+
+    control_close(control);
+    return is_imposed;
+}
+
+static bool connect_jobs(struct supervisor *supervisor, struct error *error)
+{
+    const struct trial *trial = supervisor->trial;
+    struct jobs *jobs = &supervisor->jobs;
+
+    *jobs = (struct jobs){trial->options->program, trial->options->ranks, trial->scenario,
+                          &supervisor->network,    trial->seed,           .log = trial->log};
+    /* Without an agent, every rank would warn that it has none. */
+    jobs->options.is_quiet = !has_daemons(trial);
+    if (!jobs_launch(jobs, error))
+        return false;
+    for (size_t connecting = 1; connecting > 0;) {
+        if (!tick(supervisor, error) ||
+            !jobs_count_behind(jobs, training_is_connected, "in connecting", &connecting, error))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * The scheduler comes last. NCCL connects in its first collectives, and those must not be held,
+ * counted or recorded as the scenario's.
+ */
+static bool set_up(struct supervisor *supervisor, struct error *error)
+{
+    const struct trial *trial = supervisor->trial;
+    const struct testbed_options *options = trial->options;
+    const struct daemons_plan plan = {options->program,    options->fabric_path,
+                                      trial->policy,       options->record_path,
+                                      options->reads_nics, options->scrapes_switches};
+
+    supervisor->is_over = shared_create(sizeof *supervisor->is_over);
+    if (!supervisor->is_over)
+        return error_no_memory(error);
+    if (!network_build(&supervisor->network, trial->layout, error) ||
+        !disturber_prepare(trial->scenario, &supervisor->network, error))
+        return false;
+    if (!has_daemons(trial))
+        return connect_jobs(supervisor, error);
+    return daemons_start_agents(&supervisor->daemons, &plan, &supervisor->network, error) &&
+           connect_jobs(supervisor, error) &&
+           daemons_start_scheduler(&supervisor->daemons, &plan, &supervisor->network, error) &&
+           (!options->limited_job || impose_limit(options, error));
+}
+
+static bool start_storage(struct supervisor *supervisor, struct error *error)
+{
+    const struct trial *trial = supervisor->trial;
+    const struct storage_plan plan = {.scenario = trial->scenario,
+                                      .network = &supervisor->network,
+                                      .jobs = supervisor->jobs.trainings,
+                                      .seed = trial->seed,
+                                      .epoch_ns = supervisor->epoch_ns,
+                                      .results = trial->outcome->transfers};
+
+    return storage_start_streams(&supervisor->streams, &plan, error) &&
+           storage_start_transfers(&supervisor->transfers, &plan, error);
+}
+
+static bool begin(struct supervisor *supervisor, struct error *error)
+{
+    const struct scenario *scenario = supervisor->trial->scenario;
+
+    supervisor->epoch_ns = clock_now_ns() + LEAD_NS;
+    for (size_t i = 0; i < scenario->job_count; i++)
+        training_start(&supervisor->jobs.trainings[i], supervisor->epoch_ns);
+    if (!start_storage(supervisor, error))
+        return false;
+    for (struct role role = {supervisor, 0}; role.index < scenario->disturbance_count;
+         role.index++) {
+        if (!crew_add(&supervisor->disturbers, be_disturbance, &role, error))
+            return false;
+    }
+    if (supervisor->trial->options->watch_path && has_daemons(supervisor->trial) &&
+        !crew_add(&supervisor->watcher, be_watcher, supervisor, error))
+        return false;
+    clock_sleep_until(supervisor->epoch_ns);
+    return true;
+}
+
+/* An iteration that has begun runs to its end, even beyond the scenario's. */
+static bool watch(struct supervisor *supervisor, struct queues *queues, struct error *error)
+{
+    const int64_t end_ns = supervisor->epoch_ns + supervisor->trial->scenario->duration_ns;
+
+    for (size_t running = 1; running > 0 || !crew_has_ended(&supervisor->transfers);) {
+        if (!tick(supervisor, error) || !jobs_count_behind(&supervisor->jobs, training_is_finished,
+                                                           "in a collective", &running, error))
+            return false;
+        if (clock_now_ns() < end_ns && !queues_sample(queues, error))
+            return false;
+    }
+    return true;
+}
+
+static bool run(struct supervisor *supervisor, struct error *error)
+{
+    struct queues *queues = queues_open(&supervisor->network, error);
+
+    if (!queues)
+        return false;
+
+    const bool has_run = begin(supervisor, error) && watch(supervisor, queues, error);
+
+    supervisor->trial->outcome->queue_p99_bytes = queues_p99_bytes(queues);
+    queues_close(queues);
+    crew_clear(&supervisor->streams);
+    return has_run;
+}
+
+static bool await_end(struct supervisor *supervisor, const struct crew *crew, const char *complaint,
+                      struct error *error)
+{
+    const int64_t deadline_ns = clock_now_ns() + END_TIMEOUT_NS;
+
+    while (!crew_has_ended(crew)) {
+        if (clock_now_ns() > deadline_ns)
+            return error_set(error, "%s", complaint);
+        if (!tick(supervisor, error))
+            return false;
+    }
+    return true;
+}
+
+/* The watcher's last look is at jobs that are still there. */
+static bool dismiss(struct supervisor *supervisor, struct error *error)
+{
+    store_release(supervisor->is_over, true);
+    if (!await_end(supervisor, &supervisor->watcher, "--watch: cannot write the last lines", error))
+        return false;
+    for (size_t i = 0; i < supervisor->trial->scenario->job_count; i++)
+        training_release(&supervisor->jobs.trainings[i]);
+    return await_end(supervisor, &supervisor->jobs.ranks,
+                     "a rank is stuck in closing its communicators", error);
+}
+
+static bool have_all_ended(const struct status *status)
+{
+    for (size_t i = 0; i < status->job_count; i++) {
+        if (!status->jobs[i].ended)
+            return false;
+    }
+    return true;
+}
+
+static bool await_tallies(struct control *control, struct status *status, struct error *error)
+{
+    const int64_t deadline_ns = clock_now_ns() + TALLY_TIMEOUT_NS;
+
+    while (control_status(control, status, error)) {
+        if (have_all_ended(status) || clock_now_ns() > deadline_ns)
+            return true;
+        clock_sleep_until(clock_now_ns() + TICK_NS);
+    }
+    return false;
+}
+
+static void measure(const struct supervisor *supervisor, const struct status *status)
+{
+    struct trial_outcome *outcome = supervisor->trial->outcome;
+
+    for (size_t i = 0; i < supervisor->trial->scenario->job_count; i++) {
+        const struct training_measures measures = training_measure(&supervisor->jobs.trainings[i]);
+        struct job_result *result = &outcome->jobs[i];
+
+        *result = measures.result;
+        if (result->iterations == 0)
+            continue;
+        outcome->lateness = fmax(outcome->lateness, measures.late_s / result->iteration_s);
+        result->held_s = 0;
+        for (size_t j = 0; j < status->job_count; j++) {
+            if (strcmp(status->jobs[j].name, result->name) == 0)
+                result->held_s += status->jobs[j].held_s / (double)measures.begun_iterations;
+        }
+    }
+}
+
+static bool collect(const struct supervisor *supervisor, struct error *error)
+{
+    struct status status = {0};
+
+    if (!has_daemons(supervisor->trial)) {
+        measure(supervisor, &status);
+        return true;
+    }
+
+    struct control *control = daemons_open_control(error);
+
+    if (!control)
+        return false;
+
+    const bool has_tallies = await_tallies(control, &status, error);
+
+    if (has_tallies)
+        measure(supervisor, &status);
+    control_close(control);
+    return has_tallies;
+}
+
+bool trial_supervise(void *trial, struct error *error)
+{
+    struct supervisor supervisor = {.trial = trial};
+
+    return set_up(&supervisor, error) && run(&supervisor, error) && dismiss(&supervisor, error) &&
+           collect(&supervisor, error) && daemons_stop(&supervisor.daemons, error);
+}

@@ -1,0 +1,95 @@
+#include "testbed/watcher.h"
+
+#include "common/base/atomic.h"
+#include "common/base/clock.h"
+#include "testbed/daemons.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define PERIOD_NS (100 * MILLISECOND_NS)
+
+struct look {
+    const struct layout *layout;
+    FILE *file;
+    double time_s;
+};
+
+static void write_status(const struct look *look, const struct status *status)
+{
+    for (size_t i = 0; i < status->link_count; i++)
+        fprintf(look->file, "%.2f\tlink\t%s\t%.0f\t%s\n", look->time_s, status->links[i].name,
+                status->links[i].capacity_bps, status->links[i].source);
+    for (size_t i = 0; i < status->job_count; i++) {
+        const struct status_job *job = &status->jobs[i];
+
+        fprintf(look->file, "%.2f\tjob\t%s\t%" PRIu64 "\n", look->time_s, job->name, job->orders);
+        if (job->left_alone_because[0])
+            fprintf(look->file, "%.2f\tunpaced\t%s\t%s\n", look->time_s, job->name,
+                    job->left_alone_because);
+    }
+}
+
+static void write_sent(const struct link_counters *counters, void *state)
+{
+    const struct look *look = state;
+    const struct layout *layout = look->layout;
+
+    fprintf(look->file, "%.2f\tsent\t%s\t%" PRIu64 "\n", look->time_s,
+            fabric_link_name(layout->fabric, layout->links[counters->link].id).text,
+            counters->sent_bytes);
+}
+
+static bool take_look(const struct watcher *watcher, struct control *control, FILE *file,
+                      struct error *error)
+{
+    struct status status;
+
+    if (!control_status(control, &status, error))
+        return false;
+
+    struct look look = {watcher->network->layout, file,
+                        clock_seconds(clock_now_ns() - watcher->epoch_ns)};
+
+    write_status(&look, &status);
+    for (uint32_t node = 0; node < look.layout->node_count; node++) {
+        if (!network_read_counters(watcher->network, node, write_sent, &look, error))
+            return false;
+    }
+    return fflush(file) == 0 || error_set(error, "--watch: cannot write: %s", strerror(errno));
+}
+
+bool watcher_run(const struct watcher *watcher, struct error *error)
+{
+    FILE *file = fopen(watcher->path, "we");
+
+    if (!file)
+        return error_set(error, "cannot write %s: %s", watcher->path, strerror(errno));
+
+    struct control *control = daemons_open_control(error);
+    bool ok = control != NULL;
+    bool was_last = false;
+
+    for (int64_t time_ns = 0; ok && !was_last; time_ns += PERIOD_NS) {
+        clock_sleep_until(watcher->epoch_ns + time_ns);
+        was_last = load_acquire(watcher->is_over);
+        ok = take_look(watcher, control, file, error);
+    }
+    if (control)
+        control_close(control);
+    fclose(file);
+    return ok;
+}
+
+static bool recognise_watch(FILE *file)
+{
+    int length = 0;
+
+    return fscanf(file, "%*[0-9].%*2[0-9]%n", &length) != EOF && length > 0 &&
+           (file_continues_with(file, "\tlink\t") || file_continues_with(file, "\tjob\t") ||
+            file_continues_with(file, "\tsent\t"));
+}
+
+const struct file_kind watcher_file_kind = {"a log of --watch", recognise_watch};

@@ -1,0 +1,13 @@
+find_library(GLPK_LIBRARY glpk REQUIRED)
+tactus_test(engine
+  SOURCES
+    engine_test.cc
+    estimator_test.cc
+    hops_test.cc
+    property_test.cc
+    transfer_test.cc
+    policy/sharing_test.cc
+    policy/tactus_test.cc
+  LINKS tactus_engine ${GLPK_LIBRARY}
+  NEEDS tactus
+)

@@ -1,0 +1,338 @@
+#include "tests/engine/rig.h"
+
+using testing::HasSubstr;
+
+namespace
+{
+
+// Hosts 0 to 3 are on one leaf and 4 to 7 on the other, so all of these cross the one uplink.
+const std::vector<uint32_t> kFirstPair = {0, 4};
+const std::vector<uint32_t> kSecondPair = {1, 5};
+const std::vector<uint32_t> kThirdPair = {2, 6};
+
+constexpr int64_t kDelayNs = 200 * MICROSECOND_NS;
+
+void expect_left_alone(const Lane &lane, const std::string &reason)
+{
+    EXPECT_EQ(lane.order_count, 0u);
+    ASSERT_NE(engine_left_alone_because(lane.job), nullptr);
+    EXPECT_THAT(engine_left_alone_because(lane.job), HasSubstr(reason));
+}
+
+// Runs a collective of 50 ms that takes `actual_ms`, with nobody else sending.
+void run_alone(Rig &rig, Lane &lane, double actual_ms)
+{
+    rig.ready(lane, 50);
+    rig.wait(actual_ms);
+    rig.done(lane);
+    rig.wait(50);
+}
+
+} // namespace
+
+TEST(Engine, GivesNoOrdersUnderFair)
+{
+    Rig rig({.policy = "fair"});
+    Lane &a = rig.add_job(kFirstPair);
+    Lane &b = rig.add_job(kSecondPair);
+
+    rig.ready(a, 50);
+    rig.ready(b, 50);
+    expect_left_alone(a, "gives no orders");
+    expect_left_alone(b, "gives no orders");
+    EXPECT_EQ(engine_deadline_ns(rig.core), NEVER_NS);
+}
+
+TEST(Engine, LeavesAJobAloneEvenIfItsOwnCommunicatorsContend)
+{
+    Rig rig;
+    Lane &a = rig.add_job(kFirstPair);
+    Lane &b = rig.add_lane(a.job, kFirstPair);
+    Lane &local = rig.add_job({2, 3});
+
+    for (Lane &lane : rig.lanes)
+        rig.ready(lane, 50);
+    for (const Lane *lane : {&a, &b, &local})
+        expect_left_alone(*lane, "shares no link");
+    EXPECT_EQ(engine_deadline_ns(rig.core), NEVER_NS);
+}
+
+TEST(Engine, OrdersOnlyOnceASharedLinkCanOverload)
+{
+    Rig rig({.spines = 2, .routing = FABRIC_SPRAY});
+    Lane &a = rig.add_job(kFirstPair);
+    Lane &b = rig.add_job(kSecondPair);
+
+    rig.ready(a, 50);
+    rig.ready(b, 50);
+    expect_left_alone(a, "shares no link");
+
+    Lane &c = rig.add_job(kThirdPair);
+
+    rig.ready(c, 50);
+    EXPECT_EQ(engine_left_alone_because(a.job), nullptr);
+    EXPECT_NEAR(a.speed + b.speed + c.speed, 2, 1e-9);
+}
+
+TEST(Engine, WithdrawsOrdersWhenTheLastRivalLeaves)
+{
+    Rig rig;
+    Lane &a = rig.add_job(kFirstPair);
+    Lane &b = rig.add_job(kSecondPair);
+
+    rig.ready(a, 10);
+    rig.ready(b, 500);
+    EXPECT_LT(b.speed, 0.05);
+    rig.remove_job(a.job);
+    EXPECT_EQ(b.speed, ORDER_FREE);
+    EXPECT_EQ(b.standing_speed, ORDER_FREE);
+}
+
+TEST(Engine, DoesNotDisturbOneGroupForAnothersEvents)
+{
+    Rig rig({.leaves = 4});
+    Lane &a = rig.add_job(kFirstPair);
+    Lane &b = rig.add_job(kSecondPair);
+
+    rig.ready(a, 50);
+    rig.ready(b, 50);
+
+    const size_t order_count = a.order_count + b.order_count;
+    Lane &c = rig.add_job({8, 12});
+    Lane &d = rig.add_job({9, 13});
+
+    rig.ready(c, 50);
+    rig.ready(d, 50);
+    EXPECT_NEAR(c.speed + d.speed, 1, 1e-9);
+    EXPECT_EQ(a.order_count + b.order_count, order_count);
+}
+
+TEST(Engine, DoesNotGuessAtHashedPaths)
+{
+    Rig rig({.spines = 2});
+    Lane &a = rig.add_job(kFirstPair);
+    Lane &b = rig.add_job(kFirstPair); // shares a's NICs for certain, and perhaps an uplink
+
+    rig.ready(a, 50);
+    rig.ready(b, 50);
+    expect_left_alone(a, "hashed paths");
+    expect_left_alone(b, "hashed paths");
+}
+
+TEST(Engine, OrdersOnAHashedFabricWhereThePathsAreCertain)
+{
+    Rig rig({.spines = 2});
+    Lane &a = rig.add_job({0, 1});
+    Lane &b = rig.add_job({0, 2});
+
+    rig.ready(a, 50);
+    rig.ready(b, 50);
+    EXPECT_NEAR(a.speed + b.speed, 1, 1e-9);
+}
+
+TEST(Engine, StandsDownBesideAPartlyCoveredJobUntilItIsWhole)
+{
+    Rig rig;
+    const engine_job_info whole = {1, 1};
+    Lane &partial = rig.add_job(kFirstPair, {1, 1, true});
+    Lane &a = rig.add_job(kSecondPair);
+    Lane &b = rig.add_job(kThirdPair);
+
+    for (Lane &lane : rig.lanes)
+        rig.ready(lane, 50);
+    expect_left_alone(partial, "only partly covered");
+    expect_left_alone(a, "contends with");
+    engine_update_job(rig.core, partial.job, &whole, rig.now_ns);
+    rig.decide();
+    EXPECT_NEAR(partial.speed + a.speed + b.speed, 1, 1e-9);
+}
+
+TEST(Engine, RefusesAPatternThatItCannotPlace)
+{
+    Rig rig;
+    Lane &a = rig.add_job(kFirstPair);
+    uint32_t island;
+
+    ASSERT_TRUE(fabric_add_node(&rig.network, "island", true, &island, &rig.problem));
+
+    const flow flows[] = {{.from = 0, .to = 4, .share = 1}, {.from = 0, .to = island, .share = 1}};
+
+    EXPECT_EQ(engine_add_pattern(rig.core, a.communicator, flows, 2, &rig.problem), nullptr);
+    EXPECT_THAT(rig.problem.text, HasSubstr("island"));
+    ASSERT_TRUE(fabric_add_cable(&rig.network, island, fabric_find(&rig.network, "leaf0"), 0,
+                                 &rig.problem));
+    EXPECT_EQ(engine_add_pattern(rig.core, a.communicator, flows, 2, &rig.problem), nullptr);
+    EXPECT_THAT(rig.problem.text, HasSubstr("capacity"));
+    rig.add_pattern(a, kFirstPair);
+    EXPECT_DOUBLE_EQ(engine_solo_bytes_per_s(a.pattern), Rig::kLinkBytesPerS);
+}
+
+TEST(Engine, HandsALinkOnOneControlDelayBeforeItsCollectiveEnds)
+{
+    Rig rig({.delay_ns = kDelayNs});
+    Lane &a = rig.add_job(kFirstPair);
+    Lane &b = rig.add_job(kSecondPair);
+
+    run_alone(rig, b, 50);
+    rig.ready(a, 50);
+    rig.wait(49.7);
+    EXPECT_LT(b.standing_speed, 0.05);
+    rig.wait(0.15);
+    EXPECT_EQ(b.standing_speed, 1);
+    EXPECT_EQ(a.speed, 1);
+}
+
+TEST(Engine, KeepsTheLinkForACollectiveThatOutlastsItsReckoning)
+{
+    Rig rig({.delay_ns = kDelayNs});
+    Lane &a = rig.add_job(kFirstPair);
+    Lane &b = rig.add_job(kSecondPair);
+
+    run_alone(rig, a, 50);
+    run_alone(rig, b, 50);
+    rig.ready(a, 50);
+    rig.wait(40);
+    rig.ready(b, 50);
+    rig.wait(12);
+    EXPECT_GT(a.speed, 0.95);
+    EXPECT_NEAR(a.speed + b.speed, 1, 1e-9);
+}
+
+TEST(Engine, LendsOutTheLinkOfAStalledCollectiveUntilItMoves)
+{
+    Rig rig({.delay_ns = kDelayNs});
+    Lane &stalled = rig.add_job(kFirstPair, {1000, 1});
+    Lane &other = rig.add_job(kSecondPair);
+
+    rig.ready(stalled, 200);
+    rig.ready(other, 2000);
+    EXPECT_LT(other.speed, 0.05);
+    rig.wait(50);
+    rig.progress(stalled, 0);
+    EXPECT_GT(other.speed, 0.9);
+    rig.wait(50);
+    rig.progress(stalled, 50 * stalled.speed / 200);
+    EXPECT_GT(stalled.speed, 0.5);
+}
+
+TEST(Engine, LearnsThatAJobIsSlowerThanItsLinksAndUnlearnsIt)
+{
+    Rig rig({.delay_ns = kDelayNs});
+    Lane &slow = rig.add_job(kFirstPair, {1000, 1});
+    Lane &other = rig.add_job(kSecondPair);
+
+    for (int i = 0; i < 40; i++)
+        run_alone(rig, slow, 100);
+    rig.ready(other, 1e6);
+    rig.ready(slow, 50);
+    EXPECT_NEAR(slow.speed, 0.55, 0.02);
+    EXPECT_NEAR(other.speed, 0.45, 0.02);
+
+    // From here on it uses all that it is given, and the other never leaves the link.
+    for (int i = 0; i < 12; i++) {
+        rig.wait(50 / slow.speed);
+        rig.done(slow);
+        rig.wait(500);
+        rig.ready(slow, 50);
+    }
+    EXPECT_GT(slow.speed, 0.9);
+}
+
+TEST(Tactus, LetsTheFirstOfTwoEqualCollectivesFinishFirst)
+{
+    Rig rig({.delay_ns = kDelayNs});
+    Lane &a = rig.add_job(kFirstPair);
+    Lane &b = rig.add_job(kSecondPair);
+
+    for (int i = 0; i < 20; i++) {
+        run_alone(rig, a, 50);
+        run_alone(rig, b, 50);
+    }
+    rig.ready(a, 50);
+    rig.wait(10);
+    rig.ready(b, 50);
+    for (int ms = 10; ms < 49; ms++) {
+        ASSERT_GT(a.speed, 0.95) << "at " << ms << " ms";
+        rig.wait(1);
+    }
+}
+
+TEST(Tactus, GivesStandingOrdersOnlyWhereCollectivesAreLong)
+{
+    Rig rig({.delay_ns = kDelayNs});
+    Lane &sender = rig.add_job(kFirstPair);
+    Lane &idle = rig.add_job(kSecondPair);
+    Lane &brief = rig.add_job(kThirdPair);
+
+    run_alone(rig, idle, 50);
+    rig.ready(brief, 0.5);
+    rig.wait(0.5);
+    rig.done(brief);
+    EXPECT_EQ(idle.standing_speed, 1);
+    rig.ready(sender, 50);
+    EXPECT_EQ(sender.speed, 1);
+    EXPECT_EQ(idle.standing_speed, 0.01);
+    EXPECT_EQ(brief.standing_speed, ORDER_FREE);
+}
+
+TEST(Tactus, FavoursTheHeavierTenant)
+{
+    Rig rig;
+    Lane &light = rig.add_job(kFirstPair);
+    Lane &heavy = rig.add_job(kSecondPair, {4, 1});
+
+    rig.ready(light, 50);
+    rig.ready(heavy, 50);
+    EXPECT_GT(heavy.speed, 0.9);
+}
+
+TEST(Tactus, FavoursTheLargerJobOnlyWhereTheAimIsThroughput)
+{
+    for (const engine_aim aim : {ENGINE_AIM_SLOWDOWN, ENGINE_AIM_THROUGHPUT}) {
+        Rig rig({.aim = aim});
+        Lane &small = rig.add_job(kFirstPair, {1, 8});
+        Lane &large = rig.add_job(kSecondPair, {1, 512});
+
+        rig.ready(small, 20);
+        rig.ready(large, 50);
+        EXPECT_GT((aim == ENGINE_AIM_THROUGHPUT ? large : small).speed, 0.9);
+    }
+}
+
+TEST(Tactus, GuardsAJobThatWouldAlwaysLose)
+{
+    Rig rig({.aim = ENGINE_AIM_THROUGHPUT});
+    Lane &loser = rig.add_job(kFirstPair);
+    Lane &winner = rig.add_job(kSecondPair, {1, 1000000});
+    double work_ms = 0;
+    int ms = 0;
+
+    rig.ready(winner, 1e6);
+    for (int collective = 0; collective < 100; collective++) {
+        rig.ready(loser, 50);
+        for (; work_ms < 50 * (collective + 1); ms++) {
+            work_ms += loser.speed;
+            rig.wait(1);
+        }
+        rig.done(loser);
+    }
+    // Sharing the link equally, it would have taken 10 s.
+    EXPECT_LT(ms, 12000);
+}
+
+TEST(Tactus, SharesASaturatedLinkNearlyByWeight)
+{
+    Rig rig;
+    Lane &light = rig.add_job(kFirstPair);
+    Lane &heavy = rig.add_job(kSecondPair, {3, 1});
+    double heavy_work_ms = 0;
+
+    rig.ready(light, 1e6);
+    rig.ready(heavy, 1e6);
+    for (int ms = 0; ms < 10000; ms++) {
+        heavy_work_ms += heavy.speed;
+        rig.wait(1);
+    }
+    EXPECT_GT(heavy_work_ms, 6000);
+    EXPECT_LT(heavy_work_ms, 9000);
+}

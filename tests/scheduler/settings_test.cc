@@ -1,0 +1,237 @@
+#include "tests/scheduler/site.h"
+
+#include <csignal>
+#include <filesystem>
+#include <sys/resource.h>
+
+using testing::HasSubstr;
+
+TEST_F(Collision, JobsCanBeSwitchedOnOneByOneAndOffAllAtOnce)
+{
+    ask({.command = "mode", .mode = "observe"});
+    ask({.command = "mode", .job = "first", .mode = "active"});
+    EXPECT_TRUE(is_free());
+    EXPECT_THAT(job_status("second").left_alone_because, HasSubstr("only observed"));
+    ask({.command = "mode", .job = "second", .mode = "active"});
+    EXPECT_TRUE(is_paced());
+    ask({.command = "mode", .mode = "observe"});
+    EXPECT_TRUE(is_free());
+    EXPECT_STREQ(job_status("first").mode, "observe");
+}
+
+TEST_F(Collision, AJobThatWasKeptOutStaysOutUntilItIsLetIn)
+{
+    ask({.command = "mode", .job = "first", .mode = "observe"});
+    ask({.command = "mode", .mode = "active"});
+    EXPECT_TRUE(is_free());
+    ask({.command = "mode", .job = "first", .mode = "default"});
+    EXPECT_TRUE(is_paced());
+}
+
+TEST_F(Collision, ASettingForAnAbsentJobWaitsAndItsWithdrawalDoesNot)
+{
+    const char *absent = "no job named later is running";
+
+    EXPECT_THAT(ask({"limit", "later", 1000000}).as.verdict.text, HasSubstr("the setting waits"));
+    EXPECT_STREQ(ask({"limit", "later", 0}).as.verdict.text, absent);
+    EXPECT_STREQ(ask({"mode", "later", 0, "default"}).as.verdict.text, absent);
+}
+
+TEST_F(Collision, ALimitOnAnAbsentJobSaysSoInAnyMode)
+{
+    ask({.command = "mode", .mode = "observe"});
+    EXPECT_THAT(ask({"limit", "typo", 1000000}).as.verdict.text, HasSubstr("no job named typo"));
+}
+
+TEST_F(Collision, AnUnknownModeIsAnsweredWithAllThatThereAre)
+{
+    EXPECT_THAT(ask({.command = "mode", .mode = "off"}).as.verdict.text,
+                HasSubstr("use observe, shadow, active or default"));
+}
+
+TEST_F(Site, ShadowWorksOutOrdersAndObserveDoesNot)
+{
+    options.mode = MODE_OBSERVE;
+    start_scheduler();
+    const Job a = start_job("a", {"h0", "h1"});
+
+    ready(a);
+    ready(start_job("b", {"h0", "h1"}));
+    EXPECT_EQ(job_status("a").orders, 0u);
+    ask({.command = "mode", .mode = "shadow"});
+    EXPECT_GT(job_status("a").orders, 0u);
+    EXPECT_TRUE(gate_is_open(&a[0]->slot->gate));
+}
+
+TEST_F(Collision, AReleasedHostFreesItsJobsThereAtOnceAndElsewhereWhenItCan)
+{
+    is_scheduler_frozen = true;
+    host_release(agents["h0"].host, true);
+    EXPECT_TRUE(is_free());
+    is_scheduler_frozen = false;
+    exchange();
+    EXPECT_EQ(first[1]->rate_bps(now_ns), 0);
+    EXPECT_THAT(job_status("first").left_alone_because, HasSubstr("h0 has released it"));
+    host_release(agents["h0"].host, false);
+    exchange();
+    EXPECT_TRUE(is_paced());
+}
+
+TEST_F(Collision, AgentsCarrySettingsToANewScheduler)
+{
+    ask({.command = "limit", .job = "first", .rate_bps = 5000000});
+    ask({.command = "mode", .job = "second", .mode = "shadow"});
+    start_scheduler();
+    pass(2 * GATE_LEASE_NS);
+    EXPECT_EQ(first[0]->limit_bps(now_ns), 5e6);
+    EXPECT_STREQ(job_status("second").mode, "shadow");
+}
+
+TEST_F(Collision, AnAgentThatMissedTheLiftingOfALimitDoesNotBringItBack)
+{
+    ask({.command = "limit", .job = "first", .rate_bps = 5000000});
+    agents["h0"].is_frozen = true;
+    ask({.command = "limit", .job = "first"});
+    agents["h0"].inbox.clear();
+    agents["h0"].is_frozen = false;
+    start_scheduler();
+    pass(2 * GATE_LEASE_NS, {first, second});
+    EXPECT_EQ(first[0]->limit_bps(now_ns), 0);
+    EXPECT_TRUE(is_paced());
+}
+
+TEST_F(Collision, TheClustersModeSurvivesARestartUnlessItIsStartedInAnother)
+{
+    ask({.command = "mode", .mode = "observe"});
+    start_scheduler();
+    pass(HOST_HEARTBEAT_NS);
+    EXPECT_STREQ(status().mode, "observe");
+    options.mode = MODE_SHADOW;
+    start_scheduler();
+    pass(HOST_HEARTBEAT_NS);
+    EXPECT_STREQ(status().mode, "shadow");
+}
+
+TEST_F(Collision, AStepUpThatARestartOverruledDoesNotComeBack)
+{
+    const auto restart_in = [&](enum mode mode) {
+        options.mode = mode;
+        start_scheduler();
+        pass(2 * HOST_HEARTBEAT_NS, {first, second});
+    };
+
+    restart_in(MODE_OBSERVE);
+    ask({.command = "mode", .mode = "active"});
+    restart_in(MODE_OBSERVE);
+    EXPECT_STREQ(status().mode, "active");
+    restart_in(MODE_ACTIVE);
+    restart_in(MODE_OBSERVE);
+    EXPECT_STREQ(status().mode, "observe");
+}
+
+TEST_F(Site, NorDoesAStateFileBringAnOverruledStepUpBack)
+{
+    const std::string path = scratch.path("state");
+
+    options.settings_path = path.c_str();
+    options.mode = MODE_OBSERVE;
+    start_scheduler();
+    ask({.command = "mode", .mode = "active"});
+    for (const enum mode mode : {MODE_SHADOW, MODE_OBSERVE}) {
+        options.mode = mode;
+        start_scheduler();
+        pass(2 * SECOND_NS);
+        EXPECT_STREQ(status().mode, mode_name(mode));
+    }
+}
+
+TEST_F(Collision, AJobThatWasTakenDownWithTheClusterDoesNotRiseAboveIt)
+{
+    ask({.command = "mode", .job = "first", .mode = "active"});
+    ask({.command = "mode", .mode = "observe"});
+    options.mode = MODE_SHADOW;
+    start_scheduler();
+    pass(HOST_HEARTBEAT_NS, {first, second});
+    EXPECT_STREQ(job_status("first").mode, "shadow");
+    ask({.command = "mode", .mode = "default"});
+    EXPECT_STREQ(job_status("first").mode, "shadow");
+}
+
+TEST_F(Site, AStateFileKeepsSettingsThatNoAgentHas)
+{
+    const std::string path = scratch.path("folder/state");
+
+    std::filesystem::create_directory(scratch.path("folder"));
+    options.settings_path = path.c_str();
+    start_scheduler();
+    ask({.command = "limit", .job = "later", .rate_bps = 5000000});
+    start_scheduler();
+    EXPECT_EQ(start_job("later", {"h0"})[0]->limit_bps(now_ns), 5e6);
+
+    std::filesystem::remove_all(scratch.path("folder"));
+    EXPECT_THAT(ask({.command = "mode", .mode = "observe"}).as.verdict.text,
+                HasSubstr("not saved"));
+    EXPECT_STREQ(status().mode, "observe");
+}
+
+TEST_F(Site, ASchedulerStartsOnAFullDiskAndSavesItsSettingsWhenThereIsRoom)
+{
+    const std::string path = scratch.path("state");
+    const auto handler = signal(SIGXFSZ, SIG_IGN);
+    rlimit room;
+
+    getrlimit(RLIMIT_FSIZE, &room);
+
+    const rlimit none = {0, room.rlim_max};
+
+    options.settings_path = path.c_str();
+    setrlimit(RLIMIT_FSIZE, &none);
+    start_scheduler();
+
+    const std::string remark =
+        cluster ? ask({.command = "mode", .mode = "shadow"}).as.verdict.text : "";
+
+    pass(2 * SECOND_NS);
+    setrlimit(RLIMIT_FSIZE, &room);
+    signal(SIGXFSZ, handler);
+    ASSERT_THAT(remark, HasSubstr("not saved yet"));
+    pass(SECOND_NS + GATE_LEASE_NS);
+    start_scheduler();
+    EXPECT_STREQ(status().mode, "shadow");
+}
+
+TEST_F(Site, AStateFileThatCouldNeverBeWrittenIsRefusedAtTheStart)
+{
+    const std::string path = scratch.path("absent/state");
+
+    options.settings_path = path.c_str();
+    EXPECT_FALSE(scheduler_create(&options, now_ns, now_ns, &error));
+    EXPECT_THAT(error.text, HasSubstr(path + ": cannot write"));
+}
+
+TEST_F(Site, AStateFileThatIsSomethingElseIsLeftAsItIs)
+{
+    const std::string path = scratch.write("notes", "mine");
+
+    options.settings_path = path.c_str();
+    EXPECT_FALSE(scheduler_create(&options, now_ns, now_ns, &error));
+    EXPECT_THAT(error.text, HasSubstr(path));
+    EXPECT_EQ(read_file(path), "mine");
+}
+
+TEST_F(Collision, AnAbandonedTrialEndsByItself)
+{
+    ask({.command = "trial", .mode = "observe", .duration_ns = GATE_LEASE_NS});
+    EXPECT_TRUE(is_free());
+    EXPECT_TRUE(ask({.command = "trial", .mode = "active"}).as.verdict.refused);
+    pass(2 * GATE_LEASE_NS, {first, second});
+    EXPECT_TRUE(is_paced());
+}
+
+TEST_F(Collision, AChangeOfModeEndsATrial)
+{
+    ask({.command = "trial", .mode = "active", .duration_ns = SECOND_NS});
+    ask({.command = "mode", .mode = "observe"});
+    EXPECT_TRUE(ask({.command = "trial", .mode = "active", .continues = true}).as.verdict.refused);
+    EXPECT_TRUE(is_free());
+}
