@@ -79,7 +79,7 @@ static bool prepare(struct fetch *fetch, const struct plan *plan)
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "tactus/" TACTUS_VERSION);
-#if CURL_AT_MIN_VERSION(7, 87, 0)
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
     /* Or a name server that does not answer would hold up every other target, and a reload. */
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
