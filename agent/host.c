@@ -19,7 +19,7 @@ struct host {
     struct membership membership;
     struct map processes; /* by address */
     struct report_nic listed_nics[MESSAGE_MAX_NICS];
-    struct digest *digest;
+    struct sample_batcher *batcher;
     bool wants_readings;
 
     uint64_t session;
@@ -47,8 +47,8 @@ struct host *host_create(const char *name)
 
     if (!host)
         return NULL;
-    host->digest = digest_create();
-    if (!host->digest) {
+    host->batcher = batcher_create();
+    if (!host->batcher) {
         free(host);
         return NULL;
     }
@@ -83,7 +83,7 @@ void host_destroy(struct host *host)
     remove_departed(host);
     outbox_clear(&host->membership.outbox);
     free(host->membership.scratch.items);
-    digest_destroy(host->digest);
+    batcher_destroy(host->batcher);
     msgpack_zone_free(host->limits.zone);
     msgpack_zone_free(host->settings.zone);
     free(host);
@@ -220,7 +220,7 @@ void host_detach(struct host *host, struct process *process, int64_t now_ns)
 
 void host_take_readings(struct host *host, const struct nic_readings *readings)
 {
-    host->has_news |= digest_add(host->digest, readings);
+    host->has_news |= batcher_add(host->batcher, readings);
 }
 
 bool host_claim_request(struct host *host)
@@ -307,7 +307,7 @@ void host_report(struct host *host, struct report *report, int64_t now_ns)
     };
     outbox_fill(outbox, report);
     report->own_tenant = report->member_count > 0 ? host->own_tenant : NULL;
-    digest_fill(host->digest, report);
+    batcher_fill(host->batcher, report);
     host->has_news = false;
 }
 

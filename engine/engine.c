@@ -178,16 +178,16 @@ static void begin_event(struct engine *engine, struct engine_communicator *commu
     engine->now_ns = now_ns;
     group_settle(engine);
     if (communicator->job->group)
-        reckon_advance_group(engine, communicator->job->group);
+        progress_advance_group(engine, communicator->job->group);
     else
-        reckon_advance(engine, communicator);
+        progress_advance(engine, communicator);
 }
 
 /* Sets the group's timer for whichever comes first: the policy's wish or a change of phase. */
 static void schedule(struct engine *engine, struct group *group)
 {
     timers_set(&engine->timers, &group->timer,
-               clock_earlier(group->decide_ns, reckon_next_phase_ns(engine, group)));
+               clock_earlier(group->decide_ns, progress_next_phase_ns(engine, group)));
 }
 
 static void decide_soon(struct engine *engine, const struct engine_communicator *communicator)
@@ -206,11 +206,11 @@ void engine_ready(struct engine *engine, struct engine_pattern *pattern, double 
     struct engine_communicator *communicator = pattern->communicator;
 
     begin_event(engine, communicator, now_ns);
-    reckon_abandon(engine, communicator);
+    progress_abandon(engine, communicator);
     communicator->order.collective++;
     communicator->order.speed = communicator->order.standing_speed;
     communicator->view.speed = communicator->order.speed;
-    reckon_ready(engine, pattern, isfinite(bytes) && bytes > 0 ? bytes : 0);
+    progress_ready(engine, pattern, isfinite(bytes) && bytes > 0 ? bytes : 0);
 
     const struct group *group = communicator->job->group;
 
@@ -222,25 +222,25 @@ void engine_ready(struct engine *engine, struct engine_pattern *pattern, double 
 void engine_progress(struct engine *engine, struct engine_communicator *communicator,
                      double fraction, int64_t now_ns)
 {
-    if (communicator->reckoning.phase == PHASE_IDLE || !isfinite(fraction))
+    if (communicator->progress.phase == PHASE_IDLE || !isfinite(fraction))
         return;
     begin_event(engine, communicator, now_ns);
     fraction = policy_clamp(fraction, 0, 1);
     estimate_note_work(engine, communicator, fraction);
-    if (reckon_progress(engine, communicator, fraction))
+    if (progress_report(engine, communicator, fraction))
         decide_soon(engine, communicator);
 }
 
 void engine_done(struct engine *engine, struct engine_communicator *communicator, int64_t now_ns)
 {
-    if (communicator->reckoning.phase == PHASE_IDLE)
+    if (communicator->progress.phase == PHASE_IDLE)
         return;
     begin_event(engine, communicator, now_ns);
 
-    const bool was_handed_on = communicator->reckoning.phase == PHASE_ENDING;
+    const bool was_handed_on = communicator->progress.phase == PHASE_ENDING;
 
     estimate_note_work(engine, communicator, 1);
-    reckon_done(engine, communicator);
+    progress_done(engine, communicator);
     if (was_handed_on && communicator->job->group)
         schedule(engine, communicator->job->group);
     else
@@ -257,7 +257,7 @@ static bool has_new_speeds(const struct engine_communicator *communicator)
     const struct order *order = &communicator->order;
 
     return !same_speed(communicator->view.standing_speed, order->standing_speed) ||
-           (communicator->reckoning.phase != PHASE_IDLE &&
+           (communicator->progress.phase != PHASE_IDLE &&
             !same_speed(communicator->view.speed, order->speed));
 }
 
@@ -280,8 +280,8 @@ static void decide_group(struct engine *engine, struct group *group)
 {
     const struct policy_group *view = &group->view;
 
-    reckon_advance_group(engine, group);
-    reckon_phases(engine, group);
+    progress_advance_group(engine, group);
+    progress_phases(engine, group);
     for (size_t i = 0; i < view->communicator_count; i++) {
         view->communicators[i]->speed = POLICY_FREE;
         view->communicators[i]->standing_speed = POLICY_FREE;
@@ -301,7 +301,7 @@ static void decide_group(struct engine *engine, struct group *group)
         each->standing_speed = valid_speed(each->standing_speed);
         engine_touch(engine, communicator_of(each));
     }
-    reckon_speeds(group);
+    progress_speeds(group);
     schedule(engine, group);
 }
 
@@ -344,7 +344,7 @@ int64_t engine_shift_ns(struct engine *engine, struct engine_job *job, int64_t n
     group_settle(engine);
     if (!job->group)
         return 0;
-    reckon_advance_group(engine, job->group);
+    progress_advance_group(engine, job->group);
     return engine->policy->shift_ns(engine->policy_state, &job->group->view, &job->view);
 }
 
@@ -353,20 +353,22 @@ const char *engine_left_alone_because(const struct engine_job *job)
     return job->left_alone_because;
 }
 
-bool engine_is_alone(const struct engine_job *job)
+bool engine_is_uncontended(const struct engine_job *job)
 {
     return job->left_alone_because == group_shares_no_link;
 }
 
-bool engine_recall(const struct engine *engine, const struct engine_job *job, struct lesson *lesson)
+bool engine_save_snapshot(const struct engine *engine, const struct engine_job *job,
+                          struct policy_snapshot *snapshot)
 {
-    if (engine->policy->recall)
-        *lesson = engine->policy->recall(&job->view);
-    return engine->policy->recall != NULL;
+    if (engine->policy->save)
+        *snapshot = engine->policy->save(&job->view);
+    return engine->policy->save != NULL;
 }
 
-void engine_remind(const struct engine *engine, struct engine_job *job, const struct lesson *lesson)
+void engine_restore_snapshot(const struct engine *engine, struct engine_job *job,
+                             const struct policy_snapshot *snapshot)
 {
-    if (engine->policy->remind)
-        engine->policy->remind(&job->view, lesson);
+    if (engine->policy->restore)
+        engine->policy->restore(&job->view, snapshot);
 }

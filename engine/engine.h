@@ -24,7 +24,7 @@ struct engine_job;
 struct engine_communicator;
 struct engine_pattern;
 struct engine_transfer;
-struct lesson;
+struct policy_snapshot;
 struct policy;
 
 enum engine_aim {
@@ -117,7 +117,7 @@ void engine_ready(struct engine *engine, struct engine_pattern *pattern, double 
                   int64_t now_ns);
 
 /*
- * Corrects the engine's own reckoning of how much of the running collective is done, from 0 to 1.
+ * Corrects the engine's own progress of how much of the running collective is done, from 0 to 1.
  */
 void engine_progress(struct engine *engine, struct engine_communicator *communicator,
                      double fraction, int64_t now_ns);
@@ -163,12 +163,12 @@ void engine_sample_link(struct engine *engine, uint32_t link, const struct link_
                         int64_t now_ns);
 
 /* What the estimator makes of a link. NAN where it lacks fresh counters, or the policy has none. */
-struct link_finding {
-    double ceiling_bps; /* a capacity below its speed that collectives have met; else NAN too */
-    double outside_bps; /* traffic that is no known collective's */
+struct link_estimate {
+    double ceiling_bps;    /* a capacity below its speed that collectives have met; else NAN too */
+    double background_bps; /* traffic that is no known collective's */
 };
 
-struct link_finding engine_link_finding(const struct engine *engine, uint32_t link);
+struct link_estimate engine_link_estimate(const struct engine *engine, uint32_t link);
 
 /*
  * Call after a batch of events, and at the deadline. Gives the orders that have changed, valid
@@ -186,16 +186,16 @@ int64_t engine_shift_ns(struct engine *engine, struct engine_job *job, int64_t n
  * Whether the job is known to share no link that could overload, so that its timing matters to no
  * other.
  */
-bool engine_is_alone(const struct engine_job *job);
+bool engine_is_uncontended(const struct engine_job *job);
 
 /*
  * What the policy has learned of a job, for another engine to go on from. False where it learns
  * nothing.
  */
-bool engine_recall(const struct engine *engine, const struct engine_job *job,
-                   struct lesson *lesson);
-void engine_remind(const struct engine *engine, struct engine_job *job,
-                   const struct lesson *lesson);
+bool engine_save_snapshot(const struct engine *engine, const struct engine_job *job,
+                          struct policy_snapshot *snapshot);
+void engine_restore_snapshot(const struct engine *engine, struct engine_job *job,
+                             const struct policy_snapshot *snapshot);
 
 /* Why the job gets no orders, such as "shares no link"; NULL while it is coordinated. */
 const char *engine_left_alone_because(const struct engine_job *job);

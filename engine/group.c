@@ -54,7 +54,7 @@ void group_unsettle(struct engine *engine, struct engine_job *job)
         mark_unsettled(engine, job);
         return;
     }
-    reckon_advance_group(engine, group);
+    progress_advance_group(engine, group);
     for (size_t i = 0; i < group->view.job_count; i++)
         mark_unsettled(engine, job_of(group->view.jobs[i]));
     timers_set(&engine->timers, &group->timer, NEVER_NS);
@@ -158,19 +158,19 @@ static bool is_too_uncertain(const struct search *search)
  */
 static const char *reason_to_leave_alone(const struct engine *engine, const struct search *search)
 {
-    const bool stands_down = engine->policy->stands_down;
+    const bool avoids_unknown_traffic = engine->policy->avoids_unknown_traffic;
 
     if (!engine->policy->decide)
         return "the policy gives no orders";
     if (search->communicator_count == 0)
         return "has sent nothing between hosts yet";
-    if (search->has_hidden_rivals && (stands_down || search->job_count == 1))
+    if (search->has_hidden_rivals && (avoids_unknown_traffic || search->job_count == 1))
         return hashed_paths;
     if (search->job_count == 1)
         return search->has_doubt ? link_in_doubt : group_shares_no_link;
-    if (stands_down && is_too_uncertain(search))
+    if (avoids_unknown_traffic && is_too_uncertain(search))
         return "contends with jobs that meet too much unknown traffic";
-    if (search->has_partly_covered && stands_down)
+    if (search->has_partly_covered && avoids_unknown_traffic)
         return "contends with a job that is only partly covered";
     return NULL;
 }
@@ -179,13 +179,13 @@ static void leave_alone(struct engine *engine, struct engine_job *job, const cha
 {
     job->group = NULL;
     job->left_alone_because = reason;
-    if (job->hazard && engine->policy->stands_down && reason != hashed_paths)
+    if (job->hazard && engine->policy->avoids_unknown_traffic && reason != hashed_paths)
         job->left_alone_because = job->hazard;
     if (job->partly_covered)
         job->left_alone_because = "only partly covered";
     FOR_EACH_COMMUNICATOR(communicator, job) {
-        reckon_advance(engine, communicator);
-        reckon_free(communicator);
+        progress_advance(engine, communicator);
+        progress_free(communicator);
         engine_touch(engine, communicator);
     }
 }
@@ -215,12 +215,12 @@ static void enrol(struct engine *engine, struct group *group, struct engine_job 
     job->group = group;
     job->left_alone_because = NULL;
     FOR_EACH_COMMUNICATOR(communicator, job) {
-        reckon_advance(engine, communicator);
+        progress_advance(engine, communicator);
         communicator->view.burst_loss = 0;
         if (communicator->pattern) {
             view->communicators[view->communicator_count++] = &communicator->view;
         } else {
-            reckon_free(communicator);
+            progress_free(communicator);
             engine_touch(engine, communicator);
         }
         if (communicator->view.is_running)

@@ -6,7 +6,7 @@
  *   pattern.c  from flows to loads on links, and who shares each link
  *   group.c    which jobs are decided together, and which are left alone
  *   links.c    the few links of a group that can fill first
- *   reckon.c   how far each collective has got, and how fast it can really go
+ *   progress.c   how far each collective has got, and how fast it can really go
  *   estimate.h what counters, and the rates achieved, say of each link
  *
  * The engine runs one control delay ahead of the cluster: it reckons with an order from the moment
@@ -19,7 +19,7 @@
 #include "engine/engine.h"
 #include "engine/estimator/hops.h"
 #include "engine/estimator/puzzle.h"
-#include "engine/estimator/trail.h"
+#include "engine/estimator/rate_history.h"
 #include "engine/policy/policy.h"
 
 /* A link that is asked for no more than this much of its capacity is not overloaded. */
@@ -63,8 +63,8 @@ struct engine_link {
     int64_t burst_until_ns; /* until when strangers are taken to be sending */
     int64_t blind_until_ns; /* until when it may have carried patterns that we do not have */
     struct link_verdict verdict;
-    struct link_estimate *estimate; /* NULL until it has a sample */
-    struct trail *departed;         /* what transfers that have ended put on it; or NULL */
+    struct estimator_link *estimate; /* NULL until it has a sample */
+    struct rate_history *departed;   /* what transfers that have ended put on it; or NULL */
 };
 
 /* Some time in which a pattern was sending, and its work then. */
@@ -89,7 +89,7 @@ struct engine_pattern {
     double best_speed;   /* that it has lately reached when nothing held it back */
     double proven_speed; /* the most that a whole collective has ever reached */
     struct hops hops;
-    struct trail trail;
+    struct rate_history history;
     struct stretch stretch;     /* that burst.c has yet to judge */
     int64_t suspect_until_ns;   /* before then, outside traffic may be what slowed it */
     int64_t strangers_found_ns; /* when one of its links last turned out to have some */
@@ -103,7 +103,7 @@ enum phase {
 };
 
 /* The running collective. Work is in seconds at solo speed. */
-struct reckoning {
+struct progress_estimate {
     enum phase phase;
     int64_t updated_ns;
     int64_t overdue_ns;    /* when ENDING turns, or turned, into OVERDUE */
@@ -117,7 +117,7 @@ struct reckoning {
     double window_start_work_s;
     double window_expected_work_s;
 
-    /* As far as the pattern's trail has been told: */
+    /* As far as the pattern's history has been told: */
     int64_t noted_ns;
     double noted_work_s;
     double noted_allowed_s;
@@ -130,7 +130,7 @@ struct engine_communicator {
     struct engine_communicator *next;
     struct engine_pattern *patterns;
     struct engine_pattern *pattern; /* of its latest collective; NULL only if it has none */
-    struct reckoning reckoning;
+    struct progress_estimate progress;
     int64_t idle_since_ns;
     struct order order; /* the latest given, with the speed that applies to its latest collective */
     bool is_touched;
@@ -233,7 +233,7 @@ void link_review(struct engine *engine, struct engine_link *link);
 void estimate_note_work(struct engine *engine, struct engine_communicator *communicator,
                         double fraction);
 
-/* The pattern's trail is complete up to this time. */
+/* The pattern's history is complete up to this time. */
 int64_t estimate_known_until_ns(const struct engine *engine, const struct engine_pattern *pattern);
 
 /* Call before the use is removed. */
@@ -281,30 +281,30 @@ double link_share(const struct engine_link *link, const struct engine_pattern *p
 /* Numbers the group's links and fills in its patterns' loads. False when memory runs out. */
 bool links_choose(struct engine *engine, struct group *group);
 
-/* reckon.c */
+/* progress.c */
 
-/* These bring the reckoning, and the policy, up to the engine's time. */
-void reckon_advance_group(struct engine *engine, struct group *group);
-void reckon_advance(struct engine *engine, struct engine_communicator *communicator);
+/* These bring the progress, and the policy, up to the engine's time. */
+void progress_advance_group(struct engine *engine, struct group *group);
+void progress_advance(struct engine *engine, struct engine_communicator *communicator);
 
-void reckon_ready(struct engine *engine, struct engine_pattern *pattern, double bytes);
-void reckon_done(struct engine *engine, struct engine_communicator *communicator);
+void progress_ready(struct engine *engine, struct engine_pattern *pattern, double bytes);
+void progress_done(struct engine *engine, struct engine_communicator *communicator);
 
 /* Returns whether the news is worth a decision. */
-bool reckon_progress(struct engine *engine, struct engine_communicator *communicator,
+bool progress_report(struct engine *engine, struct engine_communicator *communicator,
                      double fraction);
 
 /* Ends the running collective, and learns nothing from it. */
-void reckon_abandon(struct engine *engine, struct engine_communicator *communicator);
+void progress_abandon(struct engine *engine, struct engine_communicator *communicator);
 
 /* Before a decision: moves collectives on to ENDING or OVERDUE. */
-void reckon_phases(struct engine *engine, struct group *group);
+void progress_phases(struct engine *engine, struct group *group);
 
 /* After a decision: works out the speeds that follow from it. */
-void reckon_speeds(struct group *group);
+void progress_speeds(struct group *group);
 
-int64_t reckon_next_phase_ns(const struct engine *engine, const struct group *group);
-double reckon_top_speed(const struct engine_communicator *communicator);
+int64_t progress_next_phase_ns(const struct engine *engine, const struct group *group);
+double progress_top_speed(const struct engine_communicator *communicator);
 
 /* The communicator is left alone from now on. */
-void reckon_free(struct engine_communicator *communicator);
+void progress_free(struct engine_communicator *communicator);

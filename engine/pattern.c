@@ -299,7 +299,7 @@ void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern
         place = &(*place)->next;
     *place = pattern->next;
     if (communicator->pattern == pattern) {
-        reckon_abandon(engine, communicator);
+        progress_abandon(engine, communicator);
         communicator->pattern = NULL;
         if (communicator->patterns)
             pattern_show(communicator->patterns);
@@ -316,7 +316,7 @@ void pattern_show(struct engine_pattern *pattern)
     view->load_count = pattern->load_count;
     view->flow_bytes_per_s = pattern->flow_bytes_per_s;
     view->sent_bytes_per_s = pattern->sent_bytes_per_s;
-    view->top_speed = reckon_top_speed(pattern->communicator);
+    view->top_speed = progress_top_speed(pattern->communicator);
 }
 
 double engine_solo_bytes_per_s(const struct engine_pattern *pattern)

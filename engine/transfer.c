@@ -1,5 +1,5 @@
 /*
- * A transfer is a job of its own, with one communicator and one pattern, so that groups, reckoning
+ * A transfer is a job of its own, with one communicator and one pattern, so that groups, progress
  * and the estimator count it as they do any other. Its size may be unknown or wrong, so its one
  * collective is made too long ever to end.
  */

@@ -218,7 +218,7 @@ struct cluster_job {
     uint64_t limit_bps;
     bool is_alone;   /* as its members have been told */
     bool has_lesson; /* to give the engine when the job begins */
-    struct lesson lesson;
+    struct policy_snapshot lesson;
     uint64_t order_count;
     uint64_t sent_serial;     /* of the last message that spoke of it */
     struct error obstacle;    /* why it cannot be coordinated, or "" */

@@ -42,7 +42,7 @@ static void review_voices(struct cluster *cluster, struct cluster_job *job)
     const bool was_alone = job->is_alone;
     struct communicator *communicator;
 
-    job->is_alone = job->handle && engine_is_alone(job->handle);
+    job->is_alone = job->handle && engine_is_uncontended(job->handle);
     if (!was_alone && !job->is_alone)
         return;
     MAP_FOR_EACH(communicator, &job->communicators) {
@@ -178,14 +178,14 @@ static void add_job(const struct cluster *cluster, const struct cluster_member *
                     const struct lists *lists, struct orders *orders)
 {
     const struct cluster_job *job = member->communicator->job;
-    struct lesson lesson;
+    struct policy_snapshot lesson;
 
     if (job->limit_bps > 0)
         lists->limits[orders->limit_count++] =
             (struct job_limit){job->key.name, job->limit_bps,
                                access_agents_name_for(member->session, job->key.tenant)};
     if (member->session->wants_lessons && job->handle && !job->is_alone &&
-        engine_recall(cluster->engine, job->handle, &lesson))
+        engine_save_snapshot(cluster->engine, job->handle, &lesson))
         lists->lessons[orders->lesson_count++] = (struct member_lesson){
             member->id, lesson.busy_s, lesson.idle_s, lesson.work_s, lesson.debt_s};
 }

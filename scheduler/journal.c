@@ -114,12 +114,12 @@ void journal_restart(struct cluster *cluster)
 
 void journal_link(struct cluster *cluster, uint32_t link, const struct link_sample *sample)
 {
-    const struct link_finding finding = engine_link_finding(cluster->engine, link);
+    const struct link_estimate finding = engine_link_estimate(cluster->engine, link);
     const double capacity_bps = fmin(finding.ceiling_bps, sample->speed_bps);
     const bool is_slow = capacity_bps < cluster->fabric->links[link].capacity_bps;
     const int64_t end_ns = cluster->now_ns - sample->age_ns;
 
-    if (!is_kept(cluster) || !(is_slow || finding.outside_bps > 0 || sample->state == LINK_DOWN))
+    if (!is_kept(cluster) || !(is_slow || finding.background_bps > 0 || sample->state == LINK_DOWN))
         return;
 
     const struct fabric_link_name name = fabric_link_name(cluster->fabric, link);
@@ -129,7 +129,7 @@ void journal_link(struct cluster *cluster, uint32_t link, const struct link_samp
         .to_ns = since_start_ns(cluster, end_ns),
         .capacity_bps = is_slow ? capacity_bps : 0,
         .is_down = sample->state == LINK_DOWN,
-        .outside_bps = fmax(finding.outside_bps, 0),
+        .outside_bps = fmax(finding.background_bps, 0),
     };
 
     journal_fabric(cluster);

@@ -34,7 +34,7 @@ struct link_figures {
     bool is_scraped;
     double load_bps;  /* over the second, or the longer interval, up to then; NAN where unknown */
     double speed_bps; /* likewise NAN */
-    enum link_state state;
+    enum port_state state;
     bool has_signs;    /* some counter of congestion could be read */
     bool is_congested; /* and has risen over the same time as the load's */
 };

@@ -361,7 +361,8 @@ void roster_note_lesson(struct cluster_job *job, const struct member_lesson *les
 {
     if (job->handle)
         return;
-    job->lesson = (struct lesson){lesson->busy_s, lesson->idle_s, lesson->work_s, lesson->debt_s};
+    job->lesson =
+        (struct policy_snapshot){lesson->busy_s, lesson->idle_s, lesson->work_s, lesson->debt_s};
     job->has_lesson = true;
 }
 
@@ -433,7 +434,7 @@ static void begin_job(struct cluster *cluster, struct cluster_job *job,
 {
     job->handle = engine_add_job(cluster->engine, info, cluster->now_ns);
     if (job->handle && job->has_lesson)
-        engine_remind(cluster->engine, job->handle, &job->lesson);
+        engine_restore_snapshot(cluster->engine, job->handle, &job->lesson);
     job->has_lesson = false;
     log_info(cluster->options.log, "job %s has begun, for tenant %s", job->key.name,
              job->key.tenant);

@@ -171,13 +171,13 @@ static void add_measured(const struct link_figures *figures, struct status_link 
     link->congested = figures->is_congested;
 }
 
-static void add_estimated(struct link_finding finding, struct status_link *link)
+static void add_estimated(struct link_estimate finding, struct status_link *link)
 {
     link->is_estimated = finding.ceiling_bps < link->capacity_bps;
     if (link->is_estimated)
         link->capacity_bps = finding.ceiling_bps;
-    link->has_outside = !isnan(finding.outside_bps);
-    link->outside_bps = link->has_outside ? finding.outside_bps : 0;
+    link->has_outside = !isnan(finding.background_bps);
+    link->outside_bps = link->has_outside ? finding.background_bps : 0;
 }
 
 /* `jobs_bps` is what the jobs say that they send over it, or NAN. It stands in for a counter. */
@@ -191,7 +191,7 @@ static struct status_link describe_link(const struct cluster *cluster, const str
     if (ledger_look_up(&cluster->ledger, number, cluster->now_ns, &figures) &&
         figures.measured_ns >= query->oldest_ns) {
         add_measured(&figures, &link);
-        add_estimated(engine_link_finding(cluster->engine, number), &link);
+        add_estimated(engine_link_estimate(cluster->engine, number), &link);
         link.age_s = age_s(query, figures.measured_ns);
         link.nominal_bps = link.capacity_bps < given_bps ? given_bps : 0;
     }

@@ -157,7 +157,7 @@ static void *run(void *argument)
         if (now_ns < due_ns && !is_urgent)
             continue;
         discover(sampler, now_ns);
-        due_ns = now_ns + (sampler->list.count > 0 ? DIGEST_PERIOD_NS : DISCOVERY_NS);
+        due_ns = now_ns + (sampler->list.count > 0 ? BATCHER_PERIOD_NS : DISCOVERY_NS);
         read_nics(sampler, is_urgent, now_ns);
         publish(sampler, why.is_asked);
     }

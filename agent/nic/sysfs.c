@@ -129,7 +129,7 @@ static struct counter read_counter(const struct visit *visit, enum port_counter 
     return (struct counter){0};
 }
 
-static enum link_state read_state(const struct visit *visit)
+static enum port_state read_state(const struct visit *visit)
 {
     const bool is_rdma = visit->nic->port > 0;
     const struct line line = read_line(visit, STATE_FILE, is_rdma ? "state" : "operstate");

@@ -68,7 +68,7 @@ static double winnable_speed(const struct engine_link *link, const struct engine
 
         if (use != own && rival->pattern == use->pattern && rival->view.is_running) {
             share += use->known_share * own->flow_share / use->flow_share;
-            taken += use->known_share * rival->view.reckoned_speed;
+            taken += use->known_share * rival->view.estimated_speed;
         }
     }
     return fmax(room / share, (room - taken) / (own->known_share + own->flow_share));
@@ -99,7 +99,7 @@ bool burst_limit_speeds(const struct engine *engine, const struct group *group)
         if (!communicator->job->meets_strangers)
             continue;
         communicator->view.burst_loss = 1 - burst_speed(engine, communicator->pattern);
-        communicator->view.top_speed = reckon_top_speed(communicator);
+        communicator->view.top_speed = progress_top_speed(communicator);
         held_count += communicator->view.is_running && communicator->view.burst_loss > 0;
     }
     return (double)held_count > MAX_HELD * (double)group->view.running_count;

@@ -33,7 +33,7 @@
 /* Jobs that have not overlapped in so long leave nothing to judge by. */
 #define LONGEST_TRIAL_NS (30 * SECOND_NS)
 
-#define REVIEW_NS (2 * TRAIL_TICK_NS)
+#define REVIEW_NS (2 * HISTORY_TICK_NS)
 
 struct moment {
     double load;
@@ -61,12 +61,12 @@ static struct moment look_at(const struct engine_link *link, int64_t tick)
     double expected_s = 0;
 
     for (const struct link_use *use = link->uses; use < link->uses + link->use_count; use++) {
-        struct trail_tick work = trail_at(&use->pattern->trail, tick);
+        struct history_tick work = history_at(&use->pattern->history, tick);
         const struct engine_job *job = use->pattern->communicator->job;
 
         if (use->known_share == 0 || work.done_s == 0)
             continue;
-        if (tick * TRAIL_TICK_NS < use->pattern->suspect_until_ns)
+        if (tick * HISTORY_TICK_NS < use->pattern->suspect_until_ns)
             work.expected_s = work.done_s;
         done_s += use->known_share * (double)work.done_s;
         expected_s += use->known_share * (double)work.expected_s;
@@ -77,7 +77,7 @@ static struct moment look_at(const struct engine_link *link, int64_t tick)
 
     const bool is_paced = link->estimate->ceiling > 0 && !link->estimate->is_on_trial;
 
-    return (struct moment){done_s / clock_seconds(TRAIL_TICK_NS),
+    return (struct moment){done_s / clock_seconds(HISTORY_TICK_NS),
                            (is_paced ? sending.has_two : falling_short.has_two) &&
                                done_s < SHORT_BELOW * expected_s};
 }
@@ -129,7 +129,7 @@ static int64_t newest_tick(const struct engine *engine, const struct engine_link
 
     for (size_t i = 0; i < link->use_count; i++)
         known_ns = clock_earlier(known_ns, estimate_known_until_ns(engine, link->uses[i].pattern));
-    return known_ns / TRAIL_TICK_NS - 1;
+    return known_ns / HISTORY_TICK_NS - 1;
 }
 
 /* Only counters can tell a smaller link from one that strangers are filling. */
@@ -150,7 +150,7 @@ static bool is_explained_away(const struct engine_link *link)
     return false;
 }
 
-static double revise(const struct link_estimate *estimate, double found)
+static double revise(const struct estimator_link *estimate, double found)
 {
     const bool confirms = estimate->is_on_trial && found > SHORT_BELOW * estimate->ceiling &&
                           found < CONFIRMING_BELOW * estimate->ceiling;
@@ -160,13 +160,13 @@ static double revise(const struct link_estimate *estimate, double found)
 
 int64_t capacity_review(const struct engine *engine, struct engine_link *link)
 {
-    struct link_estimate *estimate = link->estimate;
+    struct estimator_link *estimate = link->estimate;
     const int64_t age_ns = engine->now_ns - estimate->ceiling_found_ns;
     const bool has_ceiling = estimate->ceiling > 0;
     const double planned = has_ceiling && !estimate->is_on_trial ? estimate->ceiling : 1;
     const struct evidence evidence =
         search(link, newest_tick(engine, link),
-               has_ceiling ? estimate->ceiling_found_ns / TRAIL_TICK_NS + 1 : 0);
+               has_ceiling ? estimate->ceiling_found_ns / HISTORY_TICK_NS + 1 : 0);
 
     if (is_ours_alone(link) && evidence.ceiling > 0 &&
         evidence.ceiling < SHORT_BELOW * fmin(planned, estimate->negotiated)) {

@@ -1,7 +1,7 @@
 /*
  * The estimator (docs/estimator.md). Private to this folder:
  *
- *   trail.c     what each pattern has lately achieved
+ *   rate_history.c     what each pattern has lately achieved
  *   sample.c    gathers counters into windows, and finds the traffic that is not ours
  *   burst.c     finds when that traffic is there, and what it leaves for our jobs
  *   capacity.c  finds the level at which a link's users hold each other back
@@ -31,7 +31,7 @@ struct remainder {
     double noise_s; /* one standard deviation; 0 where the row is empty */
 };
 
-struct link_estimate {
+struct estimator_link {
     uint32_t link;
     struct timer timer;     /* for its next review */
     int64_t fresh_until_ns; /* after which the counters say nothing */
@@ -81,7 +81,7 @@ bool paths_learn(struct engine *engine, struct engine_link *link, struct remaind
 bool paths_forget(struct engine_link *link);
 
 /* The latest window held traffic that is not ours, and is no evidence. */
-void paths_ignore_window(struct link_estimate *estimate);
+void paths_ignore_window(struct estimator_link *estimate);
 
 /* Call before the use is removed. */
-void paths_drop_use(struct link_estimate *estimate, const struct link_use *use);
+void paths_drop_use(struct estimator_link *estimate, const struct link_use *use);

@@ -164,8 +164,8 @@ static void add_moment(struct question *question, const struct engine_link *link
         double speed = 0;
 
         for (int64_t tick = last_tick; tick > last_tick - MOMENT_TICKS; tick--)
-            speed += (double)trail_at(&use->pattern->trail, tick).done_s;
-        speed /= clock_seconds(MOMENT_TICKS * TRAIL_TICK_NS);
+            speed += (double)history_at(&use->pattern->history, tick).done_s;
+        speed /= clock_seconds(MOMENT_TICKS * HISTORY_TICK_NS);
         certain += use->certain_share * speed;
         worst += (use->certain_share + use->hashed_share) * speed;
         if (use->hashed_flows > 0)
@@ -179,7 +179,7 @@ static bool pose(struct question *question, const struct engine *engine,
                  const struct engine_link *link)
 {
     struct puzzle *puzzle = &question->puzzle;
-    const int64_t newest = engine->now_ns / TRAIL_TICK_NS - 1;
+    const int64_t newest = engine->now_ns / HISTORY_TICK_NS - 1;
     uint8_t unknown_of[4 * PUZZLE_UNKNOWNS];
 
     memset(question, 0, sizeof *question);
@@ -196,7 +196,8 @@ static bool pose(struct question *question, const struct engine *engine,
         puzzle->noise_s[row] = (float)(TYPICAL_NOISE * link->estimate->rows[row].noise_s);
     }
     for (int64_t tick = newest;
-         tick > newest - TRAIL_TICKS && puzzle->moment_count < PUZZLE_MOMENTS; tick -= MOMENT_TICKS)
+         tick > newest - HISTORY_TICKS && puzzle->moment_count < PUZZLE_MOMENTS;
+         tick -= MOMENT_TICKS)
         add_moment(question, link, unknown_of, tick);
     return true;
 }
@@ -285,7 +286,7 @@ static bool add_row(struct engine_link *link, struct remainder remainder)
 }
 
 /* Where there is not time for all, each link solves as many as the others, in different windows. */
-static bool takes_turn(struct engine *engine, struct link_estimate *estimate)
+static bool takes_turn(struct engine *engine, struct estimator_link *estimate)
 {
     if (estimate->puzzle_cost == 0) {
         estimate->puzzle_cost = PUZZLE_BRANCHES;
@@ -337,12 +338,12 @@ bool paths_forget(struct engine_link *link)
     return has_changed;
 }
 
-void paths_ignore_window(struct link_estimate *estimate)
+void paths_ignore_window(struct estimator_link *estimate)
 {
     estimate->rows[0].noise_s = 0;
 }
 
-void paths_drop_use(struct link_estimate *estimate, const struct link_use *use)
+void paths_drop_use(struct estimator_link *estimate, const struct link_use *use)
 {
     for (size_t row = 0; row < PUZZLE_ROWS; row++) {
         estimate->rows[row].carried_s -=

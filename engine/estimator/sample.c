@@ -44,26 +44,26 @@
 void estimate_note_work(struct engine *engine, struct engine_communicator *communicator,
                         double fraction)
 {
-    struct reckoning *reckoning = &communicator->reckoning;
+    struct progress_estimate *progress = &communicator->progress;
     struct engine_pattern *pattern = communicator->pattern;
     const struct policy_communicator *view = &communicator->view;
-    const int64_t from_ns = clock_later(reckoning->noted_ns, view->ready_ns);
+    const int64_t from_ns = clock_later(progress->noted_ns, view->ready_ns);
     const double elapsed_s = clock_seconds(engine->now_ns - view->ready_ns);
     const double span_s = clock_seconds(engine->now_ns - from_ns);
-    const double done_s = fmax(view->total_s * fraction - reckoning->noted_work_s, 0);
+    const double done_s = fmax(view->total_s * fraction - progress->noted_work_s, 0);
     const bool is_telling = view->total_s >= SHORTEST_TELLING_S;
-    const double expected_s = fmin(reckoning->allowed_work_s - reckoning->noted_allowed_s,
-                                   pattern->proven_speed * span_s);
+    const double expected_s =
+        fmin(progress->allowed_work_s - progress->noted_allowed_s, pattern->proven_speed * span_s);
 
-    trail_add(&pattern->trail, from_ns, engine->now_ns, done_s,
-              is_telling && job_is_foreseeable(communicator->job) ? expected_s : done_s);
+    history_add(&pattern->history, from_ns, engine->now_ns, done_s,
+                is_telling && job_is_foreseeable(communicator->job) ? expected_s : done_s);
     if (communicator->job->meets_strangers && communicator->job->group)
         burst_note_work(engine, pattern,
-                        (struct stretch){span_s, done_s, expected_s, reckoning->unnoted_planned_s});
-    reckoning->unnoted_planned_s = 0;
-    reckoning->noted_ns = engine->now_ns;
-    reckoning->noted_work_s += done_s;
-    reckoning->noted_allowed_s = reckoning->allowed_work_s;
+                        (struct stretch){span_s, done_s, expected_s, progress->unnoted_planned_s});
+    progress->unnoted_planned_s = 0;
+    progress->noted_ns = engine->now_ns;
+    progress->noted_work_s += done_s;
+    progress->noted_allowed_s = progress->allowed_work_s;
     if (is_telling && fraction == 1 && elapsed_s > 0)
         pattern->proven_speed = fmax(pattern->proven_speed, fmin(view->total_s / elapsed_s, 1));
 }
@@ -72,18 +72,18 @@ int64_t estimate_known_until_ns(const struct engine *engine, const struct engine
 {
     const struct engine_communicator *communicator = pattern->communicator;
 
-    if (communicator->pattern != pattern || communicator->reckoning.phase == PHASE_IDLE)
+    if (communicator->pattern != pattern || communicator->progress.phase == PHASE_IDLE)
         return engine->now_ns;
-    return clock_later(communicator->reckoning.noted_ns, communicator->view.ready_ns);
+    return clock_later(communicator->progress.noted_ns, communicator->view.ready_ns);
 }
 
-static double capacity_of(const struct link_estimate *estimate)
+static double capacity_of(const struct estimator_link *estimate)
 {
     return estimate->ceiling > 0 ? fmin(estimate->ceiling, estimate->negotiated)
                                  : estimate->negotiated;
 }
 
-static bool has_strangers(const struct link_estimate *estimate)
+static bool has_strangers(const struct estimator_link *estimate)
 {
     return estimate->outside_peak >= GREEDY_OUTSIDE * capacity_of(estimate);
 }
@@ -94,7 +94,7 @@ static bool has_strangers(const struct link_estimate *estimate)
  */
 static double room_of(const struct engine_link *link)
 {
-    const struct link_estimate *estimate = link->estimate;
+    const struct estimator_link *estimate = link->estimate;
     const double capacity = estimate->is_on_trial ? estimate->negotiated : capacity_of(estimate);
     double largest = 0;
 
@@ -108,7 +108,7 @@ static double room_of(const struct engine_link *link)
 /* Passes the estimate on to the groups, if it tells them anything new. */
 static void publish(struct engine *engine, struct engine_link *link, bool have_paths_changed)
 {
-    const struct link_estimate *estimate = link->estimate;
+    const struct estimator_link *estimate = link->estimate;
     const double capacity = capacity_of(estimate);
     const double room = link->use_count > 0 ? room_of(link) : capacity;
     const struct link_verdict verdict = {
@@ -129,7 +129,8 @@ static void publish(struct engine *engine, struct engine_link *link, bool have_p
     link_review(engine, link);
 }
 
-static void note_outside(struct link_estimate *estimate, struct remainder excess, int64_t window_ns)
+static void note_outside(struct estimator_link *estimate, struct remainder excess,
+                         int64_t window_ns)
 {
     const double window_s = clock_seconds(window_ns);
     const double deviations = (excess.carried_s - MIN_OUTSIDE * window_s) / excess.noise_s;
@@ -150,7 +151,7 @@ static void note_outside(struct link_estimate *estimate, struct remainder excess
 
 static double departed_s(const struct engine_link *link, int64_t from_ns, int64_t to_ns)
 {
-    return link->departed ? trail_done_s(link->departed, from_ns, to_ns) : 0;
+    return link->departed ? history_done_s(link->departed, from_ns, to_ns) : 0;
 }
 
 /* Sets each use's `window_work_s`. Work that is yet to be reported counts as noise. */
@@ -165,7 +166,7 @@ static struct remainder subtract_certain(const struct engine *engine, struct eng
         const int64_t known_ns =
             clock_later(estimate_known_until_ns(engine, use->pattern), window->from_ns);
 
-        use->window_work_s = trail_done_s(&use->pattern->trail, window->from_ns, window->to_ns);
+        use->window_work_s = history_done_s(&use->pattern->history, window->from_ns, window->to_ns);
         remainder.carried_s -= use->certain_share * use->window_work_s;
         if (known_ns < window->to_ns)
             remainder.noise_s +=
@@ -181,26 +182,26 @@ static struct remainder subtract_certain(const struct engine *engine, struct eng
  */
 static double discount_lag(struct engine_link *link, const struct window *window, double excess_s)
 {
-    struct link_estimate *estimate = link->estimate;
+    struct estimator_link *estimate = link->estimate;
     double just_sent_s = departed_s(link, window->from_ns - LONGEST_LAG_NS, window->from_ns);
 
     for (const struct link_use *use = link->uses; use < link->uses + link->use_count; use++)
         just_sent_s +=
-            use->worst_share *
-            trail_done_s(&use->pattern->trail, window->from_ns - LONGEST_LAG_NS, window->from_ns);
+            use->worst_share * history_done_s(&use->pattern->history,
+                                              window->from_ns - LONGEST_LAG_NS, window->from_ns);
     excess_s -= fmin(estimate->unshown_s, just_sent_s);
     estimate->unshown_s = fmax(-excess_s, 0);
     return excess_s;
 }
 
 /* The benefit of the doubt goes to whatever is believed. */
-static void lose_track_of_lag(struct link_estimate *estimate)
+static void lose_track_of_lag(struct estimator_link *estimate)
 {
     estimate->unshown_s = estimate->has_lagged && !has_strangers(estimate) ? INFINITY : 0;
 }
 
 /* Until counters are seen to lag, any excess is a stranger's. That is then no longer known. */
-static void note_lag(struct link_estimate *estimate)
+static void note_lag(struct estimator_link *estimate)
 {
     if (estimate->has_lagged)
         return;
@@ -228,12 +229,12 @@ static void excuse_users(const struct engine *engine, const struct engine_link *
 static bool judge_window(struct engine *engine, struct engine_link *link,
                          const struct window *window)
 {
-    struct link_estimate *estimate = link->estimate;
+    struct estimator_link *estimate = link->estimate;
     const int64_t window_ns = window->to_ns - window->from_ns;
 
     estimate->outside = NAN;
     if (link->use_count == 0 || window->from_ns < link->blind_until_ns ||
-        window->from_ns < engine->now_ns - (TRAIL_TICKS - 1) * TRAIL_TICK_NS) {
+        window->from_ns < engine->now_ns - (HISTORY_TICKS - 1) * HISTORY_TICK_NS) {
         lose_track_of_lag(estimate);
         return false;
     }
@@ -266,7 +267,8 @@ static bool judge_window(struct engine *engine, struct engine_link *link,
 static bool gather(const struct engine_link *link, struct window *window,
                    const struct window *sample)
 {
-    if (llabs(sample->from_ns - window->to_ns) > TRAIL_TICK_NS || window->to_ns == window->from_ns)
+    if (llabs(sample->from_ns - window->to_ns) > HISTORY_TICK_NS ||
+        window->to_ns == window->from_ns)
         *window = (struct window){.from_ns = sample->from_ns};
     window->to_ns = sample->to_ns;
     window->carried_s += sample->carried_s;
@@ -275,7 +277,8 @@ static bool gather(const struct engine_link *link, struct window *window,
     for (size_t i = 0; sample->carried_s == 0 && i < link->use_count; i++) {
         const struct link_use *use = &link->uses[i];
 
-        if (use->known_share * trail_done_s(&use->pattern->trail, sample->from_ns, sample->to_ns) >
+        if (use->known_share *
+                history_done_s(&use->pattern->history, sample->from_ns, sample->to_ns) >
             0)
             return false;
     }
@@ -285,7 +288,7 @@ static bool gather(const struct engine_link *link, struct window *window,
 /* Outside traffic stays believed in: only counters can show that it has gone. */
 static bool lose_count(struct engine_link *link)
 {
-    struct link_estimate *estimate = link->estimate;
+    struct estimator_link *estimate = link->estimate;
 
     estimate->gathering = (struct window){0};
     estimate->is_counted = false;
@@ -296,7 +299,7 @@ static bool lose_count(struct engine_link *link)
     return paths_forget(link);
 }
 
-static struct link_estimate *provide_estimate(struct engine *engine, uint32_t link)
+static struct estimator_link *provide_estimate(struct engine *engine, uint32_t link)
 {
     if (link >= engine->fabric->link_count ||
         !ARRAY_RESERVE(engine->links, engine->link_capacity, engine->fabric->link_count))
@@ -306,10 +309,10 @@ static struct link_estimate *provide_estimate(struct engine *engine, uint32_t li
     if (!timers_reserve(&engine->link_timers, engine->link_capacity))
         return NULL;
 
-    struct link_estimate *estimate = malloc(sizeof *estimate);
+    struct estimator_link *estimate = malloc(sizeof *estimate);
 
     if (estimate)
-        *estimate = (struct link_estimate){
+        *estimate = (struct estimator_link){
             .link = link, .timer.owner = estimate, .negotiated = 1, .outside = NAN};
     engine->links[link].estimate = estimate;
     return estimate;
@@ -318,8 +321,8 @@ static struct link_estimate *provide_estimate(struct engine *engine, uint32_t li
 void engine_sample_link(struct engine *engine, uint32_t link, const struct link_sample *sample,
                         int64_t now_ns)
 {
-    struct link_estimate *estimate =
-        engine->policy->stands_down ? provide_estimate(engine, link) : NULL;
+    struct estimator_link *estimate =
+        engine->policy->avoids_unknown_traffic ? provide_estimate(engine, link) : NULL;
 
     engine->now_ns = now_ns;
     if (!estimate || !(engine->fabric->links[link].capacity_bps > 0))
@@ -354,7 +357,7 @@ void engine_sample_link(struct engine *engine, uint32_t link, const struct link_
 
 void estimate_review_due(struct engine *engine)
 {
-    struct link_estimate *estimate;
+    struct estimator_link *estimate;
 
     while ((estimate = timers_take_due(&engine->link_timers, engine->now_ns))) {
         struct engine_link *link = &engine->links[estimate->link];
@@ -380,7 +383,7 @@ static bool keep_departed(const struct engine *engine, struct engine_link *link,
     if (!link->departed)
         link->departed = calloc(1, sizeof *link->departed);
     if (link->departed)
-        trail_absorb(link->departed, &use->pattern->trail, use->certain_share, engine->now_ns);
+        history_absorb(link->departed, &use->pattern->history, use->certain_share, engine->now_ns);
     return link->departed;
 }
 
@@ -392,14 +395,14 @@ void estimate_drop_use(struct engine *engine, struct engine_link *link, const st
         paths_drop_use(link->estimate, use);
 }
 
-struct link_finding engine_link_finding(const struct engine *engine, uint32_t link)
+struct link_estimate engine_link_estimate(const struct engine *engine, uint32_t link)
 {
-    const struct link_estimate *estimate =
+    const struct estimator_link *estimate =
         link < engine->link_capacity ? engine->links[link].estimate : NULL;
     const double capacity_bps = engine->fabric->links[link].capacity_bps;
 
     if (!estimate || !estimate->is_counted)
-        return (struct link_finding){NAN, NAN};
-    return (struct link_finding){estimate->ceiling > 0 ? estimate->ceiling * capacity_bps : NAN,
-                                 estimate->outside * capacity_bps};
+        return (struct link_estimate){NAN, NAN};
+    return (struct link_estimate){estimate->ceiling > 0 ? estimate->ceiling * capacity_bps : NAN,
+                                  estimate->outside * capacity_bps};
 }

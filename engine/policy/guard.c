@@ -122,11 +122,11 @@ static void lengthen_shadows(const struct policy_group *group, double elapsed_s)
         struct guard_communicator *shadow = each->state;
         struct guard_job *job = each->job->state;
 
-        shadow->allowance_s -= each->reckoned_speed * elapsed_s;
+        shadow->allowance_s -= each->estimated_speed * elapsed_s;
         if (shadow->allowance_s >= 0)
             continue;
         if (shadow->ready_serial == each->ready_serial)
-            job->overrun_s -= shadow->allowance_s / each->reckoned_speed;
+            job->overrun_s -= shadow->allowance_s / each->estimated_speed;
         is_any_revived |= shadow->shadow_work_s <= 0;
         shadow->shadow_work_s -= shadow->allowance_s;
         shadow->allowance_s = 0;
@@ -181,7 +181,7 @@ static double debt_of(const struct policy_communicator *communicator)
     return fmin(job->debt_s + behind_s / shadow->shadow_speed - LONGEST_TURN_S, MAX_DEBT_S);
 }
 
-void guard_remind(struct guard_job *job, double debt_s)
+void guard_restore(struct guard_job *job, double debt_s)
 {
     job->debt_s = fmin(debt_s, MAX_DEBT_S);
 }

@@ -34,7 +34,7 @@ void guard_advance(const struct policy_group *group, double elapsed_s);
 void guard_ready(const struct policy_group *group, const struct policy_communicator *communicator);
 
 /* Takes over a debt from another scheduler. */
-void guard_remind(struct guard_job *job, double debt_s);
+void guard_restore(struct guard_job *job, double debt_s);
 
 /* What debt and overruns multiply the value of a running collective's speed by. */
 double guard_urgency(const struct policy_communicator *communicator);

@@ -54,9 +54,9 @@ struct policy_communicator {
     bool is_running;
     uint64_t ready_serial; /* rises with each collective that becomes ready */
     int64_t ready_ns;
-    double total_s;        /* at solo speed */
-    double remaining_s;    /* likewise, by the time that an order given now is in force */
-    double reckoned_speed; /* what the engine takes it to be getting */
+    double total_s;         /* at solo speed */
+    double remaining_s;     /* likewise, by the time that an order given now is in force */
+    double estimated_speed; /* what the engine takes it to be getting */
 
     /* Both are POLICY_FREE on entry to decide(). A speed of 0 means as slow as an order can be. */
     double speed;          /* for the running collective */
@@ -80,7 +80,7 @@ struct policy_group {
 };
 
 /* A job's recent past, which outlives a scheduler. None of these is negative. */
-struct lesson {
+struct policy_snapshot {
     double busy_s; /* with a collective ready */
     double idle_s; /* with none */
     double work_s; /* delivered, at solo speed */
@@ -93,9 +93,10 @@ struct policy {
     const char *summary;
     bool needs_oracle;  /* so it cannot run in the daemon */
     bool is_in_network; /* as published it acts in switches or transports, with no control delay */
-    bool stands_down;   /* it heeds counters, and leaves alone what it cannot place or pace */
-    bool paces_transfers; /* else it never sees one, and they run free */
-    size_t state_bytes;   /* one zeroed block for each engine, the `state` of every call */
+    bool avoids_unknown_traffic; /* it heeds counters, and leaves alone what it cannot place or pace
+                                  */
+    bool paces_transfers;        /* else it never sees one, and they run free */
+    size_t state_bytes;          /* one zeroed block for each engine, the `state` of every call */
     size_t job_state_bytes;
     size_t communicator_state_bytes;
 
@@ -119,11 +120,11 @@ struct policy {
     int64_t (*decide)(void *state, const struct policy_group *group);
 
     /*
-     * A lesson has been through other hands, so remind() keeps it within what it could have
+     * A snapshot has been through other hands, so restore() keeps it within what it could have
      * learned.
      */
-    struct lesson (*recall)(const struct policy_job *job);
-    void (*remind)(struct policy_job *job, const struct lesson *lesson);
+    struct policy_snapshot (*save)(const struct policy_job *job);
+    void (*restore)(struct policy_job *job, const struct policy_snapshot *snapshot);
 
     /* With an oracle: how long the job must wait before the iteration that it is about to begin. */
     int64_t (*shift_ns)(void *state, const struct policy_group *group, struct policy_job *job);

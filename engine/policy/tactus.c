@@ -88,7 +88,7 @@ static void advance(void *optimiser, const struct policy_group *group, double el
     for (size_t i = 0; i < group->communicator_count; i++) {
         struct job_state *job = group->communicators[i]->job->state;
 
-        job->work_s += group->communicators[i]->reckoned_speed * added_s;
+        job->work_s += group->communicators[i]->estimated_speed * added_s;
     }
 }
 
@@ -208,28 +208,28 @@ static int64_t decide(void *optimiser, const struct policy_group *group)
     return group->running_count > 1 ? group->now_ns + REVIEW_NS : idle_ns;
 }
 
-static struct lesson recall(const struct policy_job *job)
+static struct policy_snapshot save(const struct policy_job *job)
 {
     const struct job_state *state = job->state;
 
-    return (struct lesson){state->busy_s, state->idle_s, state->work_s,
-                           fmax(state->guard.debt_s, 0)};
+    return (struct policy_snapshot){state->busy_s, state->idle_s, state->work_s,
+                                    fmax(state->guard.debt_s, 0)};
 }
 
-static void remind(struct policy_job *job, const struct lesson *lesson)
+static void restore(struct policy_job *job, const struct policy_snapshot *snapshot)
 {
     struct job_state *state = job->state;
 
-    state->busy_s = fmin(lesson->busy_s, MEMORY_S);
-    state->idle_s = fmin(lesson->idle_s, MEMORY_S);
-    state->work_s = fmin(lesson->work_s, MEMORY_S);
-    guard_remind(&state->guard, lesson->debt_s);
+    state->busy_s = fmin(snapshot->busy_s, MEMORY_S);
+    state->idle_s = fmin(snapshot->idle_s, MEMORY_S);
+    state->work_s = fmin(snapshot->work_s, MEMORY_S);
+    guard_restore(&state->guard, snapshot->debt_s);
 }
 
 const struct policy policy_tactus = {
     .name = "tactus",
     .summary = "paces collectives so that they take turns, and guards each job's fair share",
-    .stands_down = true,
+    .avoids_unknown_traffic = true,
     .paces_transfers = true,
     .state_bytes = sizeof(struct optimiser),
     .job_state_bytes = sizeof(struct job_state),
@@ -239,6 +239,6 @@ const struct policy policy_tactus = {
     .advance = advance,
     .ready = ready,
     .decide = decide,
-    .recall = recall,
-    .remind = remind,
+    .save = save,
+    .restore = restore,
 };

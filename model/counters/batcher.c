@@ -6,29 +6,29 @@
 #define STEADY_BPS 1e6
 
 /* A sample for which the scheduler asked may be too short to say anything of the load. */
-#define SHORTEST_TELLING_NS (DIGEST_PERIOD_NS / 2)
+#define SHORTEST_TELLING_NS (BATCHER_PERIOD_NS / 2)
 
-struct nic_digest {
+struct nic_batch {
     struct port_meter meter;
     struct port_sample reported;    /* the last that was, of those long enough to compare with */
     struct port_sample gathered[2]; /* the steady stretch, and what has broken it */
     size_t gathered_count;
 };
 
-struct digest {
-    struct nic_digest nics[MESSAGE_MAX_NICS];
+struct sample_batcher {
+    struct nic_batch nics[MESSAGE_MAX_NICS];
     size_t nic_count;
     struct report_sample samples[2 * MESSAGE_MAX_NICS];
 };
 
-struct digest *digest_create(void)
+struct sample_batcher *batcher_create(void)
 {
-    return calloc(1, sizeof(struct digest));
+    return calloc(1, sizeof(struct sample_batcher));
 }
 
-void digest_destroy(struct digest *digest)
+void batcher_destroy(struct sample_batcher *batcher)
 {
-    free(digest);
+    free(batcher);
 }
 
 static double load_bps(const struct port_sample *sample, enum port_counter counter)
@@ -62,7 +62,7 @@ static bool is_news(const struct port_sample *before, const struct port_sample *
            (port_is_congested(after) && !port_is_congested(before));
 }
 
-static bool gather(struct nic_digest *nic, const struct port_reading *reading)
+static bool gather(struct nic_batch *nic, const struct port_reading *reading)
 {
     const bool is_first = !nic->meter.has_last;
     const struct port_sample sample = port_measure(&nic->meter, reading);
@@ -77,35 +77,35 @@ static bool gather(struct nic_digest *nic, const struct port_reading *reading)
     return has_news;
 }
 
-bool digest_add(struct digest *digest, const struct nic_readings *readings)
+bool batcher_add(struct sample_batcher *batcher, const struct nic_readings *readings)
 {
     bool is_due = readings->is_answer;
 
     /* A NIC has appeared, so the others may have new numbers. */
-    if (readings->count != digest->nic_count)
-        memset(digest->nics, 0, readings->count * sizeof *digest->nics);
-    digest->nic_count = readings->count;
+    if (readings->count != batcher->nic_count)
+        memset(batcher->nics, 0, readings->count * sizeof *batcher->nics);
+    batcher->nic_count = readings->count;
     for (size_t i = 0; i < readings->count; i++)
-        is_due |= gather(&digest->nics[i], &readings->nics[i]);
+        is_due |= gather(&batcher->nics[i], &readings->nics[i]);
     return is_due;
 }
 
-void digest_fill(struct digest *digest, struct report *report)
+void batcher_fill(struct sample_batcher *batcher, struct report *report)
 {
-    report->samples = digest->samples;
+    report->samples = batcher->samples;
     report->sample_count = 0;
-    for (uint32_t number = 0; number < digest->nic_count; number++) {
-        struct nic_digest *nic = &digest->nics[number];
+    for (uint32_t number = 0; number < batcher->nic_count; number++) {
+        struct nic_batch *nic = &batcher->nics[number];
 
         for (size_t i = 0; i < nic->gathered_count; i++) {
             const struct port_sample *sample = &nic->gathered[i];
 
-            digest->samples[report->sample_count++] =
+            batcher->samples[report->sample_count++] =
                 port_to_report(sample, number, report->stamp_ns);
             if (sample->interval_ns >= SHORTEST_TELLING_NS)
                 nic->reported = *sample;
         }
         nic->gathered_count = 0;
     }
-    report->nics = report->sample_count > 0 ? (uint32_t)digest->nic_count : 0;
+    report->nics = report->sample_count > 0 ? (uint32_t)batcher->nic_count : 0;
 }

@@ -15,7 +15,7 @@ double port_sound_speed_bps(double bps)
     return bps >= PORT_SLOWEST_BPS && bps <= PORT_FASTEST_BPS ? bps : NAN;
 }
 
-const char *port_state_name(enum link_state state)
+const char *port_state_name(enum port_state state)
 {
     return state == LINK_UP ? "up" : state == LINK_DOWN ? "down" : NULL;
 }
@@ -156,7 +156,7 @@ struct port_sample port_from_report(const struct report_sample *reported, int64_
         .interval_ns = reported->interval_ns <= LONGEST_REPORTED_NS ? reported->interval_ns : 0,
         .end_ns = stamp_ns - clock_earlier(reported->age_ns, LONGEST_REPORTED_NS),
         .speed_bps = port_sound_speed_bps((double)reported->speed_bps),
-        .state = reported->state < LINK_STATES ? (enum link_state)reported->state : LINK_UNKNOWN,
+        .state = reported->state < LINK_STATES ? (enum port_state)reported->state : LINK_UNKNOWN,
     };
     const double max_bytes =
         top_bytes_per_s(sample.speed_bps) * clock_seconds(sample.interval_ns + PORT_LAG_NS);

@@ -47,21 +47,21 @@ struct port_reading {
     int64_t time_ns;
     struct counter counters[PORT_COUNTERS];
     double speed_bps; /* 0 or NAN where unknown */
-    enum link_state state;
+    enum port_state state;
 };
 
 /* The speed, or NAN if no port has such a one. */
 double port_sound_speed_bps(double bps);
 
 /* "up", "down" or NULL. */
-const char *port_state_name(enum link_state state);
+const char *port_state_name(enum port_state state);
 
 struct port_sample {
     int64_t interval_ns;
     int64_t end_ns;
     double counts[PORT_COUNTERS]; /* NAN where unknown */
     double speed_bps;             /* likewise */
-    enum link_state state;
+    enum port_state state;
 };
 
 /* A zeroed meter has seen no reading. */

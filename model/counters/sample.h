@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdint.h>
 
-enum link_state {
+enum port_state {
     LINK_UNKNOWN,
     LINK_UP,
     LINK_DOWN,
@@ -33,7 +33,7 @@ struct link_sample {
      */
     double sent_bytes;
     double speed_bps; /* as negotiated: a shaper or a bad cable can make the capacity less */
-    enum link_state state;
+    enum port_state state;
     double signs[LINK_SIGNS];
 };
 

@@ -104,7 +104,7 @@ static bool set_up_telemetry(struct simulation *simulation, const struct setting
 {
     if (setting->telemetry == TELEMETRY_PATHS)
         control_reveal_paths(simulation->world.control);
-    if (setting->telemetry == TELEMETRY_NONE || !setting->policy->stands_down)
+    if (setting->telemetry == TELEMETRY_NONE || !setting->policy->avoids_unknown_traffic)
         return true;
     simulation->counters =
         counters_create(&simulation->world, setting->telemetry == TELEMETRY_LAGGING);

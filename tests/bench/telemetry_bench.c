@@ -152,7 +152,7 @@ static void serve(struct agent *agent, uint32_t number)
     struct message message = {.type = MESSAGE_REPORT};
 
     readings.is_answer = host_claim_request(agent->host);
-    if (readings.is_answer || world.now_ns - agent->read_ns >= DIGEST_PERIOD_NS) {
+    if (readings.is_answer || world.now_ns - agent->read_ns >= BATCHER_PERIOD_NS) {
         agent->read_ns = world.now_ns;
         agent->reading.time_ns = own_ns;
         for (size_t i = 0; i < NICS; i++)

@@ -6,7 +6,7 @@ using testing::HasSubstr;
 class Estimator : public testing::Test
 {
 protected:
-    void count(double carried_s, double speed_bps = NAN, link_state state = LINK_UP)
+    void count(double carried_s, double speed_bps = NAN, port_state state = LINK_UP)
     {
         rig_.count(uplink_, carried_s, speed_bps, state);
     }
@@ -50,7 +50,7 @@ protected:
 
     double outside() const
     {
-        return engine_link_finding(rig_.core, uplink_).outside_bps / 8 / Rig::kLinkBytesPerS;
+        return engine_link_estimate(rig_.core, uplink_).background_bps / 8 / Rig::kLinkBytesPerS;
     }
 
     Rig rig_;
@@ -187,7 +187,7 @@ TEST_F(Estimator, DoesNotBlameALinkForJobsThatAreAlwaysSlow)
         rig_.wait(200);
         count(0.2);
         rig_.wait(20);
-        EXPECT_TRUE(std::isnan(engine_link_finding(rig_.core, uplink_).ceiling_bps));
+        EXPECT_TRUE(std::isnan(engine_link_estimate(rig_.core, uplink_).ceiling_bps));
     }
 }
 
@@ -217,7 +217,7 @@ protected:
         rig_.count(uplink_, ours_s);
         rig_.count(fabric_find_link(&rig_.network, "spine0:leaf1"), ours_s + outside_downlink_s);
         rig_.wait(1000);
-        return !std::isnan(engine_link_finding(rig_.core, uplink_).ceiling_bps);
+        return !std::isnan(engine_link_estimate(rig_.core, uplink_).ceiling_bps);
     }
 
     Rig rig_{{.spines = 2, .routing = FABRIC_SPRAY}};
@@ -248,7 +248,7 @@ TEST_F(Ceiling, IsDroppedWhenItsJobsTurnOutToMeetStrangersElsewhere)
 static int seconds_to_learn_paths(Rig &rig, uint32_t leaves)
 {
     std::vector<Lane *> by_spine[2];
-    const auto is_alone = [](const Lane &lane) { return engine_is_alone(lane.job); };
+    const auto is_alone = [](const Lane &lane) { return engine_is_uncontended(lane.job); };
     int seconds = 0;
 
     for (uint32_t host = 0; host < 2 * leaves; host += 4) {
@@ -291,7 +291,7 @@ TEST(Paths, OutliveAShiftOfSharesAndANewPeerElsewhere)
         engine_inherit_pattern(rig.core, pattern, lane.pattern);
         engine_remove_pattern(rig.core, std::exchange(lane.pattern, pattern), rig.now_ns);
         rig.decide();
-        return engine_is_alone(lane.job);
+        return engine_is_uncontended(lane.job);
     };
 
     ASSERT_EQ(seconds_to_learn_paths(rig, 2), 1);

@@ -154,7 +154,7 @@ public:
     }
 
     // The link carried so many seconds' worth in the second that has just ended.
-    void count(uint32_t link, double carried_s, double speed_bps = NAN, link_state state = LINK_UP)
+    void count(uint32_t link, double carried_s, double speed_bps = NAN, port_state state = LINK_UP)
     {
         link_sample sample = link_sample_unknown();
 

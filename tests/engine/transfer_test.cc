@@ -41,7 +41,7 @@ TEST_F(Transfers, YieldToACollectiveFillItsGapAndRunFreeOnceTheLinkIsIdle)
     EXPECT_EQ(orders_.speed, ORDER_FREE);
     engine_remove_transfer(rig_.core, transfer, rig_.now_ns);
     rig_.decide();
-    EXPECT_TRUE(engine_is_alone(job_.job));
+    EXPECT_TRUE(engine_is_uncontended(job_.job));
 }
 
 TEST_F(Transfers, OutbidACollectiveOnlyWhileBehindTheirDeadline)
@@ -90,7 +90,8 @@ TEST_F(Transfers, AreToldFromOutsideTrafficEvenOnceTheyHaveEnded)
         sample.interval_ns = SECOND_NS;
         sample.sent_bytes = (0.6 + outside_s) * Rig::kLinkBytesPerS;
         engine_sample_link(rig_.core, uplink, &sample, rig_.now_ns);
-        EXPECT_NEAR(engine_link_finding(rig_.core, uplink).outside_bps / 8 / Rig::kLinkBytesPerS,
+        EXPECT_NEAR(engine_link_estimate(rig_.core, uplink).background_bps / 8 /
+                        Rig::kLinkBytesPerS,
                     outside_s, 1e-3);
     }
 }

@@ -49,7 +49,7 @@ protected:
                 const bool is_asked = host_claim_request(agents[name].host);
 
                 if (!agents[name].is_frozen &&
-                    (is_asked || now_ns - card.readings.nics[0].time_ns >= DIGEST_PERIOD_NS))
+                    (is_asked || now_ns - card.readings.nics[0].time_ns >= BATCHER_PERIOD_NS))
                     read_card(name, is_asked);
             }
             exchange();
@@ -108,12 +108,12 @@ TEST_F(Links, ShowALowerSpeedCongestionAndAPortThatIsDown)
     EXPECT_FALSE(link("h0:leaf0").congested);
     nic.speed_bps = 5e8;
     nic.counters[PORT_WAITS].value += 9;
-    run_for(DIGEST_PERIOD_NS);
+    run_for(BATCHER_PERIOD_NS);
     EXPECT_EQ(link("h0:leaf0").capacity_bps, 5e8);
     EXPECT_TRUE(link("h0:leaf0").congested);
     EXPECT_FALSE(link("leaf0:h0").congested);
     nic.state = LINK_DOWN;
-    run_for(DIGEST_PERIOD_NS);
+    run_for(BATCHER_PERIOD_NS);
     EXPECT_STREQ(link("leaf0:h0").state, "down");
 }
 

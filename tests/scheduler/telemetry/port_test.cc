@@ -10,7 +10,7 @@ extern "C" {
 class Meter : public testing::Test
 {
 protected:
-    double sent(uint64_t value, int64_t after_ns = DIGEST_PERIOD_NS)
+    double sent(uint64_t value, int64_t after_ns = BATCHER_PERIOD_NS)
     {
         reading.time_ns += after_ns;
         reading.counters[PORT_SENT_BYTES].value = value;
@@ -76,26 +76,26 @@ TEST_F(Meter, DisbelievesACounterThatKeepsOutrunningThePort)
     }
 }
 
-class Digest : public testing::Test
+class SampleBatcher : public testing::Test
 {
 protected:
-    ~Digest() override
+    ~SampleBatcher() override
     {
-        digest_destroy(digest);
+        batcher_destroy(batcher);
     }
 
     bool is_news(uint64_t bytes)
     {
-        nic.time_ns += DIGEST_PERIOD_NS;
+        nic.time_ns += BATCHER_PERIOD_NS;
         nic.counters[PORT_SENT_BYTES].value += bytes;
-        return digest_add(digest, &readings);
+        return batcher_add(batcher, &readings);
     }
 
     std::vector<struct report_sample> report()
     {
         struct report report = {.stamp_ns = nic.time_ns};
 
-        digest_fill(digest, &report);
+        batcher_fill(batcher, &report);
         return {report.samples, report.samples + report.sample_count};
     }
 
@@ -106,14 +106,14 @@ protected:
         report();
     }
 
-    struct digest *digest = digest_create();
+    struct sample_batcher *batcher = batcher_create();
     struct nic_readings readings = {
         .nics = {{.counters = {{true}, {}, {true}}, .speed_bps = 8e9, .state = LINK_UP}},
         .count = 1};
     struct port_reading &nic = readings.nics[0];
 };
 
-TEST_F(Digest, KeepsQuietWhileSteadyAndTellsAChangeApartFromTheCalmBeforeIt)
+TEST_F(SampleBatcher, KeepsQuietWhileSteadyAndTellsAChangeApartFromTheCalmBeforeIt)
 {
     settle_at(50000000);
     for (int i = 0; i < 10; i++)
@@ -124,11 +124,11 @@ TEST_F(Digest, KeepsQuietWhileSteadyAndTellsAChangeApartFromTheCalmBeforeIt)
     ASSERT_EQ(samples.size(), 2u);
     EXPECT_EQ(samples[0].sent_bytes, 500000000u);
     EXPECT_EQ(samples[0].interval_ns, SECOND_NS);
-    EXPECT_EQ(samples[0].age_ns, DIGEST_PERIOD_NS);
+    EXPECT_EQ(samples[0].age_ns, BATCHER_PERIOD_NS);
     EXPECT_EQ(samples[1].sent_bytes, 20000000u);
 }
 
-TEST_F(Digest, TellsAtOnceOfSpeedStateCongestionAndALostCounter)
+TEST_F(SampleBatcher, TellsAtOnceOfSpeedStateCongestionAndALostCounter)
 {
     const std::function<void()> changes[] = {
         [&] { nic.speed_bps /= 2; },
@@ -144,7 +144,7 @@ TEST_F(Digest, TellsAtOnceOfSpeedStateCongestionAndALostCounter)
     }
 }
 
-TEST_F(Digest, ReportsEveryByteOnceWheneverReportsAreMade)
+TEST_F(SampleBatcher, ReportsEveryByteOnceWheneverReportsAreMade)
 {
     std::mt19937 random(1);
     uint64_t reported_bytes = 0;

@@ -50,28 +50,28 @@ static double lesser(double a, double b)
     return a < b ? a : b;
 }
 
-double reckon_top_speed(const struct engine_communicator *communicator)
+double progress_top_speed(const struct engine_communicator *communicator)
 {
     const double top = lesser(1 - communicator->view.burst_loss,
                               PROBING_MARGIN * communicator->pattern->best_speed);
 
-    return communicator->reckoning.is_stalled ? lesser(top, communicator->reckoning.stalled_speed)
-                                              : top;
+    return communicator->progress.is_stalled ? lesser(top, communicator->progress.stalled_speed)
+                                             : top;
 }
 
 static void allow(struct engine_communicator *communicator, double speed)
 {
-    communicator->reckoning.allowed_speed = speed;
-    communicator->view.reckoned_speed =
+    communicator->progress.allowed_speed = speed;
+    communicator->view.estimated_speed =
         lesser(speed, lesser(1 - communicator->view.burst_loss, communicator->pattern->best_speed));
 }
 
-void reckon_free(struct engine_communicator *communicator)
+void progress_free(struct engine_communicator *communicator)
 {
     communicator->view.burst_loss = 0;
     communicator->view.speed = POLICY_FREE;
     communicator->view.standing_speed = POLICY_FREE;
-    if (communicator->reckoning.phase != PHASE_IDLE)
+    if (communicator->progress.phase != PHASE_IDLE)
         allow(communicator, 1);
 }
 
@@ -79,28 +79,28 @@ void reckon_free(struct engine_communicator *communicator)
 static void run_for(struct engine_communicator *communicator, double seconds)
 {
     struct policy_communicator *view = &communicator->view;
-    struct reckoning *reckoning = &communicator->reckoning;
-    const double work_s = view->reckoned_speed * seconds;
+    struct progress_estimate *progress = &communicator->progress;
+    const double work_s = view->estimated_speed * seconds;
 
-    reckoning->allowed_work_s += reckoning->allowed_speed * seconds;
-    reckoning->window_expected_work_s += work_s;
-    reckoning->unnoted_planned_s += work_s;
-    if (reckoning->phase == PHASE_OVERDUE)
+    progress->allowed_work_s += progress->allowed_speed * seconds;
+    progress->window_expected_work_s += work_s;
+    progress->unnoted_planned_s += work_s;
+    if (progress->phase == PHASE_OVERDUE)
         view->remaining_s += work_s; /* the longer it is late, the longer it is likely to be */
     else
         view->remaining_s -= lesser(work_s, view->remaining_s);
 }
 
-void reckon_advance(struct engine *engine, struct engine_communicator *communicator)
+void progress_advance(struct engine *engine, struct engine_communicator *communicator)
 {
-    struct reckoning *reckoning = &communicator->reckoning;
+    struct progress_estimate *progress = &communicator->progress;
 
-    if (reckoning->phase != PHASE_IDLE)
-        run_for(communicator, clock_seconds(engine->now_ns - reckoning->updated_ns));
-    reckoning->updated_ns = engine->now_ns;
+    if (progress->phase != PHASE_IDLE)
+        run_for(communicator, clock_seconds(engine->now_ns - progress->updated_ns));
+    progress->updated_ns = engine->now_ns;
 }
 
-void reckon_advance_group(struct engine *engine, struct group *group)
+void progress_advance_group(struct engine *engine, struct group *group)
 {
     struct policy_group *view = &group->view;
     const double elapsed_s = clock_seconds(engine->now_ns - view->now_ns);
@@ -109,7 +109,7 @@ void reckon_advance_group(struct engine *engine, struct group *group)
         return;
     view->now_ns = engine->now_ns;
     for (size_t i = 0; i < view->communicator_count; i++)
-        reckon_advance(engine, communicator_of(view->communicators[i]));
+        progress_advance(engine, communicator_of(view->communicators[i]));
     if (engine->policy->advance)
         engine->policy->advance(engine->policy_state, view, elapsed_s);
 }
@@ -176,13 +176,13 @@ static void learn_habits(const struct engine *engine, struct engine_communicator
     update_mean(&view->typical_total_s, view->total_s);
 }
 
-void reckon_ready(struct engine *engine, struct engine_pattern *pattern, double bytes)
+void progress_ready(struct engine *engine, struct engine_pattern *pattern, double bytes)
 {
     struct engine_communicator *communicator = pattern->communicator;
     struct policy_communicator *view = &communicator->view;
     const struct group *group = communicator->job->group;
 
-    communicator->reckoning = (struct reckoning){
+    communicator->progress = (struct progress_estimate){
         .phase = PHASE_RUNNING, .updated_ns = engine->now_ns, .window_start_ns = engine->now_ns};
     pattern_show(pattern);
     view->ready_serial = ++engine->serial;
@@ -201,42 +201,42 @@ void reckon_ready(struct engine *engine, struct engine_pattern *pattern, double 
 static void judge_window(struct engine *engine, struct engine_communicator *communicator,
                          double done_s)
 {
-    struct reckoning *reckoning = &communicator->reckoning;
-    const double window_s = clock_seconds(engine->now_ns - reckoning->window_start_ns);
-    const double work_s = done_s - reckoning->window_start_work_s;
+    struct progress_estimate *progress = &communicator->progress;
+    const double window_s = clock_seconds(engine->now_ns - progress->window_start_ns);
+    const double work_s = done_s - progress->window_start_work_s;
 
     /* One that was held to a trickle sends too few chunks to be judged by. */
-    if (reckoning->window_expected_work_s >= window_s * MIN_STALLED_SPEED / 2) {
-        reckoning->is_stalled = work_s < STALLED_BELOW * reckoning->window_expected_work_s;
-        reckoning->stalled_speed = fmax(2 * work_s / window_s, MIN_STALLED_SPEED);
-        communicator->view.top_speed = reckon_top_speed(communicator);
+    if (progress->window_expected_work_s >= window_s * MIN_STALLED_SPEED / 2) {
+        progress->is_stalled = work_s < STALLED_BELOW * progress->window_expected_work_s;
+        progress->stalled_speed = fmax(2 * work_s / window_s, MIN_STALLED_SPEED);
+        communicator->view.top_speed = progress_top_speed(communicator);
     }
-    reckoning->window_start_ns = engine->now_ns;
-    reckoning->window_start_work_s = done_s;
-    reckoning->window_expected_work_s = 0;
+    progress->window_start_ns = engine->now_ns;
+    progress->window_start_work_s = done_s;
+    progress->window_expected_work_s = 0;
 }
 
-bool reckon_progress(struct engine *engine, struct engine_communicator *communicator,
+bool progress_report(struct engine *engine, struct engine_communicator *communicator,
                      double fraction)
 {
     struct policy_communicator *view = &communicator->view;
-    struct reckoning *reckoning = &communicator->reckoning;
+    struct progress_estimate *progress = &communicator->progress;
     const double delay_s = clock_seconds(engine->control_delay_ns);
-    const double remaining_s = view->total_s * (1 - fraction) - view->reckoned_speed * delay_s;
-    const double reckoned_s = view->remaining_s;
+    const double remaining_s = view->total_s * (1 - fraction) - view->estimated_speed * delay_s;
+    const double estimated_s = view->remaining_s;
     const double top_speed = view->top_speed;
 
-    if (engine->now_ns - reckoning->window_start_ns >= PROGRESS_WINDOW_NS)
+    if (engine->now_ns - progress->window_start_ns >= PROGRESS_WINDOW_NS)
         judge_window(engine, communicator, view->total_s * fraction);
-    if (reckoning->phase == PHASE_RUNNING) {
+    if (progress->phase == PHASE_RUNNING) {
         view->remaining_s = fmax(remaining_s, 0);
     } else if (remaining_s > delay_s) {
         view->remaining_s = remaining_s;
-        reckoning->phase = PHASE_RUNNING;
+        progress->phase = PHASE_RUNNING;
         group_set_running(communicator, true);
         return true;
     }
-    return view->top_speed != top_speed || fabs(view->remaining_s - reckoned_s) > delay_s;
+    return view->top_speed != top_speed || fabs(view->remaining_s - estimated_s) > delay_s;
 }
 
 static void learn_best_speed(struct engine *engine, struct engine_communicator *communicator)
@@ -250,8 +250,7 @@ static void learn_best_speed(struct engine *engine, struct engine_communicator *
 
     const double speed = lesser(1, view->total_s / elapsed_s);
     const double top_speed = lesser(1, PROBING_MARGIN * pattern->best_speed);
-    const double allowed =
-        lesser(1, communicator->reckoning.allowed_work_s / elapsed_s / top_speed);
+    const double allowed = lesser(1, communicator->progress.allowed_work_s / elapsed_s / top_speed);
 
     if (speed > pattern->best_speed)
         pattern->best_speed = speed;
@@ -261,52 +260,52 @@ static void learn_best_speed(struct engine *engine, struct engine_communicator *
             BEST_SPEED_DECAY * (lesser(1, speed / allowed) - pattern->best_speed);
 }
 
-void reckon_done(struct engine *engine, struct engine_communicator *communicator)
+void progress_done(struct engine *engine, struct engine_communicator *communicator)
 {
     learn_best_speed(engine, communicator);
-    reckon_abandon(engine, communicator);
+    progress_abandon(engine, communicator);
 }
 
-void reckon_abandon(struct engine *engine, struct engine_communicator *communicator)
+void progress_abandon(struct engine *engine, struct engine_communicator *communicator)
 {
-    if (communicator->reckoning.phase == PHASE_IDLE)
+    if (communicator->progress.phase == PHASE_IDLE)
         return;
     group_set_running(communicator, false);
-    communicator->reckoning = (struct reckoning){.phase = PHASE_IDLE};
+    communicator->progress = (struct progress_estimate){.phase = PHASE_IDLE};
     communicator->idle_since_ns = engine->now_ns;
     communicator->view.job->running_count--;
     communicator->view.remaining_s = 0;
-    communicator->view.reckoned_speed = 0;
-    communicator->view.top_speed = reckon_top_speed(communicator);
+    communicator->view.estimated_speed = 0;
+    communicator->view.top_speed = progress_top_speed(communicator);
 }
 
-void reckon_phases(struct engine *engine, struct group *group)
+void progress_phases(struct engine *engine, struct group *group)
 {
     if (engine->control_delay_ns == 0)
         return;
     for (size_t i = 0; i < group->view.communicator_count; i++) {
         struct engine_communicator *communicator = communicator_of(group->view.communicators[i]);
-        struct reckoning *reckoning = &communicator->reckoning;
+        struct progress_estimate *progress = &communicator->progress;
 
-        if (reckoning->phase == PHASE_RUNNING && communicator->view.remaining_s <= NO_WORK_S) {
-            reckoning->phase = PHASE_ENDING;
-            reckoning->overdue_ns = engine->now_ns + GRACE_DELAYS * engine->control_delay_ns;
+        if (progress->phase == PHASE_RUNNING && communicator->view.remaining_s <= NO_WORK_S) {
+            progress->phase = PHASE_ENDING;
+            progress->overdue_ns = engine->now_ns + GRACE_DELAYS * engine->control_delay_ns;
             group_set_running(communicator, false);
-        } else if (reckoning->phase == PHASE_ENDING && engine->now_ns >= reckoning->overdue_ns) {
-            reckoning->phase = PHASE_OVERDUE;
+        } else if (progress->phase == PHASE_ENDING && engine->now_ns >= progress->overdue_ns) {
+            progress->phase = PHASE_OVERDUE;
             group_set_running(communicator, true);
         }
     }
 }
 
-void reckon_speeds(struct group *group)
+void progress_speeds(struct group *group)
 {
     share_out(&group->view);
     for (size_t i = 0; i < group->view.running_count; i++)
         allow(communicator_of(group->view.running[i]), group->view.demands[i].speed);
 }
 
-int64_t reckon_next_phase_ns(const struct engine *engine, const struct group *group)
+int64_t progress_next_phase_ns(const struct engine *engine, const struct group *group)
 {
     /* Far enough to be looked at again before, and near enough not to overflow. */
     double soonest_s = 3600;
@@ -316,14 +315,14 @@ int64_t reckon_next_phase_ns(const struct engine *engine, const struct group *gr
         return NEVER_NS;
     for (size_t i = 0; i < group->view.communicator_count; i++) {
         struct policy_communicator *view = group->view.communicators[i];
-        const struct reckoning *reckoning = &communicator_of(view)->reckoning;
+        const struct progress_estimate *progress = &communicator_of(view)->progress;
 
-        if (reckoning->phase == PHASE_ENDING)
-            next_ns = clock_earlier(next_ns, reckoning->overdue_ns);
-        if (reckoning->phase != PHASE_RUNNING ||
-            view->remaining_s >= soonest_s * view->reckoned_speed)
+        if (progress->phase == PHASE_ENDING)
+            next_ns = clock_earlier(next_ns, progress->overdue_ns);
+        if (progress->phase != PHASE_RUNNING ||
+            view->remaining_s >= soonest_s * view->estimated_speed)
             continue;
-        soonest_s = view->remaining_s / view->reckoned_speed;
+        soonest_s = view->remaining_s / view->estimated_speed;
         next_ns = clock_earlier(next_ns, engine->now_ns + 1 + (int64_t)(soonest_s * SECOND_NS));
     }
     return next_ns;

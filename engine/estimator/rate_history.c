@@ -1,0 +1,44 @@
+#include "engine/estimator/rate_history.h"
+
+static double overlap_ns(int64_t tick, int64_t from_ns, int64_t to_ns)
+{
+    return (double)(clock_earlier(to_ns, (tick + 1) * HISTORY_TICK_NS) -
+                    clock_later(from_ns, tick * HISTORY_TICK_NS));
+}
+
+void history_add(struct rate_history *history, int64_t from_ns, int64_t to_ns, double done_s,
+                 double expected_s)
+{
+    const int64_t last = to_ns / HISTORY_TICK_NS;
+    const int64_t oldest = clock_later(last - HISTORY_TICKS + 1, 0);
+
+    for (int64_t tick = clock_later(history->newest + 1, oldest); tick <= last; tick++)
+        history->ticks[tick % HISTORY_TICKS] = (struct history_tick){0, 0};
+    history->newest = last;
+    for (int64_t tick = clock_later(from_ns / HISTORY_TICK_NS, oldest); tick <= last; tick++) {
+        const double part =
+            to_ns > from_ns ? overlap_ns(tick, from_ns, to_ns) / (double)(to_ns - from_ns) : 1;
+
+        history->ticks[tick % HISTORY_TICKS].done_s += (float)(part * done_s);
+        history->ticks[tick % HISTORY_TICKS].expected_s += (float)(part * expected_s);
+    }
+}
+
+void history_absorb(struct rate_history *history, const struct rate_history *other, double share,
+                    int64_t now_ns)
+{
+    history_add(history, now_ns, now_ns, 0, 0);
+    for (int64_t tick = clock_later(history->newest - HISTORY_TICKS + 1, 0);
+         tick <= history->newest; tick++)
+        history->ticks[tick % HISTORY_TICKS].done_s +=
+            (float)share * history_at(other, tick).done_s;
+}
+
+double history_done_s(const struct rate_history *history, int64_t from_ns, int64_t to_ns)
+{
+    double done_s = 0;
+
+    for (int64_t tick = from_ns / HISTORY_TICK_NS; tick <= to_ns / HISTORY_TICK_NS; tick++)
+        done_s += (double)history_at(history, tick).done_s * overlap_ns(tick, from_ns, to_ns);
+    return done_s / (double)HISTORY_TICK_NS;
+}
