@@ -232,7 +232,7 @@ static bool add_users(struct planner *planner, const struct scenario *scenario, 
             return false;
     }
     for (size_t i = 0; i < scenario->transfer_count; i++) {
-        const struct lone_transfer *transfer = &scenario->transfers[i];
+        const struct standalone_transfer *transfer = &scenario->transfers[i];
 
         planner->user++;
         if (!add_stream(planner, &transfer->access, transfer->host, error))

@@ -79,12 +79,12 @@ bool storage_start_streams(struct crew *crew, const struct storage_plan *plan, s
     return true;
 }
 
-static bool be_lone_transfer(void *argument, struct error *error)
+static bool be_standalone_transfer(void *argument, struct error *error)
 {
     static struct mover mover;
     const struct role *role = argument;
     const struct storage_plan *plan = role->plan;
-    const struct lone_transfer *transfer = &plan->scenario->transfers[role->index];
+    const struct standalone_transfer *transfer = &plan->scenario->transfers[role->index];
     const struct access *access = &transfer->access;
     const int64_t start_ns = plan->epoch_ns + transfer->start_ns;
     struct transfer_result *result = &plan->results[role->index];
@@ -108,7 +108,7 @@ bool storage_start_transfers(struct crew *crew, const struct storage_plan *plan,
 {
     for (struct role role = {.plan = plan}; role.index < plan->scenario->transfer_count;
          role.index++) {
-        if (!crew_add(crew, be_lone_transfer, &role, error))
+        if (!crew_add(crew, be_standalone_transfer, &role, error))
             return false;
     }
     return true;

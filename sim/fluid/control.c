@@ -17,7 +17,7 @@ struct delayed_order {
 struct control {
     const struct policy *policy;
     struct engine *engine; /* NULL where there will be no orders */
-    struct calendar *calendar;
+    struct event_queue *events;
     struct network *network;
     const struct fabric *fabric;
     double goodput;
@@ -34,7 +34,7 @@ struct control {
 };
 
 struct control *control_create(const struct scenario *scenario, const struct policy *policy,
-                               enum engine_aim aim, struct calendar *calendar,
+                               enum engine_aim aim, struct event_queue *events,
                                struct network *network)
 {
     struct control *control = calloc(1, sizeof *control);
@@ -42,7 +42,7 @@ struct control *control_create(const struct scenario *scenario, const struct pol
     if (!control)
         return NULL;
     control->policy = policy;
-    control->calendar = calendar;
+    control->events = events;
     control->network = network;
     control->fabric = &scenario->fabric;
     control->goodput = scenario->fabric.goodput > 0 ? scenario->fabric.goodput : 1;
@@ -80,26 +80,26 @@ void control_reveal_paths(struct control *control)
 
 void control_sample_link(struct control *control, uint32_t link, const struct link_sample *sample)
 {
-    engine_sample_link(control->engine, link, sample, control->calendar->now_ns);
+    engine_sample_link(control->engine, link, sample, control->events->now_ns);
 }
 
 double control_part_done(const struct controlled *group)
 {
-    return 1 - network_remaining_s(group->control->network, &group->transfer) / group->total_s;
+    return 1 - network_remaining_s(group->control->network, &group->transmission) / group->total_s;
 }
 
 static void report_moved_bytes(const struct controlled *stream)
 {
     engine_transfer_progress(stream->control->engine, stream->announced,
                              stream->announced_bytes * control_part_done(stream),
-                             stream->control->calendar->now_ns);
+                             stream->control->events->now_ns);
 }
 
 static bool report_progress(void *owner, struct error *error)
 {
     struct controlled *group = owner;
     struct control *control = group->control;
-    const int64_t now_ns = control->calendar->now_ns;
+    const int64_t now_ns = control->events->now_ns;
 
     (void)error;
     if (group->announced)
@@ -107,7 +107,7 @@ static bool report_progress(void *owner, struct error *error)
     else
         engine_progress(control->engine, group->communicator, control_part_done(group), now_ns);
     control->has_news = true;
-    calendar_set(control->calendar, &group->report, now_ns + REPORT_PROGRESS_NS);
+    event_queue_set(control->events, &group->report, now_ns + REPORT_PROGRESS_NS);
     return true;
 }
 
@@ -115,7 +115,7 @@ bool control_add_group(struct control *control, struct controlled *group)
 {
     group->control = control;
     group->standing_speed = ORDER_FREE;
-    return calendar_add(control->calendar, &group->report, report_progress, group);
+    return event_queue_add(control->events, &group->report, report_progress, group);
 }
 
 /* How many NICs a host spreads a ring or tree over. */
@@ -156,14 +156,14 @@ bool control_join(struct control *control, struct controlled_job *controlled,
         return true;
     control->has_news = true;
     controlled->patterns = array_create(job->traffic_count, sizeof *controlled->patterns);
-    controlled->job = engine_add_job(control->engine, &info, control->calendar->now_ns);
+    controlled->job = engine_add_job(control->engine, &info, control->events->now_ns);
     return controlled->patterns && controlled->job;
 }
 
 void control_leave(struct control *control, struct controlled_job *controlled)
 {
     if (controlled->job) {
-        engine_remove_job(control->engine, controlled->job, control->calendar->now_ns);
+        engine_remove_job(control->engine, controlled->job, control->events->now_ns);
         control->has_news = true;
     }
     free(controlled->patterns);
@@ -174,7 +174,7 @@ int64_t control_shift_ns(struct control *control, struct controlled_job *control
 {
     if (!controlled->job || !control->policy->shift_ns)
         return 0;
-    return engine_shift_ns(control->engine, controlled->job, control->calendar->now_ns);
+    return engine_shift_ns(control->engine, controlled->job, control->events->now_ns);
 }
 
 static struct engine_pattern *learn_pattern(struct controlled *group,
@@ -192,7 +192,7 @@ static struct engine_pattern *learn_pattern(struct controlled *group,
         return NULL;
     }
     return engine_add_hashed_pattern(engine, group->communicator, traffic->flows,
-                                     group->control->knows_paths ? collective->footprint->hashes
+                                     group->control->knows_paths ? collective->routed->hashes
                                                                  : NULL,
                                      traffic->flow_count, error);
 }
@@ -203,7 +203,7 @@ static bool report_ready(struct controlled *group, struct controlled_job *contro
 {
     struct control *control = group->control;
     struct engine_pattern **pattern = &controlled->patterns[collective->step->traffic];
-    const int64_t now_ns = control->calendar->now_ns;
+    const int64_t now_ns = control->events->now_ns;
 
     if (!*pattern)
         *pattern = learn_pattern(group, controlled, collective, error);
@@ -212,9 +212,8 @@ static bool report_ready(struct controlled *group, struct controlled_job *contro
     engine_ready(control->engine, *pattern, wire_bytes, now_ns);
     control->has_news = true;
     group->reported_count++;
-    group->order_scale =
-        engine_solo_bytes_per_s(*pattern) / collective->footprint->solo_bytes_per_s;
-    calendar_set(control->calendar, &group->report, now_ns + REPORT_PROGRESS_NS);
+    group->order_scale = engine_solo_bytes_per_s(*pattern) / collective->routed->solo_bytes_per_s;
+    event_queue_set(control->events, &group->report, now_ns + REPORT_PROGRESS_NS);
     return true;
 }
 
@@ -231,20 +230,20 @@ bool control_start(struct controlled *group, struct controlled_job *controlled,
     struct control *control = group->control;
     const double wire_bytes = (double)collective->step->bytes / control->goodput;
 
-    group->total_s = wire_bytes / collective->footprint->solo_bytes_per_s;
+    group->total_s = wire_bytes / collective->routed->solo_bytes_per_s;
     group->is_reported = control->engine && !is_small(control, collective);
     if (group->is_reported && !report_ready(group, controlled, collective, wire_bytes, error))
         return false;
-    network_start(control->network, &group->transfer, collective->footprint, group->total_s,
+    network_start(control->network, &group->transmission, collective->routed, group->total_s,
                   group->is_reported ? limit_for(group, group->standing_speed) : ORDER_FREE);
     return true;
 }
 
 static bool announce(struct controlled *stream, const struct engine_transfer_info *info,
-                     const struct footprint *footprint, struct error *error)
+                     const struct routed_traffic *routed, struct error *error)
 {
     struct control *control = stream->control;
-    const int64_t now_ns = control->calendar->now_ns;
+    const int64_t now_ns = control->events->now_ns;
 
     stream->announced = engine_add_transfer(control->engine, info, now_ns, error);
     if (!stream->announced)
@@ -253,13 +252,13 @@ static bool announce(struct controlled *stream, const struct engine_transfer_inf
     stream->announced_bytes = info->bytes;
     stream->reported_count++;
     stream->order_scale =
-        engine_transfer_solo_bytes_per_s(stream->announced) / footprint->solo_bytes_per_s;
-    calendar_set(control->calendar, &stream->report, now_ns + REPORT_PROGRESS_NS);
+        engine_transfer_solo_bytes_per_s(stream->announced) / routed->solo_bytes_per_s;
+    event_queue_set(control->events, &stream->report, now_ns + REPORT_PROGRESS_NS);
     return true;
 }
 
 bool control_start_transfer(struct controlled *stream, const struct engine_transfer_info *info,
-                            const struct footprint *footprint, bool is_coordinated,
+                            const struct routed_traffic *routed, bool is_coordinated,
                             struct error *error)
 {
     struct control *control = stream->control;
@@ -267,11 +266,11 @@ bool control_start_transfer(struct controlled *stream, const struct engine_trans
 
     on_wire.owner = stream;
     on_wire.bytes /= control->goodput;
-    stream->total_s = on_wire.bytes / footprint->solo_bytes_per_s;
+    stream->total_s = on_wire.bytes / routed->solo_bytes_per_s;
     stream->is_reported = control->engine && is_coordinated;
-    if (stream->is_reported && !announce(stream, &on_wire, footprint, error))
+    if (stream->is_reported && !announce(stream, &on_wire, routed, error))
         return false;
-    network_start(control->network, &stream->transfer, footprint, stream->total_s, ORDER_FREE);
+    network_start(control->network, &stream->transmission, routed, stream->total_s, ORDER_FREE);
     return true;
 }
 
@@ -280,11 +279,11 @@ static void report_done(struct controlled *group)
     struct control *control = group->control;
 
     if (!group->announced) {
-        engine_done(control->engine, group->communicator, control->calendar->now_ns);
+        engine_done(control->engine, group->communicator, control->events->now_ns);
         return;
     }
     report_moved_bytes(group);
-    engine_remove_transfer(control->engine, group->announced, control->calendar->now_ns);
+    engine_remove_transfer(control->engine, group->announced, control->events->now_ns);
     group->announced = NULL;
 }
 
@@ -292,18 +291,18 @@ void control_stop(struct controlled *group)
 {
     struct control *control = group->control;
 
-    network_stop(control->network, &group->transfer);
+    network_stop(control->network, &group->transmission);
     if (!group->is_reported)
         return;
     report_done(group);
     control->has_news = true;
     group->is_reported = false;
-    calendar_set(control->calendar, &group->report, NEVER_NS);
+    event_queue_set(control->events, &group->report, NEVER_NS);
 }
 
 static bool send_orders(struct control *control)
 {
-    const int64_t now_ns = control->calendar->now_ns;
+    const int64_t now_ns = control->events->now_ns;
     const struct order *orders;
     const size_t count = engine_decide(control->engine, now_ns, &orders);
 
@@ -337,13 +336,13 @@ static void enforce(struct control *control, const struct order *order)
 
     group->standing_speed = order->standing_speed;
     if (group->is_reported)
-        network_limit(control->network, &group->transfer,
+        network_limit(control->network, &group->transmission,
                       limit_for(group, is_current ? order->speed : order->standing_speed));
 }
 
 bool control_act(struct control *control)
 {
-    const int64_t now_ns = control->calendar->now_ns;
+    const int64_t now_ns = control->events->now_ns;
 
     if (!control->engine)
         return true;
@@ -363,7 +362,7 @@ int64_t control_next_ns(const struct control *control)
         return NEVER_NS;
 
     const int64_t deadline_ns =
-        clock_later(engine_deadline_ns(control->engine), control->calendar->now_ns + 1);
+        clock_later(engine_deadline_ns(control->engine), control->events->now_ns + 1);
 
     if (control->first_order == control->order_count)
         return deadline_ns;

@@ -13,7 +13,7 @@
 
 /* A job's group, or a stream, as the control sees it. Part of its owner, and zeroed at first. */
 struct controlled {
-    struct transfer transfer;
+    struct transmission transmission;
     struct event report;
     struct control *control;
     struct engine_communicator *communicator; /* NULL until it first reports, and after it leaves */
@@ -35,16 +35,16 @@ struct controlled_job {
 struct collective {
     const struct scenario_job *job;
     const struct step *step;
-    const struct footprint *footprint;
+    const struct routed_traffic *routed;
 };
 
 /* Borrows all that it is given. Without a policy, every collective runs free. */
 struct control *control_create(const struct scenario *scenario, const struct policy *policy,
-                               enum engine_aim aim, struct calendar *calendar,
+                               enum engine_aim aim, struct event_queue *events,
                                struct network *network);
 void control_destroy(struct control *control);
 
-/* From now on the engine is told the path of every hashed flow, which no daemon could know. */
+/* From now on the engine is told the path of every ECMP flow, which no daemon could know. */
 void control_reveal_paths(struct control *control);
 
 /* Only for a policy that stands down, as no other heeds counters. */
@@ -71,7 +71,7 @@ bool control_start(struct controlled *group, struct controlled_job *controlled,
  * nothing of one that is not coordinated.
  */
 bool control_start_transfer(struct controlled *stream, const struct engine_transfer_info *info,
-                            const struct footprint *footprint, bool is_coordinated,
+                            const struct routed_traffic *routed, bool is_coordinated,
                             struct error *error);
 
 /* Of what the group or stream is running, from 0 to 1. */

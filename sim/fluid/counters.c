@@ -46,8 +46,8 @@ static int64_t update_ns(const struct counters *counters, uint32_t node)
 static void await_reading(struct counters *counters)
 {
     counters->read_ns += PERIOD_NS;
-    calendar_set(&counters->world->calendar, &counters->update,
-                 counters->read_ns - counters->lag_steps * LAG_STEP_NS);
+    event_queue_set(&counters->world->events, &counters->update,
+                    counters->read_ns - counters->lag_steps * LAG_STEP_NS);
 }
 
 static bool update_counters(void *owner, struct error *error)
@@ -55,15 +55,15 @@ static bool update_counters(void *owner, struct error *error)
     struct counters *counters = owner;
     struct world *world = counters->world;
     const struct fabric *fabric = &world->scenario->fabric;
-    const int64_t now_ns = world->calendar.now_ns;
+    const int64_t now_ns = world->events.now_ns;
 
     (void)error;
-    for (size_t i = 0; i < world->footprints->count; i++) {
-        const struct footprint *footprint = &world->footprints->all[i];
-        const double work_s = network_take_work_s(&world->network, footprint);
+    for (size_t i = 0; i < world->map->count; i++) {
+        const struct routed_traffic *routed = &world->map->all[i];
+        const double work_s = network_take_work_s(&world->network, routed);
 
-        for (size_t k = 0; work_s > 0 && k < footprint->load_count; k++)
-            counters->uncounted_s[footprint->loads[k].link] += footprint->loads[k].share * work_s;
+        for (size_t k = 0; work_s > 0 && k < routed->load_count; k++)
+            counters->uncounted_s[routed->loads[k].link] += routed->loads[k].share * work_s;
     }
     for (size_t i = 0; i < fabric->link_count; i++) {
         if (update_ns(counters, fabric->links[i].from) != now_ns)
@@ -72,9 +72,9 @@ static bool update_counters(void *owner, struct error *error)
         counters->uncounted_s[i] = 0;
     }
     if (now_ns < counters->read_ns)
-        calendar_set(&world->calendar, &counters->update, now_ns + LAG_STEP_NS);
+        event_queue_set(&world->events, &counters->update, now_ns + LAG_STEP_NS);
     else
-        calendar_set(&world->calendar, &counters->delivery, now_ns + DELAY_NS);
+        event_queue_set(&world->events, &counters->delivery, now_ns + DELAY_NS);
     return true;
 }
 
@@ -100,7 +100,7 @@ static bool deliver(void *owner, struct error *error)
         struct link_sample sample = link_sample_unknown();
 
         sample.interval_ns = end_ns - stamp_ns(world, link->from, counters->read_ns - PERIOD_NS);
-        sample.age_ns = world->calendar.now_ns - end_ns;
+        sample.age_ns = world->events.now_ns - end_ns;
         sample.lifetime_ns = LIFETIME_NS;
         sample.sent_bytes = counters->carried_s[i] * link->capacity_bps / 8;
         control_sample_link(world->control, i, &sample);
@@ -119,11 +119,11 @@ struct counters *counters_create(struct world *world, bool do_lag)
     counters->lag_steps = do_lag ? LAG_STEPS : 0;
     counters->uncounted_s = array_create(world->scenario->fabric.link_count, sizeof(double));
     counters->carried_s = array_create(world->scenario->fabric.link_count, sizeof(double));
-    world->network.footprints = world->footprints->all;
-    world->network.meters = array_create(world->footprints->count, sizeof(struct meter));
+    world->network.metered = world->map->all;
+    world->network.meters = array_create(world->map->count, sizeof(struct meter));
     if (!counters->uncounted_s || !counters->carried_s || !world->network.meters ||
-        !calendar_add(&world->calendar, &counters->update, update_counters, counters) ||
-        !calendar_add(&world->calendar, &counters->delivery, deliver, counters)) {
+        !event_queue_add(&world->events, &counters->update, update_counters, counters) ||
+        !event_queue_add(&world->events, &counters->delivery, deliver, counters)) {
         counters_destroy(counters);
         return NULL;
     }

@@ -8,8 +8,8 @@
 struct source {
     struct world *world;
     size_t index;
-    struct event change;      /* for its beginning, and then for its end */
-    struct transfer transfer; /* of traffic, and endless */
+    struct event change;              /* for its beginning, and then for its end */
+    struct transmission transmission; /* of traffic, and endless */
 };
 
 struct disturbances {
@@ -20,8 +20,8 @@ static bool cuts_now(const struct world *world, const struct disturbance *distur
                      uint32_t link)
 {
     return disturbance->type == DISTURBANCE_CAPACITY && disturbance->link / 2 == link / 2 &&
-           disturbance->at_ns <= world->calendar.now_ns &&
-           world->calendar.now_ns < disturbance->until_ns;
+           disturbance->at_ns <= world->events.now_ns &&
+           world->events.now_ns < disturbance->until_ns;
 }
 
 /* Where several cuts overlap, the deepest holds. */
@@ -38,17 +38,17 @@ static void scale_cable(struct world *world, uint32_t link)
     sharing_scale_link(world->network.sharing, link ^ 1, fraction);
 }
 
-/* Outside traffic is one more flow, which backs off like any other where a link is full. */
+/* Background traffic is one more flow, which backs off like any other where a link is full. */
 static void switch_traffic(struct source *source, double rate_bps, bool begins)
 {
     struct network *network = &source->world->network;
-    const struct footprint *footprint = &source->world->footprints->of_disturbance[source->index];
+    const struct routed_traffic *routed = &source->world->map->of_disturbance[source->index];
 
-    if (source->transfer.claim.footprint)
-        network_stop(network, &source->transfer);
-    if (begins && footprint->load_count > 0)
-        network_start(network, &source->transfer, footprint, INFINITY,
-                      rate_bps / 8 / footprint->solo_bytes_per_s);
+    if (source->transmission.claim.routed)
+        network_stop(network, &source->transmission);
+    if (begins && routed->load_count > 0)
+        network_start(network, &source->transmission, routed, INFINITY,
+                      rate_bps / 8 / routed->solo_bytes_per_s);
 }
 
 static bool begin_or_end(void *owner, struct error *error)
@@ -56,11 +56,11 @@ static bool begin_or_end(void *owner, struct error *error)
     struct source *source = owner;
     struct world *world = source->world;
     const struct disturbance *disturbance = &world->scenario->disturbances[source->index];
-    const bool begins = world->calendar.now_ns < disturbance->until_ns;
+    const bool begins = world->events.now_ns < disturbance->until_ns;
 
     (void)error;
     if (begins)
-        calendar_set(&world->calendar, &source->change, disturbance->until_ns);
+        event_queue_set(&world->events, &source->change, disturbance->until_ns);
     if (disturbance->type == DISTURBANCE_CAPACITY)
         scale_cable(world, disturbance->link);
     else
@@ -84,9 +84,9 @@ struct disturbances *disturbances_create(struct world *world)
 
         source->world = world;
         source->index = i;
-        ok = calendar_add(&world->calendar, &source->change, begin_or_end, source);
+        ok = event_queue_add(&world->events, &source->change, begin_or_end, source);
         if (ok)
-            calendar_set(&world->calendar, &source->change, scenario->disturbances[i].at_ns);
+            event_queue_set(&world->events, &source->change, scenario->disturbances[i].at_ns);
     }
     if (ok)
         return disturbances;
@@ -101,7 +101,7 @@ void disturbances_destroy(struct disturbances *disturbances)
     free(disturbances);
 }
 
-bool disturbances_let_through(const struct scenario *scenario, const struct footprint *footprint,
+bool disturbances_let_through(const struct scenario *scenario, const struct routed_traffic *routed,
                               int64_t stop_ns, struct error *error)
 {
     for (size_t i = 0; i < scenario->disturbance_count; i++) {
@@ -109,8 +109,8 @@ bool disturbances_let_through(const struct scenario *scenario, const struct foot
         const bool is_fatal = cut->type == DISTURBANCE_CAPACITY && cut->capacity == 0 &&
                               cut->at_ns < stop_ns && cut->until_ns >= scenario->duration_ns;
 
-        for (size_t k = 0; is_fatal && k < footprint->load_count; k++) {
-            if (footprint->loads[k].link / 2 == cut->link / 2)
+        for (size_t k = 0; is_fatal && k < routed->load_count; k++) {
+            if (routed->loads[k].link / 2 == cut->link / 2)
                 return error_set(error,
                                  "link %s has no capacity from %s to the end; give that "
                                  "disturbance an earlier `until`",

@@ -1,4 +1,4 @@
-/* Links that lose capacity, and traffic outside our control. Only counters tell the engine. */
+/* Links that lose capacity, and background traffic. Only counters tell the engine. */
 #pragma once
 
 #include "sim/fluid/world.h"
@@ -10,5 +10,5 @@ struct disturbances *disturbances_create(struct world *world);
 void disturbances_destroy(struct disturbances *disturbances);
 
 /* Fails, naming the link, where the traffic crosses one that dies before `stop_ns`, for good. */
-bool disturbances_let_through(const struct scenario *scenario, const struct footprint *footprint,
+bool disturbances_let_through(const struct scenario *scenario, const struct routed_traffic *routed,
                               int64_t stop_ns, struct error *error);

@@ -13,7 +13,7 @@
 #define NO_STEP UINT32_MAX
 
 /* One group's collectives, which run one at a time in the order issued. */
-struct lane {
+struct collective_stream {
     struct controlled controlled;
     struct event delivery;
     struct job *job;
@@ -37,8 +37,8 @@ struct job {
     const struct scenario_job *plan;
     const void *oracle;
     struct controlled_job controlled;
-    struct lane *lanes;
-    uint32_t *next_in_lane; /* by step */
+    struct collective_stream *streams;
+    uint32_t *next_in_stream; /* by step */
     struct storage *storage;
     struct event arrival;
     struct event wake; /* set while it computes or is shifted */
@@ -60,7 +60,7 @@ struct job {
 
 static int64_t now_ns(const struct job *job)
 {
-    return job->world->calendar.now_ns;
+    return job->world->events.now_ns;
 }
 
 static const struct traffic *traffic_of(const struct job *job, uint32_t step)
@@ -68,24 +68,24 @@ static const struct traffic *traffic_of(const struct job *job, uint32_t step)
     return &job->plan->traffic[job->plan->steps[step].traffic];
 }
 
-static struct lane *lane_of(const struct job *job, uint32_t step)
+static struct collective_stream *stream_of(const struct job *job, uint32_t step)
 {
-    return &job->lanes[traffic_of(job, step)->group];
+    return &job->streams[traffic_of(job, step)->group];
 }
 
-static void observe_transfer(void *owner)
+static void observe_transmission(void *owner)
 {
-    const struct lane *lane = owner;
-    const struct transfer *transfer = &lane->controlled.transfer;
-    const struct observer *observer = lane->job->world->observer;
-    const struct span span = {.job = lane->job->index,
-                              .kind = transfer_is_held(transfer) ? SPAN_HELD : SPAN_SENDING,
-                              .begin_ns = transfer->reckoned_ns,
-                              .end_ns = now_ns(lane->job),
-                              .speed = transfer->speed,
-                              .loads = transfer->claim.footprint->loads,
-                              .load_count = transfer->claim.footprint->load_count,
-                              .step = &lane->job->plan->steps[lane->step]};
+    const struct collective_stream *stream = owner;
+    const struct transmission *transmission = &stream->controlled.transmission;
+    const struct observer *observer = stream->job->world->observer;
+    const struct span span = {.job = stream->job->index,
+                              .kind = transmission_is_held(transmission) ? SPAN_HELD : SPAN_SENDING,
+                              .begin_ns = transmission->updated_ns,
+                              .end_ns = now_ns(stream->job),
+                              .speed = transmission->speed,
+                              .loads = transmission->claim.routed->loads,
+                              .load_count = transmission->claim.routed->load_count,
+                              .step = &stream->job->plan->steps[stream->step]};
 
     observer->span(observer->context, &span);
 }
@@ -94,9 +94,9 @@ static void sleep_for(struct job *job, double seconds, enum span_kind kind)
 {
     struct world *world = job->world;
     /* A wake that is beyond the clock must still count as set. */
-    const int64_t wake_ns = clock_earlier(calendar_after(&world->calendar, seconds), NEVER_NS - 1);
+    const int64_t wake_ns = clock_earlier(event_queue_after(&world->events, seconds), NEVER_NS - 1);
 
-    calendar_set(&world->calendar, &job->wake, wake_ns);
+    event_queue_set(&world->events, &job->wake, wake_ns);
     if (world->observer) {
         const int64_t end_ns = clock_earlier(wake_ns, job->plan->stop_ns);
         const struct span span = {job->index, kind, now_ns(job), end_ns, 0, NULL, 0, NULL};
@@ -106,26 +106,27 @@ static void sleep_for(struct job *job, double seconds, enum span_kind kind)
 }
 
 /* The links are free once the last byte has left, but the collective ends only when it arrives. */
-static void await_latency(struct lane *lane)
+static void await_latency(struct collective_stream *stream)
 {
-    struct world *world = lane->job->world;
+    struct world *world = stream->job->world;
     const double latency_s = clock_seconds(world->scenario->fabric.latency_ns) *
-                             traffic_of(lane->job, lane->step)->latency_steps;
+                             traffic_of(stream->job, stream->step)->latency_steps;
 
-    calendar_set(&world->calendar, &lane->delivery, calendar_after(&world->calendar, latency_s));
+    event_queue_set(&world->events, &stream->delivery,
+                    event_queue_after(&world->events, latency_s));
 }
 
-static bool start_collective(struct lane *lane, struct error *error)
+static bool start_collective(struct collective_stream *stream, struct error *error)
 {
-    struct job *job = lane->job;
-    const struct step *step = &job->plan->steps[lane->step];
-    const struct collective collective = {
-        job->plan, step, &job->world->footprints->of_job[job->index][step->traffic]};
+    struct job *job = stream->job;
+    const struct step *step = &job->plan->steps[stream->step];
+    const struct collective collective = {job->plan, step,
+                                          &job->world->map->of_job[job->index][step->traffic]};
 
-    lane->ready_ns = now_ns(job);
-    if (step->bytes > 0 && collective.footprint->load_count > 0)
-        return control_start(&lane->controlled, &job->controlled, &collective, error);
-    await_latency(lane);
+    stream->ready_ns = now_ns(job);
+    if (step->bytes > 0 && collective.routed->load_count > 0)
+        return control_start(&stream->controlled, &job->controlled, &collective, error);
+    await_latency(stream);
     return true;
 }
 
@@ -155,7 +156,7 @@ static bool take_step(struct job *job, struct error *error)
     }
     job->unfinished_count++;
     job->awaited_step = step->is_async ? NO_STEP : index;
-    return lane_of(job, index)->step != index || start_collective(lane_of(job, index), error);
+    return stream_of(job, index)->step != index || start_collective(stream_of(job, index), error);
 }
 
 static void begin_iteration(struct job *job)
@@ -171,7 +172,7 @@ static void begin_iteration(struct job *job)
     job->awaited_step = NO_STEP;
     job->current = (struct tally){.comm_s = shift_s, .held_s = shift_s};
     for (size_t i = 0; i < job->plan->group_count; i++)
-        job->lanes[i].step = job->lanes[i].first_step;
+        job->streams[i].step = job->streams[i].first_step;
     if (shift_s > 0)
         sleep_for(job, shift_s, SPAN_HELD);
 }
@@ -182,9 +183,9 @@ static void leave(struct job *job)
 
     job_interrupt(job);
     for (size_t i = 0; i < job->plan->group_count; i++)
-        calendar_set(&world->calendar, &job->lanes[i].delivery, NEVER_NS);
-    calendar_set(&world->calendar, &job->wake, NEVER_NS);
-    calendar_set(&world->calendar, &job->departure, NEVER_NS);
+        event_queue_set(&world->events, &job->streams[i].delivery, NEVER_NS);
+    event_queue_set(&world->events, &job->wake, NEVER_NS);
+    event_queue_set(&world->events, &job->departure, NEVER_NS);
     control_leave(world->control, &job->controlled);
     world->unfinished_count--;
 }
@@ -228,7 +229,7 @@ static bool is_waiting(const struct job *job)
     if (job->next_step == job->plan->step_count)
         return job->unfinished_count > 0;
     return job->awaited_step != NO_STEP &&
-           lane_of(job, job->awaited_step)->step <= job->awaited_step;
+           stream_of(job, job->awaited_step)->step <= job->awaited_step;
 }
 
 /* Takes steps until one has to be waited for. */
@@ -274,26 +275,26 @@ static bool end_access(void *owner, struct error *error)
 
 static bool end_collective(void *owner, struct error *error)
 {
-    struct lane *lane = owner;
-    struct job *job = lane->job;
+    struct collective_stream *stream = owner;
+    struct job *job = stream->job;
 
-    job->current.comm_s += clock_seconds(now_ns(job) - lane->ready_ns);
+    job->current.comm_s += clock_seconds(now_ns(job) - stream->ready_ns);
     job->unfinished_count--;
-    lane->step = job->next_in_lane[lane->step];
-    if (lane->step < job->next_step && !start_collective(lane, error))
+    stream->step = job->next_in_stream[stream->step];
+    if (stream->step < job->next_step && !start_collective(stream, error))
         return false;
     return proceed(job, error);
 }
 
-static bool end_transfer(void *owner, struct error *error)
+static bool end_transmission(void *owner, struct error *error)
 {
-    struct lane *lane = owner;
+    struct collective_stream *stream = owner;
 
-    control_stop(&lane->controlled);
-    lane->job->current.held_s += lane->controlled.transfer.held_s;
-    if (lane->job->world->scenario->fabric.latency_ns == 0)
-        return end_collective(lane, error);
-    await_latency(lane);
+    control_stop(&stream->controlled);
+    stream->job->current.held_s += stream->controlled.transmission.held_s;
+    if (stream->job->world->scenario->fabric.latency_ns == 0)
+        return end_collective(stream, error);
+    await_latency(stream);
     return true;
 }
 
@@ -303,7 +304,7 @@ static bool arrive(void *owner, struct error *error)
 
     if (!control_join(job->world->control, &job->controlled, job->plan, job->oracle))
         return error_no_memory(error);
-    calendar_set(&job->world->calendar, &job->departure, job->plan->stop_ns);
+    event_queue_set(&job->world->events, &job->departure, job->plan->stop_ns);
     storage_begin(job->storage);
     begin_iteration(job);
     return proceed(job, error);
@@ -316,14 +317,14 @@ static bool depart(void *owner, struct error *error)
     /* Go to the back of what is due now, so that an iteration which ends at this instant counts. */
     if (!job->is_leaving) {
         job->is_leaving = true;
-        calendar_set(&job->world->calendar, &job->departure, now_ns(job));
+        event_queue_set(&job->world->events, &job->departure, now_ns(job));
         return true;
     }
     for (size_t i = 0; i < job->plan->group_count; i++) {
-        const struct transfer *transfer = &job->lanes[i].controlled.transfer;
+        const struct transmission *transmission = &job->streams[i].controlled.transmission;
 
-        if (transfer->claim.footprint &&
-            !disturbances_let_through(job->world->scenario, transfer->claim.footprint,
+        if (transmission->claim.routed &&
+            !disturbances_let_through(job->world->scenario, transmission->claim.routed,
                                       job->plan->stop_ns, error))
             return error_wrap(error, "job \"%s\" cannot progress: ", job->plan->name);
     }
@@ -331,41 +332,42 @@ static bool depart(void *owner, struct error *error)
     return true;
 }
 
-static bool set_up_lane(struct job *job, struct lane *lane)
+static bool set_up_stream(struct job *job, struct collective_stream *stream)
 {
     struct world *world = job->world;
 
-    lane->job = job;
-    lane->first_step = NO_STEP;
-    lane->controlled.transfer.observe = world->observer ? observe_transfer : NULL;
-    return calendar_add(&world->calendar, &lane->controlled.transfer.done, end_transfer, lane) &&
-           calendar_add(&world->calendar, &lane->delivery, end_collective, lane) &&
-           control_add_group(world->control, &lane->controlled);
+    stream->job = job;
+    stream->first_step = NO_STEP;
+    stream->controlled.transmission.observe = world->observer ? observe_transmission : NULL;
+    return event_queue_add(&world->events, &stream->controlled.transmission.done, end_transmission,
+                           stream) &&
+           event_queue_add(&world->events, &stream->delivery, end_collective, stream) &&
+           control_add_group(world->control, &stream->controlled);
 }
 
 static bool set_up(struct job *job)
 {
     const struct scenario_job *plan = job->plan;
-    struct calendar *calendar = &job->world->calendar;
+    struct event_queue *events = &job->world->events;
 
-    job->lanes = array_create(plan->group_count, sizeof *job->lanes);
-    job->next_in_lane = array_create(plan->step_count, sizeof *job->next_in_lane);
+    job->streams = array_create(plan->group_count, sizeof *job->streams);
+    job->next_in_stream = array_create(plan->step_count, sizeof *job->next_in_stream);
     job->storage = storage_create(job->world, job->index, end_access, job);
-    if (!job->lanes || !job->next_in_lane || !job->storage)
+    if (!job->streams || !job->next_in_stream || !job->storage)
         return false;
     for (size_t i = 0; i < plan->group_count; i++) {
-        if (!set_up_lane(job, &job->lanes[i]))
+        if (!set_up_stream(job, &job->streams[i]))
             return false;
     }
     for (uint32_t step = (uint32_t)plan->step_count; step-- > 0;) {
         if (plan->steps[step].type == STEP_COLLECTIVE) {
-            job->next_in_lane[step] = lane_of(job, step)->first_step;
-            lane_of(job, step)->first_step = step;
+            job->next_in_stream[step] = stream_of(job, step)->first_step;
+            stream_of(job, step)->first_step = step;
         }
     }
-    return calendar_add(calendar, &job->arrival, arrive, job) &&
-           calendar_add(calendar, &job->wake, proceed, job) &&
-           calendar_add(calendar, &job->departure, depart, job);
+    return event_queue_add(events, &job->arrival, arrive, job) &&
+           event_queue_add(events, &job->wake, proceed, job) &&
+           event_queue_add(events, &job->departure, depart, job);
 }
 
 struct job *job_create(struct world *world, size_t index, const void *oracle)
@@ -391,8 +393,8 @@ void job_destroy(struct job *job)
         return;
     storage_destroy(job->storage);
     free(job->controlled.patterns);
-    free(job->lanes);
-    free(job->next_in_lane);
+    free(job->streams);
+    free(job->next_in_stream);
     free(job);
 }
 
@@ -405,14 +407,14 @@ void job_schedule(struct job *job)
     if (start_ns >= job->plan->stop_ns)
         return;
     world->unfinished_count++;
-    calendar_set(&world->calendar, &job->arrival, start_ns);
+    event_queue_set(&world->events, &job->arrival, start_ns);
 }
 
 void job_interrupt(struct job *job)
 {
     for (size_t i = 0; i < job->plan->group_count; i++) {
-        if (job->lanes[i].controlled.transfer.claim.footprint)
-            control_stop(&job->lanes[i].controlled);
+        if (job->streams[i].controlled.transmission.claim.routed)
+            control_stop(&job->streams[i].controlled);
     }
     storage_stop(job->storage);
 }

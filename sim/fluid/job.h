@@ -19,5 +19,5 @@ void job_schedule(struct job *job);
 /* Leaves the solo times as they are. */
 void job_measure(const struct job *job, struct job_result *result);
 
-/* Stops its running transfers, of which an observer then hears. */
+/* Stops its running transmissions, of which an observer then hears. */
 void job_interrupt(struct job *job);

@@ -3,86 +3,87 @@
 /* Speeds that differ by less are the same: an engine orders 1e-9 where its policy means 0. */
 #define ROUNDING 1e-7
 
-bool transfer_is_held(const struct transfer *transfer)
+bool transmission_is_held(const struct transmission *transmission)
 {
-    const double limit = transfer->claim.limit;
+    const double limit = transmission->claim.limit;
 
-    return limit < 1 - ROUNDING && transfer->speed >= limit - ROUNDING;
+    return limit < 1 - ROUNDING && transmission->speed >= limit - ROUNDING;
 }
 
-double network_remaining_s(const struct network *network, const struct transfer *transfer)
+double network_remaining_s(const struct network *network, const struct transmission *transmission)
 {
-    const double elapsed_s = clock_seconds(network->calendar->now_ns - transfer->reckoned_ns);
-    const double remaining_s = transfer->remaining_s - elapsed_s * transfer->speed;
+    const double elapsed_s = clock_seconds(network->events->now_ns - transmission->updated_ns);
+    const double remaining_s = transmission->remaining_s - elapsed_s * transmission->speed;
 
     return remaining_s > 0 ? remaining_s : 0;
 }
 
-static void reckon(const struct network *network, struct transfer *transfer)
+static void update_progress(const struct network *network, struct transmission *transmission)
 {
-    const int64_t elapsed_ns = network->calendar->now_ns - transfer->reckoned_ns;
+    const int64_t elapsed_ns = network->events->now_ns - transmission->updated_ns;
 
     if (elapsed_ns == 0)
         return;
-    if (transfer->observe)
-        transfer->observe(transfer->done.owner);
-    if (transfer_is_held(transfer))
-        transfer->held_s += clock_seconds(elapsed_ns) * (1 - transfer->speed);
-    transfer->remaining_s = network_remaining_s(network, transfer);
-    transfer->reckoned_ns = network->calendar->now_ns;
+    if (transmission->observe)
+        transmission->observe(transmission->done.owner);
+    if (transmission_is_held(transmission))
+        transmission->held_s += clock_seconds(elapsed_ns) * (1 - transmission->speed);
+    transmission->remaining_s = network_remaining_s(network, transmission);
+    transmission->updated_ns = network->events->now_ns;
 }
 
-static struct meter *read_meter(const struct network *network, const struct footprint *footprint)
+static struct meter *read_meter(const struct network *network, const struct routed_traffic *routed)
 {
-    struct meter *meter = &network->meters[footprint - network->footprints];
+    struct meter *meter = &network->meters[routed - network->metered];
 
-    meter->work_s += meter->speed * clock_seconds(network->calendar->now_ns - meter->since_ns);
-    meter->since_ns = network->calendar->now_ns;
+    meter->work_s += meter->speed * clock_seconds(network->events->now_ns - meter->since_ns);
+    meter->since_ns = network->events->now_ns;
     return meter;
 }
 
-double network_take_work_s(const struct network *network, const struct footprint *footprint)
+double network_take_work_s(const struct network *network, const struct routed_traffic *routed)
 {
-    struct meter *meter = read_meter(network, footprint);
+    struct meter *meter = read_meter(network, routed);
     const double work_s = meter->work_s;
 
     meter->work_s = 0;
     return work_s;
 }
 
-static void change_speed(const struct network *network, struct transfer *transfer, double speed)
+static void change_speed(const struct network *network, struct transmission *transmission,
+                         double speed)
 {
-    reckon(network, transfer);
-    transfer->speed = speed;
+    update_progress(network, transmission);
+    transmission->speed = speed;
     if (network->meters)
-        read_meter(network, transfer->claim.footprint)->speed = speed;
+        read_meter(network, transmission->claim.routed)->speed = speed;
 }
 
-void network_start(const struct network *network, struct transfer *transfer,
-                   const struct footprint *footprint, double solo_s, double limit)
+void network_start(const struct network *network, struct transmission *transmission,
+                   const struct routed_traffic *routed, double solo_s, double limit)
 {
-    transfer->reckoned_ns = network->calendar->now_ns;
-    transfer->speed = 0;
-    transfer->remaining_s = solo_s;
-    transfer->held_s = 0;
-    sharing_add(network->sharing, &transfer->claim, footprint, limit < 1 ? limit : 1);
+    transmission->updated_ns = network->events->now_ns;
+    transmission->speed = 0;
+    transmission->remaining_s = solo_s;
+    transmission->held_s = 0;
+    sharing_add(network->sharing, &transmission->claim, routed, limit < 1 ? limit : 1);
 }
 
-void network_limit(const struct network *network, struct transfer *transfer, double limit)
+void network_limit(const struct network *network, struct transmission *transmission, double limit)
 {
     if (limit > 1)
         limit = 1;
-    if (limit == transfer->claim.limit)
+    if (limit == transmission->claim.limit)
         return;
-    reckon(network, transfer);
-    sharing_limit(network->sharing, &transfer->claim, limit);
+    update_progress(network, transmission);
+    sharing_limit(network->sharing, &transmission->claim, limit);
 }
 
-void network_stop(const struct network *network, struct transfer *transfer)
+void network_stop(const struct network *network, struct transmission *transmission)
 {
-    change_speed(network, transfer, 0);
-    calendar_set(network->calendar, &transfer->done, NEVER_NS);
-    sharing_remove(network->sharing, &transfer->claim);
+    change_speed(network, transmission, 0);
+    event_queue_set(network->events, &transmission->done, NEVER_NS);
+    sharing_remove(network->sharing, &transmission->claim);
 }
 
 void network_settle(const struct network *network)
@@ -91,14 +92,15 @@ void network_settle(const struct network *network)
     const size_t count = sharing_settle(network->sharing, &changed);
 
     for (size_t i = 0; i < count; i++) {
-        struct transfer *transfer = (struct transfer *)changed[i];
-        const double speed = transfer->claim.speed;
+        struct transmission *transmission = (struct transmission *)changed[i];
+        const double speed = transmission->claim.speed;
 
-        if (speed == transfer->speed)
+        if (speed == transmission->speed)
             continue;
-        change_speed(network, transfer, speed);
-        calendar_set(network->calendar, &transfer->done,
-                     speed > 0 ? calendar_after(network->calendar, transfer->remaining_s / speed)
-                               : NEVER_NS);
+        change_speed(network, transmission, speed);
+        event_queue_set(network->events, &transmission->done,
+                        speed > 0
+                            ? event_queue_after(network->events, transmission->remaining_s / speed)
+                            : NEVER_NS);
     }
 }

@@ -47,19 +47,19 @@ static int compare_loads(const void *left, const void *right)
     return (a->share < b->share) - (a->share > b->share);
 }
 
-static bool merge_loads(struct profile *profile, const struct footprint *footprints, size_t count)
+static bool merge_loads(struct profile *profile, const struct routed_traffic *routed, size_t count)
 {
     size_t total = 0;
 
     for (size_t i = 0; i < count; i++)
-        total += footprints[i].contended_count;
+        total += routed[i].contended_count;
     profile->loads = array_create(total, sizeof *profile->loads);
     if (!profile->loads)
         return false;
     total = 0;
     for (size_t i = 0; i < count; i++) {
-        for (size_t k = 0; k < footprints[i].contended_count; k++)
-            profile->loads[total++] = footprints[i].loads[k];
+        for (size_t k = 0; k < routed[i].contended_count; k++)
+            profile->loads[total++] = routed[i].loads[k];
     }
     qsort(profile->loads, total, sizeof *profile->loads, compare_loads);
     for (size_t i = 0; i < total; i++) {
@@ -70,14 +70,14 @@ static bool merge_loads(struct profile *profile, const struct footprint *footpri
 }
 
 bool profiler_finish(struct profiler *profiler, const struct scenario *scenario,
-                     const struct footprints *footprints, const struct job_result *results)
+                     const struct traffic_map *map, const struct job_result *results)
 {
     for (size_t i = 0; i < profiler->count; i++) {
         struct profile *profile = &profiler->profiles[i];
 
         profile->period_s = results[i].iterations > 0 ? results[i].iteration_s : 0;
         profile->jitter_s = profile->compute_s * scenario->jobs[i].jitter;
-        if (!merge_loads(profile, footprints->of_job[i], scenario->jobs[i].traffic_count))
+        if (!merge_loads(profile, map->of_job[i], scenario->jobs[i].traffic_count))
             return false;
     }
     return !profiler->lacks_memory;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/baselines/profile.h"
-#include "sim/fluid/footprint.h"
 #include "sim/fluid/observer.h"
+#include "sim/fluid/traffic_map.h"
 #include "sim/results/results.h"
 
 struct profiler {
@@ -19,5 +19,5 @@ bool profiler_start(struct profiler *profiler, size_t job_count);
 
 /* Completes the profiles, from the results of the rehearsal. */
 bool profiler_finish(struct profiler *profiler, const struct scenario *scenario,
-                     const struct footprints *footprints, const struct job_result *results);
+                     const struct traffic_map *map, const struct job_result *results);
 void profiler_clear(struct profiler *profiler);

@@ -22,35 +22,34 @@ struct shared_link {
     double load;       /* the sum of its claims' speeds times their shares */
     double capacity;   /* as a fraction of the fabric's */
     double level;      /* of the claims whose bottleneck it is; INFINITY where there are none */
-    double next_level; /* while it is overloaded and waits for its turn */
+    double next_level; /* while it is overloaded and waits in the queue */
     bool is_touched;
     uint32_t crossing_count;
     struct crossing *crossings;
-    struct timer turn; /* set while it is unsettled */
+    struct timer entry; /* set while it is unsettled */
 };
 
 struct sharing {
     struct shared_link *links;
     struct crossing *crossings;
-    struct shared_link **touched; /* whose turn has yet to be worked out */
+    struct shared_link **touched; /* whose place in the queue has yet to be worked out */
     size_t touched_count;
-    struct timers turns;
+    struct timers queue;
     struct claim **changed;
     size_t changed_count;
 };
 
-/* Gives each link room for every footprint that crosses it. */
-static bool lay_out_links(struct sharing *sharing, const struct footprints *footprints,
-                          size_t link_count)
+/* Gives each link room for every routed traffic that crosses it. */
+static bool lay_out_links(struct sharing *sharing, const struct traffic_map *map, size_t link_count)
 {
     size_t total = 0;
 
-    for (size_t i = 0; i < footprints->count; i++) {
-        const struct footprint *footprint = &footprints->all[i];
+    for (size_t i = 0; i < map->count; i++) {
+        const struct routed_traffic *routed = &map->all[i];
 
-        for (size_t k = 0; k < footprint->contended_count; k++)
-            sharing->links[footprint->loads[k].link].crossing_count++;
-        total += footprint->contended_count;
+        for (size_t k = 0; k < routed->contended_count; k++)
+            sharing->links[routed->loads[k].link].crossing_count++;
+        total += routed->contended_count;
     }
     sharing->crossings = array_create(total, sizeof *sharing->crossings);
     if (!sharing->crossings)
@@ -62,14 +61,13 @@ static bool lay_out_links(struct sharing *sharing, const struct footprints *foot
         const uint32_t room = link->crossing_count;
 
         *link = (struct shared_link){
-            .capacity = 1, .level = INFINITY, .crossings = next, .turn.owner = link};
+            .capacity = 1, .level = INFINITY, .crossings = next, .entry.owner = link};
         next += room;
     }
     return true;
 }
 
-struct sharing *sharing_create(const struct footprints *footprints, size_t link_count,
-                               size_t max_claims)
+struct sharing *sharing_create(const struct traffic_map *map, size_t link_count, size_t max_claims)
 {
     struct sharing *sharing = calloc(1, sizeof *sharing);
 
@@ -79,8 +77,7 @@ struct sharing *sharing_create(const struct footprints *footprints, size_t link_
     sharing->touched = array_create(link_count, sizeof *sharing->touched);
     sharing->changed = array_create(max_claims, sizeof *sharing->changed);
     if (!sharing->links || !sharing->touched || !sharing->changed ||
-        !timers_reserve(&sharing->turns, link_count) ||
-        !lay_out_links(sharing, footprints, link_count)) {
+        !timers_reserve(&sharing->queue, link_count) || !lay_out_links(sharing, map, link_count)) {
         sharing_destroy(sharing);
         return NULL;
     }
@@ -91,7 +88,7 @@ void sharing_destroy(struct sharing *sharing)
 {
     if (!sharing)
         return;
-    timers_clear(&sharing->turns);
+    timers_clear(&sharing->queue);
     free(sharing->links);
     free(sharing->crossings);
     free(sharing->touched);
@@ -115,14 +112,14 @@ static void touch(struct sharing *sharing, struct shared_link *link)
 
 static void set_speed(struct sharing *sharing, struct claim *claim, double speed)
 {
-    const struct footprint *footprint = claim->footprint;
+    const struct routed_traffic *routed = claim->routed;
     const double change = speed - claim->speed;
 
     claim->speed = speed;
-    for (size_t i = 0; i < footprint->contended_count; i++) {
-        struct shared_link *link = &sharing->links[footprint->loads[i].link];
+    for (size_t i = 0; i < routed->contended_count; i++) {
+        struct shared_link *link = &sharing->links[routed->loads[i].link];
 
-        link->load += change * footprint->loads[i].share;
+        link->load += change * routed->loads[i].share;
         if (link != claim->bottleneck)
             touch(sharing, link);
     }
@@ -131,18 +128,17 @@ static void set_speed(struct sharing *sharing, struct claim *claim, double speed
     claim->has_changed = true;
 }
 
-void sharing_add(struct sharing *sharing, struct claim *claim, const struct footprint *footprint,
+void sharing_add(struct sharing *sharing, struct claim *claim, const struct routed_traffic *routed,
                  double limit)
 {
-    claim->footprint = footprint;
-    claim->weight = 1 / footprint->flow_bytes_per_s;
-    claim->level_per_speed = footprint->flow_bytes_per_s;
+    claim->routed = routed;
+    claim->weight = 1 / routed->flow_bytes_per_s;
+    claim->level_per_speed = routed->flow_bytes_per_s;
     claim->limit = limit;
-    for (size_t i = 0; i < footprint->contended_count; i++) {
-        struct shared_link *link = &sharing->links[footprint->loads[i].link];
+    for (size_t i = 0; i < routed->contended_count; i++) {
+        struct shared_link *link = &sharing->links[routed->loads[i].link];
 
-        link->crossings[link->crossing_count++] =
-            (struct crossing){claim, footprint->loads[i].share};
+        link->crossings[link->crossing_count++] = (struct crossing){claim, routed->loads[i].share};
     }
     set_speed(sharing, claim, limit);
 }
@@ -158,13 +154,13 @@ void sharing_limit(struct sharing *sharing, struct claim *claim, double limit)
 
 void sharing_remove(struct sharing *sharing, struct claim *claim)
 {
-    const struct footprint *footprint = claim->footprint;
+    const struct routed_traffic *routed = claim->routed;
 
     claim->bottleneck = NULL;
     set_speed(sharing, claim, 0);
-    claim->footprint = NULL;
-    for (size_t i = 0; i < footprint->contended_count; i++) {
-        struct shared_link *link = &sharing->links[footprint->loads[i].link];
+    claim->routed = NULL;
+    for (size_t i = 0; i < routed->contended_count; i++) {
+        struct shared_link *link = &sharing->links[routed->loads[i].link];
         struct crossing *crossing = link->crossings;
 
         while (crossing->claim != claim)
@@ -255,8 +251,8 @@ static void put_right(struct sharing *sharing, struct shared_link *link)
     link->load = load; /* which sheds the rounding that changes have left in it */
 }
 
-/* The turns are a heap of timers: doubles that are not negative sort as their bits do. */
-static void give_turns(struct sharing *sharing)
+/* The queue is a heap of timers: doubles that are not negative sort as their bits do. */
+static void queue_touched(struct sharing *sharing)
 {
     for (size_t i = 0; i < sharing->touched_count; i++) {
         struct shared_link *link = sharing->touched[i];
@@ -266,7 +262,7 @@ static void give_turns(struct sharing *sharing)
 
         link->next_level = level;
         memcpy(&bits, &lowest, sizeof bits);
-        timers_set(&sharing->turns, &link->turn, lowest < INFINITY ? bits : NEVER_NS);
+        timers_set(&sharing->queue, &link->entry, lowest < INFINITY ? bits : NEVER_NS);
         link->is_touched = false;
     }
     sharing->touched_count = 0;
@@ -274,10 +270,10 @@ static void give_turns(struct sharing *sharing)
 
 size_t sharing_settle(struct sharing *sharing, struct claim *const **changed)
 {
-    give_turns(sharing);
-    while (sharing->turns.count > 0) {
-        put_right(sharing, timers_take_due(&sharing->turns, NEVER_NS));
-        give_turns(sharing);
+    queue_touched(sharing);
+    while (sharing->queue.count > 0) {
+        put_right(sharing, timers_take_due(&sharing->queue, NEVER_NS));
+        queue_touched(sharing);
     }
 
     const size_t count = sharing->changed_count;

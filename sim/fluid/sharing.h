@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "sim/fluid/footprint.h"
+#include "sim/fluid/traffic_map.h"
 
 struct sharing;
 
@@ -18,18 +18,17 @@ struct claim {
     double speed; /* final after sharing_settle() */
     double limit;
     double weight;
-    double level_per_speed;            /* 1 over that */
-    struct shared_link *bottleneck;    /* NULL where it is at its limit */
-    const struct footprint *footprint; /* NULL while it claims nothing */
+    double level_per_speed;              /* 1 over that */
+    struct shared_link *bottleneck;      /* NULL where it is at its limit */
+    const struct routed_traffic *routed; /* NULL while it claims nothing */
     bool has_changed;
 };
 
-/* There may be so many claims, and no two may have the same footprint at once. */
-struct sharing *sharing_create(const struct footprints *footprints, size_t link_count,
-                               size_t max_claims);
+/* There may be so many claims, and no two may have the same routed traffic at once. */
+struct sharing *sharing_create(const struct traffic_map *map, size_t link_count, size_t max_claims);
 void sharing_destroy(struct sharing *sharing);
 
-void sharing_add(struct sharing *sharing, struct claim *claim, const struct footprint *footprint,
+void sharing_add(struct sharing *sharing, struct claim *claim, const struct routed_traffic *routed,
                  double limit);
 void sharing_limit(struct sharing *sharing, struct claim *claim, double limit);
 void sharing_remove(struct sharing *sharing, struct claim *claim);

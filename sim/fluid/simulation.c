@@ -6,20 +6,20 @@
 #include "sim/fluid/counters.h"
 #include "sim/fluid/disturbance.h"
 #include "sim/fluid/job.h"
-#include "sim/fluid/lone.h"
 #include "sim/fluid/profiler.h"
+#include "sim/fluid/standalone.h"
 
 #include <stdlib.h>
 
 struct simulation {
     struct world world;
     struct disturbances *disturbances;
-    struct lone_transfers *lone_transfers;
+    struct standalone_transfers *standalone_transfers;
     struct counters *counters;
     struct job **jobs;
 };
 
-static size_t count_transfers(const struct scenario *scenario)
+static size_t count_transmissions(const struct scenario *scenario)
 {
     size_t count = scenario->disturbance_count + scenario->transfer_count + scenario->total_streams;
 
@@ -37,10 +37,10 @@ static bool set_up(struct simulation *simulation, const struct policy *policy, e
     struct world *world = &simulation->world;
     const struct scenario *scenario = world->scenario;
 
-    world->network.calendar = &world->calendar;
+    world->network.events = &world->events;
     world->network.sharing =
-        sharing_create(world->footprints, scenario->fabric.link_count, count_transfers(scenario));
-    world->control = control_create(scenario, policy, aim, &world->calendar, &world->network);
+        sharing_create(world->map, scenario->fabric.link_count, count_transmissions(scenario));
+    world->control = control_create(scenario, policy, aim, &world->events, &world->network);
     simulation->jobs = array_create(scenario->job_count, sizeof *simulation->jobs);
     if (!world->network.sharing || !world->control || !simulation->jobs)
         return false;
@@ -61,17 +61,17 @@ static void tear_down(struct simulation *simulation)
         job_destroy(simulation->jobs[i]);
     free(simulation->jobs);
     disturbances_destroy(simulation->disturbances);
-    lone_transfers_destroy(simulation->lone_transfers);
+    standalone_transfers_destroy(simulation->standalone_transfers);
     counters_destroy(simulation->counters);
     sharing_destroy(world->network.sharing);
-    timers_clear(&world->calendar.timers);
+    timers_clear(&world->events.timers);
 }
 
 static bool has_seen_enough(const struct world *world)
 {
     const struct observer *observer = world->observer;
 
-    return observer && observer->until_ns > 0 && world->calendar.now_ns >= observer->until_ns;
+    return observer && observer->until_ns > 0 && world->events.now_ns >= observer->until_ns;
 }
 
 /* Runs until the jobs that are scheduled have left. Each has a departure, so time cannot stop. */
@@ -79,9 +79,9 @@ static bool run(struct world *world, uint64_t *simulated_ns, struct error *error
 {
     while (world->unfinished_count > 0 && !has_seen_enough(world)) {
         const int64_t now_ns =
-            clock_earlier(timers_next_ns(&world->calendar.timers), control_next_ns(world->control));
+            clock_earlier(timers_next_ns(&world->events.timers), control_next_ns(world->control));
 
-        if (!calendar_advance(&world->calendar, now_ns, error))
+        if (!event_queue_advance(&world->events, now_ns, error))
             return false;
         if (!control_act(world->control))
             return error_no_memory(error);
@@ -92,10 +92,10 @@ static bool run(struct world *world, uint64_t *simulated_ns, struct error *error
     return true;
 }
 
-static struct world world_of(const struct setting *setting, const struct footprints *footprints)
+static struct world world_of(const struct setting *setting, const struct traffic_map *map)
 {
     return (struct world){.scenario = setting->scenario,
-                          .footprints = footprints,
+                          .map = map,
                           .seed = setting->seed,
                           .observer = setting->observer};
 }
@@ -111,20 +111,20 @@ static bool set_up_telemetry(struct simulation *simulation, const struct setting
     return simulation->counters;
 }
 
-static bool run_together(const struct setting *setting, const struct footprints *footprints,
+static bool run_together(const struct setting *setting, const struct traffic_map *map,
                          const struct profile *profiles, struct job_result *results,
                          struct error *error)
 {
-    struct simulation simulation = {.world = world_of(setting, footprints)};
+    struct simulation simulation = {.world = world_of(setting, map)};
     const size_t job_count = setting->scenario->job_count;
 
     if (set_up(&simulation, setting->policy, setting->aim, profiles) &&
         set_up_telemetry(&simulation, setting))
         simulation.disturbances = disturbances_create(&simulation.world);
     if (simulation.disturbances)
-        simulation.lone_transfers = lone_transfers_create(&simulation.world);
+        simulation.standalone_transfers = standalone_transfers_create(&simulation.world);
 
-    bool ok = simulation.lone_transfers || error_no_memory(error);
+    bool ok = simulation.standalone_transfers || error_no_memory(error);
 
     for (size_t i = 0; ok && i < job_count; i++)
         job_schedule(simulation.jobs[i]);
@@ -134,13 +134,13 @@ static bool run_together(const struct setting *setting, const struct footprints 
         job_measure(simulation.jobs[i], &results[i]);
     }
     if (ok && setting->transfers)
-        lone_transfers_measure(simulation.lone_transfers, setting->transfers);
+        standalone_transfers_measure(simulation.standalone_transfers, setting->transfers);
     tear_down(&simulation);
     return ok;
 }
 
 /* A job leaves the network empty, so the next can have it with the clock set back. */
-static bool run_in_turn(struct world world, struct job_result *results, struct error *error)
+static bool run_one_by_one(struct world world, struct job_result *results, struct error *error)
 {
     struct simulation simulation = {.world = world};
     bool ok = set_up(&simulation, NULL, ENGINE_AIM_SLOWDOWN, NULL) || error_no_memory(error);
@@ -155,41 +155,40 @@ static bool run_in_turn(struct world world, struct job_result *results, struct e
 }
 
 /* Uses the results as scratch. */
-static bool rehearse(const struct setting *setting, const struct footprints *footprints,
+static bool rehearse(const struct setting *setting, const struct traffic_map *map,
                      struct profiler *profiler, struct job_result *results, struct error *error)
 {
-    struct world world = world_of(setting, footprints);
+    struct world world = world_of(setting, map);
 
     world.observer = &profiler->observer;
     world.is_rehearsal = true;
     if (!profiler_start(profiler, setting->scenario->job_count))
         return error_no_memory(error);
-    if (!run_in_turn(world, results, error))
+    if (!run_one_by_one(world, results, error))
         return false;
-    return profiler_finish(profiler, setting->scenario, footprints, results) ||
-           error_no_memory(error);
+    return profiler_finish(profiler, setting->scenario, map, results) || error_no_memory(error);
 }
 
 bool simulate(const struct setting *setting, struct job_result *results, struct error *error)
 {
-    struct footprints footprints = {0};
+    struct traffic_map map = {0};
     struct profiler profiler = {0};
-    const bool ok = footprints_make(&footprints, setting->scenario, setting->seed, error) &&
-                    (!setting->policy->needs_oracle ||
-                     rehearse(setting, &footprints, &profiler, results, error)) &&
-                    run_together(setting, &footprints, profiler.profiles, results, error);
+    const bool ok =
+        traffic_map_make(&map, setting->scenario, setting->seed, error) &&
+        (!setting->policy->needs_oracle || rehearse(setting, &map, &profiler, results, error)) &&
+        run_together(setting, &map, profiler.profiles, results, error);
 
     profiler_clear(&profiler);
-    footprints_clear(&footprints);
+    traffic_map_clear(&map);
     return ok;
 }
 
 bool simulate_alone(const struct setting *setting, struct job_result *results, struct error *error)
 {
-    struct footprints footprints = {0};
-    const bool ok = footprints_make(&footprints, setting->scenario, setting->seed, error) &&
-                    run_in_turn(world_of(setting, &footprints), results, error);
+    struct traffic_map map = {0};
+    const bool ok = traffic_map_make(&map, setting->scenario, setting->seed, error) &&
+                    run_one_by_one(world_of(setting, &map), results, error);
 
-    footprints_clear(&footprints);
+    traffic_map_clear(&map);
     return ok;
 }

@@ -15,7 +15,7 @@
 enum telemetry {
     TELEMETRY_COUNTERS, /* as a daemon that scrapes every switch is */
     TELEMETRY_NONE,
-    TELEMETRY_PATHS,   /* counters, and the path of every hashed flow: a yardstick */
+    TELEMETRY_PATHS,   /* counters, and the path of every ECMP flow: a yardstick */
     TELEMETRY_LAGGING, /* counters that are older than they seem */
 };
 
@@ -27,7 +27,8 @@ struct setting {
     const struct observer *observer; /* or NULL */
     uint64_t *simulated_ns;          /* or NULL: kept up to date for another thread to read */
     enum telemetry telemetry;
-    struct transfer_result *transfers; /* or NULL: simulate() fills in one for each lone transfer */
+    struct transfer_result
+        *transfers; /* or NULL: simulate() fills in one for each standalone transfer */
 };
 
 /* Fills in a result for each of the scenario's jobs, but for its solo times. */

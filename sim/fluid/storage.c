@@ -56,7 +56,7 @@ static bool end_transfer(void *owner, struct error *error)
     return storage->wake(storage->owner, error);
 }
 
-static bool set_up_team(struct team *team, const struct footprint *footprints)
+static bool set_up_team(struct team *team, const struct routed_traffic *routed)
 {
     const struct scenario_job *plan = team->storage->plan;
 
@@ -69,7 +69,7 @@ static bool set_up_team(struct team *team, const struct footprint *footprints)
         worker->stream = (struct stream){.world = team->storage->world,
                                          .access = team->access,
                                          .host = plan->hosts[i],
-                                         .footprint = &footprints[i],
+                                         .routed = &routed[i],
                                          .weight = plan->weight,
                                          .on_end = end_transfer,
                                          .owner = worker};
@@ -95,7 +95,7 @@ struct storage *storage_create(struct world *world, size_t job,
     for (uint32_t i = 0; ok && i < plan->access_count; i++) {
         storage->teams[i] = (struct team){.storage = storage, .access = &plan->accesses[i]};
         ok = set_up_team(&storage->teams[i],
-                         footprints_of_access(world->footprints->of_job[job], plan, i));
+                         traffic_map_of_access(world->map->of_job[job], plan, i));
     }
     if (ok)
         return storage;
@@ -118,7 +118,7 @@ void storage_begin(struct storage *storage)
     for (size_t i = 0; i < storage->plan->access_count; i++) {
         struct team *team = &storage->teams[i];
 
-        team->progress = access_begin(team->access, storage->world->calendar.now_ns);
+        team->progress = access_begin(team->access, storage->world->events.now_ns);
         continue_team(team);
     }
 }
@@ -135,7 +135,7 @@ bool storage_pass(struct storage *storage, uint32_t access)
 {
     struct team *team = &storage->teams[access];
 
-    if (!access_pass(team->access, &team->progress, storage->world->calendar.now_ns))
+    if (!access_pass(team->access, &team->progress, storage->world->events.now_ns))
         return false;
     continue_team(team);
     return true;

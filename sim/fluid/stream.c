@@ -19,9 +19,9 @@ static bool move_bytes(void *owner, struct error *error)
                                               .deadline_ns = stream->due_ns,
                                               .weight = stream->weight};
 
-    if (stream->footprint->load_count == 0)
+    if (stream->routed->load_count == 0)
         return end(stream, error);
-    return control_start_transfer(&stream->controlled, &info, stream->footprint,
+    return control_start_transfer(&stream->controlled, &info, stream->routed,
                                   stream->access->is_coordinated, error);
 }
 
@@ -29,29 +29,30 @@ bool stream_set_up(struct stream *stream)
 {
     struct world *world = stream->world;
 
-    return calendar_add(&world->calendar, &stream->opening, move_bytes, stream) &&
-           calendar_add(&world->calendar, &stream->controlled.transfer.done, end, stream) &&
+    return event_queue_add(&world->events, &stream->opening, move_bytes, stream) &&
+           event_queue_add(&world->events, &stream->controlled.transmission.done, end, stream) &&
            control_add_group(world->control, &stream->controlled);
 }
 
 void stream_begin(struct stream *stream, int64_t due_ns)
 {
-    struct calendar *calendar = &stream->world->calendar;
+    struct event_queue *events = &stream->world->events;
 
     stream->is_busy = true;
     stream->due_ns = due_ns;
-    calendar_set(calendar, &stream->opening, calendar->now_ns + access_opening_ns(stream->access));
+    event_queue_set(events, &stream->opening, events->now_ns + access_opening_ns(stream->access));
 }
 
 double stream_part_done(const struct stream *stream)
 {
-    return stream->controlled.transfer.claim.footprint ? control_part_done(&stream->controlled) : 0;
+    return stream->controlled.transmission.claim.routed ? control_part_done(&stream->controlled)
+                                                        : 0;
 }
 
 void stream_stop(struct stream *stream)
 {
     stream->is_busy = false;
-    calendar_set(&stream->world->calendar, &stream->opening, NEVER_NS);
-    if (stream->controlled.transfer.claim.footprint)
+    event_queue_set(&stream->world->events, &stream->opening, NEVER_NS);
+    if (stream->controlled.transmission.claim.routed)
         control_stop(&stream->controlled);
 }

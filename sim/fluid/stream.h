@@ -8,7 +8,7 @@ struct stream {
     struct world *world;
     const struct access *access;
     uint32_t host;
-    const struct footprint *footprint;
+    const struct routed_traffic *routed;
     double weight;
     bool (*on_end)(void *owner, struct error *error); /* of each transfer that is whole */
     void *owner;

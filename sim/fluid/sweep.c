@@ -37,19 +37,19 @@ static bool run_task(struct worker *worker, size_t task)
     const struct work *work = worker->work;
     const struct sweep *sweep = work->sweep;
     const size_t seed = task / (sweep->policy_count + 1);
-    const size_t turn = task % (sweep->policy_count + 1);
+    const size_t column = task % (sweep->policy_count + 1);
     struct setting setting = {.scenario = sweep->scenario,
-                              .policy = turn > 0 ? sweep->policies[turn - 1] : NULL,
+                              .policy = column > 0 ? sweep->policies[column - 1] : NULL,
                               .aim = sweep->aim,
                               .telemetry = sweep->telemetry,
                               .seed = sweep->first_seed + seed,
                               .simulated_ns = &worker->simulated_ns};
 
-    if (turn == 0)
+    if (column == 0)
         return simulate_alone(&setting, &work->alone[seed * sweep->scenario->job_count],
                               &worker->error);
 
-    const struct run_result *run = &work->results->runs[seed * sweep->policy_count + turn - 1];
+    const struct run_result *run = &work->results->runs[seed * sweep->policy_count + column - 1];
 
     setting.transfers = run->transfers;
     return simulate(&setting, run->jobs, &worker->error);

@@ -6,12 +6,12 @@
 
 struct world {
     const struct scenario *scenario;
-    const struct footprints *footprints;
+    const struct traffic_map *map;
     uint64_t seed;
     const struct observer *observer; /* or NULL */
     bool is_rehearsal;               /* each job runs one iteration from time 0, without jitter */
-    struct calendar calendar;
+    struct event_queue events;
     struct network network;
     struct control *control;
-    size_t unfinished_count; /* of the jobs and lone transfers that have been scheduled */
+    size_t unfinished_count; /* of the jobs and standalone transfers that have been scheduled */
 };

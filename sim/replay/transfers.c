@@ -9,7 +9,7 @@
 #include <string.h>
 
 static bool reaches(struct router *router, const struct fabric *fabric,
-                    const struct lone_transfer *transfer)
+                    const struct standalone_transfer *transfer)
 {
     const uint32_t server = transfer->access.server;
     const struct flow flow = access_flow(&transfer->access, transfer->host);
@@ -24,8 +24,8 @@ static bool reaches(struct router *router, const struct fabric *fabric,
  * All that is known of the way to such a peer is the host's own link. So each host gets a peer of
  * its own on its switch, which makes it share nothing else.
  */
-static bool find_stand_in(struct fabric *fabric, const char *peer, struct lone_transfer *transfer,
-                          struct error *error)
+static bool find_stand_in(struct fabric *fabric, const char *peer,
+                          struct standalone_transfer *transfer, struct error *error)
 {
     const struct fabric_link link = fabric->links[fabric->nodes[transfer->host].links[0]];
     uint32_t *server = &transfer->access.server;
@@ -39,8 +39,8 @@ static bool find_stand_in(struct fabric *fabric, const char *peer, struct lone_t
             fabric_add_cable(fabric, *server, link.to, link.capacity_bps, error));
 }
 
-static bool set_name(struct scenario *scenario, struct lone_transfer *transfer, const char *job,
-                     struct error *error)
+static bool set_name(struct scenario *scenario, struct standalone_transfer *transfer,
+                     const char *job, struct error *error)
 {
     char name[NAME_BYTES];
 
@@ -60,9 +60,9 @@ static bool add_transfer(struct scenario *scenario, struct router *router,
                          struct error *error)
 {
     struct fabric *fabric = &scenario->fabric;
-    struct lone_transfer *transfer = &scenario->transfers[scenario->transfer_count++];
+    struct standalone_transfer *transfer = &scenario->transfers[scenario->transfer_count++];
 
-    *transfer = (struct lone_transfer){
+    *transfer = (struct standalone_transfer){
         .host = recorded->host,
         .access = {.is_write = recorded->is_write,
                    .is_coordinated = true,

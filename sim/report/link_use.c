@@ -1,7 +1,7 @@
 #include "sim/report/link_use.h"
 
 #include "common/base/array.h"
-#include "sim/fluid/footprint.h"
+#include "sim/fluid/traffic_map.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -31,36 +31,35 @@ static double run_length_s(const struct scenario *scenario, const struct run_res
     return clock_seconds(end_ns);
 }
 
-/* `user` numbers the jobs, and after them the lone transfers. */
+/* `user` numbers the jobs, and after them the standalone transfers. */
 static void add_load(struct link_use *links, enum side side, size_t user,
-                     const struct footprint *footprint, double wire_bytes_per_s)
+                     const struct routed_traffic *routed, double wire_bytes_per_s)
 {
-    for (size_t k = 0; k < footprint->load_count; k++) {
-        struct link_use *use = &links[footprint->loads[k].link];
+    for (size_t k = 0; k < routed->load_count; k++) {
+        struct link_use *use = &links[routed->loads[k].link];
 
-        use->load[side] +=
-            wire_bytes_per_s / footprint->solo_bytes_per_s * footprint->loads[k].share;
+        use->load[side] += wire_bytes_per_s / routed->solo_bytes_per_s * routed->loads[k].share;
         use->job_count += use->last_job <= user;
         use->last_job = use->last_job <= user ? user + 1 : use->last_job;
     }
 }
 
 static void add_step(struct link_use *links, enum side side, size_t user,
-                     const struct scenario_job *job, const struct footprint *footprints,
+                     const struct scenario_job *job, const struct routed_traffic *routed,
                      const struct step *step, double scale)
 {
     if (step->type == STEP_COLLECTIVE && step->bytes > 0)
-        add_load(links, side, user, &footprints[step->traffic], scale * (double)step->bytes);
+        add_load(links, side, user, &routed[step->traffic], scale * (double)step->bytes);
     for (size_t i = 0; step->type == STEP_ACCESS && i < job->host_count; i++) {
         const struct access *access = &job->accesses[step->access];
 
-        add_load(links, side, user, &footprints_of_access(footprints, job, step->access)[i],
+        add_load(links, side, user, &traffic_map_of_access(routed, job, step->access)[i],
                  scale * (double)access->bytes / access->every);
     }
 }
 
 static void add_run(struct link_use *links, enum side side, const struct scenario *scenario,
-                    const struct footprints *footprints, const struct run_result *run)
+                    const struct traffic_map *map, const struct run_result *run)
 {
     const double goodput = scenario->fabric.goodput > 0 ? scenario->fabric.goodput : 1;
     const double length_s = run_length_s(scenario, run);
@@ -70,10 +69,10 @@ static void add_run(struct link_use *links, enum side side, const struct scenari
         const double per_second = (double)run->jobs[i].iterations / length_s;
 
         for (const struct step *step = job->steps; step < job->steps + job->step_count; step++)
-            add_step(links, side, i, job, footprints->of_job[i], step, per_second / goodput);
+            add_step(links, side, i, job, map->of_job[i], step, per_second / goodput);
     }
     for (size_t i = 0; i < run->transfer_count; i++)
-        add_load(links, side, scenario->job_count + i, &footprints->of_transfer[i],
+        add_load(links, side, scenario->job_count + i, &map->of_transfer[i],
                  run->transfers[i].moved_bytes / goodput / length_s);
 }
 
@@ -104,11 +103,11 @@ static void rank_cables(struct link_uses *uses, size_t link_count)
     qsort(uses->cables, uses->cable_count, sizeof *uses->cables, compare_uses);
 }
 
-static bool crosses(const struct footprint *footprints, size_t count, uint32_t link)
+static bool crosses(const struct routed_traffic *routed, size_t count, uint32_t link)
 {
     for (size_t i = 0; i < count; i++) {
-        for (size_t k = 0; k < footprints[i].load_count; k++) {
-            if (footprints[i].loads[k].link == link)
+        for (size_t k = 0; k < routed[i].load_count; k++) {
+            if (routed[i].loads[k].link == link)
                 return true;
         }
     }
@@ -119,7 +118,7 @@ bool link_uses_make(struct link_uses *uses, const struct study *study,
                     const struct findings *findings, struct error *error)
 {
     struct scenario scenario = *study->scenario;
-    struct footprints footprints = {0};
+    struct traffic_map map = {0};
 
     /* Which of several equal paths the kernel's hash took is not known. */
     if (study->is_from_testbed)
@@ -129,16 +128,15 @@ bool link_uses_make(struct link_uses *uses, const struct study *study,
     if (!uses->cables || !uses->crosses_first)
         return error_no_memory(error);
 
-    const bool ok = footprints_make(&footprints, &scenario, study->runs[0].seed, error);
+    const bool ok = traffic_map_make(&map, &scenario, study->runs[0].seed, error);
 
     for (enum side side = BEFORE; ok && side < SIDES; side++)
-        add_run(uses->cables, side, &scenario, &footprints,
-                &study->runs[side_policy(findings, side)]);
+        add_run(uses->cables, side, &scenario, &map, &study->runs[side_policy(findings, side)]);
     rank_cables(uses, scenario.fabric.link_count);
     for (size_t i = 0; ok && uses->cable_count > 0 && i < scenario.job_count; i++)
-        uses->crosses_first[i] = crosses(
-            footprints.of_job[i], footprints_count_of_job(&scenario.jobs[i]), uses->cables[0].link);
-    footprints_clear(&footprints);
+        uses->crosses_first[i] = crosses(map.of_job[i], traffic_map_count_of_job(&scenario.jobs[i]),
+                                         uses->cables[0].link);
+    traffic_map_clear(&map);
     return ok;
 }
 

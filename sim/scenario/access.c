@@ -89,7 +89,7 @@ struct flow access_flow(const struct access *access, uint32_t host)
                          .share = 1};
 }
 
-int64_t lone_transfer_due_ns(const struct lone_transfer *transfer)
+int64_t standalone_transfer_due_ns(const struct standalone_transfer *transfer)
 {
     return transfer->access.by_ns > 0 ? transfer->start_ns + transfer->access.by_ns : NEVER_NS;
 }

@@ -37,7 +37,7 @@ uint64_t access_allowed(const struct access *access, const struct access_progres
 /* How many every stream must have ended before the job goes on. */
 uint64_t access_awaited(const struct access *access, const struct access_progress *progress);
 
-/* The deadline of a transfer by its number, as the job itself could reckon it. */
+/* The deadline of a transfer by its number, as the job itself could estimate it. */
 int64_t access_due_ns(const struct access *access, const struct access_progress *progress,
                       uint64_t number);
 
@@ -50,4 +50,4 @@ static inline int64_t access_opening_ns(const struct access *access)
 }
 
 /* NEVER_NS where it has none. */
-int64_t lone_transfer_due_ns(const struct lone_transfer *transfer);
+int64_t standalone_transfer_due_ns(const struct standalone_transfer *transfer);

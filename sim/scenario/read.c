@@ -142,8 +142,8 @@ bool read_host(const struct fabric *fabric, const struct node *node, uint32_t *h
            (fabric_find_host(fabric, name, host, error) || node_wrap(node, error));
 }
 
-static bool read_outside_traffic(const struct fabric *fabric, const struct node *node,
-                                 struct disturbance *disturbance, struct error *error)
+static bool read_background_traffic(const struct fabric *fabric, const struct node *node,
+                                    struct disturbance *disturbance, struct error *error)
 {
     struct flow *flow = &disturbance->flow;
 
@@ -184,7 +184,7 @@ static bool read_disturbance(const struct fabric *fabric, const struct node *nod
 
     disturbance->until_ns = NEVER_NS;
     return (is_capacity ? read_lost_capacity(fabric, node, disturbance, error)
-                        : read_outside_traffic(fabric, node, disturbance, error)) &&
+                        : read_background_traffic(fabric, node, disturbance, error)) &&
            node_time(node_get(node, "at"), &disturbance->at_ns, error) &&
            node_time(node_get(node, "until"), &disturbance->until_ns, error) &&
            (disturbance->at_ns < disturbance->until_ns ||

@@ -63,7 +63,7 @@ bool read_access_step(struct scenario *scenario, struct scenario_job *job, const
 }
 
 static bool read_name(struct scenario *scenario, const struct node *node,
-                      struct lone_transfer *transfer, struct error *error)
+                      struct standalone_transfer *transfer, struct error *error)
 {
     const char *name = "";
 
@@ -81,7 +81,7 @@ static bool read_name(struct scenario *scenario, const struct node *node,
 }
 
 static bool read_transfer(struct scenario *scenario, const struct node *node,
-                          struct lone_transfer *transfer, struct error *error)
+                          struct standalone_transfer *transfer, struct error *error)
 {
     const bool is_write = node_get(node, "write") != NULL;
 

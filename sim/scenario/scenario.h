@@ -56,7 +56,7 @@ struct access {
 };
 
 /* A warm-up or checkpoint that is made once, and belongs to no job. */
-struct lone_transfer {
+struct standalone_transfer {
     char *name;
     uint32_t host; /* the end that paces it */
     struct access access;
@@ -127,7 +127,7 @@ struct scenario {
     int64_t control_delay_ns;
     struct scenario_job *jobs;
     size_t job_count;
-    struct lone_transfer *transfers;
+    struct standalone_transfer *transfers;
     size_t transfer_count;
     struct disturbance *disturbances;
     size_t disturbance_count;

@@ -13,7 +13,7 @@
 #define ASSUMED_ITERATION_NS SECOND_NS
 
 /* A collective is issued, or compute stops for it. */
-struct moment {
+struct timestamp {
     int64_t time_ns;
     int64_t until_ns; /* when compute goes on */
     size_t batch;     /* the first of the collectives that run side by side */
@@ -27,8 +27,8 @@ struct builder {
     const struct trace *trace;
     struct trace_traffic *traffic;
     struct load_meter meter;
-    struct moment *moments;
-    size_t moment_count;
+    struct timestamp *timestamps;
+    size_t timestamp_count;
     uint32_t *issuing_steps; /* by collective */
     int64_t iteration_ns;
 };
@@ -76,20 +76,20 @@ double trace_shown_bps(const struct trace *trace, uint32_t ranks, uint32_t gpus_
     return best_bps;
 }
 
-static void add_moments(struct builder *builder, const struct batch *batch,
-                        const struct trace_times *times)
+static void add_timestamps(struct builder *builder, const struct batch *batch,
+                           const struct trace_times *times)
 {
     for (size_t i = batch->first; i < batch->end; i++) {
-        builder->moments[builder->moment_count++] =
-            (struct moment){times->start_ns, times->start_ns, batch->first, i, false};
+        builder->timestamps[builder->timestamp_count++] =
+            (struct timestamp){times->start_ns, times->start_ns, batch->first, i, false};
         if (times->awaited_ns != NEVER_NS)
-            builder->moments[builder->moment_count++] =
-                (struct moment){clock_later(times->awaited_ns, times->start_ns), times->end_ns,
-                                batch->first, i, true};
+            builder->timestamps[builder->timestamp_count++] =
+                (struct timestamp){clock_later(times->awaited_ns, times->start_ns), times->end_ns,
+                                   batch->first, i, true};
     }
 }
 
-static void list_timed_moments(struct builder *builder)
+static void list_timed_timestamps(struct builder *builder)
 {
     const struct trace *trace = builder->trace;
     const uint32_t gpus = builder->job->gpus_per_host;
@@ -111,7 +111,7 @@ static void list_timed_moments(struct builder *builder)
         /* Where other ranks move more than the lead, what it did next was to wait for them. */
         times.end_ns = clock_later(times.end_ns, times.start_ns + transfer_ns);
         times.start_ns = times.end_ns - transfer_ns;
-        add_moments(builder, &batch, &times);
+        add_timestamps(builder, &batch, &times);
     }
     builder->iteration_ns = trace->lead->iteration_ns;
     if (shown_bps > 0)
@@ -166,7 +166,7 @@ static void say_how_timed(struct builder *builder, int64_t given_ns, int64_t wan
 }
 
 /* Each collective blocks. What they leave of the iteration, alone, is shared out between them. */
-static void list_blocking_moments(struct builder *builder, int64_t given_ns)
+static void list_blocking_timestamps(struct builder *builder, int64_t given_ns)
 {
     const struct trace *trace = builder->trace;
     const struct scenario_job *job = builder->job;
@@ -198,7 +198,7 @@ static void list_blocking_moments(struct builder *builder, int64_t given_ns)
     for (batch.end = 0; batch.end < trace->collective_count;) {
         batch = batch_at(&builder->meter, batch.end);
         builder->iteration_ns += weights > 0 ? llround(compute_ns * weight / weights) : 0;
-        add_moments(builder, &batch, &(struct trace_times){.start_ns = builder->iteration_ns});
+        add_timestamps(builder, &batch, &(struct trace_times){.start_ns = builder->iteration_ns});
         weight = weight_after(trace, &batch, host_bps);
     }
     if (weights == 0)
@@ -206,10 +206,10 @@ static void list_blocking_moments(struct builder *builder, int64_t given_ns)
     say_how_timed(builder, given_ns, wanted_ns, bits / host_bps);
 }
 
-static int compare_moments(const void *a, const void *b)
+static int compare_timestamps(const void *a, const void *b)
 {
-    const struct moment *left = a;
-    const struct moment *right = b;
+    const struct timestamp *left = a;
+    const struct timestamp *right = b;
 
     if (left->time_ns != right->time_ns)
         return compare_signed(left->time_ns, right->time_ns);
@@ -263,16 +263,17 @@ static bool add_steps(struct builder *builder, struct error *error)
     int64_t now_ns = 0;
 
     /* A wait that outlasts the iteration takes the start of the next. */
-    for (size_t i = 0; i < builder->moment_count; i++)
-        now_ns = clock_later(now_ns, builder->moments[i].until_ns - builder->iteration_ns);
-    qsort(builder->moments, builder->moment_count, sizeof *builder->moments, compare_moments);
-    for (size_t i = 0; i < builder->moment_count; i++) {
-        const struct moment *moment = &builder->moments[i];
+    for (size_t i = 0; i < builder->timestamp_count; i++)
+        now_ns = clock_later(now_ns, builder->timestamps[i].until_ns - builder->iteration_ns);
+    qsort(builder->timestamps, builder->timestamp_count, sizeof *builder->timestamps,
+          compare_timestamps);
+    for (size_t i = 0; i < builder->timestamp_count; i++) {
+        const struct timestamp *timestamp = &builder->timestamps[i];
 
-        if (!add_compute(builder, moment->time_ns - now_ns, error) ||
-            !(moment->is_wait ? add_wait : add_issue)(builder, moment->collective, error))
+        if (!add_compute(builder, timestamp->time_ns - now_ns, error) ||
+            !(timestamp->is_wait ? add_wait : add_issue)(builder, timestamp->collective, error))
             return false;
-        now_ns = clock_later(now_ns, clock_later(moment->time_ns, moment->until_ns));
+        now_ns = clock_later(now_ns, clock_later(timestamp->time_ns, timestamp->until_ns));
     }
     return add_compute(builder, builder->iteration_ns - now_ns, error);
 }
@@ -313,20 +314,20 @@ bool job_add_trace(struct scenario *scenario, struct scenario_job *job, const st
     if (!trace_takes_iteration_time(trace) && iteration_ns > 0)
         notes_add(&scenario->notes, "%s has times of its own: ignored the one given", trace->path);
     builder.traffic = trace_traffic_create(scenario, job, trace);
-    builder.moments = calloc(2 * trace->collective_count + 1, sizeof *builder.moments);
+    builder.timestamps = calloc(2 * trace->collective_count + 1, sizeof *builder.timestamps);
     builder.issuing_steps = calloc(trace->collective_count + 1, sizeof *builder.issuing_steps);
 
     bool ok =
-        (builder.traffic && builder.moments && builder.issuing_steps) || error_no_memory(error);
+        (builder.traffic && builder.timestamps && builder.issuing_steps) || error_no_memory(error);
 
     if (ok && trace_takes_iteration_time(trace))
-        list_blocking_moments(&builder, iteration_ns);
+        list_blocking_timestamps(&builder, iteration_ns);
     else if (ok)
-        list_timed_moments(&builder);
+        list_timed_timestamps(&builder);
     ok = ok && add_steps(&builder, error);
     trace_traffic_destroy(builder.traffic);
     load_meter_clear(&builder.meter);
-    free(builder.moments);
+    free(builder.timestamps);
     free(builder.issuing_steps);
     return ok || error_wrap(error, "%s: ", trace->path);
 }

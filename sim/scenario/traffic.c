@@ -42,21 +42,21 @@ static uint32_t nic_count(const struct traffic_builder *builder, uint32_t host)
     return count == 0 ? 1 : count > UINT16_MAX ? UINT16_MAX : (uint32_t)count;
 }
 
-/* A host's NICs are divided evenly among its GPUs. A GPU with several has a lane on each. */
-static uint32_t lane_count(const struct traffic_builder *builder, uint32_t host)
+/* A host's NICs are divided evenly among its GPUs. A GPU with several sends through each. */
+static uint32_t nics_per_gpu(const struct traffic_builder *builder, uint32_t host)
 {
-    const uint32_t lanes = nic_count(builder, host) / builder->job->gpus_per_host;
+    const uint32_t nics = nic_count(builder, host) / builder->job->gpus_per_host;
 
-    return lanes > 0 ? lanes : 1;
+    return nics > 0 ? nics : 1;
 }
 
 static uint16_t nic_of(const struct traffic_builder *builder, uint32_t host, uint32_t rank,
-                       uint32_t lane)
+                       uint32_t nic)
 {
     const uint32_t gpus = builder->job->gpus_per_host;
 
     return (uint16_t)(rank % gpus * nic_count(builder, host) / gpus +
-                      lane % lane_count(builder, host));
+                      nic % nics_per_gpu(builder, host));
 }
 
 static int compare_flows(const void *a, const void *b)
@@ -97,13 +97,13 @@ static bool add_flow(struct traffic_builder *builder, const struct flow *flow, s
 static bool add_transfer(struct traffic_builder *builder, uint32_t from, const struct run *to,
                          double share, struct error *error)
 {
-    const uint32_t lanes = lane_count(builder, to->host);
+    const uint32_t nics = nics_per_gpu(builder, to->host);
 
-    for (uint32_t i = 0; from != to->host && i < to->count * lanes; i++) {
-        const uint32_t rank = to->ranks[i / lanes];
-        const struct flow flow = {from, to->host, nic_of(builder, from, rank, i % lanes),
-                                  nic_of(builder, to->host, rank, i % lanes),
-                                  share / (to->count * lanes)};
+    for (uint32_t i = 0; from != to->host && i < to->count * nics; i++) {
+        const uint32_t rank = to->ranks[i / nics];
+        const struct flow flow = {from, to->host, nic_of(builder, from, rank, i % nics),
+                                  nic_of(builder, to->host, rank, i % nics),
+                                  share / (to->count * nics)};
 
         if (!add_flow(builder, &flow, error))
             return false;

@@ -231,7 +231,7 @@ void write_access(const struct fabric *fabric, const struct access *access, FILE
         fputs(", coordinated: false", stream);
 }
 
-static void write_transfer(const struct fabric *fabric, const struct lone_transfer *transfer,
+static void write_transfer(const struct fabric *fabric, const struct standalone_transfer *transfer,
                            FILE *stream)
 {
     fputs("  - {name: ", stream);

@@ -1,4 +1,4 @@
-#include "tests/sim/fluid/trial.h"
+#include "tests/sim/fluid/simulated.h"
 
 using testing::HasSubstr;
 

@@ -20,13 +20,13 @@ public:
                 if (random_() % 3 == 0)
                     loads_[i].push_back({link, pick({0.1, 1.0 / 3, 0.5, 1, 1})});
             }
-            footprints_[i] = {.loads = loads_[i].data(),
-                              .load_count = loads_[i].size(),
-                              .contended_count = loads_[i].size(),
-                              .flow_bytes_per_s = pick({5e10, 5e10, 1e9, 3e7})};
+            routed_[i] = {.loads = loads_[i].data(),
+                          .load_count = loads_[i].size(),
+                          .contended_count = loads_[i].size(),
+                          .flow_bytes_per_s = pick({5e10, 5e10, 1e9, 3e7})};
         }
 
-        const footprints all = {.all = footprints_, .count = kClaims};
+        const traffic_map all = {.all = routed_, .count = kClaims};
 
         sharing_ = sharing_create(&all, kLinks, kClaims);
     }
@@ -43,8 +43,8 @@ public:
         if (random_() % 10 == 0) {
             capacities_[i % kLinks] = pick({0, 0.3, 1, 1});
             sharing_scale_link(sharing_, i % kLinks, capacities_[i % kLinks]);
-        } else if (!claims_[i].footprint) {
-            sharing_add(sharing_, &claims_[i], &footprints_[i], limit);
+        } else if (!claims_[i].routed) {
+            sharing_add(sharing_, &claims_[i], &routed_[i], limit);
         } else if (random_() % 2 == 0) {
             sharing_limit(sharing_, &claims_[i], limit);
         } else {
@@ -71,9 +71,8 @@ public:
         maxmin solver{};
 
         for (size_t i = 0; i < kClaims; i++)
-            demands.push_back({loads_[i].data(), loads_[i].size(),
-                               1 / footprints_[i].flow_bytes_per_s,
-                               claims_[i].footprint ? claims_[i].limit : 0, 0});
+            demands.push_back({loads_[i].data(), loads_[i].size(), 1 / routed_[i].flow_bytes_per_s,
+                               claims_[i].routed ? claims_[i].limit : 0, 0});
         EXPECT_TRUE(maxmin_reserve(&solver, kLinks, kClaims));
         maxmin_reset(&solver, kLinks);
         std::ranges::copy(capacities_, solver.spare);
@@ -92,7 +91,7 @@ private:
 
     std::mt19937 random_;
     std::vector<link_load> loads_[kClaims];
-    footprint footprints_[kClaims];
+    routed_traffic routed_[kClaims];
     claim claims_[kClaims] = {};
     std::vector<double> capacities_ = std::vector<double>(kLinks, 1);
     std::vector<double> speeds_ = std::vector<double>(kClaims, 0);

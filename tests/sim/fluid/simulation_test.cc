@@ -1,5 +1,5 @@
 // Times are in milliseconds, and a link moves 1 MB in each.
-#include "tests/sim/fluid/trial.h"
+#include "tests/sim/fluid/simulated.h"
 
 #include <filesystem>
 #include <set>
@@ -18,7 +18,7 @@ static std::string one_job(const std::string &fields, const std::string &setting
 static double alone_ms(const std::string &hosts, const std::string &steps,
                        const std::string &settings = "")
 {
-    return Trial(one_job("hosts: " + hosts + ", iterations: 2, steps: " + steps, settings))
+    return Simulated(one_job("hosts: " + hosts + ", iterations: 2, steps: " + steps, settings))
         .under("fair")
         .iteration_ms()[0];
 }
@@ -43,51 +43,51 @@ TEST(Simulation, AddsLatencyForEachStepAndOverheadForEachByte)
 TEST(Simulation, RunsAGroupsCollectivesInOrderWhileComputeGoesOn)
 {
     // The first runs from 10 to 110. The second, issued at 30, is ready then and ends at 160.
-    Trial trial(one_job(R"(hosts: [h0, h3], iterations: 3, steps: [{compute: 10ms},
+    Simulated run(one_job(R"(hosts: [h0, h3], iterations: 3, steps: [{compute: 10ms},
         {allreduce: 100MB, async: first}, {compute: 20ms}, {allreduce: 50MB, async: second},
         {wait: first}, {compute: 5ms}])"));
 
-    EXPECT_THAT(trial.under("fair").iteration_ms(), Exactly({160}));
-    EXPECT_THAT(trial.comm_ms(), Exactly({150}));
+    EXPECT_THAT(run.under("fair").iteration_ms(), Exactly({160}));
+    EXPECT_THAT(run.comm_ms(), Exactly({150}));
 }
 
 TEST(Simulation, LetsTheGroupsOfOneJobContend)
 {
     // Both have half the spine until the shorter ends at 100.
-    Trial trial(one_job(R"(hosts: [h0, h1, h3, h4], iterations: 1,
+    Simulated run(one_job(R"(hosts: [h0, h1, h3, h4], iterations: 1,
         groups: {left: [[0, 2]], right: [[1, 3]]},
         steps: [{allreduce: 100MB, group: left, async: x}, {allreduce: 50MB, group: right}])"));
 
-    EXPECT_THAT(trial.under("fair").iteration_ms(), Exactly({150}));
-    EXPECT_THAT(trial.comm_ms(), Exactly({250}));
+    EXPECT_THAT(run.under("fair").iteration_ms(), Exactly({150}));
+    EXPECT_THAT(run.comm_ms(), Exactly({250}));
 }
 
 TEST(Simulation, GivesEachRailItsOwnLinks)
 {
     // Two rings, one for each NIC, carry half the bytes each.
-    Trial trial(R"(
+    Simulated run(R"(
 fabric: {leaf_spine: {leaves: 1, hosts_per_leaf: 2, nics: 2, spines: 0, host_link: 8Gbps}}
 jobs: [{name: a, hosts: [h0, h1], gpus_per_host: 2, iterations: 1, steps: [{allreduce: 100MB}]}]
 )");
 
-    EXPECT_THAT(trial.under("fair").comm_ms(), Exactly({75}));
+    EXPECT_THAT(run.under("fair").comm_ms(), Exactly({75}));
 }
 
 TEST(Simulation, SharesALinkAmongFlowsAndNotAmongJobs)
 {
     // b's ring crosses the spine with two flows of 150, and a with one of 100: a third each.
-    Trial trial(kTwoLeaves + R"(
+    Simulated run(kTwoLeaves + R"(
 jobs:
 - {name: a, hosts: [h2, h5], iterations: 1, steps: [{allreduce: 100MB}]}
 - {name: b, hosts: [h0, h3, h1, h4], iterations: 1, steps: [{allreduce: 100MB}]}
 )");
 
-    EXPECT_THAT(trial.under("fair").comm_ms(), Exactly({300, 400}));
+    EXPECT_THAT(run.under("fair").comm_ms(), Exactly({300, 400}));
 }
 
 TEST(Simulation, FreesTheLinksOfAJobThatLeavesAndCountsOnlyWholeIterations)
 {
-    Trial trial(kTwoLeaves + R"(
+    Simulated run(kTwoLeaves + R"(
 duration: 350ms
 jobs:
 - {name: a, hosts: [h0, h3], steps: [{allreduce: 100MB}]}
@@ -95,16 +95,16 @@ jobs:
 )");
 
     // a's iterations end at 150, 250 and, just in time, 350.
-    EXPECT_NEAR(trial.under("fair").iteration_ms()[0], 350.0 / 3, 1e-5);
-    EXPECT_EQ(trial.iterations(0), 3u);
-    EXPECT_EQ(trial.iterations(1), 0u);
+    EXPECT_NEAR(run.under("fair").iteration_ms()[0], 350.0 / 3, 1e-5);
+    EXPECT_EQ(run.iterations(0), 3u);
+    EXPECT_EQ(run.iterations(1), 0u);
 }
 
 static const std::string kOneSend = "hosts: [h0, h3], iterations: 1, steps: [{sendrecv: 300MB}]";
 
 static double disturbed_ms(const std::string &disturbances)
 {
-    return Trial(one_job(kOneSend, "disturbances: " + disturbances + "\n"))
+    return Simulated(one_job(kOneSend, "disturbances: " + disturbances + "\n"))
         .under("fair")
         .comm_ms()[0];
 }
@@ -118,7 +118,7 @@ TEST(Simulation, SlowsALinkInBothDirectionsByItsDeepestCut)
                 450, 1e-5);
 }
 
-TEST(Simulation, GivesOutsideTrafficItsRateOrElseAFlowsShare)
+TEST(Simulation, GivesBackgroundTrafficItsRateOrElseAFlowsShare)
 {
     EXPECT_NEAR(disturbed_ms("[{at: 0s, from: h1, to: h4, rate: 2Gbps}]"), 400, 1e-5);
     EXPECT_NEAR(disturbed_ms("[{at: 0s, until: 200ms, from: h1, to: h4, rate: 8Gbps}]"), 400, 1e-5);
@@ -126,9 +126,9 @@ TEST(Simulation, GivesOutsideTrafficItsRateOrElseAFlowsShare)
 
 TEST(Simulation, NamesTheJobThatCannotProgress)
 {
-    Trial cut(
+    Simulated cut(
         one_job(kOneSend, "disturbances: [{at: 0.1s, link: 'leaf0:spine0', capacity: 0%}]\n"));
-    Trial spinning(one_job("hosts: [h0, h3], steps: [{compute: 2ns}]"));
+    Simulated spinning(one_job("hosts: [h0, h3], steps: [{compute: 2ns}]"));
 
     for (size_t i = 0; policy_at(i); i++)
         EXPECT_THAT(cut.attempt(policy_at(i)),
@@ -150,13 +150,13 @@ fabric:
 
 TEST(Simulation, SpraysEvenlyButHashesAConnectionOntoOnePathForGood)
 {
-    Trial sprayed(over_two_spines("spray"));
-    Trial hashed(over_two_spines("ecmp"));
+    Simulated sprayed(over_two_spines("spray"));
+    Simulated ecmp(over_two_spines("ecmp"));
     std::set<long> times_ms;
 
     EXPECT_THAT(sprayed.under("fair").comm_ms(), Exactly({100, 100}));
-    for (hashed.options.seed = 1; hashed.options.seed <= 16; hashed.options.seed++)
-        times_ms.insert(lround(hashed.under("fair").comm_ms()[0]));
+    for (ecmp.options.seed = 1; ecmp.options.seed <= 16; ecmp.options.seed++)
+        times_ms.insert(lround(ecmp.under("fair").comm_ms()[0]));
     EXPECT_THAT(times_ms, testing::ElementsAre(100, 200));
 }
 
@@ -172,14 +172,14 @@ static const policy kHalving = {.name = "halving", .decide = order_half};
 static const policy kHalvingInNetwork = {
     .name = "halving", .is_in_network = true, .decide = order_half};
 
-TEST(Simulation, TellsHashedPathsOnlyToAPolicyThatActsInTheNetwork)
+TEST(Simulation, TellsEcmpPathsOnlyToAPolicyThatActsInTheNetwork)
 {
-    Trial hashed(over_two_spines("ecmp"));
+    Simulated ecmp(over_two_spines("ecmp"));
 
-    while (hashed.under("fair").comm_ms()[0] < 150)
-        hashed.options.seed++;
-    EXPECT_THAT(hashed.under(&kHalving).held_ms(), Exactly({0, 0}));
-    EXPECT_THAT(hashed.under(&kHalvingInNetwork).held_ms(), Exactly({100, 100}));
+    while (ecmp.under("fair").comm_ms()[0] < 150)
+        ecmp.options.seed++;
+    EXPECT_THAT(ecmp.under(&kHalving).held_ms(), Exactly({0, 0}));
+    EXPECT_THAT(ecmp.under(&kHalvingInNetwork).held_ms(), Exactly({100, 100}));
 }
 
 // a shows that it shares the spine and then computes, so that b sends alone but in a's group.
@@ -196,12 +196,12 @@ jobs:
 
 TEST(Simulation, PutsAnOrderInForceOneControlDelayAfterItsEvent)
 {
-    Trial trial(beside_an_idle_job("100MB"));
+    Simulated run(beside_an_idle_job("100MB"));
 
     // 10 are sent free, and 90 at half speed.
-    EXPECT_THAT(trial.under(&kHalving).comm_ms(), Exactly({20, 190}));
-    EXPECT_THAT(trial.held_ms(), Exactly({0, 90}));
-    EXPECT_THAT(trial.under(&kHalvingInNetwork).comm_ms(), Exactly({20, 200}));
+    EXPECT_THAT(run.under(&kHalving).comm_ms(), Exactly({20, 190}));
+    EXPECT_THAT(run.held_ms(), Exactly({0, 90}));
+    EXPECT_THAT(run.under(&kHalvingInNetwork).comm_ms(), Exactly({20, 200}));
 }
 
 TEST(Simulation, HoldsALaterCollectiveToTheStandingOrderUnlessItIsSmall)
@@ -212,7 +212,7 @@ TEST(Simulation, HoldsALaterCollectiveToTheStandingOrderUnlessItIsSmall)
                                  return NEVER_NS;
                              }};
     const auto with_next = [&](const std::string &size) {
-        return Trial(beside_an_idle_job("100MB}, {compute: 50ms}, {sendrecv: " + size))
+        return Simulated(beside_an_idle_job("100MB}, {compute: 50ms}, {sendrecv: " + size))
             .under(&standing)
             .comm_ms()[1];
     };
@@ -242,11 +242,11 @@ struct Spans {
 
 TEST(Simulation, ShowsAnObserverEachSpan)
 {
-    Trial trial(beside_an_idle_job("100MB"));
+    Simulated run(beside_an_idle_job("100MB"));
     Spans spans;
 
-    trial.options.observer = &spans.watcher;
-    trial.under(&kHalving);
+    run.options.observer = &spans.watcher;
+    run.under(&kHalving);
     EXPECT_THAT(spans.lengths_ms(0, SPAN_COMPUTE), Exactly({900}));
     EXPECT_THAT(spans.lengths_ms(1, SPAN_SENDING), Exactly({10}));
     EXPECT_THAT(spans.lengths_ms(1, SPAN_HELD), Exactly({180}));
@@ -254,7 +254,7 @@ TEST(Simulation, ShowsAnObserverEachSpan)
 
 TEST(Simulation, GivesEveryPolicyTheSameJitter)
 {
-    Trial trial(kTwoLeaves + R"(
+    Simulated run(kTwoLeaves + R"(
 jobs:
 - {name: a, hosts: [h0, h3], jitter: 20%, iterations: 20, steps: &s [{compute: 50ms}, {sendrecv: 40MB}]}
 - {name: b, hosts: [h1, h4], jitter: 20%, iterations: 20, steps: *s}
@@ -262,8 +262,8 @@ jobs:
     const auto computes_ms = [&](const policy *policy) {
         Spans spans;
 
-        trial.options.observer = &spans.watcher;
-        trial.under(policy);
+        run.options.observer = &spans.watcher;
+        run.under(policy);
         return spans.lengths_ms(1, SPAN_COMPUTE);
     };
     const std::vector<double> first_ms = computes_ms(policy_at(0));
@@ -271,7 +271,7 @@ jobs:
     EXPECT_EQ(std::set(first_ms.begin(), first_ms.end()).size(), 20u);
     for (size_t i = 1; policy_at(i); i++)
         EXPECT_EQ(computes_ms(policy_at(i)), first_ms) << policy_at(i)->name;
-    trial.options.seed++;
+    run.options.seed++;
     EXPECT_NE(computes_ms(policy_at(0)), first_ms);
 }
 

@@ -1,4 +1,4 @@
-#include "tests/sim/fluid/trial.h"
+#include "tests/sim/fluid/simulated.h"
 #include "tests/support/samples.h"
 
 namespace storage_test
@@ -7,7 +7,7 @@ namespace storage_test
 using testing::DoubleNear;
 
 // One job on h0, which runs ten iterations of these steps.
-std::string lone_job(const std::string &steps, const std::string &hosts = "h0")
+std::string single_job(const std::string &steps, const std::string &hosts = "h0")
 {
     return kTwoLeaves + "jobs:\n  - {name: a, hosts: [" + hosts + "], iterations: 10, steps: [" +
            steps + "]}\n";
@@ -29,17 +29,17 @@ std::string shipped(const std::string &name)
     return read_file(TACTUS_SOURCE_DIR "/traces/storage/" + name + ".yaml");
 }
 
-double mean_iteration_ms(const Trial &trial)
+double mean_iteration_ms(const Simulated &run)
 {
-    return (trial.iteration_ms()[0] + trial.iteration_ms()[1]) / 2;
+    return (run.iteration_ms()[0] + run.iteration_ms()[1]) / 2;
 }
 
 TEST(Reads, WithoutPrefetchWaitForEveryFileAndByte)
 {
-    Trial trial(lone_job("{read: 20MB, from: h5, files: 100, open: 100us}, {compute: 50ms}"));
-    const job_result &job = trial.under("fair").job(0);
+    Simulated run(single_job("{read: 20MB, from: h5, files: 100, open: 100us}, {compute: 50ms}"));
+    const job_result &job = run.under("fair").job(0);
 
-    EXPECT_THAT(trial.iteration_ms(), Exactly({80}));
+    EXPECT_THAT(run.iteration_ms(), Exactly({80}));
     EXPECT_NEAR(job.data_wait_s, 0.030, 1e-8);
     EXPECT_NEAR(job_result_gpu_utilisation(&job), 50.0 / 80, 1e-6);
     EXPECT_EQ(job_result_collective_wait_s(&job), 0);
@@ -47,29 +47,29 @@ TEST(Reads, WithoutPrefetchWaitForEveryFileAndByte)
 
 TEST(Reads, WithPrefetchOnlyTheFirstIsWaitedFor)
 {
-    Trial trial(lone_job("{read: 20MB, from: h5, open: 10ms, prefetch: 1}, {compute: 50ms}"));
+    Simulated run(single_job("{read: 20MB, from: h5, open: 10ms, prefetch: 1}, {compute: 50ms}"));
 
-    EXPECT_THAT(trial.under("tactus").iteration_ms(), Exactly({50 + 30.0 / 10}));
+    EXPECT_THAT(run.under("tactus").iteration_ms(), Exactly({50 + 30.0 / 10}));
 }
 
 TEST(Reads, ALoaderThatIsTooSlowSetsThePaceHoweverDeepItsPrefetch)
 {
-    Trial trial(lone_job("{read: 80MB, from: h5, prefetch: 50}, {compute: 50ms}"));
+    Simulated run(single_job("{read: 80MB, from: h5, prefetch: 50}, {compute: 50ms}"));
 
-    EXPECT_THAT(trial.under("fair").iteration_ms(), Exactly({80 + 50.0 / 10}));
+    EXPECT_THAT(run.under("fair").iteration_ms(), Exactly({80 + 50.0 / 10}));
 }
 
 TEST(Reads, EachHostMakesItsOwnAndTheJobWaitsForTheLast)
 {
-    Trial trial(lone_job("{read: 20MB, from: h5}, {compute: 50ms}", "h0, h1, h5"));
+    Simulated run(single_job("{read: 20MB, from: h5}, {compute: 50ms}", "h0, h1, h5"));
 
-    EXPECT_THAT(trial.under("fair").iteration_ms(), Exactly({90}));
+    EXPECT_THAT(run.under("fair").iteration_ms(), Exactly({90}));
 }
 
 TEST(Writes, BlockUnlessTheyHaveADeadline)
 {
-    Trial blocking(lone_job("{compute: 50ms}, {write: 100MB, to: h5, every: 5}"));
-    Trial behind(lone_job("{compute: 50ms}, {write: 100MB, to: h5, every: 5, by: 1s}"));
+    Simulated blocking(single_job("{compute: 50ms}, {write: 100MB, to: h5, every: 5}"));
+    Simulated behind(single_job("{compute: 50ms}, {write: 100MB, to: h5, every: 5, by: 1s}"));
 
     EXPECT_NEAR(blocking.under("fair").job(0).checkpoint_wait_s, 0.020, 1e-8);
     EXPECT_THAT(blocking.iteration_ms(), Exactly({70}));
@@ -78,54 +78,54 @@ TEST(Writes, BlockUnlessTheyHaveADeadline)
 
 TEST(Writes, InTheBackgroundWaitForTheOneBefore)
 {
-    Trial trial(lone_job("{compute: 50ms}, {write: 80MB, to: h5, by: 1s}"));
+    Simulated run(single_job("{compute: 50ms}, {write: 80MB, to: h5, by: 1s}"));
 
-    EXPECT_NEAR(trial.under("fair").job(0).checkpoint_wait_s, 0.030 * 9 / 10, 1e-8);
+    EXPECT_NEAR(run.under("fair").job(0).checkpoint_wait_s, 0.030 * 9 / 10, 1e-8);
 }
 
-TEST(LoneTransfer, HasAllOfAnIdleLink)
+TEST(StandaloneTransfer, HasAllOfAnIdleLink)
 {
-    Trial trial(lone_job("{compute: 1ms}") +
-                "transfers: [{name: t, write: 2GB, from: h2, to: h5, start: 1s, by: 1min}]\n");
+    Simulated run(single_job("{compute: 1ms}") +
+                  "transfers: [{name: t, write: 2GB, from: h2, to: h5, start: 1s, by: 1min}]\n");
 
-    EXPECT_NEAR(trial.under("tactus").transfer(0).time_s, 2, 1e-8);
+    EXPECT_NEAR(run.under("tactus").transmission(0).time_s, 2, 1e-8);
 }
 
-TEST(LoneTransfer, WithoutADeadlineKeepsOnlyAFloorOnAFullLink)
+TEST(StandaloneTransfer, WithoutADeadlineKeepsOnlyAFloorOnAFullLink)
 {
-    Trial trial(beside_jobs(90, "read: 5GB"));
-    const transfer_result &transfer = trial.under("tactus").transfer(0);
+    Simulated run(beside_jobs(90, "read: 5GB"));
+    const transfer_result &transfer = run.under("tactus").transmission(0);
 
     EXPECT_TRUE(std::isnan(transfer.time_s));
     EXPECT_THAT(transfer.moved_bytes, testing::AllOf(testing::Gt(0.1e9), testing::Lt(0.4e9)));
 }
 
-TEST(LoneTransfer, TakesFromCollectivesOnlyWhatItsDeadlineNeeds)
+TEST(StandaloneTransfer, TakesFromCollectivesOnlyWhatItsDeadlineNeeds)
 {
-    Trial trial(beside_jobs(50, "read: 2GB, by: 8s"));
+    Simulated run(beside_jobs(50, "read: 2GB, by: 8s"));
 
-    EXPECT_THAT(trial.under("tactus").transfer(0).time_s, DoubleNear(7.5, 0.4));
+    EXPECT_THAT(run.under("tactus").transmission(0).time_s, DoubleNear(7.5, 0.4));
 }
 
-TEST(LoneTransfer, CannotStarveJobsWithADeadlineThatIsImpossible)
+TEST(StandaloneTransfer, CannotStarveJobsWithADeadlineThatIsImpossible)
 {
-    Trial trial(beside_jobs(50, "read: 50GB, by: 1s"));
-    const double fair_ms = mean_iteration_ms(trial.under("fair"));
+    Simulated run(beside_jobs(50, "read: 50GB, by: 1s"));
+    const double fair_ms = mean_iteration_ms(run.under("fair"));
 
-    EXPECT_LT(mean_iteration_ms(trial.under("tactus")), 1.2 * fair_ms);
-    EXPECT_GT(trial.transfer(0).moved_bytes, 3e9);
+    EXPECT_LT(mean_iteration_ms(run.under("tactus")), 1.2 * fair_ms);
+    EXPECT_GT(run.transmission(0).moved_bytes, 3e9);
 }
 
-TEST(LoneTransfer, RunsAsOutsideTrafficUnderEveryRival)
+TEST(StandaloneTransfer, RunsAsBackgroundTrafficUnderEveryBaseline)
 {
-    Trial coordinated(beside_jobs(30, "read: 2GB, by: 8s"));
-    Trial outside(beside_jobs(30, "read: 2GB, by: 8s, coordinated: false"));
+    Simulated coordinated(beside_jobs(30, "read: 2GB, by: 8s"));
+    Simulated outside(beside_jobs(30, "read: 2GB, by: 8s, coordinated: false"));
 
     for (size_t i = 0; policy_at(i); i++) {
         if (policy_at(i)->paces_transfers)
             continue;
-        EXPECT_NEAR(coordinated.under(policy_at(i)).transfer(0).time_s,
-                    outside.under(policy_at(i)).transfer(0).time_s, 1e-3)
+        EXPECT_NEAR(coordinated.under(policy_at(i)).transmission(0).time_s,
+                    outside.under(policy_at(i)).transmission(0).time_s, 1e-3)
             << policy_at(i)->name;
     }
 }
@@ -134,9 +134,9 @@ TEST(LoneTransfer, RunsAsOutsideTrafficUnderEveryRival)
 TEST(WarmUp, CoordinationWinsBackMostOfWhatItCostsAndMeetsItsDeadline)
 {
     const std::string yaml = shipped("warm-up");
-    Trial coordinated(yaml);
-    Trial outside(replace_all(yaml, "coordinated: true", "coordinated: false"));
-    Trial absent(yaml.substr(0, yaml.find("transfers:")));
+    Simulated coordinated(yaml);
+    Simulated outside(replace_all(yaml, "coordinated: true", "coordinated: false"));
+    Simulated absent(yaml.substr(0, yaml.find("transfers:")));
 
     for (uint64_t seed = 1; seed <= 5; seed++) {
         coordinated.options.seed = outside.options.seed = absent.options.seed = seed;
@@ -151,18 +151,18 @@ TEST(WarmUp, CoordinationWinsBackMostOfWhatItCostsAndMeetsItsDeadline)
 
         EXPECT_GT(cost_ms, 5);
         EXPECT_GT(outside_ms - mean_iteration_ms(coordinated.under("tactus")), 0.7 * cost_ms);
-        EXPECT_LT(coordinated.transfer(0).time_s, 8);
+        EXPECT_LT(coordinated.transmission(0).time_s, 8);
     }
 }
 
 TEST(Shards, PrefetchedTheyKeepGpusAsBusyAsLocalDataWhereSmallFilesStarveThem)
 {
-    Trial small_files(shipped("small-files"));
-    Trial shards(shipped("shards"));
-    Trial local(shipped("local"));
+    Simulated small_files(shipped("small-files"));
+    Simulated shards(shipped("shards"));
+    Simulated local(shipped("local"));
 
-    for (Trial *trial : {&small_files, &shards, &local})
-        trial->under("tactus");
+    for (Simulated *run : {&small_files, &shards, &local})
+        run->under("tactus");
     for (size_t job = 0; job < 2; job++) {
         EXPECT_LT(job_result_gpu_utilisation(&small_files.job(job)), 0.6);
         EXPECT_GT(job_result_gpu_utilisation(&shards.job(job)),

@@ -1,5 +1,5 @@
 // The estimator in a closed loop: simulated counters in, orders out.
-#include "tests/sim/fluid/trial.h"
+#include "tests/sim/fluid/simulated.h"
 
 #include <numeric>
 #include <sstream>
@@ -26,13 +26,13 @@ static Course follow(const std::string &yaml, const char *policy,
                                           clock_seconds(each->begin_ns));
                               },
                               &course};
-    Trial trial(yaml);
+    Simulated run(yaml);
 
-    trial.options.observer = &watcher;
-    trial.options.telemetry = told;
-    trial.options.seed = seed;
+    run.options.observer = &watcher;
+    run.options.telemetry = told;
+    run.options.seed = seed;
 
-    const std::vector<double> ms = trial.under(policy).iteration_ms();
+    const std::vector<double> ms = run.under(policy).iteration_ms();
 
     course.iteration_ms = std::accumulate(ms.begin(), ms.end(), 0.0) / double(ms.size());
     return course;
@@ -65,14 +65,14 @@ TEST(Telemetry, WithoutCountersASlowLinkIsNotGuessedAt)
     EXPECT_EQ(follow(kHalves + kCut, "tactus", TELEMETRY_NONE).holds_between(0, 30), 0U);
 }
 
-TEST(Telemetry, DoesNotMistakeOutsideTrafficForASlowLink)
+TEST(Telemetry, DoesNotMistakeBackgroundTrafficForASlowLink)
 {
-    const std::string stranger = "disturbances: [{at: 3s, from: h2, to: h5, rate: 8Gbps}]\n";
+    const std::string background = "disturbances: [{at: 3s, from: h2, to: h5, rate: 8Gbps}]\n";
 
-    EXPECT_EQ(follow(kHalves + stranger, "tactus").holds_between(0, 30), 0U);
+    EXPECT_EQ(follow(kHalves + background, "tactus").holds_between(0, 30), 0U);
 }
 
-TEST(Telemetry, KeepsPacingJobsThatOutsideTrafficDoesNotTouch)
+TEST(Telemetry, KeepsPacingJobsThatBackgroundTrafficDoesNotTouch)
 {
     const std::string yaml = R"(
 fabric:
@@ -151,7 +151,7 @@ TEST(Telemetry, NeverDelaysJobsThatShareNoBottleneck)
     }
 }
 
-TEST(Telemetry, PacesHashedJobsExactlyWhenTheyReallyCollide)
+TEST(Telemetry, PacesEcmpJobsExactlyWhenTheyReallyCollide)
 {
     for (const int spines : {6, 2}) {
         const std::string yaml = pair_on(spines, "ecmp", "[h1, h7]");
@@ -176,7 +176,7 @@ TEST(Telemetry, PacesHashedJobsExactlyWhenTheyReallyCollide)
 }
 
 // Each uplink may carry any of eight rings, whose rates are alike and hardly vary.
-TEST(Telemetry, LearnsTheHashedPathsOfManyJobsThatLookAlike)
+TEST(Telemetry, LearnsTheEcmpPathsOfManyJobsThatLookAlike)
 {
     std::ostringstream yaml;
 

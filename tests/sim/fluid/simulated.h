@@ -13,23 +13,23 @@ inline const std::string kTwoLeaves = "fabric:\n"
                                       "  leaf_spine: {leaves: 2, hosts_per_leaf: 3, spines: 1, "
                                       "host_link: 8Gbps, spine_link: 8Gbps}\n";
 
-class Trial
+class Simulated
 {
 public:
-    explicit Trial(const std::string &yaml)
+    explicit Simulated(const std::string &yaml)
     {
         const Scratch scratch;
 
-        if (!scenario_load(&scenario_, scratch.write("trial.yaml", yaml).c_str(), &error_))
+        if (!scenario_load(&scenario_, scratch.write("scenario.yaml", yaml).c_str(), &error_))
             throw std::runtime_error(error_.text);
         results_.resize(scenario_.job_count);
         transfers_.resize(scenario_.transfer_count);
     }
-    ~Trial()
+    ~Simulated()
     {
         scenario_clear(&scenario_);
     }
-    Trial(const Trial &) = delete;
+    Simulated(const Simulated &) = delete;
 
     // Returns the error, or "".
     std::string attempt(const policy *policy)
@@ -44,7 +44,7 @@ public:
         return attempt(policy_find(name, &error_));
     }
 
-    template <typename Policy> Trial &under(Policy policy)
+    template <typename Policy> Simulated &under(Policy policy)
     {
         EXPECT_EQ(attempt(policy), "");
         return *this;

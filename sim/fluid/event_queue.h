@@ -13,24 +13,24 @@ struct event {
 };
 
 /* A zeroed one is empty, and at time 0. */
-struct calendar {
+struct event_queue {
     int64_t now_ns;
     struct timers timers;
     size_t event_count;
 };
 
 /* Makes room for the event, so that setting it cannot fail. */
-bool calendar_add(struct calendar *calendar, struct event *event,
-                  bool (*fire)(void *owner, struct error *error), void *owner);
+bool event_queue_add(struct event_queue *events, struct event *event,
+                     bool (*fire)(void *owner, struct error *error), void *owner);
 
 /* Sets or moves the event; NEVER_NS cancels it. */
-static inline void calendar_set(struct calendar *calendar, struct event *event, int64_t at_ns)
+static inline void event_queue_set(struct event_queue *events, struct event *event, int64_t at_ns)
 {
-    timers_set(&calendar->timers, &event->timer, at_ns);
+    timers_set(&events->timers, &event->timer, at_ns);
 }
 
 /* The time so long from now, to the nearest nanosecond; NEVER_NS where that is beyond the clock. */
-int64_t calendar_after(const struct calendar *calendar, double seconds);
+int64_t event_queue_after(const struct event_queue *events, double seconds);
 
 /* Moves the clock, and fires what is due until nothing is. Stops at the first that fails. */
-bool calendar_advance(struct calendar *calendar, int64_t now_ns, struct error *error);
+bool event_queue_advance(struct event_queue *events, int64_t now_ns, struct error *error);

@@ -1,0 +1,44 @@
+/*
+ * Where a scenario's traffic really goes on one seed: the truth that the network works from, and
+ * that a policy may only know in part. Once made, a map may be read by any number of threads.
+ */
+#pragma once
+
+#include "model/traffic/maxmin.h"
+#include "sim/scenario/scenario.h"
+
+/* Of one kind of collective on one group, or of one flow. Bytes are those on the wire. */
+struct routed_traffic {
+    struct link_load *loads; /* each link once; none where the traffic stays within hosts */
+    size_t load_count;
+    size_t contended_count;  /* the first so many loads are on links that can overload */
+    double solo_bytes_per_s; /* of the collective's size */
+    double flow_bytes_per_s; /* its largest flow, at solo speed */
+    uint64_t *hashes;        /* for each flow, what picks its path; NULL where paths are sprayed */
+};
+
+struct traffic_map {
+    struct routed_traffic **of_job; /* by job, then as the job's `traffic`; then its accesses */
+    struct routed_traffic *of_transfer;
+    struct routed_traffic *of_disturbance; /* empty for a change of capacity */
+    struct routed_traffic *all;
+    size_t count;
+};
+
+/* Given a job's routed traffic, that of one of its accesses, by host. */
+static inline const struct routed_traffic *
+traffic_map_of_access(const struct routed_traffic *of_job, const struct scenario_job *job,
+                      size_t access)
+{
+    return of_job + job->traffic_count + access * job->host_count;
+}
+
+static inline size_t traffic_map_count_of_job(const struct scenario_job *job)
+{
+    return job->traffic_count + job->access_count * job->host_count;
+}
+
+/* Fills a zeroed one. Call routed traffic_clear() whether or not it succeeds. */
+bool traffic_map_make(struct traffic_map *map, const struct scenario *scenario, uint64_t seed,
+                      struct error *error);
+void traffic_map_clear(struct traffic_map *map);
