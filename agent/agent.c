@@ -4,7 +4,7 @@
 #include "agent/nic/sampler.h"
 #include "agent/uplink.h"
 #include "common/rpc/endpoints.h"
-#include "common/rpc/key_choice.h"
+#include "common/rpc/key_lookup.h"
 
 #include <unistd.h>
 

@@ -14,7 +14,7 @@ int64_t courier_deadline_ns(const struct courier *courier)
 
 void courier_stop(struct courier *courier)
 {
-    channel_hang_up(&courier->channel);
+    channel_disconnect(&courier->channel);
 }
 
 static void visit(struct courier *courier, const struct host *host, bool is_whole, int64_t now_ns)
@@ -54,7 +54,7 @@ void courier_serve(struct courier *courier, struct host *host, struct log *log, 
     courier->sent_digest = host_settings_digest(host);
     courier->due_ns = now_ns + VISIT_INTERVAL_NS;
     /* ZeroMQ does not try again where it was turned away, but the key may yet be listed. */
-    if (!courier->channel.socket || !channel_check_welcome(&courier->channel, &error)) {
+    if (!courier->channel.socket || !channel_check_accepted(&courier->channel, &error)) {
         if (!channel_connect(&courier->channel, courier->endpoint, &error))
             log_warning(log, "%s", error.text);
         return;

@@ -9,7 +9,7 @@
 #include "agent/agent.h"
 #include "common/base/atomic.h"
 #include "common/gate/gate.h"
-#include "common/rpc/key_choice.h"
+#include "common/rpc/key_lookup.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -72,7 +72,7 @@ static bool start_listening(struct listener *listener, struct error *error)
     unsigned length;
 
     if (!doorbell_address(listener->path, &address, &length, error) ||
-        !socket_file_make_way(listener->path, error))
+        !socket_file_prepare(listener->path, error))
         return false;
     listener->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     listener->epoll_fd = epoll_create1(EPOLL_CLOEXEC);

@@ -23,7 +23,7 @@ bool probe_start(struct probe *probe, const char *endpoint, const struct key *ke
 
 void probe_stop(struct probe *probe)
 {
-    channel_hang_up(&probe->channel);
+    channel_disconnect(&probe->channel);
 }
 
 void probe_close(struct probe *probe)
@@ -70,7 +70,7 @@ static void redial_if_refused(struct probe *probe, struct log *log, int64_t now_
     struct error error;
 
     probe->checked_ns = now_ns;
-    if (!channel_check_welcome(&probe->channel, &error) &&
+    if (!channel_check_accepted(&probe->channel, &error) &&
         !channel_connect(&probe->channel, probe->endpoint, &error))
         log_warning(log, "%s", error.text);
 }

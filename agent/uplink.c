@@ -152,7 +152,7 @@ static void receive(struct uplink *uplink, int64_t now_ns)
     for (int i = 0; i < MAX_RECEIPTS; i++) {
         struct message message;
         struct error error;
-        const enum channel_receipt receipt =
+        const enum channel_result receipt =
             channel_receive(&uplink->channel, NULL, &message, &error);
 
         if (receipt == CHANNEL_EMPTY)
@@ -183,7 +183,7 @@ static void give_up(struct uplink *uplink, int64_t now_ns)
     const char *endpoint = uplink->endpoints[uplink->current];
     struct error error;
 
-    if (!channel_check_welcome(&uplink->channel, &error)) {
+    if (!channel_check_accepted(&uplink->channel, &error)) {
         if (uplink->state != REFUSES)
             log_warning(uplink->log, "%s refuses: %s", endpoint, error.text);
         uplink->state = REFUSES;

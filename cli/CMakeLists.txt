@@ -2,36 +2,36 @@ add_subdirectory(launch)
 add_subdirectory(doctor)
 
 add_executable(tactus
+  ab_test.c
   agent.c
   command.c
-  config.c
+  config_file.c
   ctl.c
-  dashboard.c
   doctor.c
-  explanation.c
   import.c
   input_flags.c
   inspect.c
   keygen.c
   main.c
   pipe.c
-  moment.c
   results_output.c
   run.c
-  run_plan.c
+  run_flags.c
   scheduler.c
   service.c
   sim.c
   stage.c
-  tenant_name.c
-  testbed.c
   status.c
-  transfer_flags.c
   status_tables.c
   status_text.c
+  tenant_name.c
+  testbed.c
+  timestamp.c
   top.c
-  trial.c
+  top_tables.c
+  transfer_flags.c
   why.c
+  why_output.c
 )
 target_link_libraries(tactus PRIVATE
   tactus_checkup

@@ -1,7 +1,7 @@
 /* `tactus ctl` */
+#include "cli/ab_test.h"
 #include "cli/service.h"
 #include "cli/tenant_name.h"
-#include "cli/trial.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
 #include "common/rpc/control.h"

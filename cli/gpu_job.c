@@ -33,7 +33,7 @@ struct call {
     const char *rank;
     const char *gpu;
     const char *seed;
-    const char *board;
+    const char *shared;
 };
 
 /* The name appears only once the file is whole. */
@@ -107,7 +107,7 @@ static bool find_place(struct workload *workload, const struct call *call, struc
            error_wrap(error, "--seed: ");
 }
 
-static bool find_board(struct training *training, const char *given, struct error *error)
+static bool open_shared_state(struct training *training, const char *given, struct error *error)
 {
     uint64_t fd;
 
@@ -147,9 +147,9 @@ static bool print_result(const struct job_result *result, struct error *error)
 
 static bool run_rank(struct training *training, const struct call *call, struct error *error)
 {
-    struct workload workload = {training, .is_supervised = call->board != NULL};
+    struct workload workload = {training, .is_supervised = call->shared != NULL};
 
-    if (!find_place(&workload, call, error) || !find_board(training, call->board, error) ||
+    if (!find_place(&workload, call, error) || !open_shared_state(training, call->shared, error) ||
         !choose_gpu(&workload, call->gpu, error))
         return false;
     if (workload.rank > 0)
@@ -174,7 +174,7 @@ int main(int argc, char **argv)
         {"gpu", "N", "else the rank's place on its host", &call.gpu},
         {"seed", "N", "of the start and the jitter (default 1)", &call.seed},
         {"board", "FD", "given by `tactus testbed`, which starts and measures the job",
-         &call.board},
+         &call.shared},
         {0},
     };
     struct operands operands;

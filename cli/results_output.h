@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/run_plan.h"
+#include "cli/run_flags.h"
 #include "sim/report/report.h"
 
 /* Zeroed at first. The flags' values are NULL where they are not given. */

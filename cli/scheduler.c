@@ -1,5 +1,5 @@
 /* `tactus scheduler` */
-#include "cli/config.h"
+#include "cli/config_file.h"
 #include "cli/input_flags.h"
 #include "cli/service.h"
 #include "cli/tenant_name.h"
@@ -225,7 +225,7 @@ static bool serve(const struct words *words, struct setup *setup, struct error *
 }
 
 static int start(const struct command *command, const struct words *words,
-                 const struct config *config)
+                 const struct config_file *config)
 {
     /* Static, because a recorder that is stuck on its disk outlives this function. */
     static struct log log;
@@ -233,8 +233,8 @@ static int start(const struct command *command, const struct words *words,
     struct error error;
 
     if (!parse(words, &setup, &error))
-        return config_blame(config, &error) ? command_failed(&error)
-                                            : command_wrong_call(command, "%s", error.text);
+        return config_file_blame(config, &error) ? command_failed(&error)
+                                                 : command_wrong_call(command, "%s", error.text);
     log.stream = stderr;
     setup.options.log = &log;
     setup.feeds.log = &log;
@@ -284,7 +284,7 @@ static int run_scheduler(const struct command *command, int argc, char **argv)
          &words.insecure},
         {0},
     };
-    struct config config = {0};
+    struct config_file config = {0};
     struct error error;
 
     command_parse(command, flags, argc, argv, NULL);
@@ -293,10 +293,10 @@ static int run_scheduler(const struct command *command, int argc, char **argv)
 
     words.typed = &typed;
 
-    const bool is_read = !words.config || config_read(&config, words.config, flags, &error);
+    const bool is_read = !words.config || config_file_read(&config, words.config, flags, &error);
     const int status = is_read ? start(command, &words, &config) : command_failed(&error);
 
-    config_clear(&config);
+    config_file_clear(&config);
     return status;
 }
 

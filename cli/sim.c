@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "cli/input_flags.h"
 #include "cli/results_output.h"
-#include "cli/run_plan.h"
+#include "cli/run_flags.h"
 #include "common/base/array.h"
 #include "common/base/clock.h"
 #include "engine/policy/policy.h"
@@ -188,7 +188,7 @@ static int run_sim(const struct command *command, int argc, char **argv)
     command_parse(command, flags, argc, argv, &operands);
     if (operands.count == 0)
         return command_wrong_call(command, "give a scenario, a recording, or traces");
-    if (!run_plan_parse(&plan, &run_flags, &error) ||
+    if (!run_flags_parse(&plan, &run_flags, &error) ||
         !engine_aim_from_name(aim_name, &sweep.aim, &error) ||
         !parse_telemetry(telemetry_name, &sweep.telemetry, &error) ||
         !input_flags_parse(&options, &input, &error) ||

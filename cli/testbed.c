@@ -4,7 +4,7 @@
 #include "cli/input_flags.h"
 #include "cli/launch/launch.h"
 #include "cli/results_output.h"
-#include "cli/run_plan.h"
+#include "cli/run_flags.h"
 #include "common/base/array.h"
 #include "common/base/output.h"
 #include "common/base/units.h"
@@ -137,7 +137,7 @@ static bool parse_limit(struct experiment *experiment, const char *text, struct 
 static bool parse_plan(struct run_plan *plan, const struct testbed_flags *flags,
                        struct error *error)
 {
-    if (!run_plan_parse(plan, &flags->run, error))
+    if (!run_flags_parse(plan, &flags->run, error))
         return false;
     for (size_t i = 0; i < plan->policy_count; i++) {
         if (policy_find(plan->policies[i], error)->needs_oracle)
@@ -334,7 +334,7 @@ static bool run_and_print(const struct scenario *scenario, struct experiment *ex
         runs[i].seed = plan->first_seed + i / plan->policy_count;
     }
 
-    bool ok = testbed_run(scenario, &experiment->options, runs, run_count, &lateness, error);
+    bool ok = testbed_run_all(scenario, &experiment->options, runs, run_count, &lateness, error);
 
     if (ok) {
         warn(&runs[0], lateness);

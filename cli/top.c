@@ -1,7 +1,7 @@
 /* `tactus top` */
-#include "cli/dashboard.h"
-#include "cli/moment.h"
 #include "cli/service.h"
+#include "cli/timestamp.h"
+#include "cli/top_tables.h"
 #include "common/base/units.h"
 #include "common/rpc/control.h"
 
@@ -26,7 +26,7 @@ struct watch {
     int64_t interval_ns;
 
     pthread_mutex_t lock;
-    struct dashboard dashboard;
+    struct top_tables tables;
     int64_t answered_unix_ns; /* 0 until it has */
     struct error fault;       /* of the latest question, or "" */
 };
@@ -38,10 +38,10 @@ static bool ask(struct watch *watch)
     bool is_answered = control_status(watch->control, &status, &fault);
 
     pthread_mutex_lock(&watch->lock);
-    is_answered = is_answered && (dashboard_update(&watch->dashboard, &status, clock_now_ns()) ||
+    is_answered = is_answered && (top_tables_update(&watch->tables, &status, clock_now_ns()) ||
                                   error_no_memory(&fault));
     if (is_answered)
-        watch->answered_unix_ns = moment_now_ns();
+        watch->answered_unix_ns = timestamp_now_ns();
     watch->fault = is_answered ? (struct error){""} : fault;
     pthread_mutex_unlock(&watch->lock);
     return is_answered;
@@ -64,17 +64,17 @@ static void draw_line(int row, int attributes, const char *text)
 {
     char fitted[2048];
 
-    dashboard_fit(text, COLS, fitted, sizeof fitted);
+    top_tables_fit(text, COLS, fitted, sizeof fitted);
     attrset(attributes);
     mvaddstr(row, 0, fitted);
 }
 
 /* Draws the heading, and below it the lines from the `first`. */
-static void draw_table(const struct dashboard_table *table, int row, int rows, size_t first,
+static void draw_table(const struct top_table *table, int row, int rows, size_t first,
                        bool is_stale)
 {
     for (int i = 0; i < rows && first + (size_t)i < table->count; i++) {
-        const struct dashboard_line *line = &table->lines[i == 0 ? 0 : first + (size_t)i];
+        const struct top_line *line = &table->lines[i == 0 ? 0 : first + (size_t)i];
         const int emphasis = line->is_notable ? A_BOLD : A_NORMAL;
 
         draw_line(row + i, i == 0 ? (int)A_REVERSE : is_stale ? (int)A_DIM : emphasis, line->text);
@@ -88,23 +88,23 @@ static int clamp(int value, int low, int high)
 
 static void draw(const struct watch *watch, int *scrolled)
 {
-    const struct dashboard *dashboard = &watch->dashboard;
+    const struct top_tables *tables = &watch->tables;
     const bool is_stale = watch->fault.text[0] != '\0';
     const int rows = LINES - 4; /* less the summary, the fault, a gap and the keys */
-    const int job_count = (int)dashboard->jobs.count;
+    const int job_count = (int)tables->jobs.count;
     const int job_rows =
-        clamp(rows - clamp((int)dashboard->links.count, 0, rows / LINK_PART), 0, job_count);
+        clamp(rows - clamp((int)tables->links.count, 0, rows / LINK_PART), 0, job_count);
     char line[512] = "Asking the scheduler...";
 
     *scrolled = clamp(*scrolled, 0, job_count - job_rows);
     erase();
     if (watch->answered_unix_ns > 0)
         snprintf(line, sizeof line, "%s%s  %s", is_stale ? "As of " : "",
-                 moment_format(watch->answered_unix_ns, false).text, dashboard->summary);
+                 timestamp_format(watch->answered_unix_ns, false).text, tables->summary);
     draw_line(0, A_NORMAL, line);
     draw_line(1, A_BOLD, watch->fault.text);
-    draw_table(&dashboard->jobs, 2, job_rows, (size_t)*scrolled, is_stale);
-    draw_table(&dashboard->links, 3 + job_rows, rows - job_rows, 0, is_stale);
+    draw_table(&tables->jobs, 2, job_rows, (size_t)*scrolled, is_stale);
+    draw_table(&tables->links, 3 + job_rows, rows - job_rows, 0, is_stale);
     if (job_rows > 1 && job_rows < job_count)
         snprintf(line, sizeof line, "q quits. Arrows scroll: jobs %d to %d of %d.", *scrolled + 1,
                  *scrolled + job_rows - 1, job_count - 1);
@@ -170,7 +170,7 @@ static bool show_live(struct watch *watch, struct error *error)
     return !failure || error_set(error, "cannot start a thread: %s", strerror(failure));
 }
 
-static void print_table(const struct dashboard_table *table, size_t max_rows)
+static void print_table(const struct top_table *table, size_t max_rows)
 {
     for (size_t i = 0; i < table->count && i < max_rows; i++)
         printf("%s%s\n", i == 0 ? "\n" : "", table->lines[i].text);
@@ -186,12 +186,12 @@ static bool show_once(struct watch *watch, struct error *error)
         is_answered = ask(watch);
     }
     if (is_answered) {
-        puts(watch->dashboard.summary);
-        print_table(&watch->dashboard.jobs, SIZE_MAX);
-        print_table(&watch->dashboard.links, SNAPSHOT_LINK_ROWS);
+        puts(watch->tables.summary);
+        print_table(&watch->tables.jobs, SIZE_MAX);
+        print_table(&watch->tables.links, SNAPSHOT_LINK_ROWS);
     }
     *error = watch->fault;
-    dashboard_clear(&watch->dashboard);
+    top_tables_clear(&watch->tables);
     control_close(watch->control);
     return is_answered;
 }

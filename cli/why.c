@@ -1,9 +1,9 @@
 /* `tactus why` */
 #include "analysis/attribution/books.h"
-#include "cli/explanation.h"
-#include "cli/moment.h"
 #include "cli/service.h"
 #include "cli/tenant_name.h"
+#include "cli/timestamp.h"
+#include "cli/why_output.h"
 #include "common/base/units.h"
 #include "common/rpc/control.h"
 #include "sim/replay/inquiry.h"
@@ -21,8 +21,8 @@ static bool print(const struct question *question, const struct explanation *exp
                   struct error *error)
 {
     if (question->wants_json)
-        return explanation_write_json(explanation, stdout, error);
-    explanation_write_text(explanation, stdout);
+        return why_write_json(explanation, stdout, error);
+    why_write_text(explanation, stdout);
     return true;
 }
 
@@ -43,8 +43,8 @@ static bool ask_scheduler(const char *endpoint, const char *keys, const struct q
  * Sets the request's time as the recording counts it, and gives what the wall clock showed beyond
  * that. It is reckoned from the first collective: a rotated file's run may have begun days earlier.
  */
-static bool reckon(struct question *question, const struct inquiry *inquiry, int64_t *skew_ns,
-                   struct error *error)
+static bool resolve_time(struct question *question, const struct inquiry *inquiry, int64_t *skew_ns,
+                         struct error *error)
 {
     const int64_t first_ns = inquiry->first_ns;
     const int64_t first_skew_ns = wall_clock_skew_at(&inquiry->clock, first_ns);
@@ -52,8 +52,8 @@ static bool reckon(struct question *question, const struct inquiry *inquiry, int
     const bool was_behind = !is_length && first_skew_ns < 0 && first_skew_ns > -HALF_A_DAY_NS;
     int64_t *at_ns = &question->request.at_unix_ns;
 
-    if (!moment_parse(question->at, MOMENT_AFTER_START, first_ns + (was_behind ? first_skew_ns : 0),
-                      at_ns, error))
+    if (!timestamp_parse(question->at, TIMESTAMP_AFTER_START,
+                         first_ns + (was_behind ? first_skew_ns : 0), at_ns, error))
         return error_wrap(error, "--at: ");
     if (is_length) {
         *skew_ns = wall_clock_skew_at(&inquiry->clock, *at_ns);
@@ -70,17 +70,18 @@ static bool answer(struct inquiry *inquiry, struct question *question, msgpack_z
     const bool has_time = question->at && inquiry->first_ns > 0;
     int64_t skew_ns = 0;
 
-    if (has_time && !reckon(question, inquiry, &skew_ns, error))
+    if (has_time && !resolve_time(question, inquiry, &skew_ns, error))
         return false;
     if (!inquiry_explain(inquiry, &question->request, zone, explanation, error)) {
         /* A moment that was meant otherwise, or is in another file, shows in the dates. */
         if (has_time)
-            error_prepend(error, "it begins at %s, around %s: ",
-                          moment_format(inquiry->first_ns +
-                                            wall_clock_skew_at(&inquiry->clock, inquiry->first_ns),
-                                        true)
-                              .text,
-                          moment_format(question->request.at_unix_ns + skew_ns, true).text);
+            error_prepend(
+                error, "it begins at %s, around %s: ",
+                timestamp_format(inquiry->first_ns +
+                                     wall_clock_skew_at(&inquiry->clock, inquiry->first_ns),
+                                 true)
+                    .text,
+                timestamp_format(question->request.at_unix_ns + skew_ns, true).text);
         return archive_wrap(&inquiry->files, error);
     }
     if (!has_time)
@@ -114,10 +115,10 @@ static bool parse_times(const char *window, struct question *question, struct er
 {
     struct request *request = &question->request;
 
-    if (question->at && !moment_parse(question->at, MOMENT_BEFORE_NOW, moment_now_ns(),
-                                      &request->at_unix_ns, error))
+    if (question->at && !timestamp_parse(question->at, TIMESTAMP_BEFORE_NOW, timestamp_now_ns(),
+                                         &request->at_unix_ns, error))
         return error_wrap(error, "--at: ");
-    if (question->at && moment_is_length(question->at, &request->ago_ns))
+    if (question->at && timestamp_is_length(question->at, &request->ago_ns))
         request->ago_ns = clock_later(request->ago_ns, 1);
     if (!units_parse_time(window         ? window
                           : question->at ? "10s"

@@ -53,7 +53,7 @@ static void receive(struct channel *channel, struct cluster *cluster)
         struct peer peer;
         struct message message;
         struct error fault;
-        const enum channel_receipt receipt = channel_receive(channel, &peer, &message, &fault);
+        const enum channel_result receipt = channel_receive(channel, &peer, &message, &fault);
 
         if (receipt == CHANNEL_EMPTY)
             return;

@@ -5,6 +5,8 @@ add_subdirectory(emulator)
 add_subdirectory(gpu)
 
 tactus_library(testbed
-  SOURCES child.c crew.c daemons.c disturber.c exporter.c jobs.c layout.c mover.c nccl_job.c
-          nccl_topology.c network.c queues.c sandbox.c storage.c testbed.c trial.c watcher.c
+  SOURCES
+    child.c daemons.c exporter.c fault_injector.c jobs.c layout.c nccl_job.c nccl_topology.c
+    network.c process_group.c queues.c run.c sandbox.c storage.c storage_client.c testbed.c
+    watcher.c
   LINKS tactus_rpc tactus_results tactus_standin tactus_transfer PkgConfig::MNL)

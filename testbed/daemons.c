@@ -54,7 +54,8 @@ bool daemons_check(struct daemons *daemons, struct error *error)
         if (!program_check(&daemons->agents[i], error))
             return false;
     }
-    return program_check(&daemons->scheduler, error) && crew_check(&daemons->exporter, error);
+    return program_check(&daemons->scheduler, error) &&
+           process_group_check(&daemons->exporter, error);
 }
 
 static bool nap(struct daemons *daemons, int64_t deadline_ns, struct error *error)

@@ -6,8 +6,8 @@
 
 #include "common/rpc/control.h"
 #include "testbed/child.h"
-#include "testbed/crew.h"
 #include "testbed/network.h"
+#include "testbed/process_group.h"
 
 struct daemons_plan {
     const char *program; /* the `tactus` command */
@@ -21,7 +21,7 @@ struct daemons_plan {
 /* Zeroed, it stands for none, and daemons_check() and daemons_stop() succeed. */
 struct daemons {
     struct program scheduler;
-    struct crew exporter; /* it ends with the sandbox */
+    struct process_group exporter; /* it ends with the sandbox */
     struct program agents[LAYOUT_MAX_NODES];
     uint32_t agent_count;
 };

@@ -89,8 +89,8 @@ static bool write_plan(const char *path, const struct layout *layout, uint16_t p
     return fclose(plan) == 0;
 }
 
-bool exporter_start(struct crew *crew, const struct network *network, const char *plan_path,
-                    struct error *error)
+bool exporter_start(struct process_group *group, const struct network *network,
+                    const char *plan_path, struct error *error)
 {
     struct exporter exporter = {network, socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -104,7 +104,7 @@ bool exporter_start(struct crew *crew, const struct network *network, const char
                           getsockname(exporter.listener, &address, &length) == 0 &&
                           write_plan(plan_path, network->layout, ntohs(address.sin_port));
     const bool has_started =
-        is_ready ? crew_add(crew, serve_for_ever, &exporter, error)
+        is_ready ? process_group_add(group, serve_for_ever, &exporter, error)
                  : error_set(error, "cannot export the switches' counters: %s", strerror(errno));
 
     close(exporter.listener);

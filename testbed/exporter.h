@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "testbed/crew.h"
 #include "testbed/network.h"
+#include "testbed/process_group.h"
 
 /*
- * Adds a process to the crew that listens in the calling thread's network namespace, and writes a
+ * Adds a process to the group that listens in the calling thread's network namespace, and writes a
  * file for `tactus scheduler --scrape`. The network must have a switch.
  */
-bool exporter_start(struct crew *crew, const struct network *network, const char *plan_path,
-                    struct error *error);
+bool exporter_start(struct process_group *group, const struct network *network,
+                    const char *plan_path, struct error *error);

@@ -8,10 +8,10 @@
 /* No hold comes near this, nor NCCL's start on a busy machine. */
 #define STUCK_NS (60 * SECOND_NS)
 
-#define PULSE_INTERVAL_NS SECOND_NS
+#define ACTIVITY_INTERVAL_NS SECOND_NS
 
 /* More than NCCL's keep-alives and their acknowledgements come to, in a stuck job's time. */
-#define MIN_PULSE_BYTES 256000
+#define MIN_ACTIVE_BYTES 256000
 
 struct standin_rank {
     const struct jobs *jobs;
@@ -30,14 +30,14 @@ static bool be_standin_rank(void *argument, struct error *error)
            standin_run_rank(rank->job, rank->number, error);
 }
 
-static bool launch_standins(struct jobs *jobs, const struct training *training, struct error *error)
+static bool start_standins(struct jobs *jobs, const struct training *training, struct error *error)
 {
     struct standin_job *job = standin_create(training, &jobs->options);
     struct standin_rank rank = {jobs, training_script(training), job, 0};
     bool is_sound = job || error_no_memory(error);
 
     for (; is_sound && rank.number < job_rank_count(rank.script); rank.number++)
-        is_sound = crew_add(&jobs->ranks, be_standin_rank, &rank, error);
+        is_sound = process_group_add(&jobs->ranks, be_standin_rank, &rank, error);
     standin_destroy(job);
     return is_sound;
 }
@@ -47,18 +47,19 @@ static bool be_launcher(void *job, struct error *error)
     return nccl_job_run(job, error);
 }
 
-bool jobs_launch(struct jobs *jobs, struct error *error)
+bool jobs_start(struct jobs *jobs, struct error *error)
 {
     for (size_t i = 0; i < jobs->scenario->job_count; i++) {
         struct training *training = &jobs->trainings[i];
         struct nccl_job job = {jobs->program, &jobs->options, jobs->network, training};
 
         *training = (struct training){jobs->scenario, i, .seed = jobs->seed};
-        jobs->pulses[i].moved_ns = clock_now_ns();
+        jobs->activity[i].moved_ns = clock_now_ns();
         if (!training_create(training, job_rank_count(training_script(training)), jobs->log))
             return error_no_memory(error);
-        if (jobs->options.kind == RANKS_NCCL ? !crew_add(&jobs->ranks, be_launcher, &job, error)
-                                             : !launch_standins(jobs, training, error))
+        if (jobs->options.kind == RANKS_NCCL
+                ? !process_group_add(&jobs->ranks, be_launcher, &job, error)
+                : !start_standins(jobs, training, error))
             return false;
     }
     return true;
@@ -70,22 +71,22 @@ static void add_sent(const struct link_counters *counters, void *sum)
 }
 
 /* A rank cannot see how far a collective has come, but the links can. */
-static bool take_pulse(struct jobs *jobs, size_t index, struct error *error)
+static bool check_activity(struct jobs *jobs, size_t index, struct error *error)
 {
     const struct scenario_job *script = &jobs->scenario->jobs[index];
-    struct job_pulse *pulse = &jobs->pulses[index];
+    struct job_activity *activity = &jobs->activity[index];
     uint64_t sent_bytes = 0;
 
-    pulse->counted_ns = clock_now_ns();
+    activity->counted_ns = clock_now_ns();
     for (size_t i = 0; i < script->host_count; i++) {
         const uint32_t node = layout_find_node(jobs->network->layout, script->hosts[i]);
 
         if (!network_read_counters(jobs->network, node, add_sent, &sent_bytes, error))
             return false;
     }
-    if (sent_bytes >= pulse->sent_bytes + MIN_PULSE_BYTES) {
-        pulse->sent_bytes = sent_bytes;
-        pulse->moved_ns = pulse->counted_ns;
+    if (sent_bytes >= activity->sent_bytes + MIN_ACTIVE_BYTES) {
+        activity->sent_bytes = sent_bytes;
+        activity->moved_ns = activity->counted_ns;
     }
     return true;
 }
@@ -97,15 +98,15 @@ bool jobs_count_behind(struct jobs *jobs, bool (*has_arrived)(const struct train
 
     *count = 0;
     for (size_t i = 0; i < jobs->scenario->job_count; i++) {
-        const struct job_pulse *pulse = &jobs->pulses[i];
+        const struct job_activity *activity = &jobs->activity[i];
         const int64_t active_ns = training_active_until_ns(&jobs->trainings[i]);
 
         if (has_arrived(&jobs->trainings[i]))
             continue;
-        if (now_ns > clock_later(active_ns, pulse->counted_ns) + PULSE_INTERVAL_NS &&
-            !take_pulse(jobs, i, error))
+        if (now_ns > clock_later(active_ns, activity->counted_ns) + ACTIVITY_INTERVAL_NS &&
+            !check_activity(jobs, i, error))
             return false;
-        if (now_ns > clock_later(active_ns, pulse->moved_ns) + STUCK_NS)
+        if (now_ns > clock_later(active_ns, activity->moved_ns) + STUCK_NS)
             return error_set(error, "job \"%s\" is stuck %s", jobs->scenario->jobs[i].name, where);
         ++*count;
     }

@@ -1,13 +1,13 @@
 /* A scenario's jobs on a built network, with ranks of either kind. For use inside a sandbox. */
 #pragma once
 
-#include "testbed/crew.h"
 #include "testbed/network.h"
-#include "testbed/rank_options.h"
+#include "testbed/options.h"
+#include "testbed/process_group.h"
 #include "testbed/training/training.h"
 
 /* When a job's hosts were last seen to send. */
-struct job_pulse {
+struct job_activity {
     uint64_t sent_bytes;
     int64_t counted_ns;
     int64_t moved_ns;
@@ -22,13 +22,13 @@ struct jobs {
     uint64_t seed;
     const struct shared_file *log; /* or NULL */
 
-    struct crew ranks;
+    struct process_group ranks;
     struct training trainings[LAYOUT_MAX_RANKS];
-    struct job_pulse pulses[LAYOUT_MAX_RANKS];
+    struct job_activity activity[LAYOUT_MAX_RANKS];
 };
 
 /* Starts every rank, and does not wait for them to connect. */
-bool jobs_launch(struct jobs *jobs, struct error *error);
+bool jobs_start(struct jobs *jobs, struct error *error);
 
 /*
  * Counts the jobs that have yet to come to a stage, such as training_is_connected(). Fails on one

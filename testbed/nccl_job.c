@@ -165,12 +165,12 @@ static bool start_rank(struct launcher *launcher, uint32_t number, struct error 
     const struct word meet = job_file(launcher, "id");
     const struct word rank = word("%u", number);
     const struct word seed = word("%" PRIu64, job->training->seed);
-    const struct word board = word("%d", training_bequeath(job->training));
+    const struct word shared = word("%d", training_share_with_children(job->training));
     /* clang-format off */
     const char *const words[] = {
         job->program, "run", "--job", name, "--",
         job->options->gpu_job_path, launcher->scenario_path.text, "--job", name,
-        "--rank", rank.text, "--meet", meet.text, "--seed", seed.text, "--board", board.text, NULL};
+        "--rank", rank.text, "--meet", meet.text, "--seed", seed.text, "--board", shared.text, NULL};
     /* clang-format on */
 
     return program_start(&launcher->ranks[number], "tactus-gpu-job", words, NULL, error);

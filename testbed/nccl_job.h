@@ -5,7 +5,7 @@
 #pragma once
 
 #include "testbed/network.h"
-#include "testbed/rank_options.h"
+#include "testbed/options.h"
 #include "testbed/training/training.h"
 
 struct nccl_job {

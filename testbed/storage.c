@@ -2,7 +2,7 @@
 
 #include "common/base/atomic.h"
 #include "sim/scenario/access.h"
-#include "testbed/mover.h"
+#include "testbed/storage_client.h"
 
 #include <stdio.h>
 
@@ -30,7 +30,7 @@ static int64_t await_turn(const struct training_stream *stream, const struct acc
 static bool be_stream(void *argument, struct error *error)
 {
     /* Static, because the server's thread outlives a failure. */
-    static struct mover mover;
+    static struct storage_client client;
     const struct role *role = argument;
     const struct storage_plan *plan = role->plan;
     const struct scenario_job *job = &plan->scenario->jobs[role->index];
@@ -45,17 +45,18 @@ static bool be_stream(void *argument, struct error *error)
     /* Under the job's own name, the time that it is held would count as the collectives'. */
     snprintf(name, sizeof name, "storage of job %zu", role->index + 1);
 
-    bool ok = mover_open(&mover, plan->network, access, job->hosts[role->host], name, error);
+    bool ok =
+        storage_client_open(&client, plan->network, access, job->hosts[role->host], name, error);
 
     if (ok)
         clock_sleep_until(start_ns);
     for (uint64_t number = 1; ok; number++) {
-        struct haul haul = {.due_ns = await_turn(stream, access, &progress, number),
-                            .give_up_ns = plan->epoch_ns + job->stop_ns};
+        struct storage_transfer move = {.due_ns = await_turn(stream, access, &progress, number),
+                                        .give_up_ns = plan->epoch_ns + job->stop_ns};
 
-        ok = mover_haul(&mover, &haul, error);
+        ok = storage_client_transfer(&client, &move, error);
         store_relaxed(&stream->ended_ns, clock_now_ns());
-        if (ok && haul.moved_bytes < access->bytes) {
+        if (ok && move.moved_bytes < access->bytes) {
             store_release(&stream->ended, UINT64_MAX);
             return true;
         }
@@ -64,14 +65,15 @@ static bool be_stream(void *argument, struct error *error)
     return error_wrap(error, "job \"%s\": ", job->name);
 }
 
-bool storage_start_streams(struct crew *crew, const struct storage_plan *plan, struct error *error)
+bool storage_start_streams(struct process_group *group, const struct storage_plan *plan,
+                           struct error *error)
 {
     for (struct role role = {.plan = plan}; role.index < plan->scenario->job_count; role.index++) {
         const struct scenario_job *job = &plan->scenario->jobs[role.index];
 
         for (role.access = 0; role.access < job->access_count; role.access++) {
             for (role.host = 0; role.host < job->host_count; role.host++) {
-                if (!crew_add(crew, be_stream, &role, error))
+                if (!process_group_add(group, be_stream, &role, error))
                     return false;
             }
         }
@@ -81,34 +83,35 @@ bool storage_start_streams(struct crew *crew, const struct storage_plan *plan, s
 
 static bool be_standalone_transfer(void *argument, struct error *error)
 {
-    static struct mover mover;
+    static struct storage_client client;
     const struct role *role = argument;
     const struct storage_plan *plan = role->plan;
     const struct standalone_transfer *transfer = &plan->scenario->transfers[role->index];
     const struct access *access = &transfer->access;
     const int64_t start_ns = plan->epoch_ns + transfer->start_ns;
     struct transfer_result *result = &plan->results[role->index];
-    struct haul haul = {.due_ns = access->by_ns > 0 ? start_ns + access->by_ns : NEVER_NS,
-                        .give_up_ns = plan->epoch_ns + plan->scenario->duration_ns};
+    struct storage_transfer move = {.due_ns =
+                                        access->by_ns > 0 ? start_ns + access->by_ns : NEVER_NS,
+                                    .give_up_ns = plan->epoch_ns + plan->scenario->duration_ns};
 
     *result = transfer_result_begin(transfer->name, access->bytes, access->by_ns);
-    if (!mover_open(&mover, plan->network, access, transfer->host, transfer->name, error))
+    if (!storage_client_open(&client, plan->network, access, transfer->host, transfer->name, error))
         return error_wrap(error, "transfer \"%s\": ", transfer->name);
     clock_sleep_until(start_ns);
-    if (!mover_haul(&mover, &haul, error))
+    if (!storage_client_transfer(&client, &move, error))
         return error_wrap(error, "transfer \"%s\": ", transfer->name);
-    result->moved_bytes = (double)haul.moved_bytes;
-    if (haul.moved_bytes == access->bytes)
+    result->moved_bytes = (double)move.moved_bytes;
+    if (move.moved_bytes == access->bytes)
         result->time_s = clock_seconds(clock_now_ns() - start_ns);
     return true;
 }
 
-bool storage_start_transfers(struct crew *crew, const struct storage_plan *plan,
+bool storage_start_transfers(struct process_group *group, const struct storage_plan *plan,
                              struct error *error)
 {
     for (struct role role = {.plan = plan}; role.index < plan->scenario->transfer_count;
          role.index++) {
-        if (!crew_add(crew, be_standalone_transfer, &role, error))
+        if (!process_group_add(group, be_standalone_transfer, &role, error))
             return false;
     }
     return true;

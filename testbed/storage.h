@@ -1,8 +1,8 @@
 /* A scenario's reads, writes and lone transfers on the testbed: a process for each stream. */
 #pragma once
 
-#include "testbed/crew.h"
 #include "testbed/network.h"
+#include "testbed/process_group.h"
 #include "testbed/training/training.h"
 
 /* It borrows all that it points to. */
@@ -16,8 +16,9 @@ struct storage_plan {
 };
 
 /* A stream runs until it is killed, or its job stops in the middle of a transfer. */
-bool storage_start_streams(struct crew *crew, const struct storage_plan *plan, struct error *error);
+bool storage_start_streams(struct process_group *group, const struct storage_plan *plan,
+                           struct error *error);
 
 /* Each lone transfer ends when it is whole, or with the scenario, and leaves its result. */
-bool storage_start_transfers(struct crew *crew, const struct storage_plan *plan,
+bool storage_start_transfers(struct process_group *group, const struct storage_plan *plan,
                              struct error *error);

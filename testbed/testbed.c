@@ -4,8 +4,8 @@
 #include "common/base/clock.h"
 #include "testbed/nccl_topology.h"
 #include "testbed/network.h"
+#include "testbed/run.h"
 #include "testbed/sandbox.h"
-#include "testbed/trial.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -18,24 +18,24 @@
 #define MIN_SOLO_ITERATIONS 3
 #define MAX_SOLO_ITERATIONS 50
 
-/* A trial in progress. */
-struct bay {
-    struct trial trial;
+/* The storage of one run while it is in progress. */
+struct slot {
+    struct testbed_run run;
     struct sandbox sandbox;
     struct scenario solo_scenario; /* borrows all that it points to, but for its one job */
     struct scenario_job solo_job;
 };
 
-/* Trials are numbered: first each job alone, and then the runs. */
+/* Runs are numbered: first each job alone, and then the scenario under each policy and seed. */
 struct series {
     const struct scenario *scenario;
     const struct testbed_options *options;
     struct layout layout;
     struct run_result *runs;
-    size_t trial_count;
+    size_t total_count;
     struct job_result solo[LAYOUT_MAX_RANKS];
     double lateness;
-    struct bay bays[TESTBED_MAX_PARALLEL];
+    struct slot slots[TESTBED_MAX_PARALLEL];
 };
 
 static bool build_network(void *layout, struct error *error)
@@ -95,133 +95,134 @@ static uint64_t count_solo_iterations(const struct scenario_job *job)
     return job->iterations > 0 && job->iterations < count ? job->iterations : count;
 }
 
-static void isolate_job(struct bay *bay, const struct scenario *scenario, size_t index)
+static void isolate_job(struct slot *slot, const struct scenario *scenario, size_t index)
 {
-    bay->solo_job = scenario->jobs[index];
-    bay->solo_job.start_ns = 0;
-    bay->solo_job.start_spread_ns = 0;
-    bay->solo_job.stop_ns = scenario->duration_ns;
-    bay->solo_job.jitter = 0;
-    bay->solo_job.iterations = count_solo_iterations(&bay->solo_job);
-    bay->solo_scenario = *scenario;
-    bay->solo_scenario.jobs = &bay->solo_job;
-    bay->solo_scenario.job_count = 1;
-    bay->solo_scenario.transfer_count = 0;
-    bay->solo_scenario.disturbance_count = 0;
-    bay->trial.scenario = &bay->solo_scenario;
-    bay->trial.policy = TESTBED_NO_SCHEDULER;
+    slot->solo_job = scenario->jobs[index];
+    slot->solo_job.start_ns = 0;
+    slot->solo_job.start_spread_ns = 0;
+    slot->solo_job.stop_ns = scenario->duration_ns;
+    slot->solo_job.jitter = 0;
+    slot->solo_job.iterations = count_solo_iterations(&slot->solo_job);
+    slot->solo_scenario = *scenario;
+    slot->solo_scenario.jobs = &slot->solo_job;
+    slot->solo_scenario.job_count = 1;
+    slot->solo_scenario.transfer_count = 0;
+    slot->solo_scenario.disturbance_count = 0;
+    slot->run.scenario = &slot->solo_scenario;
+    slot->run.policy = TESTBED_NO_SCHEDULER;
 }
 
-static size_t outcome_bytes(const struct trial *trial)
+static size_t outcome_bytes(const struct testbed_run *run)
 {
-    return sizeof *trial->outcome + trial->scenario->job_count * sizeof *trial->outcome->jobs;
+    return sizeof *run->outcome + run->scenario->job_count * sizeof *run->outcome->jobs;
 }
 
-static struct bay *bay_of(struct series *series, size_t number)
+static struct slot *slot_of(struct series *series, size_t number)
 {
-    return &series->bays[number % TESTBED_MAX_PARALLEL];
+    return &series->slots[number % TESTBED_MAX_PARALLEL];
 }
 
-static bool start_trial(struct series *series, size_t number, struct error *error)
+static bool start_run(struct series *series, size_t number, struct error *error)
 {
     const size_t job_count = series->scenario->job_count;
-    struct bay *bay = bay_of(series, number);
-    struct trial *trial = &bay->trial;
+    struct slot *slot = slot_of(series, number);
+    struct testbed_run *run = &slot->run;
 
-    *trial = (struct trial){series->options, series->scenario, .layout = &series->layout};
+    *run = (struct testbed_run){series->options, series->scenario, .layout = &series->layout};
     if (number < job_count) {
-        isolate_job(bay, series->scenario, number);
+        isolate_job(slot, series->scenario, number);
     } else {
-        trial->policy = series->runs[number - job_count].policy;
-        trial->seed = series->runs[number - job_count].seed;
+        run->policy = series->runs[number - job_count].policy;
+        run->seed = series->runs[number - job_count].seed;
         if (number - job_count < series->options->log_count)
-            trial->log = &series->options->logs[number - job_count];
+            run->log = &series->options->logs[number - job_count];
     }
-    trial->outcome = shared_create(outcome_bytes(trial));
-    if (!trial->outcome)
+    run->outcome = shared_create(outcome_bytes(run));
+    if (!run->outcome)
         return error_no_memory(error);
-    if (sandbox_start(&bay->sandbox, trial_supervise, trial, error))
+    if (sandbox_start(&slot->sandbox, testbed_run_supervise, run, error))
         return true;
-    shared_destroy(trial->outcome, outcome_bytes(trial));
+    shared_destroy(run->outcome, outcome_bytes(run));
     return false;
 }
 
-static bool keep_run(struct series *series, struct run_result *run,
-                     const struct trial_outcome *outcome, struct error *error)
+static bool keep_run(struct series *series, struct run_result *result,
+                     const struct run_outcome *outcome, struct error *error)
 {
-    run->job_count = series->scenario->job_count;
-    run->jobs = array_create(run->job_count, sizeof *run->jobs);
-    run->transfer_count = series->scenario->transfer_count;
-    run->transfers = array_create(run->transfer_count, sizeof *run->transfers);
-    if (!run->jobs || !run->transfers)
+    result->job_count = series->scenario->job_count;
+    result->jobs = array_create(result->job_count, sizeof *result->jobs);
+    result->transfer_count = series->scenario->transfer_count;
+    result->transfers = array_create(result->transfer_count, sizeof *result->transfers);
+    if (!result->jobs || !result->transfers)
         return error_no_memory(error);
-    for (size_t i = 0; i < run->transfer_count; i++)
-        run->transfers[i] = outcome->transfers[i];
-    for (size_t i = 0; i < run->job_count; i++) {
-        run->jobs[i] = outcome->jobs[i];
-        run->jobs[i].solo_iteration_s = series->solo[i].iteration_s;
-        run->jobs[i].solo_comm_s = series->solo[i].comm_s;
+    for (size_t i = 0; i < result->transfer_count; i++)
+        result->transfers[i] = outcome->transfers[i];
+    for (size_t i = 0; i < result->job_count; i++) {
+        result->jobs[i] = outcome->jobs[i];
+        result->jobs[i].solo_iteration_s = series->solo[i].iteration_s;
+        result->jobs[i].solo_comm_s = series->solo[i].comm_s;
     }
-    run->queue_p99_bytes = outcome->queue_p99_bytes;
-    run->ranks = rank_kind_name(series->options->ranks.kind);
+    result->queue_p99_bytes = outcome->queue_p99_bytes;
+    result->ranks = rank_kind_name(series->options->ranks.kind);
     series->lateness = fmax(series->lateness, outcome->lateness);
     return true;
 }
 
-static bool finish_trial(struct series *series, size_t number, struct error *error)
+static bool finish_run(struct series *series, size_t number, struct error *error)
 {
     const size_t job_count = series->scenario->job_count;
-    struct bay *bay = bay_of(series, number);
-    const struct trial *trial = &bay->trial;
-    bool is_sound = sandbox_wait(&bay->sandbox, error);
+    struct slot *slot = slot_of(series, number);
+    const struct testbed_run *run = &slot->run;
+    bool is_sound = sandbox_wait(&slot->sandbox, error);
 
     if (is_sound && number < job_count)
-        series->solo[number] = trial->outcome->jobs[0];
+        series->solo[number] = run->outcome->jobs[0];
     else if (is_sound)
-        is_sound = keep_run(series, &series->runs[number - job_count], trial->outcome, error);
+        is_sound = keep_run(series, &series->runs[number - job_count], run->outcome, error);
     else if (number >= job_count)
-        error_prepend(error, "%s, seed %" PRIu64 ": ", trial->policy, trial->seed);
-    shared_destroy(trial->outcome, outcome_bytes(trial));
+        error_prepend(error, "%s, seed %" PRIu64 ": ", run->policy, run->seed);
+    shared_destroy(run->outcome, outcome_bytes(run));
     return is_sound;
 }
 
-static bool run_trials(struct series *series, struct error *error)
+static bool run_series(struct series *series, struct error *error)
 {
     const struct testbed_options *options = series->options;
     size_t started = 0;
     size_t finished = 0;
     bool is_sound = true;
 
-    while (is_sound && finished < series->trial_count) {
-        if (started < series->trial_count && started < finished + options->parallel) {
-            is_sound = start_trial(series, started, error);
+    while (is_sound && finished < series->total_count) {
+        if (started < series->total_count && started < finished + options->parallel) {
+            is_sound = start_run(series, started, error);
             started += is_sound;
             continue;
         }
-        options->report_progress(finished, series->trial_count);
-        is_sound = finish_trial(series, finished++, error);
+        options->report_progress(finished, series->total_count);
+        is_sound = finish_run(series, finished++, error);
     }
     for (; finished < started; finished++) {
-        struct bay *bay = bay_of(series, finished);
+        struct slot *slot = slot_of(series, finished);
 
-        sandbox_kill(&bay->sandbox);
-        shared_destroy(bay->trial.outcome, outcome_bytes(&bay->trial));
+        sandbox_kill(&slot->sandbox);
+        shared_destroy(slot->run.outcome, outcome_bytes(&slot->run));
     }
     if (is_sound)
-        options->report_progress(finished, series->trial_count);
+        options->report_progress(finished, series->total_count);
     return is_sound;
 }
 
-bool testbed_run(const struct scenario *scenario, const struct testbed_options *options,
-                 struct run_result *runs, size_t run_count, double *lateness, struct error *error)
+bool testbed_run_all(const struct scenario *scenario, const struct testbed_options *options,
+                     struct run_result *runs, size_t run_count, double *lateness,
+                     struct error *error)
 {
     struct series series = {
         .scenario = scenario,
         .options = options,
         .runs = runs,
-        .trial_count = scenario->job_count + run_count,
+        .total_count = scenario->job_count + run_count,
     };
-    const bool has_run = layout_plan(&series.layout, scenario, error) && run_trials(&series, error);
+    const bool has_run = layout_plan(&series.layout, scenario, error) && run_series(&series, error);
 
     layout_clear(&series.layout);
     *lateness = series.lateness;

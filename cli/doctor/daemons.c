@@ -3,7 +3,7 @@
 #include "common/gate/doorbell.h"
 #include "common/gate/embedded.h"
 #include "common/rpc/control.h"
-#include "common/rpc/key_choice.h"
+#include "common/rpc/key_lookup.h"
 #include "plugin/nccl/settings.h"
 
 #include <errno.h>

@@ -127,7 +127,7 @@ static bool open_socket(struct channel *channel, int type, int64_t largest_bytes
 
     /* A channel that has had a socket keeps one, whatever fails. */
     if (socket) {
-        channel_hang_up(channel);
+        channel_disconnect(channel);
         channel->socket = socket;
     }
     if (socket && channel->zone && set_option(socket, ZMQ_LINGER, 0) &&
@@ -164,7 +164,7 @@ bool channel_listen(struct channel *channel, const char *endpoint, struct error 
     if (!start_checking_peers(channel, endpoint, error))
         return false;
     /* ZeroMQ would remove whatever is there. */
-    if (has_prefix(endpoint, "ipc://") && !socket_file_make_way(endpoint + strlen("ipc://"), error))
+    if (has_prefix(endpoint, "ipc://") && !socket_file_prepare(endpoint + strlen("ipc://"), error))
         return false;
     /* ZeroMQ resolves names when it connects, but not when it binds. */
     if (has_prefix(endpoint, localhost)) {
@@ -226,7 +226,7 @@ static void try_other_family(struct channel *channel)
     free(endpoint);
 }
 
-void channel_hang_up(struct channel *channel)
+void channel_disconnect(struct channel *channel)
 {
     free(channel->unreached);
     channel->unreached = NULL;
@@ -239,7 +239,7 @@ void channel_hang_up(struct channel *channel)
 void channel_close(struct channel *channel)
 {
     local_users_stop(channel->users);
-    channel_hang_up(channel);
+    channel_disconnect(channel);
     if (channel->authenticator)
         zmq_close(channel->authenticator);
     if (channel->context)
@@ -265,7 +265,7 @@ bool channel_can_send(const struct channel *channel)
     return get_option(channel->socket, ZMQ_EVENTS) & ZMQ_POLLOUT;
 }
 
-bool channel_check_welcome(struct channel *channel, struct error *error)
+bool channel_check_accepted(struct channel *channel, struct error *error)
 {
     try_other_family(channel);
     return handshake_check(&channel->handshake, channel->key, error);
@@ -287,8 +287,8 @@ static bool identify(const struct channel *channel, const zmq_msg_t *frame, stru
     return identity || error_set(error, "the key has been taken off its list");
 }
 
-static enum channel_receipt decode(struct channel *channel, zmq_msg_t *frame, struct peer *peer,
-                                   struct message *message, struct error *error)
+static enum channel_result decode(struct channel *channel, zmq_msg_t *frame, struct peer *peer,
+                                  struct message *message, struct error *error)
 {
     const bool has_more = zmq_msg_more(frame);
 
@@ -311,10 +311,10 @@ static enum channel_receipt decode(struct channel *channel, zmq_msg_t *frame, st
     }
 }
 
-enum channel_receipt channel_receive(struct channel *channel, struct peer *peer,
-                                     struct message *message, struct error *error)
+enum channel_result channel_receive(struct channel *channel, struct peer *peer,
+                                    struct message *message, struct error *error)
 {
-    enum channel_receipt receipt = CHANNEL_EMPTY;
+    enum channel_result receipt = CHANNEL_EMPTY;
     zmq_msg_t frame;
 
     if (peer) {
@@ -335,7 +335,7 @@ enum channel_receipt channel_receive(struct channel *channel, struct peer *peer,
 bool channel_wait(struct channel *channel, int events, int fd, int64_t deadline_ns)
 {
     if (channel->users)
-        local_users_note_closings(channel->users);
+        local_users_poll_disconnects(channel->users);
     try_other_family(channel);
     if (channel->unreached)
         deadline_ns = clock_earlier(deadline_ns, channel->next_family_ns);

@@ -48,12 +48,12 @@ bool channel_listen(struct channel *channel, const char *endpoint, struct error 
 
 /*
  * Connects in the background, and again whenever the connection breaks. May be called anew.
- * A host's name is tried by IPv4 and IPv6 in turn, in channel_wait() and channel_check_welcome().
+ * A host's name is tried by IPv4 and IPv6 in turn, in channel_wait() and channel_check_accepted().
  */
 bool channel_connect(struct channel *channel, const char *endpoint, struct error *error);
 
 /* Drops the connection, if any, and leaves the channel ready to connect again. */
-void channel_hang_up(struct channel *channel);
+void channel_disconnect(struct channel *channel);
 
 void channel_close(struct channel *channel);
 
@@ -64,9 +64,9 @@ bool channel_send(struct channel *channel, const struct peer *peer, const struct
 bool channel_can_send(const struct channel *channel);
 
 /* False, with the reason, where a channel that connects has been turned away. */
-bool channel_check_welcome(struct channel *channel, struct error *error);
+bool channel_check_accepted(struct channel *channel, struct error *error);
 
-enum channel_receipt {
+enum channel_result {
     CHANNEL_EMPTY,
     CHANNEL_MESSAGE,       /* valid until the next receipt */
     CHANNEL_MALFORMED,     /* `error` says how */
@@ -75,8 +75,8 @@ enum channel_receipt {
                             */
 };
 
-enum channel_receipt channel_receive(struct channel *channel, struct peer *peer,
-                                     struct message *message, struct error *error);
+enum channel_result channel_receive(struct channel *channel, struct peer *peer,
+                                    struct message *message, struct error *error);
 
 /*
  * Sleeps until the socket has one of `events` (ZMQ_POLLIN, ZMQ_POLLOUT), `fd` is readable or the

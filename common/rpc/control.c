@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "common/rpc/channel.h"
 #include "common/rpc/endpoints.h"
-#include "common/rpc/key_choice.h"
+#include "common/rpc/key_lookup.h"
 
 #include <unistd.h>
 
@@ -63,17 +63,17 @@ void control_close(struct control *control)
     free(control);
 }
 
-static enum channel_receipt exchange(struct control *control, const struct request *request,
-                                     struct message *answer, struct error *error)
+static enum channel_result exchange(struct control *control, const struct request *request,
+                                    struct message *answer, struct error *error)
 {
     const struct message question = {MESSAGE_REQUEST, .as.request = *request};
     const bool is_last = control->current + 1 == control->endpoint_count;
     const int64_t start_ns = clock_now_ns();
     int64_t deadline_ns = start_ns + (is_last ? PATIENCE_NS : CONNECTING_NS);
-    enum channel_receipt receipt = CHANNEL_EMPTY;
+    enum channel_result receipt = CHANNEL_EMPTY;
 
     while (receipt == CHANNEL_EMPTY && clock_now_ns() < deadline_ns &&
-           channel_check_welcome(&control->channel, error)) {
+           channel_check_accepted(&control->channel, error)) {
         if (!control->awaits_answer)
             control->awaits_answer = channel_send(&control->channel, NULL, &question);
         if (control->awaits_answer)
@@ -111,7 +111,7 @@ static void say_none_answers(const struct control *control, struct error *error)
 static bool ask(struct control *control, const struct request *request, enum message_type expected,
                 struct message *answer, struct error *error)
 {
-    enum channel_receipt receipt = CHANNEL_EMPTY;
+    enum channel_result receipt = CHANNEL_EMPTY;
 
     for (size_t i = 0; receipt == CHANNEL_EMPTY; i++) {
         if (i == control->endpoint_count) {
@@ -121,7 +121,7 @@ static bool ask(struct control *control, const struct request *request, enum mes
         if (!turn_to(control, i, error))
             return false;
         receipt = exchange(control, request, answer, error);
-        if (receipt == CHANNEL_EMPTY && !channel_check_welcome(&control->channel, error)) {
+        if (receipt == CHANNEL_EMPTY && !channel_check_accepted(&control->channel, error)) {
             control->needs_new_connection = true;
             return error_wrap(error, "%s refuses: ", control->endpoints[i]);
         }

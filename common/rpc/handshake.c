@@ -61,7 +61,7 @@ static bool take_event(struct handshake *handshake)
     } else if (event == ZMQ_EVENT_CONNECT_RETRIED) {
         handshake->has_failed_to_connect = true;
     } else if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
-        handshake->refusal = HANDSHAKE_UNREFUSED;
+        handshake->refusal = HANDSHAKE_NOT_REFUSED;
         handshake->hang_up_count = 0;
     } else if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) {
         handshake->refusal = HANDSHAKE_UNLISTED;
@@ -89,7 +89,7 @@ bool handshake_is_unreachable(struct handshake *handshake)
 bool handshake_check(struct handshake *handshake, const struct key *key, struct error *error)
 {
     take_events(handshake);
-    if (handshake->refusal == HANDSHAKE_UNREFUSED && handshake->hang_up_count < TELLING_HANG_UPS)
+    if (handshake->refusal == HANDSHAKE_NOT_REFUSED && handshake->hang_up_count < TELLING_HANG_UPS)
         return true;
     if (!key)
         return error_set(error, "it wants a key; give one with --keys or, to a job, TACTUS_KEYS");

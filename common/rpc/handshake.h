@@ -12,7 +12,7 @@ struct handshake {
     void *monitor;
     unsigned watch_count; /* names each monitor, as the last may not have gone yet */
     enum {
-        HANDSHAKE_UNREFUSED,
+        HANDSHAKE_NOT_REFUSED,
         HANDSHAKE_UNLISTED,   /* the scheduler does not allow the key */
         HANDSHAKE_MISMATCHED, /* one side has keys, and the other none */
     } refusal;

@@ -24,7 +24,7 @@ struct local_users {
     void *monitor;
     struct socket_owners owners;
     uint64_t serial;
-    uint64_t doubtful_serial; /* up to this one, a closing may have gone unnoted */
+    uint64_t uncertain_serial; /* up to this one, a closing may have gone unnoted */
     struct descriptor *descriptors;
     size_t descriptor_capacity;
 };
@@ -89,7 +89,7 @@ static struct descriptor *find_descriptor(struct local_users *users, size_t fd)
 }
 
 /* An event is two frames: its number and the descriptor, and then the endpoint. */
-void local_users_note_closings(struct local_users *users)
+void local_users_poll_disconnects(struct local_users *users)
 {
     uint32_t fd;
     char frame[sizeof(uint16_t) + sizeof fd];
@@ -103,14 +103,14 @@ void local_users_note_closings(struct local_users *users)
         if (descriptor)
             descriptor->closed_serial = users->serial;
         else
-            users->doubtful_serial = users->serial;
+            users->uncertain_serial = users->serial;
     }
 }
 
 /* Whoever had its descriptor before has closed by now, and so is noted under an earlier serial. */
 uint64_t local_users_next_serial(struct local_users *users)
 {
-    local_users_note_closings(users);
+    local_users_poll_disconnects(users);
     return ++users->serial;
 }
 
@@ -121,11 +121,11 @@ static bool learn_user(struct local_users *users, int fd, uint64_t serial, struc
 
     if (!socket_owners_find(&users->owners, fd, &uid, error))
         return false;
-    local_users_note_closings(users);
+    local_users_poll_disconnects(users);
 
     struct descriptor *descriptor = &users->descriptors[fd];
 
-    if (serial <= descriptor->closed_serial || serial <= users->doubtful_serial)
+    if (serial <= descriptor->closed_serial || serial <= users->uncertain_serial)
         return error_set(error, "its connection has closed");
     descriptor->known_serial = serial;
     descriptor->uid = uid;

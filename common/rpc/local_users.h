@@ -21,7 +21,7 @@ struct local_users *local_users_start(void *context, void *socket, bool needs_tc
 void local_users_stop(struct local_users *users);
 
 /* Call whenever the channel wakes, so that ZeroMQ's news does not pile up. */
-void local_users_note_closings(struct local_users *users);
+void local_users_poll_disconnects(struct local_users *users);
 
 /* For a connection whose handshake is waiting. Its messages must bear this as their User-Id. */
 uint64_t local_users_next_serial(struct local_users *users);

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool socket_file_make_way(const char *path, struct error *error)
+bool socket_file_prepare(const char *path, struct error *error)
 {
     struct sockaddr_un address;
     unsigned length;

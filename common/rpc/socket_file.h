@@ -7,4 +7,4 @@
  * Makes `path` ready to be bound: creates its folder, or removes a socket at which nobody listens.
  * Fails where that would mean removing anything else. An abstract "@name" needs nothing.
  */
-bool socket_file_make_way(const char *path, struct error *error);
+bool socket_file_prepare(const char *path, struct error *error);

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "sim/results/estimate.h"
+#include "common/base/estimate.h"
 #include "sim/results/results.h"
 
 struct folded_job {

@@ -10,10 +10,10 @@
 
 struct workload {
     struct training *training;
-    bool is_supervised; /* else the board is this rank's alone, and it starts itself */
+    bool is_supervised; /* else this rank shares no state, and starts itself */
     uint32_t rank;
     ncclUniqueId id;
 };
 
-/* Leaves its times on the training's board. */
+/* Adds the rank's times to the training's shared state. */
 bool workload_run(const struct workload *workload, struct error *error);

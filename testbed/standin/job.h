@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "testbed/rank_options.h"
+#include "testbed/options.h"
 #include "testbed/training/training.h"
 
 struct standin_job;

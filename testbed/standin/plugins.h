@@ -7,7 +7,7 @@
 #include "common/base/error.h"
 #include "plugin/nccl/net.h"
 #include "plugin/nccl/profiler.h"
-#include "testbed/rank_options.h"
+#include "testbed/options.h"
 
 struct plugins {
     const struct nccl_net_v11 *net;

@@ -6,7 +6,7 @@
 
 #include "plugin/nccl/net.h"
 #include "sim/scenario/scenario.h"
-#include "testbed/rank_options.h"
+#include "testbed/options.h"
 #include "testbed/standin/fifo.h"
 
 struct rendezvous {

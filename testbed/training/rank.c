@@ -3,14 +3,14 @@
 #include "common/base/array.h"
 #include "common/gate/gate.h"
 #include "sim/scenario/access.h"
-#include "testbed/training/board.h"
+#include "testbed/training/shared_state.h"
 #include "testbed/training/span_log.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* How often a rank that is not running looks for its supervisor's word. */
-#define BOARD_NAP_NS (5 * MILLISECOND_NS)
+#define POLL_INTERVAL_NS (5 * MILLISECOND_NS)
 
 /* Of one iteration. */
 struct tally {
@@ -30,7 +30,7 @@ struct rank {
     const struct training *training;
     const struct scenario_job *script;
     const struct collectives *collectives;
-    struct board *board;
+    struct shared_state *shared;
     uint32_t number;
     struct flight *flights; /* for each step */
     int64_t *idle_since_ns; /* for each group */
@@ -46,22 +46,22 @@ void rank_note_wakeup(const struct training *training, int64_t due_ns)
     const int64_t lost_ns = clock_now_ns() - due_ns - BUCKET_BURST_NS;
 
     if (lost_ns > 0)
-        fetch_and_add(&board_of(training)->late_ns, lost_ns);
+        fetch_and_add(&shared_state_of(training)->late_ns, lost_ns);
 }
 
 static int64_t await_word(const int64_t *time_ns)
 {
     while (load_acquire(time_ns) == 0)
-        clock_sleep_until(clock_now_ns() + BOARD_NAP_NS);
+        clock_sleep_until(clock_now_ns() + POLL_INTERVAL_NS);
     return load_relaxed(time_ns);
 }
 
 static void show_life_until(const struct rank *rank, int64_t end_ns)
 {
-    int64_t shown_ns = load_relaxed(&rank->board->active_until_ns);
+    int64_t shown_ns = load_relaxed(&rank->shared->active_until_ns);
 
     while (shown_ns < end_ns &&
-           !compare_and_swap(&rank->board->active_until_ns, &shown_ns, end_ns)) {
+           !compare_and_swap(&rank->shared->active_until_ns, &shown_ns, end_ns)) {
     }
 }
 
@@ -81,7 +81,7 @@ static bool takes_part(const struct rank *rank, size_t step)
 static void log_span(const struct rank *rank, size_t step, int64_t begin_ns, int64_t end_ns)
 {
     const struct training *training = rank->training;
-    const int64_t epoch_ns = load_relaxed(&rank->board->epoch_ns);
+    const int64_t epoch_ns = load_relaxed(&rank->shared->epoch_ns);
     const struct logged_span span = {training->index, step, begin_ns - epoch_ns, end_ns - epoch_ns};
 
     if (training->log.memory && rank->number == 0)
@@ -187,7 +187,7 @@ static bool run_iteration(struct rank *rank, uint64_t iteration, int64_t stop_ns
     const double jitter =
         scenario_jitter(training->scenario, training->index, training->seed, iteration);
     const int64_t start_ns = rank->clock_ns;
-    struct board *board = rank->board;
+    struct shared_state *shared = rank->shared;
 
     rank->tally = (struct tally){0};
     for (size_t i = 0; i < rank->script->step_count; i++) {
@@ -203,14 +203,14 @@ static bool run_iteration(struct rank *rank, uint64_t iteration, int64_t stop_ns
 
     /* Later, rivals that have stopped would make the job look faster than it was. */
     if (rank->clock_ns <= stop_ns) {
-        fetch_and_add(&board->iteration_ns, rank->clock_ns - start_ns);
-        fetch_and_add(&board->comm_ns, comm_ns);
-        fetch_and_add(&board->late_ns, rank->tally.late_ns);
-        fetch_and_add(&board->compute_ns, rank->tally.compute_ns);
-        fetch_and_add(&board->data_wait_ns, rank->tally.data_wait_ns);
-        fetch_and_add(&board->checkpoint_wait_ns, rank->tally.checkpoint_wait_ns);
-        histogram_add(&board->comm_histogram, (uint64_t)comm_ns);
-        fetch_and_add(&board->counted, 1);
+        fetch_and_add(&shared->iteration_ns, rank->clock_ns - start_ns);
+        fetch_and_add(&shared->comm_ns, comm_ns);
+        fetch_and_add(&shared->late_ns, rank->tally.late_ns);
+        fetch_and_add(&shared->compute_ns, rank->tally.compute_ns);
+        fetch_and_add(&shared->data_wait_ns, rank->tally.data_wait_ns);
+        fetch_and_add(&shared->checkpoint_wait_ns, rank->tally.checkpoint_wait_ns);
+        histogram_add(&shared->comm_histogram, (uint64_t)comm_ns);
+        fetch_and_add(&shared->counted, 1);
     }
     return true;
 }
@@ -225,9 +225,9 @@ static bool agree_on_end(struct rank *rank, uint64_t iteration, bool *is_over, s
             return false;
         rank->clock_ns = clock_now_ns();
     }
-    compare_and_swap(&rank->board->begun, &undecided,
-                     *is_over ? iteration | BOARD_CLOSED : iteration + 1);
-    *is_over = iteration >= (load_relaxed(&rank->board->begun) & ~BOARD_CLOSED);
+    compare_and_swap(&rank->shared->begun, &undecided,
+                     *is_over ? iteration | NO_MORE_ITERATIONS : iteration + 1);
+    *is_over = iteration >= (load_relaxed(&rank->shared->begun) & ~NO_MORE_ITERATIONS);
     return true;
 }
 
@@ -254,11 +254,11 @@ static bool iterate(struct rank *rank, int64_t epoch_ns, struct error *error)
 
 static bool live(struct rank *rank, struct error *error)
 {
-    fetch_and_add(&rank->board->connected_ranks, 1);
-    if (!iterate(rank, await_word(&rank->board->epoch_ns), error))
+    fetch_and_add(&rank->shared->connected_ranks, 1);
+    if (!iterate(rank, await_word(&rank->shared->epoch_ns), error))
         return false;
-    fetch_and_add(&rank->board->finished_ranks, 1);
-    await_word(&rank->board->released_ns);
+    fetch_and_add(&rank->shared->finished_ranks, 1);
+    await_word(&rank->shared->released_ns);
     return true;
 }
 
@@ -270,7 +270,7 @@ bool rank_train(const struct training *training, uint32_t number,
         .training = training,
         .script = script,
         .collectives = collectives,
-        .board = board_of(training),
+        .shared = shared_state_of(training),
         .number = number,
         .flights = array_create(script->step_count, sizeof *rank.flights),
         .idle_since_ns = array_create(script->group_count, sizeof *rank.idle_since_ns),

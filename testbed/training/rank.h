@@ -1,6 +1,7 @@
 /*
  * The launching thread of a rank: it runs the job's steps, iteration after iteration, and adds its
- * times to the board. Compute is a sleep, and collectives are left to NCCL or to its stand-in.
+ * times to the shared state. Compute is a sleep, and collectives are left to NCCL or to its
+ * stand-in.
  */
 #pragma once
 
@@ -14,8 +15,8 @@ struct collectives {
     /* Called once for each launch. It checks the result, and tells when the collective ended. */
     bool (*wait)(void *state, size_t step, int64_t *done_ns, struct error *error);
     /*
-     * For ranks that share no board, else NULL: waits for all, and leaves `*answer` true on each if
-     * it was on any.
+     * For ranks that share no memory, else NULL: waits for all, and leaves `*answer` true on each
+     * if it was on any.
      */
     bool (*vote)(void *state, bool *answer, struct error *error);
 };

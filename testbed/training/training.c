@@ -1,44 +1,44 @@
 #include "testbed/training/training.h"
 
-#include "testbed/training/board.h"
+#include "testbed/training/shared_state.h"
 #include "testbed/training/span_log.h"
 
 #include <fcntl.h>
 #include <math.h>
 
-static size_t board_bytes(const struct training *training)
+static size_t shared_state_bytes(const struct training *training)
 {
     const struct scenario_job *script = training_script(training);
 
-    return sizeof(struct board) +
+    return sizeof(struct shared_state) +
            script->access_count * script->host_count * sizeof(struct training_stream);
 }
 
 bool training_create(struct training *training, uint32_t rank_count, const struct shared_file *log)
 {
-    if (!shared_file_create(&training->board, board_bytes(training)) ||
+    if (!shared_file_create(&training->shared, shared_state_bytes(training)) ||
         (log && !shared_file_map(&training->log, fcntl(log->fd, F_DUPFD_CLOEXEC, 0), log->bytes)))
         return false;
-    board_of(training)->rank_count = rank_count;
-    board_of(training)->log_fd = log ? training->log.fd : -1;
+    shared_state_of(training)->rank_count = rank_count;
+    shared_state_of(training)->log_fd = log ? training->log.fd : -1;
     return true;
 }
 
-int training_bequeath(const struct training *training)
+int training_share_with_children(const struct training *training)
 {
     if (training->log.memory)
         fcntl(training->log.fd, F_SETFD, 0);
-    fcntl(training->board.fd, F_SETFD, 0);
-    return training->board.fd;
+    fcntl(training->shared.fd, F_SETFD, 0);
+    return training->shared.fd;
 }
 
-bool training_attach(struct training *training, int board_fd, struct error *error)
+bool training_attach(struct training *training, int shared_fd, struct error *error)
 {
-    if (!shared_file_map(&training->board, board_fd, board_bytes(training)))
-        return error_set(error, "descriptor %d is no board of this release's `tactus testbed`",
-                         board_fd);
+    if (!shared_file_map(&training->shared, shared_fd, shared_state_bytes(training)))
+        return error_set(error, "descriptor %d does not come from this release's `tactus testbed`",
+                         shared_fd);
 
-    const int log_fd = board_of(training)->log_fd;
+    const int log_fd = shared_state_of(training)->log_fd;
 
     return log_fd < 0 || shared_file_map(&training->log, log_fd, sizeof(struct span_log)) ||
            error_set(error, "cannot map the testbed's timeline");
@@ -47,44 +47,47 @@ bool training_attach(struct training *training, int board_fd, struct error *erro
 void training_clear(struct training *training)
 {
     shared_file_close(&training->log);
-    shared_file_close(&training->board);
+    shared_file_close(&training->shared);
 }
 
 struct training_stream *training_stream(const struct training *training, uint32_t access,
                                         size_t host)
 {
-    return &board_of(training)->streams[access * training_script(training)->host_count + host];
+    return &shared_state_of(training)
+                ->streams[access * training_script(training)->host_count + host];
 }
 
 bool training_is_connected(const struct training *training)
 {
-    return load_acquire(&board_of(training)->connected_ranks) == board_of(training)->rank_count;
+    return load_acquire(&shared_state_of(training)->connected_ranks) ==
+           shared_state_of(training)->rank_count;
 }
 
 void training_start(struct training *training, int64_t epoch_ns)
 {
-    store_relaxed(&board_of(training)->active_until_ns, epoch_ns);
-    store_release(&board_of(training)->epoch_ns, epoch_ns);
+    store_relaxed(&shared_state_of(training)->active_until_ns, epoch_ns);
+    store_release(&shared_state_of(training)->epoch_ns, epoch_ns);
 }
 
 void training_stop(struct training *training)
 {
-    __atomic_fetch_or(&board_of(training)->begun, BOARD_CLOSED, __ATOMIC_SEQ_CST);
+    __atomic_fetch_or(&shared_state_of(training)->begun, NO_MORE_ITERATIONS, __ATOMIC_SEQ_CST);
 }
 
 int64_t training_active_until_ns(const struct training *training)
 {
-    return load_relaxed(&board_of(training)->active_until_ns);
+    return load_relaxed(&shared_state_of(training)->active_until_ns);
 }
 
 bool training_is_finished(const struct training *training)
 {
-    return load_acquire(&board_of(training)->finished_ranks) == board_of(training)->rank_count;
+    return load_acquire(&shared_state_of(training)->finished_ranks) ==
+           shared_state_of(training)->rank_count;
 }
 
 void training_release(struct training *training)
 {
-    store_release(&board_of(training)->released_ns, clock_now_ns());
+    store_release(&shared_state_of(training)->released_ns, clock_now_ns());
 }
 
 static double mean_s(const int64_t *sum_ns, uint64_t count)
@@ -94,24 +97,24 @@ static double mean_s(const int64_t *sum_ns, uint64_t count)
 
 struct training_measures training_measure(const struct training *training)
 {
-    const struct board *board = board_of(training);
-    const uint64_t counted = load_relaxed(&board->counted);
-    const uint64_t iterations = counted / board->rank_count;
+    const struct shared_state *shared = shared_state_of(training);
+    const uint64_t counted = load_relaxed(&shared->counted);
+    const uint64_t iterations = counted / shared->rank_count;
     const uint64_t samples = iterations > 0 ? counted : 0;
 
     return (struct training_measures){
         .result = {.name = training_script(training)->name,
                    .iterations = iterations,
-                   .iteration_s = mean_s(&board->iteration_ns, samples),
-                   .comm_s = mean_s(&board->comm_ns, samples),
-                   .comm_p99_s = histogram_percentile(&board->comm_histogram, 0.99) / 1e9,
-                   .compute_s = mean_s(&board->compute_ns, samples),
-                   .data_wait_s = mean_s(&board->data_wait_ns, samples),
-                   .checkpoint_wait_s = mean_s(&board->checkpoint_wait_ns, samples),
+                   .iteration_s = mean_s(&shared->iteration_ns, samples),
+                   .comm_s = mean_s(&shared->comm_ns, samples),
+                   .comm_p99_s = histogram_percentile(&shared->comm_histogram, 0.99) / 1e9,
+                   .compute_s = mean_s(&shared->compute_ns, samples),
+                   .data_wait_s = mean_s(&shared->data_wait_ns, samples),
+                   .checkpoint_wait_s = mean_s(&shared->checkpoint_wait_ns, samples),
                    .held_s = NAN,
                    .solo_iteration_s = NAN,
                    .solo_comm_s = NAN},
-        .begun_iterations = load_relaxed(&board->begun) & ~BOARD_CLOSED,
-        .late_s = mean_s(&board->late_ns, samples),
+        .begun_iterations = load_relaxed(&shared->begun) & ~NO_MORE_ITERATIONS,
+        .late_s = mean_s(&shared->late_ns, samples),
     };
 }

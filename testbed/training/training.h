@@ -1,6 +1,6 @@
 /*
  * One run of a scenario's job, as its supervisor sees it. Each rank is a process (see rank.h), and
- * the supervisor steers and measures them through a board in memory that they share.
+ * the supervisor steers and measures them through state in shared memory (shared_state.h).
  */
 #pragma once
 
@@ -8,13 +8,13 @@
 #include "sim/scenario/scenario.h"
 #include "testbed/shared.h"
 
-/* Set the members above `board`, and zero the rest. It borrows the scenario. */
+/* Set the members above `shared`, and zero the rest. It borrows the scenario. */
 struct training {
     const struct scenario *scenario;
     size_t index; /* of the job */
     uint64_t seed;
 
-    struct shared_file board;
+    struct shared_file shared;
     struct shared_file log; /* a struct span_log, or closed */
 };
 
@@ -24,16 +24,16 @@ static inline const struct scenario_job *training_script(const struct training *
 }
 
 /*
- * Makes a board for so many ranks: all of the job's, or 1 for a rank that has no supervisor but
- * itself. `log` may be NULL. False when memory runs out.
+ * Makes the shared state for so many ranks: all of the job's, or 1 for a rank that has no
+ * supervisor but itself. `log` may be NULL. False when memory runs out.
  */
 bool training_create(struct training *training, uint32_t rank_count, const struct shared_file *log);
 
-/* Lets the programs that this process starts inherit the board. Returns its descriptor. */
-int training_bequeath(const struct training *training);
+/* Lets the programs that this process starts inherit the shared state. Returns its descriptor. */
+int training_share_with_children(const struct training *training);
 
 /* In such a program. */
-bool training_attach(struct training *training, int board_fd, struct error *error);
+bool training_attach(struct training *training, int shared_fd, struct error *error);
 
 void training_clear(struct training *training);
 

@@ -1,5 +1,5 @@
 // Which of the agent's NICs a job means.
-#include "tests/scheduler/telemetry/sysfs_tree.h"
+#include "tests/support/sysfs_tree.h"
 
 extern "C" {
 #include "agent/host_nics.h"

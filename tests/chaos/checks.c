@@ -194,7 +194,7 @@ int64_t check_leaks(struct site *site, struct census *census)
     int64_t max_bytes = 0;
 
     for (size_t job = 0; job < site->scenario->job_count; job++) {
-        const struct crew *ranks = &site->jobs[job].ranks;
+        const struct process_group *ranks = &site->jobs[job].ranks;
 
         for (uint32_t rank = 0; rank < ranks->member_count; rank++) {
             struct census_entry *entry = &census->ranks[job][rank];

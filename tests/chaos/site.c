@@ -55,7 +55,7 @@ static void check_ranks(const struct site *site, struct site_job *job)
 {
     bool has_failed = false;
 
-    for (struct error error; !crew_check(&job->ranks, &error);) {
+    for (struct error error; !process_group_check(&job->ranks, &error);) {
         /* The peer of a dead rank may give up, but must not take garbage for a result. */
         if (job->is_stricken && !strstr(error.text, "wrong result"))
             continue;
@@ -247,7 +247,8 @@ static bool be_rank(void *argument, struct error *error)
     struct site *site = casting->site;
     const uint32_t node = site->daemons[site_agent_of(site, casting->job, casting->rank)].node;
 
-    /* A rank that starts after other jobs would seem to leak their boards' descriptors. */
+    /* A rank that starts after other jobs would seem to leak the descriptors of their shared state.
+     */
     for (size_t i = 0; i < site->scenario->job_count; i++) {
         if (i != casting->job)
             training_clear(&site->jobs[i].training);
@@ -268,7 +269,7 @@ void site_start_job(struct site *site, size_t index)
         site_fail(site, "out of memory");
     for (struct casting casting = {site, index, 0}; casting.rank < job_rank_count(job->script);
          casting.rank++)
-        site_insist(site, crew_add(&job->ranks, be_rank, &casting, &error), &error);
+        site_insist(site, process_group_add(&job->ranks, be_rank, &casting, &error), &error);
     SITE_AWAIT(site, training_is_connected(&job->training), "job %s hangs in connecting",
                job->script->name);
     training_start(&job->training, clock_now_ns());
@@ -278,7 +279,7 @@ void site_kill_job(struct site *site, size_t index)
 {
     struct site_job *job = &site->jobs[index];
 
-    crew_clear(&job->ranks);
+    process_group_clear(&job->ranks);
     standin_destroy(job->standin);
     job->standin = NULL;
     training_clear(&job->training);
@@ -292,7 +293,8 @@ void site_finish_job(struct site *site, size_t index)
     training_stop(&job->training);
     SITE_AWAIT(site, training_is_finished(&job->training), "job %s hangs", job->script->name);
     training_release(&job->training);
-    SITE_AWAIT(site, crew_has_ended(&job->ranks), "job %s hangs in closing", job->script->name);
+    SITE_AWAIT(site, process_group_has_ended(&job->ranks), "job %s hangs in closing",
+               job->script->name);
     site_kill_job(site, index);
 }
 

@@ -6,8 +6,8 @@
 
 #include "common/base/clock.h"
 #include "testbed/child.h"
-#include "testbed/crew.h"
 #include "testbed/network.h"
+#include "testbed/process_group.h"
 #include "testbed/standin/job.h"
 #include "tests/chaos/lan.h"
 
@@ -34,7 +34,7 @@ struct site_job {
     struct rank_options options;
     struct training training;
     struct standin_job *standin; /* NULL while the job is not running */
-    struct crew ranks;
+    struct process_group ranks;
     bool is_stricken; /* a rank is dead or frozen, so it may fail or stand still */
 };
 

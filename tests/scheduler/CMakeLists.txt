@@ -30,14 +30,14 @@ tactus_test(daemon THREADED
   LINKS tactus_agent tactus_daemon tactus_transfer
   NEEDS tactus
 )
-add_library(flapping_verbs MODULE telemetry/flapping_verbs.c)
+add_library(flapping_verbs MODULE ../agent/nic/flapping_verbs.c)
 tactus_test(telemetry THREADED
   SOURCES
-    telemetry/links_test.cc
-    telemetry/live_test.cc
-    telemetry/matching_test.cc
-    telemetry/port_test.cc
-    telemetry/reader_test.cc
+    links_test.cc
+    telemetry_test.cc
+    scrape/matching_test.cc
+    ../model/counters/port_test.cc
+    ../agent/nic/reader_test.cc
   LINKS tactus_agent tactus_daemon
   NEEDS tactus tactus_embedded_agent flapping_verbs
 )

@@ -11,7 +11,7 @@
 extern "C" {
 #include "common/base/clock.h"
 #include "common/rpc/control.h"
-#include "testbed/crew.h"
+#include "testbed/process_group.h"
 #include "testbed/standin/job.h"
 }
 
@@ -36,7 +36,7 @@ protected:
 
     void TearDown() override
     {
-        crew_clear(&ranks_);
+        process_group_clear(&ranks_);
         for (training &job : jobs_)
             training_clear(&job);
         scenario_clear(&scenario_);
@@ -55,7 +55,7 @@ protected:
 
             for (uint32_t rank = 0; rank < 2; rank++) {
                 Role role = {standin.get(), rank, agent_socket(rank)};
-                ASSERT_TRUE(crew_add(&ranks_, be_rank, &role, &failure_)) << failure_.text;
+                ASSERT_TRUE(process_group_add(&ranks_, be_rank, &role, &failure_)) << failure_.text;
             }
         }
         await([](training &job) { return training_is_connected(&job); });
@@ -91,7 +91,7 @@ protected:
         await([](training &job) { return training_is_finished(&job); });
         for (training &job : jobs_)
             training_release(&job);
-        await([&](training &) { return crew_has_ended(&ranks_); });
+        await([&](training &) { return process_group_has_ended(&ranks_); });
     }
 
     void signal_and_finish(const std::list<Process> &victims, int number)
@@ -133,7 +133,7 @@ private:
         bool is_sound = !HasFailure();
 
         EXPECT_TRUE(eventually([&] {
-            is_sound = is_sound && crew_check(&ranks_, &failure_);
+            is_sound = is_sound && process_group_check(&ranks_, &failure_);
             return !is_sound || std::all_of(jobs_.begin(), jobs_.end(), condition);
         }));
         ASSERT_TRUE(is_sound) << failure_.text;
@@ -175,7 +175,7 @@ private:
                                        TACTUS_BUILD_DIR "/lib/libtactus-testbed-vendor.so"};
     scenario scenario_ = {};
     std::list<training> jobs_;
-    crew ranks_ = {};
+    process_group ranks_ = {};
     error failure_ = {};
 };
 

@@ -11,7 +11,7 @@
 extern "C" {
 #include "common/gate/doorbell.h"
 #include "common/rpc/channel.h"
-#include "common/rpc/key_choice.h"
+#include "common/rpc/key_lookup.h"
 #include "common/rpc/keyring.h"
 }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 extern "C" {
-#include "sim/results/estimate.h"
+#include "common/base/estimate.h"
 #include "sim/results/results.h"
 }
 

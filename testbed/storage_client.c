@@ -1,4 +1,4 @@
-#include "testbed/mover.h"
+#include "testbed/storage_client.h"
 
 #include "sim/scenario/access.h"
 #include "testbed/daemons.h"
@@ -58,10 +58,10 @@ static bool serve_write(int fd, uint64_t bytes)
 /* The server knows nothing of Tactus. */
 static void *serve(void *argument)
 {
-    const struct mover *mover = argument;
-    const int fd = mover->server_fd;
+    const struct storage_client *client = argument;
+    const int fd = client->server_fd;
 
-    while (mover->access->is_write ? serve_write(fd, mover->access->bytes) : serve_piece(fd)) {
+    while (client->access->is_write ? serve_write(fd, client->access->bytes) : serve_piece(fd)) {
     }
     close(fd);
     return NULL;
@@ -82,20 +82,21 @@ static bool open_socket(const struct network *network, uint32_t node, int *fd, s
     return true;
 }
 
-static bool join(struct mover *mover, int listener, uint32_t server, struct error *error)
+static bool join(struct storage_client *client, int listener, uint32_t server, struct error *error)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = network_address(server, 0)};
     socklen_t length = sizeof address;
 
     if (bind(listener, &address, length) == 0 && listen(listener, 1) == 0 &&
-        getsockname(listener, &address, &length) == 0 && connect(mover->fd, &address, length) == 0)
-        mover->server_fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    return mover->server_fd >= 0 ||
-           error_set(error, "cannot connect to %s: %s", mover->server_name, strerror(errno));
+        getsockname(listener, &address, &length) == 0 && connect(client->fd, &address, length) == 0)
+        client->server_fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    return client->server_fd >= 0 ||
+           error_set(error, "cannot connect to %s: %s", client->server_name, strerror(errno));
 }
 
-bool mover_open(struct mover *mover, const struct network *network, const struct access *access,
-                uint32_t host, const char *job_name, struct error *error)
+bool storage_client_open(struct storage_client *client, const struct network *network,
+                         const struct access *access, uint32_t host, const char *job_name,
+                         struct error *error)
 {
     const struct layout *layout = network->layout;
     const uint32_t server = layout_find_node(layout, access->server);
@@ -103,7 +104,7 @@ bool mover_open(struct mover *mover, const struct network *network, const struct
     int listener;
     pthread_t thread;
 
-    *mover = (struct mover){access, layout->fabric->nodes[access->server].name, -1, -1};
+    *client = (struct storage_client){access, layout->fabric->nodes[access->server].name, -1, -1};
     if (node == server)
         return true;
     if (setenv("TACTUS_JOB", job_name, 1) != 0 ||
@@ -114,50 +115,50 @@ bool mover_open(struct mover *mover, const struct network *network, const struct
         return false;
 
     const bool is_joined =
-        open_socket(network, node, &mover->fd, error) && join(mover, listener, server, error);
+        open_socket(network, node, &client->fd, error) && join(client, listener, server, error);
 
     close(listener);
     if (!is_joined)
         return false;
 
-    const int failure = pthread_create(&thread, NULL, serve, mover);
+    const int failure = pthread_create(&thread, NULL, serve, client);
 
     return failure == 0 ? pthread_detach(thread) == 0
                         : error_set(error, "cannot start a thread: %s", strerror(failure));
 }
 
 /* NULL, which is never held, for a transfer that is left outside. */
-static struct tactus_transfer *announce(const struct mover *mover, int64_t due_ns)
+static struct tactus_transfer *announce(const struct storage_client *client, int64_t due_ns)
 {
-    const struct access *access = mover->access;
+    const struct access *access = client->access;
 
     if (!access->is_coordinated)
         return NULL;
-    return tactus_transfer_begin(mover->server_name, access->is_write ? TACTUS_WRITE : TACTUS_READ,
+    return tactus_transfer_begin(client->server_name, access->is_write ? TACTUS_WRITE : TACTUS_READ,
                                  access->bytes,
                                  due_ns == NEVER_NS ? 0 : clock_later(due_ns - clock_now_ns(), 1));
 }
 
 /* Takes what has arrived, and waits until that is at least so much of the transfer. */
-static bool collect(int fd, struct haul *haul, uint64_t min_bytes)
+static bool collect(int fd, struct storage_transfer *move, uint64_t min_bytes)
 {
     for (;;) {
-        const bool must_wait = haul->moved_bytes < min_bytes;
+        const bool must_wait = move->moved_bytes < min_bytes;
         const ssize_t count = recv(fd, piece, sizeof piece, must_wait ? 0 : MSG_DONTWAIT);
 
         if (count <= 0)
             return count < 0 && errno == EAGAIN;
-        haul->moved_bytes += (uint64_t)count;
+        move->moved_bytes += (uint64_t)count;
     }
 }
 
-static bool read_paced(const struct mover *mover, struct tactus_transfer *transfer,
-                       struct haul *haul)
+static bool read_paced(const struct storage_client *client, struct tactus_transfer *transfer,
+                       struct storage_transfer *move)
 {
-    const uint64_t total_bytes = mover->access->bytes;
+    const uint64_t total_bytes = client->access->bytes;
 
     for (uint64_t asked_bytes = 0; asked_bytes < total_bytes;) {
-        if (clock_now_ns() >= haul->give_up_ns)
+        if (clock_now_ns() >= move->give_up_ns)
             return true;
 
         const uint32_t bytes =
@@ -165,50 +166,51 @@ static bool read_paced(const struct mover *mover, struct tactus_transfer *transf
 
         tactus_transfer_moved(transfer, bytes);
         asked_bytes += bytes;
-        if (!send_all(mover->fd, &bytes, sizeof bytes) ||
-            !collect(mover->fd, haul,
+        if (!send_all(client->fd, &bytes, sizeof bytes) ||
+            !collect(client->fd, move,
                      asked_bytes > READAHEAD_BYTES ? asked_bytes - READAHEAD_BYTES : 0))
             return false;
     }
-    return collect(mover->fd, haul, total_bytes);
+    return collect(client->fd, move, total_bytes);
 }
 
-static bool write_paced(const struct mover *mover, struct tactus_transfer *transfer,
-                        struct haul *haul)
+static bool write_paced(const struct storage_client *client, struct tactus_transfer *transfer,
+                        struct storage_transfer *move)
 {
-    const uint64_t total_bytes = mover->access->bytes;
+    const uint64_t total_bytes = client->access->bytes;
 
-    while (haul->moved_bytes < total_bytes) {
-        if (clock_now_ns() >= haul->give_up_ns)
+    while (move->moved_bytes < total_bytes) {
+        if (clock_now_ns() >= move->give_up_ns)
             return true;
 
         const size_t bytes =
-            tactus_transfer_pace(transfer, next_piece_bytes(total_bytes - haul->moved_bytes));
+            tactus_transfer_pace(transfer, next_piece_bytes(total_bytes - move->moved_bytes));
 
-        if (!send_all(mover->fd, piece, bytes))
+        if (!send_all(client->fd, piece, bytes))
             return false;
         tactus_transfer_moved(transfer, bytes);
-        haul->moved_bytes += bytes;
+        move->moved_bytes += bytes;
     }
-    return receive_all(mover->fd, piece, 1);
+    return receive_all(client->fd, piece, 1);
 }
 
-bool mover_haul(const struct mover *mover, struct haul *haul, struct error *error)
+bool storage_client_transfer(const struct storage_client *client, struct storage_transfer *move,
+                             struct error *error)
 {
-    const int64_t open_ns = clock_now_ns() + access_opening_ns(mover->access);
+    const int64_t open_ns = clock_now_ns() + access_opening_ns(client->access);
 
-    clock_sleep_until(clock_earlier(open_ns, haul->give_up_ns));
-    if (open_ns >= haul->give_up_ns)
+    clock_sleep_until(clock_earlier(open_ns, move->give_up_ns));
+    if (open_ns >= move->give_up_ns)
         return true;
-    if (mover->fd < 0) {
-        haul->moved_bytes = mover->access->bytes;
+    if (client->fd < 0) {
+        move->moved_bytes = client->access->bytes;
         return true;
     }
 
-    struct tactus_transfer *transfer = announce(mover, haul->due_ns);
-    const bool is_sound = mover->access->is_write ? write_paced(mover, transfer, haul)
-                                                  : read_paced(mover, transfer, haul);
+    struct tactus_transfer *transfer = announce(client, move->due_ns);
+    const bool is_sound = client->access->is_write ? write_paced(client, transfer, move)
+                                                   : read_paced(client, transfer, move);
 
     tactus_transfer_finish(transfer);
-    return is_sound || error_set(error, "lost the connection to %s", mover->server_name);
+    return is_sound || error_set(error, "lost the connection to %s", client->server_name);
 }

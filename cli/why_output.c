@@ -1,7 +1,7 @@
-#include "cli/explanation.h"
+#include "cli/why_output.h"
 
 #include "analysis/attribution/cause.h"
-#include "cli/moment.h"
+#include "cli/timestamp.h"
 #include "common/base/units.h"
 #include "common/json/json.h"
 
@@ -75,7 +75,7 @@ static void write_rate(const char *before, double bps, FILE *stream)
         fprintf(stream, "%s%s", before, units_rate(bps).text);
 }
 
-static void write_rival(const struct explanation_cause *cause, FILE *stream)
+static void write_contender(const struct explanation_cause *cause, FILE *stream)
 {
     const bool is_transfer = cause_from_name(cause->cause) == CAUSE_TRANSFER;
 
@@ -120,7 +120,7 @@ static void write_cause(const struct explanation_cause *cause, FILE *stream)
     switch (cause_from_name(cause->cause)) {
     case CAUSE_JOB:
     case CAUSE_TRANSFER:
-        write_rival(cause, stream);
+        write_contender(cause, stream);
         break;
     case CAUSE_OUTSIDE:
         fputs("Outside traffic, which is no known job's,", stream);
@@ -156,7 +156,7 @@ static void write_cause(const struct explanation_cause *cause, FILE *stream)
     }
 }
 
-static void write_verdict(const struct totals *totals, FILE *stream)
+static void write_summary(const struct totals *totals, FILE *stream)
 {
     const enum answer answer = is_network_the_cause(totals);
 
@@ -174,7 +174,7 @@ static void write_verdict(const struct totals *totals, FILE *stream)
     fputc('\n', stream);
 }
 
-void explanation_write_text(const struct explanation *explanation, FILE *stream)
+void why_write_text(const struct explanation *explanation, FILE *stream)
 {
     const struct totals totals = add_up(explanation);
     const double min_s =
@@ -182,12 +182,12 @@ void explanation_write_text(const struct explanation *explanation, FILE *stream)
     double rest_s = 0;
 
     fprintf(stream, "Job %s (tenant %s), from %s to %s.\n", explanation->job, explanation->tenant,
-            moment_format(explanation->from_unix_ns, true).text,
-            moment_format(explanation->to_unix_ns, false).text);
+            timestamp_format(explanation->from_unix_ns, true).text,
+            timestamp_format(explanation->to_unix_ns, false).text);
     fprintf(stream, "Its %" PRIu64 " collective%s took %s, against %s on idle links.\n",
             explanation->collectives, explanation->collectives == 1 ? "" : "s",
             units_time(totals.took_s).text, units_time(explanation->solo_s).text);
-    write_verdict(&totals, stream);
+    write_summary(&totals, stream);
     for (size_t i = 0; i < explanation->cause_count; i++) {
         const struct explanation_cause *cause = &explanation->causes[i];
 
@@ -230,8 +230,7 @@ static void cause_as_json(struct json *json, const struct explanation_cause *cau
     json_close_object(json);
 }
 
-bool explanation_write_json(const struct explanation *explanation, FILE *stream,
-                            struct error *error)
+bool why_write_json(const struct explanation *explanation, FILE *stream, struct error *error)
 {
     static const char *const answers[] = {"no", "perhaps", "yes"};
     const struct totals totals = add_up(explanation);

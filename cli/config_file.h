@@ -8,20 +8,20 @@
 #include "common/input/document.h"
 
 /* A zeroed one is empty. The flags' values point into it. */
-struct config {
+struct config_file {
     struct document document;
     char **texts; /* by flag; NULL where the file gave no value */
     const struct flag *flags;
 };
 
 /* Sets the flags that have no value yet. Call config_clear() whether or not it succeeds. */
-bool config_read(struct config *config, const char *path, const struct flag *flags,
-                 struct error *error);
+bool config_file_read(struct config_file *config, const char *path, const struct flag *flags,
+                      struct error *error);
 
 /*
  * If an error that begins "--NAME: " is about a value from the file, names the file and line
  * instead.
  */
-bool config_blame(const struct config *config, struct error *error);
+bool config_file_blame(const struct config_file *config, struct error *error);
 
-void config_clear(struct config *config);
+void config_file_clear(struct config_file *config);

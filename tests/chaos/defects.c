@@ -1,6 +1,6 @@
 /*
- * Preloaded into a chaos run, it gives the product the one defect that SABOTAGE names, to show that
- * the run finds it. Ranks are forked from the run, and daemons are the program `tactus`.
+ * Preloaded into a chaos run, it gives the product the one defect that CHAOS_DEFECT names, to show
+ * that the run finds it. Ranks are forked from the run, and daemons are the program `tactus`.
  */
 #include "common/gate/page.h"
 
@@ -25,7 +25,7 @@
 
 static bool has(const char *program, const char *defect)
 {
-    const char *wanted = getenv("SABOTAGE");
+    const char *wanted = getenv("CHAOS_DEFECT");
 
     return wanted && strcmp(wanted, defect) == 0 &&
            strcmp(program_invocation_short_name, program) == 0;

@@ -32,4 +32,4 @@ struct run_flags {
 /* clang-format on */
 
 /* A failure is a wrong call. */
-bool run_plan_parse(struct run_plan *plan, const struct run_flags *flags, struct error *error);
+bool run_flags_parse(struct run_plan *plan, const struct run_flags *flags, struct error *error);

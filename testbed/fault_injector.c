@@ -1,4 +1,4 @@
-#include "testbed/disturber.h"
+#include "testbed/fault_injector.h"
 
 #include "common/base/clock.h"
 
@@ -85,8 +85,8 @@ static bool send_traffic(const struct disturbance *disturbance, const struct net
     return true;
 }
 
-bool disturber_prepare(const struct scenario *scenario, const struct network *network,
-                       struct error *error)
+bool fault_injector_prepare(const struct scenario *scenario, const struct network *network,
+                            struct error *error)
 {
     for (size_t i = 0; i < scenario->disturbance_count; i++) {
         const struct disturbance *disturbance = &scenario->disturbances[i];
@@ -98,8 +98,8 @@ bool disturber_prepare(const struct scenario *scenario, const struct network *ne
     return true;
 }
 
-bool disturber_run(const struct scenario *scenario, size_t index, const struct network *network,
-                   int64_t epoch_ns, struct error *error)
+bool fault_injector_run(const struct scenario *scenario, size_t index,
+                        const struct network *network, int64_t epoch_ns, struct error *error)
 {
     const struct disturbance *disturbance = &scenario->disturbances[index];
 

@@ -1,5 +1,5 @@
-#include "tests/scheduler/telemetry/sysfs_tree.h"
 #include "tests/support/samples.h"
+#include "tests/support/sysfs_tree.h"
 
 #include <algorithm>
 #include <sstream>

@@ -5,9 +5,9 @@
 #include "testbed/training/training.h"
 
 /* Set in `begun` when no further iteration may begin. */
-#define BOARD_CLOSED (UINT64_C(1) << 63)
+#define NO_MORE_ITERATIONS (UINT64_C(1) << 63)
 
-struct board {
+struct shared_state {
     /* Fixed before a rank starts. */
     uint32_t rank_count;
     int log_fd; /* or -1 */
@@ -32,7 +32,7 @@ struct board {
     struct training_stream streams[]; /* access by access, then host by host */
 };
 
-static inline struct board *board_of(const struct training *training)
+static inline struct shared_state *shared_state_of(const struct training *training)
 {
-    return training->board.memory;
+    return training->shared.memory;
 }

@@ -1,4 +1,4 @@
-#include "cli/dashboard.h"
+#include "cli/top_tables.h"
 
 #include "cli/status_text.h"
 #include "common/base/name.h"
@@ -27,7 +27,7 @@ struct job_key {
     char tenant[NAME_BYTES];
 };
 
-void dashboard_fit(const char *text, int columns, char *fitted, size_t bytes)
+void top_tables_fit(const char *text, int columns, char *fitted, size_t bytes)
 {
     size_t length = 0;
 
@@ -51,10 +51,10 @@ void dashboard_fit(const char *text, int columns, char *fitted, size_t bytes)
 }
 
 /* The table has room. */
-__attribute__((format(printf, 3, 4))) static void add_line(struct dashboard_table *table,
-                                                           bool is_notable, const char *format, ...)
+__attribute__((format(printf, 3, 4))) static void add_line(struct top_table *table, bool is_notable,
+                                                           const char *format, ...)
 {
-    struct dashboard_line *line = &table->lines[table->count++];
+    struct top_line *line = &table->lines[table->count++];
     va_list arguments;
 
     va_start(arguments, format);
@@ -78,17 +78,17 @@ static struct status_text label_of(const struct status *status, const struct sta
     return status_text_of_name(job->name, status->tenant_count > 1 ? job->tenant : NULL);
 }
 
-static void add_job(struct dashboard *dashboard, const struct status_job *job, const char *label,
+static void add_job(struct top_tables *tables, const struct status_job *job, const char *label,
                     int name_columns, double elapsed_s)
 {
     const struct job_key key = key_of(job);
-    const struct counts *before = map_get(&dashboard->counts, &key, sizeof key);
+    const struct counts *before = map_get(&tables->counts, &key, sizeof key);
     struct units_text sending = {"-"};
     char name[NAME_BYTES + WIDEST_NAME];
     char slowdown[16] = "-";
     char held[16] = "-";
 
-    dashboard_fit(label, name_columns, name, sizeof name);
+    top_tables_fit(label, name_columns, name, sizeof name);
     if (job->slowdown > 0)
         snprintf(slowdown, sizeof slowdown, "%.2fx", job->slowdown);
     if (before) {
@@ -96,7 +96,7 @@ static void add_job(struct dashboard *dashboard, const struct status_job *job, c
         snprintf(held, sizeof held, "%.0f%%",
                  100 * fmax(job->held_s - before->held_s, 0) / elapsed_s);
     }
-    add_line(&dashboard->jobs, job->slowdown >= NOTABLE_SLOWDOWN,
+    add_line(&tables->jobs, job->slowdown >= NOTABLE_SLOWDOWN,
              "%s  %5" PRIu32 "  %9s  %8s  %4s  %-15s  %s", name, job->hosts, sending.text, slowdown,
              held, *job->cause ? job->cause : "-", status_text_of_job(job).text);
 }
@@ -111,7 +111,7 @@ static int compare_slowest_first(const void *a, const void *b)
     return strcmp(first->name, second->name);
 }
 
-static bool add_jobs(struct dashboard *dashboard, const struct status *status, double elapsed_s)
+static bool add_jobs(struct top_tables *tables, const struct status *status, double elapsed_s)
 {
     const struct status_job **live = array_create(status->job_count, sizeof *live);
     int name_columns = (int)strlen("JOB");
@@ -127,15 +127,15 @@ static bool add_jobs(struct dashboard *dashboard, const struct status *status, d
             name_columns, (double)strnlen(label_of(status, &status->jobs[i]).text, WIDEST_NAME));
     }
     qsort(live, count, sizeof *live, compare_slowest_first);
-    add_line(&dashboard->jobs, false, "%-*s  HOSTS    SENDING  SLOWDOWN  HELD  %-15s  STATE",
+    add_line(&tables->jobs, false, "%-*s  HOSTS    SENDING  SLOWDOWN  HELD  %-15s  STATE",
              name_columns, "JOB", "MAIN CAUSE");
     for (size_t i = 0; i < count; i++)
-        add_job(dashboard, live[i], label_of(status, live[i]).text, name_columns, elapsed_s);
+        add_job(tables, live[i], label_of(status, live[i]).text, name_columns, elapsed_s);
     free(live);
     return true;
 }
 
-static void add_link(struct dashboard_table *table, const struct status_link *link)
+static void add_link(struct top_table *table, const struct status_link *link)
 {
     const struct status_text remarks = status_text_of_link(link);
     char gauge[32] = "";
@@ -152,7 +152,7 @@ static void add_link(struct dashboard_table *table, const struct status_link *li
              remarks.text);
 }
 
-static void add_links(struct dashboard_table *table, const struct status *status)
+static void add_links(struct top_table *table, const struct status *status)
 {
     const struct status_link *busiest[MAX_LINKS + 1];
     const size_t count = status_find_busiest(status, busiest, MAX_LINKS);
@@ -164,41 +164,41 @@ static void add_links(struct dashboard_table *table, const struct status *status
         add_link(table, busiest[i]);
 }
 
-static void note_counts(struct dashboard *dashboard, const struct status_job *job)
+static void note_counts(struct top_tables *tables, const struct status_job *job)
 {
     const struct job_key key = key_of(job);
     struct counts *counts = malloc(sizeof *counts);
 
-    if (counts && !map_get(&dashboard->counts, &key, sizeof key) &&
-        map_put(&dashboard->counts, &key, sizeof key, counts))
+    if (counts && !map_get(&tables->counts, &key, sizeof key) &&
+        map_put(&tables->counts, &key, sizeof key, counts))
         *counts = (struct counts){(double)job->sent_bytes, job->held_s};
     else
         free(counts);
 }
 
-bool dashboard_update(struct dashboard *dashboard, const struct status *status, int64_t now_ns)
+bool top_tables_update(struct top_tables *tables, const struct status *status, int64_t now_ns)
 {
-    dashboard->jobs.count = 0;
-    dashboard->links.count = 0;
-    if (!ARRAY_RESERVE(dashboard->jobs.lines, dashboard->jobs.capacity, status->job_count + 1) ||
-        !ARRAY_RESERVE(dashboard->links.lines, dashboard->links.capacity, MAX_LINKS + 1) ||
-        !add_jobs(dashboard, status, clock_seconds(now_ns - dashboard->counted_ns)))
+    tables->jobs.count = 0;
+    tables->links.count = 0;
+    if (!ARRAY_RESERVE(tables->jobs.lines, tables->jobs.capacity, status->job_count + 1) ||
+        !ARRAY_RESERVE(tables->links.lines, tables->links.capacity, MAX_LINKS + 1) ||
+        !add_jobs(tables, status, clock_seconds(now_ns - tables->counted_ns)))
         return false;
-    add_links(&dashboard->links, status);
-    snprintf(dashboard->summary, sizeof dashboard->summary,
+    add_links(&tables->links, status);
+    snprintf(tables->summary, sizeof tables->summary,
              "Policy %s, mode %s. Agents: %" PRIu32 ". Jobs: %zu.", status->policy, status->mode,
-             status->agents, dashboard->jobs.count - 1);
-    map_free_values(&dashboard->counts);
+             status->agents, tables->jobs.count - 1);
+    map_free_values(&tables->counts);
     for (size_t i = 0; i < status->job_count; i++)
-        note_counts(dashboard, &status->jobs[i]);
-    dashboard->counted_ns = now_ns;
+        note_counts(tables, &status->jobs[i]);
+    tables->counted_ns = now_ns;
     return true;
 }
 
-void dashboard_clear(struct dashboard *dashboard)
+void top_tables_clear(struct top_tables *tables)
 {
-    map_free_values(&dashboard->counts);
-    free(dashboard->jobs.lines);
-    free(dashboard->links.lines);
-    *dashboard = (struct dashboard){0};
+    map_free_values(&tables->counts);
+    free(tables->jobs.lines);
+    free(tables->links.lines);
+    *tables = (struct top_tables){0};
 }

@@ -1,5 +1,5 @@
 // The real daemons, with a folder for sysfs and exporters on loopback.
-#include "tests/scheduler/telemetry/sysfs_tree.h"
+#include "tests/support/sysfs_tree.h"
 
 #include <atomic>
 #include <csignal>

@@ -4,23 +4,23 @@
 #include "common/base/map.h"
 #include "common/wire/message.h"
 
-struct dashboard_line {
+struct top_line {
     char text[512];
     bool is_notable;
 };
 
 /* The first line is the heading. */
-struct dashboard_table {
-    struct dashboard_line *lines;
+struct top_table {
+    struct top_line *lines;
     size_t count;
     size_t capacity;
 };
 
 /* A zeroed one is empty. */
-struct dashboard {
+struct top_tables {
     char summary[256];
-    struct dashboard_table jobs;  /* the slowest first */
-    struct dashboard_table links; /* the fullest first */
+    struct top_table jobs;  /* the slowest first */
+    struct top_table links; /* the fullest first */
 
     /* As of the last status, to make rates from. */
     struct map counts;
@@ -28,9 +28,9 @@ struct dashboard {
 };
 
 /* False when memory runs out. */
-bool dashboard_update(struct dashboard *dashboard, const struct status *status, int64_t now_ns);
+bool top_tables_update(struct top_tables *tables, const struct status *status, int64_t now_ns);
 
-void dashboard_clear(struct dashboard *dashboard);
+void top_tables_clear(struct top_tables *tables);
 
 /* Makes the text just so many columns wide in the present locale, as far as `bytes` allow. */
-void dashboard_fit(const char *text, int columns, char *fitted, size_t bytes);
+void top_tables_fit(const char *text, int columns, char *fitted, size_t bytes);

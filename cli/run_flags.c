@@ -1,4 +1,4 @@
-#include "cli/run_plan.h"
+#include "cli/run_flags.h"
 
 #include "common/base/units.h"
 #include "engine/policy/policy.h"
@@ -49,7 +49,7 @@ static bool parse_policies(struct run_plan *plan, const char *list, struct error
     }
 }
 
-bool run_plan_parse(struct run_plan *plan, const struct run_flags *flags, struct error *error)
+bool run_flags_parse(struct run_plan *plan, const struct run_flags *flags, struct error *error)
 {
     *plan = (struct run_plan){.first_seed = 1, .seed_count = 1};
     if (!parse_policies(plan, flags->policy ? flags->policy : "fair,tactus", error))

@@ -4,26 +4,27 @@
  */
 #pragma once
 
+#include "sim/results/results.h"
 #include "testbed/layout.h"
-#include "testbed/testbed.h"
+#include "testbed/options.h"
 
 /* In memory shared with whoever made the sandbox. */
-struct trial_outcome {
+struct run_outcome {
     double queue_p99_bytes;
     double lateness; /* the largest share of a job's time that went on waking late */
     struct transfer_result transfers[LAYOUT_MAX_STREAMS];
     struct job_result jobs[]; /* no solo times */
 };
 
-struct trial {
+struct testbed_run {
     const struct testbed_options *options;
     const struct scenario *scenario;
     const struct layout *layout;
     const char *policy;
     uint64_t seed;
     const struct shared_file *log; /* a struct span_log, or NULL */
-    struct trial_outcome *outcome;
+    struct run_outcome *outcome;
 };
 
 /* The body of a sandbox. What it starts is left for that to remove. */
-bool trial_supervise(void *trial, struct error *error);
+bool testbed_run_supervise(void *run, struct error *error);

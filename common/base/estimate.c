@@ -1,4 +1,4 @@
-#include "sim/results/estimate.h"
+#include "common/base/estimate.h"
 
 #include "common/base/array.h"
 

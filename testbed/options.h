@@ -1,7 +1,8 @@
-/* What the testbed's ranks are, and how they move their bytes. */
+/* How the testbed is to run: its ranks, their transport, and what is recorded. */
 #pragma once
 
-#include <stdbool.h>
+#include "testbed/shared.h"
+
 #include <stdint.h>
 
 enum rank_kind {
@@ -39,3 +40,25 @@ static inline const char *rank_transport_setting(const struct rank_options *opti
         return options->vendor_path;
     return options->transport == RANK_TRANSPORT_TCP ? "tcp" : "nccl";
 }
+
+/* In place of a policy: no scheduler and no agents. */
+#define TESTBED_NO_SCHEDULER "none"
+
+#define TESTBED_MAX_PARALLEL 64
+
+struct testbed_options {
+    const char *program;     /* the `tactus` command */
+    const char *fabric_path; /* what the scheduler is told: as a rule, the scenario itself */
+    struct rank_options ranks;
+    const char *record_path; /* or NULL */
+    const char *watch_path;  /* or NULL; see watcher.h */
+    bool reads_nics;
+    bool scrapes_switches;   /* by their names in the scenario */
+    const char *limited_job; /* or NULL */
+    uint64_t limit_bps;
+    uint32_t parallel;        /* runs side by side, each on a network of its own */
+    struct shared_file *logs; /* a struct span_log for each of the first runs */
+    size_t log_count;
+    /* Told how many runs have ended, those of each job alone included. */
+    void (*report_progress)(size_t done, size_t total);
+};

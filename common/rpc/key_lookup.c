@@ -1,4 +1,4 @@
-#include "common/rpc/key_choice.h"
+#include "common/rpc/key_lookup.h"
 
 #include "common/input/source.h"
 

@@ -1,4 +1,4 @@
-#include "cli/moment.h"
+#include "cli/timestamp.h"
 
 #include "common/base/array.h"
 #include "common/base/clock.h"
@@ -37,7 +37,7 @@ static time_t seconds_of(struct tm calendar, struct zone zone)
 }
 
 /* The latest such time of day before the anchor, or the first after it. */
-static time_t place_in_day(struct tm time, struct zone zone, enum moment_anchor anchor,
+static time_t place_in_day(struct tm time, struct zone zone, enum timestamp_anchor anchor,
                            time_t anchor_s)
 {
     struct tm day;
@@ -46,15 +46,15 @@ static time_t place_in_day(struct tm time, struct zone zone, enum moment_anchor 
     day.tm_hour = time.tm_hour;
     day.tm_min = time.tm_min;
     day.tm_sec = time.tm_sec;
-    if (anchor == MOMENT_BEFORE_NOW && seconds_of(day, zone) > anchor_s)
+    if (anchor == TIMESTAMP_BEFORE_NOW && seconds_of(day, zone) > anchor_s)
         day.tm_mday--;
     /* "14:03" is still today for a recording that began at 14:03:20. */
-    if (anchor == MOMENT_AFTER_START && seconds_of(day, zone) < anchor_s - 60)
+    if (anchor == TIMESTAMP_AFTER_START && seconds_of(day, zone) < anchor_s - 60)
         day.tm_mday++;
     return seconds_of(day, zone);
 }
 
-static bool read_calendar(const char *text, enum moment_anchor anchor, time_t anchor_s,
+static bool read_calendar(const char *text, enum timestamp_anchor anchor, time_t anchor_s,
                           time_t *seconds)
 {
     static const char *const formats[] = {"%H:%M:%S",          "%H:%M",
@@ -75,8 +75,8 @@ static bool read_calendar(const char *text, enum moment_anchor anchor, time_t an
     return false;
 }
 
-bool moment_parse(const char *text, enum moment_anchor anchor, int64_t anchor_unix_ns,
-                  int64_t *unix_ns, struct error *error)
+bool timestamp_parse(const char *text, enum timestamp_anchor anchor, int64_t anchor_unix_ns,
+                     int64_t *unix_ns, struct error *error)
 {
     time_t seconds;
     int64_t length_ns;
@@ -86,7 +86,7 @@ bool moment_parse(const char *text, enum moment_anchor anchor, int64_t anchor_un
     else if (!units_parse_time(text, &length_ns, error))
         return error_set(error, "\"%s\" is not a time; write 14:03, 2026-03-01T14:03:20Z or 90s",
                          text);
-    else if (anchor == MOMENT_BEFORE_NOW)
+    else if (anchor == TIMESTAMP_BEFORE_NOW)
         *unix_ns = anchor_unix_ns - length_ns;
     else
         *unix_ns = anchor_unix_ns + clock_earlier(length_ns, LATEST_S * SECOND_NS);
@@ -94,17 +94,17 @@ bool moment_parse(const char *text, enum moment_anchor anchor, int64_t anchor_un
            error_set(error, "\"%s\" is too far from the present", text);
 }
 
-bool moment_is_length(const char *text, int64_t *length_ns)
+bool timestamp_is_length(const char *text, int64_t *length_ns)
 {
     struct error ignored;
 
     return units_parse_time(text, length_ns, &ignored);
 }
 
-struct moment_text moment_format(int64_t unix_ns, bool has_date)
+struct timestamp_text timestamp_format(int64_t unix_ns, bool has_date)
 {
     const time_t seconds = unix_ns / SECOND_NS;
-    struct moment_text moment = {""};
+    struct timestamp_text moment = {""};
     struct tm calendar;
 
     localtime_r(&seconds, &calendar);
@@ -112,7 +112,7 @@ struct moment_text moment_format(int64_t unix_ns, bool has_date)
     return moment;
 }
 
-int64_t moment_now_ns(void)
+int64_t timestamp_now_ns(void)
 {
     struct timespec day;
 

@@ -1,13 +1,13 @@
-#include "cli/trial.h"
+#include "cli/ab_test.h"
 
 #include "cli/status_text.h"
 #include "common/base/clock.h"
+#include "common/base/estimate.h"
 #include "common/base/map.h"
 #include "common/base/name.h"
 #include "common/base/random.h"
 #include "common/base/units.h"
 #include "common/json/json.h"
-#include "sim/results/estimate.h"
 
 #include <inttypes.h>
 #include <math.h>

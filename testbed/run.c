@@ -1,11 +1,11 @@
-#include "testbed/trial.h"
+#include "testbed/run.h"
 
 #include "common/base/atomic.h"
 #include "common/base/clock.h"
-#include "testbed/crew.h"
 #include "testbed/daemons.h"
-#include "testbed/disturber.h"
+#include "testbed/fault_injector.h"
 #include "testbed/jobs.h"
+#include "testbed/process_group.h"
 #include "testbed/queues.h"
 #include "testbed/storage.h"
 #include "testbed/watcher.h"
@@ -31,14 +31,14 @@
 #define TALLY_TIMEOUT_NS SECOND_NS
 
 struct supervisor {
-    const struct trial *trial;
+    const struct testbed_run *run;
     struct network network;
     struct daemons daemons;
     struct jobs jobs;
-    struct crew streams;
-    struct crew transfers;
-    struct crew disturbers;
-    struct crew watcher;
+    struct process_group streams;
+    struct process_group transfers;
+    struct process_group fault_injectors;
+    struct process_group watcher;
     bool *is_over; /* shared with the watcher */
     int64_t epoch_ns;
     int64_t checked_ns;
@@ -55,14 +55,14 @@ static bool be_disturbance(void *argument, struct error *error)
     const struct role *role = argument;
     const struct supervisor *supervisor = role->supervisor;
 
-    return disturber_run(supervisor->trial->scenario, role->index, &supervisor->network,
-                         supervisor->epoch_ns, error);
+    return fault_injector_run(supervisor->run->scenario, role->index, &supervisor->network,
+                              supervisor->epoch_ns, error);
 }
 
 static bool be_watcher(void *argument, struct error *error)
 {
     const struct supervisor *supervisor = argument;
-    const struct watcher watcher = {supervisor->trial->options->watch_path, &supervisor->network,
+    const struct watcher watcher = {supervisor->run->options->watch_path, &supervisor->network,
                                     supervisor->epoch_ns, supervisor->is_over};
 
     return watcher_run(&watcher, error);
@@ -78,14 +78,16 @@ static bool tick(struct supervisor *supervisor, struct error *error)
         return true;
     supervisor->checked_ns = now_ns;
     return daemons_check(&supervisor->daemons, error) &&
-           crew_check(&supervisor->jobs.ranks, error) && crew_check(&supervisor->streams, error) &&
-           crew_check(&supervisor->transfers, error) &&
-           crew_check(&supervisor->disturbers, error) && crew_check(&supervisor->watcher, error);
+           process_group_check(&supervisor->jobs.ranks, error) &&
+           process_group_check(&supervisor->streams, error) &&
+           process_group_check(&supervisor->transfers, error) &&
+           process_group_check(&supervisor->fault_injectors, error) &&
+           process_group_check(&supervisor->watcher, error);
 }
 
-static bool has_daemons(const struct trial *trial)
+static bool has_daemons(const struct testbed_run *run)
 {
-    return strcmp(trial->policy, TESTBED_NO_SCHEDULER) != 0;
+    return strcmp(run->policy, TESTBED_NO_SCHEDULER) != 0;
 }
 
 static bool impose_limit(const struct testbed_options *options, struct error *error)
@@ -106,14 +108,14 @@ static bool impose_limit(const struct testbed_options *options, struct error *er
 
 static bool connect_jobs(struct supervisor *supervisor, struct error *error)
 {
-    const struct trial *trial = supervisor->trial;
+    const struct testbed_run *run = supervisor->run;
     struct jobs *jobs = &supervisor->jobs;
 
-    *jobs = (struct jobs){trial->options->program, trial->options->ranks, trial->scenario,
-                          &supervisor->network,    trial->seed,           .log = trial->log};
+    *jobs = (struct jobs){run->options->program, run->options->ranks, run->scenario,
+                          &supervisor->network,  run->seed,           .log = run->log};
     /* Without an agent, every rank would warn that it has none. */
-    jobs->options.is_quiet = !has_daemons(trial);
-    if (!jobs_launch(jobs, error))
+    jobs->options.is_quiet = !has_daemons(run);
+    if (!jobs_start(jobs, error))
         return false;
     for (size_t connecting = 1; connecting > 0;) {
         if (!tick(supervisor, error) ||
@@ -129,19 +131,19 @@ static bool connect_jobs(struct supervisor *supervisor, struct error *error)
  */
 static bool set_up(struct supervisor *supervisor, struct error *error)
 {
-    const struct trial *trial = supervisor->trial;
-    const struct testbed_options *options = trial->options;
+    const struct testbed_run *run = supervisor->run;
+    const struct testbed_options *options = run->options;
     const struct daemons_plan plan = {options->program,    options->fabric_path,
-                                      trial->policy,       options->record_path,
+                                      run->policy,         options->record_path,
                                       options->reads_nics, options->scrapes_switches};
 
     supervisor->is_over = shared_create(sizeof *supervisor->is_over);
     if (!supervisor->is_over)
         return error_no_memory(error);
-    if (!network_build(&supervisor->network, trial->layout, error) ||
-        !disturber_prepare(trial->scenario, &supervisor->network, error))
+    if (!network_build(&supervisor->network, run->layout, error) ||
+        !fault_injector_prepare(run->scenario, &supervisor->network, error))
         return false;
-    if (!has_daemons(trial))
+    if (!has_daemons(run))
         return connect_jobs(supervisor, error);
     return daemons_start_agents(&supervisor->daemons, &plan, &supervisor->network, error) &&
            connect_jobs(supervisor, error) &&
@@ -151,13 +153,13 @@ static bool set_up(struct supervisor *supervisor, struct error *error)
 
 static bool start_storage(struct supervisor *supervisor, struct error *error)
 {
-    const struct trial *trial = supervisor->trial;
-    const struct storage_plan plan = {.scenario = trial->scenario,
+    const struct testbed_run *run = supervisor->run;
+    const struct storage_plan plan = {.scenario = run->scenario,
                                       .network = &supervisor->network,
                                       .jobs = supervisor->jobs.trainings,
-                                      .seed = trial->seed,
+                                      .seed = run->seed,
                                       .epoch_ns = supervisor->epoch_ns,
-                                      .results = trial->outcome->transfers};
+                                      .results = run->outcome->transfers};
 
     return storage_start_streams(&supervisor->streams, &plan, error) &&
            storage_start_transfers(&supervisor->transfers, &plan, error);
@@ -165,7 +167,7 @@ static bool start_storage(struct supervisor *supervisor, struct error *error)
 
 static bool begin(struct supervisor *supervisor, struct error *error)
 {
-    const struct scenario *scenario = supervisor->trial->scenario;
+    const struct scenario *scenario = supervisor->run->scenario;
 
     supervisor->epoch_ns = clock_now_ns() + LEAD_NS;
     for (size_t i = 0; i < scenario->job_count; i++)
@@ -174,11 +176,11 @@ static bool begin(struct supervisor *supervisor, struct error *error)
         return false;
     for (struct role role = {supervisor, 0}; role.index < scenario->disturbance_count;
          role.index++) {
-        if (!crew_add(&supervisor->disturbers, be_disturbance, &role, error))
+        if (!process_group_add(&supervisor->fault_injectors, be_disturbance, &role, error))
             return false;
     }
-    if (supervisor->trial->options->watch_path && has_daemons(supervisor->trial) &&
-        !crew_add(&supervisor->watcher, be_watcher, supervisor, error))
+    if (supervisor->run->options->watch_path && has_daemons(supervisor->run) &&
+        !process_group_add(&supervisor->watcher, be_watcher, supervisor, error))
         return false;
     clock_sleep_until(supervisor->epoch_ns);
     return true;
@@ -187,9 +189,9 @@ static bool begin(struct supervisor *supervisor, struct error *error)
 /* An iteration that has begun runs to its end, even beyond the scenario's. */
 static bool watch(struct supervisor *supervisor, struct queues *queues, struct error *error)
 {
-    const int64_t end_ns = supervisor->epoch_ns + supervisor->trial->scenario->duration_ns;
+    const int64_t end_ns = supervisor->epoch_ns + supervisor->run->scenario->duration_ns;
 
-    for (size_t running = 1; running > 0 || !crew_has_ended(&supervisor->transfers);) {
+    for (size_t running = 1; running > 0 || !process_group_has_ended(&supervisor->transfers);) {
         if (!tick(supervisor, error) || !jobs_count_behind(&supervisor->jobs, training_is_finished,
                                                            "in a collective", &running, error))
             return false;
@@ -199,7 +201,7 @@ static bool watch(struct supervisor *supervisor, struct queues *queues, struct e
     return true;
 }
 
-static bool run(struct supervisor *supervisor, struct error *error)
+static bool run_scenario(struct supervisor *supervisor, struct error *error)
 {
     struct queues *queues = queues_open(&supervisor->network, error);
 
@@ -208,18 +210,18 @@ static bool run(struct supervisor *supervisor, struct error *error)
 
     const bool has_run = begin(supervisor, error) && watch(supervisor, queues, error);
 
-    supervisor->trial->outcome->queue_p99_bytes = queues_p99_bytes(queues);
+    supervisor->run->outcome->queue_p99_bytes = queues_p99_bytes(queues);
     queues_close(queues);
-    crew_clear(&supervisor->streams);
+    process_group_clear(&supervisor->streams);
     return has_run;
 }
 
-static bool await_end(struct supervisor *supervisor, const struct crew *crew, const char *complaint,
-                      struct error *error)
+static bool await_end(struct supervisor *supervisor, const struct process_group *group,
+                      const char *complaint, struct error *error)
 {
     const int64_t deadline_ns = clock_now_ns() + END_TIMEOUT_NS;
 
-    while (!crew_has_ended(crew)) {
+    while (!process_group_has_ended(group)) {
         if (clock_now_ns() > deadline_ns)
             return error_set(error, "%s", complaint);
         if (!tick(supervisor, error))
@@ -234,7 +236,7 @@ static bool dismiss(struct supervisor *supervisor, struct error *error)
     store_release(supervisor->is_over, true);
     if (!await_end(supervisor, &supervisor->watcher, "--watch: cannot write the last lines", error))
         return false;
-    for (size_t i = 0; i < supervisor->trial->scenario->job_count; i++)
+    for (size_t i = 0; i < supervisor->run->scenario->job_count; i++)
         training_release(&supervisor->jobs.trainings[i]);
     return await_end(supervisor, &supervisor->jobs.ranks,
                      "a rank is stuck in closing its communicators", error);
@@ -263,9 +265,9 @@ static bool await_tallies(struct control *control, struct status *status, struct
 
 static void measure(const struct supervisor *supervisor, const struct status *status)
 {
-    struct trial_outcome *outcome = supervisor->trial->outcome;
+    struct run_outcome *outcome = supervisor->run->outcome;
 
-    for (size_t i = 0; i < supervisor->trial->scenario->job_count; i++) {
+    for (size_t i = 0; i < supervisor->run->scenario->job_count; i++) {
         const struct training_measures measures = training_measure(&supervisor->jobs.trainings[i]);
         struct job_result *result = &outcome->jobs[i];
 
@@ -285,7 +287,7 @@ static bool collect(const struct supervisor *supervisor, struct error *error)
 {
     struct status status = {0};
 
-    if (!has_daemons(supervisor->trial)) {
+    if (!has_daemons(supervisor->run)) {
         measure(supervisor, &status);
         return true;
     }
@@ -303,10 +305,11 @@ static bool collect(const struct supervisor *supervisor, struct error *error)
     return has_tallies;
 }
 
-bool trial_supervise(void *trial, struct error *error)
+bool testbed_run_supervise(void *run, struct error *error)
 {
-    struct supervisor supervisor = {.trial = trial};
+    struct supervisor supervisor = {.run = run};
 
-    return set_up(&supervisor, error) && run(&supervisor, error) && dismiss(&supervisor, error) &&
-           collect(&supervisor, error) && daemons_stop(&supervisor.daemons, error);
+    return set_up(&supervisor, error) && run_scenario(&supervisor, error) &&
+           dismiss(&supervisor, error) && collect(&supervisor, error) &&
+           daemons_stop(&supervisor.daemons, error);
 }

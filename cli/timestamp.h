@@ -6,23 +6,23 @@
 #include <stdint.h>
 
 /* What a moment that leaves out the date, or is only a length of time, is reckoned from. */
-enum moment_anchor {
-    MOMENT_BEFORE_NOW,
-    MOMENT_AFTER_START,
+enum timestamp_anchor {
+    TIMESTAMP_BEFORE_NOW,
+    TIMESTAMP_AFTER_START,
 };
 
 /* "2026-03-01T14:03:20Z", "2026-03-01 14:03", "14:03", or a length such as "90s". */
-bool moment_parse(const char *text, enum moment_anchor anchor, int64_t anchor_unix_ns,
-                  int64_t *unix_ns, struct error *error);
+bool timestamp_parse(const char *text, enum timestamp_anchor anchor, int64_t anchor_unix_ns,
+                     int64_t *unix_ns, struct error *error);
 
 /* Whether it is such a length, and if so which. */
-bool moment_is_length(const char *text, int64_t *length_ns);
+bool timestamp_is_length(const char *text, int64_t *length_ns);
 
-struct moment_text {
+struct timestamp_text {
     char text[64];
 };
 
 /* "14:03:20", or "2026-03-01 14:03:20 CET". */
-struct moment_text moment_format(int64_t unix_ns, bool has_date);
+struct timestamp_text timestamp_format(int64_t unix_ns, bool has_date);
 
-int64_t moment_now_ns(void);
+int64_t timestamp_now_ns(void);

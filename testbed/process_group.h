@@ -1,6 +1,6 @@
 /*
  * Forked processes that work towards one result, so that the failure of any is the failure of all.
- * One thread may use a crew.
+ * One thread may use a group.
  */
 #pragma once
 
@@ -9,28 +9,29 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-struct crew_member {
+struct group_member {
     pid_t pid;             /* 0 once it has been waited for */
     struct error *failure; /* shared */
 };
 
-/* A zeroed crew is empty. */
-struct crew {
-    struct crew_member *members;
+/* A zeroed group is empty. */
+struct process_group {
+    struct group_member *members;
     size_t member_count;
     size_t member_capacity;
 };
 
-typedef bool crew_task(void *argument, struct error *error);
+typedef bool process_group_task(void *argument, struct error *error);
 
 /* Runs the task in a new process, which dies with this one. */
-bool crew_add(struct crew *crew, crew_task *task, void *argument, struct error *error);
+bool process_group_add(struct process_group *group, process_group_task *task, void *argument,
+                       struct error *error);
 
 /* Does not wait. Fails, with its reason, if a member has. */
-bool crew_check(struct crew *crew, struct error *error);
+bool process_group_check(struct process_group *group, struct error *error);
 
 /* As of the last check. */
-bool crew_has_ended(const struct crew *crew);
+bool process_group_has_ended(const struct process_group *group);
 
 /* Kills those that remain. */
-void crew_clear(struct crew *crew);
+void process_group_clear(struct process_group *group);

@@ -1,4 +1,4 @@
-#include "cli/config.h"
+#include "cli/config_file.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,7 +44,7 @@ static bool is_null(const struct node *node)
     return strcmp(node->text, "~") == 0 || strcasecmp(node->text, "null") == 0;
 }
 
-static bool take(struct config *config, const struct node *key, const struct node *value,
+static bool take(struct config_file *config, const struct node *key, const struct node *value,
                  struct error *error)
 {
     const struct flag *flag = find_flag(config->flags, key->text, strlen(key->text));
@@ -71,8 +71,8 @@ static bool take(struct config *config, const struct node *key, const struct nod
     return (**text && !is_null(value)) || node_fail(key, error, "\"%s\" has no value", key->text);
 }
 
-bool config_read(struct config *config, const char *path, const struct flag *flags,
-                 struct error *error)
+bool config_file_read(struct config_file *config, const char *path, const struct flag *flags,
+                      struct error *error)
 {
     struct source source;
     size_t flag_count = 0;
@@ -96,7 +96,7 @@ bool config_read(struct config *config, const char *path, const struct flag *fla
     return is_read;
 }
 
-bool config_blame(const struct config *config, struct error *error)
+bool config_file_blame(const struct config_file *config, struct error *error)
 {
     const char *name = error->text + strlen("--");
 
@@ -112,11 +112,11 @@ bool config_blame(const struct config *config, struct error *error)
     return true;
 }
 
-void config_clear(struct config *config)
+void config_file_clear(struct config_file *config)
 {
     for (size_t i = 0; config->texts && config->flags[i].name; i++)
         free(config->texts[i]);
     free(config->texts);
     document_clear(&config->document);
-    *config = (struct config){0};
+    *config = (struct config_file){0};
 }
