@@ -17,11 +17,12 @@ void courier_stop(struct courier *courier)
     channel_disconnect(&courier->channel);
 }
 
-static void visit(struct courier *courier, const struct host *host, bool is_whole, int64_t now_ns)
+static void visit(struct courier *courier, const struct host *host, bool is_snapshot,
+                  int64_t now_ns)
 {
     struct message message = {.type = MESSAGE_REPORT};
 
-    host_report_settings(host, is_whole, &message.as.report, now_ns);
+    host_report_settings(host, is_snapshot, &message.as.report, now_ns);
     if (!channel_send(&courier->channel, NULL, &message))
         return;
     courier->sent_ns = now_ns;
@@ -39,7 +40,7 @@ static bool take_answers(struct courier *courier, struct host *host)
             continue;
         if (message.as.orders.has_settings)
             host_pass_on_settings(host, &message.as.orders);
-        return message.as.orders.wants_whole;
+        return message.as.orders.wants_snapshot;
     }
     return false;
 }

@@ -1,6 +1,6 @@
 #include "agent/host.h"
 
-#include "agent/errand.h"
+#include "agent/transfer.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -27,8 +27,9 @@ struct host {
     int64_t reported_ns;
     int64_t busy_ns; /* when a process last rang, or a count moved */
     bool has_news;
-    bool owes_whole;
-    bool is_counting; /* as of the last report, the counters of a member with a full voice had moved
+    bool owes_snapshot;
+    bool is_counting; /* as of the last report, the counters of a member with a full reporting had
+                       * moved
                        */
     bool is_released;
 
@@ -63,7 +64,7 @@ void host_list_nics(struct host *host, const struct host_nics *nics)
     for (size_t i = 0; i < nics->count; i++)
         host->listed_nics[i] = (struct report_nic){host->membership.nics.items[i].name.text,
                                                    nics->items[i].nic.port > 0};
-    host->owes_whole = true;
+    host->owes_snapshot = true;
 }
 
 static void remove_departed(struct host *host)
@@ -101,9 +102,9 @@ static uint64_t limit_bps(const struct host *host, const struct member_key *key)
     return GATE_FREE;
 }
 
-static bool has_strays(const struct host *host, const struct process *process)
+static bool has_untracked_sends(const struct host *host, const struct process *process)
 {
-    return process->strays_until_ns > host->reported_ns;
+    return process->untracked_sends_until_ns > host->reported_ns;
 }
 
 /*
@@ -118,7 +119,7 @@ static double part_of_limit(const struct host *host, const struct process *proce
     double all_bytes = 0;
     double count = 0;
     double planned_count = 0;
-    double stray_count = 0;
+    double untracked_count = 0;
 
     MAP_FOR_EACH(other, &host->processes) {
         if (memcmp(&other->key, &process->key, sizeof other->key) != 0)
@@ -129,13 +130,13 @@ static double part_of_limit(const struct host *host, const struct process *proce
         all_bytes += bytes;
         count++;
         planned_count += bytes > 0;
-        stray_count += has_strays(host, other);
+        untracked_count += has_untracked_sends(host, other);
     }
 
-    const double parts =
-        has_strays(host, process) + (own_bytes > 0 ? planned_count * own_bytes / all_bytes : 0);
+    const double parts = has_untracked_sends(host, process) +
+                         (own_bytes > 0 ? planned_count * own_bytes / all_bytes : 0);
 
-    return parts > 0 ? parts / (planned_count + stray_count) : 1 / fmax(count, 1);
+    return parts > 0 ? parts / (planned_count + untracked_count) : 1 / fmax(count, 1);
 }
 
 /* A limit stands already, so no collective is too short for it to arrive in time. */
@@ -283,9 +284,9 @@ void host_report(struct host *host, struct report *report, int64_t now_ns)
     host->is_counting = false;
     MAP_FOR_EACH(member, &host->membership.members) {
         host->busy_ns = member->is_recounted ? now_ns : host->busy_ns;
-        host->is_counting |= member->is_recounted && member->order.voice == VOICE_FULL;
-        member_report(member, host->owes_whole, outbox, now_ns);
-        errand_report(member, host->owes_whole, outbox, now_ns);
+        host->is_counting |= member->is_recounted && member->order.reporting == REPORTING_FULL;
+        member_report(member, host->owes_snapshot, outbox, now_ns);
+        transfer_report(member, host->owes_snapshot, outbox, now_ns);
     }
     /* A count that slips in just before the flag is set waits for the heartbeat, no longer. */
     set_asleep(host, !host->is_counting);
@@ -293,16 +294,16 @@ void host_report(struct host *host, struct report *report, int64_t now_ns)
     *report = (struct report){
         .session = host->session,
         .serial = ++host->serial,
-        .whole = host->owes_whole,
+        .is_snapshot = host->owes_snapshot,
         .is_released = host->is_released,
         .host = host->name,
         .stamp_ns = now_ns,
         .garbage = host->membership.garbage,
         .heartbeat_ns = heartbeat_ns(host),
         .settings = host->settings.items,
-        .setting_count = host->owes_whole ? host->settings.count : 0,
+        .setting_count = host->owes_snapshot ? host->settings.count : 0,
         .listed_nics = host->listed_nics,
-        .listed_nic_count = host->owes_whole ? host->membership.nics.count : 0,
+        .listed_nic_count = host->owes_snapshot ? host->membership.nics.count : 0,
         .are_nics_given = host->membership.nics.is_given,
     };
     outbox_fill(outbox, report);
@@ -313,7 +314,7 @@ void host_report(struct host *host, struct report *report, int64_t now_ns)
 
 void host_reported(struct host *host, bool was_sent)
 {
-    host->owes_whole = !was_sent || host->membership.outbox.is_incomplete;
+    host->owes_snapshot = !was_sent || host->membership.outbox.is_incomplete;
     outbox_empty(&host->membership.outbox);
     remove_departed(host);
 }
@@ -325,12 +326,13 @@ static void take_orders(struct host *host, const struct orders *orders)
     MAP_FOR_EACH(member, &host->membership.members) {
         member->order = (struct member_order){0};
         for (size_t i = 0; i < orders->order_count; i++) {
-            if (orders->orders[i].member == member->id && orders->orders[i].voice < VOICES)
+            if (orders->orders[i].member == member->id &&
+                orders->orders[i].reporting < REPORTING_LEVELS)
                 member->order = orders->orders[i];
         }
-        for (size_t i = 0; i < orders->lesson_count; i++) {
-            if (orders->lessons[i].member == member->id)
-                member->lesson = orders->lessons[i];
+        for (size_t i = 0; i < orders->policy_snapshot_count; i++) {
+            if (orders->policy_snapshots[i].member == member->id)
+                member->policy_snapshot = orders->policy_snapshots[i];
         }
     }
 }
@@ -387,14 +389,14 @@ uint64_t host_settings_digest(const struct host *host)
     return host->settings_digest;
 }
 
-void host_report_settings(const struct host *host, bool is_whole, struct report *report,
+void host_report_settings(const struct host *host, bool is_snapshot, struct report *report,
                           int64_t now_ns)
 {
-    *report = (struct report){.whole = is_whole,
+    *report = (struct report){.is_snapshot = is_snapshot,
                               .host = host->name,
                               .stamp_ns = now_ns,
                               .settings = host->settings.items,
-                              .setting_count = is_whole ? host->settings.count : 0,
+                              .setting_count = is_snapshot ? host->settings.count : 0,
                               .is_visit = true,
                               .settings_digest = host->settings_digest};
 }
@@ -402,7 +404,7 @@ void host_report_settings(const struct host *host, bool is_whole, struct report 
 void host_pass_on_settings(struct host *host, const struct orders *orders)
 {
     keep_settings(host, orders);
-    host->owes_whole = true;
+    host->owes_snapshot = true;
     host->has_news = true;
 }
 
@@ -410,8 +412,8 @@ static void put_in_force(struct host *host, const struct orders *orders)
 {
     host->has_orders = orders->order_count > 0 || orders->limit_count > 0;
     host->bytes_in_flight = orders->bytes_in_flight;
-    host->owes_whole |= orders->wants_whole;
-    host->has_news |= orders->wants_whole;
+    host->owes_snapshot |= orders->wants_snapshot;
+    host->has_news |= orders->wants_snapshot;
     host->wants_readings |= orders->wants_sample;
     take_orders(host, orders);
     keep_limits(&host->limits, orders);
@@ -423,7 +425,7 @@ static void put_in_force(struct host *host, const struct orders *orders)
 void host_begin_session(struct host *host, uint64_t session)
 {
     host->session = session;
-    put_in_force(host, &(struct orders){.wants_whole = true});
+    put_in_force(host, &(struct orders){.wants_snapshot = true});
 }
 
 /* The stamp is the epoch: it is ours, so it means the same to whichever scheduler echoes it. */
@@ -440,6 +442,6 @@ bool host_obey(struct host *host, const struct orders *orders)
     host->orders_serial = orders->serial;
     put_in_force(host, orders);
     MAP_FOR_EACH(member, &host->membership.members)
-        errand_note_orders(member, orders);
+        transfer_note_orders(member, orders);
     return true;
 }

@@ -63,7 +63,7 @@ void host_reported(struct host *host, bool was_sent);
 uint64_t host_settings_digest(const struct host *host);
 
 /* Makes a report for a standby, which has those settings if it is whole, and else their digest. */
-void host_report_settings(const struct host *host, bool is_whole, struct report *report,
+void host_report_settings(const struct host *host, bool is_snapshot, struct report *report,
                           int64_t now_ns);
 
 /* Keeps the settings that a standby has answered with, and tells the scheduler. */

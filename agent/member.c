@@ -38,8 +38,8 @@ static bool is_spoken_for(const struct member *member)
 {
     const enum collective_kind kind = member->collective.kind;
 
-    /* In the other kinds, the speaker may have little or nothing to send. */
-    return member->order.voice == VOICE_SILENT &&
+    /* In the other kinds, the reporter may have little or nothing to send. */
+    return member->order.reporting == REPORTING_DELEGATED &&
            (kind == COLLECTIVE_ALLREDUCE || kind == COLLECTIVE_ALLGATHER ||
             kind == COLLECTIVE_REDUCESCATTER);
 }
@@ -63,7 +63,7 @@ static void finish_if_idle(struct member *member, struct outbox *outbox, int64_t
     }
     if (member->collective.state == REPORT_DONE)
         return;
-    rhythm_note_done(&member->rhythm, time_ns);
+    gap_predictor_note_done(&member->gap_predictor, time_ns);
     tell(member, REPORT_DONE, outbox, time_ns);
 }
 
@@ -82,13 +82,14 @@ struct rank *member_join(struct member *member, struct page_slot *slot, uint32_t
     return rank;
 }
 
-static void add_counters(struct report_tally *tally, const struct page_counters *counters)
+static void add_counters(struct report_totals *totals, const struct page_counters *counters)
 {
-    report_merge_tally(tally, &(struct report_tally){.collectives = counters->collectives,
-                                                     .collective_bytes = counters->collective_bytes,
-                                                     .sent_bytes = counters->sent_bytes,
-                                                     .held_ns = counters->held_ns,
-                                                     .unpaced_chunks = counters->unpaced_chunks});
+    report_merge_totals(totals,
+                        &(struct report_totals){.collectives = counters->collectives,
+                                                .collective_bytes = counters->collective_bytes,
+                                                .sent_bytes = counters->sent_bytes,
+                                                .held_ns = counters->held_ns,
+                                                .unpaced_chunks = counters->unpaced_chunks});
 }
 
 void member_leave(struct rank *rank, struct outbox *outbox, int64_t now_ns)
@@ -264,7 +265,7 @@ void member_note_ready(struct rank *rank, const struct page_event *ready, struct
     rank->planned_bytes = pattern->share * (double)member->collective.bytes;
     if (member->collective.state != REPORT_DONE)
         return;
-    rhythm_note_ready(&member->rhythm, ready->time_ns);
+    gap_predictor_note_ready(&member->gap_predictor, ready->time_ns);
     tell(member, REPORT_RUNNING, outbox, ready->time_ns);
 }
 
@@ -312,14 +313,14 @@ static double progress(const struct member *member)
     return planned_bytes > 0 ? sent_bytes / planned_bytes : 0;
 }
 
-static void report_progress(struct member *member, bool whole, struct outbox *outbox,
+static void report_progress(struct member *member, bool is_snapshot, struct outbox *outbox,
                             int64_t now_ns)
 {
     const bool is_stalled = now_ns - member->moved_ns > MEMBER_STALL_NS;
     const enum report_state state = is_stalled ? REPORT_STALLED : REPORT_RUNNING;
     const bool is_due = !is_stalled && now_ns - member->told_ns >= REPORT_PROGRESS_NS;
 
-    if (whole || is_due || state != member->collective.state) {
+    if (is_snapshot || is_due || state != member->collective.state) {
         member->collective.progress = progress(member);
         tell(member, state, outbox, now_ns);
     }
@@ -350,20 +351,20 @@ static void describe(struct member *member, struct outbox *outbox)
 
 static void count(const struct member *member, struct outbox *outbox)
 {
-    struct report_tally tally = member->departed;
+    struct report_totals totals = member->departed;
 
     for (const struct rank *rank = member->ranks; rank; rank = rank->next)
-        add_counters(&tally, &rank->counters);
-    tally.member = member->id;
-    tally.left = !member->ranks;
-    outbox_add_tally(outbox, &tally);
+        add_counters(&totals, &rank->counters);
+    totals.member = member->id;
+    totals.left = !member->ranks;
+    outbox_add_totals(outbox, &totals);
 }
 
 bool member_has_news(const struct member *member)
 {
     return member->is_redescribed ||
            memchr(member->is_repatterned, true, sizeof member->is_repatterned) ||
-           (member->is_recounted && member->order.voice == VOICE_FULL);
+           (member->is_recounted && member->order.reporting == REPORTING_FULL);
 }
 
 static bool is_paced(const struct member *member)
@@ -373,35 +374,37 @@ static bool is_paced(const struct member *member)
 
 int64_t member_busy_ns(const struct member *member, int64_t time_ns)
 {
-    if (*member->errand.peer)
-        return !member->errand.is_stalled || is_paced(member) ? time_ns : NEVER_NS;
-    if (member->collective.state == REPORT_RUNNING && member->order.voice == VOICE_FULL)
+    if (*member->transfer.peer)
+        return !member->transfer.is_stalled || is_paced(member) ? time_ns : NEVER_NS;
+    if (member->collective.state == REPORT_RUNNING && member->order.reporting == REPORTING_FULL)
         return time_ns;
     if (!is_paced(member))
         return NEVER_NS;
-    return member->collective.state == REPORT_DONE ? rhythm_next_ns(&member->rhythm, time_ns)
-                                                   : time_ns;
+    return member->collective.state == REPORT_DONE
+               ? gap_predictor_next_ns(&member->gap_predictor, time_ns)
+               : time_ns;
 }
 
-void member_report(struct member *member, bool whole, struct outbox *outbox, int64_t now_ns)
+void member_report(struct member *member, bool is_snapshot, struct outbox *outbox, int64_t now_ns)
 {
     /* Only now, when all of the pages have been read, is a rank that seems to run sure to. */
     resume_overtaken(member, outbox, now_ns);
-    if (whole || member->is_redescribed)
+    if (is_snapshot || member->is_redescribed)
         describe(member, outbox);
     for (uint32_t kind = 0; kind < COLLECTIVE_KINDS; kind++) {
         const struct sends *sends = &member->patterns[kind];
 
-        if (member->is_repatterned[kind] || (whole && sends->count > 0))
+        if (member->is_repatterned[kind] || (is_snapshot && sends->count > 0))
             outbox_add_pattern(outbox, &(struct report_pattern){member->id, kind, sends->items,
                                                                 sends->count, sends->bypass});
         member->is_repatterned[kind] = false;
     }
-    if (whole && member->lesson.member)
-        outbox_add_lesson(outbox, &member->lesson);
-    if (member->collective.state != REPORT_DONE && (whole || member->order.voice == VOICE_FULL))
-        report_progress(member, whole, outbox, now_ns);
-    if (whole || member->is_recounted)
+    if (is_snapshot && member->policy_snapshot.member)
+        outbox_add_policy_snapshot(outbox, &member->policy_snapshot);
+    if (member->collective.state != REPORT_DONE &&
+        (is_snapshot || member->order.reporting == REPORTING_FULL))
+        report_progress(member, is_snapshot, outbox, now_ns);
+    if (is_snapshot || member->is_recounted)
         count(member, outbox);
     member->is_redescribed = false;
     member->is_recounted = false;
@@ -424,7 +427,7 @@ void member_apply_order(const struct member *member, int64_t expiry_ns)
     for (const struct rank *rank = member->ranks; rank; rank = rank->next) {
         /* A rank that is not known to send gets a part of nothing, which is GATE_FREE. */
         const double part = share > 0 ? fmin(rank->patterns[kind].share / share, 1) : 0;
-        const double fraction = *member->errand.peer ? 1 : part;
+        const double fraction = *member->transfer.peer ? 1 : part;
         const bool is_covered = rank->is_running && (sequence == 0 || rank->sequence <= sequence);
 
         if (!is_paced(member))

@@ -1,13 +1,13 @@
 /*
- * A member: this host's ranks of one communicator, merged into one voice.
+ * A member: this host's ranks of one communicator, merged into one reporting.
  *
  * Its collective is ready when the first rank's is and done when the last rank's is, and an order
  * for it is split between the ranks by how much each of them sends.
  */
 #pragma once
 
+#include "agent/gap_predictor.h"
 #include "agent/outbox.h"
-#include "agent/rhythm.h"
 #include "common/base/collective.h"
 #include "common/base/recent.h"
 #include "common/gate/page.h"
@@ -48,15 +48,15 @@ struct rank {
     struct sends patterns[COLLECTIVE_KINDS];
 };
 
-/* Zero the padding of the names: the whole struct is a key. */
+/* Zero the padding of the names: the is_snapshot struct is a key. */
 struct member_key {
     uint64_t communicator;
     char job[NAME_BYTES];
     char tenant[NAME_BYTES];
 };
 
-/* What makes a member a transfer (errand.h). */
-struct errand {
+/* What makes a member a transfer (transfer.h). */
+struct member_transfer {
     char peer[NAME_BYTES]; /* "" for any other member */
     bool is_write;
     bool is_stalled;      /* as last reported */
@@ -75,7 +75,7 @@ struct member {
     uint64_t nic_bps;
     double goodput;
     struct rank *ranks;
-    struct report_tally departed; /* what ranks that have gone had counted */
+    struct report_totals departed; /* what ranks that have gone had counted */
 
     struct report_event collective; /* the latest; done until there is one */
     uint64_t sequence;              /* how many have begun */
@@ -83,10 +83,10 @@ struct member {
     int64_t told_ns;  /* when its state was last put in the outbox */
     int64_t moved_ns; /* when it last sent anything */
     bool is_told;     /* the scheduler has been told that it is running */
-    struct rhythm rhythm;
+    struct gap_predictor gap_predictor;
     struct member_order order;
-    struct member_lesson lesson; /* kept for the next scheduler, if its `member` is set */
-    struct errand errand;
+    struct member_policy_snapshot policy_snapshot; /* kept for the next scheduler, if its `member` is set */
+    struct member_transfer transfer;
 
     /* What the next report must hold, and room to say it in. */
     size_t event_count; /* in the outbox */
@@ -127,7 +127,7 @@ bool member_has_news(const struct member *member);
 int64_t member_busy_ns(const struct member *member, int64_t time_ns);
 
 /* Adds what has changed, or everything, to the outbox. A member without ranks says that it left. */
-void member_report(struct member *member, bool whole, struct outbox *outbox, int64_t now_ns);
+void member_report(struct member *member, bool is_snapshot, struct outbox *outbox, int64_t now_ns);
 
 /* Writes `order`, which the caller has set, into the ranks' gates. */
 void member_apply_order(const struct member *member, int64_t expiry_ns);

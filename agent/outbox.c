@@ -28,14 +28,15 @@ void outbox_add_transfer(struct outbox *outbox, const struct report_transfer *tr
     append(outbox, &outbox->transfers, transfer, sizeof *transfer);
 }
 
-void outbox_add_tally(struct outbox *outbox, const struct report_tally *tally)
+void outbox_add_totals(struct outbox *outbox, const struct report_totals *totals)
 {
-    append(outbox, &outbox->tallies, tally, sizeof *tally);
+    append(outbox, &outbox->totals, totals, sizeof *totals);
 }
 
-void outbox_add_lesson(struct outbox *outbox, const struct member_lesson *lesson)
+void outbox_add_policy_snapshot(struct outbox *outbox,
+                                const struct member_policy_snapshot *snapshot)
 {
-    append(outbox, &outbox->lessons, lesson, sizeof *lesson);
+    append(outbox, &outbox->policy_snapshots, snapshot, sizeof *snapshot);
 }
 
 void outbox_add_event(struct outbox *outbox, const struct report_event *event, int64_t time_ns,
@@ -65,10 +66,10 @@ void outbox_fill(struct outbox *outbox, struct report *report)
     report->event_count = outbox->events.count;
     report->transfers = outbox->transfers.items;
     report->transfer_count = outbox->transfers.count;
-    report->tallies = outbox->tallies.items;
-    report->tally_count = outbox->tallies.count;
-    report->lessons = outbox->lessons.items;
-    report->lesson_count = outbox->lessons.count;
+    report->totals = outbox->totals.items;
+    report->totals_count = outbox->totals.count;
+    report->policy_snapshots = outbox->policy_snapshots.items;
+    report->policy_snapshot_count = outbox->policy_snapshots.count;
     report->dropped_events = outbox->dropped_events;
 }
 
@@ -78,8 +79,8 @@ void outbox_empty(struct outbox *outbox)
     outbox->patterns.count = 0;
     outbox->events.count = 0;
     outbox->transfers.count = 0;
-    outbox->tallies.count = 0;
-    outbox->lessons.count = 0;
+    outbox->totals.count = 0;
+    outbox->policy_snapshots.count = 0;
     outbox->is_incomplete = false;
 }
 
@@ -89,7 +90,7 @@ void outbox_clear(struct outbox *outbox)
     free(outbox->patterns.items);
     free(outbox->events.items);
     free(outbox->transfers.items);
-    free(outbox->tallies.items);
-    free(outbox->lessons.items);
+    free(outbox->totals.items);
+    free(outbox->policy_snapshots.items);
     *outbox = (struct outbox){0};
 }

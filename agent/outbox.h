@@ -23,8 +23,8 @@ struct outbox {
     struct outbox_list patterns;
     struct outbox_list events;
     struct outbox_list transfers;
-    struct outbox_list tallies;
-    struct outbox_list lessons;
+    struct outbox_list totals;
+    struct outbox_list policy_snapshots;
     bool is_incomplete; /* something did not fit, so the next report must be whole */
     uint64_t dropped_events;
 };
@@ -32,8 +32,9 @@ struct outbox {
 void outbox_add_member(struct outbox *outbox, const struct report_member *member);
 void outbox_add_pattern(struct outbox *outbox, const struct report_pattern *pattern);
 void outbox_add_transfer(struct outbox *outbox, const struct report_transfer *transfer);
-void outbox_add_tally(struct outbox *outbox, const struct report_tally *tally);
-void outbox_add_lesson(struct outbox *outbox, const struct member_lesson *lesson);
+void outbox_add_totals(struct outbox *outbox, const struct report_totals *totals);
+void outbox_add_policy_snapshot(struct outbox *outbox,
+                                const struct member_policy_snapshot *snapshot);
 
 /* The event's age is set by outbox_fill(). Its member has added `earlier_count` to this report. */
 void outbox_add_event(struct outbox *outbox, const struct report_event *event, int64_t time_ns,

@@ -44,7 +44,7 @@ static bool take_answer(struct probe *probe)
     struct error ignored;
 
     return channel_receive(&probe->channel, NULL, &message, &ignored) == CHANNEL_MESSAGE &&
-           message.type == MESSAGE_VERDICT && !message.as.verdict.refused;
+           message.type == MESSAGE_REPLY && !message.as.reply.refused;
 }
 
 static void begin_rest(struct probe *probe, int64_t now_ns)

@@ -1,6 +1,6 @@
 #include "agent/process.h"
 
-#include "agent/errand.h"
+#include "agent/transfer.h"
 
 /* Events of an agent's predecessor, or of a freeze, are history. They are given this age. */
 #define OLDEST_EVENT_NS (10 * SECOND_NS)
@@ -91,12 +91,12 @@ static struct rank *open_rank(const struct process *process, struct page_slot *s
                               struct membership *membership, int64_t now_ns)
 {
     struct member_key key = process->key;
-    struct errand errand;
+    struct member_transfer transfer;
     const uint32_t number = load_relaxed(&slot->rank);
     const uint32_t size = load_relaxed(&slot->size);
 
-    if (number >= size || size > MESSAGE_MAX_RANKS || !errand_read(slot, &errand) ||
-        (*errand.peer && size != 1))
+    if (number >= size || size > MESSAGE_MAX_RANKS || !transfer_read(slot, &transfer) ||
+        (*transfer.peer && size != 1))
         return NULL;
     key.communicator = load_relaxed(&slot->communicator);
 
@@ -104,8 +104,8 @@ static struct rank *open_rank(const struct process *process, struct page_slot *s
     struct rank *rank = member ? member_join(member, slot, number) : NULL;
 
     if (rank) {
-        errand_begin(member, &errand, now_ns);
-        if (*errand.peer)
+        transfer_begin(member, &transfer, now_ns);
+        if (*transfer.peer)
             member_note_nic(member, membership->nics.fastest_bps, 0);
         rank->process = process;
         rank->generation = load_relaxed(&slot->generation);
@@ -176,12 +176,12 @@ static void read_counters(struct rank *rank, struct membership *membership, int6
 }
 
 /* The plugin counts such sends in a communicator of one rank, which otherwise would make none. */
-static void note_strays(struct process *process, const struct rank *rank,
-                        const struct page_counters *before, int64_t now_ns)
+static void note_untracked_sends(struct process *process, const struct rank *rank,
+                                 const struct page_counters *before, int64_t now_ns)
 {
     if (rank->member->size == 1 && (rank->counters.sent_bytes != before->sent_bytes ||
                                     rank->counters.held_ns != before->held_ns))
-        process->strays_until_ns = now_ns + GATE_LEASE_NS;
+        process->untracked_sends_until_ns = now_ns + GATE_LEASE_NS;
 }
 
 static void append_send(struct sends *sends, struct report_send send)
@@ -298,7 +298,7 @@ static void read_slot(struct process *process, uint32_t index, struct membership
 
     read_nics(process->page, *rank, membership);
     read_counters(*rank, membership, now_ns);
-    note_strays(process, *rank, &before, now_ns);
+    note_untracked_sends(process, *rank, &before, now_ns);
     read_events(*rank, membership, now_ns);
     if (state == PAGE_SLOT_CLOSED) {
         close_rank(process, index, membership, now_ns);

@@ -33,7 +33,8 @@ struct process {
     struct rank *ranks[PAGE_SLOTS];
     bool is_spoiled[PAGE_SLOTS]; /* counted as garbage already */
     uint32_t slot_count;
-    int64_t strays_until_ns; /* for so long it counts as having sends of no collective to make */
+    int64_t untracked_sends_until_ns; /* for so long it counts as having sends of no collective to
+                                         make */
 };
 
 /* Leaves `page_fd` open. */

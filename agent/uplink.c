@@ -128,8 +128,8 @@ static void take(struct uplink *uplink, const struct message *message, int64_t n
 {
     const char *endpoint = uplink->endpoints[uplink->current];
 
-    if (message->type == MESSAGE_VERDICT)
-        log_warning(uplink->log, "%s refuses: %s", endpoint, message->as.verdict.text);
+    if (message->type == MESSAGE_REPLY)
+        log_warning(uplink->log, "%s refuses: %s", endpoint, message->as.reply.text);
     if (message->type != MESSAGE_ORDERS || !host_obey(uplink->host, &message->as.orders))
         return;
     if (uplink->is_visiting) {

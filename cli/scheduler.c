@@ -7,9 +7,9 @@
 #include "common/base/clock.h"
 #include "common/base/units.h"
 #include "engine/policy/policy.h"
-#include "scheduler/bookkeeper.h"
 #include "scheduler/daemon.h"
 #include "scheduler/metrics/monitor.h"
+#include "scheduler/recording/attribution_worker.h"
 
 #define MAX_WEIGHTS 1024
 #define MAX_METRICS_JOBS 100000
@@ -43,7 +43,7 @@ struct setup {
     struct tenant_weight weights[MAX_WEIGHTS];
     uint64_t record_bytes;
     uint64_t metrics_jobs;
-    struct feeds_options feeds;
+    struct inputs_options inputs;
     struct topology_taken taken;
     struct keyring keyring;
 };
@@ -108,19 +108,20 @@ static bool parse_engine(const struct words *words, struct engine_options *engin
            error_set(error, "--control-delay: it must be at most 50ms, which is half a lease");
 }
 
-static bool parse_feeds(const struct words *words, struct feeds_options *feeds, struct error *error)
+static bool parse_feeds(const struct words *words, struct inputs_options *inputs,
+                        struct error *error)
 {
     struct import_options input;
 
     if (!input_flags_parse(&input, &words->input, error))
         return false;
-    feeds->fabric_path = input.fabric_path;
-    feeds->topology = input.topology;
-    feeds->scrape = words->scrape;
-    if (!feeds->fabric_path && (words->input.nics || words->input.rails))
+    inputs->fabric_path = input.fabric_path;
+    inputs->topology = input.topology;
+    inputs->scrape = words->scrape;
+    if (!inputs->fabric_path && (words->input.nics || words->input.rails))
         return error_set(error, "--%s: it describes the hosts of a topology; give --fabric too",
                          words->input.nics ? "nics" : "rails");
-    return !feeds->scrape || feeds->fabric_path ||
+    return !inputs->scrape || inputs->fabric_path ||
            error_set(error, "--scrape needs --fabric, to say which switches there are");
 }
 
@@ -136,7 +137,7 @@ static bool parse(const struct words *words, struct setup *setup, struct error *
     if (!mode_from_name(or_default(words->mode, "active"), &setup->options.mode, error))
         return error_wrap(error, "--mode: ");
     if (!parse_engine(words, &setup->options.engine, error) ||
-        !parse_feeds(words, &setup->feeds, error))
+        !parse_feeds(words, &setup->inputs, error))
         return false;
     if (words->weights && !parse_weights(words->weights, setup, error))
         return error_wrap(error, "--weights: ");
@@ -177,8 +178,8 @@ static bool start_threads(const struct words *words, struct setup *setup, struct
         if (!options->recorder)
             return false;
     }
-    options->bookkeeper = bookkeeper_start(error);
-    return options->bookkeeper != NULL;
+    options->attribution_worker = attribution_worker_start(error);
+    return options->attribution_worker != NULL;
 }
 
 static bool have_effect(const struct words *some, const struct words *all, struct setup *setup,
@@ -214,13 +215,13 @@ static bool serve(const struct words *words, struct setup *setup, struct error *
         return false;
 
     const int signal_fd = service_prepare(true, error);
-    struct feeds *feeds = signal_fd >= 0 ? feeds_open(&setup->feeds, error) : NULL;
-    const bool has_served = feeds && check_effect(words, setup, error) &&
+    struct inputs *inputs = signal_fd >= 0 ? inputs_open(&setup->inputs, error) : NULL;
+    const bool has_served = inputs && check_effect(words, setup, error) &&
                             start_threads(words, setup, error) &&
                             daemon_run(words->listen, words->keys ? &setup->keyring : NULL,
-                                       words->insecure != NULL, options, feeds, signal_fd, error);
+                                       words->insecure != NULL, options, inputs, signal_fd, error);
 
-    feeds_close(feeds);
+    inputs_close(inputs);
     return has_served;
 }
 
@@ -237,13 +238,13 @@ static int start(const struct command *command, const struct words *words,
                                                  : command_wrong_call(command, "%s", error.text);
     log.stream = stderr;
     setup.options.log = &log;
-    setup.feeds.log = &log;
-    setup.feeds.topology.taken = &setup.taken;
+    setup.inputs.log = &log;
+    setup.inputs.topology.taken = &setup.taken;
 
     const bool has_served = serve(words, &setup, &error);
 
     monitor_stop(setup.options.monitor);
-    bookkeeper_stop(setup.options.bookkeeper);
+    attribution_worker_stop(setup.options.attribution_worker);
     keyring_close(&setup.keyring);
     recorder_close(setup.options.recorder);
     return has_served ? EXIT_SUCCESS : command_failed(&error);

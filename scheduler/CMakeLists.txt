@@ -2,8 +2,11 @@ add_subdirectory(scrape)
 add_subdirectory(metrics)
 
 tactus_library(daemon
-  SOURCES daemon.c dispatch.c errands.c feeds.c flows.c journal.c lane.c ledger.c links.c nics.c query.c recorder.c reload.c
-    preamble.c record_file.c record_writer.c
-    request.c roster.c scheduler.c settings.c settings_file.c settings_sync.c status.c
-    access.c bookkeeper.c hosts.c job_choice.c quota.c status_tenants.c why.c
+  SOURCES daemon.c inputs.c scheduler.c
+    core/access.c core/flows.c core/hosts.c core/link_stats.c core/links.c core/nics.c core/orders.c
+    core/quota.c core/registry.c core/reload.c core/streams.c core/transfers.c
+    admin/job_choice.c admin/query.c admin/request.c admin/settings.c admin/settings_file.c
+    admin/settings_sync.c admin/status.c admin/status_tenants.c admin/why.c
+    recording/attribution_worker.c recording/journal.c recording/preamble.c recording/record_file.c
+    recording/record_writer.c recording/recorder.c
   LINKS tactus_attribution tactus_rpc tactus_engine tactus_monitor tactus_policy tactus_scraper Threads::Threads)

@@ -64,12 +64,12 @@ static void receive(struct channel *channel, struct cluster *cluster)
         /* A peer of another version cannot read this, but will then say which are at odds. */
         if (receipt == CHANNEL_OTHER_VERSION || receipt == CHANNEL_UNIDENTIFIED)
             channel_send(channel, &peer,
-                         &(struct message){MESSAGE_VERDICT, .as.verdict = {true, fault.text}});
+                         &(struct message){MESSAGE_REPLY, .as.reply = {true, fault.text}});
     }
 }
 
 /* Returns whether to stop. */
-static bool take_signal(int signal_fd, struct keyring *keyring, struct feeds *feeds,
+static bool take_signal(int signal_fd, struct keyring *keyring, struct inputs *inputs,
                         struct cluster *cluster)
 {
     struct signalfd_siginfo taken;
@@ -78,21 +78,21 @@ static bool take_signal(int signal_fd, struct keyring *keyring, struct feeds *fe
         return true;
     if (keyring)
         keyring_reload(keyring);
-    feeds_reload(feeds, cluster);
+    inputs_reload(inputs, cluster);
     return false;
 }
 
-static void run(struct channel *channel, struct cluster *cluster, struct feeds *feeds,
+static void run(struct channel *channel, struct cluster *cluster, struct inputs *inputs,
                 int signal_fd)
 {
     int64_t last_round_ns = 0;
 
     for (bool stops = false; !stops;) {
-        const int64_t feeds_ns = feeds_serve(feeds, cluster);
+        const int64_t inputs_ns = inputs_serve(inputs, cluster);
 
         stops = channel_wait(channel, ZMQ_POLLIN, signal_fd,
-                             clock_earlier(feeds_ns, scheduler_deadline_ns(cluster))) &&
-                take_signal(signal_fd, channel->keyring, feeds, cluster);
+                             clock_earlier(inputs_ns, scheduler_deadline_ns(cluster))) &&
+                take_signal(signal_fd, channel->keyring, inputs, cluster);
 
         const int64_t woken_ns = clock_now_ns();
 
@@ -114,9 +114,9 @@ static void run(struct channel *channel, struct cluster *cluster, struct feeds *
 }
 
 static bool serve(struct channel *channel, const char *endpoint, struct scheduler_options options,
-                  struct feeds *feeds, int signal_fd, struct error *error)
+                  struct inputs *inputs, int signal_fd, struct error *error)
 {
-    options.fabric = feeds_fabric(feeds);
+    options.fabric = inputs_fabric(inputs);
     options.key = channel->keyring ? &channel->keyring->own : NULL;
     options.send = send_message;
     options.context = channel;
@@ -127,18 +127,18 @@ static bool serve(struct channel *channel, const char *endpoint, struct schedule
         return false;
     log_info(options.log, "listening at %s, with the policy %s in the mode %s", endpoint,
              options.engine.policy->name, mode_name(scheduler_mode(cluster)));
-    run(channel, cluster, feeds, signal_fd);
+    run(channel, cluster, inputs, signal_fd);
     scheduler_destroy(cluster);
     return true;
 }
 
 bool daemon_run(const char *endpoint, struct keyring *keyring, bool is_insecure,
-                const struct scheduler_options *options, struct feeds *feeds, int signal_fd,
+                const struct scheduler_options *options, struct inputs *inputs, int signal_fd,
                 struct error *error)
 {
     struct channel channel = {.keyring = keyring, .tells_users_apart = !is_insecure};
     const bool has_served = channel_listen(&channel, endpoint, error) &&
-                            serve(&channel, endpoint, *options, feeds, signal_fd, error);
+                            serve(&channel, endpoint, *options, inputs, signal_fd, error);
 
     channel_close(&channel);
     return has_served;

@@ -1,19 +1,19 @@
 #include "scheduler/scheduler.h"
 
 #include "common/gate/gate.h"
-#include "scheduler/access.h"
-#include "scheduler/dispatch.h"
-#include "scheduler/errands.h"
-#include "scheduler/journal.h"
-#include "scheduler/lane.h"
-#include "scheduler/links.h"
-#include "scheduler/nics.h"
-#include "scheduler/query.h"
-#include "scheduler/quota.h"
-#include "scheduler/request.h"
-#include "scheduler/roster.h"
-#include "scheduler/settings_sync.h"
-#include "scheduler/status.h"
+#include "scheduler/admin/query.h"
+#include "scheduler/admin/request.h"
+#include "scheduler/admin/settings_sync.h"
+#include "scheduler/admin/status.h"
+#include "scheduler/core/access.h"
+#include "scheduler/core/links.h"
+#include "scheduler/core/nics.h"
+#include "scheduler/core/orders.h"
+#include "scheduler/core/quota.h"
+#include "scheduler/core/registry.h"
+#include "scheduler/core/streams.h"
+#include "scheduler/core/transfers.h"
+#include "scheduler/recording/journal.h"
 
 /* How often sessions are checked for silence. */
 #define SWEEP_NS (GATE_LEASE_NS / 2)
@@ -72,7 +72,7 @@ struct cluster *scheduler_create(const struct scheduler_options *options, int64_
         .swept_ns = now_ns,
         .sampled_ns = now_ns};
     TAILQ_INIT(&cluster->due_jobs);
-    TAILQ_INIT(&cluster->due_lanes);
+    TAILQ_INIT(&cluster->due_streams);
     if (start(cluster, error))
         return cluster;
     scheduler_destroy(cluster);
@@ -87,8 +87,8 @@ void scheduler_destroy(struct cluster *cluster)
         return;
     cluster->options.log = NULL;
     MAP_FOR_EACH(session, &cluster->sessions)
-        roster_close_session(cluster, session);
-    roster_forget(cluster, NEVER_NS);
+        registry_close_session(cluster, session);
+    registry_forget(cluster, NEVER_NS);
     quota_clear(cluster);
     settings_clear(&cluster->settings);
     settings_clear(&cluster->told_alone);
@@ -105,7 +105,7 @@ static void refuse(struct cluster *cluster, const struct peer *peer, const struc
     cluster->dropped_messages++;
     log_warning(cluster->options.log, "refused a message: %s", reason->text);
     cluster->options.send(cluster->options.context, peer,
-                          &(struct message){MESSAGE_VERDICT, .as.verdict = {true, reason->text}});
+                          &(struct message){MESSAGE_REPLY, .as.reply = {true, reason->text}});
 }
 
 static void take_member(struct cluster *cluster, struct session *session,
@@ -114,7 +114,7 @@ static void take_member(struct cluster *cluster, struct session *session,
     struct error reason;
 
     if (access_admit_member(cluster, session, report, description, &reason)) {
-        roster_describe(cluster, session, description);
+        registry_describe(cluster, session, description);
     } else if (!session->has_refused_members) {
         session->has_refused_members = true;
         refuse(cluster, &session->peer, &reason);
@@ -127,7 +127,7 @@ static struct cluster_member *find_member(struct session *session, uint64_t id,
 {
     struct cluster_member *member = map_get(&session->members, &id, sizeof id);
 
-    session->owes_whole |= !member && !report->whole && !session->has_refused_members;
+    session->owes_snapshot |= !member && !report->is_snapshot && !session->has_refused_members;
     return member;
 }
 
@@ -141,29 +141,29 @@ static void take_lists(struct cluster *cluster, struct session *session,
     for (size_t i = 0; i < report->pattern_count; i++) {
         member = find_member(session, report->patterns[i].member, report);
         if (member)
-            lane_note_pattern(cluster, member, &report->patterns[i]);
+            streams_note_pattern(cluster, member, &report->patterns[i]);
     }
     for (size_t i = 0; i < report->event_count; i++) {
         member = find_member(session, report->events[i].member, report);
         if (member)
-            lane_note_event(cluster, member, &report->events[i]);
+            streams_note_event(cluster, member, &report->events[i]);
     }
-    for (size_t i = 0; i < report->lesson_count; i++) {
-        member = find_member(session, report->lessons[i].member, report);
+    for (size_t i = 0; i < report->policy_snapshot_count; i++) {
+        member = find_member(session, report->policy_snapshots[i].member, report);
         if (member)
-            roster_note_lesson(member->communicator->job, &report->lessons[i]);
+            registry_note_policy_snapshot(member->communicator->job, &report->policy_snapshots[i]);
     }
-    for (size_t i = 0; i < report->tally_count; i++) {
-        member = find_member(session, report->tallies[i].member, report);
+    for (size_t i = 0; i < report->totals_count; i++) {
+        member = find_member(session, report->totals[i].member, report);
         if (member)
-            member->tally = report->tallies[i];
-        if (member && member->tally.left)
-            roster_remove_member(cluster, member);
+            member->totals = report->totals[i];
+        if (member && member->totals.left)
+            registry_remove_member(cluster, member);
     }
     for (size_t i = 0; i < report->transfer_count; i++) {
         member = find_member(session, report->transfers[i].member, report);
         if (member)
-            errands_note(cluster, member, &report->transfers[i]);
+            transfers_note(cluster, member, &report->transfers[i]);
     }
 }
 
@@ -173,7 +173,7 @@ static void stall_members(struct cluster *cluster, const struct session *session
     struct cluster_member *member;
 
     MAP_FOR_EACH(member, &session->members)
-        lane_stall_member(cluster, member);
+        streams_stall_member(cluster, member);
 }
 
 static void remove_unmentioned(struct cluster *cluster, const struct session *session)
@@ -182,7 +182,7 @@ static void remove_unmentioned(struct cluster *cluster, const struct session *se
 
     MAP_FOR_EACH(member, &session->members) {
         if (member->described_serial != session->serial)
-            roster_remove_member(cluster, member);
+            registry_remove_member(cluster, member);
     }
 }
 
@@ -195,14 +195,14 @@ static void add_increase(uint64_t *sum, uint64_t *last, uint64_t now)
 static void take_report(struct cluster *cluster, const struct peer *peer,
                         const struct report *report)
 {
-    struct session *session = roster_find_session(cluster, peer, report);
+    struct session *session = registry_find_session(cluster, peer, report);
 
     if (!session || report->serial <= session->serial) {
         cluster->dropped_messages++;
         return;
     }
-    session->owes_whole =
-        !report->whole && (session->owes_whole || report->serial != session->serial + 1);
+    session->owes_snapshot =
+        !report->is_snapshot && (session->owes_snapshot || report->serial != session->serial + 1);
     session->peer = *peer;
     session->serial = report->serial;
     session->stamp_ns = report->stamp_ns;
@@ -210,23 +210,24 @@ static void take_report(struct cluster *cluster, const struct peer *peer,
     session->timeout_ns =
         OVERDUE_NS + clock_earlier(clock_later(report->heartbeat_ns, SHORTEST_HEARTBEAT_NS),
                                    LONGEST_HEARTBEAT_NS);
-    if (report->whole)
+    if (report->is_snapshot)
         nics_take_list(session, report);
     links_take_report(cluster, session, report);
     add_increase(&cluster->page_garbage, &session->garbage, report->garbage);
     add_increase(&cluster->dropped_events, &session->dropped_events, report->dropped_events);
-    session->wants_lessons |= report->wants_answer;
-    session->lacks_settings |= report->whole; /* it may hold a standby's in place of ours */
-    roster_note_release(cluster, session, report->is_released);
+    session->wants_policy_snapshots |= report->wants_answer;
+    session->lacks_settings |= report->is_snapshot; /* it may hold a standby's in place of ours */
+    registry_note_release(cluster, session, report->is_released);
     settings_sync_adopt(cluster, report);
-    if (report->whole)
+    if (report->is_snapshot)
         stall_members(cluster, session);
     take_lists(cluster, session, report);
-    if (report->whole)
+    if (report->is_snapshot)
         remove_unmentioned(cluster, session);
-    roster_review_nics(cluster, session);
+    registry_review_nics(cluster, session);
     fair_table_set_ended(&session->share, map_count(&session->members) == 0);
-    if (report->wants_answer || report->whole || session->owes_whole || session->has_leases)
+    if (report->wants_answer || report->is_snapshot || session->owes_snapshot ||
+        session->has_leases)
         cluster_touch_session(cluster, session);
 }
 
@@ -244,7 +245,7 @@ void scheduler_take(struct cluster *cluster, const struct peer *peer, const stru
     } else if (admitted.type == MESSAGE_REPORT) {
         take_report(cluster, peer, &admitted.as.report);
     } else if (admitted.type == MESSAGE_REQUEST) {
-        roster_settle(cluster);
+        registry_settle(cluster);
         request_answer(cluster, peer, &admitted.as.request);
     } else {
         scheduler_count_malformed(cluster, &(struct error){"it is not meant for a scheduler"});
@@ -263,9 +264,9 @@ static void stall_unheard(struct cluster *cluster, const struct session *session
     struct cluster_member *member;
 
     MAP_FOR_EACH(member, &session->members) {
-        errands_withdraw(cluster, member);
+        transfers_withdraw(cluster, member);
         if (!member->communicator->job->is_alone)
-            lane_stall_member(cluster, member);
+            streams_stall_member(cluster, member);
     }
 }
 
@@ -294,13 +295,13 @@ static void sweep(struct cluster *cluster)
 
         if (silence_ns > session->timeout_ns) {
             log_info(cluster->options.log, "the agent of %s has gone", session->host);
-            roster_close_session(cluster, session);
+            registry_close_session(cluster, session);
         } else if (silence_ns > GATE_LEASE_NS) {
             stall_unheard(cluster, session);
         }
     }
-    request_expire_trial(cluster);
-    dispatch_review_voices(cluster);
+    request_expire_ab_test(cluster);
+    orders_review_reporters(cluster);
     cluster->lag_ns -= cluster->lag_ns / LAG_MEMORY_SWEEPS;
     cluster->swept_ns = cluster->now_ns;
     if (cluster->now_ns - cluster->sampled_ns >= SAMPLE_NS) {
@@ -308,7 +309,7 @@ static void sweep(struct cluster *cluster)
         journal_clock(cluster);
         settings_sync_sweep(cluster);
         quota_sweep(cluster);
-        roster_forget(cluster, cluster->now_ns - MEMORY_NS);
+        registry_forget(cluster, cluster->now_ns - MEMORY_NS);
     }
 }
 
@@ -317,13 +318,13 @@ size_t scheduler_settle(struct cluster *cluster, int64_t now_ns)
     cluster->now_ns = now_ns;
     if (now_ns - cluster->swept_ns >= SWEEP_NS)
         sweep(cluster);
-    roster_settle(cluster);
-    lane_settle(cluster);
+    registry_settle(cluster);
+    streams_settle(cluster);
     /* Again, for jobs whose flows have just been found to have no route. */
-    roster_settle(cluster);
-    dispatch_decide(cluster);
+    registry_settle(cluster);
+    orders_decide(cluster);
 
-    const size_t sent_count = dispatch_send(cluster);
+    const size_t sent_count = orders_send(cluster);
 
     query_settle(cluster);
     return sent_count;

@@ -7,7 +7,7 @@
 #include "common/base/log.h"
 #include "common/rpc/channel.h"
 #include "engine/engine.h"
-#include "scheduler/recorder.h"
+#include "scheduler/recording/recorder.h"
 
 struct tenant_weight {
     char tenant[NAME_BYTES];
@@ -23,11 +23,11 @@ struct scheduler_options {
     const char *settings_path; /* or NULL */
     const struct tenant_weight *weights;
     size_t weight_count;
-    struct recorder *recorder;     /* or NULL */
-    struct bookkeeper *bookkeeper; /* or NULL */
-    struct monitor *monitor;       /* or NULL */
-    struct log *log;               /* or NULL */
-    const struct key *key;         /* its own, or NULL where there are none */
+    struct recorder *recorder;                     /* or NULL */
+    struct attribution_worker *attribution_worker; /* or NULL */
+    struct monitor *monitor;                       /* or NULL */
+    struct log *log;                               /* or NULL */
+    const struct key *key;                         /* its own, or NULL where there are none */
 
     /* False when the message was dropped. */
     bool (*send)(void *context, const struct peer *peer, const struct message *message);

@@ -156,13 +156,14 @@ bool verbs_watch_drain(struct verbs_watch *watch)
 /* Both figures are a single bit, whose place indexes these. */
 static double speed_bps(const struct ibv_port_attr *attributes)
 {
-    static const double lanes[] = {1, 4, 8, 12, 2};
-    static const double lane_bps[] = {2.5e9, 5e9, 10e9, 10e9, 14e9, 25e9, 50e9, 100e9};
+    static const double streams[] = {1, 4, 8, 12, 2};
+    static const double stream_bps[] = {2.5e9, 5e9, 10e9, 10e9, 14e9, 25e9, 50e9, 100e9};
     const unsigned width = (unsigned)ffs(attributes->active_width) - 1;
     const unsigned speed = (unsigned)ffs(attributes->active_speed) - 1;
 
-    return width < COUNT_OF(lanes) && speed < COUNT_OF(lane_bps) ? lanes[width] * lane_bps[speed]
-                                                                 : 0;
+    return width < COUNT_OF(streams) && speed < COUNT_OF(stream_bps)
+               ? streams[width] * stream_bps[speed]
+               : 0;
 }
 
 void verbs_watch_complete(const struct verbs_watch *watch, size_t index,

@@ -132,8 +132,8 @@ static bool ask(struct control *control, const struct request *request, enum mes
     control->awaits_answer = false;
     if (receipt != CHANNEL_MESSAGE)
         return error_wrap(error, "cannot read the answer from %s: ", endpoint);
-    if (answer->type == MESSAGE_VERDICT && answer->as.verdict.refused)
-        return error_set(error, "%s refuses: %s", endpoint, answer->as.verdict.text);
+    if (answer->type == MESSAGE_REPLY && answer->as.reply.refused)
+        return error_set(error, "%s refuses: %s", endpoint, answer->as.reply.text);
     return answer->type == expected ||
            error_set(error, "%s answers another question than was asked", endpoint);
 }
@@ -181,13 +181,13 @@ bool control_tell(struct control *control, const struct request *request, const 
     const int64_t deadline_ns = clock_now_ns() + 5 * SECOND_NS;
     struct message answer = {0};
 
-    while (!ask(control, request, MESSAGE_VERDICT, &answer, error)) {
-        if (answer.type != MESSAGE_VERDICT || !answer.as.verdict.is_too_soon ||
+    while (!ask(control, request, MESSAGE_REPLY, &answer, error)) {
+        if (answer.type != MESSAGE_REPLY || !answer.as.reply.is_too_soon ||
             clock_now_ns() > deadline_ns)
             return false;
-        answer.as.verdict.is_too_soon = false;
+        answer.as.reply.is_too_soon = false;
         clock_sleep_until(clock_now_ns() + 200 * MILLISECOND_NS);
     }
-    *remark = answer.as.verdict.text;
+    *remark = answer.as.reply.text;
     return true;
 }

@@ -1,7 +1,7 @@
 #include "common/wire/codec.h"
 
 #include "common/base/name.h"
-#include "common/wire/vet.h"
+#include "common/wire/validate.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -277,7 +277,7 @@ enum codec_result codec_decode(const struct family *family, const void *bytes, s
 {
     msgpack_object map;
 
-    if (!vet_msgpack(bytes, length) ||
+    if (!validate_msgpack(bytes, length) ||
         msgpack_unpack(bytes, length, NULL, zone, &map) != MSGPACK_UNPACK_SUCCESS ||
         map.type != MSGPACK_OBJECT_MAP) {
         error_format(error, "it is not one whole msgpack map");

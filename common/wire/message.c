@@ -12,9 +12,11 @@ SCHEMA(ctl_setting, FIELD("job", ctl_setting, job), FIELD("mode", ctl_setting, m
 
 SCHEMA(setting_list, LIST("settings", setting_list, settings, setting_count, ctl_setting));
 
-SCHEMA(member_lesson, FIELD("member", member_lesson, member),
-       FIELD("busy_s", member_lesson, busy_s), FIELD("idle_s", member_lesson, idle_s),
-       FIELD("work_s", member_lesson, work_s), FIELD("debt_s", member_lesson, debt_s));
+SCHEMA(member_policy_snapshot, FIELD("member", member_policy_snapshot, member),
+       FIELD("busy_s", member_policy_snapshot, busy_s),
+       FIELD("idle_s", member_policy_snapshot, idle_s),
+       FIELD("work_s", member_policy_snapshot, work_s),
+       FIELD("debt_s", member_policy_snapshot, debt_s));
 
 SCHEMA(report_nic, FIELD("name", report_nic, name), FIELD("is_rdma", report_nic, is_rdma));
 
@@ -48,11 +50,11 @@ SCHEMA(report_transfer, FIELD("member", report_transfer, member),
        FIELD("has_deadline", report_transfer, has_deadline),
        FIELD("left_ns", report_transfer, left_ns));
 
-SCHEMA(report_tally, FIELD("member", report_tally, member),
-       FIELD("collectives", report_tally, collectives),
-       FIELD("collective_bytes", report_tally, collective_bytes),
-       FIELD("sent_bytes", report_tally, sent_bytes), FIELD("held_ns", report_tally, held_ns),
-       FIELD("unpaced_chunks", report_tally, unpaced_chunks), FIELD("left", report_tally, left));
+SCHEMA(report_totals, FIELD("member", report_totals, member),
+       FIELD("collectives", report_totals, collectives),
+       FIELD("collective_bytes", report_totals, collective_bytes),
+       FIELD("sent_bytes", report_totals, sent_bytes), FIELD("held_ns", report_totals, held_ns),
+       FIELD("unpaced_chunks", report_totals, unpaced_chunks), FIELD("left", report_totals, left));
 
 SCHEMA(report_sample, FIELD("nic", report_sample, nic),
        FIELD("interval_ns", report_sample, interval_ns), FIELD("age_ns", report_sample, age_ns),
@@ -63,24 +65,24 @@ SCHEMA(report_sample, FIELD("nic", report_sample, nic),
        FIELD("marks", report_sample, marks));
 
 SCHEMA(report, FIELD("session", report, session), FIELD("serial", report, serial),
-       FIELD("whole", report, whole), FIELD("is_released", report, is_released),
+       FIELD("whole", report, is_snapshot), FIELD("is_released", report, is_released),
        FIELD("wants_answer", report, wants_answer), FIELD("host", report, host),
        FIELD("stamp_ns", report, stamp_ns), FIELD("garbage", report, garbage),
        FIELD("dropped_events", report, dropped_events),
        LIST("members", report, members, member_count, report_member),
        LIST("patterns", report, patterns, pattern_count, report_pattern),
        LIST("events", report, events, event_count, report_event),
-       LIST("tallies", report, tallies, tally_count, report_tally),
+       LIST("tallies", report, totals, totals_count, report_totals),
        FIELD("heartbeat_ns", report, heartbeat_ns), FIELD("nics", report, nics),
        LIST("samples", report, samples, sample_count, report_sample),
        LIST("settings", report, settings, setting_count, ctl_setting),
-       LIST("lessons", report, lessons, lesson_count, member_lesson),
+       LIST("lessons", report, policy_snapshots, policy_snapshot_count, member_policy_snapshot),
        LIST("transfers", report, transfers, transfer_count, report_transfer),
        LIST("listed_nics", report, listed_nics, listed_nic_count, report_nic),
        FIELD("are_nics_given", report, are_nics_given), FIELD("own_tenant", report, own_tenant),
        FIELD("is_visit", report, is_visit), FIELD("settings_digest", report, settings_digest));
 
-SCHEMA(member_order, FIELD("member", member_order, member), FIELD("voice", member_order, voice),
+SCHEMA(member_order, FIELD("member", member_order, member), FIELD("voice", member_order, reporting),
        FIELD("collective", member_order, collective), FIELD("rate_bps", member_order, rate_bps),
        FIELD("standing_bps", member_order, standing_bps));
 
@@ -88,13 +90,13 @@ SCHEMA(job_limit, FIELD("job", job_limit, job), FIELD("rate_bps", job_limit, rat
        FIELD("tenant", job_limit, tenant));
 
 SCHEMA(orders, FIELD("session", orders, session), FIELD("stamp_ns", orders, stamp_ns),
-       FIELD("serial", orders, serial), FIELD("wants_whole", orders, wants_whole),
+       FIELD("serial", orders, serial), FIELD("wants_whole", orders, wants_snapshot),
        FIELD("bytes_in_flight", orders, bytes_in_flight),
        LIST("orders", orders, orders, order_count, member_order),
        LIST("limits", orders, limits, limit_count, job_limit),
        FIELD("wants_sample", orders, wants_sample), FIELD("has_settings", orders, has_settings),
        LIST("settings", orders, settings, setting_count, ctl_setting),
-       LIST("lessons", orders, lessons, lesson_count, member_lesson),
+       LIST("lessons", orders, policy_snapshots, policy_snapshot_count, member_policy_snapshot),
        FIELD("settings_digest", orders, settings_digest));
 
 SCHEMA(request, FIELD("command", request, command), FIELD("job", request, job),
@@ -104,8 +106,8 @@ SCHEMA(request, FIELD("command", request, command), FIELD("job", request, job),
        FIELD("tenant", request, tenant), FIELD("at_unix_ns", request, at_unix_ns),
        FIELD("ago_ns", request, ago_ns));
 
-SCHEMA(verdict, FIELD("refused", verdict, refused), FIELD("text", verdict, text),
-       FIELD("is_too_soon", verdict, is_too_soon));
+SCHEMA(reply, FIELD("refused", reply, refused), FIELD("text", reply, text),
+       FIELD("is_too_soon", reply, is_too_soon));
 
 SCHEMA(status_loss, FIELD("cause", status_loss, cause), FIELD("lost_s", status_loss, lost_s));
 
@@ -180,7 +182,7 @@ static const struct variant variants[] = {
     [MESSAGE_REPORT] = {"report", &report_schema},
     [MESSAGE_ORDERS] = {"orders", &orders_schema},
     [MESSAGE_REQUEST] = {"request", &request_schema},
-    [MESSAGE_VERDICT] = {"verdict", &verdict_schema},
+    [MESSAGE_REPLY] = {"verdict", &reply_schema},
     [MESSAGE_STATUS] = {"status", &status_schema},
     [MESSAGE_EXPLANATION] = {"explanation", &explanation_schema},
 };
@@ -190,16 +192,16 @@ static const struct family messages = {MESSAGE_VERSION, variants, COUNT_OF(varia
 static const struct variant saved_variant = {"settings", &setting_list_schema};
 static const struct family saved_settings = {SETTING_LIST_VERSION, &saved_variant, 1};
 
-void report_merge_tally(struct report_tally *tally, const struct report_tally *other)
+void report_merge_totals(struct report_totals *totals, const struct report_totals *other)
 {
-    if (other->collectives > tally->collectives)
-        tally->collectives = other->collectives;
-    if (other->collective_bytes > tally->collective_bytes)
-        tally->collective_bytes = other->collective_bytes;
-    if (other->held_ns > tally->held_ns)
-        tally->held_ns = other->held_ns;
-    tally->sent_bytes += other->sent_bytes;
-    tally->unpaced_chunks += other->unpaced_chunks;
+    if (other->collectives > totals->collectives)
+        totals->collectives = other->collectives;
+    if (other->collective_bytes > totals->collective_bytes)
+        totals->collective_bytes = other->collective_bytes;
+    if (other->held_ns > totals->held_ns)
+        totals->held_ns = other->held_ns;
+    totals->sent_bytes += other->sent_bytes;
+    totals->unpaced_chunks += other->unpaced_chunks;
 }
 
 static bool nics_are_sound(const struct report_nic *nics, size_t count)

@@ -44,7 +44,7 @@ struct setting_list {
 };
 
 /* What the policy has learned of a member's job, which its agent keeps for the next scheduler. */
-struct member_lesson {
+struct member_policy_snapshot {
     uint64_t member;
     double busy_s;
     double idle_s;
@@ -127,13 +127,13 @@ struct report_transfer {
     const char *peer;    /* a host, which need have no agent */
     bool is_write;       /* to the peer */
     bool is_stalled;     /* it moves nothing, though nothing holds it */
-    uint64_t size_bytes; /* in all; 0 where unknown. The member's tally says how much has moved. */
+    uint64_t size_bytes; /* in all; 0 where unknown. The member's totals says how much has moved. */
     bool has_deadline;
     int64_t left_ns; /* from the report's stamp; 0 once it has passed */
 };
 
 /* A member's totals since it began. Sent when they change. */
-struct report_tally {
+struct report_totals {
     uint64_t member;
     uint64_t collectives;
     uint64_t collective_bytes;
@@ -147,7 +147,7 @@ struct report_tally {
  * Merges in the totals of other ranks of the same communicator. They count the same collectives and
  * are held at the same times, but send bytes of their own.
  */
-void report_merge_tally(struct report_tally *tally, const struct report_tally *other);
+void report_merge_totals(struct report_totals *totals, const struct report_totals *other);
 
 /* What one NIC has done in an interval. Nothing in it is checked on decoding. */
 struct report_sample {
@@ -169,7 +169,7 @@ struct report_sample {
 struct report {
     uint64_t session;  /* random; new whenever the agent starts or changes scheduler */
     uint64_t serial;   /* rises by one, so that a lost report is noticed */
-    bool whole;        /* it holds all of the agent's state, and not only what has changed */
+    bool is_snapshot;  /* it holds all of the agent's state, and not only what has changed */
     bool is_released;  /* the host's operator has let its jobs go free */
     bool wants_answer; /* even if there are no orders */
     const char *host;
@@ -182,8 +182,8 @@ struct report {
     size_t pattern_count;
     const struct report_event *events;
     size_t event_count;
-    const struct report_tally *tallies;
-    size_t tally_count;
+    const struct report_totals *totals;
+    size_t totals_count;
     const struct report_transfer *transfers;
     size_t transfer_count;
     int64_t heartbeat_ns; /* the next report will come within this time */
@@ -193,8 +193,8 @@ struct report {
     /* Only in a whole report: what schedulers have given the agent to keep. */
     const struct ctl_setting *settings;
     size_t setting_count;
-    const struct member_lesson *lessons;
-    size_t lesson_count;
+    const struct member_policy_snapshot *policy_snapshots;
+    size_t policy_snapshot_count;
     /* And its NICs, in the order that samples number them. */
     const struct report_nic *listed_nics;
     size_t listed_nic_count;
@@ -205,17 +205,17 @@ struct report {
 };
 
 /* How much a member says of its collectives. */
-enum voice {
-    VOICE_FULL,
-    VOICE_BRIEF,  /* when each is ready and done, and nothing in between */
-    VOICE_SILENT, /* the same, but nothing of those that another member is sure to report */
-    VOICES,
+enum reporting {
+    REPORTING_FULL,
+    REPORTING_BRIEF,     /* when each is ready and done, and nothing in between */
+    REPORTING_DELEGATED, /* the same, but nothing of those that another member is sure to report */
+    REPORTING_LEVELS,
 };
 
 /* The rates are as in struct gate, for all of a member's ranks together. */
 struct member_order {
     uint64_t member;
-    uint32_t voice; /* enum voice */
+    uint32_t reporting; /* enum reporting */
     uint64_t collective;
     uint64_t rate_bps;
     uint64_t standing_bps;
@@ -232,7 +232,7 @@ struct orders {
     uint64_t session;
     int64_t stamp_ns; /* of the agent's latest report; the leases run from it */
     uint64_t serial;  /* rises, among orders of the same stamp too */
-    bool wants_whole;
+    bool wants_snapshot;
     uint64_t bytes_in_flight; /* as in common/gate/page.h; 0 where unknown */
     const struct member_order *orders;
     size_t order_count;
@@ -243,12 +243,12 @@ struct orders {
     bool has_settings;
     const struct ctl_setting *settings;
     size_t setting_count;
-    const struct member_lesson *lessons;
-    size_t lesson_count;
+    const struct member_policy_snapshot *policy_snapshots;
+    size_t policy_snapshot_count;
     uint64_t settings_digest; /* where `settings` are those of all jobs; else 0 */
 };
 
-/* From the command line. The answer is a status or, to other commands, a verdict. */
+/* From the command line. The answer is a status or, to other commands, a reply. */
 struct request {
     const char *command; /* "status", "limit", "mode", "trial", "why" or "ping" */
     const char *job;     /* limit; why; mode, where it is not the cluster's */
@@ -263,7 +263,7 @@ struct request {
     int64_t ago_ns;     /* why: if not 0, the same by the scheduler's own count of time */
 };
 
-struct verdict {
+struct reply {
     bool refused;
     const char *text; /* the reason, or a remark */
     bool is_too_soon; /* it may be granted in a moment */
@@ -400,7 +400,7 @@ enum message_type {
     MESSAGE_REPORT,
     MESSAGE_ORDERS,
     MESSAGE_REQUEST,
-    MESSAGE_VERDICT,
+    MESSAGE_REPLY,
     MESSAGE_STATUS,
     MESSAGE_EXPLANATION,
 };
@@ -411,7 +411,7 @@ struct message {
         struct report report;
         struct orders orders;
         struct request request;
-        struct verdict verdict;
+        struct reply reply;
         struct status status;
         struct explanation explanation;
     } as;

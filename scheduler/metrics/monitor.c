@@ -168,9 +168,9 @@ static struct MHD_Response *render(const struct status *status, size_t max_jobs)
         return NULL;
     metrics_write(status, max_jobs, stream);
 
-    const bool is_whole = !ferror(stream);
+    const bool is_snapshot = !ferror(stream);
 
-    if (fclose(stream) == 0 && is_whole)
+    if (fclose(stream) == 0 && is_snapshot)
         response = MHD_create_response_from_buffer(bytes, text, MHD_RESPMEM_MUST_COPY);
     free(text);
     if (response)

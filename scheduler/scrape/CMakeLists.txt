@@ -1,5 +1,5 @@
 tactus_library(exporters
-  SOURCES exposition.c harvest.c matching.c plan.c scrape.c
+  SOURCES config.c exposition.c matching.c parser.c scrape.c
   LINKS tactus_counters tactus_fabric)
 
 tactus_library(scraper

@@ -14,7 +14,7 @@ struct candidate {
 };
 
 struct matching {
-    const struct plan_target *target;
+    const struct scrape_target *target;
     const struct fabric *fabric;
     bool *is_taken; /* by link */
     struct candidate *candidates;
@@ -130,7 +130,7 @@ static uint32_t find_owner(const struct matching *matching, const struct scraped
     return find_described(matching->fabric, port->node, &node, &ignored) ? node : FABRIC_NONE;
 }
 
-static uint32_t find_listed(const struct plan_target *target, const struct scraped_port *port)
+static uint32_t find_listed(const struct scrape_target *target, const struct scraped_port *port)
 {
     for (size_t i = 0; i < target->port_count; i++) {
         if (strcmp(target->ports[i].name, port->name) == 0 ||
@@ -142,7 +142,7 @@ static uint32_t find_listed(const struct plan_target *target, const struct scrap
 
 static void consider(struct matching *matching, const struct scraped_port *port)
 {
-    const struct plan_target *target = matching->target;
+    const struct scrape_target *target = matching->target;
     const uint32_t node = find_owner(matching, port);
     struct candidate candidate = {port, node, FABRIC_NONE, FABRIC_NONE};
 
@@ -262,21 +262,21 @@ static void remark_on(const struct matching *matching, struct error *remark)
         remark_on_links(matching, remark);
 }
 
-size_t matching_find(const struct harvest *harvest, const struct plan_target *target,
+size_t matching_find(const struct scrape_parser *parser, const struct scrape_target *target,
                      const struct fabric *fabric, struct match *matches, struct error *remark)
 {
     struct matching matching = {
         .target = target,
         .fabric = fabric,
         .is_taken = array_create(fabric->link_count, sizeof(bool)),
-        .candidates = array_create(map_count(&harvest->ports), sizeof(struct candidate)),
+        .candidates = array_create(map_count(&parser->ports), sizeof(struct candidate)),
     };
     const struct scraped_port *port;
     size_t count = 0;
 
     (void)error_no_memory(remark);
     if (matching.is_taken && matching.candidates) {
-        MAP_FOR_EACH(port, &harvest->ports)
+        MAP_FOR_EACH(port, &parser->ports)
             consider(&matching, port);
         pair_all(&matching);
         remark_on(&matching, remark);

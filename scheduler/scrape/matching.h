@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "scheduler/scrape/harvest.h"
-#include "scheduler/scrape/plan.h"
+#include "scheduler/scrape/config.h"
+#include "scheduler/scrape/parser.h"
 
 struct match {
     const struct scraped_port *port;
@@ -16,5 +16,5 @@ struct match {
  * Fills `matches`, which has room for every port, with at most one for each link, and returns how
  * many. `remark` is "" or says what could not be matched.
  */
-size_t matching_find(const struct harvest *harvest, const struct plan_target *target,
+size_t matching_find(const struct scrape_parser *parser, const struct scrape_target *target,
                      const struct fabric *fabric, struct match *matches, struct error *remark);

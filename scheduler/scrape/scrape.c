@@ -43,11 +43,11 @@ static void withdraw_unseen(struct scrape_history *history, int64_t time_ns, str
     }
 }
 
-struct scrape *scrape_conclude(struct scrape_history *history, const struct harvest *harvest,
-                               const struct plan_target *target, const struct fabric *fabric,
+struct scrape *scrape_conclude(struct scrape_history *history, const struct scrape_parser *parser,
+                               const struct scrape_target *target, const struct fabric *fabric,
                                int64_t time_ns)
 {
-    const size_t port_count = harvest ? map_count(&harvest->ports) : 0;
+    const size_t port_count = parser ? map_count(&parser->ports) : 0;
     const size_t max_samples = port_count + map_count(&history->meters);
     struct match *matches = array_create(port_count, sizeof *matches);
     struct scrape *scrape =
@@ -55,7 +55,7 @@ struct scrape *scrape_conclude(struct scrape_history *history, const struct harv
 
     if (scrape) {
         const size_t count =
-            harvest ? matching_find(harvest, target, fabric, matches, &scrape->fault) : 0;
+            parser ? matching_find(parser, target, fabric, matches, &scrape->fault) : 0;
 
         for (size_t i = 0; i < count; i++)
             measure(history, &matches[i], time_ns, scrape);

@@ -24,11 +24,11 @@ struct scrape_history {
 };
 
 /*
- * `harvest` is NULL where the scrape has failed. A link that it lacks and the last one had gets a
+ * `parser` is NULL where the scrape has failed. A link that it lacks and the last one had gets a
  * sample that knows nothing. NULL when memory runs out.
  */
-struct scrape *scrape_conclude(struct scrape_history *history, const struct harvest *harvest,
-                               const struct plan_target *target, const struct fabric *fabric,
+struct scrape *scrape_conclude(struct scrape_history *history, const struct scrape_parser *parser,
+                               const struct scrape_target *target, const struct fabric *fabric,
                                int64_t time_ns);
 
 void scrape_history_clear(struct scrape_history *history);

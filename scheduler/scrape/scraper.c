@@ -12,14 +12,14 @@
 #define HTTP_OK 200
 
 struct fetch {
-    const struct plan_target *target;
+    const struct scrape_target *target;
     CURL *easy;
     bool is_running;
     int64_t due_ns;
     struct scrape_history history;
 
     /* Of the running one. */
-    struct harvest harvest;
+    struct scrape_parser parser;
     size_t text_bytes;
     int64_t answered_ns; /* our best guess at when the counters were read */
     struct error fault;
@@ -30,7 +30,7 @@ struct fetch {
 };
 
 struct scraper {
-    const struct plan *plan;
+    const struct scrape_config *config;
     const struct fabric *fabric;
     CURLM *multi;
     pthread_t thread;
@@ -56,7 +56,7 @@ static bool take_text(struct fetch *fetch, const char *bytes, size_t count, stru
     if (fetch->text_bytes > MAX_TEXT_BYTES)
         return error_set(error, "it sends more than %s", units_bytes(MAX_TEXT_BYTES).text);
     return check_status(fetch, error) &&
-           (harvest_feed(&fetch->harvest, bytes, count, error) || error_wrap(error, "line "));
+           (scrape_parser_feed(&fetch->parser, bytes, count, error) || error_wrap(error, "line "));
 }
 
 static size_t on_text(char *bytes, size_t size, size_t count, void *context)
@@ -66,7 +66,7 @@ static size_t on_text(char *bytes, size_t size, size_t count, void *context)
     return take_text(fetch, bytes, size * count, &fetch->fault) ? size * count : 0;
 }
 
-static bool prepare(struct fetch *fetch, const struct plan *plan)
+static bool prepare(struct fetch *fetch, const struct scrape_config *config)
 {
     CURL *easy = fetch->easy = curl_easy_init();
 
@@ -75,7 +75,7 @@ static bool prepare(struct fetch *fetch, const struct plan *plan)
     curl_easy_setopt(easy, CURLOPT_PRIVATE, fetch);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_text);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, fetch);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(plan->timeout_ns / MILLISECOND_NS));
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(config->timeout_ns / MILLISECOND_NS));
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "tactus/" TACTUS_VERSION);
@@ -101,7 +101,7 @@ static void begin(struct scraper *scraper, struct fetch *fetch, int64_t now_ns)
     const bool is_untaken = fetch->untaken != NULL;
 
     pthread_mutex_unlock(&scraper->lock);
-    fetch->due_ns = now_ns + scraper->plan->interval_ns;
+    fetch->due_ns = now_ns + scraper->config->interval_ns;
     fetch->text_bytes = 0;
     fetch->fault.text[0] = '\0';
     fetch->is_running =
@@ -116,7 +116,7 @@ static bool check_ending(const struct scraper *scraper, struct fetch *fetch, CUR
         return false;
     if (result == CURLE_OPERATION_TIMEDOUT)
         return error_set(error, "it has not finished within %s",
-                         units_time(clock_seconds(scraper->plan->timeout_ns)).text);
+                         units_time(clock_seconds(scraper->config->timeout_ns)).text);
     if (result == CURLE_PEER_FAILED_VERIFICATION)
         return error_set(error, "its certificate is not trusted, has expired or is for another "
                                 "name; give its authority's certificate as ca_file");
@@ -125,23 +125,23 @@ static bool check_ending(const struct scraper *scraper, struct fetch *fetch, CUR
     if (result != CURLE_OK)
         return error_set(error, "%s", curl_easy_strerror(result));
     return check_status(fetch, error) &&
-           (harvest_finish(&fetch->harvest, error) || error_wrap(error, "line "));
+           (scrape_parser_finish(&fetch->parser, error) || error_wrap(error, "line "));
 }
 
 static void end(struct scraper *scraper, struct fetch *fetch, CURLcode result)
 {
-    const bool is_whole = check_ending(scraper, fetch, result);
+    const bool is_snapshot = check_ending(scraper, fetch, result);
     struct scrape *scrape = scrape_conclude(
-        &fetch->history, is_whole ? &fetch->harvest : NULL, fetch->target, scraper->fabric,
-        is_whole && fetch->text_bytes > 0 ? fetch->answered_ns : clock_now_ns());
+        &fetch->history, is_snapshot ? &fetch->parser : NULL, fetch->target, scraper->fabric,
+        is_snapshot && fetch->text_bytes > 0 ? fetch->answered_ns : clock_now_ns());
 
     curl_multi_remove_handle(scraper->multi, fetch->easy);
-    harvest_clear(&fetch->harvest);
+    scrape_parser_clear(&fetch->parser);
     fetch->is_running = false;
     if (!scrape)
         return;
     scrape->target = (size_t)(fetch - scraper->fetches);
-    if (!is_whole)
+    if (!is_snapshot)
         error_format(&scrape->fault, "its links are unknown: %s", fetch->fault.text);
     pthread_mutex_lock(&scraper->lock);
     fetch->untaken = scrape;
@@ -165,9 +165,9 @@ static void transfer(struct scraper *scraper)
 /* Returns when the next is due. */
 static int64_t begin_those_due(struct scraper *scraper, int64_t now_ns)
 {
-    int64_t next_ns = now_ns + scraper->plan->interval_ns;
+    int64_t next_ns = now_ns + scraper->config->interval_ns;
 
-    for (size_t i = 0; i < scraper->plan->target_count; i++) {
+    for (size_t i = 0; i < scraper->config->target_count; i++) {
         struct fetch *fetch = &scraper->fetches[i];
 
         if (!fetch->is_running && fetch->due_ns <= now_ns)
@@ -199,13 +199,13 @@ static void *run(void *argument)
 
 static void release(struct scraper *scraper)
 {
-    for (size_t i = 0; i < scraper->plan->target_count; i++) {
+    for (size_t i = 0; i < scraper->config->target_count; i++) {
         struct fetch *fetch = &scraper->fetches[i];
 
         if (fetch->is_running)
             curl_multi_remove_handle(scraper->multi, fetch->easy);
         curl_easy_cleanup(fetch->easy);
-        harvest_clear(&fetch->harvest);
+        scrape_parser_clear(&fetch->parser);
         scrape_history_clear(&fetch->history);
         free(fetch->untaken);
     }
@@ -216,18 +216,18 @@ static void release(struct scraper *scraper)
 
 static bool launch(struct scraper *scraper, struct error *error)
 {
-    const struct plan *plan = scraper->plan;
+    const struct scrape_config *config = scraper->config;
     const int64_t now_ns = clock_now_ns();
 
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(scraper->multi = curl_multi_init()))
         return error_set(error, "cannot start libcurl");
-    for (size_t i = 0; i < plan->target_count; i++) {
+    for (size_t i = 0; i < config->target_count; i++) {
         struct fetch *fetch = &scraper->fetches[i];
 
-        fetch->target = &plan->targets[i];
+        fetch->target = &config->targets[i];
         /* Spread out, because many targets are one snmp_exporter. */
-        fetch->due_ns = now_ns + plan->interval_ns * (int64_t)i / (int64_t)plan->target_count;
-        if (!prepare(fetch, plan))
+        fetch->due_ns = now_ns + config->interval_ns * (int64_t)i / (int64_t)config->target_count;
+        if (!prepare(fetch, config))
             return error_no_memory(error);
     }
 
@@ -236,17 +236,17 @@ static bool launch(struct scraper *scraper, struct error *error)
     return !failure || error_set(error, "cannot start scraping: %s", strerror(failure));
 }
 
-struct scraper *scraper_start(const struct plan *plan, const struct fabric *fabric,
+struct scraper *scraper_start(const struct scrape_config *config, const struct fabric *fabric,
                               struct error *error)
 {
     struct scraper *scraper =
-        calloc(1, sizeof *scraper + plan->target_count * sizeof *scraper->fetches);
+        calloc(1, sizeof *scraper + config->target_count * sizeof *scraper->fetches);
 
     if (!scraper) {
         (void)error_no_memory(error);
         return NULL;
     }
-    scraper->plan = plan;
+    scraper->config = config;
     scraper->fabric = fabric;
     pthread_mutex_init(&scraper->lock, NULL);
     STAILQ_INIT(&scraper->ended);

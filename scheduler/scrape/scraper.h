@@ -1,5 +1,5 @@
 /*
- * Fetches, reads and matches every target of a plan, on a thread of its own. No target waits for
+ * Fetches, reads and matches every target of a config, on a thread of its own. No target waits for
  * another, and each is bounded in time and size. One other thread may use a scraper.
  */
 #pragma once
@@ -8,8 +8,8 @@
 
 struct scraper;
 
-/* The plan and the fabric must outlive the scraper, unchanged. */
-struct scraper *scraper_start(const struct plan *plan, const struct fabric *fabric,
+/* The config and the fabric must outlive the scraper, unchanged. */
+struct scraper *scraper_start(const struct scrape_config *config, const struct fabric *fabric,
                               struct error *error);
 void scraper_stop(struct scraper *scraper);
 

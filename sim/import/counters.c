@@ -4,7 +4,7 @@
 #include "common/base/units.h"
 #include "common/json/json.h"
 #include "scheduler/scrape/exposition.h"
-#include "scheduler/scrape/harvest.h"
+#include "scheduler/scrape/parser.h"
 #include "sim/import/formats.h"
 
 #include <inttypes.h>
@@ -91,26 +91,27 @@ static bool recognise_scrape(const struct source *source)
                          source_has_line(source, "# HELP "));
 }
 
-static bool read_scrape(struct harvest *harvest, struct source *source, struct error *error)
+static bool read_scrape(struct scrape_parser *parser, struct source *source, struct error *error)
 {
     for (char *line; source_line(source, &line, error);) {
         if (!line)
             return true;
-        if (!harvest_feed(harvest, line, strlen(line), error) ||
-            !harvest_feed(harvest, "\n", 1, error))
+        if (!scrape_parser_feed(parser, line, strlen(line), error) ||
+            !scrape_parser_feed(parser, "\n", 1, error))
             return error_wrap(error, "%s:", source->path);
     }
     return false;
 }
 
-static bool list_ports(struct summary *summary, const struct harvest *harvest, struct error *error)
+static bool list_ports(struct summary *summary, const struct scrape_parser *parser,
+                       struct error *error)
 {
     const struct scraped_port *scraped;
 
-    summary->ports = array_create(map_count(&harvest->ports), sizeof *summary->ports);
+    summary->ports = array_create(map_count(&parser->ports), sizeof *summary->ports);
     if (!summary->ports)
         return error_no_memory(error);
-    MAP_FOR_EACH(scraped, &harvest->ports) {
+    MAP_FOR_EACH(scraped, &parser->ports) {
         struct summary_port *port = &summary->ports[summary->port_count++];
         const char *owner = scraped->node[0] ? scraped->node : scraped->guid;
 
@@ -128,8 +129,8 @@ static bool list_ports(struct summary *summary, const struct harvest *harvest, s
 static bool summarise_scrape(struct summary *summary, struct source *source,
                              const struct import_options *options, struct error *error)
 {
-    struct harvest harvest = {0};
-    const bool ok = read_scrape(&harvest, source, error) && list_ports(summary, &harvest, error);
+    struct scrape_parser parser = {0};
+    const bool ok = read_scrape(&parser, source, error) && list_ports(summary, &parser, error);
 
     (void)options;
     if (ok && summary->port_count == 0)
@@ -138,9 +139,9 @@ static bool summarise_scrape(struct summary *summary, struct source *source,
                   "snmp_exporter, or treydock's infiniband_exporter",
                   source->path);
     summary->format = "prometheus";
-    summary_add(summary, "samples", (double)harvest.sample_count);
+    summary_add(summary, "samples", (double)parser.sample_count);
     add_totals(summary);
-    harvest_clear(&harvest);
+    scrape_parser_clear(&parser);
     return ok;
 }
 

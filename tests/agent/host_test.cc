@@ -48,10 +48,10 @@ TEST_F(Site, SendsOfNoCollectiveShareALimitOnlyWithProcessesThatSend)
     start_scheduler();
     ask({.command = "limit", .job = "a", .rate_bps = 100000000});
     const Job job = start_job("a", {"h0", "h0", "h0", "h1"});
-    page_slot *strays = page_open_slot(job[0]->page, 99, 0, 1);
+    page_slot *untracked_sends = page_open_slot(job[0]->page, 99, 0, 1);
     const auto stay_held = [&] {
         for (int i = 0; i < 10; i++) {
-            strays->counters.held_ns += HOST_RENEWAL_NS;
+            untracked_sends->counters.held_ns += HOST_RENEWAL_NS;
             pass(HOST_RENEWAL_NS);
         }
     };

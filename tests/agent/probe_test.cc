@@ -50,14 +50,14 @@ protected:
 
     void answer()
     {
-        const message verdict = {MESSAGE_VERDICT, {.verdict = {false, ""}}};
+        const message reply = {MESSAGE_REPLY, {.reply = {false, ""}}};
         message ping;
         peer caller;
 
         ASSERT_TRUE(eventually([&] {
             return channel_receive(&scheduler, &caller, &ping, &fault) == CHANNEL_MESSAGE;
         }));
-        ASSERT_TRUE(channel_send(&scheduler, &caller, &verdict));
+        ASSERT_TRUE(channel_send(&scheduler, &caller, &reply));
         ASSERT_TRUE(eventually([&] { return probe_has_answer(&subject, nullptr, now_ns); }));
     }
 

@@ -1,7 +1,7 @@
 #include "tests/chaos/faults.h"
 
 #include "common/rpc/control.h"
-#include "scheduler/settings.h"
+#include "scheduler/admin/settings.h"
 #include "tests/chaos/checks.h"
 
 #include <errno.h>

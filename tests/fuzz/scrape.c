@@ -44,24 +44,25 @@ static void check(const struct scrape *scrape, const struct fabric *fabric)
     }
 }
 
-static void scrape_all(const char *text, const char *end, const struct plan_target *target,
+static void scrape_all(const char *text, const char *end, const struct scrape_target *target,
                        const struct fabric *fabric)
 {
     struct scrape_history history = {0};
-    struct error error = plan_target_name(target, fabric);
+    struct error error = scrape_target_name(target, fabric);
 
     for (int64_t now_ns = SECOND_NS; end - text > 3; now_ns += SECOND_NS) {
         const size_t count = part_bytes(text += 3, end);
-        struct harvest harvest = {0};
-        const bool is_whole = harvest_feed(&harvest, text, count / 2, &error) &&
-                              harvest_feed(&harvest, text + count / 2, count - count / 2, &error) &&
-                              harvest_finish(&harvest, &error);
+        struct scrape_parser parser = {0};
+        const bool is_whole =
+            scrape_parser_feed(&parser, text, count / 2, &error) &&
+            scrape_parser_feed(&parser, text + count / 2, count - count / 2, &error) &&
+            scrape_parser_finish(&parser, &error);
         struct scrape *scrape =
-            scrape_conclude(&history, is_whole ? &harvest : NULL, target, fabric, now_ns);
+            scrape_conclude(&history, is_whole ? &parser : NULL, target, fabric, now_ns);
 
         check(scrape, fabric);
         free(scrape);
-        harvest_clear(&harvest);
+        scrape_parser_clear(&parser);
         text += count;
     }
     scrape_history_clear(&history);
@@ -70,20 +71,20 @@ static void scrape_all(const char *text, const char *end, const struct plan_targ
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {
     const char *text = (const char *)bytes;
-    const size_t plan_bytes = part_bytes(text, text + count);
+    const size_t config_bytes = part_bytes(text, text + count);
     const int file = memfd_create("plan", 0);
     struct fabric fabric = {0};
-    struct plan plan;
+    struct scrape_config config;
     struct error error;
     char path[32];
 
-    if (file < 0 || write(file, text, plan_bytes) != (ssize_t)plan_bytes)
+    if (file < 0 || write(file, text, config_bytes) != (ssize_t)config_bytes)
         abort();
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     build_fabric(&fabric);
-    if (plan_load(&plan, path, &fabric, &error) && plan.target_count > 0)
-        scrape_all(text + plan_bytes, text + count, plan.targets, &fabric);
-    plan_clear(&plan);
+    if (scrape_config_load(&config, path, &fabric, &error) && config.target_count > 0)
+        scrape_all(text + config_bytes, text + count, config.targets, &fabric);
+    scrape_config_clear(&config);
     fabric_clear(&fabric);
     close(file);
     return 0;

@@ -12,7 +12,6 @@ tactus_test(daemon THREADED
     access_test.cc
     cheating_test.cc
     economy_test.cc
-    errands_test.cc
     fairness_test.cc
     hosts_test.cc
     nics_test.cc
@@ -23,6 +22,7 @@ tactus_test(daemon THREADED
     settings_test.cc
     state_file_test.cc
     tenant_settings_test.cc
+    transfer_test.cc
     metrics/monitor_test.cc
     # The clients of the daemons.
     ../cli/pipe_test.cc

@@ -2,7 +2,7 @@
 #include "tests/scheduler/site.h"
 
 extern "C" {
-#include "scheduler/quota.h"
+#include "scheduler/core/quota.h"
 }
 
 // Two hosts with agents, on which tenant 1000 runs the job "first".
@@ -39,7 +39,7 @@ protected:
 
     void set_limit(uint64_t rate_bps)
     {
-        ASSERT_FALSE(ask({"limit", "first", rate_bps}).as.verdict.refused);
+        ASSERT_FALSE(ask({"limit", "first", rate_bps}).as.reply.refused);
     }
 
     // What the agent of h0 has been given to keep.
@@ -69,7 +69,7 @@ TEST_F(Roles, OnlyAnOperatorChangesAnything)
     for (const identity &holder : {identity{ROLE_AGENT}, identity{ROLE_TENANT, "1000"}}) {
         keys[""] = holder;
         for (const char *command : {"limit", "mode", "trial"})
-            EXPECT_TRUE(ask({command, "first", 1000000, "observe"}).as.verdict.refused) << command;
+            EXPECT_TRUE(ask({command, "first", 1000000, "observe"}).as.reply.refused) << command;
     }
     keys[""] = {ROLE_OPERATOR};
     EXPECT_STREQ(job_status("first").mode, "active");
@@ -84,8 +84,8 @@ TEST_F(Roles, EveryKeyMayPing)
 
         const message answer = ask({"ping"});
 
-        ASSERT_EQ(answer.type, MESSAGE_VERDICT);
-        EXPECT_FALSE(answer.as.verdict.refused) << answer.as.verdict.text;
+        ASSERT_EQ(answer.type, MESSAGE_REPLY);
+        EXPECT_FALSE(answer.as.reply.refused) << answer.as.reply.text;
     }
 }
 
@@ -114,10 +114,13 @@ TEST_F(Roles, ATenantSeesItsOwnJobsAndAnAgentNone)
 TEST_F(Roles, ATenantsKeySpeaksOnlyForItsOwnJobsWhateverItClaims)
 {
     const report_member claim = member_of("first");
-    const report_tally tally = {.member = 1, .collectives = 77};
+    const report_totals totals = {.member = 1, .collectives = 77};
 
-    say("stranger",
-        {.whole = true, .members = &claim, .member_count = 1, .tallies = &tally, .tally_count = 1});
+    say("stranger", {.is_snapshot = true,
+                     .members = &claim,
+                     .member_count = 1,
+                     .totals = &totals,
+                     .totals_count = 1});
     ASSERT_EQ(status().job_count, 2U);
     EXPECT_STREQ(status().jobs[1].tenant, "2000");
     EXPECT_EQ(status().jobs[1].collectives, 77U);
@@ -145,10 +148,10 @@ TEST_F(Roles, NobodyTakesOverAnothersSessionOrHost)
     keys["bound"] = {ROLE_AGENT, "h7"};
     keys["operator"] = {ROLE_OPERATOR};
     // A whole report with no members would end the session's jobs.
-    say("stranger", {.session = 1, .whole = true});
-    say("bound", {.session = 1, .whole = true, .host = "h7"});
-    say("bound", {.whole = true});
-    say("operator", {.whole = true});
+    say("stranger", {.session = 1, .is_snapshot = true});
+    say("bound", {.session = 1, .is_snapshot = true, .host = "h7"});
+    say("bound", {.is_snapshot = true});
+    say("operator", {.is_snapshot = true});
     EXPECT_EQ(status().dropped_messages, 4U);
     EXPECT_EQ(status().agents, 2U);
     EXPECT_EQ(job_status("first").hosts, 2U);
@@ -217,8 +220,8 @@ TEST_F(Roles, ATenantCannotBringBackEvenATrueSetting)
 
 TEST_F(Roles, AFloodThroughATenantsKeyIsCutOffAndOthersAreStillServed)
 {
-    const std::vector<report_tally> tallies(QUOTA_ENTRIES_PER_S / 5);
-    const struct report flood = {.tallies = tallies.data(), .tally_count = tallies.size()};
+    const std::vector<report_totals> totals(QUOTA_ENTRIES_PER_S / 5);
+    const struct report flood = {.totals = totals.data(), .totals_count = totals.size()};
 
     for (int i = 0; i < 20; i++)
         say("stranger", flood);

@@ -120,13 +120,13 @@ TEST_F(Economy, ASchedulerThatIsFarBehindHandsALinkOnWithTheNextRenewal)
 // Two jobs that differ only in their past: a scheduler that knew none of it would favour `first`.
 TEST_F(Collision, ANewSchedulerGoesOnFromWhatTheOldOneLearned)
 {
-    const member_lesson lesson = {
+    const member_policy_snapshot lesson = {
         .member = 2, .busy_s = 3, .idle_s = 1, .work_s = 0.5, .debt_s = 0.9};
     const struct orders kept = {.session = 1,
                                 .stamp_ns = now_ns,
                                 .serial = UINT64_MAX,
-                                .lessons = &lesson,
-                                .lesson_count = 1};
+                                .policy_snapshots = &lesson,
+                                .policy_snapshot_count = 1};
 
     start_scheduler();
     pass(GATE_LEASE_NS / 2, {first, second});

@@ -3,9 +3,9 @@
 
 extern "C" {
 #include "analysis/attribution/accountant.h"
-#include "scheduler/cluster.h"
+#include "scheduler/core/cluster.h"
+#include "scheduler/core/quota.h"
 #include "scheduler/metrics/metrics.h"
-#include "scheduler/quota.h"
 }
 
 using testing::HasSubstr;
@@ -25,14 +25,14 @@ protected:
         static const report_rank rank = {0};
         std::deque<std::string> names;
         std::vector<report_member> members;
-        std::vector<report_tally> tallies;
+        std::vector<report_totals> totals;
 
         for (size_t i = 0; i < count; i++) {
             const char *name = names.emplace_back(prefix + std::to_string(i)).c_str();
 
             members.push_back({++last_member, name, tenant, 1, 1, 1000000000, 1, &rank, 1});
             if (have_ended)
-                tallies.push_back({.member = last_member, .left = true});
+                totals.push_back({.member = last_member, .left = true});
         }
 
         const struct report report = {.session = 999,
@@ -41,8 +41,8 @@ protected:
                                       .stamp_ns = now_ns,
                                       .members = members.data(),
                                       .member_count = members.size(),
-                                      .tallies = tallies.data(),
-                                      .tally_count = tallies.size()};
+                                      .totals = totals.data(),
+                                      .totals_count = totals.size()};
 
         scheduler_inbox.emplace_back("h9", encode({MESSAGE_REPORT, {.report = report}}));
     }

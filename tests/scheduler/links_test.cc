@@ -148,7 +148,7 @@ TEST_F(Links, AnAbsurdReportMakesItsOwnLinksUnknownAndNothingElse)
     };
     const struct report report = {.session = 9,
                                   .serial = 1,
-                                  .whole = true,
+                                  .is_snapshot = true,
                                   .host = "h1",
                                   .nics = 1,
                                   .samples = samples,

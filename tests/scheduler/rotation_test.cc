@@ -10,8 +10,8 @@
 
 extern "C" {
 #include "common/wire/record.h"
-#include "scheduler/record_file.h"
-#include "scheduler/record_writer.h"
+#include "scheduler/recording/record_file.h"
+#include "scheduler/recording/record_writer.h"
 }
 
 namespace fs = std::filesystem;

@@ -131,7 +131,7 @@ TEST_F(Collision, OnlyTheActiveModeSendsOrders)
         ask({.command = "mode", .mode = "active"});
         pass(MILLISECOND_NS, {first, second});
     }
-    EXPECT_TRUE(ask({.command = "mode", .mode = "loud"}).as.verdict.refused);
+    EXPECT_TRUE(ask({.command = "mode", .mode = "loud"}).as.reply.refused);
 }
 
 TEST_F(Site, JobsThatShareNoLinkAreNeverPaced)
@@ -294,7 +294,7 @@ TEST_F(Site, AJobWithASlowNicDoesNotSetTheRatesOfLaterOnes)
 TEST_F(Site, ALimitWaitsForItsJobIsSplitByDemandAndCanBeLifted)
 {
     start_scheduler();
-    EXPECT_THAT(ask({.command = "limit", .job = "a", .rate_bps = 100000000}).as.verdict.text,
+    EXPECT_THAT(ask({.command = "limit", .job = "a", .rate_bps = 100000000}).as.reply.text,
                 HasSubstr("waits"));
     const Job job = start_job("a", {"h0", "h0", "h1"});
     const Job other = start_job("b", {"h0", "h1"});

@@ -340,7 +340,7 @@ TEST_F(Service, ABadConfigFileIsNamedWithItsLine)
     }
 }
 
-TEST_F(Service, AnInterruptedTrialReportsWhatItHasAndPutsTheModeBack)
+TEST_F(Service, AnInterruptedAbTestReportsWhatItHasAndPutsTheModeBack)
 {
     start_scheduler();
     start_agent(endpoint);

@@ -32,20 +32,20 @@ TEST_F(Collision, ASettingForAnAbsentJobWaitsAndItsWithdrawalDoesNot)
 {
     const char *absent = "no job named later is running";
 
-    EXPECT_THAT(ask({"limit", "later", 1000000}).as.verdict.text, HasSubstr("the setting waits"));
-    EXPECT_STREQ(ask({"limit", "later", 0}).as.verdict.text, absent);
-    EXPECT_STREQ(ask({"mode", "later", 0, "default"}).as.verdict.text, absent);
+    EXPECT_THAT(ask({"limit", "later", 1000000}).as.reply.text, HasSubstr("the setting waits"));
+    EXPECT_STREQ(ask({"limit", "later", 0}).as.reply.text, absent);
+    EXPECT_STREQ(ask({"mode", "later", 0, "default"}).as.reply.text, absent);
 }
 
 TEST_F(Collision, ALimitOnAnAbsentJobSaysSoInAnyMode)
 {
     ask({.command = "mode", .mode = "observe"});
-    EXPECT_THAT(ask({"limit", "typo", 1000000}).as.verdict.text, HasSubstr("no job named typo"));
+    EXPECT_THAT(ask({"limit", "typo", 1000000}).as.reply.text, HasSubstr("no job named typo"));
 }
 
 TEST_F(Collision, AnUnknownModeIsAnsweredWithAllThatThereAre)
 {
-    EXPECT_THAT(ask({.command = "mode", .mode = "off"}).as.verdict.text,
+    EXPECT_THAT(ask({.command = "mode", .mode = "off"}).as.reply.text,
                 HasSubstr("use observe, shadow, active or default"));
 }
 
@@ -169,8 +169,7 @@ TEST_F(Site, AStateFileKeepsSettingsThatNoAgentHas)
     EXPECT_EQ(start_job("later", {"h0"})[0]->limit_bps(now_ns), 5e6);
 
     std::filesystem::remove_all(scratch.path("folder"));
-    EXPECT_THAT(ask({.command = "mode", .mode = "observe"}).as.verdict.text,
-                HasSubstr("not saved"));
+    EXPECT_THAT(ask({.command = "mode", .mode = "observe"}).as.reply.text, HasSubstr("not saved"));
     EXPECT_STREQ(status().mode, "observe");
 }
 
@@ -189,7 +188,7 @@ TEST_F(Site, ASchedulerStartsOnAFullDiskAndSavesItsSettingsWhenThereIsRoom)
     start_scheduler();
 
     const std::string remark =
-        cluster ? ask({.command = "mode", .mode = "shadow"}).as.verdict.text : "";
+        cluster ? ask({.command = "mode", .mode = "shadow"}).as.reply.text : "";
 
     pass(2 * SECOND_NS);
     setrlimit(RLIMIT_FSIZE, &room);
@@ -219,19 +218,19 @@ TEST_F(Site, AStateFileThatIsSomethingElseIsLeftAsItIs)
     EXPECT_EQ(read_file(path), "mine");
 }
 
-TEST_F(Collision, AnAbandonedTrialEndsByItself)
+TEST_F(Collision, AnAbandonedAbTestEndsByItself)
 {
     ask({.command = "trial", .mode = "observe", .duration_ns = GATE_LEASE_NS});
     EXPECT_TRUE(is_free());
-    EXPECT_TRUE(ask({.command = "trial", .mode = "active"}).as.verdict.refused);
+    EXPECT_TRUE(ask({.command = "trial", .mode = "active"}).as.reply.refused);
     pass(2 * GATE_LEASE_NS, {first, second});
     EXPECT_TRUE(is_paced());
 }
 
-TEST_F(Collision, AChangeOfModeEndsATrial)
+TEST_F(Collision, AChangeOfModeEndsAnAbTest)
 {
     ask({.command = "trial", .mode = "active", .duration_ns = SECOND_NS});
     ask({.command = "mode", .mode = "observe"});
-    EXPECT_TRUE(ask({.command = "trial", .mode = "active", .continues = true}).as.verdict.refused);
+    EXPECT_TRUE(ask({.command = "trial", .mode = "active", .continues = true}).as.reply.refused);
     EXPECT_TRUE(is_free());
 }

@@ -90,7 +90,7 @@ TEST_F(StateFile, SettingsWithoutTenantsHoldForEveryJobOfTheirNameUntilOverridde
     EXPECT_EQ(limits(), std::pair(100e6, 0.0));
     ask({.command = "limit", .job = "llama", .rate_bps = 5000000, .tenant = "2000"});
     EXPECT_EQ(limits(), std::pair(100e6, 5e6));
-    EXPECT_FALSE(ask({.command = "limit", .job = "llama"}).as.verdict.refused);
+    EXPECT_FALSE(ask({.command = "limit", .job = "llama"}).as.reply.refused);
     EXPECT_EQ(limits(), std::pair(0.0, 0.0));
     ask({.command = "mode", .job = "bert", .mode = "default"});
     EXPECT_STREQ(job_status("bert").mode, "active");

@@ -271,22 +271,22 @@ TEST_F(Live, TrustsTheAuthorityThatIsNamedForAnHttpsExporter)
 
 TEST_F(Live, HangingUpReloadsTheFilesUnlessOneIsBad)
 {
-    const auto write_plan = [&](const std::string &node) {
+    const auto write_config = [&](const std::string &node) {
         return scratch.write("plan", "interval: 20ms\ntargets: [{node: " + node + ", url: '" +
                                          exporters[0].url + "'}]\n");
     };
 
-    start_scheduler({"--scrape", write_plan("leaf0")});
+    start_scheduler({"--scrape", write_config("leaf0")});
     write_fabric("fast");
     scheduler->signal(SIGHUP);
     EXPECT_TRUE(logs("the old fabric stays in force: " + scratch.path("fabric:2")));
     write_fabric("100Gbps");
-    write_plan("leaf7");
+    write_config("leaf7");
     scheduler->signal(SIGHUP);
     EXPECT_TRUE(logs("no switch or host \"leaf7\""));
     EXPECT_EQ(link("leaf0:spine0")["capacity_bps"].number(), 4e11);
 
-    write_plan("leaf1");
+    write_config("leaf1");
     scheduler->signal(SIGHUP);
     EXPECT_TRUE(eventually([&] { return link("leaf1:spine0")["source"].string() == "scrape"; }));
     EXPECT_EQ(link("leaf0:spine0")["capacity_bps"].number(), 1e11);

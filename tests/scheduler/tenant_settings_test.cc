@@ -39,10 +39,10 @@ protected:
         exchange();
     }
 
-    const verdict &limit(uint64_t rate_bps, const char *tenant = "")
+    const reply &limit(uint64_t rate_bps, const char *tenant = "")
     {
         return ask({.command = "limit", .job = "train", .rate_bps = rate_bps, .tenant = tenant})
-            .as.verdict;
+            .as.reply;
     }
 
     bool is_limited(const Sender &job)
@@ -60,13 +60,13 @@ TEST_F(Namesakes, AnAmbiguousNameIsRefusedByEveryCommand)
     const Sender &bobs = train("2000");
 
     for (const char *command : {"limit", "mode"}) {
-        const verdict answer = ask({command, "train", kLimitBps, "observe"}).as.verdict;
+        const reply answer = ask({command, "train", kLimitBps, "observe"}).as.reply;
 
         EXPECT_TRUE(answer.refused);
         EXPECT_THAT(answer.text, testing::ContainsRegex("1000 and 2000.*--tenant"));
     }
     EXPECT_FALSE(is_limited(alices) || is_limited(bobs));
-    EXPECT_THAT(ask({"why", "train"}).as.verdict.text, HasSubstr("--tenant"));
+    EXPECT_THAT(ask({"why", "train"}).as.reply.text, HasSubstr("--tenant"));
 }
 
 TEST_F(Namesakes, ATenantChoosesEvenOnOneHost)
@@ -200,7 +200,7 @@ TEST_F(Namesakes, ALiftOfAWaitingSettingHoldsThoughThePrimaryHasGivenItToAJob)
 TEST_F(Namesakes, AStandbyWhoseClockIsBehindTakesALiftOfWhatItHasHandedOver)
 {
     const auto visit = [&](const std::vector<ctl_setting> &settings) {
-        const report visitor = {.whole = true,
+        const report visitor = {.is_snapshot = true,
                                 .host = "h0",
                                 .settings = settings.data(),
                                 .setting_count = settings.size(),

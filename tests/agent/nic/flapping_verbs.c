@@ -1,5 +1,5 @@
 /*
- * A libibverbs with one card, "mlx5_0", of four NDR lanes. Its events come from the FIFO that
+ * A libibverbs with one card, "mlx5_0", of four NDR streams. Its events come from the FIFO that
  * FLAPPING_EVENTS names: 'd' takes its port down, and anything else brings it up.
  */
 #include <fcntl.h>

@@ -7,7 +7,7 @@
 extern "C" {
 #include "agent/nic/ethtool.h"
 #include "agent/nic/sysfs.h"
-#include "scheduler/scrape/harvest.h"
+#include "scheduler/scrape/parser.h"
 }
 
 static std::string names_in(const struct nic_list &list)
@@ -155,14 +155,14 @@ TEST(Exposition, RefusesWhatIsGarbledOrCutOffWithItsLine)
           std::string("a\n"), std::string("a 1 2 3\n"), std::string("a 1x\n"),
           std::string("a 1\0\n", 5), std::string("a 12"), std::string(70000, 'a')}) {
         const std::string text = "fine 1\n" + bad;
-        struct harvest harvest = {};
+        struct scrape_parser parser = {};
         struct error error;
 
-        EXPECT_FALSE(harvest_feed(&harvest, text.data(), text.size(), &error) &&
-                     harvest_finish(&harvest, &error))
+        EXPECT_FALSE(scrape_parser_feed(&parser, text.data(), text.size(), &error) &&
+                     scrape_parser_finish(&parser, &error))
             << bad;
         EXPECT_THAT(error.text, testing::StartsWith("2: "));
-        harvest_clear(&harvest);
+        scrape_parser_clear(&parser);
     }
 }
 

@@ -5,7 +5,7 @@
 
 extern "C" {
 #include "model/counters/port.h"
-#include "scheduler/bookkeeper.h"
+#include "scheduler/recording/attribution_worker.h"
 }
 
 // Two hosts of leaf0 each have a peer on a leaf of its own, so jobs meet only on leaf0's uplink.
@@ -38,8 +38,8 @@ protected:
     void start(double uplink_bps, const std::string &more = "spines: 1")
     {
         options.recorder = recorder_open(recording.c_str(), 1 << 30, nullptr, &error);
-        options.bookkeeper = bookkeeper_start(&error);
-        ASSERT_TRUE(options.recorder && options.bookkeeper) << error.text;
+        options.attribution_worker = attribution_worker_start(&error);
+        ASSERT_TRUE(options.recorder && options.attribution_worker) << error.text;
         start_scheduler("fabric:\n  leaf_spine: {leaves: 3, hosts_per_leaf: 2, host_link: 1Gbps, " +
                         more + ", spine_link: " + std::to_string(uplink_bps / 1e9) + "Gbps}\n");
         port_bps = capacity_bps = uplink_bps;
@@ -49,7 +49,7 @@ protected:
     {
         stop_scheduler();
         recorder_close(std::exchange(options.recorder, nullptr));
-        bookkeeper_stop(std::exchange(options.bookkeeper, nullptr));
+        attribution_worker_stop(std::exchange(options.attribution_worker, nullptr));
     }
 
     Trainer &add(const std::string &name, int64_t compute_ms, const char *tenant = "1000")
@@ -490,7 +490,7 @@ TEST_F(Why, GivesTheSameAnswerLiveAsFromTheRecording)
     const Trainer a = trainers[0];
     trainers.clear();
     train(5);
-    // The bookkeeper is done with one job's second before it turns to the next job's.
+    // The attribution_worker is done with one job's second before it turns to the next job's.
     ASSERT_TRUE(eventually([&] {
         const struct message &reply = ask(request);
         double took_s = reply.as.explanation.solo_s;
@@ -530,9 +530,9 @@ TEST_F(Why, TellsATenantOfItsOwnJobsAndNamesNothingElse)
     for (const char *secret : {"1001", "bert", "leaf"})
         EXPECT_THAT(answer, testing::Not(testing::HasSubstr(secret)));
     request.job = "bert";
-    EXPECT_THAT(ask(request).as.verdict.text, testing::HasSubstr("nothing is known"));
+    EXPECT_THAT(ask(request).as.reply.text, testing::HasSubstr("nothing is known"));
     request.tenant = "1001";
-    EXPECT_THAT(ask(request).as.verdict.text, testing::HasSubstr("only the jobs of tenant 1000"));
+    EXPECT_THAT(ask(request).as.reply.text, testing::HasSubstr("only the jobs of tenant 1000"));
 }
 
 TEST_F(Why, SaysWhatIsWrongWithAQuestion)

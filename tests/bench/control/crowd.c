@@ -13,8 +13,8 @@
 #define TURN_NS (1500 * MILLISECOND_NS)
 #define PATIENCE_MS 20000
 
-/* Reports that a job's speaker sends for each one that asks for an answer. */
-#define SPEAKER_BURST 16
+/* Reports that a job's reporter sends for each one that asks for an answer. */
+#define REPORTER_BURST 16
 
 struct synthetic {
     void *socket;
@@ -72,14 +72,14 @@ static void send_report(struct crowd *crowd, struct synthetic *agent, bool wants
                                        .state = is_ready ? REPORT_RUNNING : REPORT_DONE,
                                        .id = count,
                                        .bytes = COLLECTIVE_BYTES};
-    const struct report_tally tally = {.member = 1,
-                                       .collectives = count,
-                                       .collective_bytes = count * COLLECTIVE_BYTES,
-                                       .sent_bytes = count * COLLECTIVE_BYTES};
+    const struct report_totals totals = {.member = 1,
+                                         .collectives = count,
+                                         .collective_bytes = count * COLLECTIVE_BYTES,
+                                         .sent_bytes = count * COLLECTIVE_BYTES};
     const struct report report = {
         .session = (uint64_t)(agent - crowd->agents) + 1,
         .serial = ++agent->serial,
-        .whole = whole,
+        .is_snapshot = whole,
         .wants_answer = wants_answer,
         .host = agent->host,
         .stamp_ns = clock_now_ns(),
@@ -90,8 +90,8 @@ static void send_report(struct crowd *crowd, struct synthetic *agent, bool wants
         .pattern_count = whole,
         .events = &event,
         .event_count = 1,
-        .tallies = &tally,
-        .tally_count = 1,
+        .totals = &totals,
+        .totals_count = 1,
     };
 
     agent->stamp_ns = report.stamp_ns;
@@ -129,10 +129,10 @@ struct totals {
     double paced_orders;
 };
 
-static void run_round(struct crowd *crowd, bool only_speakers, struct totals *totals)
+static void run_round(struct crowd *crowd, bool only_reporters, struct totals *totals)
 {
-    const unsigned stride = only_speakers ? HOSTS_PER_JOB : 1;
-    const unsigned burst = only_speakers ? SPEAKER_BURST : 1;
+    const unsigned stride = only_reporters ? HOSTS_PER_JOB : 1;
+    const unsigned burst = only_reporters ? REPORTER_BURST : 1;
 
     for (unsigned report = 1; report <= burst; report++) {
         for (unsigned i = 0; i < crowd->count; i += stride, totals->reports++)

@@ -44,7 +44,7 @@ protected:
     Scratch scratch;
     const std::string endpoint = "ipc://" + scratch.path("server");
     const std::string padding = std::string(4000, 'x');
-    const struct message note = {MESSAGE_VERDICT, {.verdict = {false, padding.c_str()}}};
+    const struct message note = {MESSAGE_REPLY, {.reply = {false, padding.c_str()}}};
     struct channel server = {};
     struct channel client = {};
     struct channel successor = {};

@@ -71,7 +71,7 @@ TEST_F(Wire, CarriesAReportWhole)
     EXPECT_EQ(report.members[0].ranks[1].rank, 3u);
     EXPECT_EQ(report.patterns[0].sends[0].share, 1.5);
     EXPECT_EQ(report.events[0].kind, uint32_t{COLLECTIVE_ALLTOALL});
-    EXPECT_EQ(report.tally_count, 0u);
+    EXPECT_EQ(report.totals_count, 0u);
 }
 
 TEST_F(Wire, IgnoresFieldsThatItDoesNotKnow)

@@ -22,7 +22,7 @@ protected:
 
     ~Matching() override
     {
-        plan_clear(&plan);
+        scrape_config_clear(&config);
         fabric_clear(&fabric);
     }
 
@@ -32,11 +32,11 @@ protected:
         ASSERT_TRUE(fabric_load(&fabric, path.c_str(), &error)) << error.text;
     }
 
-    bool load_plan(const std::string &keys)
+    bool load_config(const std::string &keys)
     {
-        plan_clear(&plan);
-        return plan_load(
-            &plan,
+        scrape_config_clear(&config);
+        return scrape_config_load(
+            &config,
             scratch
                 .write("plan",
                        "targets:\n  - url: http://me:secret@127.0.0.1/x?secret\n    " + keys + "\n")
@@ -46,17 +46,18 @@ protected:
 
     Found find(const std::string &text, const std::string &keys = "node: leaf0")
     {
-        struct harvest harvest = {};
+        struct scrape_parser parser = {};
         Found found;
 
-        EXPECT_TRUE(load_plan(keys) && harvest_feed(&harvest, text.data(), text.size(), &error))
+        EXPECT_TRUE(load_config(keys) &&
+                    scrape_parser_feed(&parser, text.data(), text.size(), &error))
             << error.text;
 
-        std::vector<struct match> matches(map_count(&harvest.ports));
-        matches.resize(matching_find(&harvest, plan.targets, &fabric, matches.data(), &remark));
+        std::vector<struct match> matches(map_count(&parser.ports));
+        matches.resize(matching_find(&parser, config.targets, &fabric, matches.data(), &remark));
         for (const struct match &match : matches)
             found[match.port->name] = fabric_link_name(&fabric, match.link).text;
-        harvest_clear(&harvest);
+        scrape_parser_clear(&parser);
         return found;
     }
 
@@ -70,7 +71,7 @@ protected:
 
     Scratch scratch;
     struct fabric fabric = {};
-    struct plan plan = {};
+    struct scrape_config config = {};
     struct error error;
     struct error remark;
 };
@@ -143,18 +144,18 @@ TEST_F(Matching, ABadListIsRefusedWithItsLine)
     };
 
     for (const auto &[keys, message] : cases) {
-        EXPECT_FALSE(load_plan(keys));
+        EXPECT_FALSE(load_config(keys));
         EXPECT_THAT(error.text, HasSubstr(message));
     }
 }
 
 TEST_F(Matching, MessagesKeepAUrlsSecrets)
 {
-    ASSERT_TRUE(load_plan("node: leaf0"));
-    EXPECT_STREQ(plan_target_name(plan.targets, &fabric).text, "leaf0 at 127.0.0.1/x");
+    ASSERT_TRUE(load_config("node: leaf0"));
+    EXPECT_STREQ(scrape_target_name(config.targets, &fabric).text, "leaf0 at 127.0.0.1/x");
 }
 
-TEST_F(Matching, ADescriptionOrAPlanMayLeaveOutTheDomain)
+TEST_F(Matching, ADescriptionOrAConfigMayLeaveOutTheDomain)
 {
     load_fabric(scratch.write(
         "conf", "SwitchName=leaf0.net Nodes=g[0-2].a.example,g2.b.example,g3,10.0.0.1\n"));
@@ -164,6 +165,6 @@ TEST_F(Matching, ADescriptionOrAPlanMayLeaveOutTheDomain)
               (Found{{"swp1", "leaf0.net:g0.a.example"}, {"swp4", "leaf0.net:g3"}}));
     EXPECT_EQ(find(port(1, ""), "node: leaf0\n    ports: {swp1: g1}"),
               (Found{{"swp1", "leaf0.net:g1.a.example"}}));
-    ASSERT_FALSE(load_plan("node: leaf0\n    ports: {swp1: g2}"));
+    ASSERT_FALSE(load_config("node: leaf0\n    ports: {swp1: g2}"));
     EXPECT_THAT(error.text, HasSubstr("could be g2.a.example or g2.b.example"));
 }

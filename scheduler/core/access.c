@@ -1,0 +1,167 @@
+#include "scheduler/core/access.h"
+
+#include "common/rpc/key.h"
+#include "scheduler/core/quota.h"
+
+#include <inttypes.h>
+#include <sodium.h>
+#include <unistd.h>
+
+/* Against a tenant's quota, a request counts as so many entries of a report. */
+#define REQUEST_ENTRIES 500
+
+static bool refuse(const struct identity *identity, const char *deed, struct error *error)
+{
+    return error_set(error, "the key \"%s\" cannot %s", identity_label(identity).text, deed);
+}
+
+static bool is_keyless(const struct cluster *cluster)
+{
+    return !cluster->options.key;
+}
+
+static bool refuse_user(const struct identity *user, const char *what, struct error *error)
+{
+    return error_set(error,
+                     "without keys it takes %s only from its own user (%u) or root, and this is "
+                     "user %s; run as one of those, or start the scheduler with --keys, or with "
+                     "--insecure to trust every user",
+                     what, (unsigned)geteuid(), user->name);
+}
+
+static size_t count_entries(const struct report *report)
+{
+    size_t count = 1 + report->member_count + report->pattern_count + report->event_count +
+                   report->totals_count + report->transfer_count;
+
+    for (size_t i = 0; i < report->member_count; i++)
+        count += report->members[i].rank_count;
+    for (size_t i = 0; i < report->pattern_count; i++)
+        count += report->patterns[i].send_count;
+    return count;
+}
+
+/* What it says of a host's NICs, or of a job's past, would move other tenants' orders. */
+static void keep_to_own_jobs(struct report *report)
+{
+    report->nics = 0;
+    report->sample_count = 0;
+    report->setting_count = 0;
+    report->policy_snapshot_count = 0;
+}
+
+static bool admit_report(struct cluster *cluster, const struct identity *identity,
+                         struct report *report, struct error *error)
+{
+    const struct session *session =
+        map_get(&cluster->sessions, &report->session, sizeof report->session);
+
+    if (session && !identity_equals(&session->peer.identity, identity))
+        return error_set(error, "\"%s\" cannot go on with a session that another began",
+                         identity_label(identity).text);
+    if (identity->role == ROLE_AGENT)
+        return !identity->name[0] || strcmp(identity->name, report->host) == 0 ||
+               refuse(identity, "report for another host", error);
+    if (identity->role != ROLE_TENANT)
+        return refuse(identity, "report; that takes an agent's or a tenant's", error);
+    keep_to_own_jobs(report);
+    return quota_spend(cluster, identity->name, count_entries(report), error);
+}
+
+static bool admit_request(struct cluster *cluster, const struct identity *identity,
+                          struct request *request, struct error *error)
+{
+    if (identity->role == ROLE_OPERATOR)
+        return true;
+    if (strcmp(request->command, "ping") == 0)
+        return identity->role != ROLE_TENANT || quota_spend(cluster, identity->name, 1, error);
+    if (strcmp(request->command, "status") != 0 &&
+        (strcmp(request->command, "why") != 0 || identity->role != ROLE_TENANT))
+        return is_keyless(cluster) ? refuse_user(identity, "`ctl`", error)
+                                   : refuse(identity, "do that; it takes an operator's key", error);
+    /* It would wake every agent, for figures that this peer is not shown. */
+    request->has_max_age = false;
+    return identity->role != ROLE_TENANT ||
+           quota_spend(cluster, identity->name, REQUEST_ENTRIES, error);
+}
+
+bool access_admit(struct cluster *cluster, const struct peer *peer, const struct message *message,
+                  struct message *admitted, struct error *error)
+{
+    *admitted = *message;
+    if (peer->identity.role == ROLE_ANYONE)
+        return true;
+    if (message->type == MESSAGE_REPORT)
+        return admit_report(cluster, &peer->identity, &admitted->as.report, error);
+    return message->type != MESSAGE_REQUEST ||
+           admit_request(cluster, &peer->identity, &admitted->as.request, error);
+}
+
+/*
+ * An agent in a container knows its user by another number than we do. So its word is taken for
+ * which jobs are its own user's, and those are then booked to the user that the kernel has named.
+ */
+bool access_admit_member(const struct cluster *cluster, struct session *session,
+                         const struct report *report, const struct report_member *member,
+                         struct error *error)
+{
+    if (!is_keyless(cluster) || session->peer.identity.role != ROLE_TENANT)
+        return true;
+    name_copy(session->own_tenant, report->own_tenant);
+    return strcmp(member->tenant, session->own_tenant) == 0 ||
+           refuse_user(&session->peer.identity, "other tenants' jobs", error);
+}
+
+const char *access_tenant(const struct session *session, const char *claimed)
+{
+    const struct identity *identity = &session->peer.identity;
+
+    return identity->role == ROLE_TENANT ? identity->name : claimed;
+}
+
+const char *access_agents_name_for(const struct session *session, const char *tenant)
+{
+    return session->peer.identity.role == ROLE_TENANT ? session->own_tenant : tenant;
+}
+
+bool access_sees_all(const struct peer *peer)
+{
+    return peer->identity.role == ROLE_ANYONE || peer->identity.role == ROLE_OPERATOR;
+}
+
+bool access_sees_tenant(const struct peer *peer, const char *tenant)
+{
+    return access_sees_all(peer) ||
+           (peer->identity.role == ROLE_TENANT && strcmp(peer->identity.name, tenant) == 0);
+}
+
+bool access_keeps_settings(const struct peer *peer)
+{
+    return peer->identity.role != ROLE_TENANT;
+}
+
+/* Keyed BLAKE2b of a text, which schedulers of every version and byte order must agree on. */
+uint64_t access_seal(const struct cluster *cluster, const struct ctl_setting *setting)
+{
+    const struct key *key = cluster->options.key;
+    uint8_t digest[crypto_generichash_BYTES];
+    char text[2 * NAME_BYTES + 160];
+    uint64_t seal = 0;
+
+    if (!key)
+        return 0;
+    snprintf(text, sizeof text,
+             "tactus setting %" PRIu32 " %" PRIu32 " %" PRId64 " %" PRIu64 " %" PRId64 " %s\n%s",
+             setting->mode, setting->started_mode, setting->mode_stamp_ns, setting->limit_bps,
+             setting->limit_stamp_ns, setting->job, setting->tenant);
+    crypto_generichash(digest, sizeof digest, (const uint8_t *)text, strlen(text), key->secret_key,
+                       KEY_BYTES);
+    for (size_t i = 0; i < sizeof seal; i++)
+        seal = seal << 8 | digest[i];
+    return seal;
+}
+
+bool access_is_genuine(const struct cluster *cluster, const struct ctl_setting *setting)
+{
+    return !cluster->options.key || setting->seal == access_seal(cluster, setting);
+}

@@ -1,0 +1,132 @@
+#include "scheduler/core/flows.h"
+
+#include "scheduler/core/nics.h"
+#include "scheduler/recording/journal.h"
+
+static bool is_placed(const struct cluster_member *member)
+{
+    return member && member->session && member->session->node != FABRIC_NONE;
+}
+
+static const struct cluster_member *peer_of(const struct cluster_member *member,
+                                            const struct report_send *send)
+{
+    return map_get(&member->communicator->member_by_rank, &send->peer, sizeof send->peer);
+}
+
+static void plug_in(struct cluster *cluster, const struct cluster_member *member, uint32_t nic)
+{
+    struct fabric *fabric = cluster->fabric;
+    const struct fabric_node *host = &fabric->nodes[member->session->node];
+    struct error ignored; /* the flow then has no route, which is reported */
+
+    while (host->link_count <= nic) {
+        if (!fabric_add_cable(fabric, member->session->node, cluster->sole_switch,
+                              (double)member->nic_bps, &ignored))
+            return;
+    }
+
+    const uint32_t link = host->links[nic];
+
+    /*
+     * The fastest that any job has claimed, or a slow job would set the rates of all that follow.
+     * Patterns that cross it already keep their speeds, which it can still carry.
+     */
+    if (fabric->links[link].capacity_bps < (double)member->nic_bps) {
+        fabric->links[link].capacity_bps = (double)member->nic_bps;
+        fabric->links[link ^ 1].capacity_bps = (double)member->nic_bps;
+        journal_changed_cable(cluster, link);
+    }
+}
+
+static size_t append(struct cluster *cluster, size_t count, const struct cluster_member *member,
+                     enum collective_kind kind, enum flows_measure measure)
+{
+    const struct member_sends *sends = &member->sends[kind];
+    const double goodput = measure == FLOWS_ON_THE_WIRE ? member->goodput : 1;
+
+    if (!is_placed(member) ||
+        !ARRAY_RESERVE(cluster->flows, cluster->flow_capacity, count + sends->count))
+        return count;
+    for (size_t i = 0; i < sends->count; i++) {
+        const struct report_send *send = &sends->items[i];
+        const struct cluster_member *peer = peer_of(member, send);
+
+        if (!is_placed(peer) || peer->session->node == member->session->node || send->share == 0)
+            continue;
+
+        const double share = fmin(send->share * sends->scale, MESSAGE_MAX_SHARE);
+        const uint32_t from_link = nics_sending_link(member, send);
+        const uint32_t to_link = nics_receiving_link(cluster, peer, send, from_link);
+
+        if (cluster->sole_switch != FABRIC_NONE) {
+            plug_in(cluster, member, from_link);
+            plug_in(cluster, peer, to_link);
+        }
+        cluster->flows[count++] = (struct flow){.from = member->session->node,
+                                                .to = peer->session->node,
+                                                .from_nic = (uint16_t)from_link,
+                                                .to_nic = (uint16_t)to_link,
+                                                .share = share / goodput};
+    }
+    return count;
+}
+
+size_t flows_of_member(struct cluster *cluster, const struct cluster_member *member,
+                       enum collective_kind kind, enum flows_measure measure)
+{
+    return append(cluster, 0, member, kind, measure);
+}
+
+size_t flows_gather(struct cluster *cluster, const struct stream *stream, enum collective_kind kind,
+                    enum flows_measure measure)
+{
+    const struct cluster_member *member;
+    size_t count = 0;
+
+    if (stream->sender)
+        return flows_of_member(cluster, stream->sender, kind, measure);
+    LIST_FOREACH(member, &stream->communicator->members, siblings)
+        count = append(cluster, count, member, kind, measure);
+    return count;
+}
+
+static bool check_member(const struct cluster *cluster, const struct cluster_member *member,
+                         enum collective_kind kind, struct error *error)
+{
+    const struct member_sends *sends = &member->sends[kind];
+
+    if (!is_placed(member))
+        return true;
+    if (sends->bypass == BYPASS_NOT_INTERCEPTED)
+        return error_set(error,
+                         "its sends on %s do not pass through the plugin; `tactus doctor` "
+                         "there says why",
+                         member->session->host);
+    if (sends->bypass == BYPASS_REGISTERED)
+        return error_set(error, "it sends whole registered buffers, which cannot be paced; run it "
+                                "with NCCL_GRAPH_REGISTER=0 and NCCL_LOCAL_REGISTER=0");
+    for (size_t i = 0; i < sends->count; i++) {
+        const struct report_send *send = &sends->items[i];
+        const struct cluster_member *peer = peer_of(member, send);
+
+        if (!nics_check_send(cluster, member, send, error) ||
+            (is_placed(peer) && !nics_check_rail(cluster, member, peer, send, error)))
+            return false;
+    }
+    return true;
+}
+
+bool flows_check(const struct cluster *cluster, const struct stream *stream,
+                 enum collective_kind kind, struct error *error)
+{
+    const struct cluster_member *member;
+
+    if (stream->sender)
+        return check_member(cluster, stream->sender, kind, error);
+    LIST_FOREACH(member, &stream->communicator->members, siblings) {
+        if (!check_member(cluster, member, kind, error))
+            return false;
+    }
+    return true;
+}

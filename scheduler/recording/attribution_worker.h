@@ -1,0 +1,20 @@
+/*
+ * Keeps the books of a running scheduler. It is given the same records as a recording, and works
+ * through them on a thread of its own, so that accounting never delays an order.
+ */
+#pragma once
+
+#include "analysis/attribution/accountant.h"
+#include "scheduler/recording/recorder.h"
+
+struct attribution_worker {
+    struct recorder *inbox;
+    struct books *books;
+
+    /* Its thread's. */
+    struct accountant *accountant;
+    msgpack_zone *zone;
+};
+
+struct attribution_worker *attribution_worker_start(struct error *error);
+void attribution_worker_stop(struct attribution_worker *attribution_worker);

@@ -1,9 +1,0 @@
-/* Answers `tactus why` from the bookkeeper's books. */
-#pragma once
-
-#include "scheduler/cluster.h"
-
-/* An asker with a `tenant` may ask only about its own jobs, and is told no link's or other tenant's
- * names. */
-void why_answer(struct cluster *cluster, const struct peer *peer, const struct request *request,
-                const char *tenant);
