@@ -22,7 +22,7 @@ struct sends {
     size_t count;
     size_t capacity;
     double share; /* their sum */
-    enum collective_bypass bypass;
+    enum bypass_reason bypass;
 };
 
 /* The agent's own record of a slot. Nothing in it can be changed by the process. */

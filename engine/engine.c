@@ -76,7 +76,7 @@ struct engine_job *engine_add_job(struct engine *engine, const struct engine_job
     }
     job->view.serial = ++engine->serial;
     job->view.state = state;
-    job->left_alone_because = "has sent nothing between hosts yet";
+    job->bypass = BYPASS_NO_TRAFFIC;
     job->next = engine->jobs;
     if (job->next)
         job->next->previous = job;
@@ -348,14 +348,9 @@ int64_t engine_shift_ns(struct engine *engine, struct engine_job *job, int64_t n
     return engine->policy->shift_ns(engine->policy_state, &job->group->view, &job->view);
 }
 
-const char *engine_left_alone_because(const struct engine_job *job)
+enum bypass_reason engine_job_bypass(const struct engine_job *job)
 {
-    return job->left_alone_because;
-}
-
-bool engine_is_uncontended(const struct engine_job *job)
-{
-    return job->left_alone_because == group_shares_no_link;
+    return job->bypass;
 }
 
 bool engine_save_snapshot(const struct engine *engine, const struct engine_job *job,

@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "common/base/bypass.h"
 #include "common/base/error.h"
 #include "model/counters/sample.h"
 #include "model/topology/fabric.h"
@@ -153,8 +154,8 @@ void engine_transfer_progress(struct engine *engine, struct engine_transfer *tra
 void engine_remove_transfer(struct engine *engine, struct engine_transfer *transfer,
                             int64_t now_ns);
 
-/* As engine_left_alone_because(). */
-const char *engine_transfer_left_alone_because(const struct engine_transfer *transfer);
+/* As engine_job_bypass(). */
+enum bypass_reason engine_transfer_bypass(const struct engine_transfer *transfer);
 
 /*
  * Counters have been read. A link's samples come in order and do not overlap, but may leave gaps.
@@ -183,12 +184,6 @@ int64_t engine_deadline_ns(const struct engine *engine);
 int64_t engine_shift_ns(struct engine *engine, struct engine_job *job, int64_t now_ns);
 
 /*
- * Whether the job is known to share no link that could overload, so that its timing matters to no
- * other.
- */
-bool engine_is_uncontended(const struct engine_job *job);
-
-/*
  * What the policy has learned of a job, for another engine to go on from. False where it learns
  * nothing.
  */
@@ -197,5 +192,12 @@ bool engine_save_snapshot(const struct engine *engine, const struct engine_job *
 void engine_restore_snapshot(const struct engine *engine, struct engine_job *job,
                              const struct policy_snapshot *snapshot);
 
-/* Why the job gets no orders, such as "shares no link"; NULL while it is coordinated. */
-const char *engine_left_alone_because(const struct engine_job *job);
+/* Why the job is not paced, as of the last engine_decide(). BYPASS_NONE while it is. */
+enum bypass_reason engine_job_bypass(const struct engine_job *job);
+
+/* Whether the job is known to share no link that could overload, so that no other job needs its
+ * timing. */
+static inline bool engine_is_uncontended(const struct engine_job *job)
+{
+    return engine_job_bypass(job) == BYPASS_UNCONTENDED;
+}

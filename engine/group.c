@@ -15,17 +15,10 @@
 /* Bursts are planned around (burst.c), but that pays only while some jobs are clear of them. */
 #define MAX_JOBS_WITH_STRANGERS 0.75
 
-const char group_shares_no_link[] = "shares no link";
-static const char hashed_paths[] = "may meet other jobs on hashed paths, which are unknown";
-static const char unlearned_paths[] =
-    "may meet other jobs on hashed paths, which are not yet learned";
-static const char link_in_doubt[] = "shares a link that was slow, to see whether it has healed";
-
 bool job_is_foreseeable(const struct engine_job *job)
 {
-    const char *reason = job->left_alone_because;
-
-    return !job->hazard && (!reason || reason == group_shares_no_link || reason == link_in_doubt);
+    return !job->hazard && (!job->bypass || job->bypass == BYPASS_UNCONTENDED ||
+                            job->bypass == BYPASS_CAPACITY_PROBE);
 }
 
 static void mark_unsettled(struct engine *engine, struct engine_job *job)
@@ -88,7 +81,7 @@ static void note_hazards(struct search *search, const struct engine_link *link,
                          const struct engine_pattern *pattern)
 {
     struct engine_job *job = pattern->communicator->job;
-    const char *hazard = link->trouble;
+    enum bypass_reason hazard = link->trouble;
 
     search->has_doubt |= link->is_in_doubt;
     if (!link->can_overload && !link->hides_rivals && !link->trouble)
@@ -96,7 +89,7 @@ static void note_hazards(struct search *search, const struct engine_link *link,
     if (link_find_use(link, pattern)->worst_share == 0)
         return;
     if (!hazard && link->hides_rivals)
-        hazard = unlearned_paths;
+        hazard = BYPASS_ECMP_PATHS_UNLEARNED;
     search->has_hidden_rivals |= link->hides_rivals && !link->verdict.is_counted;
     search->contended_count++;
     search->hazard_count += link->hides_rivals || link->verdict.is_down;
@@ -130,7 +123,7 @@ static struct search find_members(struct engine *engine, struct engine_job *firs
     for (size_t i = 0; i < search.job_count; i++) {
         struct engine_job *job = engine->members[i];
 
-        job->hazard = NULL;
+        job->hazard = BYPASS_NONE;
         job->meets_strangers = false;
         search.has_partly_covered |= job->partly_covered;
         FOR_EACH_COMMUNICATOR(communicator, job) {
@@ -140,7 +133,7 @@ static struct search find_members(struct engine *engine, struct engine_job *firs
         }
         search.stranger_count += job->meets_strangers;
         search.troubled_count +=
-            job->hazard && job->hazard != unlearned_paths && !job->meets_strangers;
+            job->hazard && job->hazard != BYPASS_ECMP_PATHS_UNLEARNED && !job->meets_strangers;
     }
     return search;
 }
@@ -156,33 +149,35 @@ static bool is_too_uncertain(const struct search *search)
  * Traffic that cannot be paced takes whatever a paced job gives up, so its rivals must run free,
  * and then so must theirs. A job that hashed paths may slow cannot use what others give up for it.
  */
-static const char *reason_to_leave_alone(const struct engine *engine, const struct search *search)
+static enum bypass_reason find_bypass_reason(const struct engine *engine,
+                                             const struct search *search)
 {
     const bool avoids_unknown_traffic = engine->policy->avoids_unknown_traffic;
 
     if (!engine->policy->decide)
-        return "the policy gives no orders";
+        return BYPASS_POLICY_GIVES_NO_ORDERS;
     if (search->communicator_count == 0)
-        return "has sent nothing between hosts yet";
+        return BYPASS_NO_TRAFFIC;
     if (search->has_hidden_rivals && (avoids_unknown_traffic || search->job_count == 1))
-        return hashed_paths;
+        return BYPASS_ECMP_PATHS_UNKNOWN;
     if (search->job_count == 1)
-        return search->has_doubt ? link_in_doubt : group_shares_no_link;
+        return search->has_doubt ? BYPASS_CAPACITY_PROBE : BYPASS_UNCONTENDED;
     if (avoids_unknown_traffic && is_too_uncertain(search))
-        return "contends with jobs that meet too much unknown traffic";
+        return BYPASS_CONTENDERS_UNPREDICTABLE;
     if (search->has_partly_covered && avoids_unknown_traffic)
-        return "contends with a job that is only partly covered";
-    return NULL;
+        return BYPASS_CONTENDER_PARTLY_COVERED;
+    return BYPASS_NONE;
 }
 
-static void leave_alone(struct engine *engine, struct engine_job *job, const char *reason)
+static void bypass_job(struct engine *engine, struct engine_job *job, enum bypass_reason reason)
 {
     job->group = NULL;
-    job->left_alone_because = reason;
-    if (job->hazard && engine->policy->avoids_unknown_traffic && reason != hashed_paths)
-        job->left_alone_because = job->hazard;
+    job->bypass = reason;
+    if (job->hazard && engine->policy->avoids_unknown_traffic &&
+        reason != BYPASS_ECMP_PATHS_UNKNOWN)
+        job->bypass = job->hazard;
     if (job->partly_covered)
-        job->left_alone_because = "only partly covered";
+        job->bypass = BYPASS_PARTLY_COVERED;
     FOR_EACH_COMMUNICATOR(communicator, job) {
         progress_advance(engine, communicator);
         progress_free(communicator);
@@ -213,7 +208,7 @@ static void enrol(struct engine *engine, struct group *group, struct engine_job 
     struct policy_group *view = &group->view;
 
     job->group = group;
-    job->left_alone_because = NULL;
+    job->bypass = BYPASS_NONE;
     FOR_EACH_COMMUNICATOR(communicator, job) {
         progress_advance(engine, communicator);
         communicator->view.burst_loss = 0;
@@ -279,12 +274,12 @@ void group_settle(struct engine *engine)
             continue;
 
         const struct search search = find_members(engine, engine->unsettled[i]);
-        const char *reason = reason_to_leave_alone(engine, &search);
+        enum bypass_reason reason = find_bypass_reason(engine, &search);
 
         if (!reason && !form(engine, &search))
-            reason = "the scheduler is out of memory";
+            reason = BYPASS_OUT_OF_MEMORY;
         for (size_t k = 0; reason && k < search.job_count; k++)
-            leave_alone(engine, engine->members[k], reason);
+            bypass_job(engine, engine->members[k], reason);
     }
     while (engine->unsettled_count > 0)
         engine->unsettled[--engine->unsettled_count]->is_unsettled = false;

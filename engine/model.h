@@ -54,11 +54,11 @@ struct engine_link {
     struct link_use *uses; /* by the pattern's serial */
     size_t use_count;
     size_t use_capacity;
-    bool can_overload;   /* by flows that cross it for certain */
-    bool joins_jobs;     /* and those belong to more than one job */
-    bool hides_rivals;   /* hashed flows of several jobs may overload it, unknown to us */
-    bool is_in_doubt;    /* it has lately been too small for its jobs, and may be still */
-    const char *trouble; /* what the engine cannot foresee on it; or NULL */
+    bool can_overload;          /* by flows that cross it for certain */
+    bool joins_jobs;            /* and those belong to more than one job */
+    bool hides_rivals;          /* hashed flows of several jobs may overload it, unknown to us */
+    bool is_in_doubt;           /* it has lately been too small for its jobs, and may be still */
+    enum bypass_reason trouble; /* what the engine cannot foresee on it */
     uint64_t visit;
     int64_t burst_until_ns; /* until when strangers are taken to be sending */
     int64_t blind_until_ns; /* until when it may have carried patterns that we do not have */
@@ -144,9 +144,9 @@ struct engine_job {
     struct engine_communicator *communicators;
     struct engine_transfer *transfer; /* that it stands for, and owns; or NULL */
     struct group *group;              /* NULL while it is left alone or unsettled */
-    const char *left_alone_because;
-    const char *hazard;   /* what may slow it that the engine cannot foresee; or NULL */
-    bool meets_strangers; /* on a link that counters have lately shown them on */
+    enum bypass_reason bypass;
+    enum bypass_reason hazard; /* what may slow it that the engine cannot foresee */
+    bool meets_strangers;      /* on a link that counters have lately shown them on */
     bool partly_covered;
     bool is_unsettled;
     uint64_t visit;
@@ -256,9 +256,6 @@ bool burst_limit_speeds(const struct engine *engine, const struct group *group);
 
 /* Whether the engine knows all that should slow the job, so that a shortfall is news. */
 bool job_is_foreseeable(const struct engine_job *job);
-
-/* One of the reasons to leave a job alone. */
-extern const char group_shares_no_link[];
 
 /* Dissolves the job's group. Call before changing anything that the group was built from. */
 void group_unsettle(struct engine *engine, struct engine_job *job);

@@ -118,13 +118,13 @@ static double peak_share(const struct engine_link *link, bool is_worst, bool *ha
     return peak;
 }
 
-static const char *find_trouble(const struct link_verdict *verdict, double worst)
+static enum bypass_reason find_trouble(const struct link_verdict *verdict, double worst)
 {
     if (verdict->is_down)
-        return "may cross a link that is down, so its paths are unknown";
+        return BYPASS_LINK_DOWN;
     if (verdict->has_strangers && worst > 0)
-        return "shares a link with outside traffic, which would take what it gave up";
-    return NULL;
+        return BYPASS_BACKGROUND_TRAFFIC;
+    return BYPASS_NONE;
 }
 
 static bool matters(const struct engine_link *link)

@@ -87,8 +87,7 @@ void engine_remove_transfer(struct engine *engine, struct engine_transfer *trans
     engine_remove_job(engine, transfer->job, now_ns);
 }
 
-const char *engine_transfer_left_alone_because(const struct engine_transfer *transfer)
+enum bypass_reason engine_transfer_bypass(const struct engine_transfer *transfer)
 {
-    return transfer->is_ignored ? "the policy gives transfers no orders"
-                                : transfer->job->left_alone_because;
+    return transfer->is_ignored ? BYPASS_POLICY_IGNORES_TRANSFERS : transfer->job->bypass;
 }

@@ -3,6 +3,8 @@
  */
 #pragma once
 
+#include "common/base/bypass.h"
+
 #include <stdbool.h>
 
 enum collective_kind {
@@ -27,13 +29,8 @@ static inline bool collective_has_root(enum collective_kind kind)
     return kind == COLLECTIVE_BROADCAST || kind == COLLECTIVE_REDUCE;
 }
 
-/* Why a collective's sends cannot be paced. */
-enum collective_bypass {
-    BYPASS_NONE,
-    BYPASS_NOT_INTERCEPTED, /* they do not pass through the plugin's `isend` */
-    BYPASS_REGISTERED,      /* they are whole registered buffers */
-    COLLECTIVE_BYPASSES,
-};
+/* The plugin can report only the values of enum bypass_reason that are below this. */
+#define COLLECTIVE_BYPASSES (BYPASS_REGISTERED + 1)
 
 /* The name in scenarios and JSON, such as "allreduce". */
 const char *collective_name(enum collective_kind kind);

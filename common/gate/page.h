@@ -58,7 +58,7 @@ struct page_event {
     uint8_t type;    /* enum page_event_type */
     uint8_t kind;    /* enum collective_kind */
     uint8_t channel; /* SEND */
-    uint8_t bypass;  /* READY: enum collective_bypass */
+    uint8_t bypass;  /* READY: enum bypass_reason */
     union {
         uint32_t peer;       /* SEND */
         uint32_t is_partial; /* READY: sends that it relays for other ranks have yet to come */

@@ -92,7 +92,7 @@ struct report_pattern {
     uint32_t kind; /* enum collective_kind */
     const struct report_send *sends;
     size_t send_count;
-    uint32_t bypass; /* enum collective_bypass */
+    uint32_t bypass; /* enum bypass_reason */
 };
 
 enum report_state {

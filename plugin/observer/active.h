@@ -40,7 +40,7 @@ struct active_state {
     bool is_blocking;
     bool is_reported;
     bool owes_report;
-    enum collective_bypass bypass;
+    enum bypass_reason bypass;
     uint64_t age; /* the order of opening */
 
     /* NCCL can lose a stop event, so an op's end is counted twice over. */

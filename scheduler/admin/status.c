@@ -63,7 +63,7 @@ static const char *left_alone_because(const struct cluster_job *job)
         return reason;
     if (job->obstacle.text[0] != '\0')
         return job->obstacle.text;
-    return engine_left_alone_because(job->handle);
+    return bypass_sentence(engine_job_bypass(job->handle));
 }
 
 static struct status_job describe_job(const struct cluster_job *job)

@@ -136,7 +136,7 @@ struct member_sends {
     size_t count;
     double share; /* their sum */
     double scale; /* the size of its own buffer over that of its stream's collective */
-    enum collective_bypass bypass;
+    enum bypass_reason bypass;
 };
 
 /* The part of a transfer that is yet to be recorded. Bytes are its member's count at each time. */

@@ -143,9 +143,10 @@ struct member_order transfers_order(const struct cluster_member *member)
 
 static const char *left_alone_because(const struct cluster_transfer *transfer)
 {
-    if (transfer->handle)
-        return engine_transfer_left_alone_because(transfer->handle);
-    return *transfer->obstacle.text ? transfer->obstacle.text : NULL;
+    const char *text = transfer->handle ? bypass_sentence(engine_transfer_bypass(transfer->handle))
+                                        : transfer->obstacle.text;
+
+    return *text ? text : NULL;
 }
 
 bool transfers_make_up(const struct cluster_job *job, const char **reason)

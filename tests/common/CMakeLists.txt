@@ -1,6 +1,7 @@
 tactus_test(common
   SOURCES
     ../formats/formats_test.cc
+    base/bypass_test.cc
     base/fair_table_test.cc
     base/map_test.cc
     base/name_test.cc

@@ -12,11 +12,10 @@ const std::vector<uint32_t> kThirdPair = {2, 6};
 
 constexpr int64_t kDelayNs = 200 * MICROSECOND_NS;
 
-void expect_left_alone(const Lane &lane, const std::string &reason)
+void expect_not_paced(const Lane &lane, bypass_reason reason)
 {
     EXPECT_EQ(lane.order_count, 0u);
-    ASSERT_NE(engine_left_alone_because(lane.job), nullptr);
-    EXPECT_THAT(engine_left_alone_because(lane.job), HasSubstr(reason));
+    EXPECT_EQ(engine_job_bypass(lane.job), reason);
 }
 
 // Runs a collective of 50 ms that takes `actual_ms`, with nobody else sending.
@@ -38,8 +37,8 @@ TEST(Engine, GivesNoOrdersUnderFair)
 
     rig.ready(a, 50);
     rig.ready(b, 50);
-    expect_left_alone(a, "gives no orders");
-    expect_left_alone(b, "gives no orders");
+    expect_not_paced(a, BYPASS_POLICY_GIVES_NO_ORDERS);
+    expect_not_paced(b, BYPASS_POLICY_GIVES_NO_ORDERS);
     EXPECT_EQ(engine_deadline_ns(rig.core), NEVER_NS);
 }
 
@@ -53,7 +52,7 @@ TEST(Engine, LeavesAJobAloneEvenIfItsOwnCommunicatorsContend)
     for (Lane &lane : rig.lanes)
         rig.ready(lane, 50);
     for (const Lane *lane : {&a, &b, &local})
-        expect_left_alone(*lane, "shares no link");
+        expect_not_paced(*lane, BYPASS_UNCONTENDED);
     EXPECT_EQ(engine_deadline_ns(rig.core), NEVER_NS);
 }
 
@@ -65,12 +64,12 @@ TEST(Engine, OrdersOnlyOnceASharedLinkCanOverload)
 
     rig.ready(a, 50);
     rig.ready(b, 50);
-    expect_left_alone(a, "shares no link");
+    expect_not_paced(a, BYPASS_UNCONTENDED);
 
     Lane &c = rig.add_job(kThirdPair);
 
     rig.ready(c, 50);
-    EXPECT_EQ(engine_left_alone_because(a.job), nullptr);
+    EXPECT_EQ(engine_job_bypass(a.job), BYPASS_NONE);
     EXPECT_NEAR(a.speed + b.speed + c.speed, 2, 1e-9);
 }
 
@@ -115,8 +114,8 @@ TEST(Engine, DoesNotGuessAtHashedPaths)
 
     rig.ready(a, 50);
     rig.ready(b, 50);
-    expect_left_alone(a, "hashed paths");
-    expect_left_alone(b, "hashed paths");
+    expect_not_paced(a, BYPASS_ECMP_PATHS_UNKNOWN);
+    expect_not_paced(b, BYPASS_ECMP_PATHS_UNKNOWN);
 }
 
 TEST(Engine, OrdersOnAHashedFabricWhereThePathsAreCertain)
@@ -140,8 +139,8 @@ TEST(Engine, StandsDownBesideAPartlyCoveredJobUntilItIsWhole)
 
     for (Lane &lane : rig.lanes)
         rig.ready(lane, 50);
-    expect_left_alone(partial, "only partly covered");
-    expect_left_alone(a, "contends with");
+    expect_not_paced(partial, BYPASS_PARTLY_COVERED);
+    expect_not_paced(a, BYPASS_CONTENDER_PARTLY_COVERED);
     engine_update_job(rig.core, partial.job, &whole, rig.now_ns);
     rig.decide();
     EXPECT_NEAR(partial.speed + a.speed + b.speed, 1, 1e-9);

@@ -1,8 +1,6 @@
 // What the engine makes of counters. tests/sim/fluid/telemetry_test.cc closes the loop.
 #include "tests/engine/rig.h"
 
-using testing::HasSubstr;
-
 class Estimator : public testing::Test
 {
 protected:
@@ -41,11 +39,9 @@ protected:
         }
     }
 
-    std::string reason() const
+    bypass_reason reason() const
     {
-        const char *text = engine_left_alone_because(a_.job);
-
-        return text ? text : "coordinated";
+        return engine_job_bypass(a_.job);
     }
 
     double outside() const
@@ -64,14 +60,14 @@ TEST_F(Estimator, DoesNotTakeOurOwnTrafficForAStrangers)
     EXPECT_TRUE(std::isnan(outside()));
     pass(3, 0.31);
     EXPECT_EQ(outside(), 0);
-    EXPECT_EQ(reason(), "coordinated");
+    EXPECT_EQ(reason(), BYPASS_NONE);
 }
 
 TEST_F(Estimator, StandsDownForOutsideTrafficUntilItHasLongBeenGone)
 {
     pass(1, 0.7);
     EXPECT_NEAR(outside(), 0.4, 1e-6);
-    EXPECT_THAT(reason(), HasSubstr("outside traffic"));
+    EXPECT_EQ(reason(), BYPASS_BACKGROUND_TRAFFIC);
     rig_.ready(a_, 100);
     rig_.ready(b_, 100);
     EXPECT_EQ(a_.speed, ORDER_FREE);
@@ -81,9 +77,9 @@ TEST_F(Estimator, StandsDownForOutsideTrafficUntilItHasLongBeenGone)
     rig_.done(b_);
 
     pass(5, 0.3);
-    EXPECT_THAT(reason(), HasSubstr("outside traffic"));
+    EXPECT_EQ(reason(), BYPASS_BACKGROUND_TRAFFIC);
     pass(6, 0.3);
-    EXPECT_EQ(reason(), "coordinated");
+    EXPECT_EQ(reason(), BYPASS_NONE);
 }
 
 TEST_F(Estimator, TakesSilentCountersForUnknownAndNotForIdle)
@@ -91,10 +87,10 @@ TEST_F(Estimator, TakesSilentCountersForUnknownAndNotForIdle)
     pass(1, 0.7);
     rig_.wait(60000);
     EXPECT_TRUE(std::isnan(outside()));
-    EXPECT_THAT(reason(), HasSubstr("outside traffic"));
+    EXPECT_EQ(reason(), BYPASS_BACKGROUND_TRAFFIC);
     pass(20, NAN);
     EXPECT_TRUE(std::isnan(outside()));
-    EXPECT_THAT(reason(), HasSubstr("outside traffic"));
+    EXPECT_EQ(reason(), BYPASS_BACKGROUND_TRAFFIC);
 }
 
 TEST_F(Estimator, WaitsForCountersThatMoveInJumps)
@@ -112,7 +108,7 @@ TEST_F(Estimator, LetsCountersThatLagMakeUpWhatTheyMissedButOnlyOnce)
     pass_late(2, 0.3);
     pass_late(1, 0.55);
     EXPECT_EQ(outside(), 0);
-    EXPECT_EQ(reason(), "coordinated");
+    EXPECT_EQ(reason(), BYPASS_NONE);
     pass_late(1, 0.5);
     EXPECT_NEAR(outside(), 0.2, 1e-6);
 }
@@ -121,12 +117,12 @@ TEST_F(Estimator, TakesBackAStrangerWhenCountersFirstProveToLag)
 {
     pass_late(1, 0.3);
     pass_late(1, 0.5);
-    EXPECT_THAT(reason(), HasSubstr("outside traffic"));
+    EXPECT_EQ(reason(), BYPASS_BACKGROUND_TRAFFIC);
     pass_late(1, 0.1);
-    EXPECT_EQ(reason(), "coordinated");
+    EXPECT_EQ(reason(), BYPASS_NONE);
     pass_late(1, 0.9);
     pass_late(1, 0.1);
-    EXPECT_THAT(reason(), HasSubstr("outside traffic"));
+    EXPECT_EQ(reason(), BYPASS_BACKGROUND_TRAFFIC);
 }
 
 TEST_F(Estimator, DoesNotLetCountersThatReadLowHideAStranger)
@@ -139,10 +135,10 @@ TEST_F(Estimator, DoesNotLetCountersThatReadLowHideAStranger)
 TEST_F(Estimator, GoesOnBelievingInStrangersWhoWinLittle)
 {
     pass(15, 0.37);
-    EXPECT_EQ(reason(), "coordinated");
+    EXPECT_EQ(reason(), BYPASS_NONE);
     pass(1, 0.7);
     pass(15, 0.37);
-    EXPECT_THAT(reason(), HasSubstr("outside traffic"));
+    EXPECT_EQ(reason(), BYPASS_BACKGROUND_TRAFFIC);
 }
 
 TEST_F(Estimator, DoesNotTakeAJobThatHasLeftForAStranger)
@@ -153,7 +149,7 @@ TEST_F(Estimator, DoesNotTakeAJobThatHasLeftForAStranger)
     rig_.remove_job(b_.job);
     rig_.wait(500);
     count(0.5);
-    EXPECT_EQ(reason(), "shares no link");
+    EXPECT_EQ(reason(), BYPASS_UNCONTENDED);
 }
 
 TEST_F(Estimator, PlansWithThePortsSpeedForAsLongAsThatIsFresh)
@@ -171,9 +167,9 @@ TEST_F(Estimator, StandsDownWhileALinkIsDown)
 {
     rig_.wait(1000);
     count(0, NAN, LINK_DOWN);
-    EXPECT_THAT(reason(), HasSubstr("down"));
+    EXPECT_EQ(reason(), BYPASS_LINK_DOWN);
     pass(1, 0.3);
-    EXPECT_EQ(reason(), "coordinated");
+    EXPECT_EQ(reason(), BYPASS_NONE);
 }
 
 TEST_F(Estimator, DoesNotBlameALinkForJobsThatAreAlwaysSlow)

@@ -95,7 +95,7 @@ double fullest_link(const Rig &rig)
     double fullest = 0;
 
     for (const Lane &lane : rig.lanes) {
-        if (!lane.is_running || engine_left_alone_because(lane.job))
+        if (!lane.is_running || engine_job_bypass(lane.job))
             continue;
         for (const auto &[link, share] : lane.loads)
             fullest = std::max(fullest, loads[link] += share * std::min(lane.speed, 1.0));

@@ -21,7 +21,7 @@ TEST_F(Transfers, OneThatSharesNoLinkGetsNoOrder)
     const engine_transfer *transfer = rig_.add_transfer(orders_, 1, 2);
 
     rig_.ready(job_, 100);
-    EXPECT_STREQ(engine_transfer_left_alone_because(transfer), "shares no link");
+    EXPECT_EQ(engine_transfer_bypass(transfer), BYPASS_UNCONTENDED);
     EXPECT_EQ(engine_transfer_solo_bytes_per_s(transfer), Rig::kLinkBytesPerS);
     EXPECT_EQ(orders_.order_count + job_.order_count, 0u);
 }

@@ -252,7 +252,7 @@ TEST_F(Rails, ARingThatSpreadsOverThemMustBeLargerToBeWorthReporting)
 
 TEST_F(Site, AJobWhoseSendsCannotBeHeldIsNotCountedOnAndIsToldWhy)
 {
-    const std::pair<collective_bypass, const char *> cases[] = {
+    const std::pair<bypass_reason, const char *> cases[] = {
         {BYPASS_REGISTERED, "NCCL_GRAPH_REGISTER=0"}, {BYPASS_NOT_INTERCEPTED, "tactus doctor"}};
 
     start_scheduler();

@@ -103,7 +103,7 @@ public:
     struct page_slot *slot;
     int fd;
     uint64_t nics = 1; // that it sends from
-    collective_bypass bypass = BYPASS_NONE;
+    bypass_reason bypass = BYPASS_NONE;
     uint64_t collectives = 0;
     uint64_t sends = 0;
     uint64_t id = 0;

@@ -1,0 +1,41 @@
+#include "common/base/bypass.h"
+
+static const struct {
+    const char *code;
+    const char *sentence;
+} reasons[BYPASS_REASONS] = {
+    [BYPASS_NONE] = {"", ""},
+    [BYPASS_NOT_INTERCEPTED] = {"not_intercepted", "sends without passing through the plugin"},
+    [BYPASS_REGISTERED] = {"registered_buffers", "sends whole registered buffers"},
+    [BYPASS_POLICY_GIVES_NO_ORDERS] = {"policy_gives_no_orders", "the policy gives no orders"},
+    [BYPASS_POLICY_IGNORES_TRANSFERS] = {"policy_ignores_transfers",
+                                         "the policy gives transfers no orders"},
+    [BYPASS_NO_TRAFFIC] = {"no_traffic", "has sent nothing between hosts yet"},
+    [BYPASS_UNCONTENDED] = {"uncontended", "shares no link"},
+    [BYPASS_ECMP_PATHS_UNKNOWN] = {"ecmp_paths_unknown",
+                                   "may meet other jobs on hashed paths, which are unknown"},
+    [BYPASS_ECMP_PATHS_UNLEARNED] =
+        {"ecmp_paths_unlearned", "may meet other jobs on hashed paths, which are not yet learned"},
+    [BYPASS_BACKGROUND_TRAFFIC] =
+        {"background_traffic",
+         "shares a link with outside traffic, which would take what it gave up"},
+    [BYPASS_LINK_DOWN] = {"link_down", "may cross a link that is down, so its paths are unknown"},
+    [BYPASS_CAPACITY_PROBE] = {"capacity_probe",
+                               "shares a link that was slow, to see whether it has healed"},
+    [BYPASS_CONTENDERS_UNPREDICTABLE] = {"contenders_unpredictable",
+                                         "contends with jobs that meet too much unknown traffic"},
+    [BYPASS_PARTLY_COVERED] = {"partly_covered", "only partly covered"},
+    [BYPASS_CONTENDER_PARTLY_COVERED] = {"contender_partly_covered",
+                                         "contends with a job that is only partly covered"},
+    [BYPASS_OUT_OF_MEMORY] = {"out_of_memory", "the scheduler is out of memory"},
+};
+
+const char *bypass_code(enum bypass_reason reason)
+{
+    return reasons[reason].code;
+}
+
+const char *bypass_sentence(enum bypass_reason reason)
+{
+    return reasons[reason].sentence;
+}
