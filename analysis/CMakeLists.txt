@@ -1,1 +1,2 @@
+add_subdirectory(recording)
 add_subdirectory(attribution)

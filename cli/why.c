@@ -1,12 +1,12 @@
 /* `tactus why` */
-#include "analysis/attribution/books.h"
+#include "analysis/attribution/inquiry.h"
+#include "analysis/attribution/store.h"
 #include "cli/service.h"
 #include "cli/tenant_name.h"
 #include "cli/timestamp.h"
 #include "cli/why_output.h"
 #include "common/base/units.h"
 #include "common/rpc/control.h"
-#include "sim/replay/inquiry.h"
 
 /* A wall clock that was out by more than this had the wrong date too. */
 #define HALF_A_DAY_NS (SECOND_NS * 3600 * 12)
@@ -125,7 +125,7 @@ static bool parse_times(const char *window, struct question *question, struct er
                                          : "1min",
                           &request->duration_ns, error))
         return error_wrap(error, "--window: ");
-    return (request->duration_ns >= SECOND_NS && request->duration_ns <= BOOKS_LONGEST_WINDOW_NS) ||
+    return (request->duration_ns >= SECOND_NS && request->duration_ns <= STORE_MAX_WINDOW_NS) ||
            error_set(error, "--window: it must be from 1s to 2h");
 }
 

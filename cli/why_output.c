@@ -122,7 +122,7 @@ static void write_cause(const struct explanation_cause *cause, FILE *stream)
     case CAUSE_TRANSFER:
         write_contender(cause, stream);
         break;
-    case CAUSE_OUTSIDE:
+    case CAUSE_BACKGROUND:
         fputs("Outside traffic, which is no known job's,", stream);
         write_rate(" took ", cause->rate_bps, stream);
         fputs(cause->rate_bps > 0 ? " of " : " took part of ", stream);

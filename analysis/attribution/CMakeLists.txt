@@ -1,3 +1,4 @@
 tactus_library(attribution
-  SOURCES accountant.c blame.c books.c cabling.c cause.c reading.c traffic.c wall_clock.c
-  LINKS tactus_fabric tactus_wire Threads::Threads m)
+  SOURCES attributor.c breakdown.c cause.c inquiry.c playback.c store.c store_query.c traffic.c
+    wall_clock.c
+  LINKS tactus_recording Threads::Threads m)

@@ -5,7 +5,7 @@
 static const char *const names[CAUSES] = {
     [CAUSE_JOB] = "job",
     [CAUSE_TRANSFER] = "transfer",
-    [CAUSE_OUTSIDE] = "outside_traffic",
+    [CAUSE_BACKGROUND] = "outside_traffic",
     [CAUSE_DEGRADED] = "degraded_link",
     [CAUSE_SUSPECT] = "suspect_link",
     [CAUSE_LIMIT] = "limit",

@@ -6,7 +6,7 @@
 enum cause {
     CAUSE_JOB,
     CAUSE_TRANSFER,
-    CAUSE_OUTSIDE,
+    CAUSE_BACKGROUND,
     CAUSE_DEGRADED,
     CAUSE_SUSPECT, /* nothing known accounts for it, and a silently slow link would */
     CAUSE_LIMIT,

@@ -1,6 +1,6 @@
 #include "analysis/attribution/traffic.h"
 
-#include "analysis/attribution/cabling.h"
+#include "analysis/recording/cables.h"
 #include "common/wire/message.h"
 
 #include <math.h>
@@ -33,7 +33,7 @@ static void add_hop(struct traffic_pattern *pattern, struct shares *shares, doub
     } else {
         shares->possible = fmax(shares->possible, shares->certain + share);
     }
-    pattern->has_hashed_paths |= !is_certain;
+    pattern->has_unknown_paths |= !is_certain;
 }
 
 /* Of a transfer whose other end the fabric lacks, only the link of this one is known. */
@@ -45,12 +45,12 @@ static bool find_route(const struct traffic *traffic, const struct traffic_patte
     struct error ignored; /* the scheduler has said so already */
     struct flow flow;
 
-    if (cabling_place_flow(fabric, record, &flow))
+    if (cables_place_flow(fabric, record, &flow))
         return router_spray(traffic->router, &flow, route, &ignored);
 
-    const bool has_sender = cabling_has_host(fabric, flow.from);
+    const bool has_sender = cables_has_host(fabric, flow.from);
 
-    if (!pattern->is_transfer || !(has_sender || cabling_has_host(fabric, flow.to)))
+    if (!pattern->is_transfer || !(has_sender || cables_has_host(fabric, flow.to)))
         return false;
     *own_hop = (struct route_hop){
         has_sender ? fabric->nodes[flow.from].links[0] : fabric->nodes[flow.to].links[0] ^ 1, 1};
@@ -321,8 +321,8 @@ void traffic_add_transfer(struct traffic *traffic, const struct record_transfer 
     traffic_add_collective(traffic, &stretch, started_ns);
 }
 
-void traffic_add_trouble(struct traffic *traffic, const struct record_link *record,
-                         int64_t started_ns)
+void traffic_add_condition(struct traffic *traffic, const struct record_link *record,
+                           int64_t started_ns)
 {
     const uint32_t number = fabric_find_link(&traffic->fabric, record->link);
     const int64_t interval_ns = record->to_ns - record->from_ns;
@@ -332,27 +332,27 @@ void traffic_add_trouble(struct traffic *traffic, const struct record_link *reco
 
     struct traffic_link *link = &traffic->links[number];
 
-    if (!link->troubles)
-        link->troubles = calloc(TRAFFIC_MAX_TROUBLES, sizeof *link->troubles);
-    if (!link->troubles)
+    if (!link->conditions)
+        link->conditions = calloc(TRAFFIC_MAX_CONDITIONS, sizeof *link->conditions);
+    if (!link->conditions)
         return;
-    link->troubles[link->trouble_count++ % TRAFFIC_MAX_TROUBLES] = (struct trouble){
+    link->conditions[link->condition_count++ % TRAFFIC_MAX_CONDITIONS] = (struct link_condition){
         .from_ns = started_ns + record->from_ns,
         .to_ns = started_ns + record->to_ns + (interval_ns > PROMPT_INTERVAL_NS ? interval_ns : 0),
         .capacity_bps = record->capacity_bps,
-        .outside_bps = record->outside_bps,
+        .background_bps = record->outside_bps,
         .is_down = record->is_down,
     };
 }
 
-const struct trouble *traffic_trouble_at(const struct traffic_link *link, int64_t time_ns)
+const struct link_condition *traffic_condition_at(const struct traffic_link *link, int64_t time_ns)
 {
-    for (size_t age = 1; age <= link->trouble_count && age <= TRAFFIC_MAX_TROUBLES; age++) {
-        const struct trouble *trouble =
-            &link->troubles[(link->trouble_count - age) % TRAFFIC_MAX_TROUBLES];
+    for (size_t age = 1; age <= link->condition_count && age <= TRAFFIC_MAX_CONDITIONS; age++) {
+        const struct link_condition *condition =
+            &link->conditions[(link->condition_count - age) % TRAFFIC_MAX_CONDITIONS];
 
-        if (trouble->from_ns <= time_ns)
-            return time_ns <= trouble->to_ns ? trouble : NULL;
+        if (condition->from_ns <= time_ns)
+            return time_ns <= condition->to_ns ? condition : NULL;
     }
     return NULL;
 }
@@ -392,13 +392,13 @@ void traffic_clear(struct traffic *traffic)
         destroy(traffic, pattern);
     for (size_t i = 0; i < traffic->link_capacity; i++) {
         free(traffic->links[i].uses);
-        free(traffic->links[i].troubles);
+        free(traffic->links[i].conditions);
     }
     free(traffic->links);
     if (traffic->router)
         router_destroy(traffic->router);
     map_clear(&traffic->patterns);
-    cabling_clear(&traffic->cables);
+    cables_clear(&traffic->cables);
     fabric_clear(&traffic->fabric);
     *traffic = (struct traffic){0};
 }

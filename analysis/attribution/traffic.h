@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/attribution/cabling.h"
+#include "analysis/recording/cables.h"
 #include "common/base/clock.h"
 #include "common/base/fair_table.h"
 #include "common/wire/record.h"
@@ -13,7 +13,7 @@
 /* A collective is judged in so many equal parts, each of which may have another bottleneck. */
 #define TRAFFIC_PIECES 8
 
-#define TRAFFIC_MAX_TROUBLES 32
+#define TRAFFIC_MAX_CONDITIONS 32
 
 /* One collective or, where there were too many to keep, several in a row. */
 struct span {
@@ -28,11 +28,11 @@ struct span {
     uint32_t count;
 };
 
-/* Bytes on a link for each byte of the collective's size. They differ only on hashed paths. */
+/* Bytes on a link for each byte of the collective's size. They differ only on ECMP paths. */
 struct shares {
     double mean; /* with every flow spread over all its paths */
     double certain;
-    double possible; /* if the largest of its hashed flows comes this way too */
+    double possible; /* if the largest of its ECMP flows comes this way too */
 };
 
 struct crossing {
@@ -48,7 +48,7 @@ struct traffic_pattern {
     double solo_s_per_byte; /* 0 where no link's speed is known */
     uint64_t job_run;
     bool is_transfer; /* it is only ever a cause */
-    bool has_hashed_paths;
+    bool has_unknown_paths;
     struct crossing *crossings;
     size_t crossing_count;
     int64_t used_ns;
@@ -60,7 +60,7 @@ struct traffic_pattern {
     size_t span_capacity;
     size_t judged_count;
 
-    /* blame.c's scratch: what it sent during the span that is being judged. */
+    /* breakdown.c's scratch: what it sent during the span that is being judged. */
     uint64_t visit;
     bool is_own; /* it is the same job's */
     double sent_bytes;
@@ -72,11 +72,11 @@ struct traffic_use {
     struct shares shares;
 };
 
-struct trouble {
+struct link_condition {
     int64_t from_ns;
     int64_t to_ns;
     double capacity_bps; /* 0 where it is the cable's */
-    double outside_bps;
+    double background_bps;
     bool is_down;
 };
 
@@ -84,9 +84,9 @@ struct traffic_link {
     struct traffic_use *uses;
     size_t use_count;
     size_t use_capacity;
-    struct trouble *troubles; /* a ring of the latest; NULL until there is one */
-    size_t trouble_count;     /* in all */
-    double proven_bps;        /* the most that it has lately been seen to carry */
+    struct link_condition *conditions; /* a ring of the latest; NULL until there is one */
+    size_t condition_count;            /* in all */
+    double proven_bps;                 /* the most that it has lately been seen to carry */
     int64_t proven_ns;
     size_t place; /* scratch: 1 more than that of its crossing, or else 0 */
 };
@@ -94,7 +94,7 @@ struct traffic_link {
 /* A zeroed one is empty. */
 struct traffic {
     struct fabric fabric;
-    struct cabling cables;
+    struct cable_index cables;
     struct router *router;
     struct traffic_link *links;
     size_t link_capacity;
@@ -110,14 +110,14 @@ void traffic_add_collective(struct traffic *traffic, const struct record_collect
                             int64_t started_ns);
 void traffic_add_transfer(struct traffic *traffic, const struct record_transfer *record,
                           int64_t started_ns);
-void traffic_add_trouble(struct traffic *traffic, const struct record_link *record,
-                         int64_t started_ns);
+void traffic_add_condition(struct traffic *traffic, const struct record_link *record,
+                           int64_t started_ns);
 
 /* Sets `solo_s_per_byte` from the cables' present speeds. */
 void traffic_measure(const struct traffic *traffic, struct traffic_pattern *pattern);
 
 /* NULL where nothing was amiss. */
-const struct trouble *traffic_trouble_at(const struct traffic_link *link, int64_t time_ns);
+const struct link_condition *traffic_condition_at(const struct traffic_link *link, int64_t time_ns);
 
 /* Drops the spans and patterns that are too old to matter at this time. */
 void traffic_forget(struct traffic *traffic, int64_t now_ns);

@@ -1,7 +1,7 @@
 /*
  * The steps that the time of day has taken, as when NTP sets it.
  *
- * Records and books count steady time, which begins as the time of day and never steps. The skew is
+ * Records and store count steady time, which begins as the time of day and never steps. The skew is
  * what the wall clock shows beyond that. A zeroed one has never stepped.
  */
 #pragma once

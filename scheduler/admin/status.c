@@ -255,7 +255,7 @@ static void add_accounts(const struct attribution_worker *attribution_worker, ms
 {
     status->dropped_records += recorder_dropped(attribution_worker->inbox);
     for (size_t i = 0; i < status->job_count; i++)
-        books_summarise(attribution_worker->books, zone, &jobs[i]);
+        store_summarise(attribution_worker->store, zone, &jobs[i]);
 }
 
 bool status_describe(struct cluster *cluster, const struct query *query, msgpack_zone *zone,

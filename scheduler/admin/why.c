@@ -34,9 +34,9 @@ static bool explain(const struct cluster *cluster, struct request request, const
         return error_set(error, "it shows only the jobs of tenant %s", tenant);
     if (tenant)
         request.tenant = tenant;
-    if (!books_explain(attribution_worker->books, &request, zone, explanation, error))
+    if (!store_explain(attribution_worker->store, &request, zone, explanation, error))
         return false;
-    /* The books may know only an ended job of that name, and not yet the one that is running. */
+    /* The store may know only an ended job of that name, and not yet the one that is running. */
     if (!*request.tenant &&
         !job_choice_check_sole(cluster, request.job, explanation->tenant, error))
         return false;
@@ -45,7 +45,7 @@ static bool explain(const struct cluster *cluster, struct request request, const
     return true;
 }
 
-/* The books count steady time, and people go by the wall clock. */
+/* The store count steady time, and people go by the wall clock. */
 static bool explain_by_wall_clock(const struct cluster *cluster, struct request request,
                                   const char *tenant, msgpack_zone *zone,
                                   struct explanation *explanation, struct error *error)

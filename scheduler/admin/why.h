@@ -1,4 +1,4 @@
-/* Answers `tactus why` from the attribution_worker's books. */
+/* Answers `tactus why` from the attribution_worker's store. */
 #pragma once
 
 #include "scheduler/core/cluster.h"

@@ -3,22 +3,22 @@
 static void take_frames(void *context, const uint8_t *frames, size_t bytes)
 {
     struct attribution_worker *attribution_worker = context;
-    struct error ignored; /* what cannot be used is missing from the books, and no more */
+    struct error ignored; /* what cannot be used is missing from the store, and no more */
     struct record record;
 
     for (size_t offset = 0; offset < bytes; offset += record_frame_bytes(frames + offset)) {
         if (record_decode(frames + offset, attribution_worker->zone, &record, &ignored) ==
             CODEC_DECODED)
-            accountant_take(attribution_worker->accountant, &record, &ignored);
+            attributor_take(attribution_worker->attributor, &record, &ignored);
     }
 }
 
 static bool start(struct attribution_worker *attribution_worker, struct error *error)
 {
     attribution_worker->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
-    attribution_worker->books = books_create(NULL);
-    attribution_worker->accountant = accountant_create(attribution_worker->books);
-    if (!attribution_worker->zone || !attribution_worker->books || !attribution_worker->accountant)
+    attribution_worker->store = store_create(NULL);
+    attribution_worker->attributor = attributor_create(attribution_worker->store);
+    if (!attribution_worker->zone || !attribution_worker->store || !attribution_worker->attributor)
         return error_no_memory(error);
     attribution_worker->inbox = recorder_open_reader(take_frames, attribution_worker, error);
     return attribution_worker->inbox != NULL;
@@ -39,8 +39,8 @@ void attribution_worker_stop(struct attribution_worker *attribution_worker)
     if (!attribution_worker)
         return;
     recorder_close(attribution_worker->inbox);
-    accountant_destroy(attribution_worker->accountant);
-    books_destroy(attribution_worker->books);
+    attributor_destroy(attribution_worker->attributor);
+    store_destroy(attribution_worker->store);
     msgpack_zone_free(attribution_worker->zone);
     free(attribution_worker);
 }

@@ -1,18 +1,18 @@
 /*
- * Keeps the books of a running scheduler. It is given the same records as a recording, and works
+ * Keeps the store of a running scheduler. It is given the same records as a recording, and works
  * through them on a thread of its own, so that accounting never delays an order.
  */
 #pragma once
 
-#include "analysis/attribution/accountant.h"
+#include "analysis/attribution/attributor.h"
 #include "scheduler/recording/recorder.h"
 
 struct attribution_worker {
     struct recorder *inbox;
-    struct books *books;
+    struct attribution_store *store;
 
     /* Its thread's. */
-    struct accountant *accountant;
+    struct attributor *attributor;
     msgpack_zone *zone;
 };
 

@@ -13,7 +13,7 @@
 
 /*
  * A transfer gets a record when its rate changes by this part, which shows whether it moved in a
- * job's gaps or in its collectives, and at least so often, which is in time for the accountant.
+ * job's gaps or in its collectives, and at least so often, which is in time for the attributor.
  */
 #define NOTABLE_RATE_CHANGE 0.25
 #define MAX_STRETCH_NS SECOND_NS
@@ -150,7 +150,7 @@ void journal_time_of_day(struct cluster *cluster, int64_t unix_ns)
     if (llabs(step_ns) < MIN_CLOCK_STEP_NS)
         return;
     log_info(cluster->options.log, "the wall clock has stepped by %+.1f s", clock_seconds(step_ns));
-    /* In whole seconds, so that the seconds of the books stay seconds of the day. */
+    /* In whole seconds, so that the seconds of the store stay seconds of the day. */
     wall_clock_step(clock, steady_ns, llround(clock_seconds(unix_ns - steady_ns)) * SECOND_NS);
     record_clock_step(cluster);
 }

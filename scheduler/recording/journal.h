@@ -21,7 +21,7 @@ void journal_transfer(struct cluster *cluster, struct cluster_member *member,
  * session. */
 void journal_transfer_end(struct cluster *cluster, struct cluster_member *member);
 
-/* The present, as records and books count it (wall_clock.h). */
+/* The present, as records and store count it (wall_clock.h). */
 int64_t journal_steady_ns(const struct cluster *cluster);
 
 /* Notes and records a step of the wall clock, if it has taken one. */

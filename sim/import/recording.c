@@ -1,8 +1,8 @@
 /* Recordings, as a row of the table of formats. */
+#include "analysis/recording/archive.h"
+#include "analysis/recording/frames.h"
 #include "common/base/clock.h"
 #include "sim/import/formats.h"
-#include "sim/replay/archive.h"
-#include "sim/replay/frames.h"
 #include "sim/replay/replay.h"
 
 #include <sys/stat.h>

@@ -13,34 +13,34 @@ typedef const struct history_collective *collective_ref;
 struct window {
     size_t first;
     size_t count;
-    uint64_t signature; /* of its lanes and kinds, in any order */
+    uint64_t signature; /* of its streams and kinds, in any order */
 };
 
 struct search {
     const struct history_job *job;
-    collective_ref *by_lane; /* all of the job's collectives */
+    collective_ref *by_stream; /* all of the job's collectives */
     size_t *spell_start; /* for each, the first of the unbroken spell of sending that it is in */
     int64_t *idle_ns;    /* for each, how long the job had not been sending before it */
     struct window *windows;
     size_t window_count;
 };
 
-static int compare_lanes(const void *a, const void *b)
+static int compare_streams(const void *a, const void *b)
 {
     const collective_ref left = *(const collective_ref *)a;
     const collective_ref right = *(const collective_ref *)b;
 
-    if (left->pattern->lane != right->pattern->lane)
-        return left->pattern->lane < right->pattern->lane ? -1 : 1;
+    if (left->pattern->stream != right->pattern->stream)
+        return left->pattern->stream < right->pattern->stream ? -1 : 1;
     return (left > right) - (left < right);
 }
 
-static void sort_by_lane(collective_ref *sorted, const struct history_collective *first,
-                         size_t count)
+static void sort_by_stream(collective_ref *sorted, const struct history_collective *first,
+                           size_t count)
 {
     for (size_t i = 0; i < count; i++)
         sorted[i] = first + i;
-    qsort(sorted, count, sizeof *sorted, compare_lanes);
+    qsort(sorted, count, sizeof *sorted, compare_streams);
 }
 
 static void find_spells(struct search *search)
@@ -55,26 +55,26 @@ static void find_spells(struct search *search)
     }
 }
 
-/* The stretch of the lane whose period lasts longest. Its length is 0 where no lane has one. */
+/* The stretch of the stream whose period lasts longest. Its length is 0 where no stream has one. */
 static struct period find_pacemaker(const struct search *search)
 {
     struct period best = {0};
     double best_ns = 0;
 
     for (size_t first = 0, end = 0; first < search->job->count; first = end) {
-        const collective_ref *lane = &search->by_lane[first];
+        const collective_ref *stream = &search->by_stream[first];
 
         while (end < search->job->count &&
-               search->by_lane[end]->pattern->lane == lane[0]->pattern->lane)
+               search->by_stream[end]->pattern->stream == stream[0]->pattern->stream)
             end++;
 
-        const struct period period = period_find(lane, end - first);
+        const struct period period = period_find(stream, end - first);
 
         if (period.length == 0 || period.count < 2 * period.length + 1)
             continue;
 
         const int64_t span_ns =
-            lane[period.first + period.count - 1]->ready_ns - lane[period.first]->ready_ns;
+            stream[period.first + period.count - 1]->ready_ns - stream[period.first]->ready_ns;
         const double period_ns =
             (double)span_ns * (double)period.length / (double)(period.count - 1);
 
@@ -88,15 +88,15 @@ static struct period find_pacemaker(const struct search *search)
 
 /*
  * Where an iteration begins if the pacemaker's collective at `place` is its first. That is the
- * start of its spell, so that other lanes which start at the same moment fall on the same side.
+ * start of its spell, so that other streams which start at the same moment fall on the same side.
  */
 static size_t boundary_at(const struct search *search, const struct period *pacemaker, size_t place)
 {
     const struct history_collective *all = search->job->collectives;
-    const size_t index = (size_t)(search->by_lane[place] - all);
+    const size_t index = (size_t)(search->by_stream[place] - all);
     const size_t start = search->spell_start[index];
 
-    return place > pacemaker->first && search->by_lane[place - 1] >= all + start ? index : start;
+    return place > pacemaker->first && search->by_stream[place - 1] >= all + start ? index : start;
 }
 
 /* The place in the period before which the job is idle for longest. */
@@ -134,7 +134,7 @@ static void cut_windows(struct search *search, const struct period *pacemaker)
         for (size_t i = first; i < first + window.count; i++) {
             const struct history_pattern *pattern = search->job->collectives[i].pattern;
 
-            window.signature += random_mix(pattern->lane, pattern->kind);
+            window.signature += random_mix(pattern->stream, pattern->kind);
         }
         search->windows[search->window_count++] = window;
     }
@@ -177,7 +177,7 @@ static int compare_offsets(const void *a, const void *b)
     return (left->samples > right->samples) - (left->samples < right->samples);
 }
 
-/* A place is a lane and a position in it, which is the same in every window that is alike. */
+/* A place is a stream and a position in it, which is the same in every window that is alike. */
 static bool fill(struct cycle *cycle, const struct search *search)
 {
     const size_t samples = search->window_count;
@@ -193,14 +193,14 @@ static bool fill(struct cycle *cycle, const struct search *search)
     for (size_t k = 0; k < samples; k++) {
         struct history_collective *first = &search->job->collectives[search->windows[k].first];
 
-        sort_by_lane(search->by_lane, first, places);
+        sort_by_stream(search->by_stream, first, places);
         for (size_t j = 0; j < places; j++) {
             struct cycle_place *place = &cycle->places[j];
 
             place->samples = &cycle->storage[j * samples];
-            place->samples[k] = search->by_lane[j];
+            place->samples[k] = search->by_stream[j];
             place->mean_offset_ns +=
-                (double)(search->by_lane[j]->ready_ns - first->ready_ns) / (double)samples;
+                (double)(search->by_stream[j]->ready_ns - first->ready_ns) / (double)samples;
         }
         cycle->firsts[k] = first;
     }
@@ -210,7 +210,7 @@ static bool fill(struct cycle *cycle, const struct search *search)
 
 static bool find(struct cycle *cycle, struct search *search)
 {
-    sort_by_lane(search->by_lane, search->job->collectives, search->job->count);
+    sort_by_stream(search->by_stream, search->job->collectives, search->job->count);
     find_spells(search);
 
     const struct period pacemaker = find_pacemaker(search);
@@ -228,15 +228,15 @@ bool cycle_find(struct cycle *cycle, const struct history_job *job)
 {
     struct search search = {
         .job = job,
-        .by_lane = calloc(job->count, sizeof *search.by_lane),
+        .by_stream = calloc(job->count, sizeof *search.by_stream),
         .spell_start = calloc(job->count, sizeof *search.spell_start),
         .idle_ns = calloc(job->count, sizeof *search.idle_ns),
         .windows = calloc(job->count, sizeof *search.windows),
     };
-    const bool is_found = search.by_lane && search.spell_start && search.idle_ns &&
+    const bool is_found = search.by_stream && search.spell_start && search.idle_ns &&
                           search.windows && find(cycle, &search);
 
-    free(search.by_lane);
+    free(search.by_stream);
     free(search.spell_start);
     free(search.idle_ns);
     free(search.windows);

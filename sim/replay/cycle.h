@@ -1,7 +1,7 @@
 /*
  * Finds a job's iteration in the bare sequence of its collectives.
  *
- * The lane whose period
+ * The stream whose period
  * lasts longest marks where iterations begin, and those that hold the same collectives are kept.
  */
 #pragma once

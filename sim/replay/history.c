@@ -1,7 +1,7 @@
 #include "sim/replay/history.h"
 
-#include "analysis/attribution/cabling.h"
-#include "sim/replay/archive.h"
+#include "analysis/recording/archive.h"
+#include "analysis/recording/cables.h"
 
 /* A transfer that stood still for so long was waiting for its program, and not for the network. */
 #define TRANSFER_PAUSE_NS SECOND_NS
@@ -9,22 +9,22 @@
 struct reading {
     struct history *history;
     const struct archive_epoch *epoch;
-    struct cabling cables;
+    struct cable_index cables;
     struct map patterns;  /* of this epoch, by number */
     struct map transfers; /* likewise: 1 more than the index of its latest stretch */
     int64_t outage_ns;
     int64_t recorded_until_ns;
 };
 
-static bool find_lane(const struct fabric *fabric, struct history_pattern *pattern,
-                      const struct record_pattern *record)
+static bool find_stream(const struct fabric *fabric, struct history_pattern *pattern,
+                        const struct record_pattern *record)
 {
     const uint64_t key[] = {record->communicator, fabric_find(fabric, record->sender)};
-    struct map *lanes = &pattern->job->lanes;
-    const struct history_pattern *first = map_get(lanes, key, sizeof key);
+    struct map *streams = &pattern->job->streams;
+    const struct history_pattern *first = map_get(streams, key, sizeof key);
 
-    pattern->lane = first ? first->lane : (uint32_t)map_count(lanes);
-    return first || map_put(lanes, key, sizeof key, pattern);
+    pattern->stream = first ? first->stream : (uint32_t)map_count(streams);
+    return first || map_put(streams, key, sizeof key, pattern);
 }
 
 /* NULL when memory runs out. */
@@ -51,9 +51,9 @@ static const struct history_pattern *find_pattern(struct reading *reading,
     history->patterns = pattern;
     history->fabric.goodput = record->goodput;
     for (size_t i = 0; pattern->flows && i < record->flow_count; i++)
-        pattern->flow_count += cabling_place_flow(&history->fabric, &record->flows[i],
-                                                  &pattern->flows[pattern->flow_count]);
-    return pattern->flows && find_lane(&history->fabric, pattern, record) &&
+        pattern->flow_count += cables_place_flow(&history->fabric, &record->flows[i],
+                                                 &pattern->flows[pattern->flow_count]);
+    return pattern->flows && find_stream(&history->fabric, pattern, record) &&
                    map_put(&reading->patterns, &record->pattern, sizeof record->pattern, pattern)
                ? pattern
                : NULL;
@@ -94,7 +94,7 @@ begin_stretch(struct reading *reading, const struct archive_transfer *recorded, 
     struct history_transfer *transfer = &history->transfers[history->transfer_count++];
 
     *transfer = (struct history_transfer){
-        .host = cabling_has_host(&history->fabric, host) ? host : FABRIC_NONE,
+        .host = cables_has_host(&history->fabric, host) ? host : FABRIC_NONE,
         .is_write = recorded->is_write,
         .from_ns = from_ns};
     name_copy(transfer->job, recorded->name->job);
@@ -132,7 +132,7 @@ static bool take_epoch(struct reading *reading, struct error *error)
     for (size_t i = 0; i < epoch->fabric.link_count / 2; i++) {
         const struct record_cable cable = archive_cable(epoch, i);
 
-        if (!cabling_take(&history->fabric, &reading->cables, &cable, error))
+        if (!cables_add(&history->fabric, &reading->cables, &cable, error))
             return false;
     }
     for (size_t i = 0; i < epoch->event_count; i++) {
@@ -208,7 +208,7 @@ bool history_build(struct history *history, const struct archive *archive, struc
         map_clear(&reading.patterns);
         map_clear(&reading.transfers);
     }
-    cabling_clear(&reading.cables);
+    cables_clear(&reading.cables);
     history->first_ns = clock_earlier(history->first_ns, history->last_ns);
     for (size_t i = 0; ok && i < history->job_count; i++)
         order_collectives(&history->jobs[i]);
@@ -224,7 +224,7 @@ void history_clear(struct history *history)
         free(pattern);
     }
     for (size_t i = 0; i < history->job_count; i++) {
-        map_clear(&history->jobs[i].lanes);
+        map_clear(&history->jobs[i].streams);
         free(history->jobs[i].collectives);
     }
     free(history->jobs);

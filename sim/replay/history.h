@@ -16,7 +16,7 @@ struct history_load {
 
 struct history_pattern {
     struct history_job *job;
-    uint32_t lane; /* of the job: collectives of one lane run one after another */
+    uint32_t stream; /* of the job: collectives of one stream run one after another */
     enum collective_kind kind;
     uint32_t size;
     struct flow *flows;
@@ -39,7 +39,7 @@ struct history_collective {
 struct history_job {
     char name[NAME_BYTES]; /* its label in the archive */
     double weight;
-    struct map lanes; /* each value is the pattern that was first on the lane */
+    struct map streams; /* each value is the pattern that was first on the stream */
     struct history_collective *collectives; /* at least one, by when they were ready */
     size_t count;
     size_t capacity;

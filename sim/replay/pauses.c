@@ -40,13 +40,13 @@ static bool has_edge(const struct pause_edges *edges, const struct history_colle
 }
 
 /* A cycle replays checkpoints of one length. Those that vary are pauses in its inner iteration. */
-static bool find_inner_rhythm(const struct cycle *cycle, struct rhythm *rhythm)
+static bool find_inner_iteration(const struct cycle *cycle, struct usual_iteration *usual)
 {
     const struct history_job iteration = {.collectives = cycle->firsts[0],
                                           .count = cycle->place_count};
     struct cycle inner = {0};
 
-    if (rhythm->is_gap_regular)
+    if (usual->is_gap_regular)
         return true;
 
     bool ok = cycle_find(&inner, &iteration);
@@ -54,19 +54,19 @@ static bool find_inner_rhythm(const struct cycle *cycle, struct rhythm *rhythm)
 
     if (ok && inner.sample_count >= MIN_INNER_ITERATIONS &&
         held_count >= MIN_INNER_FRACTION * (double)iteration.count)
-        ok = rhythm_measure(rhythm, &inner);
+        ok = usual_iteration_measure(usual, &inner);
     cycle_clear(&inner);
     return ok;
 }
 
 bool pauses_mark(const struct history_job *job, const struct cycle *cycle,
-                 const struct rhythm *rhythm, const struct pause_edges *edges, bool *starts)
+                 const struct usual_iteration *usual, const struct pause_edges *edges, bool *starts)
 {
     const struct history_collective *all = job->collectives;
-    struct rhythm finest = *rhythm;
+    struct usual_iteration finest = *usual;
     double stalled_ns = 0;
 
-    if (!find_inner_rhythm(cycle, &finest))
+    if (!find_inner_iteration(cycle, &finest))
         return false;
 
     const int64_t max_gap_ns =
@@ -80,7 +80,7 @@ bool pauses_mark(const struct history_job *job, const struct cycle *cycle,
 
     /* A short gap in each outer iteration is as likely a forward pass as a checkpoint. */
     const bool do_stalls_matter =
-        finest.count == rhythm->count &&
+        finest.count == usual->count &&
         stalled_ns > MAX_STALL_FRACTION * (double)(all[job->count - 1].ready_ns - all->ready_ns);
 
     for (size_t i = 1; i < job->count; i++)

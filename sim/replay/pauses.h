@@ -1,7 +1,7 @@
 /* Finds where a job paused, so that its replay must stop too (docs/recording.md). */
 #pragma once
 
-#include "sim/replay/rhythm.h"
+#include "sim/replay/usual_iteration.h"
 
 /* The times at which jobs began and ceased to send, in order. */
 struct pause_edges {
@@ -12,4 +12,5 @@ struct pause_edges {
 
 /* Sets `starts[i]` where the job's collective i follows a pause. False when memory runs out. */
 bool pauses_mark(const struct history_job *job, const struct cycle *cycle,
-                 const struct rhythm *rhythm, const struct pause_edges *edges, bool *starts);
+                 const struct usual_iteration *usual, const struct pause_edges *edges,
+                 bool *starts);

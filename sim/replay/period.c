@@ -9,19 +9,19 @@
 /* A period is believed when it is seen so many times over. */
 #define MIN_REPEATS 3
 
-/* Pairs compared for a candidate period, spread over the lane. */
+/* Pairs compared for a candidate period, spread over the stream. */
 #define MAX_PAIRS 8192
 
 /*
  * To compare so many for every length would take quadratic time. So each round tries all lengths
- * on a few collectives, the witnesses, and measures only the best. Where the best so far fits worst
- * in each stretch of the lane gives the next round more witnesses: those are what a true period
- * explains and a near one does not.
+ * on a few collectives, the key_samples, and measures only the best. Where the best so far fits
+ * worst in each stretch of the stream gives the next round more key_samples: those are what a true
+ * period explains and a near one does not.
  */
 #define ROUNDS 3
 #define MEASURED_IN_A_ROUND 6
 #define STRETCHES 16
-#define MAX_WITNESSES (2 * STRETCHES * ROUNDS)
+#define MAX_KEY_SAMPLES (2 * STRETCHES * ROUNDS)
 
 /* Warm-up, evaluation and checkpoints may break the pattern of up to this part of the pairs. */
 #define MAX_UNLIKE 0.2
@@ -45,9 +45,9 @@ static bool are_alike(const struct history_collective *a, const struct history_c
 }
 
 /* Unlike the time between two starts, this does not grow when the network is slow. */
-static double gap_ns(const struct history_collective *const *lane, size_t index)
+static double gap_ns(const struct history_collective *const *stream, size_t index)
 {
-    return (double)clock_later(lane[index]->ready_ns - lane[index - 1]->done_ns, 0);
+    return (double)clock_later(stream[index]->ready_ns - stream[index - 1]->done_ns, 0);
 }
 
 static double relative_difference(double a, double b)
@@ -56,15 +56,15 @@ static double relative_difference(double a, double b)
 }
 
 struct search {
-    const struct history_collective *const *lane;
+    const struct history_collective *const *stream;
     size_t count;
     size_t longest;        /* of the lengths */
     double longest_gap_ns; /* no pause counts for more */
     size_t best;
-    size_t witnesses[MAX_WITNESSES];
-    size_t witness_count;
+    size_t key_samples[MAX_KEY_SAMPLES];
+    size_t key_sample_count;
     double *misfits;   /* by length; NAN until it has been measured */
-    double *estimates; /* likewise, from the witnesses */
+    double *estimates; /* likewise, from the key_samples */
 };
 
 struct comparison {
@@ -77,15 +77,15 @@ struct comparison {
 
 static void compare(const struct search *search, size_t a, size_t b, struct comparison *sums)
 {
-    const struct history_collective *const *lane = search->lane;
-    const double a_ns = fmin(gap_ns(lane, a), search->longest_gap_ns);
-    const double b_ns = fmin(gap_ns(lane, b), search->longest_gap_ns);
-    const double sizes = relative_difference((double)lane[a]->bytes, (double)lane[b]->bytes);
+    const struct history_collective *const *stream = search->stream;
+    const double a_ns = fmin(gap_ns(stream, a), search->longest_gap_ns);
+    const double b_ns = fmin(gap_ns(stream, b), search->longest_gap_ns);
+    const double sizes = relative_difference((double)stream[a]->bytes, (double)stream[b]->bytes);
 
     sums->pairs++;
-    sums->unlike += !are_alike(lane[a], lane[b]);
+    sums->unlike += !are_alike(stream[a], stream[b]);
     sums->size_misfit +=
-        lane[a]->pattern->kind == lane[b]->pattern->kind ? fmin(sizes * sizes, 1) : 1;
+        stream[a]->pattern->kind == stream[b]->pattern->kind ? fmin(sizes * sizes, 1) : 1;
     sums->gap_misfit += (a_ns - b_ns) * (a_ns - b_ns);
     sums->gap_scale += (a_ns * a_ns + b_ns * b_ns) / 2;
 }
@@ -115,7 +115,7 @@ static void measure(struct search *search, size_t length)
 }
 
 /* Either of the two may be the odd one. The gaps' differences weigh as in misfit(). */
-static void call_witnesses(struct search *search, size_t length)
+static void call_key_samples(struct search *search, size_t length)
 {
     const size_t pair_count = search->count - length - 1;
     struct comparison all = {0};
@@ -135,8 +135,8 @@ static void call_witnesses(struct search *search, size_t length)
             worst = misfit(&one) > worst_misfit ? i : worst;
             worst_misfit = fmax(misfit(&one), worst_misfit);
         }
-        search->witnesses[search->witness_count++] = worst;
-        search->witnesses[search->witness_count++] = worst + length;
+        search->key_samples[search->key_sample_count++] = worst;
+        search->key_samples[search->key_sample_count++] = worst + length;
     }
 }
 
@@ -144,11 +144,12 @@ static double estimate(const struct search *search, size_t length)
 {
     struct comparison sums = {0};
 
-    for (size_t i = 0; i < search->witness_count; i++) {
-        const size_t witness = search->witnesses[i];
+    for (size_t i = 0; i < search->key_sample_count; i++) {
+        const size_t key_sample = search->key_samples[i];
 
-        compare(search, witness,
-                witness + length < search->count ? witness + length : witness - length, &sums);
+        compare(search, key_sample,
+                key_sample + length < search->count ? key_sample + length : key_sample - length,
+                &sums);
     }
     return misfit(&sums);
 }
@@ -175,26 +176,26 @@ static void measure_likeliest(struct search *search)
 }
 
 /* The longest gap that occurs MIN_REPEATS - 1 times: a longer one belongs to no period. */
-static double longest_recurring_gap_ns(const struct history_collective *const *lane, size_t count)
+static double longest_recurring_gap_ns(const struct history_collective *const *stream, size_t count)
 {
     double longest_ns = 0;
     double second_ns = 0;
 
     for (size_t i = 1; i < count; i++) {
-        second_ns = fmax(second_ns, fmin(gap_ns(lane, i), longest_ns));
-        longest_ns = fmax(longest_ns, gap_ns(lane, i));
+        second_ns = fmax(second_ns, fmin(gap_ns(stream, i), longest_ns));
+        longest_ns = fmax(longest_ns, gap_ns(stream, i));
     }
     return second_ns;
 }
 
-static struct period longest_stretch(const struct history_collective *const *lane, size_t count,
+static struct period longest_stretch(const struct history_collective *const *stream, size_t count,
                                      size_t length)
 {
     struct period period = {.length = length};
     size_t first = 0;
 
     for (size_t i = 0; i + length < count; i++) {
-        if (!are_alike(lane[i], lane[i + length]))
+        if (!are_alike(stream[i], stream[i + length]))
             first = i + 1;
         else if (i + length + 1 - first > period.count)
             period = (struct period){length, first, i + length + 1 - first};
@@ -202,15 +203,15 @@ static struct period longest_stretch(const struct history_collective *const *lan
     return period;
 }
 
-struct period period_find(const struct history_collective *const *lane, size_t count)
+struct period period_find(const struct history_collective *const *stream, size_t count)
 {
     double misfits[LONGEST_PERIOD + 1];
     double estimates[LONGEST_PERIOD + 1];
     struct search search = {
-        .lane = lane,
+        .stream = stream,
         .count = count,
         .longest = count / MIN_REPEATS < LONGEST_PERIOD ? count / MIN_REPEATS : LONGEST_PERIOD,
-        .longest_gap_ns = longest_recurring_gap_ns(lane, count),
+        .longest_gap_ns = longest_recurring_gap_ns(stream, count),
         .misfits = misfits,
         .estimates = estimates,
     };
@@ -221,12 +222,12 @@ struct period period_find(const struct history_collective *const *lane, size_t c
     for (size_t length = 1; length <= search.longest && length <= MEASURED_IN_A_ROUND; length++)
         measure(&search, length);
     for (size_t round = 0; round < ROUNDS && search.longest > MEASURED_IN_A_ROUND; round++) {
-        call_witnesses(&search, search.best > 0 ? search.best : round + 1);
+        call_key_samples(&search, search.best > 0 ? search.best : round + 1);
         measure_likeliest(&search);
     }
     for (size_t length = 1; length <= search.best; length++) {
         if (misfits[length] <= MISFIT_FACTOR * misfits[search.best] + MISFIT_MARGIN)
-            return longest_stretch(lane, count, length);
+            return longest_stretch(stream, count, length);
     }
     return (struct period){0};
 }

@@ -1,14 +1,14 @@
-/* The period of one lane's collectives. */
+/* The period of one stream's collectives. */
 #pragma once
 
 #include "sim/replay/history.h"
 
 struct period {
     size_t length; /* in collectives; 0 where nothing recurs */
-    /* The longest stretch of the lane over which it holds. */
+    /* The longest stretch of the stream over which it holds. */
     size_t first;
     size_t count;
 };
 
-/* `lane` holds `count` collectives, by the time that they were ready. */
-struct period period_find(const struct history_collective *const *lane, size_t count);
+/* `stream` holds `count` collectives, by the time that they were ready. */
+struct period period_find(const struct history_collective *const *stream, size_t count);

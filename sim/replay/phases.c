@@ -15,13 +15,13 @@
 
 struct search {
     const struct history_job *job;
-    const struct rhythm *rhythm;
-    struct map known; /* the cycle's lanes and kinds */
+    const struct usual_iteration *usual;
+    struct map known; /* the cycle's streams and kinds */
 };
 
 static uint64_t key_of(const struct history_collective *collective)
 {
-    return (uint64_t)collective->pattern->lane << 32 | collective->pattern->kind;
+    return (uint64_t)collective->pattern->stream << 32 | collective->pattern->kind;
 }
 
 static bool differ(double a, double b, double tolerance)
@@ -36,15 +36,15 @@ static bool has_other_rate(const struct search *search, size_t first, size_t cou
     const bool is_last = first + count == search->job->count;
 
     return (first == 0 ||
-            differ(rhythm_time_ratio(search->rhythm, own - 1, count), 1, TIME_TOLERANCE)) &&
-           (is_last || differ(rhythm_time_ratio(search->rhythm, own, count), 1, TIME_TOLERANCE));
+            differ(usual_iteration_time_ratio(search->usual, own - 1, count), 1, TIME_TOLERANCE)) &&
+           (is_last ||
+            differ(usual_iteration_time_ratio(search->usual, own, count), 1, TIME_TOLERANCE));
 }
 
 static bool is_unusual(const struct search *search, size_t first, size_t count)
 {
     const struct history_collective *own = search->job->collectives + first;
-    const double usual_bytes =
-        search->rhythm->bytes * (double)count / (double)search->rhythm->count;
+    const double usual_bytes = search->usual->bytes * (double)count / (double)search->usual->count;
     const double bytes = history_bytes(own, count);
     double known_bytes = 0;
 
@@ -60,7 +60,7 @@ static bool is_unusual(const struct search *search, size_t first, size_t count)
 /* Goes through the job an iteration's length at a time, from the collective at `offset`. */
 static void mark(const struct search *search, size_t offset, bool *starts)
 {
-    const size_t length = search->rhythm->count;
+    const size_t length = search->usual->count;
     const size_t total = search->job->count;
 
     for (size_t first = offset, end; first + length <= total; first = end) {
@@ -87,9 +87,9 @@ static void mark(const struct search *search, size_t offset, bool *starts)
 }
 
 bool phases_mark(const struct history_job *job, const struct cycle *cycle,
-                 const struct rhythm *rhythm, bool *starts)
+                 const struct usual_iteration *usual, bool *starts)
 {
-    struct search search = {.job = job, .rhythm = rhythm};
+    struct search search = {.job = job, .usual = usual};
     bool ok = true;
 
     for (size_t i = 0; ok && i < cycle->place_count; i++) {
@@ -98,7 +98,7 @@ bool phases_mark(const struct history_job *job, const struct cycle *cycle,
         ok = map_put(&search.known, &key, sizeof key, &search);
     }
     if (ok)
-        mark(&search, (size_t)(cycle->firsts[0] - job->collectives) % rhythm->count, starts);
+        mark(&search, (size_t)(cycle->firsts[0] - job->collectives) % usual->count, starts);
     map_clear(&search.known);
     return ok;
 }

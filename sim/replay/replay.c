@@ -1,10 +1,10 @@
 #include "sim/replay/replay.h"
 
+#include "analysis/recording/labels.h"
 #include "common/base/array.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
 #include "sim/replay/capacity.h"
-#include "sim/replay/labels.h"
 #include "sim/replay/stretches.h"
 #include "sim/replay/timeline.h"
 #include "sim/replay/transfers.h"
@@ -47,12 +47,12 @@ struct builder {
     const struct history_job *recorded;
     struct scenario_job *job;
     struct cycle cycle;
-    struct rhythm rhythm; /* where the cycle repeats */
+    struct usual_iteration usual; /* where the cycle repeats */
     struct timeline timeline;
     size_t host_count;
-    uint32_t *lane_groups; /* by lane: its group, or 0 until it has one */
-    uint32_t *steps;       /* by place: the step that issues it */
-    struct map traffic;    /* by pattern: an element of `steps` that uses it */
+    uint32_t *stream_groups; /* by stream: its group, or 0 until it has one */
+    uint32_t *steps;         /* by place: the step that issues it */
+    struct map traffic;      /* by pattern: an element of `steps` that uses it */
 };
 
 /* The last, because the first may date from before every host had been heard. */
@@ -93,19 +93,20 @@ static uint32_t find_hosts(struct builder *builder)
 /*
  * A group only orders its collectives here: their flows are the recorded ones, whatever its ranks.
  */
-static bool find_group(struct builder *builder, uint32_t lane, uint32_t *group, struct error *error)
+static bool find_group(struct builder *builder, uint32_t stream, uint32_t *group,
+                       struct error *error)
 {
     char name[32];
     uint32_t rank = 0;
     const struct rank_group ranks = {.name = name, .ranks = &rank, .set_count = 1, .set_size = 1};
 
-    snprintf(name, sizeof name, "lane%" PRIu32, lane);
-    if (builder->lane_groups[lane] == 0) {
+    snprintf(name, sizeof name, "stream%" PRIu32, stream);
+    if (builder->stream_groups[stream] == 0) {
         if (!job_add_group(builder->scenario, builder->job, &ranks, error))
             return false;
-        builder->lane_groups[lane] = (uint32_t)builder->job->group_count - 1;
+        builder->stream_groups[stream] = (uint32_t)builder->job->group_count - 1;
     }
-    *group = builder->lane_groups[lane];
+    *group = builder->stream_groups[stream];
     return true;
 }
 
@@ -121,7 +122,7 @@ static bool find_traffic(struct builder *builder, size_t place, uint32_t *index,
         *index = builder->job->steps[*user].traffic;
         return true;
     }
-    return find_group(builder, pattern->lane, &traffic.group, error) &&
+    return find_group(builder, pattern->stream, &traffic.group, error) &&
            job_add_traffic(builder->scenario, builder->job, &traffic, index, error) &&
            (map_put(&builder->traffic, &pattern, sizeof pattern, &builder->steps[place]) ||
             error_no_memory(error));
@@ -206,7 +207,7 @@ static void set_times(struct builder *builder, int64_t origin_ns)
 static void note_folding(const struct builder *builder)
 {
     const struct history_job *recorded = builder->recorded;
-    const struct rhythm *rhythm = &builder->rhythm;
+    const struct usual_iteration *usual = &builder->usual;
     struct notes *notes = &builder->scenario->notes;
 
     if (!builder->cycle.repeats) {
@@ -215,20 +216,21 @@ static void note_folding(const struct builder *builder)
         return;
     }
 
-    const size_t used = rhythm->count * builder->cycle.sample_count;
+    const size_t used = usual->count * builder->cycle.sample_count;
     const double bytes = history_bytes(recorded->collectives, recorded->count);
-    const double iterations = (double)recorded->count / (double)rhythm->count *
-                              rhythm_time_ratio(rhythm, recorded->collectives, recorded->count - 1);
-    const double excess_bytes = iterations * rhythm->bytes - bytes;
+    const double iterations =
+        (double)recorded->count / (double)usual->count *
+        usual_iteration_time_ratio(usual, recorded->collectives, recorded->count - 1);
+    const double excess_bytes = iterations * usual->bytes - bytes;
 
     /* A recording begins and ends anywhere in an iteration, which may make up for one's bytes. */
-    if (fabs(excess_bytes) > fmax(MATERIAL_BYTES_FRACTION * bytes, rhythm->bytes))
+    if (fabs(excess_bytes) > fmax(MATERIAL_BYTES_FRACTION * bytes, usual->bytes))
         notes_add(notes,
                   "job %s repeats the iteration that holds %zu of its %zu collectives, and so "
                   "sends about %s %s than the %s recorded",
                   builder->job->name, used, recorded->count, units_bytes(fabs(excess_bytes)).text,
                   excess_bytes > 0 ? "more" : "less", units_bytes(bytes).text);
-    else if ((double)(used + 2 * rhythm->count) < USUAL_COVERAGE * (double)recorded->count)
+    else if ((double)(used + 2 * usual->count) < USUAL_COVERAGE * (double)recorded->count)
         notes_add(notes, "job %s repeats the iteration that holds %zu of its %zu collectives",
                   builder->job->name, used, recorded->count);
 }
@@ -271,14 +273,16 @@ static bool build(struct builder *builder, struct error *error)
 
 static bool fit(struct builder *builder, struct error *error)
 {
-    if (!builder->lane_groups || !builder->steps || !cycle_find(&builder->cycle, builder->recorded))
+    if (!builder->stream_groups || !builder->steps ||
+        !cycle_find(&builder->cycle, builder->recorded))
         return error_no_memory(error);
     if (builder->cycle.place_count > SCENARIO_MAX_STEPS - builder->scenario->total_steps)
         return error_set(
             error, "too many steps; the limit over all jobs is %d, so give fewer files at a time",
             SCENARIO_MAX_STEPS);
     return (timeline_fit(&builder->timeline, &builder->cycle) &&
-            (!builder->cycle.repeats || rhythm_measure(&builder->rhythm, &builder->cycle))) ||
+            (!builder->cycle.repeats ||
+             usual_iteration_measure(&builder->usual, &builder->cycle))) ||
            error_no_memory(error);
 }
 
@@ -289,7 +293,7 @@ static bool replay_stretch(struct workshop *workshop, const struct history_job *
         .workshop = workshop,
         .scenario = workshop->scenario,
         .recorded = recorded,
-        .lane_groups = calloc(map_count(&recorded->lanes), sizeof *builder.lane_groups),
+        .stream_groups = calloc(map_count(&recorded->streams), sizeof *builder.stream_groups),
         .steps = calloc(recorded->count, sizeof *builder.steps),
     };
     const bool is_built = fit(&builder, error) && build(&builder, error);
@@ -298,7 +302,7 @@ static bool replay_stretch(struct workshop *workshop, const struct history_job *
     timeline_clear(&builder.timeline);
     cycle_clear(&builder.cycle);
     free(builder.steps);
-    free(builder.lane_groups);
+    free(builder.stream_groups);
     return is_built || error_wrap(error, "job %s: ", recorded->name);
 }
 

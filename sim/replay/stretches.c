@@ -36,13 +36,13 @@ static bool mark(const struct history_job *job, const struct pause_edges *edges,
                  bool *starts)
 {
     struct cycle cycle = {0};
-    struct rhythm rhythm;
+    struct usual_iteration usual;
     bool ok = cycle_find(&cycle, job);
 
     if (ok && cycle.repeats)
-        ok = rhythm_measure(&rhythm, &cycle) &&
-             (depth >= MAX_PHASE_DEPTH || phases_mark(job, &cycle, &rhythm, starts)) &&
-             (!is_whole(job, starts) || pauses_mark(job, &cycle, &rhythm, edges, starts));
+        ok = usual_iteration_measure(&usual, &cycle) &&
+             (depth >= MAX_PHASE_DEPTH || phases_mark(job, &cycle, &usual, starts)) &&
+             (!is_whole(job, starts) || pauses_mark(job, &cycle, &usual, edges, starts));
     cycle_clear(&cycle);
     return ok;
 }

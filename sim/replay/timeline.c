@@ -25,7 +25,8 @@
 #define OVERLAP_ADVANTAGE 0.75
 
 /*
- * Ready so soon after its lane came free, a collective was queued: it may have been issued before.
+ * Ready so soon after its stream came free, a collective was queued: it may have been issued
+ * before.
  */
 #define QUEUED_NS (100 * MICROSECOND_NS)
 
@@ -40,10 +41,10 @@ typedef double series[MAX_SAMPLES];
 
 struct fit {
     const struct cycle *cycle;
-    size_t count;     /* of fitted iterations */
-    series issued;    /* of the place before this one */
-    series lane_free; /* when the lane came free; -INFINITY for the first on it */
-    series awaited;   /* when the candidates were done; -INFINITY for none */
+    size_t count;       /* of fitted iterations */
+    series issued;      /* of the place before this one */
+    series stream_free; /* when the stream came free; -INFINITY for the first on it */
+    series awaited;     /* when the candidates were done; -INFINITY for none */
     series ready;
     series lateness; /* summed over the places: how much later than predicted */
     size_t outstanding[MAX_OUTSTANDING];
@@ -96,7 +97,7 @@ static double predict_issue(const struct fit *fit, const struct explanation *exp
 
 static double lateness(const struct fit *fit, const struct explanation *explanation, size_t k)
 {
-    return fit->ready[k] - fmax(predict_issue(fit, explanation, k), fit->lane_free[k]);
+    return fit->ready[k] - fmax(predict_issue(fit, explanation, k), fit->stream_free[k]);
 }
 
 static void try_out(const struct fit *fit, struct explanation candidate, double advantage,
@@ -224,7 +225,7 @@ static struct explanation choose(struct fit *fit)
 static struct interval accept(struct fit *fit, const struct explanation *explanation)
 {
     for (size_t k = 0; k < fit->count; k++) {
-        const bool was_queued = fit->ready[k] < fit->lane_free[k] + (double)QUEUED_NS;
+        const bool was_queued = fit->ready[k] < fit->stream_free[k] + (double)QUEUED_NS;
         const double predicted_ns = predict_issue(fit, explanation, k);
 
         fit->lateness[k] += lateness(fit, explanation, k);
@@ -243,17 +244,17 @@ static void forget_first(struct fit *fit, size_t count)
 
 static void fit_place(struct fit *fit, size_t place, struct timeline *timeline)
 {
-    const uint32_t lane = at(fit, place, 0)->pattern->lane;
+    const uint32_t stream = at(fit, place, 0)->pattern->stream;
 
     if (fit->outstanding_count == MAX_OUTSTANDING)
         forget_first(fit, 1);
     fit->outstanding[fit->outstanding_count++] = place - 1;
-    set_all(fit->lane_free, -INFINITY);
+    set_all(fit->stream_free, -INFINITY);
     for (size_t i = 0; i < fit->outstanding_count; i++) {
         const size_t other = fit->outstanding[i];
 
-        for (size_t k = 0; at(fit, other, 0)->pattern->lane == lane && k < fit->count; k++)
-            fit->lane_free[k] = fmax(fit->lane_free[k], done_at(fit, other, k));
+        for (size_t k = 0; at(fit, other, 0)->pattern->stream == stream && k < fit->count; k++)
+            fit->stream_free[k] = fmax(fit->stream_free[k], done_at(fit, other, k));
     }
     for (size_t k = 0; k < fit->count; k++)
         fit->ready[k] = since_start(fit, k, at(fit, place, k)->ready_ns);
@@ -270,7 +271,7 @@ static void fit_place(struct fit *fit, size_t place, struct timeline *timeline)
 
 static struct interval fit_turnaround(struct fit *fit)
 {
-    set_all(fit->lane_free, -INFINITY);
+    set_all(fit->stream_free, -INFINITY);
     await_first(fit, 0);
     for (size_t place = 0; place < fit->cycle->place_count; place++)
         await_too(fit, place);

@@ -5,7 +5,7 @@
  * outstanding, and computes again:
  *
  *     issued[j] = max(issued[j - 1] + before, done[those awaited]) + after
- *     ready[j]  = max(issued[j], done[the one before it on its lane])
+ *     ready[j]  = max(issued[j], done[the one before it on its stream])
  *
  * Contention moves `done` about from one iteration to the next, and that shows what `ready` hangs
  * on. Each interval gets the explanation that fits the iterations best; where several fit, the job

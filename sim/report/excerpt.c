@@ -22,11 +22,11 @@ struct sampler {
     enum side side;
 };
 
-/* The rivals that lose most; where no link is shared, any jobs. */
+/* The contenders that lose most; where no link is shared, any jobs. */
 static size_t list_candidates(struct candidate *candidates, const struct study *study,
                               const struct findings *findings, const struct link_uses *uses)
 {
-    const bool has_rivals = uses->cable_count > 0 && uses->cables[0].job_count > 1;
+    const bool has_contenders = uses->cable_count > 0 && uses->cables[0].job_count > 1;
     const struct scenario *scenario = study->scenario;
     size_t count = 0;
 
@@ -37,7 +37,7 @@ static size_t list_candidates(struct candidate *candidates, const struct study *
             clock_earlier(run_job_end_ns(scenario, &study->runs[findings->baseline], job),
                           study->known_ns)};
 
-        if (candidate.start_ns < candidate.end_ns && (!has_rivals || uses->crosses_first[job]))
+        if (candidate.start_ns < candidate.end_ns && (!has_contenders || uses->crosses_first[job]))
             candidates[count++] = candidate;
     }
     return count;
@@ -111,12 +111,12 @@ static void sample_span(void *context, const struct span *span)
         return;
     for (size_t column = column_at(excerpt, span->begin_ns), end = column_at(excerpt, span->end_ns);
          column < end; column++) {
-        struct moment *moment = &excerpt->moments[sampler->side][row][column];
+        struct excerpt_cell *cell = &excerpt->cells[sampler->side][row][column];
 
-        moment->computes |= span->kind == SPAN_COMPUTE;
-        moment->sends |= span->kind != SPAN_COMPUTE;
-        moment->is_held |= span->kind == SPAN_HELD;
-        moment->speed += (float)span->speed;
+        cell->computes |= span->kind == SPAN_COMPUTE;
+        cell->sends |= span->kind != SPAN_COMPUTE;
+        cell->is_held |= span->kind == SPAN_HELD;
+        cell->speed += (float)span->speed;
     }
 }
 

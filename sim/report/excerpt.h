@@ -1,6 +1,7 @@
 /*
  * A few jobs over a few iterations, before and after, sampled into columns. Its size is the same
- * for any run. The jobs are rivals for the busiest shared link, at a time when most of them run.
+ * for any run. The jobs are contenders for the busiest shared link, at a time when most of them
+ * run.
  */
 #pragma once
 
@@ -10,7 +11,7 @@
 #define EXCERPT_COLUMNS 800
 
 /* What a job does at one instant. Its groups may send at once, and while it computes. */
-struct moment {
+struct excerpt_cell {
     bool computes;
     bool sends;
     bool is_held;
@@ -22,7 +23,7 @@ struct excerpt {
     size_t job_count;
     int64_t begin_ns;
     int64_t length_ns;
-    struct moment moments[SIDES][EXCERPT_MAX_JOBS][EXCERPT_COLUMNS];
+    struct excerpt_cell cells[SIDES][EXCERPT_MAX_JOBS][EXCERPT_COLUMNS];
 };
 
 /* Fills a zeroed one. */

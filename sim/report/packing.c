@@ -129,7 +129,7 @@ static void offer_hosts(struct packer *packer)
 }
 
 /* As a batch system would meet them; of those that come together, the largest first. */
-static int compare_arrivals(const void *a, const void *b)
+static int compare_arcontenders(const void *a, const void *b)
 {
     const struct scenario_job *left = *(struct scenario_job *const *)a;
     const struct scenario_job *right = *(struct scenario_job *const *)b;
@@ -151,7 +151,7 @@ static bool pack(struct packer *packer, const char **why_not)
     for (size_t i = 0; ok && i < job_count; i++)
         queue[i] = &packer->scenario.jobs[i];
     if (ok)
-        qsort(queue, job_count, sizeof *queue, compare_arrivals);
+        qsort(queue, job_count, sizeof *queue, compare_arcontenders);
     offer_hosts(packer);
     for (size_t i = 0; ok && i < job_count; i++) {
         if (count_free_hosts(packer, queue[i]) < queue[i]->host_count) {

@@ -58,7 +58,7 @@ static void write_source(const struct page *page)
                 study->runs[0].seed);
 }
 
-/* On hashed paths or a slow link the whole gain may rest on this, and a site may not have it. */
+/* On ECMP paths or a slow link the whole gain may rest on this, and a site may not have it. */
 static void write_telemetry(const struct page *page)
 {
     static const char *const given[] = {
@@ -67,7 +67,7 @@ static void write_telemetry(const struct page *page)
                                "what it does without them",
         [TELEMETRY_LAGGING] = "every link's counters once a second, up to 0.2 s out of date",
         [TELEMETRY_NONE] = "no link's counters",
-        [TELEMETRY_PATHS] = "every hashed path, <b>which no real scheduler knows</b>",
+        [TELEMETRY_PATHS] = "every ECMP path, <b>which no real scheduler knows</b>",
     };
     const char *subject = findings_policy(&page->findings, page->findings.subject);
 

@@ -25,21 +25,21 @@ enum layer {
     LAYERS
 };
 
-static int layer_height(enum layer layer, const struct moment *moment)
+static int layer_height(enum layer layer, const struct excerpt_cell *cell)
 {
     if (layer == COMPUTING)
-        return moment->computes ? ROW_HEIGHT : 0;
+        return cell->computes ? ROW_HEIGHT : 0;
 
-    const int sending = (int)lroundf(SEND_HEIGHT * fminf(1, moment->speed));
+    const int sending = (int)lroundf(SEND_HEIGHT * fminf(1, cell->speed));
 
     if (layer == SENDING)
         return sending;
-    return moment->sends && sending < SEND_HEIGHT && moment->is_held == (layer == HELD)
-               ? SEND_HEIGHT
-               : 0;
+    return cell->sends && sending < SEND_HEIGHT && cell->is_held == (layer == HELD) ? SEND_HEIGHT
+                                                                                    : 0;
 }
 
-static void write_layer(FILE *stream, enum layer layer, const struct moment *moments, size_t row)
+static void write_layer(FILE *stream, enum layer layer, const struct excerpt_cell *cells,
+                        size_t row)
 {
     static const char *const styles[LAYERS] = {"computing", "crowded", "held", "sending"};
     const size_t floor =
@@ -47,9 +47,9 @@ static void write_layer(FILE *stream, enum layer layer, const struct moment *mom
 
     fprintf(stream, "<path class=%s d='", styles[layer]);
     for (size_t begin = 0, end = 0; begin < EXCERPT_COLUMNS; begin = end) {
-        const int height = layer_height(layer, &moments[begin]);
+        const int height = layer_height(layer, &cells[begin]);
 
-        while (end < EXCERPT_COLUMNS && layer_height(layer, &moments[end]) == height)
+        while (end < EXCERPT_COLUMNS && layer_height(layer, &cells[end]) == height)
             end++;
         if (height > 0)
             fprintf(stream, "M%zu %zuv-%dh%zuv%dz", LABEL_WIDTH + begin, floor, height, end - begin,
@@ -95,7 +95,7 @@ static void write_side(const struct page *page, enum side side)
         fprintf(page->stream, "<text class=name y=%zu>%s</text>\n", row * ROW_PITCH + 17,
                 html_shorten(page_job_name(page, excerpt->jobs[row]), LABEL_CHARACTERS).text);
         for (enum layer layer = COMPUTING; layer < LAYERS; layer++)
-            write_layer(page->stream, layer, excerpt->moments[side][row], row);
+            write_layer(page->stream, layer, excerpt->cells[side][row], row);
     }
     write_axis(page, excerpt->job_count * ROW_PITCH);
     fputs("</svg>\n", page->stream);
@@ -104,7 +104,7 @@ static void write_side(const struct page *page, enum side side)
 void page_write_timelines(const struct page *page)
 {
     const struct excerpt *excerpt = &page->excerpt;
-    const bool are_rivals = page->uses.cable_count > 0 && page->uses.cables[0].job_count > 1;
+    const bool are_contenders = page->uses.cable_count > 0 && page->uses.cables[0].job_count > 1;
 
     if (excerpt->job_count == 0)
         return;
@@ -113,7 +113,7 @@ void page_write_timelines(const struct page *page)
             "<p>%zu job%s%s, from %s into the run. %s</p>\n"
             "<p class=key><span><i class=computing></i>Computing</span>%s</p>\n",
             excerpt->job_count, html_plural(excerpt->job_count),
-            are_rivals ? " on the busiest shared link" : "",
+            are_contenders ? " on the busiest shared link" : "",
             units_time(clock_seconds(excerpt->begin_ns)).text,
             page->study->is_from_testbed
                 ? "Each is timed at its first rank, which cannot tell a hold from a slow network."

@@ -1,4 +1,4 @@
-/* How busy the GPUs are and what they wait for, and how the lone transfers fare. */
+/* How busy the GPUs are and what they wait for, and how the standalone transfers fare. */
 #include "common/base/units.h"
 #include "sim/report/page.h"
 #include "sim/scenario/job.h"

@@ -101,14 +101,14 @@ static void print_transfers(const struct layout *layout, const struct folded_run
     for (size_t i = 0; i < run->transfer_count; i++) {
         const struct folded_transfer *transfer = &run->transfers[i];
         const bool has_deadline = !isnan(transfer->deadline_s);
-        struct cell verdict;
+        struct cell met;
 
-        snprintf(verdict.text, sizeof verdict.text, "%" PRIu64 " of %" PRIu64,
+        snprintf(met.text, sizeof met.text, "%" PRIu64 " of %" PRIu64,
                  run->seed_count - transfer->late_count, run->seed_count);
         PRINT_ROW(layout, indent(transfer->name).text, units_bytes(transfer->bytes).text,
                   units_bytes(transfer->moved_bytes.mean).text, time_cell(&transfer->time_s).text,
                   has_deadline ? units_time(transfer->deadline_s).text : "-",
-                  has_deadline ? verdict.text : "-");
+                  has_deadline ? met.text : "-");
     }
 }
 

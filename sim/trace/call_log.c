@@ -289,12 +289,12 @@ static void count_call(struct logged_communicator *communicator, struct logged_c
 {
     const uint64_t word = call->bytes * 16 + call->operation;
     const bool is_first = communicator->call_count++ == 0;
-    uint64_t *digests = communicator->digests;
+    uint64_t *hashes = communicator->hashes;
 
-    digests[WITHOUT_LAST] = digests[0];
-    digests[WITHOUT_LAST | WITHOUT_FIRST] = digests[WITHOUT_FIRST];
-    digests[0] = random_mix(digests[0], word);
-    digests[WITHOUT_FIRST] = is_first ? 0 : random_mix(digests[WITHOUT_FIRST], word);
+    hashes[WITHOUT_LAST] = hashes[0];
+    hashes[WITHOUT_LAST | WITHOUT_FIRST] = hashes[WITHOUT_FIRST];
+    hashes[0] = random_mix(hashes[0], word);
+    hashes[WITHOUT_FIRST] = is_first ? 0 : random_mix(hashes[WITHOUT_FIRST], word);
     communicator->call_device =
         is_first || communicator->call_device == call->device ? call->device : -1;
     call->is_same_launch = !is_first && call->launch == communicator->last_launch;

@@ -70,11 +70,11 @@ struct log_record {
 /* A call of which nothing is known yet. */
 extern const struct log_record log_record_unknown;
 
-/* In digests of a communicator's calls, which a log may have cut at either end. */
+/* In hashes of a communicator's calls, which a log may have cut at either end. */
 enum {
     WITHOUT_FIRST = 1,
     WITHOUT_LAST = 2,
-    DIGESTS = 4
+    HASHES = 4
 };
 
 struct logged_communicator {
@@ -91,7 +91,7 @@ struct logged_communicator {
     bool has_calls;
     uint8_t init_lines; /* those seen */
     size_t call_count;  /* from here on, set once all files have been read */
-    uint64_t digests[DIGESTS];
+    uint64_t hashes[HASHES];
     int64_t last_launch;
     uint64_t launch_count;   /* that are logged */
     uint64_t unlogged_count; /* of launches between those */

@@ -27,9 +27,9 @@ struct finder {
     const struct trace_rank *rank;
     uint64_t tiny_bytes;
     struct map streams;
-    uint64_t *digests; /* by step */
-    size_t *counts;    /* by step, of the calls that are not tiny */
-    size_t *borders;   /* by step */
+    uint64_t *hashes; /* by step */
+    size_t *counts;   /* by step, of the calls that are not tiny */
+    size_t *borders;  /* by step */
 };
 
 static struct stream *stream_of(struct finder *finder, const struct trace_call *call)
@@ -48,13 +48,13 @@ static struct stream *stream_of(struct finder *finder, const struct trace_call *
     return stream;
 }
 
-/* Steps get one digest if they use the same streams, each on the same side of that share. */
-static bool digest_step(struct finder *finder, size_t index, double share)
+/* Steps get one hash if they use the same streams, each on the same side of that share. */
+static bool hash_step(struct finder *finder, size_t index, double share)
 {
     const struct trace_call *calls = finder->rank->calls + finder->rank->steps[index].first;
     const size_t count = finder->rank->steps[index].count;
 
-    finder->digests[index] = finder->counts[index] = 0;
+    finder->hashes[index] = finder->counts[index] = 0;
     for (size_t i = 0; i < count; i++) {
         struct stream *stream = stream_of(finder, &calls[i]);
 
@@ -72,7 +72,7 @@ static bool digest_step(struct finder *finder, size_t index, double share)
             continue;
         if (stream->step_bytes > stream->max_bytes)
             stream->max_bytes = stream->step_bytes;
-        finder->digests[index] +=
+        finder->hashes[index] +=
             random_mix(stream->hash, stream->step_bytes > share * stream->max_bytes);
         stream->step_bytes = 0;
     }
@@ -92,32 +92,32 @@ static bool counts_differ(const struct finder *finder)
     return differ[0] && differ[1];
 }
 
-static int compare_digests(const void *a, const void *b)
+static int compare_hashes(const void *a, const void *b)
 {
     return compare_unsigned(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 /*
- * The shortest period of the digests (Knuth, Morris and Pratt), or 0 if some kind of step comes
+ * The shortest period of the hashes (Knuth, Morris and Pratt), or 0 if some kind of step comes
  * only once. It leaves them sorted.
  */
 static size_t confirmed_period(const struct finder *finder)
 {
     const size_t count = finder->rank->step_count;
-    uint64_t *digests = finder->digests;
+    uint64_t *hashes = finder->hashes;
     size_t *borders = finder->borders;
     size_t border = 0;
 
     for (size_t i = 1; i < count; i++) {
-        while (border > 0 && digests[i] != digests[border])
+        while (border > 0 && hashes[i] != hashes[border])
             border = borders[border - 1];
-        border += digests[i] == digests[border];
+        border += hashes[i] == hashes[border];
         borders[i] = border;
     }
-    qsort(digests, count, sizeof *digests, compare_digests);
+    qsort(hashes, count, sizeof *hashes, compare_hashes);
     for (size_t i = 0; i < count; i++) {
-        if ((i == 0 || digests[i - 1] != digests[i]) &&
-            (i + 1 == count || digests[i + 1] != digests[i]))
+        if ((i == 0 || hashes[i - 1] != hashes[i]) &&
+            (i + 1 == count || hashes[i + 1] != hashes[i]))
             return 0;
     }
     return count - border;
@@ -127,9 +127,9 @@ static size_t confirmed_period(const struct finder *finder)
 static bool try_share(struct finder *finder, double share, bool uses_counts, size_t *period)
 {
     for (size_t i = 0; i < finder->rank->step_count; i++) {
-        if (!digest_step(finder, i, share))
+        if (!hash_step(finder, i, share))
             return false;
-        finder->digests[i] += uses_counts ? finder->counts[i] : 0;
+        finder->hashes[i] += uses_counts ? finder->counts[i] : 0;
     }
     *period = confirmed_period(finder);
     return true;
@@ -163,18 +163,17 @@ size_t rank_find_cycle(const struct trace_rank *rank)
 {
     struct finder finder = {.rank = rank,
                             .tiny_bytes = rank_tiny_bytes(rank),
-                            .digests = array_create(rank->step_count, sizeof *finder.digests),
+                            .hashes = array_create(rank->step_count, sizeof *finder.hashes),
                             .counts = array_create(rank->step_count, sizeof *finder.counts),
                             .borders = array_create(rank->step_count, sizeof *finder.borders)};
-    const size_t cycle =
-        finder.digests && finder.counts && finder.borders ? find_cycle(&finder) : 0;
+    const size_t cycle = finder.hashes && finder.counts && finder.borders ? find_cycle(&finder) : 0;
     struct stream *stream;
 
     MAP_FOR_EACH(stream, &finder.streams) {
         free(stream);
     }
     map_clear(&finder.streams);
-    free(finder.digests);
+    free(finder.hashes);
     free(finder.counts);
     free(finder.borders);
     return cycle;

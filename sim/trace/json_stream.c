@@ -31,7 +31,7 @@ static size_t next_piece_bytes(size_t pending_bytes)
 {
     const size_t room = LONGEST_VALUE_BYTES - pending_bytes;
 
-    return (pending_bytes < room ? pending_bytes : room) + JSON_MEND_MIN_BYTES;
+    return (pending_bytes < room ? pending_bytes : room) + JSON_REPAIR_MIN_BYTES;
 }
 
 static bool feed(yajl_handle handle, struct json_stream *stream, struct source *source,
@@ -42,8 +42,8 @@ static bool feed(yajl_handle handle, struct json_stream *stream, struct source *
     bool ok = true;
 
     while (ok && source->byte_count > 0) {
-        const size_t ready = stream->mender
-                                 ? json_mend(stream->mender, source->bytes, source->byte_count)
+        const size_t ready = stream->repairer
+                                 ? json_repair(stream->repairer, source->bytes, source->byte_count)
                                  : source->byte_count;
 
         stream->has_advanced = false;

@@ -312,10 +312,10 @@ static enum trace_outcome read_once(struct kineto *kineto, struct source *source
     return ok ? TRACE_NO_CALLS : TRACE_FAILED;
 }
 
-static enum trace_outcome read_mended(struct trace *trace, const char *path, struct error *error)
+static enum trace_outcome read_repaired(struct trace *trace, const char *path, struct error *error)
 {
-    struct json_mender mender = {0};
-    struct kineto kineto = {.trace = trace, .stream.mender = &mender};
+    struct json_repairer repairer = {0};
+    struct kineto kineto = {.trace = trace, .stream.repairer = &repairer};
     struct source source;
 
     if (!source_open(&source, path, error))
@@ -326,12 +326,13 @@ static enum trace_outcome read_mended(struct trace *trace, const char *path, str
     source_close(&source);
     if (outcome >= TRACE_NO_CALLS)
         notes_add(&kineto.rank->notes,
-                  "%s: mended %zu characters and numbers that JSON does not allow", path,
-                  mender.mended_count);
+                  "%s: repaired %zu characters and numbers that JSON does not allow", path,
+                  repairer.repaired_count);
     return outcome;
 }
 
-/* Mending would slow every import, so only a file that needs it, and is no pipe, is read again. */
+/* Repairing would slow every import, so only a file that needs it, and is no pipe, is read again.
+ */
 static enum trace_outcome read_kineto(struct trace *trace, struct source *source,
                                       struct error *error)
 {
@@ -342,7 +343,7 @@ static enum trace_outcome read_kineto(struct trace *trace, struct source *source
     if (!kineto.stream.is_malformed || stat(source->path, &status) != 0 || !S_ISREG(status.st_mode))
         return outcome;
     rank_clear(&trace->ranks[--trace->traced_count]);
-    return read_mended(trace, source->path, error);
+    return read_repaired(trace, source->path, error);
 }
 
 const struct trace_format kineto_trace = {"PyTorch profiler trace", "", false, recognise_kineto,

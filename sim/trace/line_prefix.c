@@ -68,9 +68,9 @@ static const char *add_fraction(const char *text, struct line_time *time)
 static const char *read_clock(const char *text, const char *pattern, struct line_time *time)
 {
     static const char letters[] = "YMDhms";
-    struct tm moment = {0};
-    int *const fields[] = {&moment.tm_year, &moment.tm_mon, &moment.tm_mday,
-                           &moment.tm_hour, &moment.tm_min, &moment.tm_sec};
+    struct tm timestamp = {0};
+    int *const fields[] = {&timestamp.tm_year, &timestamp.tm_mon, &timestamp.tm_mday,
+                           &timestamp.tm_hour, &timestamp.tm_min, &timestamp.tm_sec};
     const bool has_date = *pattern == 'Y';
 
     for (; *pattern; text++, pattern++) {
@@ -84,13 +84,13 @@ static const char *read_clock(const char *text, const char *pattern, struct line
     }
     if (isdigit((unsigned char)*text))
         return NULL;
-    moment.tm_year = has_date ? moment.tm_year - 1900 : 70;
-    moment.tm_mon -= has_date;
-    moment.tm_mday += !has_date;
-    time->ns = timegm(&moment) * SECOND_NS;
+    timestamp.tm_year = has_date ? timestamp.tm_year - 1900 : 70;
+    timestamp.tm_mon -= has_date;
+    timestamp.tm_mday += !has_date;
+    time->ns = timegm(&timestamp) * SECOND_NS;
     text = add_fraction(text, time);
     if (fits(text, " AM") || fits(text, " PM"))
-        time->ns += 12 * 3600 * SECOND_NS * ((text[1] == 'P') - (moment.tm_hour == 12));
+        time->ns += 12 * 3600 * SECOND_NS * ((text[1] == 'P') - (timestamp.tm_hour == 12));
     return text;
 }
 

@@ -23,8 +23,8 @@ static bool are_peers(const struct logged_communicator *a, const struct logged_c
 static bool make_same_calls(const struct logged_communicator *a,
                             const struct logged_communicator *b)
 {
-    for (size_t i = 0; i < DIGESTS * DIGESTS; i++) {
-        if (a->digests[i / DIGESTS] != 0 && a->digests[i / DIGESTS] == b->digests[i % DIGESTS])
+    for (size_t i = 0; i < HASHES * HASHES; i++) {
+        if (a->hashes[i / HASHES] != 0 && a->hashes[i / HASHES] == b->hashes[i % HASHES])
             return true;
     }
     return false;

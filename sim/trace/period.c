@@ -41,8 +41,8 @@ struct run {
     size_t length;
     size_t repeats;
     size_t reach;       /* with the part of a repeat that may follow */
-    size_t stray_count; /* these two as a period's */
-    double stray_bytes;
+    size_t extra_count; /* these two as a period's */
+    double extra_bytes;
 };
 
 /* Those among calls that do not repeat. */
@@ -283,8 +283,8 @@ static void join_rows(struct sequence *sequence, struct run *run, size_t *matche
 
     for (size_t i = 1; i < count; i++) {
         gap_count += places[i] > places[i - 1] + length;
-        joined.stray_count += places[i] - places[i - 1] - length;
-        joined.stray_bytes += bytes_of(sequence, places[i - 1] + length, places[i]);
+        joined.extra_count += places[i] - places[i - 1] - length;
+        joined.extra_bytes += bytes_of(sequence, places[i - 1] + length, places[i]);
         add_reductions(&reductions, sequence, places[i - 1] + length, places[i]);
     }
     if (gap_count == 0 || 2 * gap_count >= count || are_sync(&reductions, sequence, run))
@@ -292,7 +292,7 @@ static void join_rows(struct sequence *sequence, struct run *run, size_t *matche
     for (size_t i = 1; i < count; i++)
         memmove(sequence->indices + joined.first + i * length, sequence->indices + places[i],
                 (i + 1 < count ? length : sequence->count - places[i]) * sizeof *sequence->indices);
-    sequence->count -= joined.stray_count;
+    sequence->count -= joined.extra_count;
     *run = joined;
 }
 
@@ -358,7 +358,7 @@ static struct run find_loose_run(struct sequence *sequence, size_t *matches, uin
     const bool has_tiny = sequence->count < sequence->rank->call_count;
     struct run run = find_joined_run(sequence, matches);
 
-    if (run.stray_count > 0 || find_varying_run(sequence, matches, &run))
+    if (run.extra_count > 0 || find_varying_run(sequence, matches, &run))
         return run;
     /* The call that keeps its size may be the loss. */
     select_calls(sequence, 0);
@@ -420,8 +420,8 @@ static bool list_starts(const struct sequence *sequence, const struct run *run,
                                     run->repeats,
                                     run->length,
                                     (double)run->reach / (double)run->length,
-                                    run->stray_count,
-                                    run->stray_bytes};
+                                    run->extra_count,
+                                    run->extra_bytes};
     if (!period->starts)
         return false;
     for (size_t i = 0; i <= run->repeats; i++) {

@@ -11,8 +11,8 @@ struct trace_period {
     double extent; /* the repeats, with the part of one that may follow them */
 
     /* Calls that interrupt the repeats, as a checkpoint's do. They lie among the starts. */
-    size_t stray_count;
-    double stray_bytes;
+    size_t extra_count;
+    double extra_bytes;
 };
 
 /* Calls below this size are a loss or a flag, which need not come in every iteration. */

@@ -82,10 +82,10 @@ static struct trace_span choose_typical(struct trace_rank *rank, struct trace_sp
 }
 
 static void compare_with_mean(struct trace_rank *rank, const struct trace_span *iterations,
-                              size_t count, const struct trace_span *kept, double stray_bytes)
+                              size_t count, const struct trace_span *kept, double extra_bytes)
 {
     const double kept_bytes = bytes_between(rank, kept->first, kept->first + kept->count);
-    double mean_bytes = -stray_bytes / (double)count;
+    double mean_bytes = -extra_bytes / (double)count;
 
     for (const struct trace_span *span = iterations; span < iterations + count; span++)
         mean_bytes += bytes_between(rank, span->first, span->first + span->count) / (double)count;
@@ -190,16 +190,16 @@ static void judge_ticks(struct trace_rank *rank, int64_t all_ns, int64_t mean_ns
     }
 }
 
-/* The iterations are left in another order. Their mean is taken without `stray_bytes`. */
+/* The iterations are left in another order. Their mean is taken without `extra_bytes`. */
 static void keep_typical(struct trace_rank *rank, struct trace_span *iterations, size_t count,
-                         double stray_bytes)
+                         double extra_bytes)
 {
     const struct trace_span kept = choose_typical(rank, iterations, count);
     int64_t all_ns;
     const int64_t mean_ns = mean_without_pauses(rank, iterations, count, &kept, &all_ns);
 
     judge_ticks(rank, all_ns, mean_ns);
-    compare_with_mean(rank, iterations, count, &kept, stray_bytes);
+    compare_with_mean(rank, iterations, count, &kept, extra_bytes);
     memmove(rank->calls, rank->calls + kept.first, kept.count * sizeof *rank->calls);
     rank->call_count = kept.count;
     rank->calls[0].joins_previous = false;
@@ -290,9 +290,9 @@ bool rank_keep_typical_repeat(struct trace_rank *rank, const struct trace_period
     else
         notes_add(&rank->notes, "%s marks no iterations and does not repeat: took %s as one",
                   rank->path, end - first == rank->call_count ? "it all" : "most of it");
-    say_what_is_outside(rank, end - first - period->stray_count,
-                        bytes_between(rank, first, end) - period->stray_bytes, "that");
-    keep_typical(rank, iterations, list_repeats(rank, period, iterations), period->stray_bytes);
+    say_what_is_outside(rank, end - first - period->extra_count,
+                        bytes_between(rank, first, end) - period->extra_bytes, "that");
+    keep_typical(rank, iterations, list_repeats(rank, period, iterations), period->extra_bytes);
     rank->iteration_count = period->repeats;
     free(iterations);
     return true;

@@ -1,7 +1,7 @@
 /* Each piece is a record. It is framed here, because no change would get past a checksum. */
+#include "analysis/attribution/inquiry.h"
 #include "common/wire/record.h"
 #include "sim/import/import.h"
-#include "sim/replay/inquiry.h"
 #include "tests/fuzz/pieces.h"
 
 #include <endian.h>

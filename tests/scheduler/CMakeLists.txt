@@ -1,6 +1,6 @@
 tactus_test(daemon THREADED
   SOURCES
-    ../analysis/attribution/accountant_test.cc
+    ../analysis/attribution/attributor_test.cc
     ../analysis/attribution/why_test.cc
     ../agent/host_nics_test.cc
     ../agent/host_test.cc

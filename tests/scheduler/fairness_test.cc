@@ -2,7 +2,7 @@
 #include "tests/scheduler/site.h"
 
 extern "C" {
-#include "analysis/attribution/accountant.h"
+#include "analysis/attribution/attributor.h"
 #include "scheduler/core/cluster.h"
 #include "scheduler/core/quota.h"
 #include "scheduler/metrics/metrics.h"
@@ -144,14 +144,14 @@ protected:
 
     ~FloodedAccounts() override
     {
-        accountant_destroy(accountant);
-        books_destroy(books);
+        attributor_destroy(attributor);
+        store_destroy(store);
         msgpack_zone_free(zone);
     }
 
     void take(const struct record &record)
     {
-        ASSERT_TRUE(accountant_take(accountant, &record, &error)) << error.text;
+        ASSERT_TRUE(attributor_take(attributor, &record, &error)) << error.text;
     }
 
     void describe(const char *tenant, const std::string &job)
@@ -164,17 +164,17 @@ protected:
 
     void post(const char *tenant, const std::string &job, int64_t second)
     {
-        const books_page page = {job.c_str(), tenant, second};
+        const store_slot page = {job.c_str(), tenant, second};
 
-        books_post_work(books, &page, 1, 1);
+        store_add_work(store, &page, 1, 1);
     }
 
     void blame(const char *tenant, const std::string &job, int64_t second, const std::string &rival)
     {
-        const books_page page = {job.c_str(), tenant, second};
+        const store_slot page = {job.c_str(), tenant, second};
         const explanation_cause cause = {"job", 1, rival.c_str(), "3000", ""};
 
-        books_post_loss(books, &page, &cause);
+        store_add_loss(store, &page, &cause);
     }
 
     void flood(int64_t second)
@@ -188,11 +188,11 @@ protected:
         struct request request = {.job = job, .duration_ns = 60 * SECOND_NS};
 
         request.tenant = "";
-        return books_explain(books, &request, zone, &answer, &error);
+        return store_explain(store, &request, zone, &answer, &error);
     }
 
-    struct books *books = books_create(nullptr);
-    struct accountant *accountant = accountant_create(books);
+    struct attribution_store *store = store_create(nullptr);
+    struct attributor *attributor = attributor_create(store);
     msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     struct explanation answer;
     struct error error;
@@ -202,7 +202,7 @@ protected:
 TEST_F(FloodedAccounts, AnotherTenantsJobsAreExplainedWhetherTheyCameBeforeOrAfter)
 {
     post("1000", "before", 1000);
-    books_close_second(books, 1500);
+    store_close_second(store, 1500);
     flood(1501);
     post("1000", "after", 1501);
     EXPECT_TRUE(explains("before")) << error.text;
@@ -214,7 +214,7 @@ TEST_F(FloodedAccounts, ATenantsEndedJobsGoBeforeItsRunningOnes)
     post("2000", "running", 1000);
     flood(1000);
     post("2000", "running", 1020);
-    books_close_second(books, 1020);
+    store_close_second(store, 1020);
     post("2000", "next", 1021);
     EXPECT_TRUE(explains("running")) << error.text;
     EXPECT_TRUE(explains("next")) << error.text;
@@ -225,7 +225,7 @@ TEST_F(FloodedAccounts, AnothersOldestEndedJobsGoBeforeARunningOneIsRefused)
 {
     for (int i = 0; i < 1000; i++)
         post("1000", "ended" + std::to_string(i), 1000);
-    books_close_second(books, 1020);
+    store_close_second(store, 1020);
     flood(1021);
     post("3000", "third", 1021);
     for (const char *job : {"many1048", "many1535", "third", "ended500", "ended999"})
@@ -254,6 +254,6 @@ TEST_F(FloodedAccounts, AnotherTenantsPatternsFindRoom)
     describe("1000", "train");
     take(
         {RECORD_COLLECTIVE, {.collective = {last_pattern, 1000000, 0, 8 * MILLISECOND_NS, 0, ""}}});
-    accountant_finish(accountant);
+    attributor_finish(attributor);
     EXPECT_TRUE(explains("train")) << error.text;
 }

@@ -13,7 +13,8 @@ tactus_test(simulator THREADED
   NEEDS tactus
 )
 tactus_test(replay
-  SOURCES replay/archive_test.cc replay/cabling_test.cc replay/period_test.cc replay/replay_test.cc
+  SOURCES ../analysis/recording/archive_test.cc ../analysis/recording/cables_test.cc
+    replay/period_test.cc replay/replay_test.cc
     replay/stretches_test.cc
   LINKS tactus_fluid tactus_import
   NEEDS tactus

@@ -6,7 +6,7 @@
 #include <sstream>
 
 extern "C" {
-#include "sim/replay/frames.h"
+#include "analysis/recording/frames.h"
 }
 
 using testing::Contains;

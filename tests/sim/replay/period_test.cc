@@ -1,4 +1,4 @@
-// Periods that only a few of a lane's collectives give away.
+// Periods that only a few of a stream's collectives give away.
 #include "tests/support/support.h"
 
 #include <msgpack.h>
@@ -13,7 +13,7 @@ static size_t period_of(size_t length, size_t count, bool is_marked_by_size)
 {
     static const history_pattern pattern = {};
     std::vector<history_collective> all(count);
-    std::vector<const history_collective *> lane;
+    std::vector<const history_collective *> stream;
     struct random random = {length};
     int64_t now_ns = 0;
 
@@ -23,12 +23,12 @@ static size_t period_of(size_t length, size_t count, bool is_marked_by_size)
         now_ns +=
             int64_t((is_first && !is_marked_by_size ? 1e8 : 1e6) * random_jitter(&random, 0.03));
         all[i] = {&pattern, is_first && is_marked_by_size ? 100000000U : 1000000U, now_ns, now_ns};
-        lane.push_back(&all[i]);
+        stream.push_back(&all[i]);
     }
-    return period_find(lane.data(), count).length;
+    return period_find(stream.data(), count).length;
 }
 
-TEST(Period, IsFoundAndIsNoMultipleHoweverLongTheLane)
+TEST(Period, IsFoundAndIsNoMultipleHoweverLongTheStream)
 {
     for (const size_t length : {1U, 7U, 97U, 1009U, 3001U})
         EXPECT_EQ(period_of(length, 10000, false), length);

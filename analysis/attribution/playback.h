@@ -1,0 +1,16 @@
+/* Gives part of an archive to an attributor, as a running scheduler would have. */
+#pragma once
+
+#include "analysis/attribution/attributor.h"
+#include "analysis/recording/archive.h"
+
+struct playback {
+    const struct archive *archive;
+    struct archive_span span; /* in which the events end */
+    /* The run in question. The others of its name are called NAME#N, to keep them apart. */
+    const struct archive_name *subject;
+    size_t ordinal;
+};
+
+bool playback_run(const struct playback *playback, struct attribution_store *store,
+                  struct error *error);

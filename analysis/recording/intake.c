@@ -1,0 +1,234 @@
+#include "analysis/recording/intake.h"
+
+#include "analysis/recording/cables.h"
+
+static bool take_start(struct intake *intake, const struct record_start *start, struct error *error)
+{
+    struct archive_epoch *epoch = map_get_or_add(&intake->archive->epoch_by_start, &start->unix_ns,
+                                                 sizeof start->unix_ns, sizeof *epoch);
+
+    if (!epoch)
+        return error_no_memory(error);
+    epoch->unix_ns = start->unix_ns;
+    epoch->origin_ns = start->origin_ns ? start->origin_ns : start->unix_ns;
+    epoch->series_ns = start->series_ns ? start->series_ns : epoch->origin_ns;
+    epoch->series_place = start->series_place;
+    epoch->fabric.routing = start->sprays ? FABRIC_SPRAY : FABRIC_ECMP;
+    intake->epoch = epoch;
+    intake->chapter++;
+    return true;
+}
+
+static bool take_clock(struct archive_epoch *epoch, const struct record_clock *clock,
+                       struct error *error)
+{
+    if (clock->unix_ns == 0)
+        return true;
+
+    struct record_clock *step =
+        map_get_or_add(&epoch->steps, &clock->time_ns, sizeof clock->time_ns, sizeof *step);
+
+    if (step)
+        *step = *clock;
+    return step || error_no_memory(error);
+}
+
+bool intake_check_jobs(const struct archive *archive, size_t count, struct error *error)
+{
+    return archive->max_jobs == 0 || count <= archive->max_jobs ||
+           error_set(error, "too many jobs; the limit is %zu, so give fewer files at a time",
+                     archive->max_jobs);
+}
+
+static const struct archive_name *find_name(struct archive *archive, const char *job,
+                                            const char *tenant, struct error *error)
+{
+    struct archive_name key = {0};
+
+    name_copy(key.job, job);
+    name_copy(key.tenant, tenant);
+
+    struct archive_name *name = map_get_or_add(&archive->names, &key, sizeof key, sizeof key);
+
+    if (!name) {
+        (void)error_no_memory(error);
+        return NULL;
+    }
+    *name = key;
+    return intake_check_jobs(archive, map_count(&archive->names), error) ? name : NULL;
+}
+
+static const char *node_name(const struct fabric *fabric, const char *name)
+{
+    const uint32_t node = fabric_find(fabric, name);
+
+    return node == FABRIC_NONE ? "" : fabric->nodes[node].name;
+}
+
+/* False where the cable of one of its hosts was lost. */
+static bool copy_flows(const struct fabric *fabric, const struct record_pattern *record,
+                       struct record_flow *flows)
+{
+    for (size_t i = 0; i < record->flow_count; i++) {
+        struct flow flow;
+
+        if (!cables_place_flow(fabric, &record->flows[i], &flow))
+            return false;
+        flows[i] = record->flows[i];
+        flows[i].from = fabric->nodes[flow.from].name;
+        flows[i].to = fabric->nodes[flow.to].name;
+    }
+    return true;
+}
+
+static bool take_pattern(struct intake *intake, const struct record_pattern *record,
+                         struct error *error)
+{
+    const struct fabric *fabric = &intake->epoch->fabric;
+    struct map *patterns = &intake->epoch->patterns;
+
+    if (map_get(patterns, &record->pattern, sizeof record->pattern))
+        return true;
+
+    const struct archive_name *name =
+        find_name(intake->archive, record->job, record->tenant, error);
+
+    if (!name)
+        return false;
+
+    struct record_flow *flows = array_create(record->flow_count, sizeof *flows);
+
+    if (!flows)
+        return error_no_memory(error);
+    if (!copy_flows(fabric, record, flows)) {
+        free(flows);
+        return true;
+    }
+
+    struct archive_pattern *pattern =
+        map_get_or_add(patterns, &record->pattern, sizeof record->pattern, sizeof *pattern);
+
+    if (!pattern) {
+        free(flows);
+        return error_no_memory(error);
+    }
+    *pattern = (struct archive_pattern){.epoch = intake->epoch, .name = name, .record = *record};
+    pattern->record.job = name->job;
+    pattern->record.tenant = name->tenant;
+    pattern->record.sender = node_name(fabric, record->sender);
+    pattern->record.flows = flows;
+    return true;
+}
+
+static bool add_event(struct intake *intake, const struct archive_event *event, struct error *error)
+{
+    struct archive_epoch *epoch = intake->epoch;
+
+    epoch->last_ns = clock_later(epoch->last_ns, event->to_ns);
+    if (epoch->base_ns + event->to_ns < intake->span.from_ns ||
+        epoch->base_ns + event->from_ns > intake->span.to_ns)
+        return true;
+    if (!ARRAY_RESERVE(epoch->events, epoch->event_capacity, epoch->event_count + 1))
+        return error_no_memory(error);
+    epoch->events[epoch->event_count++] = *event;
+    return true;
+}
+
+/* Gaps count only within a chapter, since the next one that is read may be any other. */
+static void note_use(struct archive_pattern *pattern, const struct record_collective *record,
+                     uint64_t chapter)
+{
+    if (pattern->chapter == chapter)
+        pattern->longest_gap_ns =
+            clock_later(pattern->longest_gap_ns, record->ready_ns - pattern->done_ns);
+    pattern->chapter = chapter;
+    pattern->done_ns = record->done_ns;
+    pattern->first_ns =
+        pattern->is_used ? clock_earlier(pattern->first_ns, record->ready_ns) : record->ready_ns;
+    pattern->last_ns = clock_later(pattern->last_ns, record->done_ns);
+    pattern->is_used = true;
+}
+
+static bool take_collective(struct intake *intake, const struct record_collective *record,
+                            struct error *error)
+{
+    struct archive_pattern *pattern =
+        map_get(&intake->epoch->patterns, &record->pattern, sizeof record->pattern);
+
+    if (!pattern) {
+        intake->orphans++;
+        return true;
+    }
+
+    const struct archive_event event = {RECORD_COLLECTIVE,
+                                        fabric_find(&intake->epoch->fabric, record->late_host),
+                                        record->ready_ns, record->done_ns,
+                                        .as.collective = {pattern, record->bytes, record->late_ns,
+                                                          record->held_ns, record->limit_bps}};
+
+    if (intake->epoch->first_ns == 0 || record->done_ns < intake->epoch->first_ns)
+        intake->epoch->first_ns = record->done_ns;
+    note_use(pattern, record, intake->chapter);
+    return add_event(intake, &event, error);
+}
+
+static bool take_link(struct intake *intake, const struct record_link *record, struct error *error)
+{
+    const struct archive_event event = {
+        RECORD_LINK, fabric_find_link(&intake->epoch->fabric, record->link), record->from_ns,
+        record->to_ns, .as.link = {record->capacity_bps, record->outside_bps, record->is_down}};
+
+    return event.place == FABRIC_NONE || add_event(intake, &event, error);
+}
+
+static bool take_transfer(struct intake *intake, const struct record_transfer *record,
+                          struct error *error)
+{
+    struct archive_epoch *epoch = intake->epoch;
+    struct archive_transfer *transfer =
+        map_get_or_add(&epoch->transfers, &record->transfer, sizeof record->transfer,
+                       sizeof *transfer + strlen(record->peer) + 1);
+
+    if (!transfer)
+        return error_no_memory(error);
+    if (!transfer->name) {
+        transfer->number = record->transfer;
+        transfer->name = find_name(intake->archive, record->job, record->tenant, error);
+        transfer->host = "";
+        transfer->is_write = record->is_write;
+        memcpy(transfer->peer, record->peer, strlen(record->peer) + 1);
+    }
+    /* Without a fabric file, its host's cable may come later. */
+    if (!*transfer->host)
+        transfer->host = node_name(&epoch->fabric, record->host);
+
+    const struct archive_event event = {RECORD_TRANSFER, 0, record->from_ns, record->to_ns,
+                                        .as.transfer = {transfer, record->bytes, record->due_ns}};
+
+    return transfer->name && add_event(intake, &event, error);
+}
+
+bool intake_take(struct intake *intake, const struct record *record, struct error *error)
+{
+    if (!intake->epoch && record->type != RECORD_START) {
+        intake->orphans += record->type == RECORD_COLLECTIVE;
+        return true;
+    }
+    switch (record->type) {
+    case RECORD_START:
+        return take_start(intake, &record->as.start, error);
+    case RECORD_CABLE:
+        return cables_add(&intake->epoch->fabric, &intake->epoch->cables, &record->as.cable, error);
+    case RECORD_CLOCK:
+        return take_clock(intake->epoch, &record->as.clock, error);
+    case RECORD_PATTERN:
+        return take_pattern(intake, &record->as.pattern, error);
+    case RECORD_COLLECTIVE:
+        return take_collective(intake, &record->as.collective, error);
+    case RECORD_LINK:
+        return take_link(intake, &record->as.link, error);
+    case RECORD_TRANSFER:
+        return take_transfer(intake, &record->as.transfer, error);
+    }
+    return true;
+}
