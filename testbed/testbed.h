@@ -1,6 +1,6 @@
 /*
  * The testbed: runs a scenario on one machine, with the real scheduler, agents and plugin, over
- * real TCP and shaped links (docs/testbed.md). The caller must have one thread.
+ * real TCP and shaped links (docs/research.md). The caller must have one thread.
  */
 #pragma once
 

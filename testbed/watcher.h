@@ -15,7 +15,7 @@ struct watcher {
 };
 
 /*
- * Writes the lines that docs/testbed.md lists, ten times a second from `epoch_ns`, and once more
+ * Writes the lines that docs/research.md lists, ten times a second from `epoch_ns`, and once more
  * when the run is over. Call it in a process of its own.
  */
 bool watcher_run(const struct watcher *watcher, struct error *error);

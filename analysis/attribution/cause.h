@@ -1,4 +1,4 @@
-/* Why a collective took longer than it would have on idle links (docs/monitoring.md). */
+/* Why a collective took longer than it would have on idle links (docs/slow-jobs.md). */
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,7 @@
 /*
  * Setting up the environment so that a job's NCCL loads the plugin and keeps what the site has
- * chosen: its net plugin, profiler, tuner and GIN (docs/nccl.md). Doing so twice changes nothing.
+ * chosen: its net plugin, profiler, tuner and GIN (docs/plugin.md). Doing so again changes
+ * nothing.
  */
 #pragma once
 

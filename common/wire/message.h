@@ -369,7 +369,7 @@ struct explanation_link {
     const char *name;
 };
 
-/* docs/monitoring.md says which of these each kind of cause has. */
+/* docs/slow-jobs.md says which of these each kind of cause has. */
 struct explanation_cause {
     const char *cause;
     double lost_s;

@@ -1,5 +1,5 @@
 /*
- * Recordings: what a scheduler saw, as a stream of checksummed msgpack (docs/recording.md).
+ * Recordings: what a scheduler saw, as a stream of checksummed msgpack (docs/traces.md).
  *
  * Each record names hosts and switches outright and may be repeated, so a reader that has lost
  * some can go on with the rest. Records borrow their lists and texts as messages do.

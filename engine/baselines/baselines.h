@@ -1,4 +1,4 @@
-/* Published policies to measure `tactus` against. docs/rivals.md says what each leaves out. */
+/* Published policies to measure `tactus` against. docs/research.md says what each leaves out. */
 #pragma once
 
 #include "common/base/clock.h"

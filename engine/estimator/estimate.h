@@ -1,5 +1,5 @@
 /*
- * The estimator (docs/estimator.md). Private to this folder:
+ * The estimator (docs/design.md). Private to this folder:
  *
  *   rate_history.c     what each pattern has lately achieved
  *   sample.c    gathers counters into windows, and finds the traffic that is not ours

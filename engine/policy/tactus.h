@@ -1,4 +1,4 @@
-/* The default policy (docs/policy.md). */
+/* The default policy (docs/design.md). */
 #pragma once
 
 #include "engine/policy/policy.h"

@@ -1,4 +1,4 @@
-/* What to scrape, and what the operator says of its ports (docs/telemetry.md). */
+/* What to scrape, and what the operator says of its ports (docs/monitoring.md). */
 #pragma once
 
 #include "model/topology/fabric.h"

@@ -1,5 +1,5 @@
 /*
- * The simulator: runs a scenario under a policy, event by event (docs/simulator.md).
+ * The simulator: runs a scenario under a policy, event by event (docs/research.md).
  *
  * The same setting gives the same figures. A run only reads its scenario, so any number of threads
  * may each run one of their own.

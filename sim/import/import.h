@@ -1,6 +1,6 @@
 /*
  * The front door for users' files. It knows a file by its content, gzipped or not, and either says
- * what is in it or makes a scenario of it (docs/importing.md).
+ * what is in it or makes a scenario of it (docs/traces.md).
  */
 #pragma once
 

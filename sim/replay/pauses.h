@@ -1,4 +1,4 @@
-/* Finds where a job paused, so that its replay must stop too (docs/recording.md). */
+/* Finds where a job paused, so that its replay must stop too (docs/traces.md). */
 #pragma once
 
 #include "sim/replay/usual_iteration.h"

@@ -1,4 +1,4 @@
-/* Finds where a job turned to other work than its usual iteration (docs/recording.md). */
+/* Finds where a job turned to other work than its usual iteration (docs/traces.md). */
 #pragma once
 
 #include "sim/replay/usual_iteration.h"

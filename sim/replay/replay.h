@@ -1,5 +1,5 @@
 /*
- * Makes a scenario of a recording, so that it can run again under any policy (docs/recording.md).
+ * Makes a scenario of a recording, so that it can run again under any policy (docs/traces.md).
  */
 #pragma once
 

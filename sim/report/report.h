@@ -1,5 +1,5 @@
 /*
- * Results for people and for other programs: a page, a timeline and a table (docs/reports.md).
+ * Results for people and for other programs: a page, a timeline and a table (docs/assess.md).
  * Each is written to a stream, whose errors are the caller's to find.
  */
 #pragma once

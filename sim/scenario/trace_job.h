@@ -1,5 +1,5 @@
 /*
- * Makes a job's groups and steps from a trace (docs/importing.md, "From a timeline to steps").
+ * Makes a job's groups and steps from a trace (docs/traces.md).
  *
  * A measured collective lasts as long as its bytes need plus as long as it waits for the slowest
  * rank. Only the first part depends on the fabric, so only that is left to the simulator. It is

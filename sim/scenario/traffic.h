@@ -1,4 +1,4 @@
-/* The flows that a kind of collective makes on a group (docs/scenarios.md, "Traffic"). */
+/* The flows that a kind of collective makes on a group (docs/scenarios.md, "Steps"). */
 #pragma once
 
 #include "sim/scenario/scenario.h"

@@ -1,5 +1,5 @@
 /*
- * A trace: what a job did, read from some other tool's files (docs/importing.md). It is made in
+ * A trace: what a job did, read from some other tool's files (docs/traces.md). It is made in
  * these steps:
  *
  *   a reader       adds each rank that its file holds, with that rank's calls (rank.h)

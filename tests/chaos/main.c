@@ -1,5 +1,5 @@
 /*
- * The chaos run (docs/chaos.md), which scripts/test-chaos drives. For each fault it prints a line
+ * The chaos run, which scripts/test-chaos drives. For each fault it prints a line
  * with tabs: its kind; in seconds, how long it lasted, how long coordination took to come back, and
  * how long the standby took, or 0; and the most bytes by which a process has grown.
  *
