@@ -65,6 +65,8 @@ bool input_flags_parse(struct import_options *options, const struct input_flags 
            parse_count("uplinks", flags->uplinks, TOPOLOGY_MAX_UPLINKS, &topology->uplinks,
                        error) &&
            parse_routing(flags->routing, topology, error) &&
+           parse_count("connections", flags->connections, FABRIC_MAX_CONNECTIONS,
+                       &topology->connections, error) &&
            (nic_spec_parse(&topology->nics, flags->nics, error) || error_wrap(error, "--nics: ")) &&
            parse_count("rails", flags->rails, NIC_SPEC_MAX_NICS, &topology->rails, error) &&
            parse_count("ranks", flags->ranks, SCENARIO_MAX_RANKS, &options->ranks, error) &&
@@ -75,13 +77,14 @@ bool input_flags_parse(struct import_options *options, const struct input_flags 
 
 static const char *first_topology_flag(const struct input_flags *flags)
 {
-    return flags->host_link ? "host-link"
-           : flags->uplink  ? "uplink"
-           : flags->uplinks ? "uplinks"
-           : flags->routing ? "routing"
-           : flags->nics    ? "nics"
-           : flags->rails   ? "rails"
-                            : NULL;
+    return flags->host_link     ? "host-link"
+           : flags->uplink      ? "uplink"
+           : flags->uplinks     ? "uplinks"
+           : flags->routing     ? "routing"
+           : flags->connections ? "connections"
+           : flags->nics        ? "nics"
+           : flags->rails       ? "rails"
+                                : NULL;
 }
 
 bool input_flags_check_effect(const struct input_flags *flags, const char *fabric_path,
@@ -145,6 +148,8 @@ bool input_flags_bundle_fabric(const char **path, const struct input_flags *flag
     write_fabric_file(file, &options.topology, stream);
     if (flags->routing)
         fprintf(stream, "  routing: %s\n", flags->routing);
+    if (flags->connections)
+        fprintf(stream, "  connections: %u\n", options.topology.connections);
     snprintf(bundle_path, sizeof bundle_path, "/proc/self/fd/%d", fileno(stream));
     *path = bundle_path;
     return fflush(stream) == 0 || error_no_memory(error);

@@ -9,6 +9,7 @@ struct input_flags {
     const char *uplink;
     const char *uplinks;
     const char *routing;
+    const char *connections;
     const char *nics;
     const char *rails;
     const char *fabric;
@@ -25,6 +26,7 @@ struct input_flags {
     {"uplink", "RATE", "a link between switches, likewise", &(flags).uplink}, \
     {"uplinks", "N", "cables from a switch to each parent, likewise", &(flags).uplinks}, \
     {"routing", "HOW", "ecmp (default) or spray, likewise", &(flags).routing}, \
+    {"connections", "N", "simulated ECMP connections between two NICs (2)", &(flags).connections}, \
     {"nics", "N|NIC,...", "a host's NICs, where the topology lists it once", &(flags).nics}, \
     {"rails", "N", "leaves that serve the same hosts, likewise", &(flags).rails}
 #define IMPORT_FLAGS(flags) \

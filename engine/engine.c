@@ -1,7 +1,7 @@
 #include "common/base/array.h"
 #include "common/base/clock.h"
 #include "engine/model.h"
-#include "model/topology/router.h"
+#include "model/traffic/router.h"
 
 #include <stdlib.h>
 
@@ -52,7 +52,7 @@ void engine_destroy(struct engine *engine)
     maxmin_clear(&engine->maxmin);
     free(engine->policy_state);
     free(engine->links);
-    free(engine->tallies);
+    link_loads_clear(&engine->loads);
     free(engine->unsettled);
     free(engine->members);
     free(engine->touched);

@@ -6,8 +6,8 @@
  * passes never goes back.
  *
  * A job has communicators. Each runs one collective at a time, along one of its patterns: the
- * flows of that kind of collective. The engine owns the handles that it returns; removing a job
- * or communicator ends those below it, and withdraws its orders without a word. Functions that
+ * connections of that kind of collective. The engine owns the handles that it returns; removing a
+ * job or communicator ends those below it, and withdraws its orders without a word. Functions that
  * return a handle and take no error give NULL when memory runs out.
  */
 #pragma once
@@ -16,6 +16,7 @@
 #include "common/base/error.h"
 #include "model/counters/sample.h"
 #include "model/topology/fabric.h"
+#include "model/traffic/connection.h"
 
 #include <math.h>
 #include <stdint.h>
@@ -81,26 +82,17 @@ void engine_remove_communicator(struct engine *engine, struct engine_communicato
 
 /*
  * Add a pattern when its first collective is ready, not before: that is when the daemon learns of
- * it. Copies the flows. Fails where a flow has no route or crosses a link of unknown capacity.
+ * it. Fails where a connection has no route or crosses a link of unknown capacity.
  */
 struct engine_pattern *engine_add_pattern(struct engine *engine,
                                           struct engine_communicator *communicator,
-                                          const struct flow *flows, size_t flow_count,
+                                          const struct connection *connections, size_t count,
                                           struct error *error);
 
 /*
- * The same, given the hash that picks each flow's path, or NULL. No daemon knows those: they stand
- * in, in the simulator, for a rival that acts in the switches and so needs no paths at all.
- */
-struct engine_pattern *engine_add_hashed_pattern(struct engine *engine,
-                                                 struct engine_communicator *communicator,
-                                                 const struct flow *flows, const uint64_t *hashes,
-                                                 size_t flow_count, struct error *error);
-
-/*
  * Gives a pattern that has just been added what is known of the one that it is to replace. A
- * connection keeps its path whatever it carries. The nth flow between two NICs is taken to be the
- * same connection in both.
+ * connection keeps its path whatever it carries. The nth connection between two NICs is taken to be
+ * the same in both.
  */
 void engine_inherit_pattern(struct engine *engine, struct engine_pattern *pattern,
                             struct engine_pattern *replaced);
@@ -109,7 +101,7 @@ void engine_inherit_pattern(struct engine *engine, struct engine_pattern *patter
 void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns);
 
 /*
- * Solo speed, in bytes of the collective's size: a flow then fills `share` times this on the wire.
+ * Solo speed, in bytes of the collective's size: a connection then sends `share` times this.
  */
 double engine_solo_bytes_per_s(const struct engine_pattern *pattern);
 
@@ -130,12 +122,13 @@ void engine_done(struct engine *engine, struct engine_communicator *communicator
  * belongs to no job, and only one of its ends need be able to pace it.
  */
 struct engine_transfer_info {
-    void *owner;         /* comes back in its orders, whose `collective` is always 1 */
-    struct flow flow;    /* its share is ignored */
-    double bytes;        /* in all; 0 where unknown. It may turn out to be more or less. */
-    double done_bytes;   /* before the engine heard of it */
-    int64_t deadline_ns; /* NEVER_NS for none; it counts only while the size is known */
-    double weight;       /* its tenant's */
+    void *owner;               /* comes back in its orders, whose `collective` is always 1 */
+    struct connection flow;    /* its share is ignored */
+    double bytes;              /* in all; 0 where unknown. It may turn out to be more or less. */
+    double done_bytes;         /* before the engine heard of it */
+    int64_t deadline_ns;       /* NEVER_NS for none; it counts only while the size is known */
+    double weight;             /* its tenant's */
+    uint32_t connection_count; /* of equal parts, up to FABRIC_MAX_CONNECTIONS; 0 means 1 */
 };
 
 /* The transfer runs from now, free until its first order. Fails as engine_add_pattern() does. */

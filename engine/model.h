@@ -21,6 +21,7 @@
 #include "engine/estimator/puzzle.h"
 #include "engine/estimator/rate_history.h"
 #include "engine/policy/policy.h"
+#include "model/traffic/link_loads.h"
 
 /* A link that is asked for no more than this much of its capacity is not overloaded. */
 #define FULL_LINK (1 + 1e-9)
@@ -172,8 +173,7 @@ struct engine {
     struct router *router;
     struct engine_link *links;
     size_t link_capacity;
-    struct link_tally *tallies; /* pattern.c's scratch, one for each link */
-    size_t tally_capacity;
+    struct link_loads loads; /* of the pattern being added */
 
     struct engine_job *jobs;
     size_t job_count;

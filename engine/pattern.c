@@ -1,98 +1,48 @@
 #include "common/base/array.h"
 #include "engine/model.h"
-#include "model/topology/router.h"
 
 #include <stdlib.h>
 
-/* Bytes on one link for each byte of the collective's size. All zero between calls. */
-struct link_tally {
-    double mean; /* with every flow spread over all its paths */
-    double known;
-    double worst;
-    double largest; /* of one flow */
-    uint32_t hashed_flows;
-};
-
-/* A hop that carries this much of a flow is on every one of its paths. */
-#define WHOLE_FLOW (1 - 1e-9)
-
-static double capacity_bytes_per_s(const struct engine *engine, uint32_t link)
+/* The estimator weighs the paths that each connection may take. */
+static bool list_paths(struct engine *engine, struct engine_pattern *pattern,
+                       const struct connection *connections, size_t count, struct error *error)
 {
-    return engine->fabric->links[link].capacity_bps / 8;
-}
+    for (size_t i = 0; i < count && !pattern->hops.is_too_large; i++) {
+        struct route route;
 
-static bool tally_flow(struct engine *engine, struct engine_pattern *pattern, size_t *capacity,
-                       const struct flow *flow, const uint64_t *hash, struct error *error)
-{
-    const bool is_sprayed = engine->fabric->routing == FABRIC_SPRAY;
-    struct route route;
-
-    if (hash ? !router_hash(engine->router, flow, *hash, &route, error)
-             : !router_spray(engine->router, flow, &route, error))
-        return false;
-    if (!ARRAY_RESERVE(pattern->links, *capacity, pattern->link_count + route.hop_count) ||
-        (!is_sprayed && flow->share > 0 && !hops_add_flow(&pattern->hops, engine->fabric, &route)))
-        return error_no_memory(error);
-    for (size_t i = 0; i < route.hop_count; i++) {
-        const struct route_hop *hop = &route.hops[i];
-        struct link_tally *tally = &engine->tallies[hop->link];
-        const double mean = flow->share * hop->fraction;
-
-        if (!(capacity_bytes_per_s(engine, hop->link) > 0))
-            return error_set(error,
-                             "the capacity of link %s is unknown; give it in the fabric, or with "
-                             "--host-link and --uplink",
-                             fabric_link_name(engine->fabric, hop->link).text);
-        if (!(mean > 0))
-            continue;
-        if (tally->mean == 0)
-            pattern->links[pattern->link_count++] = hop->link;
-        tally->mean += mean;
-        tally->known += is_sprayed || hop->fraction >= WHOLE_FLOW ? mean : 0;
-        tally->worst += is_sprayed ? mean : flow->share;
-        tally->largest = fmax(tally->largest, is_sprayed ? mean : flow->share);
-        tally->hashed_flows += !is_sprayed && hop->fraction < WHOLE_FLOW;
-    }
-    if (route.hop_count > 0) {
-        pattern->flow_bytes_per_s = fmax(pattern->flow_bytes_per_s, flow->share);
-        pattern->sent_bytes_per_s += flow->share;
+        if (!router_find(engine->router, &connections[i], &route, error))
+            return false;
+        if (connections[i].share > 0 && !hops_add_flow(&pattern->hops, engine->fabric, &route))
+            return error_no_memory(error);
     }
     return true;
 }
 
-/* Finds the pattern's links and speeds, and makes all the room that using them will need. */
-static bool measure(struct engine *engine, struct engine_pattern *pattern, const struct flow *flows,
-                    const uint64_t *hashes, size_t flow_count, struct error *error)
+/* Takes the pattern's links and speeds from the engine's loads, and makes room for its uses. */
+static bool measure(struct engine *engine, struct engine_pattern *pattern, struct error *error)
 {
-    size_t capacity = 0;
+    const struct link_loads *loads = &engine->loads;
 
-    for (size_t i = 0; i < flow_count; i++) {
-        if (!isfinite(flows[i].share) || flows[i].share < 0)
-            return error_set(error, "a flow carries %g of its collective", flows[i].share);
-        if (!tally_flow(engine, pattern, &capacity, &flows[i], hashes ? &hashes[i] : NULL, error))
-            return false;
-    }
-    pattern->solo_bytes_per_s = INFINITY;
-    for (size_t i = 0; i < pattern->link_count; i++) {
-        const uint32_t number = pattern->links[i];
-        struct engine_link *link = &engine->links[number];
+    /* A collective that crosses no link takes no time, but policies divide by these. */
+    pattern->flow_bytes_per_s = pattern->sent_bytes_per_s = 1;
+    if (!link_loads_solo_speed(loads, engine->fabric, &pattern->solo_bytes_per_s, error))
+        return false;
+    if (loads->count == 0)
+        return true;
+    pattern->flow_bytes_per_s = loads->largest_share * pattern->solo_bytes_per_s;
+    pattern->sent_bytes_per_s = loads->total_share * pattern->solo_bytes_per_s;
+    pattern->links = array_create(loads->count, sizeof *pattern->links);
+    pattern->loads = array_create(loads->count, sizeof *pattern->loads);
+    if (!pattern->links || !pattern->loads)
+        return error_no_memory(error);
+    for (size_t i = 0; i < loads->count; i++) {
+        struct engine_link *link = &engine->links[loads->links[i].link];
 
-        pattern->solo_bytes_per_s =
-            fmin(pattern->solo_bytes_per_s,
-                 capacity_bytes_per_s(engine, number) / engine->tallies[number].mean);
+        pattern->links[pattern->link_count++] = loads->links[i].link;
         if (!ARRAY_RESERVE(link->uses, link->use_capacity, link->use_count + 1))
             return error_no_memory(error);
     }
-    if (pattern->link_count == 0) {
-        /* Its collectives take no time, but policies divide by these. */
-        pattern->flow_bytes_per_s = 1;
-        pattern->sent_bytes_per_s = 1;
-        return true;
-    }
-    pattern->flow_bytes_per_s *= pattern->solo_bytes_per_s;
-    pattern->sent_bytes_per_s *= pattern->solo_bytes_per_s;
-    pattern->loads = calloc(pattern->link_count, sizeof *pattern->loads);
-    return pattern->loads || error_no_memory(error);
+    return true;
 }
 
 /* The most that a link can be asked for: a communicator runs one of its patterns at a time. */
@@ -152,20 +102,20 @@ void link_review(struct engine *engine, struct engine_link *link)
         group_unsettle(engine, link->uses[i].pattern->communicator->job);
 }
 
-static struct link_use use_of(struct engine_pattern *pattern, const struct link_tally *tally,
+static struct link_use use_of(struct engine_pattern *pattern, const struct loaded_link *load,
                               double scale)
 {
-    const double hashed = tally->worst - tally->known;
+    const double hashed = load->worst - load->known;
 
     return (struct link_use){
         .pattern = pattern,
-        .known_share = tally->known * scale,
-        .worst_share = tally->worst * scale,
-        .flow_share = tally->largest * scale,
-        .certain_share = tally->known * scale,
+        .known_share = load->known * scale,
+        .worst_share = load->worst * scale,
+        .flow_share = load->largest * scale,
+        .certain_share = load->known * scale,
         .hashed_share = hashed * scale,
-        .hashed_odds = hashed > 0 ? (tally->mean - tally->known) / hashed : 0,
-        .hashed_flows = hashed > 0 ? tally->hashed_flows : 0,
+        .hashed_odds = hashed > 0 ? (load->mean - load->known) / hashed : 0,
+        .hashed_flows = hashed > 0 ? load->uncertain_count : 0,
     };
 }
 
@@ -180,14 +130,15 @@ static void attach(struct engine *engine, struct engine_pattern *pattern)
         pattern_show(pattern);
     for (size_t i = 0; i < pattern->link_count; i++) {
         const uint32_t number = pattern->links[i];
-        const struct link_tally *tally = &engine->tallies[number];
-        const double scale = pattern->solo_bytes_per_s / capacity_bytes_per_s(engine, number);
+        const struct loaded_link *load = &engine->loads.links[i];
+        const double scale =
+            pattern->solo_bytes_per_s / (engine->fabric->links[number].capacity_bps / 8);
         struct engine_link *link = &engine->links[number];
 
         /* A new scheduler hears of counters before it hears of the jobs behind them. */
         if (link->use_count == 0)
             link->blind_until_ns = engine->now_ns;
-        link->uses[link->use_count++] = use_of(pattern, tally, scale);
+        link->uses[link->use_count++] = use_of(pattern, load, scale);
         link_review(engine, link);
     }
 }
@@ -202,22 +153,13 @@ static void destroy(struct engine_pattern *pattern)
 
 struct engine_pattern *engine_add_pattern(struct engine *engine,
                                           struct engine_communicator *communicator,
-                                          const struct flow *flows, size_t flow_count,
+                                          const struct connection *connections, size_t count,
                                           struct error *error)
-{
-    return engine_add_hashed_pattern(engine, communicator, flows, NULL, flow_count, error);
-}
-
-struct engine_pattern *engine_add_hashed_pattern(struct engine *engine,
-                                                 struct engine_communicator *communicator,
-                                                 const struct flow *flows, const uint64_t *hashes,
-                                                 size_t flow_count, struct error *error)
 {
     const size_t link_count = engine->fabric->link_count;
     struct engine_pattern *pattern = calloc(1, sizeof *pattern);
 
-    if (!pattern || !ARRAY_RESERVE(engine->links, engine->link_capacity, link_count) ||
-        !ARRAY_RESERVE(engine->tallies, engine->tally_capacity, link_count)) {
+    if (!pattern || !ARRAY_RESERVE(engine->links, engine->link_capacity, link_count)) {
         free(pattern);
         (void)error_no_memory(error);
         return NULL;
@@ -225,15 +167,13 @@ struct engine_pattern *engine_add_hashed_pattern(struct engine *engine,
     pattern->communicator = communicator;
     pattern->serial = ++engine->serial;
     pattern->best_speed = 1;
-
-    const bool is_valid = measure(engine, pattern, flows, hashes, flow_count, error);
-
-    if (is_valid)
+    if (link_loads_compute(&engine->loads, engine->router, connections, count, error) &&
+        measure(engine, pattern, error) &&
+        (engine->fabric->routing == FABRIC_SPRAY ||
+         list_paths(engine, pattern, connections, count, error))) {
         attach(engine, pattern);
-    for (size_t i = 0; i < pattern->link_count; i++)
-        engine->tallies[pattern->links[i]] = (struct link_tally){0};
-    if (is_valid)
         return pattern;
+    }
     destroy(pattern);
     return NULL;
 }

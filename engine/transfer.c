@@ -23,15 +23,19 @@ static struct engine_pattern *add_stream(struct engine *engine, struct engine_jo
                                          struct error *error)
 {
     struct engine_communicator *communicator = engine_add_communicator(engine, job, info->owner);
-    struct flow flow = info->flow;
+    struct connection parts[FABRIC_MAX_CONNECTIONS];
+    const uint32_t count = info->connection_count > 0 ? info->connection_count : 1;
 
     if (!communicator) {
         (void)error_no_memory(error);
         return NULL;
     }
-    flow.share = 1;
+    for (uint32_t i = 0; i < count; i++) {
+        parts[i] = info->flow;
+        parts[i].share = 1.0 / count;
+    }
     communicator->view.transfer = &job->transfer->view;
-    return engine_add_pattern(engine, communicator, &flow, 1, error);
+    return engine_add_pattern(engine, communicator, parts, count, error);
 }
 
 struct engine_transfer *engine_add_transfer(struct engine *engine,

@@ -3,7 +3,7 @@
 #include "common/base/array.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
-#include "model/topology/router.h"
+#include "model/traffic/router.h"
 #include "sim/scenario/access.h"
 
 #include <math.h>
@@ -94,12 +94,12 @@ static bool add_paths(struct planner *planner, uint32_t from, uint32_t to, uint1
                       struct error *error)
 {
     struct layout *layout = planner->layout;
-    const struct flow flow = {.from = from, .to = to, .from_nic = nic, .to_nic = nic};
+    const struct connection flow = {.from = from, .to = to, .from_nic = nic, .to_nic = nic};
     struct route route;
     uint32_t destination;
 
     if (!need_node(layout, to, &destination, error) ||
-        !router_spray(planner->router, &flow, &route, error))
+        !router_find(planner->router, &flow, &route, error))
         return false;
     for (size_t i = 0; i < route.hop_count; i++) {
         const uint32_t id = route.hops[i].link;
@@ -127,7 +127,7 @@ static bool add_agent(struct layout *layout, uint32_t id, struct error *error)
 }
 
 /* Its paths must have been added. */
-static bool add_flow(struct planner *planner, struct flow flow, struct error *error)
+static bool add_flow(struct planner *planner, struct connection flow, struct error *error)
 {
     struct layout *layout = planner->layout;
     const char *from = layout->fabric->nodes[flow.from].name;
@@ -136,7 +136,7 @@ static bool add_flow(struct planner *planner, struct flow flow, struct error *er
     struct route route;
 
     flow.from_nic = flow.to_nic;
-    if (!router_spray(planner->router, &flow, &route, error))
+    if (!router_find(planner->router, &flow, &route, error))
         return false;
     for (size_t i = 0; i < route.hop_count; i++) {
         struct layout_link *link = &layout->links[layout_find_link(layout, route.hops[i].link)];
@@ -161,7 +161,7 @@ static bool add_flow(struct planner *planner, struct flow flow, struct error *er
 static bool add_stream(struct planner *planner, const struct access *access, uint32_t host,
                        struct error *error)
 {
-    const struct flow flow = access_flow(access, host);
+    const struct connection flow = access_flow(access, host);
 
     return add_agent(planner->layout, host, error) &&
            add_paths(planner, flow.from, flow.to, 0, error) &&
@@ -240,7 +240,7 @@ static bool add_users(struct planner *planner, const struct scenario *scenario, 
     }
     for (size_t i = 0; i < scenario->disturbance_count; i++) {
         const struct disturbance *disturbance = &scenario->disturbances[i];
-        const struct flow *flow = &disturbance->flow;
+        const struct connection *flow = &disturbance->flow;
 
         planner->user++;
         if (!check_disturbance(scenario, disturbance, error) ||

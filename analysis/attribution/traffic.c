@@ -43,10 +43,10 @@ static bool find_route(const struct traffic *traffic, const struct traffic_patte
 {
     const struct fabric *fabric = &traffic->fabric;
     struct error ignored; /* the scheduler has said so already */
-    struct flow flow;
+    struct connection flow;
 
     if (cables_place_flow(fabric, record, &flow))
-        return router_spray(traffic->router, &flow, route, &ignored);
+        return router_find(traffic->router, &flow, route, &ignored);
 
     const bool has_sender = cables_has_host(fabric, flow.from);
 

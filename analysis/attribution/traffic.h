@@ -8,7 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/fair_table.h"
 #include "common/wire/record.h"
-#include "model/topology/router.h"
+#include "model/traffic/router.h"
 
 /* A collective is judged in so many equal parts, each of which may have another bottleneck. */
 #define TRAFFIC_PIECES 8

@@ -73,9 +73,13 @@ bool cables_has_host(const struct fabric *fabric, uint32_t node)
 }
 
 bool cables_place_flow(const struct fabric *fabric, const struct record_flow *record,
-                       struct flow *flow)
+                       struct connection *flow)
 {
-    *flow = (struct flow){fabric_find(fabric, record->from), fabric_find(fabric, record->to),
-                          (uint16_t)record->from_nic, (uint16_t)record->to_nic, record->share};
+    *flow = (struct connection){fabric_find(fabric, record->from),
+                                fabric_find(fabric, record->to),
+                                (uint16_t)record->from_nic,
+                                (uint16_t)record->to_nic,
+                                record->share,
+                                CONNECTION_PATH_UNKNOWN};
     return cables_has_host(fabric, flow->from) && cables_has_host(fabric, flow->to);
 }

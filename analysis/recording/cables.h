@@ -3,6 +3,7 @@
 
 #include "common/wire/record.h"
 #include "model/topology/fabric.h"
+#include "model/traffic/connection.h"
 
 /* Which of a fabric's cables is at each port. It is zeroed while the fabric is empty. */
 struct cable_index {
@@ -22,4 +23,4 @@ bool cables_has_host(const struct fabric *fabric, uint32_t node);
 
 /* False where the cable of one of its hosts was lost. */
 bool cables_place_flow(const struct fabric *fabric, const struct record_flow *record,
-                       struct flow *flow);
+                       struct connection *flow);

@@ -70,7 +70,7 @@ static bool copy_flows(const struct fabric *fabric, const struct record_pattern 
                        struct record_flow *flows)
 {
     for (size_t i = 0; i < record->flow_count; i++) {
-        struct flow flow;
+        struct connection flow;
 
         if (!cables_place_flow(fabric, &record->flows[i], &flow))
             return false;

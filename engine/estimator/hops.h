@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "model/topology/router.h"
+#include "model/traffic/router.h"
 
 /* More flows than this on one link are too alike for its counters to say anything of each. */
 #define HOPS_FLOWS 16

@@ -81,6 +81,13 @@ bool fabric_add_cable(struct fabric *fabric, uint32_t a, uint32_t b, double capa
     return true;
 }
 
+uint32_t fabric_connections(const struct fabric *fabric)
+{
+    if (fabric->routing == FABRIC_SPRAY)
+        return 1;
+    return fabric->connections > 0 ? fabric->connections : FABRIC_DEFAULT_CONNECTIONS;
+}
+
 size_t fabric_count_switch_cables(const struct fabric *fabric)
 {
     size_t count = 0;

@@ -20,8 +20,12 @@
 #define FABRIC_MAX_SWITCHES 1000000
 #define FABRIC_MAX_CABLES 8000000
 
+/* Between two NICs: NCCL's least number of channels, and its most queue pairs for one. */
+#define FABRIC_DEFAULT_CONNECTIONS 2
+#define FABRIC_MAX_CONNECTIONS 128
+
 enum fabric_routing {
-    FABRIC_ECMP,  /* a connection takes one hashed path, which no policy is told */
+    FABRIC_ECMP,  /* a connection takes the one path that its hash picks, which no policy is told */
     FABRIC_SPRAY, /* all shortest paths, evenly */
 };
 
@@ -47,9 +51,11 @@ struct fabric {
     size_t link_count;
     size_t host_count;
     enum fabric_routing routing;
-    int64_t latency_ns; /* added for each step of a collective */
-    double goodput;     /* payload over wire, for the simulator; 0 means 1 */
-    /* A flow's NIC is taken modulo its host's count of links, as recordings and scenarios ask. */
+    int64_t latency_ns;   /* added for each step of a collective */
+    double goodput;       /* payload over wire, for the simulator; 0 means 1 */
+    uint32_t connections; /* for the simulator: see fabric_connections(); 0 means the default */
+    /* A connection's NIC is taken modulo its host's count of links, as recordings and scenarios
+     * ask. */
     bool folds_nics;
 
     size_t node_capacity;
@@ -63,15 +69,6 @@ struct fabric {
     size_t indexed_count;
 };
 
-/* Traffic from one host to another. A NIC's number is its place among the host's links. */
-struct flow {
-    uint32_t from;
-    uint32_t to;
-    uint16_t from_nic;
-    uint16_t to_nic;
-    double share; /* bytes sent for each byte of the collective's size */
-};
-
 /* Fails if a count is beyond its limit. Readers ask first, since building takes time and memory. */
 bool fabric_check_size(double hosts, double switches, double cables, struct error *error);
 
@@ -82,6 +79,12 @@ bool fabric_add_node(struct fabric *fabric, const char *name, bool is_host, uint
 /* Adds the link from `a` to `b`, with an even number, and then its reverse. */
 bool fabric_add_cable(struct fabric *fabric, uint32_t a, uint32_t b, double capacity_bps,
                       struct error *error);
+
+/*
+ * How many connections the simulator gives each pair of NICs that talk. Sprayed connections all
+ * take the same paths, so there one stands for any number.
+ */
+uint32_t fabric_connections(const struct fabric *fabric);
 
 /* How many cables join two switches. */
 size_t fabric_count_switch_cables(const struct fabric *fabric);

@@ -12,7 +12,7 @@
 /* A longer chain of `file` keys is surely a circle. */
 #define MAX_FILE_DEPTH 4
 
-#define COMMON_KEYS "routing, latency, goodput"
+#define COMMON_KEYS "routing, connections, latency, goodput"
 
 static bool read_clos(struct topology *topology, const struct node *node, struct error *error)
 {
@@ -84,6 +84,22 @@ static bool read_file(struct topology *topology, const struct node *node, struct
     return ok || node_wrap(file, error);
 }
 
+static bool read_connections(struct topology *topology, const struct node *node,
+                             struct error *error)
+{
+    const uint32_t given = topology->options.connections;
+    uint32_t own = topology->fabric->connections;
+
+    if (!node_count(node, 1, FABRIC_MAX_CONNECTIONS, &own, error))
+        return false;
+    if (given == 0)
+        topology->fabric->connections = own;
+    else if (own != given)
+        notes_add(topology->notes, "%s gives connections %u: taking %u from --connections instead",
+                  node->path, own, given);
+    return true;
+}
+
 static bool read_common_keys(struct topology *topology, const struct node *node,
                              struct error *error)
 {
@@ -92,6 +108,7 @@ static bool read_common_keys(struct topology *topology, const struct node *node,
     const struct node *goodput = node_get(node, "goodput");
 
     if (!node_expect(routing, NODE_SCALAR, error) ||
+        !read_connections(topology, node_get(node, "connections"), error) ||
         !node_time(node_get(node, "latency"), &fabric->latency_ns, error) ||
         !node_percent(goodput, 1, &fabric->goodput, error))
         return false;
@@ -166,6 +183,7 @@ bool topology_read_node(struct topology *topology, const struct node *node, stru
     struct fabric *fabric = topology->fabric;
 
     fabric->routing = topology->options.routing;
+    fabric->connections = topology->options.connections;
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         if (!node_get(node, forms[i].key))
             continue;

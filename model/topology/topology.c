@@ -38,6 +38,7 @@ bool topology_read(struct topology *topology, const struct topology_format *form
                    struct source *source, struct error *error)
 {
     topology->fabric->routing = topology->options.routing;
+    topology->fabric->connections = topology->options.connections;
     if (!format->read(topology, source, error))
         return false;
     if (format == &yaml_topology)

@@ -31,6 +31,7 @@ struct topology_options {
     bool never_guesses;
     bool has_routing; /* whether the user chose `routing`, whose zero is also a choice */
     enum fabric_routing routing;
+    uint32_t connections;         /* overrides the file, as `routing` does */
     struct nic_spec nics;         /* of each host */
     uint32_t rails;               /* leaves that each of the file's stands for */
     struct topology_taken *taken; /* filled in by the reading; may be NULL */

@@ -1,1 +1,1 @@
-tactus_library(traffic SOURCES maxmin.c LINKS tactus_fabric)
+tactus_library(traffic SOURCES link_loads.c maxmin.c router.c LINKS tactus_fabric)

@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "engine/policy/policy.h"
-#include "model/topology/router.h"
+#include "model/traffic/link_loads.h"
 #include "scheduler/admin/status_tenants.h"
 #include "scheduler/core/access.h"
 #include "scheduler/core/flows.h"
@@ -88,33 +88,29 @@ static struct status_job describe_job(const struct cluster_job *job)
 }
 
 /* Spreads the member's rate over the routes of its latest collective. */
-static void add_load(struct cluster *cluster, struct router *router,
+static void add_load(struct cluster *cluster, struct router *router, struct link_loads *loads,
                      const struct cluster_member *member, struct status_link *links)
 {
     const enum collective_kind kind = member->last_stream->collective.kind;
-    const size_t flow_count = flows_of_member(cluster, member, kind, FLOWS_ON_THE_WIRE);
-    const bool sprays = cluster->fabric->routing == FABRIC_SPRAY;
+    const size_t count = flows_of_member(cluster, member, kind, FLOWS_ON_THE_WIRE);
+    struct error ignored; /* the job's own entry says that it has no route */
 
-    for (size_t i = 0; i < flow_count; i++) {
-        const double bps = member->sent_bps * cluster->flows[i].share / member->sends[kind].share;
-        struct route route;
-        struct error ignored; /* the job's own entry says that it has no route */
+    if (!link_loads_compute(loads, router, cluster->flows, count, &ignored))
+        return;
+    for (const struct loaded_link *load = loads->links; load < loads->links + loads->count;
+         load++) {
+        const double bps = member->sent_bps * load->known / member->sends[kind].share;
 
-        if (!router_spray(router, &cluster->flows[i], &route, &ignored))
-            continue;
-        for (const struct route_hop *hop = route.hops; hop < route.hops + route.hop_count; hop++) {
-            struct status_link *link = &links[hop->link];
-
-            /* Which of several paths a hash picks is not known, and so neither is their load. */
-            link->load_bps += sprays || hop->fraction == 1 ? bps * hop->fraction : NAN;
-            link->has_load = true;
-        }
+        /* Which of several paths a hash picks is not known, and so neither is their load. */
+        links[load->link].load_bps += load->uncertain_count == 0 ? bps : NAN;
+        links[load->link].has_load = true;
     }
 }
 
 static bool add_loads(struct cluster *cluster, struct status_link *links)
 {
     struct router *router = router_create(cluster->fabric);
+    struct link_loads loads = {0};
     const struct session *session;
     const struct cluster_member *member;
 
@@ -123,9 +119,10 @@ static bool add_loads(struct cluster *cluster, struct status_link *links)
     MAP_FOR_EACH(session, &cluster->sessions) {
         MAP_FOR_EACH(member, &session->members) {
             if (member->sample_count >= 2)
-                add_load(cluster, router, member, links);
+                add_load(cluster, router, &loads, member, links);
         }
     }
+    link_loads_clear(&loads);
     router_destroy(router);
     return true;
 }

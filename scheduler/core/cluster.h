@@ -283,7 +283,7 @@ struct cluster {
     uint64_t dropped_events;
 
     /* Scratch. */
-    struct flow *flows;
+    struct connection *flows;
     size_t flow_capacity;
     msgpack_zone *zone;
 };

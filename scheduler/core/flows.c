@@ -63,11 +63,11 @@ static size_t append(struct cluster *cluster, size_t count, const struct cluster
             plug_in(cluster, member, from_link);
             plug_in(cluster, peer, to_link);
         }
-        cluster->flows[count++] = (struct flow){.from = member->session->node,
-                                                .to = peer->session->node,
-                                                .from_nic = (uint16_t)from_link,
-                                                .to_nic = (uint16_t)to_link,
-                                                .share = share / goodput};
+        cluster->flows[count++] = (struct connection){.from = member->session->node,
+                                                      .to = peer->session->node,
+                                                      .from_nic = (uint16_t)from_link,
+                                                      .to_nic = (uint16_t)to_link,
+                                                      .share = share / goodput};
     }
     return count;
 }

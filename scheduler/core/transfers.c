@@ -39,7 +39,8 @@ static bool has_known_link(const struct fabric *fabric, uint32_t node)
  * nothing is known of a storage server's link either, so the flow ends at the switch.
  */
 static bool find_flow(const struct cluster *cluster, const struct session *session,
-                      const struct report_transfer *report, struct flow *flow, struct error *error)
+                      const struct report_transfer *report, struct connection *flow,
+                      struct error *error)
 {
     const struct fabric *fabric = cluster->fabric;
     uint32_t peer;
@@ -61,9 +62,10 @@ static bool find_flow(const struct cluster *cluster, const struct session *sessi
     }
     if (port > UINT16_MAX)
         return error_set(error, "a cluster of this size needs a fabric file");
-    *flow = report->is_write
-                ? (struct flow){.from = session->node, .to = peer, .to_nic = (uint16_t)port}
-                : (struct flow){.from = peer, .to = session->node, .from_nic = (uint16_t)port};
+    *flow =
+        report->is_write
+            ? (struct connection){.from = session->node, .to = peer, .to_nic = (uint16_t)port}
+            : (struct connection){.from = peer, .to = session->node, .from_nic = (uint16_t)port};
     return true;
 }
 

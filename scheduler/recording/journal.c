@@ -210,7 +210,7 @@ static void record_pattern(const struct cluster *cluster, const struct stream *s
     if (!flows)
         return;
     for (size_t i = 0; i < flow_count; i++) {
-        const struct flow *flow = &cluster->flows[i];
+        const struct connection *flow = &cluster->flows[i];
 
         flows[i] = (struct record_flow){nodes[flow->from].name, nodes[flow->to].name,
                                         flow->from_nic, flow->to_nic, flow->share};

@@ -191,10 +191,15 @@ static struct engine_pattern *learn_pattern(struct controlled *group,
         error_format(error, "out of memory");
         return NULL;
     }
-    return engine_add_hashed_pattern(engine, group->communicator, traffic->flows,
-                                     group->control->knows_paths ? collective->routed->hashes
-                                                                 : NULL,
-                                     traffic->flow_count, error);
+
+    struct connection_list list = {0};
+    struct engine_pattern *pattern = NULL;
+
+    if (connections_of_flows(&list, group->control->fabric, traffic->flows, traffic->flow_count,
+                             group->control->knows_paths ? collective->routed : NULL, error))
+        pattern = engine_add_pattern(engine, group->communicator, list.items, list.count, error);
+    free(list.items);
+    return pattern;
 }
 
 static bool report_ready(struct controlled *group, struct controlled_job *controlled,

@@ -132,8 +132,8 @@ void sharing_add(struct sharing *sharing, struct claim *claim, const struct rout
                  double limit)
 {
     claim->routed = routed;
-    claim->weight = 1 / routed->flow_bytes_per_s;
-    claim->level_per_speed = routed->flow_bytes_per_s;
+    claim->weight = 1 / routed->connection_bytes_per_s;
+    claim->level_per_speed = routed->connection_bytes_per_s;
     claim->limit = limit;
     for (size_t i = 0; i < routed->contended_count; i++) {
         struct shared_link *link = &sharing->links[routed->loads[i].link];

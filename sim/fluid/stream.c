@@ -14,10 +14,12 @@ static bool end(void *owner, struct error *error)
 static bool move_bytes(void *owner, struct error *error)
 {
     struct stream *stream = owner;
-    const struct engine_transfer_info info = {.flow = access_flow(stream->access, stream->host),
-                                              .bytes = (double)stream->access->bytes,
-                                              .deadline_ns = stream->due_ns,
-                                              .weight = stream->weight};
+    const struct engine_transfer_info info = {
+        .flow = access_flow(stream->access, stream->host),
+        .bytes = (double)stream->access->bytes,
+        .deadline_ns = stream->due_ns,
+        .weight = stream->weight,
+        .connection_count = fabric_connections(&stream->world->scenario->fabric)};
 
     if (stream->routed->load_count == 0)
         return end(stream, error);

@@ -2,11 +2,12 @@
 
 #include "common/base/array.h"
 #include "common/base/random.h"
-#include "model/topology/router.h"
+#include "model/traffic/link_loads.h"
 #include "sim/scenario/access.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A link whose users' shares add up to 1 within this is full, not overloaded. */
 #define ROUNDING 1e-9
@@ -14,93 +15,123 @@
 /* Keeps the hashes of storage's connections apart from those of groups and of disturbances. */
 #define STORAGE_KEY (UINT64_C(1) << 31)
 
+/* Of one collective. At the default, a scenario with all the flows that it may have still runs. */
+#define MAX_CONNECTIONS (FABRIC_DEFAULT_CONNECTIONS * SCENARIO_MAX_FLOWS)
+
 struct tracer {
     const struct fabric *fabric;
     struct router *router;
     uint64_t seed;
-    double *bytes;     /* by link: what the traffic in hand sends for each byte of its size */
-    uint32_t *touched; /* the links where that is not 0 */
-    size_t touched_count;
+    struct connection_list connections; /* of the traffic in hand */
+    struct link_loads loads;
     double *max_share; /* by link: the most that the group in hand can ask of it */
     double *sum_share; /* by link: the most that all groups so far can ask of it at once */
 };
 
-/* A connection keeps its path for good, whichever of its group's collectives uses it. */
-static uint64_t connection_hash(uint64_t group_key, const struct flow *flow)
+/* The nth connection between two NICs keeps its path, whichever collective of its group uses it. */
+static uint64_t draw_path(uint64_t path_seed, const struct connection *connection, size_t nth)
 {
-    const uint64_t hosts = (uint64_t)flow->from << 32 | flow->to;
-    const uint64_t nics = (uint64_t)flow->from_nic << 16 | flow->to_nic;
+    const uint64_t hosts = (uint64_t)connection->from << 32 | connection->to;
+    const uint64_t nics = (uint64_t)connection->from_nic << 16 | connection->to_nic;
+    const uint64_t path = random_mix(random_mix(path_seed, hosts), (uint64_t)nth << 32 | nics);
 
-    return random_mix(random_mix(group_key, hosts), nics);
+    return path == CONNECTION_PATH_UNKNOWN ? ~path : path;
 }
 
-static bool trace_flow(struct tracer *tracer, const struct flow *flow, const uint64_t *hash,
+/* Shares break ties, so that the order does not depend on the C library's sort. */
+static int compare_flows(const void *a, const void *b)
+{
+    const struct connection *left = a;
+    const struct connection *right = b;
+    const int order = connection_compare_ends(left, right);
+
+    return order != 0 ? order : (left->share < right->share) - (left->share > right->share);
+}
+
+/* Adds the connections of all the flows between one pair of NICs. */
+static bool split_pair(struct connection_list *list, const struct connection *flows,
+                       size_t flow_count, size_t wanted, const struct routed_traffic *routed)
+{
+    const size_t parts = (wanted + flow_count - 1) / flow_count;
+
+    if (!ARRAY_RESERVE(list->items, list->capacity, list->count + flow_count * parts))
+        return false;
+    for (size_t nth = 0; nth < flow_count * parts; nth++) {
+        struct connection *connection = &list->items[list->count++];
+
+        *connection = flows[nth % flow_count];
+        connection->share /= (double)parts;
+        if (routed)
+            connection->path = draw_path(routed->path_seed, connection, nth);
+    }
+    return true;
+}
+
+bool connections_of_flows(struct connection_list *list, const struct fabric *fabric,
+                          const struct connection *flows, size_t flow_count,
+                          const struct routed_traffic *routed, struct error *error)
+{
+    const uint32_t wanted = fabric_connections(fabric);
+
+    list->count = 0;
+    if (flow_count == 0)
+        return true;
+    if (flow_count * wanted > MAX_CONNECTIONS)
+        return error_set(error,
+                         "one collective has %zu flows of %u connections each, and the limit is %d "
+                         "connections; lower `connections`",
+                         flow_count, wanted, MAX_CONNECTIONS);
+
+    struct connection *sorted = malloc(flow_count * sizeof *sorted);
+    bool ok = sorted;
+
+    if (ok)
+        qsort(memcpy(sorted, flows, flow_count * sizeof *sorted), flow_count, sizeof *sorted,
+              compare_flows);
+    for (size_t first = 0, end = 0; ok && first < flow_count; first = end) {
+        while (end < flow_count && connection_compare_ends(&sorted[first], &sorted[end]) == 0)
+            end++;
+        ok = split_pair(list, sorted + first, end - first, wanted, routed);
+    }
+    free(sorted);
+    return ok || error_no_memory(error);
+}
+
+/* Takes the tracer's loads, as shares of each link at solo speed. */
+static bool take_loads(const struct tracer *tracer, struct routed_traffic *routed,
                        struct error *error)
 {
-    struct route route;
+    const struct link_loads *loads = &tracer->loads;
 
-    if (hash ? !router_hash(tracer->router, flow, *hash, &route, error)
-             : !router_spray(tracer->router, flow, &route, error))
+    if (!link_loads_solo_speed(loads, tracer->fabric, &routed->solo_bytes_per_s, error))
         return false;
-    for (size_t i = 0; i < route.hop_count && flow->share > 0; i++) {
-        const uint32_t link = route.hops[i].link;
-
-        if (tracer->fabric->links[link].capacity_bps <= 0)
-            return error_set(error, "the capacity of link %s is unknown; give it in the fabric",
-                             fabric_link_name(tracer->fabric, link).text);
-        if (tracer->bytes[link] == 0)
-            tracer->touched[tracer->touched_count++] = link;
-        tracer->bytes[link] += flow->share * route.hops[i].fraction;
-    }
-    return true;
-}
-
-/* Turns the bytes on each link into shares of it at solo speed, and empties the tracer. */
-static bool collect_loads(struct tracer *tracer, struct routed_traffic *routed)
-{
-    double slowest_s = 0;
-
-    routed->loads = array_create(tracer->touched_count, sizeof *routed->loads);
+    routed->connection_bytes_per_s = loads->largest_share * routed->solo_bytes_per_s;
+    routed->loads = array_create(loads->count, sizeof *routed->loads);
     if (!routed->loads)
-        return false;
-    for (size_t i = 0; i < tracer->touched_count; i++) {
-        const uint32_t link = tracer->touched[i];
-        const double busy_s = 8 * tracer->bytes[link] / tracer->fabric->links[link].capacity_bps;
+        return error_no_memory(error);
+    for (size_t i = 0; i < loads->count; i++) {
+        const struct loaded_link *load = &loads->links[i];
+        const double bytes_per_s = tracer->fabric->links[load->link].capacity_bps / 8 / load->mean;
 
-        routed->loads[routed->load_count++] = (struct link_load){link, busy_s};
-        slowest_s = fmax(slowest_s, busy_s);
-        tracer->bytes[link] = 0;
+        routed->loads[routed->load_count++] =
+            (struct link_load){load->link, routed->solo_bytes_per_s / bytes_per_s};
     }
-    for (size_t i = 0; i < routed->load_count; i++)
-        routed->loads[i].share /= slowest_s;
-    routed->solo_bytes_per_s = slowest_s > 0 ? 1 / slowest_s : INFINITY;
-    tracer->touched_count = 0;
     return true;
 }
 
-static bool trace(struct tracer *tracer, const struct flow *flows, size_t flow_count,
+static bool trace(struct tracer *tracer, const struct connection *flows, size_t count,
                   uint64_t group_key, struct routed_traffic *routed, struct error *error)
 {
-    double largest_share = 0;
-
+    routed->path_seed = random_mix(tracer->seed, group_key);
     if (tracer->fabric->routing == FABRIC_ECMP) {
-        routed->hashes = array_create(flow_count, sizeof *routed->hashes);
-        if (!routed->hashes)
-            return error_no_memory(error);
-    }
-    for (size_t i = 0; i < flow_count; i++) {
-        uint64_t *hash = routed->hashes ? &routed->hashes[i] : NULL;
-
-        if (hash)
-            *hash = connection_hash(random_mix(tracer->seed, group_key), &flows[i]);
-        if (!trace_flow(tracer, &flows[i], hash, error))
+        if (!connections_of_flows(&tracer->connections, tracer->fabric, flows, count, routed,
+                                  error))
             return false;
-        largest_share = fmax(largest_share, flows[i].share);
+        flows = tracer->connections.items;
+        count = tracer->connections.count;
     }
-    if (!collect_loads(tracer, routed))
-        return error_no_memory(error);
-    routed->flow_bytes_per_s = largest_share * routed->solo_bytes_per_s;
-    return true;
+    return link_loads_compute(&tracer->loads, tracer->router, flows, count, error) &&
+           take_loads(tracer, routed, error);
 }
 
 /* A group runs one collective at a time, so on each link only its heaviest counts. */
@@ -123,7 +154,7 @@ static void add_group_shares(struct tracer *tracer, const struct scenario_job *j
 }
 
 /* A flow that may run at any time, beside any other. */
-static bool trace_stream(struct tracer *tracer, struct flow flow, uint64_t key,
+static bool trace_stream(struct tracer *tracer, struct connection flow, uint64_t key,
                          struct routed_traffic *routed, struct error *error)
 {
     flow.share = 1;
@@ -148,7 +179,7 @@ static bool trace_job(struct tracer *tracer, const struct scenario_job *job, uin
         add_group_shares(tracer, job, group, routed);
     for (size_t i = 0; i < job->access_count * job->host_count; i++) {
         const size_t access = i / job->host_count;
-        const struct flow flow =
+        const struct connection flow =
             access_flow(&job->accesses[access], job->hosts[i % job->host_count]);
 
         if (!trace_stream(tracer, flow, job_index << 32 | STORAGE_KEY | access,
@@ -231,20 +262,17 @@ bool traffic_map_make(struct traffic_map *map, const struct scenario *scenario, 
         .fabric = &scenario->fabric,
         .router = router_create(&scenario->fabric),
         .seed = seed,
-        .bytes = array_create(link_count, sizeof *tracer.bytes),
-        .touched = array_create(link_count, sizeof *tracer.touched),
         .max_share = array_create(link_count, sizeof *tracer.max_share),
         .sum_share = array_create(link_count, sizeof *tracer.sum_share),
     };
-    const bool has_memory = tracer.router && tracer.bytes && tracer.touched && tracer.max_share &&
-                            tracer.sum_share && allocate(map, scenario);
+    const bool has_memory =
+        tracer.router && tracer.max_share && tracer.sum_share && allocate(map, scenario);
     const bool ok =
         has_memory ? trace_scenario(&tracer, scenario, map, error) : error_no_memory(error);
 
-    if (tracer.router)
-        router_destroy(tracer.router);
-    free(tracer.bytes);
-    free(tracer.touched);
+    router_destroy(tracer.router);
+    free(tracer.connections.items);
+    link_loads_clear(&tracer.loads);
     free(tracer.max_share);
     free(tracer.sum_share);
     return ok;
@@ -252,10 +280,8 @@ bool traffic_map_make(struct traffic_map *map, const struct scenario *scenario, 
 
 void traffic_map_clear(struct traffic_map *map)
 {
-    for (size_t i = 0; i < map->count; i++) {
+    for (size_t i = 0; i < map->count; i++)
         free(map->all[i].loads);
-        free(map->all[i].hashes);
-    }
     free(map->all);
     free(map->of_job);
     *map = (struct traffic_map){0};

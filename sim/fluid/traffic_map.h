@@ -11,11 +11,27 @@
 struct routed_traffic {
     struct link_load *loads; /* each link once; none where the traffic stays within hosts */
     size_t load_count;
-    size_t contended_count;  /* the first so many loads are on links that can overload */
-    double solo_bytes_per_s; /* of the collective's size */
-    double flow_bytes_per_s; /* its largest flow, at solo speed */
-    uint64_t *hashes;        /* for each flow, what picks its path; NULL where paths are sprayed */
+    size_t contended_count;        /* the first so many loads are on links that can overload */
+    double solo_bytes_per_s;       /* of the collective's size */
+    double connection_bytes_per_s; /* its largest connection, at solo speed */
+    uint64_t path_seed;            /* from which its connections' paths are drawn */
 };
+
+/* A zeroed one is empty. The owner frees `items`. */
+struct connection_list {
+    struct connection *items;
+    size_t count;
+    size_t capacity;
+};
+
+/*
+ * Replaces the list with the connections that carry these flows, in order of their ends. Each pair
+ * of NICs gets fabric_connections() of them, or more where the flows list it more often. They have
+ * the paths that `routed` was made with, or unknown paths where that is NULL.
+ */
+bool connections_of_flows(struct connection_list *list, const struct fabric *fabric,
+                          const struct connection *flows, size_t flow_count,
+                          const struct routed_traffic *routed, struct error *error);
 
 struct traffic_map {
     struct routed_traffic **of_job; /* by job, then as the job's `traffic`; then its accesses */

@@ -30,9 +30,9 @@ struct reader {
     uint32_t port_count;
     uint32_t *hosts; /* of one coflow, each once: senders, then receivers */
     size_t host_count;
-    double *amounts;       /* in that coflow, by node: mappers, or megabytes to reduce */
-    struct flow *flows;    /* of one reducer */
-    size_t *listed_in_job; /* by node: the count of jobs when it was last put in `hosts` */
+    double *amounts;          /* in that coflow, by node: mappers, or megabytes to reduce */
+    struct connection *flows; /* of one reducer */
+    size_t *listed_in_job;    /* by node: the count of jobs when it was last put in `hosts` */
     double total_bytes;
     int64_t last_arrival_ns;
 };
@@ -145,8 +145,8 @@ static bool add_fetch(struct reader *reader, struct scenario_job *job, uint32_t 
 
     snprintf(name, sizeof name, "reducer%u", host - reader->port_count);
     for (size_t i = 0; i < senders; i++)
-        reader->flows[i] = (struct flow){reader->hosts[i], host,
-                                         .share = reader->amounts[reader->hosts[i]] / mappers};
+        reader->flows[i] = (struct connection){
+            reader->hosts[i], host, .share = reader->amounts[reader->hosts[i]] / mappers};
     reader->total_bytes += (double)step.bytes;
     return job_add_group(reader->scenario, job, &group, error) &&
            job_add_traffic(reader->scenario, job, &traffic, &step.traffic, error) &&

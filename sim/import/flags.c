@@ -47,6 +47,7 @@ bool flags_check_class(const struct import_options *options, enum input_class in
         {"uplink", topology->uplink_bps > 0, TAKES_TOPOLOGY},
         {"uplinks", topology->uplinks > 0, TAKES_TOPOLOGY},
         {"routing", topology->has_routing, TAKES_TOPOLOGY},
+        {"connections", topology->connections > 0, TAKES_TOPOLOGY},
         {"nics", topology->nics.count > 0, TAKES_TOPOLOGY},
         {"rails", topology->rails > 0, TAKES_TOPOLOGY},
         {"ranks", options->ranks > 0, TAKES_JOB_SIZE},

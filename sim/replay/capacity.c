@@ -3,7 +3,7 @@
 #include "common/base/array.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
-#include "model/topology/router.h"
+#include "model/traffic/router.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -44,11 +44,11 @@ static bool route_pattern(struct router *router, struct history_pattern *pattern
 {
     size_t capacity = 0;
 
-    for (const struct flow *flow = pattern->flows; flow < pattern->flows + pattern->flow_count;
-         flow++) {
+    for (const struct connection *flow = pattern->flows;
+         flow < pattern->flows + pattern->flow_count; flow++) {
         struct route route;
 
-        if (!router_spray(router, flow, &route, error))
+        if (!router_find(router, flow, &route, error))
             return false;
         if (!ARRAY_RESERVE(pattern->loads, capacity, pattern->load_count + route.hop_count))
             return error_no_memory(error);

@@ -41,13 +41,13 @@ static const struct history_pattern *find_pattern(struct reading *reading,
     pattern = malloc(sizeof *pattern);
     if (!pattern)
         return NULL;
-    *pattern =
-        (struct history_pattern){.job = &history->jobs[recorded->job],
-                                 .kind = record->kind,
-                                 .size = record->size,
-                                 .flows = array_create(record->flow_count, sizeof(struct flow)),
-                                 .outage_ns = reading->outage_ns,
-                                 .next = history->patterns};
+    *pattern = (struct history_pattern){
+        .job = &history->jobs[recorded->job],
+        .kind = record->kind,
+        .size = record->size,
+        .flows = array_create(record->flow_count, sizeof(struct connection)),
+        .outage_ns = reading->outage_ns,
+        .next = history->patterns};
     history->patterns = pattern;
     history->fabric.goodput = record->goodput;
     for (size_t i = 0; pattern->flows && i < record->flow_count; i++)

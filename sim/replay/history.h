@@ -19,7 +19,7 @@ struct history_pattern {
     uint32_t stream; /* of the job: collectives of one stream run one after another */
     enum collective_kind kind;
     uint32_t size;
-    struct flow *flows;
+    struct connection *flows;
     size_t flow_count;
     struct history_load *loads; /* set only where a capacity has to be estimated */
     size_t load_count;

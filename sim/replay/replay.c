@@ -397,6 +397,8 @@ bool replay_build(struct scenario *scenario, struct history *history, struct err
     if (!capacity_fill_in(history, &scenario->notes, error))
         return false;
     scenario->fabric = history->fabric;
+    /* A recording lists each connection that there was, so the simulator must add none. */
+    scenario->fabric.connections = 1;
     history->fabric = (struct fabric){0};
     scenario->control_delay_ns = SCENARIO_CONTROL_DELAY_NS;
     return replay_jobs(scenario, history, error) && transfers_replay(scenario, history, error) &&

@@ -1,7 +1,7 @@
 #include "sim/replay/transfers.h"
 
 #include "common/base/array.h"
-#include "model/topology/router.h"
+#include "model/traffic/router.h"
 #include "sim/scenario/access.h"
 
 #include <stdio.h>
@@ -12,12 +12,12 @@ static bool reaches(struct router *router, const struct fabric *fabric,
                     const struct standalone_transfer *transfer)
 {
     const uint32_t server = transfer->access.server;
-    const struct flow flow = access_flow(&transfer->access, transfer->host);
+    const struct connection flow = access_flow(&transfer->access, transfer->host);
     struct route route;
     struct error ignored;
 
     return server != FABRIC_NONE && server != transfer->host && fabric->nodes[server].is_host &&
-           router_spray(router, &flow, &route, &ignored);
+           router_find(router, &flow, &route, &ignored);
 }
 
 /*

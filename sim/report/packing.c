@@ -97,7 +97,7 @@ static bool move_traffic(const struct seat *seats, struct scenario_job *job)
 
     job->traffic = array_create(job->traffic_count, sizeof *job->traffic);
     for (size_t i = 0; job->traffic && i < job->traffic_count; i++) {
-        struct flow *flows = array_create(given[i].flow_count, sizeof *flows);
+        struct connection *flows = array_create(given[i].flow_count, sizeof *flows);
 
         if (!flows)
             return false;

@@ -82,11 +82,11 @@ int64_t access_due_ns(const struct access *access, const struct access_progress 
     return progress->used_ns + access->by_ns + (int64_t)fmin(ahead_ns, FARTHEST_NS);
 }
 
-struct flow access_flow(const struct access *access, uint32_t host)
+struct connection access_flow(const struct access *access, uint32_t host)
 {
-    return (struct flow){.from = access->is_write ? host : access->server,
-                         .to = access->is_write ? access->server : host,
-                         .share = 1};
+    return (struct connection){.from = access->is_write ? host : access->server,
+                               .to = access->is_write ? access->server : host,
+                               .share = 1};
 }
 
 int64_t standalone_transfer_due_ns(const struct standalone_transfer *transfer)

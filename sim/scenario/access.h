@@ -41,7 +41,7 @@ uint64_t access_awaited(const struct access *access, const struct access_progres
 int64_t access_due_ns(const struct access *access, const struct access_progress *progress,
                       uint64_t number);
 
-struct flow access_flow(const struct access *access, uint32_t host);
+struct connection access_flow(const struct access *access, uint32_t host);
 
 /* The time that one transfer's files take to open. */
 static inline int64_t access_opening_ns(const struct access *access)

@@ -145,7 +145,7 @@ bool read_host(const struct fabric *fabric, const struct node *node, uint32_t *h
 static bool read_background_traffic(const struct fabric *fabric, const struct node *node,
                                     struct disturbance *disturbance, struct error *error)
 {
-    struct flow *flow = &disturbance->flow;
+    struct connection *flow = &disturbance->flow;
 
     disturbance->type = DISTURBANCE_TRAFFIC;
     flow->share = 1;

@@ -98,8 +98,12 @@ static bool read_flows_entry(struct reader *reader, const struct node *node, uin
          (ARRAY_RESERVE(traffic->flows, list->capacity, total) || error_no_memory(error));
     for (size_t i = 0; ok && traffic->flow_count < total; i++)
         traffic->flows[traffic->flow_count++] =
-            (struct flow){from.items[i / to.count], to.items[i % to.count], (uint16_t)from_nic,
-                          (uint16_t)to_nic, (double)bytes / (double)step_bytes};
+            (struct connection){from.items[i / to.count],
+                                to.items[i % to.count],
+                                (uint16_t)from_nic,
+                                (uint16_t)to_nic,
+                                (double)bytes / (double)step_bytes,
+                                CONNECTION_PATH_UNKNOWN};
     if (ok) {
         fold_missing_nic(reader->scenario, node, &from, from_nic);
         fold_missing_nic(reader->scenario, node, &to, to_nic);

@@ -9,6 +9,7 @@
 #include "common/base/collective.h"
 #include "common/input/notes.h"
 #include "model/topology/fabric.h"
+#include "model/traffic/connection.h"
 
 /* Each counts over the whole scenario. fabric.h has the limits on hosts. */
 #define SCENARIO_MAX_JOBS 200000
@@ -35,7 +36,7 @@ struct rank_group {
 struct traffic {
     enum collective_kind kind;
     uint32_t group;
-    struct flow *flows;
+    struct connection *flows;
     size_t flow_count;
     uint32_t latency_steps; /* how many times the fabric's latency is added */
     bool is_explicit;       /* the flows were given, and do not follow from kind and group */
@@ -114,11 +115,11 @@ enum disturbance_type {
 struct disturbance {
     enum disturbance_type type;
     int64_t at_ns;
-    int64_t until_ns; /* or NEVER_NS */
-    uint32_t link;    /* CAPACITY: this link and its reverse, link ^ 1 */
-    double capacity;  /* CAPACITY: the fraction that is left */
-    struct flow flow; /* TRAFFIC */
-    double rate_bps;  /* TRAFFIC */
+    int64_t until_ns;       /* or NEVER_NS */
+    uint32_t link;          /* CAPACITY: this link and its reverse, link ^ 1 */
+    double capacity;        /* CAPACITY: the fraction that is left */
+    struct connection flow; /* TRAFFIC */
+    double rate_bps;        /* TRAFFIC */
 };
 
 struct scenario {

@@ -1,7 +1,6 @@
 #include "sim/scenario/traffic.h"
 
 #include "common/base/array.h"
-#include "common/base/compare.h"
 
 #include <stdlib.h>
 
@@ -59,26 +58,13 @@ static uint16_t nic_of(const struct traffic_builder *builder, uint32_t host, uin
                       nic % nics_per_gpu(builder, host));
 }
 
-static int compare_flows(const void *a, const void *b)
-{
-    const struct flow *left = a;
-    const struct flow *right = b;
-
-    if (left->from != right->from)
-        return compare_unsigned(left->from, right->from);
-    if (left->to != right->to)
-        return compare_unsigned(left->to, right->to);
-    if (left->from_nic != right->from_nic)
-        return left->from_nic - right->from_nic;
-    return left->to_nic - right->to_nic;
-}
-
-static bool add_flow(struct traffic_builder *builder, const struct flow *flow, struct error *error)
+static bool add_flow(struct traffic_builder *builder, const struct connection *flow,
+                     struct error *error)
 {
     struct traffic *traffic = builder->traffic;
 
     if (traffic->flow_count > 0 &&
-        compare_flows(&traffic->flows[traffic->flow_count - 1], flow) == 0) {
+        connection_compare_ends(&traffic->flows[traffic->flow_count - 1], flow) == 0) {
         traffic->flows[traffic->flow_count - 1].share += flow->share;
         return true;
     }
@@ -94,16 +80,19 @@ static bool add_flow(struct traffic_builder *builder, const struct flow *flow, s
  * Spreads the share evenly over the NICs of the receiving ranks, as NCCL's channels do. Each part
  * leaves by the sender's NIC of the same rail, to which NVLink takes it first (NCCL's PXN).
  */
-static bool add_transfer(struct traffic_builder *builder, uint32_t from, const struct run *to,
-                         double share, struct error *error)
+static bool add_hop(struct traffic_builder *builder, uint32_t from, const struct run *to,
+                    double share, struct error *error)
 {
     const uint32_t nics = nics_per_gpu(builder, to->host);
 
     for (uint32_t i = 0; from != to->host && i < to->count * nics; i++) {
         const uint32_t rank = to->ranks[i / nics];
-        const struct flow flow = {from, to->host, nic_of(builder, from, rank, i % nics),
-                                  nic_of(builder, to->host, rank, i % nics),
-                                  share / (to->count * nics)};
+        const struct connection flow = {from,
+                                        to->host,
+                                        nic_of(builder, from, rank, i % nics),
+                                        nic_of(builder, to->host, rank, i % nics),
+                                        share / (to->count * nics),
+                                        CONNECTION_PATH_UNKNOWN};
 
         if (!add_flow(builder, &flow, error))
             return false;
@@ -138,7 +127,7 @@ static bool add_ring(struct traffic_builder *builder, enum collective_kind kind,
 
         if (kind == COLLECTIVE_SENDRECV)
             to.count = 1;
-        if (!add_transfer(builder, from.host, &to, scale * traffic_ring_share(kind, size), error))
+        if (!add_hop(builder, from.host, &to, scale * traffic_ring_share(kind, size), error))
             return false;
     }
     return true;
@@ -155,7 +144,7 @@ static bool add_all_pairs(struct traffic_builder *builder, const uint32_t *set, 
         from = run_at(builder, sender, end);
         for (const uint32_t *receiver = set; receiver < end; receiver += to.count) {
             to = run_at(builder, receiver, end);
-            if (!add_transfer(builder, from.host, &to, scale * from.count * to.count / size, error))
+            if (!add_hop(builder, from.host, &to, scale * from.count * to.count / size, error))
                 return false;
         }
     }
@@ -195,14 +184,14 @@ bool traffic_add_set(struct traffic_builder *builder, enum collective_kind kind,
 
 void traffic_merge_flows(struct traffic *traffic)
 {
-    struct flow *flows = traffic->flows;
+    struct connection *flows = traffic->flows;
     size_t last = 0;
 
     if (traffic->flow_count == 0)
         return;
-    qsort(flows, traffic->flow_count, sizeof *flows, compare_flows);
+    qsort(flows, traffic->flow_count, sizeof *flows, connection_compare_ends);
     for (size_t i = 1; i < traffic->flow_count; i++) {
-        if (compare_flows(&flows[last], &flows[i]) == 0)
+        if (connection_compare_ends(&flows[last], &flows[i]) == 0)
             flows[last].share += flows[i].share;
         else
             flows[++last] = flows[i];

@@ -134,6 +134,8 @@ static void write_fabric(const struct fabric *fabric, const char *path,
         write_cables(fabric, stream);
     }
     fprintf(stream, "  routing: %s\n", fabric->routing == FABRIC_SPRAY ? "spray" : "ecmp");
+    if (fabric->connections > 0)
+        fprintf(stream, "  connections: %u\n", fabric->connections);
     if (fabric->latency_ns > 0)
         fprintf(stream, "  latency: %s\n", units_exact_time(fabric->latency_ns).text);
     if (fabric->goodput > 0)

@@ -88,7 +88,7 @@ static struct repeat find_repeat(const struct writer *writer, size_t first, size
     return best;
 }
 
-static bool have_one_entry(const struct flow *a, const struct flow *b)
+static bool have_one_entry(const struct connection *a, const struct connection *b)
 {
     return a->to == b->to && a->share == b->share && a->from_nic == b->from_nic &&
            a->to_nic == b->to_nic;
@@ -97,7 +97,7 @@ static bool have_one_entry(const struct flow *a, const struct flow *b)
 static void write_flows(const struct writer *writer, const struct step *step, int indent)
 {
     const struct traffic *traffic = &writer->job->traffic[step->traffic];
-    const struct flow *flows = traffic->flows;
+    const struct connection *flows = traffic->flows;
     FILE *stream = writer->stream;
 
     fputs(", flows: [", stream);

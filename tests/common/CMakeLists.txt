@@ -11,10 +11,11 @@ tactus_test(common
     ../model/topology/infiniband_test.cc
     ../model/topology/limits_test.cc
     ../model/topology/rails_test.cc
-    ../model/topology/router_test.cc
     ../model/topology/slurm_test.cc
     ../model/topology/tiers_test.cc
     ../model/topology/topology_test.cc
+    ../model/traffic/link_loads_test.cc
+    ../model/traffic/router_test.cc
     gate/gate_test.cc
     gate/page_test.cc
     input/hostlist_test.cc
@@ -22,7 +23,7 @@ tactus_test(common
     json/json_test.cc
     wire/message_test.cc
   LINKS
-    tactus_fabric
+    tactus_traffic
     tactus_gate
     tactus_json
     tactus_wire

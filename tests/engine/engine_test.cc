@@ -154,7 +154,8 @@ TEST(Engine, RefusesAPatternThatItCannotPlace)
 
     ASSERT_TRUE(fabric_add_node(&rig.network, "island", true, &island, &rig.problem));
 
-    const flow flows[] = {{.from = 0, .to = 4, .share = 1}, {.from = 0, .to = island, .share = 1}};
+    const connection flows[] = {{.from = 0, .to = 4, .share = 1},
+                                {.from = 0, .to = island, .share = 1}};
 
     EXPECT_EQ(engine_add_pattern(rig.core, a.communicator, flows, 2, &rig.problem), nullptr);
     EXPECT_THAT(rig.problem.text, HasSubstr("island"));

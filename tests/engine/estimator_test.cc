@@ -279,7 +279,7 @@ static int seconds_to_learn_paths(uint32_t leaves)
 TEST(Paths, OutliveAShiftOfSharesAndANewPeerElsewhere)
 {
     Rig rig({.leaves = 3, .hosts_per_leaf = 2, .spines = 2});
-    const auto replace = [&](const std::vector<flow> &flows) {
+    const auto replace = [&](const std::vector<connection> &flows) {
         Lane &lane = rig.lanes.front();
         engine_pattern *pattern = engine_add_pattern(rig.core, lane.communicator, flows.data(),
                                                      flows.size(), &rig.problem);

@@ -18,10 +18,10 @@ protected:
 
     void add_flow(uint32_t from, uint32_t to)
     {
-        const flow added = {.from = from, .to = to, .share = 1};
+        const connection added = {.from = from, .to = to, .share = 1};
         route paths;
 
-        ASSERT_TRUE(router_spray(router_, &added, &paths, &rig_.problem));
+        ASSERT_TRUE(router_find(router_, &added, &paths, &rig_.problem));
         ASSERT_TRUE(hops_add_flow(&hops_, &rig_.network, &paths));
     }
 

@@ -12,7 +12,7 @@ extern "C" {
 #include "engine/engine.h"
 #include "engine/policy/policy.h"
 #include "model/topology/clos.h"
-#include "model/topology/router.h"
+#include "model/traffic/router.h"
 }
 
 struct RigOptions {
@@ -89,7 +89,7 @@ public:
     // The lane's later collectives go round this ring.
     void add_pattern(Lane &lane, const std::vector<uint32_t> &ring)
     {
-        std::vector<flow> flows;
+        std::vector<connection> flows;
 
         for (size_t i = 0; i < ring.size(); i++)
             flows.push_back({.from = ring[i], .to = ring[(i + 1) % ring.size()], .share = 1});
@@ -97,10 +97,10 @@ public:
             engine_add_pattern(core, lane.communicator, flows.data(), flows.size(), &problem);
         ASSERT_NE(lane.pattern, nullptr) << problem.text;
         lane.loads.clear();
-        for (const flow &each : flows) {
+        for (const connection &each : flows) {
             route path;
 
-            ASSERT_TRUE(router_spray(router_, &each, &path, &problem));
+            ASSERT_TRUE(router_find(router_, &each, &path, &problem));
             for (size_t i = 0; i < path.hop_count; i++)
                 lane.loads[path.hops[i].link] +=
                     path.hops[i].fraction * engine_solo_bytes_per_s(lane.pattern) / kLinkBytesPerS;

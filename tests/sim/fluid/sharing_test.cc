@@ -23,7 +23,7 @@ public:
             routed_[i] = {.loads = loads_[i].data(),
                           .load_count = loads_[i].size(),
                           .contended_count = loads_[i].size(),
-                          .flow_bytes_per_s = pick({5e10, 5e10, 1e9, 3e7})};
+                          .connection_bytes_per_s = pick({5e10, 5e10, 1e9, 3e7})};
         }
 
         const traffic_map all = {.all = routed_, .count = kClaims};
@@ -71,7 +71,8 @@ public:
         maxmin solver{};
 
         for (size_t i = 0; i < kClaims; i++)
-            demands.push_back({loads_[i].data(), loads_[i].size(), 1 / routed_[i].flow_bytes_per_s,
+            demands.push_back({loads_[i].data(), loads_[i].size(),
+                               1 / routed_[i].connection_bytes_per_s,
                                claims_[i].routed ? claims_[i].limit : 0, 0});
         EXPECT_TRUE(maxmin_reserve(&solver, kLinks, kClaims));
         maxmin_reset(&solver, kLinks);

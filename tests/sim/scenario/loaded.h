@@ -90,7 +90,7 @@ struct LoadedScenario {
 
         EXPECT_EQ(error, "");
         for (size_t i = 0; error.empty() && i < scenario.jobs[0].traffic[0].flow_count; i++) {
-            const struct flow &flow = scenario.jobs[0].traffic[0].flows[i];
+            const struct connection &flow = scenario.jobs[0].traffic[0].flows[i];
 
             result[end(flow.from, flow.from_nic) + ">" + end(flow.to, flow.to_nic)] = flow.share;
         }

@@ -5,21 +5,20 @@
 #include <set>
 
 extern "C" {
-#include "model/topology/router.h"
+#include "model/traffic/router.h"
 }
 
 using Fractions = std::map<uint32_t, double>;
 using Router = std::unique_ptr<struct router, decltype(&router_destroy)>;
 
-// Sprays unless given a hash. Empty where there is no route.
-static Fractions route_of(const Router &router, struct flow flow, std::optional<uint64_t> hash = {})
+// Empty where there is no route.
+static Fractions route_of(const Router &router, const connection &sent)
 {
     struct route route;
     struct error error;
     Fractions fractions;
 
-    if (hash ? router_hash(router.get(), &flow, *hash, &route, &error)
-             : router_spray(router.get(), &flow, &route, &error)) {
+    if (router_find(router.get(), &sent, &route, &error)) {
         for (size_t i = 0; i < route.hop_count; i++)
             EXPECT_TRUE(fractions.emplace(route.hops[i].link, route.hops[i].fraction).second);
     }
@@ -78,7 +77,8 @@ TEST(Router, AgreesWithAPlainSearchOnRandomFabrics)
         EXPECT_EQ(sprayed.size(), expected.size());
         for (const auto &[link, fraction] : expected)
             EXPECT_NEAR(sprayed[link], fraction, 1e-12);
-        for (const auto &[link, fraction] : route_of(router, {0, 1}, round))
+        for (const auto &[link, fraction] :
+             route_of(router, {.from = 0, .to = 1, .path = 1U + round}))
             EXPECT_TRUE(expected.contains(link) && fraction == 1);
         fabric_clear(&fabric);
     }
@@ -92,8 +92,8 @@ TEST(Router, HashesOverEveryPathOfAFatTree)
     const Router router(router_create(&loaded.fabric), router_destroy);
     std::map<Fractions, int> paths;
 
-    for (uint64_t hash = 0; hash < 400; hash++)
-        paths[route_of(router, {0, 1}, hash)]++;
+    for (uint64_t path = 1; path <= 400; path++)
+        paths[route_of(router, {.from = 0, .to = 1, .path = path})]++;
     EXPECT_EQ(paths.size(), 4u);
     for (const auto &[path, count] : paths) {
         EXPECT_EQ(path.size(), 6u);
@@ -117,14 +117,14 @@ TEST(Router, RefusesANicThatTheHostLacksUnlessTheFabricFolds)
     const Router router(router_create(&loaded.fabric), router_destroy);
     const uint32_t a = loaded.node("a");
     const uint32_t b = loaded.node("b");
-    const struct flow beyond = {a, b, 1, 3};
+    const struct connection beyond = {a, b, 1, 3};
     struct route route;
     struct error error;
 
-    ASSERT_FALSE(router_spray(router.get(), &beyond, &route, &error));
+    ASSERT_FALSE(router_find(router.get(), &beyond, &route, &error));
     EXPECT_THAT(error.text,
                 testing::HasSubstr("b uses at least 4 NICs, but the fabric gives it 2"));
-    EXPECT_EQ(route_of(router, {a, b, 2, 0}, 1).size(), 0u);
+    EXPECT_EQ(route_of(router, {a, b, 2, 0}).size(), 0u);
     loaded.fabric.folds_nics = true;
     EXPECT_EQ(route_of(router, beyond).size(), 2u);
     EXPECT_EQ(route_of(router, beyond), route_of(router, {a, b, 1, 1}));

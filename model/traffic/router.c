@@ -3,7 +3,7 @@
  * until they meet. The links that they crossed on the way to the meeting are then exactly those of
  * the shortest paths, and each switch gets its list of them: its ways on.
  */
-#include "model/topology/router.h"
+#include "model/traffic/router.h"
 
 #include "common/base/array.h"
 #include "common/base/random.h"
@@ -22,10 +22,10 @@ struct mark {
     uint32_t levels[SIDES]; /* hops from that end plus 1, or 0 */
     uint32_t first_way;     /* an index into the router's ways, or FABRIC_NONE */
     uint32_t way_count;
-    double fraction; /* of a sprayed flow, that arrives here */
+    double fraction; /* of a sprayed connection, that arrives here */
 };
 
-/* A link that a search crossed, in the flow's direction. */
+/* A link that a search crossed, in the connection's direction. */
 struct way {
     uint32_t link;
     uint32_t next; /* the same switch's next way on, or FABRIC_NONE */
@@ -73,6 +73,11 @@ void router_destroy(struct router *router)
     free(router->ways);
     free(router->hops);
     free(router);
+}
+
+const struct fabric *router_fabric(const struct router *router)
+{
+    return router->fabric;
 }
 
 static struct mark *mark_of(struct router *router, uint32_t node)
@@ -245,17 +250,18 @@ static bool find_nic(const struct fabric *fabric, uint32_t host, uint16_t nic, u
     return true;
 }
 
-/* Sprays where `hash` is NULL. */
-static bool add_hops(struct router *router, const struct flow *flow, const uint64_t *hash,
+static bool add_hops(struct router *router, const struct connection *connection,
                      struct error *error)
 {
     const struct fabric *fabric = router->fabric;
     uint32_t out;
     uint32_t back;
     bool met = false;
+    const bool has_one_path =
+        fabric->routing == FABRIC_ECMP && connection->path != CONNECTION_PATH_UNKNOWN;
 
-    if (!find_nic(fabric, flow->from, flow->from_nic, &out, error) ||
-        !find_nic(fabric, flow->to, flow->to_nic, &back, error))
+    if (!find_nic(fabric, connection->from, connection->from_nic, &out, error) ||
+        !find_nic(fabric, connection->to, connection->to_nic, &back, error))
         return false;
 
     const uint32_t first = fabric->links[out].to;
@@ -263,38 +269,26 @@ static bool add_hops(struct router *router, const struct flow *flow, const uint6
 
     if (!add_hop(router, out, 1))
         return error_no_memory(error);
-    if (first == flow->to)
+    if (first == connection->to)
         return true;
     if (!fabric->nodes[first].is_host && !fabric->nodes[last].is_host &&
         !search(router, first, last, &met))
         return error_no_memory(error);
     if (!met)
         return error_set(error, "no route from \"%s\" to \"%s\": no switches join %s to %s",
-                         fabric->nodes[flow->from].name, fabric->nodes[flow->to].name,
+                         fabric->nodes[connection->from].name, fabric->nodes[connection->to].name,
                          fabric->nodes[first].name, fabric->nodes[last].name);
-    return ((hash ? walk_one(router, first, *hash) : walk_all(router, first)) &&
+    return ((has_one_path ? walk_one(router, first, connection->path) : walk_all(router, first)) &&
             add_hop(router, back ^ 1, 1)) ||
            error_no_memory(error);
 }
 
-static bool find_route(struct router *router, const struct flow *flow, const uint64_t *hash,
-                       struct route *route, struct error *error)
+bool router_find(struct router *router, const struct connection *connection, struct route *route,
+                 struct error *error)
 {
     router->hop_count = 0;
-    if (flow->from != flow->to && !add_hops(router, flow, hash, error))
+    if (connection->from != connection->to && !add_hops(router, connection, error))
         return false;
     *route = (struct route){router->hops, router->hop_count};
     return true;
-}
-
-bool router_spray(struct router *router, const struct flow *flow, struct route *route,
-                  struct error *error)
-{
-    return find_route(router, flow, NULL, route, error);
-}
-
-bool router_hash(struct router *router, const struct flow *flow, uint64_t hash, struct route *route,
-                 struct error *error)
-{
-    return find_route(router, flow, &hash, route, error);
 }
