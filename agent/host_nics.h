@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/nic/sysfs.h"
+#include "agent/nic/list.h"
 #include "common/gate/page.h"
 
 struct host_nic {

@@ -1,6 +1,3 @@
-add_subdirectory(launch)
-add_subdirectory(doctor)
-
 add_executable(tactus
   ab_test.c
   agent.c
@@ -34,9 +31,9 @@ add_executable(tactus
   why_output.c
 )
 target_link_libraries(tactus PRIVATE
-  tactus_checkup
   tactus_agent
   tactus_daemon
+  tactus_doctor
   tactus_embedded
   tactus_fluid
   tactus_import

@@ -1,10 +1,60 @@
 /* `tactus doctor`: says whether a job started here would be coordinated, and if not, why. */
-#include "cli/doctor/checkup.h"
-#include "cli/launch/variable.h"
+#include "plugin/doctor/doctor.h"
 #include "cli/service.h"
+#include "common/json/json.h"
 #include "plugin/nccl/settings.h"
+#include "plugin/nccl/variable.h"
 
 #include <stdlib.h>
+
+static const char *const severity_names[] = {"ok", "warning", "failure"};
+
+static void print_text(const struct doctor *doctor, FILE *stream)
+{
+    for (size_t i = 0; i < doctor->finding_count; i++) {
+        const struct finding *finding = &doctor->findings[i];
+
+        fprintf(stream, "%-8s %-10s %s\n", severity_names[finding->severity], finding->topic,
+                finding->text);
+        if (finding->remedy)
+            fprintf(stream, "%19s -> %s\n", "", finding->remedy);
+    }
+}
+
+static void write_version(struct json *json, const char *key, int version)
+{
+    if (version > 0)
+        json_count(json, key, (uint64_t)version);
+    else
+        json_string(json, key, NULL);
+}
+
+static bool print_json(const struct doctor *doctor, FILE *stream, struct error *error)
+{
+    const struct nccl_release_text release = nccl_release_text(&doctor->nccl);
+    struct json json;
+
+    json_start(&json, stream);
+    json_open_object(&json, NULL);
+    json_bool(&json, "healthy", !doctor_has_failed(doctor));
+    json_string(&json, "nccl_release", doctor->nccl.library.release ? release.text : NULL);
+    write_version(&json, "net_version", doctor->net_version);
+    write_version(&json, "profiler_version", doctor->profiler_version);
+    json_open_array(&json, "findings");
+    for (size_t i = 0; i < doctor->finding_count; i++) {
+        const struct finding *finding = &doctor->findings[i];
+
+        json_open_object(&json, NULL);
+        json_string(&json, "topic", finding->topic);
+        json_string(&json, "severity", severity_names[finding->severity]);
+        json_string(&json, "text", finding->text);
+        json_string(&json, "remedy", finding->remedy);
+        json_close_object(&json);
+    }
+    json_close_array(&json);
+    json_close_object(&json);
+    return json_finish(&json, error);
+}
 
 static int run(const struct command *command, int argc, char **argv)
 {
@@ -21,26 +71,26 @@ static int run(const struct command *command, int argc, char **argv)
         {0},
     };
     struct operands operands;
-    struct checkup checkup = {0};
+    struct doctor doctor = {0};
     struct error error;
 
     command_parse(command, flags, argc, argv, &operands);
     variable_export_files();
     if (!nccl_file)
-        nccl_find(&checkup.nccl, operands.words);
-    else if (!nccl_open(&checkup.nccl, nccl_file, &error))
+        nccl_find(&doctor.nccl, operands.words);
+    else if (!nccl_open(&doctor.nccl, nccl_file, &error))
         return command_failed(&error);
 
-    if (check_loading(&checkup))
-        check_network(&checkup);
-    check_settings(&checkup);
-    check_daemons(&checkup, scheduler ? scheduler : setting_text("TACTUS_SCHEDULER"), keys);
+    if (doctor_check_loading(&doctor))
+        doctor_check_network(&doctor);
+    doctor_check_settings(&doctor);
+    doctor_check_daemons(&doctor, scheduler ? scheduler : setting_text("TACTUS_SCHEDULER"), keys);
 
     if (!json)
-        checkup_print(&checkup, stdout);
-    else if (!checkup_print_json(&checkup, stdout, &error))
+        print_text(&doctor, stdout);
+    else if (!print_json(&doctor, stdout, &error))
         return command_failed(&error);
-    return checkup_has_failed(&checkup) ? EXIT_FAILURE : EXIT_SUCCESS;
+    return doctor_has_failed(&doctor) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct command doctor_command = {

@@ -1,8 +1,8 @@
 /* `tactus run`: sets the variables that make NCCL load the plugin, then becomes the job. */
 #include "cli/command.h"
-#include "cli/launch/launch.h"
-#include "cli/launch/variable.h"
 #include "common/base/name.h"
+#include "plugin/launch/launch.h"
+#include "plugin/nccl/variable.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -13,35 +13,35 @@
 #define WARNING "tactus run: warning: "
 
 /* NCCL knows ours as Tactus-TCP and Tactus-Verbs, and ignores case. */
-static bool names_route(const char *net, const struct route *route)
+static bool names_transport(const char *net, const struct transport_plan *plan)
 {
     static const char prefix[] = PLUGIN_NAME "-";
 
     return strncasecmp(net, prefix, strlen(prefix)) == 0 &&
-           strcasecmp(net + strlen(prefix), route->name) == 0;
+           strcasecmp(net + strlen(prefix), plan->name) == 0;
 }
 
-static void warn_about(const struct route *route, const struct nccl *nccl)
+static void warn_about(const struct transport_plan *plan, const struct nccl *nccl)
 {
     const struct variable net = variable_get("NCCL_NET");
-    const char *loss = launch_lost_by_wrapping(&route->vendor, nccl);
+    const char *loss = launch_lost_by_wrapping(&plan->vendor, nccl);
 
-    if (route->is_missing)
+    if (plan->is_missing)
         fprintf(stderr, WARNING "the net plugin \"%s\" does not load here (see tactus doctor)\n",
-                route->name);
-    if (route->carrier == CARRIER_WRAPPED && loss)
+                plan->name);
+    if (plan->owner == OWNER_WRAPPED && loss)
         fprintf(stderr, WARNING "with \"%s\" wrapped, %s; TACTUS_TRANSPORT=nccl keeps it\n",
-                route->name, loss);
-    if (route->carrier == CARRIER_OURS && net.text[0] && !names_route(net.text, route))
+                plan->name, loss);
+    if (plan->owner == OWNER_OURS && net.text[0] && !names_transport(net.text, plan))
         fprintf(stderr, WARNING "NCCL_NET=%s keeps NCCL from using TACTUS_TRANSPORT=%s\n", net.text,
-                route->name);
+                plan->name);
 }
 
 /* Whatever is wrong with Tactus or NCCL, the job still runs. False when memory runs out. */
 static bool prepare(const struct nccl *nccl, const char *job)
 {
     char folder[PATH_MAX];
-    struct route route;
+    struct transport_plan plan;
     struct error error;
 
     if (!nccl_is_at_least(nccl, OLDEST_RELEASE)) {
@@ -55,10 +55,9 @@ static bool prepare(const struct nccl *nccl, const char *job)
         fprintf(stderr, WARNING "%s; the job runs unchanged\n", error.text);
         return true;
     }
-    launch_choose_route(&route, nccl);
-    warn_about(&route, nccl);
-    return launch_set_variables(&route, nccl, folder) &&
-           (!job || setenv("TACTUS_JOB", job, 1) == 0);
+    launch_plan_transport(&plan, nccl);
+    warn_about(&plan, nccl);
+    return launch_set_variables(&plan, nccl, folder) && (!job || setenv("TACTUS_JOB", job, 1) == 0);
 }
 
 static int run(const struct command *command, int argc, char **argv)

@@ -34,3 +34,11 @@ function(tactus_library name)
   add_library(tactus_${name} STATIC ${ARG_SOURCES})
   target_link_libraries(tactus_${name} PUBLIC ${ARG_LINKS})
 endfunction()
+
+# For a folder whose code is linked into the plugin. A sanitizer must intercept the newest version
+# of each function, so it is left out there.
+function(tactus_use_old_glibc)
+  if(NOT TACTUS_SANITIZE)
+    add_compile_options("SHELL:-include ${PROJECT_SOURCE_DIR}/common/old_glibc.h")
+  endif()
+endfunction()

@@ -1,13 +1,14 @@
-# A sanitizer must intercept the newest version of each function.
-if(NOT TACTUS_SANITIZE)
-  add_compile_options("SHELL:-include ${CMAKE_CURRENT_SOURCE_DIR}/old_glibc.h")
-endif()
+tactus_use_old_glibc()
 
 # Lowest layer first.
 add_subdirectory(nccl)
 add_subdirectory(transport)
 add_subdirectory(client)
 add_subdirectory(api)
+
+# These two are for `tactus run` and `tactus doctor`, and are never loaded into a job.
+add_subdirectory(launch)
+add_subdirectory(doctor)
 
 # A chunk passes through all of the rest, right after a system call has cooled the caches. Optimised
 # as one unit, its path is a few short functions that lie together.

@@ -1,3 +1,3 @@
 tactus_library(sampler
-  SOURCES ethtool.c sampler.c sysfs.c verbs.c
-  LINKS tactus_counters Threads::Threads ${CMAKE_DL_LIBS})
+  SOURCES ethtool.c list.c reading.c sampler.c verbs_watch.c
+  LINKS tactus_counters tactus_nic Threads::Threads)

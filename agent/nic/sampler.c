@@ -1,7 +1,8 @@
 #include "agent/nic/sampler.h"
 
 #include "agent/nic/ethtool.h"
-#include "agent/nic/verbs.h"
+#include "agent/nic/reading.h"
+#include "agent/nic/verbs_watch.h"
 
 #include <errno.h>
 #include <poll.h>

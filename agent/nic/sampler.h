@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "agent/nic/sysfs.h"
+#include "agent/nic/list.h"
 #include "common/base/log.h"
 #include "model/counters/batcher.h"
 

@@ -76,7 +76,7 @@ static struct tactus_transfer *announce(const struct page_transfer *description,
     if (!page)
         return NULL;
 
-    const bool has_agent = client_tend(now_ns);
+    const bool has_agent = client_check_agent(now_ns);
     struct tactus_transfer *transfer = malloc(sizeof *transfer);
     struct page_slot *slot = transfer ? client_open_transfer(id, description) : NULL;
 
@@ -157,7 +157,7 @@ static int64_t ask(struct tactus_transfer *transfer, int64_t now_ns)
 {
     const int saved_errno = errno;
 
-    client_tend(now_ns);
+    client_check_agent(now_ns);
     errno = saved_errno;
     if (awaits_answer(transfer, now_ns))
         return now_ns + ANSWER_RECHECK_NS;

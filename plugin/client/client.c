@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* A restarted agent finds its jobs within this, at a cost that no job can measure. */
-#define TEND_INTERVAL_NS (500 * MILLISECOND_NS)
+#define CHECK_INTERVAL_NS (500 * MILLISECOND_NS)
 
 /* An agent refuses a page by hanging up. Fewer times in a row than this may be a restart. */
 #define REFUSAL_HANG_UPS 2
@@ -36,14 +36,14 @@ static struct {
     char job[NAME_BYTES];
 
     /* The thread that swaps this for NEVER_NS may connect, until it stores the next time. */
-    int64_t tend_ns;
+    int64_t check_ns;
     bool has_warned;
     bool has_just_joined;
     unsigned hang_ups; /* in a row, each found at the first look after joining */
     bool is_connected;
     /* Keeps its number for good, so that a thread that rings never hits someone else's file. */
     int doorbell_fd;
-} client = {.lock = PTHREAD_MUTEX_INITIALIZER, .tend_ns = NEVER_NS, .doorbell_fd = -1};
+} client = {.lock = PTHREAD_MUTEX_INITIALIZER, .check_ns = NEVER_NS, .doorbell_fd = -1};
 
 static int find_agent(struct error *error)
 {
@@ -110,21 +110,21 @@ static void join_agent(void)
                     setting_text("TACTUS_SCHEDULER") ? "" : ", or set TACTUS_SCHEDULER");
 }
 
-static void tend(int64_t now_ns)
+static void check_agent(int64_t now_ns)
 {
     if (agent_listens())
         client.has_just_joined = false;
     else
         join_agent();
-    store_release(&client.tend_ns, now_ns + TEND_INTERVAL_NS);
+    store_release(&client.check_ns, now_ns + CHECK_INTERVAL_NS);
 }
 
-bool client_tend(int64_t now_ns)
+bool client_check_agent(int64_t now_ns)
 {
-    int64_t due_ns = load_relaxed(&client.tend_ns);
+    int64_t due_ns = load_relaxed(&client.check_ns);
 
-    if (now_ns >= due_ns && compare_and_swap(&client.tend_ns, &due_ns, NEVER_NS))
-        tend(now_ns);
+    if (now_ns >= due_ns && compare_and_swap(&client.check_ns, &due_ns, NEVER_NS))
+        check_agent(now_ns);
     return load_relaxed(&client.is_connected);
 }
 
@@ -151,7 +151,7 @@ static void cut_off_child(void)
     client.is_forked_child = true;
     client.page = NULL;
     client.is_connected = false;
-    client.tend_ns = NEVER_NS;
+    client.check_ns = NEVER_NS;
 }
 
 static void start(const char *kind, uint64_t id)
@@ -168,7 +168,7 @@ static void start(const char *kind, uint64_t id)
     }
     store_release(&client.page, page);
     pthread_atfork(NULL, NULL, cut_off_child);
-    tend(clock_now_ns());
+    check_agent(clock_now_ns());
 }
 
 struct page *client_start(const char *kind, uint64_t id)

@@ -33,7 +33,7 @@ uint64_t client_small_ring_bytes(const struct page *page, const struct page_slot
  * Whether an agent is believed to listen. About twice a second, a call checks that, and looks for
  * a new agent if need be; other calls make no system call.
  */
-bool client_tend(int64_t now_ns);
+bool client_check_agent(int64_t now_ns);
 
 /* Tells the agent to look at the page. */
 void client_ring(void);

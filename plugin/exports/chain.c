@@ -154,7 +154,7 @@ static enum ticket_kind ticket_kind_of(uint64_t type)
     if (type & (NCCL_EVENT_PROXY_STEP | NCCL_EVENT_PROXY_CONTROL | NCCL_EVENT_KERNEL_CHANNEL |
                 NCCL_EVENT_NET_PLUGIN))
         return TICKET_BRIEF;
-    return TICKET_LAUNCH;
+    return TICKET_TASK;
 }
 
 /* Gives the event the second profiler's own handles for its parents. */

@@ -7,8 +7,8 @@
 #include "plugin/exports/export.h"
 #include "plugin/nccl/library.h"
 #include "plugin/nccl/logger.h"
+#include "plugin/observer/hot_path.h"
 #include "plugin/observer/observer.h"
-#include "plugin/observer/path.h"
 #include "plugin/shim/intercept.h"
 #include "plugin/shim/shim.h"
 

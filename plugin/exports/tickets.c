@@ -56,7 +56,7 @@ void *tickets_issue(enum ticket_kind kind, void *own_handle, struct ticket ticke
 {
     uint64_t word = next_word(kind, own_handle);
 
-    for (int i = 0; kind != TICKET_LAUNCH && i < MAX_PROBES; i++) {
+    for (int i = 0; kind != TICKET_TASK && i < MAX_PROBES; i++) {
         if (load_relaxed(&entry_of(word)->word) == 0)
             break;
         word = next_word(kind, own_handle);
@@ -90,7 +90,7 @@ void tickets_release(void *word)
 {
     uint64_t expected = (uintptr_t)word;
 
-    if (kind_of(expected) != TICKET_LAUNCH)
+    if (kind_of(expected) != TICKET_TASK)
         compare_and_swap(&entry_of(expected)->word, &expected, 0);
 }
 

@@ -10,7 +10,7 @@
 /* Kinds have tables of their own, so that a flood of steps cannot push out their operation. */
 enum ticket_kind {
     TICKET_CONTEXT,
-    TICKET_LAUNCH, /* stays in use after its stop event, and so is never released */
+    TICKET_TASK, /* stays in use after its stop event, and so is never released */
     TICKET_OP,
     TICKET_BRIEF,
     TICKET_KINDS,

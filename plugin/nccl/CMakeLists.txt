@@ -1,1 +1,3 @@
-tactus_library(nccl SOURCES layout.c library.c logger.c properties.c settings.c LINKS tactus_base)
+tactus_library(nccl
+  SOURCES layout.c library.c logger.c properties.c settings.c variable.c
+  LINKS tactus_base)

@@ -23,9 +23,10 @@ static bool has_sent_all(const struct active_state *state)
 static void review_blocking(struct active_set *set, struct active_collective *collective)
 {
     struct active_state *state = &collective->state;
-    const bool awaits_launch = !state->has_launch && active_is_launched_by_all(state->launch.kind);
-    const bool is_blocking =
-        collective->is_open && (state->long_sends > 0 || !has_received_all(state) || awaits_launch);
+    const bool awaits_enqueue =
+        !state->is_enqueued && active_is_enqueued_by_all(state->enqueued.kind);
+    const bool is_blocking = collective->is_open &&
+                             (state->long_sends > 0 || !has_received_all(state) || awaits_enqueue);
 
     store_relaxed(&set->blocking_count, set->blocking_count + is_blocking - state->is_blocking);
     state->is_blocking = is_blocking;
@@ -69,16 +70,16 @@ void active_reset(struct active_set *set, struct page_slot *slot)
     set->slot = slot;
 }
 
-static void unsettle(struct active_collective *collective)
+static void ask_for_report(struct active_collective *collective)
 {
     collective->state.owes_report = true;
-    store_relaxed(&collective->is_settled, false);
+    store_relaxed(&collective->is_report_current, false);
 }
 
 static bool is_for(const struct active_collective *collective, uint32_t id,
                    enum collective_kind kind)
 {
-    const struct launch *own = &collective->state.launch;
+    const struct enqueued_collective *own = &collective->state.enqueued;
 
     return own->id == id && collective_is_p2p(own->kind) == collective_is_p2p(kind);
 }
@@ -90,7 +91,7 @@ static void begin(struct active_set *set, struct active_collective *collective, 
     store_relaxed(&collective->last_steps_sent, 0);
     store_relaxed(&collective->sent_bytes, 0);
     collective->state = (struct active_state){
-        .launch = {.id = task.task.id, .kind = task.task.kind},
+        .enqueued = {.id = task.task.id, .kind = task.task.kind},
         .age = set->next_age++,
     };
 }
@@ -99,7 +100,7 @@ static void begin(struct active_set *set, struct active_collective *collective, 
 static bool goes_on(const struct active_collective *closed, union handle task)
 {
     return closed && !closed->is_open && is_for(closed, task.task.id, task.task.kind) &&
-           closed->state.launch.kind != COLLECTIVE_SENDRECV;
+           closed->state.enqueued.kind != COLLECTIVE_SENDRECV;
 }
 
 static struct active_collective *find_entry(struct active_set *set, union handle task)
@@ -123,41 +124,41 @@ static struct active_collective *find_entry(struct active_set *set, union handle
     return unused;
 }
 
-static void take_launch(struct active_set *set, struct active_collective *collective,
-                        const struct launch *launch)
+static void take_enqueued(struct active_set *set, struct active_collective *collective,
+                          const struct enqueued_collective *enqueued)
 {
     struct active_state *state = &collective->state;
 
-    if (!state->has_launch)
-        state->usual_relayed_sends = set->relayed_sends[launch->kind];
-    state->launch = *launch;
-    state->has_launch = true;
+    if (!state->is_enqueued)
+        state->usual_relayed_sends = set->relayed_sends[enqueued->kind];
+    state->enqueued = *enqueued;
+    state->is_enqueued = true;
 }
 
 struct active_collective *active_find(struct active_set *set, union handle task,
-                                      const struct launch *launch)
+                                      const struct enqueued_collective *enqueued)
 {
     struct active_collective *collective = set->slot ? find_entry(set, task) : NULL;
 
     if (!collective)
         return NULL;
-    if (launch)
-        take_launch(set, collective, launch);
+    if (enqueued)
+        take_enqueued(set, collective, enqueued);
     set_open(set, collective, true);
     return collective;
 }
 
-void active_note_launch(struct active_set *set, const struct launch *launch)
+void active_note_enqueued(struct active_set *set, const struct enqueued_collective *enqueued)
 {
     for (uint32_t i = 0; set->open_count > 0 && i < set->used; i++) {
         struct active_collective *collective = &set->entries[i];
 
-        if (!collective->is_open || collective->state.has_launch ||
-            !is_for(collective, launch->id, launch->kind))
+        if (!collective->is_open || collective->state.is_enqueued ||
+            !is_for(collective, enqueued->id, enqueued->kind))
             continue;
-        take_launch(set, collective, launch);
+        take_enqueued(set, collective, enqueued);
         review_blocking(set, collective);
-        unsettle(collective);
+        ask_for_report(collective);
     }
 }
 
@@ -200,7 +201,7 @@ void active_add_send(struct active_set *set, struct active_collective *collectiv
         send->weight +=
             (float)(op->bytes.expected < op->bytes.bound ? op->bytes.expected : op->bytes.bound);
     review_blocking(set, collective);
-    unsettle(collective);
+    ask_for_report(collective);
 }
 
 void active_add_receive(struct active_set *set, struct active_collective *collective)
@@ -216,7 +217,7 @@ void active_note_nics(struct active_set *set, uint16_t connection, uint64_t nics
     for (struct active_collective *each = set->entries; each < set->entries + set->used; each++) {
         for (uint32_t i = 0; i < each->state.connection_count; i++) {
             if (each->sends[i].connection == connection && --each->state.unknown_connections == 0)
-                unsettle(each);
+                ask_for_report(each);
         }
     }
 }
@@ -224,9 +225,9 @@ void active_note_nics(struct active_set *set, uint16_t connection, uint64_t nics
 /* Collectives of one shape send the same. Never 0, which marks a size not yet learnt. */
 static uint64_t shape_of(const struct active_state *state)
 {
-    const uint64_t bytes = random_mix(state->launch.bytes, (uint64_t)state->bytes.bound);
+    const uint64_t bytes = random_mix(state->enqueued.bytes, (uint64_t)state->bytes.bound);
 
-    return random_mix(bytes, (uint64_t)state->bytes.expected * 8 + state->launch.kind) | 1;
+    return random_mix(bytes, (uint64_t)state->bytes.expected * 8 + state->enqueued.kind) | 1;
 }
 
 static size_t size_index(uint64_t shape)
@@ -251,7 +252,7 @@ static void report_others_again(struct active_set *set)
 {
     for (uint32_t i = 0; set->open_count > 0 && i < set->used; i++) {
         if (set->entries[i].is_open && set->entries[i].state.is_reported)
-            unsettle(&set->entries[i]);
+            ask_for_report(&set->entries[i]);
     }
 }
 
@@ -260,14 +261,14 @@ static bool finish(struct active_set *set, struct active_collective *collective)
     struct active_state *state = &collective->state;
     const uint64_t shape = shape_of(state);
     const struct page_event done = {.type = PAGE_DONE,
-                                    .kind = state->launch.kind,
-                                    .id = state->launch.id,
+                                    .kind = state->enqueued.kind,
+                                    .id = state->enqueued.id,
                                     .bytes = load_relaxed(&collective->sent_bytes),
                                     .time_ns = state->is_reported ? clock_now_ns() : 0};
     const bool has_published = state->is_reported && page_publish(set->slot, &done, 1);
 
     set->sizes[size_index(shape)] = (struct active_size){shape, done.bytes};
-    set->relayed_sends[state->launch.kind] = state->relayed_sends;
+    set->relayed_sends[state->enqueued.kind] = state->relayed_sends;
     set->last_closed = collective;
     set_open(set, collective, false);
     /* Should it go on, the handles of these ops will be out of date. */
@@ -275,7 +276,7 @@ static bool finish(struct active_set *set, struct active_collective *collective)
     state->receives_stopped = state->last_steps_received = state->receives;
     state->long_sends = 0;
     state->is_reported = false;
-    if (state->launch.id == set->reported_id)
+    if (state->enqueued.id == set->reported_id)
         report_others_again(set);
     return has_published;
 }
@@ -309,7 +310,8 @@ bool active_count(struct active_set *set, struct active_collective *collective,
 
     const bool has_published = finish_earlier(set, collective);
     /* A socket's send ends well before it arrives, so receives tell when the links are free. */
-    const bool is_done = has_received_all(state) || (state->launch.is_pipeline && state->sends > 0);
+    const bool is_done =
+        has_received_all(state) || (state->enqueued.is_pipeline && state->sends > 0);
 
     return (is_done && finish(set, collective)) || has_published;
 }

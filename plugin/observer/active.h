@@ -13,7 +13,7 @@
 
 #include "common/gate/page.h"
 #include "plugin/observer/connection.h"
-#include "plugin/observer/launch.h"
+#include "plugin/observer/enqueued.h"
 #include "plugin/observer/volume.h"
 
 /* Large collectives of one communicator that wait at the proxy. A further one is not reported. */
@@ -35,8 +35,8 @@ struct active_send {
 
 /* What the lock guards of a collective, and what is cleared when it begins. */
 struct active_state {
-    struct launch launch;
-    bool has_launch; /* else ours has yet to come, and all that we have is what we relay */
+    struct enqueued_collective enqueued;
+    bool is_enqueued; /* else ours has yet to come, and all that we have is what we relay */
     bool is_blocking;
     bool is_reported;
     bool owes_report;
@@ -62,9 +62,9 @@ struct active_state {
 struct active_collective {
     /* The send path reads or raises these atomically, while other calls go on. */
     uint8_t generation;
-    bool is_settled;  /* its next chunk has nothing to tell */
-    bool is_ordered;  /* the scheduler's orders apply to it */
-    bool has_blocked; /* its chunks could be held at some time */
+    bool is_report_current; /* its next chunk has nothing to tell */
+    bool is_ordered;        /* the scheduler's orders apply to it */
+    bool has_blocked;       /* its chunks could be held at some time */
     uint32_t last_steps_sent;
     uint64_t sent_bytes;
 
@@ -114,7 +114,7 @@ static inline bool active_is_long(union handle op)
  * rank's pipeline. Nor need it use the network in a broadcast or a reduce, and NCCL then tells it
  * nothing of a graph's replay.
  */
-static inline bool active_is_launched_by_all(enum collective_kind kind)
+static inline bool active_is_enqueued_by_all(enum collective_kind kind)
 {
     return kind != COLLECTIVE_SENDRECV && kind != COLLECTIVE_BROADCAST && kind != COLLECTIVE_REDUCE;
 }
@@ -127,10 +127,10 @@ void active_reset(struct active_set *set, struct page_slot *slot);
  * when there is no room.
  */
 struct active_collective *active_find(struct active_set *set, union handle task,
-                                      const struct launch *launch);
+                                      const struct enqueued_collective *enqueued);
 
 /* Our own rank has launched a collective, for which we may already be relaying. */
-void active_note_launch(struct active_set *set, const struct launch *launch);
+void active_note_enqueued(struct active_set *set, const struct enqueued_collective *enqueued);
 
 struct active_op {
     uint16_t connection;

@@ -27,7 +27,7 @@ static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, u
         pthread_mutex_init(&communicator->lock, NULL);
     }
     pthread_mutex_lock(&communicator->lock);
-    if (launches_reset(&communicator->launches, rank, size))
+    if (enqueued_reset(&communicator->enqueued_set, rank, size))
         slot = client_open_slot(id, rank, size);
     if (slot) {
         communicator->throttle = (struct throttle){.page = client_page(), .slot = slot};
@@ -42,7 +42,7 @@ static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, u
         return communicator;
     }
     if (is_new) {
-        free(communicator->launches.seen);
+        free(communicator->enqueued_set.seen);
         free(communicator);
     }
     return NULL;
@@ -52,7 +52,7 @@ struct communicator *communicator_open(uint64_t id, uint32_t rank, uint32_t size
 {
     static bool has_warned;
 
-    for (uint8_t index = 0; index < COMMUNICATOR_OF_STRAYS; index++) {
+    for (uint8_t index = 0; index < COMMUNICATOR_UNTRACKED; index++) {
         if (fetch_and_store(&is_taken[index], true))
             continue;
 
@@ -68,7 +68,7 @@ struct communicator *communicator_open(uint64_t id, uint32_t rank, uint32_t size
     if (!fetch_and_store(&has_warned, true))
         logger_warn("no room for communicator %016" PRIx64 " (a process can have %d), so it runs "
                     "uncoordinated",
-                    id, COMMUNICATOR_OF_STRAYS);
+                    id, COMMUNICATOR_UNTRACKED);
     return NULL;
 }
 
@@ -119,14 +119,14 @@ struct communicator *communicator_of_foreign(union handle context)
 {
     struct communicator *communicator = NULL;
 
-    for (unsigned index = 0; index < COMMUNICATOR_OF_STRAYS && !communicator; index++)
+    for (unsigned index = 0; index < COMMUNICATOR_UNTRACKED && !communicator; index++)
         communicator = match(index, context);
     return communicator;
 }
 
-OFF_PATH static struct communicator *open_strays(void)
+OFF_PATH static struct communicator *open_untracked(void)
 {
-    bool *is_tried = &is_taken[COMMUNICATOR_OF_STRAYS];
+    bool *is_tried = &is_taken[COMMUNICATOR_UNTRACKED];
 
     if (load_relaxed(is_tried) || !client_page() || fetch_and_store(is_tried, true))
         return NULL;
@@ -134,12 +134,12 @@ OFF_PATH static struct communicator *open_strays(void)
     /* To the agent it is a communicator of one rank, which needs an id that no other has. */
     const uint64_t id = (uint64_t)clock_now_ns() ^ (uint64_t)getpid() << 40;
 
-    return open_at(COMMUNICATOR_OF_STRAYS, id, 0, 1);
+    return open_at(COMMUNICATOR_UNTRACKED, id, 0, 1);
 }
 
-struct communicator *communicator_of_strays(void)
+struct communicator *communicator_of_untracked(void)
 {
-    struct communicator *strays = communicator_at(COMMUNICATOR_OF_STRAYS);
+    struct communicator *untracked = communicator_at(COMMUNICATOR_UNTRACKED);
 
-    return strays ? strays : open_strays();
+    return untracked ? untracked : open_untracked();
 }

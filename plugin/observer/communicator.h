@@ -7,13 +7,13 @@
 
 #include "plugin/client/throttle.h"
 #include "plugin/observer/active.h"
-#include "plugin/observer/path.h"
+#include "plugin/observer/hot_path.h"
 
 #include <pthread.h>
 
 /* One for each slot. The last stands for the sends that belong to no communicator that we know. */
 #define COMMUNICATORS PAGE_SLOTS
-#define COMMUNICATOR_OF_STRAYS (COMMUNICATORS - 1)
+#define COMMUNICATOR_UNTRACKED (COMMUNICATORS - 1)
 
 struct communicator {
     struct throttle throttle; /* the send path uses it without the lock */
@@ -26,7 +26,7 @@ struct communicator {
      * PXN, by the proxy threads of other ranks.
      */
     pthread_mutex_t lock;
-    struct launches launches;
+    struct enqueued_set enqueued_set;
     struct active_set active;
 };
 
@@ -57,4 +57,4 @@ struct communicator *communicator_of_own(union handle context);
 struct communicator *communicator_of_foreign(union handle context);
 
 /* Opens it on first use. NULL if there is no page or no room. */
-struct communicator *communicator_of_strays(void);
+struct communicator *communicator_of_untracked(void);

@@ -2,8 +2,8 @@
 
 #include "plugin/client/client.h"
 #include "plugin/client/fallback.h"
-#include "plugin/observer/launcher.h"
-#include "plugin/observer/send.h"
+#include "plugin/observer/hold.h"
+#include "plugin/observer/kernel_events.h"
 
 #include <unistd.h>
 
@@ -44,20 +44,20 @@ static struct active_collective *join_collective(struct communicator *communicat
                                                  union handle *op)
 {
     struct active_set *set = &communicator->active;
-    const struct launch *launch = launches_find(&communicator->launches, task);
+    const struct enqueued_collective *enqueued = enqueued_find(&communicator->enqueued_set, task);
     const bool is_others_p2p = is_relayed && collective_is_p2p(task.task.kind);
 
     /* Our thread may still be announcing it, and ranks' pipelines have nothing in common. */
-    if (is_relayed && launch &&
-        (!launch->is_whole ||
-         (launch->kind == COLLECTIVE_SENDRECV && task.task.kind == COLLECTIVE_SENDRECV)))
-        launch = NULL;
-    if (launch && launch->is_small && !is_others_p2p)
+    if (is_relayed && enqueued &&
+        (!enqueued->is_complete ||
+         (enqueued->kind == COLLECTIVE_SENDRECV && task.task.kind == COLLECTIVE_SENDRECV)))
+        enqueued = NULL;
+    if (enqueued && enqueued->is_small && !is_others_p2p)
         return NULL;
 
-    struct active_collective *collective = active_find(set, task, launch);
+    struct active_collective *collective = active_find(set, task, enqueued);
 
-    op->op.collective = HANDLE_FIELD(collective ? collective - set->entries : SEND_UNTRACKED,
+    op->op.collective = HANDLE_FIELD(collective ? collective - set->entries : HANDLE_UNTRACKED,
                                      HANDLE_COLLECTIVE_BITS);
     op->op.generation =
         HANDLE_FIELD(collective ? collective->generation : 0, HANDLE_GENERATION_BITS);
@@ -71,7 +71,7 @@ static union handle make_op(enum handle_type type, const struct communicator *co
 
     op.op.type = HANDLE_FIELD(type, 3);
     op.op.communicator = HANDLE_FIELD(communicator->index, HANDLE_COMMUNICATOR_BITS);
-    op.op.collective = SEND_SMALL;
+    op.op.collective = HANDLE_SMALL;
     if ((uint32_t)event->steps >> HANDLE_STEP_BITS == 0)
         op.op.steps = HANDLE_FIELD(event->steps, HANDLE_STEP_BITS);
     return op;
@@ -105,19 +105,19 @@ static void add_send(struct communicator *communicator, union handle task,
                      const struct nccl_proxy_op_event *event, union handle *op)
 {
     struct active_set *set = &communicator->active;
-    const struct launches *launches = &communicator->launches;
+    const struct enqueued_set *enqueued_set = &communicator->enqueued_set;
     const bool is_relayed = observer_is_relayed(event);
     struct active_collective *collective = join_collective(communicator, task, is_relayed, op);
 
-    if (op->op.collective == SEND_UNTRACKED)
+    if (op->op.collective == HANDLE_UNTRACKED)
         add_as_sole_writer(&communicator->throttle.slot->counters.dropped_events, 1);
     if (!collective)
         return;
 
     const struct active_op send = {
         .connection = connections_find(&set->connections, event, collective_is_p2p(task.task.kind)),
-        .bytes =
-            volume_of_op(task.task.volume, task.task.kind, event, launches->rank, launches->size),
+        .bytes = volume_of_op(task.task.volume, task.task.kind, event, enqueued_set->rank,
+                              enqueued_set->size),
         .is_long = active_is_long(*op),
         .is_relayed = is_relayed,
     };
@@ -132,14 +132,14 @@ static union handle start_send(struct communicator *communicator, union handle t
     const bool is_tied = communicator && task.any.type == HANDLE_TASK;
 
     if (!is_tied)
-        communicator = communicator_of_strays();
+        communicator = communicator_of_untracked();
     if (!communicator)
         return (union handle){0};
 
     union handle op = make_op(HANDLE_SEND, communicator, event);
 
     if (!is_tied) {
-        op.op.collective = SEND_UNTRACKED;
+        op.op.collective = HANDLE_UNTRACKED;
     } else if (is_followed(task)) {
         pthread_mutex_lock(&communicator->lock);
         add_send(communicator, task, event, &op);
@@ -154,14 +154,14 @@ OFF_PATH static void count_event(union handle handle, enum active_event event)
 
     if (!communicator)
         return;
-    if (!send_find_collective(communicator, handle)) {
+    if (!communicator_find_collective(communicator, handle)) {
         /* The agent may have gone back to sleep since the collective was counted. */
         client_ring_if_asleep(communicator->throttle.page);
         return;
     }
     pthread_mutex_lock(&communicator->lock);
 
-    struct active_collective *collective = send_find_collective(communicator, handle);
+    struct active_collective *collective = communicator_find_collective(communicator, handle);
     const bool has_published =
         collective && collective->is_open && active_count(&communicator->active, collective, event);
 
@@ -187,7 +187,7 @@ OFF_PATH static union handle start_other(union handle context, uint64_t type, un
                                          const union nccl_event_details *details)
 {
     if (type != NCCL_EVENT_PROXY_OP)
-        return launcher_start(communicator_of_own(context), type, parent, details);
+        return kernel_events_start(communicator_of_own(context), type, parent, details);
 
     const struct nccl_proxy_op_event *event = &details->proxy_op;
     /* A relayed send is put down to our own rank, because it leaves from our NIC. */
@@ -212,9 +212,9 @@ void observer_record(void *word, int state, const union nccl_state_arguments *ar
     const union handle handle = {word};
 
     if (state == NCCL_STATE_SEND_PEER_WAIT)
-        send_offer(word);
+        hold_note_offer(word);
     else if (state == NCCL_STATE_SEND_WAIT)
-        send_accept(arguments ? arguments->transfer_bytes : 0);
+        hold_note_accept(arguments ? arguments->transfer_bytes : 0);
     else if (state == NCCL_STATE_RECEIVE_FLUSH_WAIT && handle.any.type == HANDLE_RECEIVE)
         count_event(handle, ACTIVE_LAST_STEP_RECEIVED);
 }
@@ -228,7 +228,7 @@ OFF_PATH static void stop_other(union handle handle)
     else if (handle.any.type == HANDLE_RECEIVE && !handle.op.is_last_step)
         count_event(handle, ACTIVE_RECEIVE_STOPPED);
     else if (handle.any.type == HANDLE_GROUP)
-        launcher_end_kernel();
+        kernel_events_end();
 }
 
 void observer_stop(void *word)

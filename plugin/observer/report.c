@@ -17,7 +17,7 @@ static uint32_t list_sends(const struct active_set *set, const struct active_col
 
         if (connection->has_nics)
             events[count++] = (struct page_event){.type = PAGE_SEND,
-                                                  .kind = collective->state.launch.kind,
+                                                  .kind = collective->state.enqueued.kind,
                                                   .channel = connection->channel,
                                                   .peer = connection->peer,
                                                   .nics = connection->nics,
@@ -30,13 +30,13 @@ static uint32_t list_sends(const struct active_set *set, const struct active_col
 static uint64_t size_to_report(const struct active_state *state, double sent_bytes,
                                uint64_t small_bytes)
 {
-    const enum collective_kind kind = state->launch.kind;
+    const enum collective_kind kind = state->enqueued.kind;
 
     /* What we relay is sized by its ops where no launch of ours speaks for it, or may ever do. */
     if (state->relayed_sends > 0 &&
-        (kind == COLLECTIVE_SENDRECV || (!state->has_launch && !active_is_launched_by_all(kind))))
+        (kind == COLLECTIVE_SENDRECV || (!state->is_enqueued && !active_is_enqueued_by_all(kind))))
         return sent_bytes >= (double)small_bytes ? (uint64_t)sent_bytes : 0;
-    return state->has_launch && !state->launch.is_small ? state->launch.bytes : 0;
+    return state->is_enqueued && !state->enqueued.is_small ? state->enqueued.bytes : 0;
 }
 
 bool report_collective(struct active_set *set, struct active_collective *collective,
@@ -46,7 +46,7 @@ bool report_collective(struct active_set *set, struct active_collective *collect
     const bool owes_report = state->owes_report;
 
     state->owes_report = false;
-    store_relaxed(&collective->is_settled, state->unknown_connections == 0);
+    store_relaxed(&collective->is_report_current, state->unknown_connections == 0);
     if (!owes_report)
         return false;
 
@@ -55,11 +55,11 @@ bool report_collective(struct active_set *set, struct active_collective *collect
 
     events[0] = (struct page_event){
         .type = PAGE_READY,
-        .kind = state->launch.kind,
+        .kind = state->enqueued.kind,
         .bypass = (uint8_t)state->bypass,
         .is_partial =
             state->relayed_sends < state->usual_relayed_sends || state->unknown_connections > 0,
-        .id = state->launch.id,
+        .id = state->enqueued.id,
         .bytes = size_to_report(state, sent_bytes, small_bytes),
         .time_ns = now_ns,
     };
@@ -69,7 +69,7 @@ bool report_collective(struct active_set *set, struct active_collective *collect
         page_publish(set->slot, events, 1 + list_sends(set, collective, sent_bytes, events + 1));
 
     if (has_published)
-        store_relaxed(&set->reported_id, state->launch.id);
+        store_relaxed(&set->reported_id, state->enqueued.id);
     /* A standing order is for a collective that the scheduler is about to hear of. */
     state->is_reported |= has_published;
     store_relaxed(&collective->is_ordered, state->is_reported);

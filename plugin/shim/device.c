@@ -1,13 +1,12 @@
 #include "plugin/shim/device.h"
 
 #include "common/base/array.h"
+#include "common/nic/nic.h"
 #include "plugin/nccl/properties.h"
 #include "plugin/observer/nics.h"
-#include "plugin/transport/host/sysfs.h"
 #include "plugin/transport/tcp/device.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* NCCL lists a port a second time under this suffix where it has a direct path to the GPU. */
@@ -25,7 +24,8 @@ static void add_port_number(const struct nccl_properties_v12 *properties, struct
 {
     const size_t length = strlen(nic->name);
 
-    if (properties->port > 1 && *sysfs_resolve("class/infiniband/%s/ports/2", nic->name).text)
+    if (properties->port > 1 &&
+        *sysfs_resolve(sysfs_root(), "class/infiniband/%s/ports/2", nic->name).text)
         snprintf(nic->name + length, sizeof nic->name - length, ":%d", properties->port);
 }
 
@@ -39,8 +39,8 @@ static void find_pci_address(const char *device, struct page_nic *nic)
     struct sysfs_text path = {""};
 
     for (size_t i = 0; i < 2 * COUNT_OF(classes) && !*path.text; i++)
-        path =
-            sysfs_resolve("class/%s/%s/device%s", classes[i / 2], device, i % 2 ? "" : "/physfn");
+        path = sysfs_resolve(sysfs_root(), "class/%s/%s/device%s", classes[i / 2], device,
+                             i % 2 ? "" : "/physfn");
     if (*path.text)
         snprintf(nic->pci_address, sizeof nic->pci_address, "%.15s", strrchr(path.text, '/') + 1);
 }
@@ -48,11 +48,11 @@ static void find_pci_address(const char *device, struct page_nic *nic)
 /* Where the kernel knows no speed, NCCL says 10 Gbit/s. Pacing on a guess would do harm. */
 static void describe_socket(struct page_nic *nic)
 {
-    const long mbps = strtol(sysfs_read("class/net/%s/speed", nic->name).text, NULL, 10);
+    const struct nic interface = nic_make(nic->name, 0);
     struct interfaces chosen;
     struct error ignored;
 
-    nic->speed_bps = mbps > 0 ? (uint64_t)mbps * 1000000 : 0;
+    nic->speed_bps = (uint64_t)nic_speed_bps(&interface, sysfs_root());
     if (!interfaces_find(&chosen, &ignored))
         return;
     for (const struct interface *each = chosen.items; each < chosen.items + chosen.count; each++) {

@@ -1,8 +1,8 @@
 #include "plugin/shim/intercept.h"
 
 #include "plugin/nccl/logger.h"
+#include "plugin/observer/hold.h"
 #include "plugin/observer/nics.h"
-#include "plugin/observer/send.h"
 #include "plugin/shim/device.h"
 #include "plugin/shim/object.h"
 #include "plugin/shim/tables.h"
@@ -77,8 +77,8 @@ OFF_PATH static enum nccl_result connect_on(const struct intercept *intercept, i
     PER_CHUNK static enum nccl_result isend_##n(void *sender, void *data, size_t size, int tag,    \
                                                 void *memory, void *step, void **request)          \
     {                                                                                              \
-        return send_chunk(sender, data, size, tag, memory, step, request,                          \
-                          intercepts[n].original.isend);                                           \
+        return hold_or_send(sender, data, size, tag, memory, step, request,                        \
+                            intercepts[n].original.isend);                                         \
     }
 #define LIST_CALLS(n) {listen_##n, connect_##n, isend_##n},
 #define FOR_EACH_INTERCEPT(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)

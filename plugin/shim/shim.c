@@ -3,8 +3,8 @@
 #include "plugin/client/client.h"
 #include "plugin/nccl/library.h"
 #include "plugin/nccl/properties.h"
+#include "plugin/observer/hold.h"
 #include "plugin/observer/nics.h"
-#include "plugin/observer/send.h"
 #include "plugin/shim/choice.h"
 #include "plugin/shim/device.h"
 
@@ -201,8 +201,8 @@ enum nccl_result shim_connect(void *context, int device, const struct nccl_net_c
 PER_CHUNK enum nccl_result shim_isend(void *sender, void *data, size_t size, int tag, void *memory,
                                       void *profiler_handle, void **request)
 {
-    return send_chunk(sender, data, size, tag, memory, profiler_handle, request,
-                      choice.transport->io.isend);
+    return hold_or_send(sender, data, size, tag, memory, profiler_handle, request,
+                        choice.transport->io.isend);
 }
 
 void *shim_vendor_symbol(const char *family, int version)

@@ -1,6 +1,7 @@
 #include "sim/import/counters.h"
 
-#include "agent/nic/sysfs.h"
+#include "agent/nic/list.h"
+#include "agent/nic/reading.h"
 #include "common/base/units.h"
 #include "common/json/json.h"
 #include "scheduler/scrape/exposition.h"
@@ -8,7 +9,6 @@
 #include "sim/import/formats.h"
 
 #include <inttypes.h>
-#include <limits.h>
 
 struct summary_port {
     char name[2 * NAME_BYTES];
@@ -40,12 +40,8 @@ static void add_totals(struct summary *summary)
 
 bool counters_are_in_folder(const char *path)
 {
-    char rdma[PATH_MAX];
-    char interfaces[PATH_MAX];
-
-    snprintf(rdma, sizeof rdma, "%s/class/infiniband", path);
-    snprintf(interfaces, sizeof interfaces, "%s/class/net", path);
-    return path_is_folder(rdma) || path_is_folder(interfaces);
+    return sysfs_resolve(path, "class/infiniband/.").text[0] ||
+           sysfs_resolve(path, "class/net/.").text[0];
 }
 
 bool counters_summarise_folder(struct summary *summary, const char *path, struct error *error)

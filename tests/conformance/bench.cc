@@ -1,5 +1,5 @@
 // nccl_bench limits|ib|contender|loopback: the runs behind scripts/bench/nccl, which judges them.
-// It prints a line of numbers for each turn. All are on the default path, with NCCL's own chunk
+// It prints a line of numbers for each round. All are on the default path, with NCCL's own chunk
 // sizes.
 #include "tests/conformance/harness/cluster.h"
 
@@ -31,9 +31,9 @@ Json take_turn(const Job &job, const std::string &step)
     return job.await_step(earlier);
 }
 
-Job start_connected(Cluster &cluster, Launch launch, int turns)
+Job start_connected(Cluster &cluster, Launch launch, int rounds)
 {
-    launch.steps = pauses(turns + 1);
+    launch.steps = pauses(rounds + 1);
     Job job = cluster.start(launch);
 
     take_turn(job, "allreduce:4000000");
@@ -63,14 +63,14 @@ void measure_limits(const Site &site, int collective_bytes, int seconds)
 }
 
 // Prints the mean time of a collective in observe mode and in active mode, in ms.
-void measure_contender(int turns)
+void measure_contender(int rounds)
 {
     Cluster cluster(kWired);
     const Job contender = cluster.start({.name = "rare", .steps = "allreduce:1000000:1000000:670"});
-    const Job job = start_connected(cluster, {}, 2 * turns);
+    const Job job = start_connected(cluster, {}, 2 * rounds);
     Words modes = {"observe", "active"};
 
-    for (int turn = 0; turn < turns; turn++, std::ranges::reverse(modes)) {
+    for (int round = 0; round < rounds; round++, std::ranges::reverse(modes)) {
         std::map<std::string, double> mean_ms;
 
         for (const std::string &mode : modes) {
@@ -80,24 +80,24 @@ void measure_contender(int turns)
         std::cout << mean_ms["observe"] << " " << mean_ms["active"] << std::endl;
     }
     if (!(cluster.status_of("a")["orders"].number() > 0 &&
-          cluster.status_of("rare")["collectives"].number() > turns))
+          cluster.status_of("rare")["collectives"].number() > rounds))
         throw std::runtime_error("the two jobs were not coordinated: " + cluster.ask({"status"}));
 }
 
 // Prints the median time of a collective without Tactus, on the default path and on `tcp`, in ms.
-void measure_loopback_once(int turns)
+void measure_loopback_once(int rounds)
 {
     // On hosts of their own, the jobs share no link, and so get no orders.
     Cluster cluster({.hosts = 6, .mbps = 25000});
     Job jobs[] = {
-        start_connected(cluster, {.name = "bare", .is_bare = true}, turns),
-        start_connected(cluster, {.name = "default", .first_host = 2}, turns),
+        start_connected(cluster, {.name = "bare", .is_bare = true}, rounds),
+        start_connected(cluster, {.name = "default", .first_host = 2}, rounds),
         start_connected(cluster, {.name = "tcp", .first_host = 4, .variables = kTcp.variables},
-                        turns),
+                        rounds),
     };
     int order[] = {0, 1, 2};
 
-    for (int turn = 0; turn < turns; turn++, std::ranges::next_permutation(order)) {
+    for (int round = 0; round < rounds; round++, std::ranges::next_permutation(order)) {
         double median_ms[3];
 
         for (const int i : order)

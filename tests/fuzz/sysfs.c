@@ -1,5 +1,5 @@
 /* Each line is the next file of an RDMA port, round after round, on its way into reports. */
-#include "agent/nic/sysfs.h"
+#include "agent/nic/reading.h"
 
 #include "model/counters/batcher.h"
 

@@ -17,7 +17,7 @@ from gpu_check.plan import LIMIT_BPS, STEPS, TENANTS, Mode, Phase, Round
 from gpu_check.programs import CannotRunError
 from gpu_check.report import Report
 from gpu_check.results import PhaseResult, RoundResult, TenantResult
-from gpu_check.verdict import disagreements
+from gpu_check.disagreements import disagreements
 
 
 def sound_tenant(name: str, mode: Mode) -> TenantResult:
@@ -38,7 +38,7 @@ def sound_tenant(name: str, mode: Mode) -> TenantResult:
     return tenant
 
 
-class Verdict(unittest.TestCase):
+class Disagreements(unittest.TestCase):
     def setUp(self) -> None:
         self.rounds = [
             RoundResult(Round(mode), [sound_tenant(name, mode) for name in TENANTS])
@@ -59,7 +59,7 @@ class Verdict(unittest.TestCase):
     def test_sound_rounds_pass(self) -> None:
         self.assertEqual(self.found(), [])
 
-    def test_names_the_phase_in_which_a_count_went_astray(self) -> None:
+    def test_names_the_phase_in_which_a_count_differs(self) -> None:
         self.observed.phases[Phase.SHARED].job["collectives"] -= 1
         self.assert_finds("observed: ddp: in shared, .* 30 collectives, and Tactus 29")
 

@@ -67,13 +67,13 @@ TEST_P(Chain, GivesItOnlyWhatItAskedForAndTheAncestorsOfThat)
     mock.wanted = NCCL_EVENT_COLLECTIVE | NCCL_EVENT_KERNEL_CHANNEL;
 
     Rank rank(plugin(), options);
-    void *launch = rank.launch();
-    Op op = rank.start_op(launch, kMiB, kMiB);
+    void *task = rank.launch();
+    Op op = rank.start_op(task, kMiB, kMiB);
 
     EXPECT_TRUE(rank.mask & NCCL_EVENT_KERNEL_CHANNEL);
     EXPECT_TRUE(rank.mask & NCCL_EVENT_PROXY_STEP);
     rank.finish(op);
-    rank.stop(rank.start({NCCL_EVENT_KERNEL_CHANNEL, launch}, rank.context));
+    rank.stop(rank.start({NCCL_EVENT_KERNEL_CHANNEL, task}, rank.context));
     ASSERT_THAT(types_seen(),
                 ElementsAre(NCCL_EVENT_GROUP, NCCL_EVENT_COLLECTIVE, NCCL_EVENT_KERNEL_CHANNEL));
     EXPECT_EQ(mock.events[3].parent, &mock.events[2]);

@@ -121,10 +121,10 @@ TEST_P(Observer, TakesAHigherThresholdForRingsThatSpreadOverSeveralNics)
 TEST_P(Observer, ReportsEachChannelOfATreeAndIsDoneOnlyWhenAllAre)
 {
     Rank rank(plugin(), {.size = 8});
-    void *launch = rank.launch({.count = 512 * kKiB, .algorithm = "TREE", .channels = 2});
-    Op up = rank.start_op(launch, kMiB, 128 * kKiB, {.peer = 4, .channel = 0});
-    Op up_again = rank.start_op(launch, kMiB, 128 * kKiB, {.peer = 4, .channel = 1});
-    Op down = rank.start_op(launch, kMiB, 128 * kKiB, {.peer = 6, .channel = 1});
+    void *task = rank.launch({.count = 512 * kKiB, .algorithm = "TREE", .channels = 2});
+    Op up = rank.start_op(task, kMiB, 128 * kKiB, {.peer = 4, .channel = 0});
+    Op up_again = rank.start_op(task, kMiB, 128 * kKiB, {.peer = 4, .channel = 1});
+    Op down = rank.start_op(task, kMiB, 128 * kKiB, {.peer = 6, .channel = 1});
 
     rank.finish(up);
     rank.finish(down);
@@ -147,12 +147,12 @@ TEST_P(Observer, KnowsWhatPatSendsToEachPeerTheFirstTime)
     Rank rank(plugin(), {.rank = 2, .size = 6});
 
     for (const int direction : {1, -1}) {
-        void *launch =
+        void *task =
             rank.launch({direction > 0 ? "ReduceScatter" : "AllGather", 300000, "ncclInt8", "PAT"});
         std::vector<Op> ops;
 
         for (const auto &[distance, parts] : parts_by_distance)
-            ops.push_back(rank.start_op(launch, parts * 300000, 512 * kKiB,
+            ops.push_back(rank.start_op(task, parts * 300000, 512 * kKiB,
                                         {.peer = (8 + direction * distance) % 6}));
         for (Op &op : ops)
             rank.finish(op);
@@ -451,11 +451,11 @@ TEST_P(Observer, CountsEveryReplayOfACudaGraphAndNeverHoldsItsLaunch)
 
         agent->order(100 * kMbps);
 
-        void *launch = rank.launch({.count = 64 * kKiB});
+        void *task = rank.launch({.count = 64 * kKiB});
 
         ASSERT_EQ(clock.now_ns, before_ns);
 
-        Op op = rank.start_op(launch, 256 * kKiB, 128 * kKiB);
+        Op op = rank.start_op(task, 256 * kKiB, 128 * kKiB);
 
         rank.finish(op);
         ids.insert(agent->events().at(0).id);
@@ -465,15 +465,15 @@ TEST_P(Observer, CountsEveryReplayOfACudaGraphAndNeverHoldsItsLaunch)
     EXPECT_GT(agent->slot().counters.held_ns, 0);
 }
 
-TEST_P(Observer, StillKnowsALaunchThatAThousandOthersHaveFollowed)
+TEST_P(Observer, StillKnowsACollectiveThatAThousandOthersHaveFollowed)
 {
     Rank rank(plugin());
-    void *launch = rank.launch({.count = 1000000});
+    void *task = rank.launch({.count = 1000000});
 
     for (int i = 0; i < 1000; i++)
         rank.launch({"AllGather"});
 
-    Op op = rank.start_op(launch, 4000000, kMiB);
+    Op op = rank.start_op(task, 4000000, kMiB);
 
     rank.finish(op);
     EXPECT_EQ(describe(agent->events()).at(0), "ready allreduce 4000000");
@@ -504,11 +504,11 @@ TEST_P(Observer, LeavesNoCollectiveOpenWhenOneStopInAHundredIsLost)
     rank.loses_stop = [&] { return random() % 100 == 0; };
     // A million steps.
     for (int i = 0; i < 10000; i++) {
-        void *launch = rank.launch({.channels = 4});
+        void *task = rank.launch({.channels = 4});
         std::vector<Op> ops;
 
         for (int channel = 0; channel < 4; channel++)
-            ops.push_back(rank.start_op(launch, 25 * 64 * kKiB, 64 * kKiB, {.receives = false}));
+            ops.push_back(rank.start_op(task, 25 * 64 * kKiB, 64 * kKiB, {.receives = false}));
         for (Op &op : ops)
             rank.finish(op);
         for (const page_event &event : agent->events())
@@ -690,9 +690,9 @@ TEST_P(Nics, AreLearnedForEachConnectionOfARankThatUsesSeveral)
     void *second_sender = rank.connect(1);
 
     for (const bool is_first : {true, false}) {
-        void *launch = rank.launch({.channels = 2});
-        Op first = rank.start_op(launch, 2 * kMiB, kMiB, {.channel = 0});
-        Op second = rank.start_op(launch, 2 * kMiB, kMiB, {.channel = 1, .sender = second_sender});
+        void *task = rank.launch({.channels = 2});
+        Op first = rank.start_op(task, 2 * kMiB, kMiB, {.channel = 0});
+        Op second = rank.start_op(task, 2 * kMiB, kMiB, {.channel = 1, .sender = second_sender});
 
         rank.try_send(second);
 

@@ -55,7 +55,7 @@ TEST(PluginFile, NeedsOnlyTheCRuntimeOfGlibc228)
                        testing::Each(ContainsRegex("^(lib(c|m|dl|pthread)\\.so|ld-linux)"))));
     ASSERT_FALSE(minors.empty());
     for (const std::string &minor : minors)
-        EXPECT_LE(std::stoi(minor), 28) << "see plugin/old_glibc.h";
+        EXPECT_LE(std::stoi(minor), 28) << "see common/old_glibc.h";
 }
 
 TEST(PluginFile, StaysLoadedAndNeedsNoStaticThreadLocalStorage)

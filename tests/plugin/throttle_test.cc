@@ -65,12 +65,12 @@ TEST_P(Pacing, ReachesALimitOnAHostThatWakesItMillisecondsLate)
 
 TEST_P(Pacing, SharesTheRateAmongChannelsWhoseTransportOftenRefuses)
 {
-    void *launch = rank.launch({.count = 8 * kMiB, .channels = 8});
+    void *task = rank.launch({.count = 8 * kMiB, .channels = 8});
     std::minstd_rand random(4);
     std::vector<Op> ops;
 
     for (int channel = 0; channel < 8; channel++)
-        ops.push_back(rank.start_op(launch, 4 * kMiB, 512 * kKiB));
+        ops.push_back(rank.start_op(task, 4 * kMiB, 512 * kKiB));
     keep([&] { agent->order(100 * kMbps); });
 
     const double seconds = seconds_for([&] {
@@ -395,9 +395,9 @@ TEST_P(Threads, LoseNoByteWhileCommunicatorsComeAndGoUnderOrders)
     agent->page();
     for (uint64_t id = 1; id <= kThreads; id++) {
         threads.emplace_back([&, id] {
-            for (void *launch : launches) {
+            for (void *task : launches) {
                 // With PXN, other ranks' proxy threads send for a communicator.
-                Op op = shared.start_op(launch, kMiB, 64 * kKiB);
+                Op op = shared.start_op(task, kMiB, 64 * kKiB);
                 // The mock vendor notes each start and end of a communicator without a lock.
                 std::unique_lock lock(vendor_notes);
                 Rank own(plugin(), {.communicator = id});

@@ -20,7 +20,7 @@ from .programs import CannotRunError, Programs, make_scratch
 from .report import Report
 from .results import RoundResult, TenantResult
 from .rounds import Stage, run_round
-from .verdict import disagreements
+from .disagreements import disagreements
 
 PASSED, FAILED, CANNOT_RUN = 0, 1, 2
 # Leaves half a minute of the eight to stop what is running and to write the report.
@@ -73,8 +73,8 @@ class Check:
 
     def shape_link(self, programs: Programs, has_gpu: bool) -> None:
         rate = f"{LINK_BPS / 1e9:g} Gbit/s for each host"
-        if obstacle := link.shape(programs, has_gpu):
-            self.report.fact("link", f"this machine's loopback, unshaped ({obstacle})")
+        if failure := link.shape(programs, has_gpu):
+            self.report.fact("link", f"this machine's loopback, unshaped ({failure})")
             self.report.note(
                 f"the link is unshaped, but the scheduler is told {rate}: active rounds are held "
                 "to that, so their times cannot be compared with the others'"
@@ -180,6 +180,6 @@ def main() -> int:
     except OSError as error:
         print(f"gpu-check: {error}; name a writable folder with --results", file=sys.stderr)
         return CANNOT_RUN
-    status, verdict = run(report, flags)
-    report.close(verdict)
+    status, conclusion = run(report, flags)
+    report.close(conclusion)
     return status

@@ -18,7 +18,7 @@ CLONE_NEWUSER = 0x10000000
 CLONE_NEWNET = 0x40000000
 SIOCSIFFLAGS = 0x8914
 IFF_UP = 1
-TRIAL_PATIENCE_S = 20
+NAMESPACE_TIMEOUT_S = 20
 
 
 def unshare_network() -> None:
@@ -50,7 +50,7 @@ def enter(programs: Programs) -> None:
 def try_entering(programs: Programs, needs_gpu: bool) -> str:
     """Runs in a child, since nothing leads back out of a namespace. Returns what went wrong."""
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(TRIAL_PATIENCE_S)
+    signal.alarm(NAMESPACE_TIMEOUT_S)
     try:
         enter(programs)
         if needs_gpu and ctypes.CDLL("libcuda.so.1").cuInit(0) != 0:
@@ -74,6 +74,6 @@ def shape(programs: Programs, needs_gpu: bool) -> str | None:
         answer = pipe.read()
     os.waitpid(pid, 0)
     if answer != "\n":
-        return answer.strip() or "a trial of the namespace hung or crashed"
+        return answer.strip() or "an attempt to enter the namespace hung or crashed"
     enter(programs)
     return None

@@ -27,14 +27,14 @@ class Phase(str, Enum):
 
     WARM_UP = "warm-up"
     CAPTURE = "capture"
-    SHARED = "shared"  # with pauses, so that the tenants can take turns
+    SHARED = "shared"  # with pauses, so that the tenants can be staggered
     LIMITED = "limited"  # without pauses, and in the active mode under LIMIT_BPS
     EXIT = "exit"
 
 
 # PyTorch asks for 11 eager steps before DDP is captured: it times the first ten on the host.
 STEPS = {Phase.WARM_UP: 11, Phase.SHARED: 30, Phase.LIMITED: 5}
-# Where steps are slow, the shared phase has fewer, so that every round still gets its turn.
+# Where steps are slow, the shared phase has fewer, so that every round still runs.
 MAX_SHARED_S = 15
 MIN_SHARED_STEPS = 5
 

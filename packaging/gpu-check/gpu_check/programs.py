@@ -71,8 +71,8 @@ class Programs:
         # `tactus run` and `doctor` open the job's NCCL, which may need a newer C runtime than the
         # bundle's. So the machine's own is used wherever it is new enough for us.
         self.loader: list[str] = []
-        trials = [[*self.command("tactus"), "--version"], [*self.command("tc"), "-V"]]
-        if any(capture(trial).returncode != 0 for trial in trials):
+        commands = [[*self.command("tactus"), "--version"], [*self.command("tc"), "-V"]]
+        if any(capture(command).returncode != 0 for command in commands):
             # On the loader's command line, the path is not passed on to the job. The loader lies
             # beside `tactus`, which looks for the plugin from where /proc/self/exe is.
             folders = [scratch / "runtime", scratch / "private", os.environ.get("LD_LIBRARY_PATH")]

@@ -44,7 +44,7 @@ class Report:
         self.failures: list[str] = []
         # Where each was seen.
         self.warnings: dict[str, list[str]] = {}
-        self.verdict = "unfinished"
+        self.conclusion = "unfinished"
         self.save()
 
     def say(self, text: str = "") -> None:
@@ -95,8 +95,8 @@ class Report:
             if count:
                 self.warn(f"the scheduler dropped {count} ({kind})", str(result.round))
 
-    def close(self, verdict: str) -> None:
-        self.verdict = verdict
+    def close(self, conclusion: str) -> None:
+        self.conclusion = conclusion
         self.save()
         if self.rounds:
             self.say(f"\n== Summary\n{summary_table(self.rounds)}\n{LEGEND}\n")
@@ -108,12 +108,12 @@ class Report:
                 self.say(f"note: {text}")
             for text in self.failures:
                 self.say(f"FAILED: {text}")
-        self.say(f"\n{verdict}\nThe report and the logs are in {self.folder}")
+        self.say(f"\n{conclusion}\nThe report and the logs are in {self.folder}")
         self.text.close()
 
     def save(self) -> None:
         whole = {
-            "verdict": self.verdict,
+            "verdict": self.conclusion,
             "failures": self.failures,
             "notes": self.notes,
             "warnings": self.warnings,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .plan import STEPS, Mode, Phase
 from .results import RoundResult, TenantResult
-from .verdict import baseline_of, check_against
+from .disagreements import baseline_of, check_against
 
 COUNT_HEADINGS = ["COLLECTIVES", "BY TACTUS", "BYTES", "BY TACTUS"]
 

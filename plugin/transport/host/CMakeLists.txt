@@ -1,4 +1,4 @@
-# What our own transports both need of the host: its interfaces, sysfs, and a way to meet a peer.
+# What our own transports both need of the host: its interfaces, and a way to meet a peer.
 tactus_library(transport_host
-  SOURCES address.c fault.c interface.c rendezvous.c retry.c selector.c sysfs.c
-  LINKS tactus_base tactus_nccl)
+  SOURCES address.c fault.c interface.c rendezvous.c retry.c selector.c
+  LINKS tactus_nccl tactus_nic)

@@ -42,7 +42,7 @@
 /* Linux puts a timestamp option in every segment. */
 #define TCP_HEADER_BYTES ((int)sizeof(struct tcphdr) + TCPOLEN_TSTAMP_APPA)
 
-static int find_speed_mbps(const char *name)
+static int find_speed_mbps(const struct nic *nic)
 {
     const char *text = setting_text("TACTUS_TCP_SPEED");
     struct error error;
@@ -55,9 +55,9 @@ static int find_speed_mbps(const char *name)
     else if (text)
         return (int)(bps / 1e6);
 
-    const long mbps = strtol(sysfs_read("class/net/%s/speed", name).text, NULL, 10);
+    const double mbps = nic_speed_bps(nic, sysfs_root()) / 1e6;
 
-    return mbps > 0 && mbps <= MAX_SPEED_MBPS ? (int)mbps : UNKNOWN_SPEED_MBPS;
+    return mbps >= 1 && mbps <= MAX_SPEED_MBPS ? (int)mbps : UNKNOWN_SPEED_MBPS;
 }
 
 static int find_buffer_bytes(int speed_mbps)
@@ -123,11 +123,12 @@ uint32_t tcp_goodput_ppm(int mtu_bytes, int family)
 
 void tcp_device_describe(struct tcp_device *device, const struct interface *interface)
 {
+    const struct nic nic = nic_make(interface->name, 0);
     const int family = interface->address.any.sa_family;
 
     device->interface = *interface;
-    device->pci_path = sysfs_resolve("class/net/%s/device", interface->name);
-    device->speed_mbps = find_speed_mbps(interface->name);
+    device->pci_path = nic_pci_path(&nic, sysfs_root());
+    device->speed_mbps = find_speed_mbps(&nic);
     device->goodput_ppm = tcp_goodput_ppm(interface_mtu(interface), family);
     device->tuning = find_tuning(device->speed_mbps, family);
     device->dial_retries = retry_policy_of_sockets();

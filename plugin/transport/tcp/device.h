@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "common/nic/nic.h"
 #include "plugin/transport/host/interface.h"
 #include "plugin/transport/host/retry.h"
-#include "plugin/transport/host/sysfs.h"
 
 #include <stdint.h>
 

@@ -77,7 +77,7 @@ bool verbs_endpoint_open(struct verbs_endpoint *endpoint, struct verbs_port *por
     endpoint->port = verbs_port_hold(port);
     endpoint->line = *line;
     snprintf(endpoint->fault.place, sizeof endpoint->fault.place, "verbs on %s:%d, %s %s",
-             port->name, port->number, direction, address_format(&line->peer).text);
+             port->nic.device, port->nic.port, direction, address_format(&line->peer).text);
 
     endpoint->completions = port->ibv.create_cq(port->context, COMPLETION_DEPTH, NULL, NULL, 0);
     if (!endpoint->completions)
@@ -87,8 +87,8 @@ bool verbs_endpoint_open(struct verbs_endpoint *endpoint, struct verbs_port *por
 }
 
 /* NULL where there is none. */
-static const char *obstacle_to(const struct verbs_endpoint *endpoint,
-                               const struct verbs_address *peer)
+static const char *find_mismatch(const struct verbs_endpoint *endpoint,
+                                 const struct verbs_address *peer)
 {
     const struct verbs_address *own = &endpoint->own.address;
 
@@ -105,14 +105,14 @@ static const char *obstacle_to(const struct verbs_endpoint *endpoint,
 static bool meet_peer(struct verbs_endpoint *endpoint)
 {
     const union address peer_gid = gid_address(&endpoint->peer.address.gid);
-    const char *obstacle = obstacle_to(endpoint, &endpoint->peer.address);
+    const char *mismatch = find_mismatch(endpoint, &endpoint->peer.address);
     char *place = endpoint->fault.place;
 
     snprintf(place + strlen(place), sizeof endpoint->fault.place - strlen(place), " (GID %s)",
              address_format(&peer_gid).text);
-    if (obstacle)
-        fault_raise(&endpoint->fault, NCCL_INVALID_USAGE, "%s", obstacle);
-    return !obstacle;
+    if (mismatch)
+        fault_raise(&endpoint->fault, NCCL_INVALID_USAGE, "%s", mismatch);
+    return !mismatch;
 }
 
 static bool can_use_ece(const struct verbs_port *port)

@@ -13,7 +13,7 @@
 struct verbs_port;
 
 /* NCCL_IB_GID_INDEX, NCCL_IB_ROCE_VERSION_NUM, NCCL_IB_ADDR_FAMILY and NCCL_IB_ADDR_RANGE. */
-struct gid_wish {
+struct gid_settings {
     long index; /* negative to search by the rest */
     long roce_version;
     int family;
@@ -28,7 +28,7 @@ struct gid {
 };
 
 /* A bad value warns and is passed over. */
-struct gid_wish gid_wish_read(void);
+struct gid_settings gid_settings_read(void);
 
 bool gid_choose(const struct verbs_port *port, struct gid *gid, struct error *error);
 

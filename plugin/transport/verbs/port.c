@@ -54,7 +54,7 @@ static struct verbs_settings read_settings(void)
         .retries_every_error = setting_number("NCCL_IB_MQP_RETRY_ALL", 0) != 0,
         .state_retries = retry_policy_read("NCCL_IB_MQP_RETRY_CNT", "NCCL_IB_MQP_RETRY_SLEEP_MSEC"),
         .dial_retries = retry_policy_of_sockets(),
-        .gid = gid_wish_read(),
+        .gid = gid_settings_read(),
     };
 }
 
@@ -63,7 +63,7 @@ static int find_pointer_support(const struct verbs_port *port)
     int support = NCCL_POINTER_HOST;
 
     for (size_t i = 0; i < COUNT_OF(peer_memory_modules); i++) {
-        if (sysfs_resolve("%s/version", peer_memory_modules[i]).text[0])
+        if (sysfs_resolve(sysfs_root(), "%s/version", peer_memory_modules[i]).text[0])
             support |= NCCL_POINTER_CUDA;
     }
     /* A kernel and driver that know DMA-BUF get as far as complaining of the descriptor. */
@@ -73,14 +73,12 @@ static int find_pointer_support(const struct verbs_port *port)
     return support;
 }
 
-/* The file reads "400 Gb/sec (4X NDR)". It knows speeds that are newer than our header. */
+/* Sysfs knows speeds that are newer than our copy of libibverbs' header. */
 static int find_speed_mbps(const struct verbs_port *port)
 {
-    const struct sysfs_text rate =
-        sysfs_read("class/infiniband/%s/ports/%d/rate", port->name, port->number);
-    const long gbps = strtol(rate.text, NULL, 10);
+    const double mbps = nic_speed_bps(&port->nic, sysfs_root()) / 1e6;
 
-    return gbps > 0 && gbps < INT32_MAX / 1000 ? (int)gbps * 1000 : UNKNOWN_SPEED_MBPS;
+    return mbps >= 1 && mbps < INT32_MAX ? (int)mbps : UNKNOWN_SPEED_MBPS;
 }
 
 /*
@@ -91,8 +89,8 @@ static void place_on_card(struct verbs_port *port, const struct verbs_ports *ear
 {
     static const char first_function[] = "00.0";
 
-    port->pci_path = sysfs_resolve("class/infiniband/%s/device", port->name);
-    port->port_of_card = port->number;
+    port->pci_path = nic_pci_path(&port->nic, sysfs_root());
+    port->port_of_card = port->nic.port;
 
     char *function = strrchr(port->pci_path.text, ':');
 
@@ -138,8 +136,8 @@ static bool is_usable(struct verbs_port *port, struct ibv_context *context)
     struct ibv_port_attr *attributes = &port->attributes;
 
     *attributes = (struct ibv_port_attr){0};
-    return selector_admits(setting_text("NCCL_IB_HCA"), port->name, port->number) &&
-           port->ibv.query_port(context, port->number, attributes) == 0 &&
+    return selector_admits(setting_text("NCCL_IB_HCA"), port->nic.device, port->nic.port) &&
+           port->ibv.query_port(context, port->nic.port, attributes) == 0 &&
            attributes->state == IBV_PORT_ACTIVE &&
            (verbs_port_is_roce(port) || attributes->link_layer == IBV_LINK_LAYER_INFINIBAND);
 }
@@ -153,14 +151,13 @@ static void add_ports_of(struct ibv_device *device, struct verbs_port *described
 
     if (!context || described->ibv.query_device(context, &card) != 0)
         logger_info("verbs: leaving out %s: %s", device->name, strerror(errno));
-    snprintf(described->name, sizeof described->name, "%s", device->name);
     described->guid = card.sys_image_guid;
     described->max_queue_pairs = card.max_qp;
 
     for (int number = 1; number <= card.phys_port_cnt && ports->count < MAX_PORTS; number++) {
         struct error error;
 
-        described->number = (uint8_t)number;
+        described->nic = nic_make(device->name, (uint8_t)number);
         if (!is_usable(described, context))
             continue;
         place_on_card(described, ports);
@@ -182,7 +179,8 @@ bool verbs_ports_open(struct verbs_ports *ports, struct error *error)
     ports->count = 0;
     if (setting_number("NCCL_IB_DISABLE", 0))
         return error_set(error, "NCCL_IB_DISABLE is set; unset it, or change TACTUS_TRANSPORT");
-    if (!verbs_library_open(&described.ibv, error) || !interfaces_find(&interfaces, error))
+    if (!verbs_library_open(&described.ibv, VERBS_FOR_DATA, error) ||
+        !interfaces_find(&interfaces, error))
         return false;
     described.bootstrap = interfaces.items[0];
     described.settings = read_settings();

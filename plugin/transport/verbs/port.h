@@ -5,11 +5,11 @@
  */
 #pragma once
 
+#include "common/nic/nic.h"
+#include "common/nic/verbs_library.h"
 #include "plugin/transport/host/interface.h"
 #include "plugin/transport/host/retry.h"
-#include "plugin/transport/host/sysfs.h"
 #include "plugin/transport/verbs/gid.h"
-#include "plugin/transport/verbs/library.h"
 
 #include <pthread.h>
 #include <sys/types.h>
@@ -32,7 +32,7 @@ struct verbs_settings {
     bool retries_every_error; /* of a change of state, and not only a timeout */
     struct retry_policy state_retries;
     struct retry_policy dial_retries;
-    struct gid_wish gid;
+    struct gid_settings gid;
 };
 
 struct verbs_port {
@@ -43,8 +43,7 @@ struct verbs_port {
     struct ibv_pd *domain;
     struct ibv_port_attr attributes;
 
-    char name[IBV_SYSFS_NAME_MAX];
-    uint8_t number;
+    struct nic nic;
     struct sysfs_text pci_path;
     int port_of_card; /* counts on across the functions of one card */
     uint64_t guid;

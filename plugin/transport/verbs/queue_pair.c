@@ -65,7 +65,7 @@ bool verbs_queue_pair_initialise(struct verbs_queue_pair *pair, struct verbs_end
     struct ibv_qp_attr initial = {
         .qp_state = IBV_QPS_INIT,
         .pkey_index = endpoint->port->settings.partition_index,
-        .port_num = endpoint->port->number,
+        .port_num = endpoint->port->nic.port,
         .qp_access_flags = pair->access,
     };
 
@@ -87,7 +87,7 @@ static struct ibv_ah_attr path_to(const struct verbs_endpoint *endpoint,
         .dlid = peer->lid,
         .sl = endpoint->own.address.service_level,
         .is_global = verbs_port_is_roce(port) || (port->attributes.flags & IBV_QPF_GRH_REQUIRED),
-        .port_num = port->number,
+        .port_num = port->nic.port,
     };
 }
 

@@ -186,7 +186,7 @@ static void choose_class(struct verbs_endpoint *endpoint, int communicator_class
     if (communicator_class != NCCL_UNSET && forced != NCCL_UNSET && forced != wanted &&
         !fetch_and_store(&port->has_warned_of_class, true)) {
         logger_warn("verbs on %s:%d: %s=%d overrides the communicator's traffic class, %d",
-                    port->name, port->number,
+                    port->nic.device, port->nic.port,
                     verbs_port_is_roce(port) ? "NCCL_IB_TC" : "NCCL_IB_SL", forced, wanted);
     }
 }

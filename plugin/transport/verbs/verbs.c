@@ -28,7 +28,7 @@ static void log_port(const struct verbs_port *port)
 {
     logger_info("verbs (experimental) on %s:%d: %s, %s, GPU memory by DMA-BUF %s, by peer memory "
                 "%s; peers meet on %s",
-                port->name, port->number, verbs_port_is_roce(port) ? "RoCE" : "InfiniBand",
+                port->nic.device, port->nic.port, verbs_port_is_roce(port) ? "RoCE" : "InfiniBand",
                 units_rate(port->speed_mbps * 1e6).text,
                 port->pointer_support & NCCL_POINTER_DMABUF ? "yes" : "no",
                 port->pointer_support & NCCL_POINTER_CUDA ? "yes" : "no", port->bootstrap.name);
@@ -70,7 +70,7 @@ static enum nccl_result get_properties(int device, struct nccl_properties_v12 *p
 
     if (!port)
         return NCCL_INVALID_ARGUMENT;
-    properties->name = port->name;
+    properties->name = port->nic.device;
     properties->pci_path = port->pci_path.text[0] ? port->pci_path.text : NULL;
     properties->guid = port->guid;
     properties->pointer_support = port->pointer_support;

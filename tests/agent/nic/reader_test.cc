@@ -6,7 +6,7 @@
 
 extern "C" {
 #include "agent/nic/ethtool.h"
-#include "agent/nic/sysfs.h"
+#include "agent/nic/list.h"
 #include "scheduler/scrape/parser.h"
 }
 

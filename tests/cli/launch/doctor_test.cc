@@ -55,7 +55,7 @@ TEST_F(Doctor, PassesAHostThatIsReady)
     EXPECT_THAT(outcome.out, Not(HasSubstr("warning")));
     EXPECT_EQ(
         Json(::run({kTactus, "status", "--json", "--scheduler", endpoint}).out)["jobs"].size(), 0u)
-        << "a checkup is not a job";
+        << "the doctor is not a job";
 }
 
 TEST_F(Doctor, FailsWithoutAnAgentAndAsksNoSchedulerThatWasNotNamed)

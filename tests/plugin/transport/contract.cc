@@ -30,10 +30,10 @@ bool carries_a_message(Link &link, uint64_t seed = 1)
 }
 
 // A plain client of one of our own listeners.
-class Stray
+class Intruder
 {
 public:
-    Stray(const Handle &handle, const Bytes &words)
+    Intruder(const Handle &handle, const Bytes &words)
     {
         invitation invited;
         memcpy(&invited, handle.data(), sizeof invited);
@@ -42,7 +42,7 @@ public:
         EXPECT_EQ(send(fd_, words.data(), words.size(), 0), ssize_t(words.size()));
     }
 
-    ~Stray()
+    ~Intruder()
     {
         close(fd_);
     }
@@ -408,16 +408,16 @@ TEST_P(NetContract, AcceptsOnlyThePeerThatWasInvited)
     Bytes stale(link.handle.begin(), link.handle.begin() + sizeof(greeting));
     stale[offsetof(greeting, secret)] ^= 1;
 
-    std::list<Stray> strays;
-    strays.emplace_back(link.handle, stale);
-    strays.emplace_back(link.handle, pattern(500, 1));
-    strays.emplace_back(link.handle, pattern(3, 1));
-    strays.emplace_back(link.handle, Bytes());
-    strays.pop_back();
+    std::list<Intruder> intruders;
+    intruders.emplace_back(link.handle, stale);
+    intruders.emplace_back(link.handle, pattern(500, 1));
+    intruders.emplace_back(link.handle, pattern(3, 1));
+    intruders.emplace_back(link.handle, Bytes());
+    intruders.pop_back();
     for (int i = 0; i < 2 * MAX_CALLERS; i++)
-        strays.emplace_back(link.handle, Bytes());
+        intruders.emplace_back(link.handle, Bytes());
 
-    for (size_t i = 0; i < strays.size() / 2; i++)
+    for (size_t i = 0; i < intruders.size() / 2; i++)
         ASSERT_FALSE(link.try_accept());
     ASSERT_TRUE(link.establish());
     EXPECT_TRUE(carries_a_message(link));

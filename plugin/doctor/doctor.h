@@ -1,0 +1,62 @@
+/*
+ * The checks of `tactus doctor`. Each adds findings to a doctor: what is so, and how to mend it.
+ * They read the environment, into which NCCL's configuration files must have been copied, and are
+ * run in the order declared, since later ones use what earlier ones learned.
+ */
+#pragma once
+
+#include "plugin/launch/launch.h"
+
+#include <stddef.h>
+
+/* More than the checks can make. */
+#define MAX_FINDINGS 32
+
+enum severity {
+    SEVERITY_OK,
+    SEVERITY_WARNING, /* the job is coordinated, but something is lost or surprising */
+    SEVERITY_FAILURE, /* the job would run uncoordinated, or not at all */
+};
+
+struct finding {
+    enum severity severity;
+    const char *topic;
+    const char *remedy; /* NULL where all is well */
+    char text[1024];
+};
+
+struct doctor {
+    struct nccl nccl;
+    struct library plugin; /* ours, as the job would find it */
+    struct transport_plan plan;
+    int net_version; /* 0 where that half of the plugin is not used */
+    int profiler_version;
+
+    struct finding findings[MAX_FINDINGS];
+    size_t finding_count;
+};
+
+/* `topic` and `remedy` must outlive the doctor. */
+void doctor_add(struct doctor *doctor, enum severity severity, const char *topic,
+                const char *remedy, const char *format, ...) __attribute__((format(printf, 5, 6)));
+
+#define doctor_ok(doctor, topic, ...) doctor_add(doctor, SEVERITY_OK, topic, NULL, __VA_ARGS__)
+#define doctor_warn(doctor, ...) doctor_add(doctor, SEVERITY_WARNING, __VA_ARGS__)
+#define doctor_fail(doctor, ...) doctor_add(doctor, SEVERITY_FAILURE, __VA_ARGS__)
+
+bool doctor_has_failed(const struct doctor *doctor);
+
+/*
+ * Whether the job's NCCL would load the plugin. An environment that names the plugin is judged as
+ * it stands; any other is first set up as `tactus run` would. False where it would not.
+ */
+bool doctor_check_loading(struct doctor *doctor);
+
+/* Which transport and NICs would carry the bytes. Only after doctor_check_loading() has passed. */
+void doctor_check_network(struct doctor *doctor);
+
+/* Settings that hide traffic from us, or override what the job asks for. */
+void doctor_check_settings(struct doctor *doctor);
+
+/* Whether the agent listens, and the scheduler answers. Contacts none where `scheduler` is NULL. */
+void doctor_check_daemons(struct doctor *doctor, const char *scheduler, const char *keys);

@@ -1,0 +1,82 @@
+/*
+ * Launches: what the application asked a communicator to do. NCCL announces each task of a kernel
+ * on the launching thread, possibly long before the GPU gets to it, and the proxy thread later
+ * asks what a task's handle stands for.
+ *
+ * The collectives of one kernel run side by side on different channels, so they are one launch.
+ * So are the sends and receives of one group, however many kernels NCCL makes of it.
+ *
+ * Calls on one `struct launches` must not overlap.
+ */
+#pragma once
+
+#include "common/base/collective.h"
+#include "plugin/nccl/profiler.h"
+#include "plugin/observer/handle.h"
+#include "plugin/observer/numbering.h"
+
+/*
+ * Launches that are remembered until their proxy operations start. CUDA lets a thread get about
+ * this many kernels ahead of the GPU.
+ */
+#define ENQUEUED_RECORDS 1024
+
+struct enqueued_collective {
+    uint64_t bytes; /* one rank's whole buffers */
+    uint32_t id;
+    uint8_t kind; /* enum collective_kind; of several, the first's */
+    bool is_small;
+    bool is_pipeline; /* what it receives may come long after what it sends */
+    bool is_complete; /* all of its tasks have been announced */
+};
+
+/* The kernel whose tasks a thread is announcing. A zeroed one has none yet. */
+struct kernel {
+    struct enqueued_collective *collectives;
+    struct enqueued_collective *p2p;
+    /* What it adds to the communicator's counters. */
+    uint32_t collective_count;
+    uint64_t collective_bytes;
+};
+
+/* The sends and receives that the latest group has had so far. */
+struct p2p_group {
+    struct enqueued_collective *enqueued;
+    bool has_open_calls; /* the application is adding to the group with this id: */
+    uint32_t call_id;
+    uint32_t send_peers;
+    uint32_t receive_peers;
+    bool sends_to_self;
+    bool follows_alltoall;
+};
+
+struct enqueued_set {
+    uint32_t rank;
+    uint32_t size;
+    uint64_t count;
+    struct p2p_group group;
+    uint8_t *seen; /* for each rank, whether the group has sent to it or received from it */
+    struct numbering numbering;
+    struct enqueued_collective records[ENQUEUED_RECORDS];
+};
+
+/* False when out of memory. May be called again on the same struct, which starts out zeroed. */
+bool enqueued_reset(struct enqueued_set *set, uint32_t rank, uint32_t size);
+
+/*
+ * From profiler v5, NCCL says when the application calls for a send or receive, and when it
+ * launches a kernel. Calls with no kernel between them are one group. NCCL's own event for a group
+ * would not do: it ends with the first group that is nested in it.
+ */
+union handle enqueued_note_p2p_call(struct enqueued_set *set, bool is_captured);
+void enqueued_end_calls(struct enqueued_set *set);
+
+/* These return the task's handle. `call` is its parent, which is a HANDLE_CALL from v5. */
+union handle enqueued_add_collective(struct enqueued_set *set, struct kernel *kernel,
+                                     union handle call, const struct nccl_collective_event *event,
+                                     uint64_t small_bytes);
+union handle enqueued_add_p2p(struct enqueued_set *set, struct kernel *kernel, union handle call,
+                              const struct nccl_p2p_event *event, uint64_t small_bytes);
+
+/* Our own rank's launch that a task belongs to, whichever rank made the handle; or NULL. */
+const struct enqueued_collective *enqueued_find(const struct enqueued_set *set, union handle task);
