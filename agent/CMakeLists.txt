@@ -1,8 +1,8 @@
 add_subdirectory(nic)
 
 tactus_library(agent
-  SOURCES agent.c courier.c gap_predictor.c host.c host_nics.c listener.c member.c outbox.c probe.c
-          process.c tenant.c transfer.c uplink.c
+  SOURCES agent.c channel_line.c gap_predictor.c host.c host_nics.c listener.c member.c outbox.c pinger.c
+          process.c settings_relay.c tenant.c transfer.c uplink.c
   LINKS tactus_rpc tactus_gate tactus_sampler)
 
 # The same agent, for the plugin to load into a job whose host runs none.

@@ -1,17 +1,20 @@
 #include "agent/agent.h"
 
+#include "agent/channel_line.h"
 #include "agent/listener.h"
 #include "agent/nic/sampler.h"
 #include "agent/uplink.h"
-#include "common/rpc/endpoints.h"
+#include "common/base/random.h"
 #include "common/rpc/key_lookup.h"
 
+#include <sys/random.h>
 #include <unistd.h>
 
 struct agent {
     struct host *host;
     struct listener *listener;
     struct uplink *uplink;
+    struct channel_line lines[UPLINK_LINES];
     struct sampler *sampler; /* or NULL */
     const char *sysfs_root;
     size_t nic_count; /* that the host has been told of */
@@ -57,6 +60,24 @@ static void list_nics(struct agent *agent, const struct nic_list *list, bool is_
     agent->nic_count = list->count;
 }
 
+static bool start_uplink(struct agent *agent, const struct agent_options *options,
+                         struct error *error)
+{
+    struct uplink_options uplink = {.endpoints = options->schedulers,
+                                    .host = agent->host,
+                                    .log = options->log,
+                                    .visits_standbys = !options->is_private};
+
+    if (getrandom(&uplink.seed, sizeof uplink.seed, GRND_NONBLOCK) != sizeof uplink.seed)
+        uplink.seed = random_mix((uint64_t)getpid(), (uint64_t)clock_now_ns());
+    for (size_t i = 0; i < UPLINK_LINES; i++) {
+        agent->lines[i] = channel_line_make(options->keys ? &agent->key : NULL);
+        uplink.lines[i] = &agent->lines[i].line;
+    }
+    agent->uplink = uplink_create(&uplink, clock_now_ns(), error);
+    return agent->uplink != NULL;
+}
+
 static bool start(struct agent *agent, const struct agent_options *options, struct error *error)
 {
     struct nic_list nics = {0};
@@ -80,11 +101,7 @@ static bool start(struct agent *agent, const struct agent_options *options, stru
         return false;
     if (options->reads_nics && !start_sampler(agent, &nics, options, error))
         return false;
-    agent->uplink = uplink_create(options->schedulers, options->keys ? &agent->key : NULL,
-                                  agent->host, options->log, clock_now_ns(), error);
-    if (agent->uplink && !options->is_private)
-        uplink_visit_standbys(agent->uplink, clock_now_ns());
-    return agent->uplink != NULL;
+    return start_uplink(agent, options, error);
 }
 
 struct agent *agent_create(const struct agent_options *options, struct error *error)
@@ -145,7 +162,10 @@ static void check_release(struct agent *agent, int64_t now_ns)
 void agent_run(struct agent *agent)
 {
     for (bool is_woken = false; !is_woken;) {
-        if (uplink_wait(agent->uplink, listener_fd(agent->listener)))
+        const int events = ZMQ_POLLIN | (uplink_is_blocked(agent->uplink) ? ZMQ_POLLOUT : 0);
+
+        if (channel_wait(&agent->lines[0].channel, events, listener_fd(agent->listener),
+                         uplink_deadline_ns(agent->uplink)))
             is_woken = listener_serve(agent->listener, clock_now_ns()) && !take_readings(agent);
         check_release(agent, clock_now_ns());
         uplink_serve(agent->uplink, clock_now_ns());
@@ -159,7 +179,20 @@ void agent_flush(struct agent *agent)
     /* A process that has only just connected needs one turn to be accepted, and one to be read. */
     listener_serve(agent->listener, clock_now_ns());
     listener_serve(agent->listener, clock_now_ns());
-    uplink_flush(agent->uplink, clock_now_ns() + GATE_LEASE_NS / 2);
+
+    struct channel *channel = &agent->lines[0].channel;
+    const int64_t deadline_ns = clock_now_ns() + GATE_LEASE_NS / 2;
+
+    while (!channel_can_send(channel) && clock_now_ns() < deadline_ns)
+        channel_wait(channel, ZMQ_POLLOUT, -1, deadline_ns);
+
+    const int64_t stamp_ns = clock_now_ns();
+
+    uplink_report_now(agent->uplink, stamp_ns);
+    while (uplink_answered_ns(agent->uplink) < stamp_ns && clock_now_ns() < deadline_ns) {
+        channel_wait(channel, ZMQ_POLLIN, -1, deadline_ns);
+        uplink_serve(agent->uplink, clock_now_ns());
+    }
 }
 
 void agent_disown(const struct agent *agent)

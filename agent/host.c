@@ -194,10 +194,10 @@ void host_release(struct host *host, bool is_released)
     write_gates(host);
 }
 
-struct process *host_attach(struct host *host, int page_fd, const char *tenant, int64_t now_ns,
-                            struct error *error)
+struct process *host_attach(struct host *host, struct page *page, const char *tenant,
+                            int64_t now_ns, struct error *error)
 {
-    struct process *process = process_create(page_fd, tenant, error);
+    struct process *process = page ? process_create(page, tenant, error) : NULL;
 
     if (!process) {
         host->membership.garbage++;

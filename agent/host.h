@@ -30,9 +30,12 @@ void host_list_nics(struct host *host, const struct host_nics *nics);
 /* Its processes must have been detached. */
 void host_destroy(struct host *host);
 
-/* Leaves `page_fd` open. The host owns the process until host_detach(). */
-struct process *host_attach(struct host *host, int page_fd, const char *tenant, int64_t now_ns,
-                            struct error *error);
+/*
+ * Borrows the page, and owns the process, until host_detach(). NULL stands for a page that could
+ * not be mapped, which is counted as garbage.
+ */
+struct process *host_attach(struct host *host, struct page *page, const char *tenant,
+                            int64_t now_ns, struct error *error);
 void host_detach(struct host *host, struct process *process, int64_t now_ns);
 
 /* The process has rung. */

@@ -29,6 +29,7 @@ struct caller {
     int fd; /* -1 where the place is free */
     pid_t pid;
     char tenant[NAME_BYTES];
+    struct page *page;
     struct process *process; /* once its page has come */
     struct fair_entry share;
 };
@@ -117,6 +118,8 @@ static void hang_up(struct listener *listener, struct caller *caller, int64_t no
 
     if (caller->process)
         host_detach(listener->host, caller->process, now_ns);
+    if (caller->page)
+        page_unmap(caller->page);
     fair_table_remove(&listener->shares, &caller->share);
     *caller = (struct caller){.fd = -1};
     /* Closing alone would leave it watched while a forked child has a copy. */
@@ -226,7 +229,8 @@ static bool attach(struct listener *listener, struct caller *caller, int page_fd
 {
     struct error error;
 
-    caller->process = host_attach(listener->host, page_fd, caller->tenant, now_ns, &error);
+    caller->page = page_map(page_fd, &error);
+    caller->process = host_attach(listener->host, caller->page, caller->tenant, now_ns, &error);
     if (caller->process)
         log_info(listener->log, "process %d of job %s is here", caller->pid,
                  caller->process->key.job);

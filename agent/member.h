@@ -85,7 +85,8 @@ struct member {
     bool is_told;     /* the scheduler has been told that it is running */
     struct gap_predictor gap_predictor;
     struct member_order order;
-    struct member_policy_snapshot policy_snapshot; /* kept for the next scheduler, if its `member` is set */
+    struct member_policy_snapshot
+        policy_snapshot; /* kept for the next scheduler, if its `member` is set */
     struct member_transfer transfer;
 
     /* What the next report must hold, and room to say it in. */

@@ -11,13 +11,8 @@
 /* As many as NCCL fuses. */
 #define MAX_FUSED_PORTS 8
 
-struct process *process_create(int page_fd, const char *tenant, struct error *error)
+struct process *process_create(struct page *page, const char *tenant, struct error *error)
 {
-    struct page *page = page_map(page_fd, error);
-
-    if (!page)
-        return NULL;
-
     struct process *process = calloc(1, sizeof *process);
     char job[NAME_BYTES];
 
@@ -30,7 +25,6 @@ struct process *process_create(int page_fd, const char *tenant, struct error *er
     }
     error_format(error, process ? "its page names no valid job" : "out of memory");
     free(process);
-    page_unmap(page);
     return NULL;
 }
 
@@ -325,7 +319,6 @@ void process_destroy(struct process *process, struct membership *membership, int
             close_rank(process, i, membership, now_ns);
     }
     gate_open(&process->page->limit);
-    page_unmap(process->page);
     free(process);
 }
 

@@ -37,8 +37,8 @@ struct process {
                                          make */
 };
 
-/* Leaves `page_fd` open. */
-struct process *process_create(int page_fd, const char *tenant, struct error *error);
+/* Borrows the page. */
+struct process *process_create(struct page *page, const char *tenant, struct error *error);
 
 /* Reads the page a last time, opens its gates and takes its ranks out of their members. */
 void process_destroy(struct process *process, struct membership *membership, int64_t now_ns);

@@ -1,31 +1,52 @@
 /*
- * The agent's line to a scheduler: sends the host's reports and hands it the orders. When the
- * scheduler falls silent it connects afresh, to the next one if it has a list, and it returns to
- * the first as soon as that answers again. One thread.
+ * The agent's link to its schedulers: sends the host's reports, hands it the orders, and fails
+ * over.
+ *
+ * A job whose hosts are with different schedulers runs free, so every agent makes the same choice:
+ * the first in the list that answers and is steady, or else the first that answers. A scheduler
+ * says itself that it is unsteady (scheduler/core/stalls.h), so that all agents hear the same.
+ *
+ * An uplink has no sockets or clock of its own. One thread may use it.
  */
 #pragma once
 
 #include "agent/host.h"
+#include "agent/line.h"
 #include "common/base/log.h"
-#include "common/rpc/key.h"
+#include "common/rpc/endpoints.h"
+
+/* The first carries reports and orders. For each scheduler, one pings and one relays settings. */
+#define UPLINK_LINES (1 + 2 * ENDPOINTS_MAX)
+
+/* All that these point to must outlive the uplink, but for `endpoints`. */
+struct uplink_options {
+    const char *endpoints; /* separated by commas */
+    struct host *host;
+    struct line *lines[UPLINK_LINES];
+    struct log *log; /* or NULL */
+    uint64_t seed;   /* for the ids of its sessions, which no other agent may share */
+    /* Calls on each standby before the first scheduler, to carry over what `ctl` set there. */
+    bool visits_standbys;
+};
 
 struct uplink;
 
-/* `endpoints` is separated by commas. The host and the key, which may be NULL, must outlive it. */
-struct uplink *uplink_create(const char *endpoints, const struct key *key, struct host *host,
-                             struct log *log, int64_t now_ns, struct error *error);
+struct uplink *uplink_create(const struct uplink_options *options, int64_t now_ns,
+                             struct error *error);
+
+/* Closes the lines. */
 void uplink_destroy(struct uplink *uplink);
 
-/*
- * For a host's agent that has just started. It calls on each standby before the first scheduler,
- * and so carries over what `ctl` set or lifted there.
- */
-void uplink_visit_standbys(struct uplink *uplink, int64_t now_ns);
-
-/* Sleeps until uplink_serve() has work or `fd` is readable, and returns whether it is. */
-bool uplink_wait(struct uplink *uplink, int fd);
-
+/* Call at the deadline, when the first line has a message, and when a blocked one can send. */
 void uplink_serve(struct uplink *uplink, int64_t now_ns);
 
-/* Reports at once, and waits until the scheduler has answered that report or the deadline comes. */
-void uplink_flush(struct uplink *uplink, int64_t deadline_ns);
+int64_t uplink_deadline_ns(const struct uplink *uplink);
+
+/* Whether the last report could not be sent. */
+bool uplink_is_blocked(const struct uplink *uplink);
+
+/* Reports at once, and asks for an answer. */
+void uplink_report_now(struct uplink *uplink, int64_t now_ns);
+
+/* The time of the latest report that has been answered. */
+int64_t uplink_answered_ns(const struct uplink *uplink);

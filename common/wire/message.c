@@ -91,7 +91,7 @@ SCHEMA(job_limit, FIELD("job", job_limit, job), FIELD("rate_bps", job_limit, rat
 
 SCHEMA(orders, FIELD("session", orders, session), FIELD("stamp_ns", orders, stamp_ns),
        FIELD("serial", orders, serial), FIELD("wants_whole", orders, wants_snapshot),
-       FIELD("bytes_in_flight", orders, bytes_in_flight),
+       FIELD("is_unsteady", orders, is_unsteady), FIELD("bytes_in_flight", orders, bytes_in_flight),
        LIST("orders", orders, orders, order_count, member_order),
        LIST("limits", orders, limits, limit_count, job_limit),
        FIELD("wants_sample", orders, wants_sample), FIELD("has_settings", orders, has_settings),
@@ -107,7 +107,7 @@ SCHEMA(request, FIELD("command", request, command), FIELD("job", request, job),
        FIELD("ago_ns", request, ago_ns));
 
 SCHEMA(reply, FIELD("refused", reply, refused), FIELD("text", reply, text),
-       FIELD("is_too_soon", reply, is_too_soon));
+       FIELD("is_too_soon", reply, is_too_soon), FIELD("is_unsteady", reply, is_unsteady));
 
 SCHEMA(status_loss, FIELD("cause", status_loss, cause), FIELD("lost_s", status_loss, lost_s));
 

@@ -233,6 +233,7 @@ struct orders {
     int64_t stamp_ns; /* of the agent's latest report; the leases run from it */
     uint64_t serial;  /* rises, among orders of the same stamp too */
     bool wants_snapshot;
+    bool is_unsteady;         /* the scheduler keeps stalling */
     uint64_t bytes_in_flight; /* as in common/gate/page.h; 0 where unknown */
     const struct member_order *orders;
     size_t order_count;
@@ -267,6 +268,7 @@ struct reply {
     bool refused;
     const char *text; /* the reason, or a remark */
     bool is_too_soon; /* it may be granted in a moment */
+    bool is_unsteady; /* as in orders */
 };
 
 struct status_loss {

@@ -121,7 +121,8 @@ void request_expire_ab_test(struct cluster *cluster)
     log_info(cluster->options.log, "a trial has been abandoned; the modes are as before it");
 }
 
-static void send_reply(struct cluster *cluster, const struct peer *peer, const struct message *message)
+static void send_reply(struct cluster *cluster, const struct peer *peer,
+                       const struct message *message)
 {
     if (!cluster->options.send(cluster->options.context, peer, message))
         cluster->dropped_messages++;
@@ -152,8 +153,10 @@ void request_answer(struct cluster *cluster, const struct peer *peer, const stru
         error_format(&text, "it does not know the command \"%s\"", request->command);
     }
 
-    const struct reply reply = {!is_done, text.text,
-                                !is_done && job_choice_is_too_soon(cluster, request)};
+    const struct reply reply = {.refused = !is_done,
+                                .text = text.text,
+                                .is_too_soon =
+                                    !is_done && job_choice_is_too_soon(cluster, request)};
 
     send_reply(cluster, peer, &(struct message){MESSAGE_REPLY, .as.reply = reply});
 }

@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     page->nic_count = 1;
 
     struct host *host = host_create("h0");
-    struct process *process = host_attach(host, fd, "1000", now_ns, &error);
+    struct process *process = host_attach(host, page, "1000", now_ns, &error);
 
     for (struct pieces pieces = {.rest = bytes, .rest_bytes = count}; pieces_next(&pieces);
          now_ns += HOST_RENEWAL_NS) {

@@ -4,7 +4,7 @@ tactus_test(daemon THREADED
     ../analysis/attribution/why_test.cc
     ../agent/host_nics_test.cc
     ../agent/host_test.cc
-    ../agent/probe_test.cc
+    ../agent/pinger_test.cc
     ../agent/tenant_test.cc
     ../common/rpc/channel_test.cc
     ../common/rpc/keys_test.cc

@@ -75,7 +75,7 @@ protected:
             host_begin_session(agents[host].host, ++last_session);
         }
         agents[host].processes[&sender] =
-            host_attach(agents[host].host, sender.fd, tenant, now_ns, &error);
+            host_attach(agents[host].host, sender.page, tenant, now_ns, &error);
     }
 
     void detach(const std::string &host, Sender &sender)
