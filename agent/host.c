@@ -326,8 +326,7 @@ static void take_orders(struct host *host, const struct orders *orders)
     MAP_FOR_EACH(member, &host->membership.members) {
         member->order = (struct member_order){0};
         for (size_t i = 0; i < orders->order_count; i++) {
-            if (orders->orders[i].member == member->id &&
-                orders->orders[i].reporting < REPORTING_LEVELS)
+            if (orders->orders[i].member == member->id)
                 member->order = orders->orders[i];
         }
         for (size_t i = 0; i < orders->policy_snapshot_count; i++) {

@@ -338,7 +338,7 @@ static void describe(struct member *member, struct outbox *outbox)
                                   .member = member->id,
                                   .job = member->key.job,
                                   .tenant = member->key.tenant,
-                                  .communicator = member->key.communicator,
+                                  .stream_id = member->key.communicator,
                                   .size = member->size,
                                   .nic_bps = member->nic_bps,
                                   .goodput = member->goodput > 0 ? member->goodput : 1,

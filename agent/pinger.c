@@ -47,7 +47,7 @@ static enum ping_answer take_answers(struct line *line)
 
 static void ping(struct pinger *pinger, int64_t now_ns)
 {
-    const struct message message = {MESSAGE_REQUEST, .as.request = {.command = "ping"}};
+    const struct message message = {MESSAGE_REQUEST, .as.request = {.command = REQUEST_PING}};
 
     if (now_ns < pinger->next_ping_ns || !pinger->line->send(pinger->line, &message))
         return;

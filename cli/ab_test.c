@@ -46,8 +46,8 @@ struct trial {
 
 static bool ask_for(struct trial *trial, enum mode mode, struct error *error)
 {
-    const struct request request = {.command = "trial",
-                                    .mode = mode_name(mode),
+    const struct request request = {.command = REQUEST_AB_TEST,
+                                    .mode = mode,
                                     .continues = trial->has_begun,
                                     .duration_ns = 3 * RENEWAL_NS};
     const char *remark;

@@ -29,18 +29,17 @@ static bool parse_request(const struct operands *operands, struct request *reque
                           struct error *error)
 {
     char **words = operands->words;
-    enum mode mode;
 
     if (operands->count == 3 && strcmp(words[0], "limit") == 0) {
-        *request = (struct request){.command = "limit", .job = words[1]};
+        *request = (struct request){.command = REQUEST_LIMIT, .job = words[1]};
         return parse_limit(words[2], &request->rate_bps, error);
     }
     if ((operands->count == 2 || operands->count == 3) && strcmp(words[0], "mode") == 0) {
-        *request = (struct request){.command = "mode", .mode = words[1], .job = words[2]};
+        *request = (struct request){.command = REQUEST_MODE, .job = words[2]};
         /* An unset variable in a script must not switch the whole cluster. */
         if (request->job && !*request->job)
             return error_set(error, "the job's name is empty");
-        return mode_setting_from_name(words[1], &mode, error);
+        return mode_setting_from_name(words[1], &request->mode, error);
     }
     return error_set(error, "say `limit JOB RATE|off`, `mode MODE [JOB]` or `trial`");
 }

@@ -22,7 +22,7 @@ static void job_as_json(struct json *json, const struct status_job *job)
     json_open_object(json, NULL);
     json_string(json, "name", job->name);
     json_string(json, "tenant", job->tenant);
-    json_string(json, "mode", job->mode);
+    json_string(json, "mode", mode_name(job->mode));
     json_bool(json, "ended", job->ended);
     json_count(json, "hosts", job->hosts);
     json_count(json, "collectives", job->collectives);
@@ -33,7 +33,7 @@ static void job_as_json(struct json *json, const struct status_job *job)
     json_count(json, "orders", job->orders);
     json_count(json, "unpaced_chunks", job->unpaced_chunks);
     json_number(json, "limit_bps", or_unknown((double)job->limit_bps, job->limit_bps > 0));
-    json_string(json, "left_alone_because", or_null(job->left_alone_because));
+    json_string(json, "left_alone_because", or_null(job->bypass_text));
     json_close_object(json);
 }
 
@@ -47,10 +47,10 @@ static void link_as_json(struct json *json, const struct status_link *link)
                 : link->is_estimated    ? "estimated"
                                         : "given");
     json_number(json, "load_bps", or_unknown(link->load_bps, link->has_load));
-    json_number(json, "outside_bps", or_unknown(link->outside_bps, link->has_outside));
-    json_number(json, "age_s", or_unknown(link->age_s, *link->source));
-    json_string(json, "source", or_null(link->source));
-    json_string(json, "state", or_null(link->state));
+    json_number(json, "outside_bps", or_unknown(link->background_bps, link->has_background));
+    json_number(json, "age_s", or_unknown(link->age_s, link->source != LINK_SOURCE_NONE));
+    json_string(json, "source", link_source_name(link->source));
+    json_string(json, "state", port_state_name(link->state));
     json_string(json, "congestion", !link->has_signs ? NULL : link->congested ? "some" : "none");
     json_close_object(json);
 }
@@ -98,7 +98,7 @@ static void settings_as_json(struct json *json, const struct status *status)
         json_open_object(json, NULL);
         json_string(json, "job", setting->job);
         json_string(json, "tenant", or_null(setting->tenant));
-        json_string(json, "mode", or_null(setting->mode));
+        json_string(json, "mode", setting->mode == MODE_UNSET ? NULL : mode_name(setting->mode));
         json_number(json, "limit_bps",
                     or_unknown((double)setting->limit_bps, setting->limit_bps > 0));
         json_close_object(json);
@@ -113,7 +113,7 @@ static bool print_json(const struct status *status, struct error *error)
     json_start(&json, stdout);
     json_open_object(&json, NULL);
     json_string(&json, "policy", status->policy);
-    json_string(&json, "mode", status->mode);
+    json_string(&json, "mode", mode_name(status->mode));
     json_count(&json, "agents", status->agents);
     json_open_array(&json, "jobs");
     for (size_t i = 0; i < status->job_count; i++)
@@ -133,6 +133,10 @@ static bool print_json(const struct status *status, struct error *error)
     json_open_array(&json, "faults");
     for (size_t i = 0; i < status->telemetry_fault_count; i++)
         json_string(&json, NULL, status->telemetry_faults[i].text);
+    json_close_array(&json);
+    json_open_array(&json, "fault_codes");
+    for (size_t i = 0; i < status->telemetry_fault_count; i++)
+        json_string(&json, NULL, telemetry_fault_code(status->telemetry_faults[i].kind));
     json_close_array(&json);
     json_close_object(&json);
     json_open_object(&json, "dropped");

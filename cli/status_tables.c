@@ -74,7 +74,8 @@ static void print_settings(const struct status *status)
         const struct status_setting *setting = &status->waiting_settings[i];
 
         printf("%-*s  %-*s  %-7s  %s\n", name_width, setting->job, tenant_width,
-               or_else(setting->tenant, "every"), or_else(setting->mode, "-"),
+               or_else(setting->tenant, "every"),
+               setting->mode == MODE_UNSET ? "-" : mode_name(setting->mode),
                setting->limit_bps > 0 ? units_rate((double)setting->limit_bps).text : "-");
     }
     print_omission(status->waiting_setting_count, MAX_SETTINGS_SHOWN, "");
@@ -144,8 +145,8 @@ static void print_drops(const char *what, uint64_t count)
 
 void status_tables_print(const struct status *status)
 {
-    printf("Policy %s, mode %s. Agents: %" PRIu32 ". Jobs: %zu.\n", status->policy, status->mode,
-           status->agents, status->job_count);
+    printf("Policy %s, mode %s. Agents: %" PRIu32 ". Jobs: %zu.\n", status->policy,
+           mode_name(status->mode), status->agents, status->job_count);
     if (*status->only_tenant)
         printf("You are tenant %s, and are shown only your own jobs.\n", status->only_tenant);
     print_drops("malformed messages", status->malformed_messages);

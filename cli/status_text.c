@@ -26,17 +26,17 @@ struct status_text status_text_of_job(const struct status_job *job)
         snprintf(state.text, sizeof state.text, "limited to %s%s",
                  units_rate((double)job->limit_bps).text,
                  job->unpaced_chunks > 0 ? ", but some sends could not be paced" : "");
-    else if (*job->left_alone_because)
-        snprintf(state.text, sizeof state.text, "left alone: %s", job->left_alone_because);
+    else if (*job->bypass_text)
+        snprintf(state.text, sizeof state.text, "left alone: %s", job->bypass_text);
     else
         snprintf(state.text, sizeof state.text, "%s",
-                 strcmp(job->mode, mode_name(MODE_ACTIVE)) == 0 ? "coordinated" : "shadowed");
+                 job->mode == MODE_ACTIVE ? "coordinated" : "shadowed");
     return state;
 }
 
 static bool is_down(const struct status_link *link)
 {
-    return strcmp(link->state, "down") == 0;
+    return link->state == LINK_DOWN;
 }
 
 struct status_text status_text_of_link(const struct status_link *link)
@@ -45,8 +45,9 @@ struct status_text status_text_of_link(const struct status_link *link)
     struct status_text remarks;
     char outside[64] = "";
 
-    if (link->outside_bps > 0)
-        snprintf(outside, sizeof outside, " (%s from outside)", units_rate(link->outside_bps).text);
+    if (link->background_bps > 0)
+        snprintf(outside, sizeof outside, " (%s from outside)",
+                 units_rate(link->background_bps).text);
     snprintf(remarks.text, sizeof remarks.text, "%s%s%s", is_down(link) ? " (down)" : condition,
              link->is_estimated || link->nominal_bps > 0 ? " (slower than its speed)" : "",
              outside);
@@ -69,7 +70,7 @@ size_t status_find_busiest(const struct status *status, const struct status_link
         const struct status_link *link = &status->links[i];
         size_t place = count;
 
-        if (!*link->source)
+        if (link->source == LINK_SOURCE_NONE)
             continue;
         for (; place > 0 && use_of(busiest[place - 1]) < use_of(link); place--)
             busiest[place] = busiest[place - 1];

@@ -186,8 +186,8 @@ bool top_tables_update(struct top_tables *tables, const struct status *status, i
         return false;
     add_links(&tables->links, status);
     snprintf(tables->summary, sizeof tables->summary,
-             "Policy %s, mode %s. Agents: %" PRIu32 ". Jobs: %zu.", status->policy, status->mode,
-             status->agents, tables->jobs.count - 1);
+             "Policy %s, mode %s. Agents: %" PRIu32 ". Jobs: %zu.", status->policy,
+             mode_name(status->mode), status->agents, tables->jobs.count - 1);
     map_free_values(&tables->counts);
     for (size_t i = 0; i < status->job_count; i++)
         note_counts(tables, &status->jobs[i]);

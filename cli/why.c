@@ -132,7 +132,7 @@ static bool parse_times(const char *window, struct question *question, struct er
 static int run_why(const struct command *command, int argc, char **argv)
 {
     char tenant_name[NAME_BYTES] = "";
-    struct question question = {.request = {.command = "why", .tenant = tenant_name}};
+    struct question question = {.request = {.command = REQUEST_WHY, .tenant = tenant_name}};
     const char *endpoint = NULL;
     const char *keys = NULL;
     const char *recording = NULL;

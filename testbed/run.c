@@ -93,7 +93,7 @@ static bool has_daemons(const struct testbed_run *run)
 static bool impose_limit(const struct testbed_options *options, struct error *error)
 {
     const struct request request = {
-        .command = "limit", .job = options->limited_job, .rate_bps = options->limit_bps};
+        .command = REQUEST_LIMIT, .job = options->limited_job, .rate_bps = options->limit_bps};
     struct control *control = daemons_open_control(error);
     const char *remark;
 

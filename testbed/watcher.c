@@ -21,14 +21,17 @@ static void write_status(const struct look *look, const struct status *status)
 {
     for (size_t i = 0; i < status->link_count; i++)
         fprintf(look->file, "%.2f\tlink\t%s\t%.0f\t%s\n", look->time_s, status->links[i].name,
-                status->links[i].capacity_bps, status->links[i].source);
+                status->links[i].capacity_bps,
+                status->links[i].source == LINK_SOURCE_NONE
+                    ? ""
+                    : link_source_name(status->links[i].source));
     for (size_t i = 0; i < status->job_count; i++) {
         const struct status_job *job = &status->jobs[i];
 
         fprintf(look->file, "%.2f\tjob\t%s\t%" PRIu64 "\n", look->time_s, job->name, job->orders);
-        if (job->left_alone_because[0])
+        if (job->bypass_text[0])
             fprintf(look->file, "%.2f\tunpaced\t%s\t%s\n", look->time_s, job->name,
-                    job->left_alone_because);
+                    job->bypass_text);
     }
 }
 

@@ -1,11 +1,19 @@
 /*
- * The kinds of collective. The numbers are in shared pages, messages and recordings: only append.
+ * The kinds of stream and of collective. The numbers are in shared pages, messages and recordings:
+ * only append.
  */
 #pragma once
 
 #include "common/base/bypass.h"
 
 #include <stdbool.h>
+
+/* What a stream carries. */
+enum stream_kind {
+    STREAM_COLLECTIVES, /* a communicator's, one after another */
+    STREAM_TRANSFER,    /* the bytes of one bulk transfer, such as a checkpoint */
+    STREAM_KINDS,
+};
 
 enum collective_kind {
     COLLECTIVE_ALLREDUCE,

@@ -151,14 +151,14 @@ static bool ask_status(struct control *control, const struct request *request,
 
 bool control_status(struct control *control, struct status *status, struct error *error)
 {
-    return ask_status(control, &(struct request){.command = "status"}, status, error);
+    return ask_status(control, &(struct request){.command = REQUEST_STATUS}, status, error);
 }
 
 bool control_fresh_status(struct control *control, int64_t max_age_ns, struct status *status,
                           struct error *error)
 {
     const struct request request = {
-        .command = "status", .has_max_age = true, .max_age_ns = max_age_ns};
+        .command = REQUEST_STATUS, .has_max_age = true, .max_age_ns = max_age_ns};
 
     return ask_status(control, &request, status, error);
 }

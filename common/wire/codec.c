@@ -119,9 +119,9 @@ static const msgpack_object *find(const msgpack_object *map, const char *key)
     return NULL;
 }
 
-static bool is_count(const msgpack_object *object, uint64_t most)
+static bool is_count(const msgpack_object *object, uint64_t max)
 {
-    return object->type == MSGPACK_OBJECT_POSITIVE_INTEGER && object->via.u64 <= most;
+    return object->type == MSGPACK_OBJECT_POSITIVE_INTEGER && object->via.u64 <= max;
 }
 
 static bool read_real(const msgpack_object *object, double *real)
@@ -191,7 +191,7 @@ static const char *read_field(const msgpack_object *object, const struct field *
         MEMBER(bool, value, field->offset) = sound && object->via.boolean;
         break;
     case FIELD_U32:
-        sound = is_count(object, UINT32_MAX);
+        sound = is_count(object, field->max);
         MEMBER(uint32_t, value, field->offset) = sound ? (uint32_t)object->via.u64 : 0;
         break;
     case FIELD_U64:

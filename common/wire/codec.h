@@ -13,7 +13,7 @@
 
 enum field_type {
     FIELD_BOOL,
-    FIELD_U32,
+    FIELD_U32, /* or an enum */
     FIELD_U64,
     FIELD_I64,  /* not negative, and small enough to add to another */
     FIELD_REAL, /* double: finite and not negative */
@@ -28,6 +28,7 @@ struct field {
     size_t offset;
     size_t count_offset;          /* LIST */
     const struct schema *element; /* LIST */
+    uint32_t max;                 /* U32 */
 };
 
 struct schema {
@@ -46,11 +47,16 @@ struct schema {
      _Generic(((struct tag *)0)->member,                                     \
               bool: FIELD_BOOL, uint32_t: FIELD_U32, uint64_t: FIELD_U64,    \
               int64_t: FIELD_I64, double: FIELD_REAL, const char *: FIELD_TEXT), \
-     offsetof(struct tag, member), 0, NULL}
+     offsetof(struct tag, member), 0, NULL, UINT32_MAX}
+
+/* An enum whose values are below `count`. Any other makes the map malformed. */
+#define ENUM(key, tag, member, count)                                        \
+    {key, sizeof(key) - 1, _Generic(((struct tag *)0)->member, uint32_t: FIELD_U32), \
+     offsetof(struct tag, member), 0, NULL, (count) - 1}
 
 #define LIST(key, tag, member, count, element_tag) \
     {key, sizeof(key) - 1, FIELD_LIST, offsetof(struct tag, member), \
-     offsetof(struct tag, count), &element_tag##_schema}
+     offsetof(struct tag, count), &element_tag##_schema, 0}
 
 /* Defines `TAG_schema`. */
 #define SCHEMA(tag, ...)                                      \

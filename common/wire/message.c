@@ -1,10 +1,9 @@
 #include "common/wire/message.h"
 
-#include "common/base/collective.h"
 #include "common/base/name.h"
 
-SCHEMA(ctl_setting, FIELD("job", ctl_setting, job), FIELD("mode", ctl_setting, mode),
-       FIELD("started_mode", ctl_setting, started_mode),
+SCHEMA(ctl_setting, FIELD("job", ctl_setting, job), ENUM("mode", ctl_setting, mode, MODES),
+       ENUM("started_mode", ctl_setting, started_mode, MODES),
        FIELD("mode_stamp_ns", ctl_setting, mode_stamp_ns),
        FIELD("limit_bps", ctl_setting, limit_bps),
        FIELD("limit_stamp_ns", ctl_setting, limit_stamp_ns), FIELD("seal", ctl_setting, seal),
@@ -24,22 +23,25 @@ SCHEMA(report_rank, FIELD("rank", report_rank, rank),
        FIELD("receive_nics", report_rank, receive_nics));
 
 SCHEMA(report_member, FIELD("member", report_member, member), FIELD("job", report_member, job),
-       FIELD("tenant", report_member, tenant), FIELD("communicator", report_member, communicator),
+       FIELD("tenant", report_member, tenant), FIELD("stream_id", report_member, stream_id),
        FIELD("size", report_member, size), FIELD("nic_bps", report_member, nic_bps),
        FIELD("goodput", report_member, goodput),
        LIST("ranks", report_member, ranks, rank_count, report_rank),
-       LIST("nics", report_member, nics, nic_count, report_nic));
+       LIST("nics", report_member, nics, nic_count, report_nic),
+       ENUM("kind", report_member, kind, STREAM_KINDS));
 
 SCHEMA(report_send, FIELD("peer", report_send, peer), FIELD("channel", report_send, channel),
        FIELD("nic", report_send, nic), FIELD("is_nic_unknown", report_send, is_nic_unknown),
        FIELD("share", report_send, share));
 
-SCHEMA(report_pattern, FIELD("member", report_pattern, member), FIELD("kind", report_pattern, kind),
+SCHEMA(report_pattern, FIELD("member", report_pattern, member),
+       ENUM("kind", report_pattern, kind, COLLECTIVE_KINDS),
        LIST("sends", report_pattern, sends, send_count, report_send),
-       FIELD("bypass", report_pattern, bypass));
+       ENUM("bypass", report_pattern, bypass, COLLECTIVE_BYPASSES));
 
-SCHEMA(report_event, FIELD("member", report_event, member), FIELD("state", report_event, state),
-       FIELD("kind", report_event, kind), FIELD("id", report_event, id),
+SCHEMA(report_event, FIELD("member", report_event, member),
+       ENUM("state", report_event, state, REPORT_STATES),
+       ENUM("kind", report_event, kind, COLLECTIVE_KINDS), FIELD("id", report_event, id),
        FIELD("bytes", report_event, bytes), FIELD("progress", report_event, progress),
        FIELD("age_ns", report_event, age_ns));
 
@@ -65,24 +67,26 @@ SCHEMA(report_sample, FIELD("nic", report_sample, nic),
        FIELD("marks", report_sample, marks));
 
 SCHEMA(report, FIELD("session", report, session), FIELD("serial", report, serial),
-       FIELD("whole", report, is_snapshot), FIELD("is_released", report, is_released),
+       FIELD("is_snapshot", report, is_snapshot), FIELD("is_released", report, is_released),
        FIELD("wants_answer", report, wants_answer), FIELD("host", report, host),
        FIELD("stamp_ns", report, stamp_ns), FIELD("garbage", report, garbage),
        FIELD("dropped_events", report, dropped_events),
        LIST("members", report, members, member_count, report_member),
        LIST("patterns", report, patterns, pattern_count, report_pattern),
        LIST("events", report, events, event_count, report_event),
-       LIST("tallies", report, totals, totals_count, report_totals),
+       LIST("totals", report, totals, totals_count, report_totals),
        FIELD("heartbeat_ns", report, heartbeat_ns), FIELD("nics", report, nics),
        LIST("samples", report, samples, sample_count, report_sample),
        LIST("settings", report, settings, setting_count, ctl_setting),
-       LIST("lessons", report, policy_snapshots, policy_snapshot_count, member_policy_snapshot),
+       LIST("policy_snapshots", report, policy_snapshots, policy_snapshot_count,
+            member_policy_snapshot),
        LIST("transfers", report, transfers, transfer_count, report_transfer),
        LIST("listed_nics", report, listed_nics, listed_nic_count, report_nic),
        FIELD("are_nics_given", report, are_nics_given), FIELD("own_tenant", report, own_tenant),
        FIELD("is_visit", report, is_visit), FIELD("settings_digest", report, settings_digest));
 
-SCHEMA(member_order, FIELD("member", member_order, member), FIELD("voice", member_order, reporting),
+SCHEMA(member_order, FIELD("member", member_order, member),
+       ENUM("reporting", member_order, reporting, REPORTING_LEVELS),
        FIELD("collective", member_order, collective), FIELD("rate_bps", member_order, rate_bps),
        FIELD("standing_bps", member_order, standing_bps));
 
@@ -90,17 +94,18 @@ SCHEMA(job_limit, FIELD("job", job_limit, job), FIELD("rate_bps", job_limit, rat
        FIELD("tenant", job_limit, tenant));
 
 SCHEMA(orders, FIELD("session", orders, session), FIELD("stamp_ns", orders, stamp_ns),
-       FIELD("serial", orders, serial), FIELD("wants_whole", orders, wants_snapshot),
+       FIELD("serial", orders, serial), FIELD("wants_snapshot", orders, wants_snapshot),
        FIELD("is_unsteady", orders, is_unsteady), FIELD("bytes_in_flight", orders, bytes_in_flight),
        LIST("orders", orders, orders, order_count, member_order),
        LIST("limits", orders, limits, limit_count, job_limit),
        FIELD("wants_sample", orders, wants_sample), FIELD("has_settings", orders, has_settings),
        LIST("settings", orders, settings, setting_count, ctl_setting),
-       LIST("lessons", orders, policy_snapshots, policy_snapshot_count, member_policy_snapshot),
+       LIST("policy_snapshots", orders, policy_snapshots, policy_snapshot_count,
+            member_policy_snapshot),
        FIELD("settings_digest", orders, settings_digest));
 
-SCHEMA(request, FIELD("command", request, command), FIELD("job", request, job),
-       FIELD("rate_bps", request, rate_bps), FIELD("mode", request, mode),
+SCHEMA(request, ENUM("command", request, command, REQUEST_COMMANDS), FIELD("job", request, job),
+       FIELD("rate_bps", request, rate_bps), ENUM("mode", request, mode, MODES),
        FIELD("has_max_age", request, has_max_age), FIELD("max_age_ns", request, max_age_ns),
        FIELD("continues", request, continues), FIELD("duration_ns", request, duration_ns),
        FIELD("tenant", request, tenant), FIELD("at_unix_ns", request, at_unix_ns),
@@ -112,28 +117,29 @@ SCHEMA(reply, FIELD("refused", reply, refused), FIELD("text", reply, text),
 SCHEMA(status_loss, FIELD("cause", status_loss, cause), FIELD("lost_s", status_loss, lost_s));
 
 SCHEMA(status_job, FIELD("name", status_job, name), FIELD("tenant", status_job, tenant),
-       FIELD("mode", status_job, mode), FIELD("ended", status_job, ended),
+       ENUM("mode", status_job, mode, MODES), FIELD("ended", status_job, ended),
        FIELD("hosts", status_job, hosts), FIELD("collectives", status_job, collectives),
        FIELD("collective_bytes", status_job, collective_bytes),
        FIELD("sent_bytes", status_job, sent_bytes),
        FIELD("unpaced_chunks", status_job, unpaced_chunks), FIELD("held_s", status_job, held_s),
        FIELD("limit_bps", status_job, limit_bps), FIELD("orders", status_job, orders),
-       FIELD("left_alone_because", status_job, left_alone_because),
-       FIELD("slowdown", status_job, slowdown), FIELD("cause", status_job, cause),
-       FIELD("solo_s", status_job, solo_s),
+       ENUM("bypass", status_job, bypass, BYPASS_REASONS),
+       FIELD("bypass_text", status_job, bypass_text), FIELD("slowdown", status_job, slowdown),
+       FIELD("cause", status_job, cause), FIELD("solo_s", status_job, solo_s),
        LIST("losses", status_job, losses, loss_count, status_loss));
 
 SCHEMA(status_link, FIELD("name", status_link, name),
        FIELD("capacity_bps", status_link, capacity_bps), FIELD("has_load", status_link, has_load),
        FIELD("load_bps", status_link, load_bps), FIELD("age_s", status_link, age_s),
-       FIELD("source", status_link, source), FIELD("state", status_link, state),
-       FIELD("has_signs", status_link, has_signs), FIELD("congested", status_link, congested),
-       FIELD("is_estimated", status_link, is_estimated),
-       FIELD("has_outside", status_link, has_outside),
-       FIELD("outside_bps", status_link, outside_bps),
+       ENUM("source", status_link, source, LINK_SOURCES),
+       ENUM("state", status_link, state, LINK_STATES), FIELD("has_signs", status_link, has_signs),
+       FIELD("congested", status_link, congested), FIELD("is_estimated", status_link, is_estimated),
+       FIELD("has_background", status_link, has_background),
+       FIELD("background_bps", status_link, background_bps),
        FIELD("nominal_bps", status_link, nominal_bps));
 
-SCHEMA(status_remark, FIELD("text", status_remark, text));
+SCHEMA(status_fault, ENUM("kind", status_fault, kind, TELEMETRY_FAULTS),
+       FIELD("text", status_fault, text));
 
 SCHEMA(status_agent, FIELD("host", status_agent, host), FIELD("tenant", status_agent, tenant),
        FIELD("jobs", status_agent, jobs), FIELD("silent_s", status_agent, silent_s),
@@ -145,9 +151,9 @@ SCHEMA(status_tenant, FIELD("name", status_tenant, name), FIELD("weight", status
        FIELD("ended_jobs", status_tenant, ended_jobs));
 
 SCHEMA(status_setting, FIELD("job", status_setting, job), FIELD("tenant", status_setting, tenant),
-       FIELD("mode", status_setting, mode), FIELD("limit_bps", status_setting, limit_bps));
+       ENUM("mode", status_setting, mode, MODES), FIELD("limit_bps", status_setting, limit_bps));
 
-SCHEMA(status, FIELD("policy", status, policy), FIELD("mode", status, mode),
+SCHEMA(status, FIELD("policy", status, policy), ENUM("mode", status, mode, MODES),
        FIELD("agents", status, agents), FIELD("malformed_messages", status, malformed_messages),
        FIELD("dropped_messages", status, dropped_messages),
        FIELD("page_garbage", status, page_garbage), FIELD("dropped_events", status, dropped_events),
@@ -155,7 +161,7 @@ SCHEMA(status, FIELD("policy", status, policy), FIELD("mode", status, mode),
        LIST("jobs", status, jobs, job_count, status_job),
        LIST("links", status, links, link_count, status_link),
        FIELD("agents_asked", status, agents_asked), FIELD("agents_silent", status, agents_silent),
-       LIST("telemetry_faults", status, telemetry_faults, telemetry_fault_count, status_remark),
+       LIST("telemetry_faults", status, telemetry_faults, telemetry_fault_count, status_fault),
        LIST("listed_agents", status, listed_agents, listed_agent_count, status_agent),
        LIST("tenants", status, tenants, tenant_count, status_tenant),
        LIST("waiting_settings", status, waiting_settings, waiting_setting_count, status_setting),
@@ -182,7 +188,7 @@ static const struct variant variants[] = {
     [MESSAGE_REPORT] = {"report", &report_schema},
     [MESSAGE_ORDERS] = {"orders", &orders_schema},
     [MESSAGE_REQUEST] = {"request", &request_schema},
-    [MESSAGE_REPLY] = {"verdict", &reply_schema},
+    [MESSAGE_REPLY] = {"reply", &reply_schema},
     [MESSAGE_STATUS] = {"status", &status_schema},
     [MESSAGE_EXPLANATION] = {"explanation", &explanation_schema},
 };
@@ -191,6 +197,19 @@ static const struct family messages = {MESSAGE_VERSION, variants, COUNT_OF(varia
 
 static const struct variant saved_variant = {"settings", &setting_list_schema};
 static const struct family saved_settings = {SETTING_LIST_VERSION, &saved_variant, 1};
+
+const char *link_source_name(enum link_source source)
+{
+    static const char *const names[LINK_SOURCES] = {
+        [LINK_SOURCE_NIC] = "nic", [LINK_SOURCE_SCRAPE] = "scrape", [LINK_SOURCE_JOBS] = "jobs"};
+
+    return names[source];
+}
+
+const char *telemetry_fault_code(enum telemetry_fault kind)
+{
+    return kind == TELEMETRY_SCRAPE_FAULT ? "scrape" : "nics_unmatched";
+}
 
 void report_merge_totals(struct report_totals *totals, const struct report_totals *other)
 {
@@ -231,13 +250,12 @@ static bool pattern_is_sound(const struct report_pattern *pattern)
             pattern->sends[i].share > MESSAGE_MAX_SHARE)
             return false;
     }
-    return pattern->kind < COLLECTIVE_KINDS && pattern->bypass < COLLECTIVE_BYPASSES;
+    return true;
 }
 
 static bool event_is_sound(const struct report_event *event)
 {
-    return event->state < REPORT_STATES && event->kind < COLLECTIVE_KINDS && event->bytes > 0 &&
-           event->bytes <= MESSAGE_MAX_BYTES && event->progress <= 1;
+    return event->bytes > 0 && event->bytes <= MESSAGE_MAX_BYTES && event->progress <= 1;
 }
 
 static bool check_settings(const struct ctl_setting *settings, size_t count, struct error *error)
@@ -245,7 +263,7 @@ static bool check_settings(const struct ctl_setting *settings, size_t count, str
     for (size_t i = 0; i < count; i++) {
         const struct ctl_setting *setting = &settings[i];
 
-        if (setting->mode >= MODES || (*setting->job && !name_is_valid(setting->job)) ||
+        if ((*setting->job && !name_is_valid(setting->job)) ||
             (*setting->tenant && (!*setting->job || !name_is_valid(setting->tenant))))
             return error_set(error, "it holds a setting that cannot be");
     }

@@ -6,12 +6,18 @@
  */
 #pragma once
 
+#include "common/base/bypass.h"
 #include "common/base/clock.h"
+#include "common/base/collective.h"
+#include "common/base/port_state.h"
 #include "common/wire/codec.h"
 #include "common/wire/mode.h"
 
-/* Rises only for a change that an older peer could not ignore. */
-#define MESSAGE_VERSION 2
+/*
+ * Peers of different versions refuse each other. It rises for any change that a peer could not
+ * ignore, such as the renumbering of an enum that a message carries.
+ */
+#define MESSAGE_VERSION 3
 
 #define SETTING_LIST_VERSION 1
 
@@ -29,8 +35,8 @@
  */
 struct ctl_setting {
     const char *job;
-    uint32_t mode;         /* enum mode */
-    uint32_t started_mode; /* of the scheduler that was told it */
+    enum mode mode;
+    enum mode started_mode; /* of the scheduler that was told it */
     int64_t mode_stamp_ns;
     uint64_t limit_bps;
     int64_t limit_stamp_ns;
@@ -67,7 +73,7 @@ struct report_member {
     uint64_t member; /* the agent's number for it, never used twice in a session */
     const char *job;
     const char *tenant;
-    uint64_t communicator;
+    uint64_t stream_id; /* the communicator's or the transfer's, alike under every agent */
     uint32_t size;
     uint64_t nic_bps; /* 0 where unknown */
     double goodput;   /* payload over bytes on the wire, from 0.5 to 1 */
@@ -75,6 +81,7 @@ struct report_member {
     size_t rank_count;
     const struct report_nic *nics; /* that NCCL has to choose from; only ever added to */
     size_t nic_count;
+    enum stream_kind kind; /* a transfer has no size, ranks or NICs */
 };
 
 /* One connection, or one port's part of it where NCCL has fused several. */
@@ -89,10 +96,10 @@ struct report_send {
 /* Where a member sends in one kind of collective. Sent when that changes. */
 struct report_pattern {
     uint64_t member;
-    uint32_t kind; /* enum collective_kind */
+    enum collective_kind kind;
     const struct report_send *sends;
     size_t send_count;
-    uint32_t bypass; /* enum bypass_reason */
+    enum bypass_reason bypass; /* below COLLECTIVE_BYPASSES */
 };
 
 enum report_state {
@@ -104,9 +111,9 @@ enum report_state {
 
 struct report_event {
     uint64_t member;
-    uint32_t state; /* enum report_state */
-    uint32_t kind;  /* enum collective_kind */
-    uint64_t id;    /* as in struct page_event */
+    enum report_state state;
+    enum collective_kind kind;
+    uint64_t id; /* as in struct page_event */
     uint64_t bytes;
     double progress; /* from 0 to 1 */
     int64_t age_ns;  /* how long before the report's stamp it happened */
@@ -155,7 +162,7 @@ struct report_sample {
     int64_t interval_ns;
     int64_t age_ns;     /* how long before the report's stamp the interval ended */
     uint64_t speed_bps; /* 0 where unknown */
-    uint32_t state;     /* 0 unknown, 1 up, 2 down */
+    uint32_t state;     /* enum port_state */
     uint32_t known;     /* a bit for each of the counts below, from the lowest */
     uint64_t sent_bytes;
     uint64_t received_bytes;
@@ -215,7 +222,7 @@ enum reporting {
 /* The rates are as in struct gate, for all of a member's ranks together. */
 struct member_order {
     uint64_t member;
-    uint32_t reporting; /* enum reporting */
+    enum reporting reporting;
     uint64_t collective;
     uint64_t rate_bps;
     uint64_t standing_bps;
@@ -249,14 +256,24 @@ struct orders {
     uint64_t settings_digest; /* where `settings` are those of all jobs; else 0 */
 };
 
-/* From the command line. The answer is a status or, to other commands, a reply. */
+enum request_command {
+    REQUEST_PING,
+    REQUEST_STATUS,
+    REQUEST_WHY,
+    REQUEST_LIMIT,
+    REQUEST_MODE,
+    REQUEST_AB_TEST,
+    REQUEST_COMMANDS,
+};
+
+/* From the command line. The answer is a status, an explanation or a reply. */
 struct request {
-    const char *command; /* "status", "limit", "mode", "trial", "why" or "ping" */
+    enum request_command command;
     const char *job;     /* limit; why; mode, where it is not the cluster's */
     uint64_t rate_bps;   /* limit; 0 lifts it */
-    const char *mode;    /* mode and trial; "default" withdraws it */
-    bool continues;      /* trial: this is not its first request */
-    int64_t duration_ns; /* trial: how long its mode stands in for the cluster's; why */
+    enum mode mode;      /* mode and A/B test; MODE_UNSET withdraws it */
+    bool continues;      /* A/B test: this is not its first request */
+    int64_t duration_ns; /* A/B test: how long its mode stands in for the cluster's; why */
     bool has_max_age;    /* status: leave out figures of links that are older than this: */
     int64_t max_age_ns;
     const char *tenant; /* whose `job`; "" where only one tenant has one of that name */
@@ -279,7 +296,7 @@ struct status_loss {
 struct status_job {
     const char *name;
     const char *tenant;
-    const char *mode;
+    enum mode mode;
     bool ended;
     uint32_t hosts;
     uint64_t collectives;
@@ -289,31 +306,54 @@ struct status_job {
     double held_s;
     uint64_t limit_bps;
     uint64_t orders; /* that the policy has given it, applied or not */
-    const char *left_alone_because;
-    double slowdown;   /* of its latest collectives, against idle links; 0 where unknown */
-    const char *cause; /* of most of that, or "" */
-    double solo_s;     /* what all its collectives would have taken on idle links */
+    enum bypass_reason bypass;
+    const char *bypass_text; /* the same for people, with the hosts and NICs at fault */
+    double slowdown;         /* of its latest collectives, against idle links; 0 where unknown */
+    const char *cause;       /* of most of that, or "" */
+    double solo_s;           /* what all its collectives would have taken on idle links */
     const struct status_loss *losses; /* and what they took beyond that */
     size_t loss_count;
 };
+
+/* Where a link's figures come from. */
+enum link_source {
+    LINK_SOURCE_NONE,
+    LINK_SOURCE_NIC,
+    LINK_SOURCE_SCRAPE,
+    LINK_SOURCE_JOBS, /* what they say that they send */
+    LINK_SOURCES,
+};
+
+/* Its name in JSON. NULL for LINK_SOURCE_NONE. */
+const char *link_source_name(enum link_source source);
 
 struct status_link {
     const char *name;
     double capacity_bps; /* 0 where unknown */
     bool has_load;
     double load_bps;
-    double age_s;       /* before the request came, where there is a source */
-    const char *source; /* of its figures: "nic", "scrape", "jobs" or "" */
-    const char *state;  /* "up", "down" or "" */
-    bool has_signs;     /* of congestion, or of none */
+    double age_s; /* before the request came, where there is a source */
+    enum link_source source;
+    enum port_state state;
+    bool has_signs; /* of congestion, or of none */
     bool congested;
     bool is_estimated; /* its capacity is less than its speed, to judge by what jobs achieve */
-    bool has_outside;
-    double outside_bps; /* of its load, what is no known collective's */
-    double nominal_bps; /* the fabric's figure, where its capacity is less; else 0 */
+    bool has_background;
+    double background_bps; /* of its load, what is no known collective's */
+    double nominal_bps;    /* the fabric's figure, where its capacity is less; else 0 */
 };
 
-struct status_remark {
+enum telemetry_fault {
+    TELEMETRY_SCRAPE_FAULT,
+    TELEMETRY_NICS_UNMATCHED, /* a host's NICs cannot be told apart as its links */
+    TELEMETRY_FAULTS,
+};
+
+/* Its code in JSON. */
+const char *telemetry_fault_code(enum telemetry_fault kind);
+
+struct status_fault {
+    enum telemetry_fault kind;
     const char *text;
 };
 
@@ -337,13 +377,13 @@ struct status_tenant {
 struct status_setting {
     const char *job;
     const char *tenant; /* "" for every tenant */
-    const char *mode;   /* or "" */
+    enum mode mode;     /* or MODE_UNSET */
     uint64_t limit_bps;
 };
 
 struct status {
     const char *policy;
-    const char *mode;
+    enum mode mode;
     uint32_t agents;
     uint64_t malformed_messages;
     uint64_t dropped_messages;
@@ -356,7 +396,7 @@ struct status {
     size_t link_count;
     uint32_t agents_asked;  /* for fresh figures */
     uint32_t agents_silent; /* of those */
-    const struct status_remark *telemetry_faults;
+    const struct status_fault *telemetry_faults;
     size_t telemetry_fault_count;
     const struct status_agent *listed_agents; /* those of `agents` that the asker may see */
     size_t listed_agent_count;

@@ -15,11 +15,6 @@ double port_sound_speed_bps(double bps)
     return bps >= PORT_SLOWEST_BPS && bps <= PORT_FASTEST_BPS ? bps : NAN;
 }
 
-const char *port_state_name(enum port_state state)
-{
-    return state == LINK_UP ? "up" : state == LINK_DOWN ? "down" : NULL;
-}
-
 /* A reset looks like a wrap after a huge rise, which the caller refuses. */
 static double rise(struct counter before, struct counter after)
 {

@@ -53,9 +53,6 @@ struct port_reading {
 /* The speed, or NAN if no port has such a one. */
 double port_sound_speed_bps(double bps);
 
-/* "up", "down" or NULL. */
-const char *port_state_name(enum port_state state);
-
 struct port_sample {
     int64_t interval_ns;
     int64_t end_ns;

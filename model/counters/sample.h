@@ -4,15 +4,10 @@
  */
 #pragma once
 
+#include "common/base/port_state.h"
+
 #include <math.h>
 #include <stdint.h>
-
-enum port_state {
-    LINK_UNKNOWN,
-    LINK_UP,
-    LINK_DOWN,
-    LINK_STATES,
-};
 
 /* Signs of congestion. Their units differ between devices: only none or some can be compared. */
 enum link_sign {

@@ -86,10 +86,10 @@ static void judge_status(struct doctor *doctor, const char *scheduler, const str
                          bool has_agent)
 {
     doctor_ok(doctor, "scheduler", "answers at %s: policy %s, mode %s, agents %u", scheduler,
-              status->policy, status->mode, status->agents);
-    if (strcmp(status->mode, "active") != 0)
+              status->policy, mode_name(status->mode), status->agents);
+    if (status->mode != MODE_ACTIVE)
         doctor_warn(doctor, "scheduler", "`tactus ctl mode active` turns pacing on",
-                    "in mode %s it holds nothing", status->mode);
+                    "in mode %s it holds nothing", mode_name(status->mode));
     if (has_agent && status->agents == 0)
         doctor_warn(doctor, "scheduler", "check the agent's --scheduler",
                     "it has heard from no agent, though this host has one");

@@ -71,14 +71,11 @@ static bool set_limit(struct cluster *cluster, const struct request *request, st
 
 static bool set_mode(struct cluster *cluster, const struct request *request, struct error *text)
 {
-    struct ctl_setting setting = {.started_mode = cluster->settings.started_mode,
+    struct ctl_setting setting = {.mode = request->mode,
+                                  .started_mode = cluster->settings.started_mode,
                                   .mode_stamp_ns = next_stamp_ns(cluster)};
     struct job_key job = {0};
-    enum mode mode;
 
-    if (!mode_setting_from_name(request->mode, &mode, text))
-        return false;
-    setting.mode = mode;
     if ((*request->job || *request->tenant) &&
         !job_choice_for_setting(cluster, request, &setting, &job, text))
         return false;
@@ -86,7 +83,8 @@ static bool set_mode(struct cluster *cluster, const struct request *request, str
         cluster->settings.ab_test_mode = MODE_UNSET;
     if (!store(cluster, request, &job, setting, text))
         return false;
-    log_info(cluster->options.log, "the mode of %s is %s", name_subject(&job).text, request->mode);
+    log_info(cluster->options.log, "the mode of %s is %s", name_subject(&job).text,
+             mode_name(request->mode));
     return true;
 }
 
@@ -94,10 +92,8 @@ static bool set_mode(struct cluster *cluster, const struct request *request, str
 static bool set_ab_test(struct cluster *cluster, const struct request *request, struct error *text)
 {
     const bool is_going = cluster->settings.ab_test_mode != MODE_UNSET;
-    enum mode mode;
+    const enum mode mode = request->mode;
 
-    if (!mode_setting_from_name(request->mode, &mode, text))
-        return false;
     if (mode != MODE_UNSET && is_going != request->continues)
         return error_set(text, is_going
                                    ? "another trial is under way"
@@ -107,7 +103,7 @@ static bool set_ab_test(struct cluster *cluster, const struct request *request, 
     if (mode != cluster->settings.ab_test_mode) {
         cluster->settings.ab_test_mode = mode;
         settings_sync_apply(cluster);
-        log_info(cluster->options.log, "a trial sets the mode to %s", request->mode);
+        log_info(cluster->options.log, "a trial sets the mode to %s", mode_name(request->mode));
     }
     return true;
 }
@@ -131,26 +127,26 @@ static void send_reply(struct cluster *cluster, const struct peer *peer,
 void request_answer(struct cluster *cluster, const struct peer *peer, const struct request *request)
 {
     struct error text = {""};
-    bool is_done = false;
+    bool is_done = true;
 
-    if (strcmp(request->command, "status") == 0) {
+    switch (request->command) {
+    case REQUEST_STATUS:
         query_begin(cluster, peer, request);
         return;
-    }
-    if (strcmp(request->command, "why") == 0) {
+    case REQUEST_WHY:
         why_answer(cluster, peer, request, access_sees_all(peer) ? NULL : peer->identity.name);
         return;
-    }
-    if (strcmp(request->command, "limit") == 0) {
+    case REQUEST_LIMIT:
         is_done = set_limit(cluster, request, &text);
-    } else if (strcmp(request->command, "mode") == 0) {
+        break;
+    case REQUEST_MODE:
         is_done = set_mode(cluster, request, &text);
-    } else if (strcmp(request->command, "trial") == 0) {
+        break;
+    case REQUEST_AB_TEST:
         is_done = set_ab_test(cluster, request, &text);
-    } else if (strcmp(request->command, "ping") == 0) {
-        is_done = true;
-    } else {
-        error_format(&text, "it does not know the command \"%s\"", request->command);
+        break;
+    default:
+        break;
     }
 
     const struct reply reply = {.refused = !is_done,

@@ -73,7 +73,7 @@ static struct status_job describe_job(const struct cluster_job *job)
     return (struct status_job){
         .name = job->key.name,
         .tenant = job->key.tenant,
-        .mode = mode_name(job->mode),
+        .mode = job->mode,
         .ended = !job->handle,
         .hosts = count_hosts(job),
         .collectives = totals.collectives,
@@ -83,7 +83,7 @@ static struct status_job describe_job(const struct cluster_job *job)
         .held_s = (double)totals.held_ns / (double)SECOND_NS,
         .limit_bps = job->limit_bps,
         .orders = job->order_count,
-        .left_alone_because = left_alone_because(job),
+        .bypass_text = left_alone_because(job),
     };
 }
 
@@ -163,8 +163,8 @@ static void add_measured(const struct link_figures *figures, struct status_link 
         link->capacity_bps = fmax(figures->speed_bps, 0);
     link->has_load = !isnan(figures->load_bps);
     link->load_bps = link->has_load ? figures->load_bps : 0;
-    link->source = figures->is_scraped ? "scrape" : "nic";
-    link->state = port_state_name(figures->state);
+    link->source = figures->is_scraped ? LINK_SOURCE_SCRAPE : LINK_SOURCE_NIC;
+    link->state = figures->state;
     link->has_signs = figures->has_signs;
     link->congested = figures->is_congested;
 }
@@ -174,8 +174,8 @@ static void add_estimated(struct link_estimate finding, struct status_link *link
     link->is_estimated = finding.ceiling_bps < link->capacity_bps;
     if (link->is_estimated)
         link->capacity_bps = finding.ceiling_bps;
-    link->has_outside = !isnan(finding.background_bps);
-    link->outside_bps = link->has_outside ? finding.background_bps : 0;
+    link->has_background = !isnan(finding.background_bps);
+    link->background_bps = link->has_background ? finding.background_bps : 0;
 }
 
 /* `jobs_bps` is what the jobs say that they send over it, or NAN. It stands in for a counter. */
@@ -196,7 +196,7 @@ static struct status_link describe_link(const struct cluster *cluster, const str
     if (!link.has_load && !isnan(jobs_bps) && cluster->sampled_ns >= query->oldest_ns) {
         link.has_load = true;
         link.load_bps = jobs_bps;
-        link.source = "jobs";
+        link.source = LINK_SOURCE_JOBS;
         link.age_s = fmax(link.age_s, age_s(query, cluster->sampled_ns));
     }
     return link;
@@ -205,7 +205,7 @@ static struct status_link describe_link(const struct cluster *cluster, const str
 static bool describe_faults(const struct cluster *cluster, msgpack_zone *zone,
                             struct status *status)
 {
-    struct status_remark *faults = msgpack_zone_malloc(zone, MAX_FAULTS * sizeof *faults);
+    struct status_fault *faults = msgpack_zone_malloc(zone, MAX_FAULTS * sizeof *faults);
     size_t *count = &status->telemetry_fault_count;
     const struct session *session;
     const char *text;
@@ -216,11 +216,12 @@ static bool describe_faults(const struct cluster *cluster, msgpack_zone *zone,
         return false;
     MAP_FOR_EACH(text, &cluster->scrape_faults) {
         if (*count < MAX_FAULTS)
-            faults[(*count)++].text = text;
+            faults[(*count)++] = (struct status_fault){TELEMETRY_SCRAPE_FAULT, text};
     }
     MAP_FOR_EACH(session, &cluster->sessions) {
         if (*count < MAX_FAULTS && !links_match_nics(cluster, session, &fault))
-            faults[(*count)++].text = keep(zone, fault.text);
+            faults[(*count)++] =
+                (struct status_fault){TELEMETRY_NICS_UNMATCHED, keep(zone, fault.text)};
     }
     return true;
 }
@@ -264,7 +265,7 @@ bool status_describe(struct cluster *cluster, const struct query *query, msgpack
 
     *status = (struct status){
         .policy = cluster->options.engine.policy->name,
-        .mode = mode_name(settings_mode(&cluster->settings, NULL)),
+        .mode = settings_mode(&cluster->settings, NULL),
         .agents = (uint32_t)map_count(&cluster->sessions),
         .malformed_messages = cluster->malformed_messages,
         .dropped_messages = cluster->dropped_messages,

@@ -103,7 +103,7 @@ static bool describe_settings(const struct cluster *cluster, const struct peer *
             settings[status->waiting_setting_count++] = (struct status_setting){
                 .job = entry->key.name,
                 .tenant = entry->key.tenant,
-                .mode = own.mode == MODE_UNSET ? "" : mode_name(own.mode),
+                .mode = own.mode,
                 .limit_bps = own.limit_bps,
             };
     }

@@ -73,10 +73,10 @@ static bool admit_request(struct cluster *cluster, const struct identity *identi
 {
     if (identity->role == ROLE_OPERATOR)
         return true;
-    if (strcmp(request->command, "ping") == 0)
+    if (request->command == REQUEST_PING)
         return identity->role != ROLE_TENANT || quota_spend(cluster, identity->name, 1, error);
-    if (strcmp(request->command, "status") != 0 &&
-        (strcmp(request->command, "why") != 0 || identity->role != ROLE_TENANT))
+    if (request->command != REQUEST_STATUS &&
+        (request->command != REQUEST_WHY || identity->role != ROLE_TENANT))
         return is_keyless(cluster) ? refuse_user(identity, "`ctl`", error)
                                    : refuse(identity, "do that; it takes an operator's key", error);
     /* It would wake every agent, for figures that this peer is not shown. */

@@ -207,7 +207,7 @@ static struct cluster_job *find_job(struct cluster *cluster, const struct job_ke
 static struct communicator *find_communicator(struct cluster_job *job,
                                               const struct report_member *description)
 {
-    const uint64_t id = description->communicator;
+    const uint64_t id = description->stream_id;
     struct communicator *communicator = map_get(&job->communicators, &id, sizeof id);
 
     if (communicator)

@@ -56,7 +56,9 @@ static void write_scheduler(struct writer *writer)
 
     begin(writer, "scheduler_info", "The scheduler's version, policy and mode.");
     sample(writer,
-           LABELS("version", TACTUS_VERSION, "policy", status->policy, "mode", status->mode), 1);
+           LABELS("version", TACTUS_VERSION, "policy", status->policy, "mode",
+                  mode_name(status->mode)),
+           1);
     single(writer, "agents", "Agents that are reporting.", status->agents);
     single(writer, "telemetry_faults", "Exporters and hosts whose counters cannot be used.",
            (double)status->telemetry_fault_count);
@@ -76,7 +78,7 @@ static double job_hosts(const struct status_job *job)
 
 static double job_is_coordinated(const struct status_job *job)
 {
-    return !*job->left_alone_because && strcmp(job->mode, mode_name(MODE_ACTIVE)) == 0;
+    return !*job->bypass_text && job->mode == MODE_ACTIVE;
 }
 
 static double job_collectives(const struct status_job *job)
@@ -197,7 +199,7 @@ static void write_jobs(struct writer *writer, size_t max_jobs)
 
 static bool is_down(const struct status_link *link)
 {
-    return strcmp(link->state, "down") == 0;
+    return link->state == LINK_DOWN;
 }
 
 static double link_capacity(const struct status_link *link)
@@ -209,8 +211,9 @@ static double link_capacity(const struct status_link *link)
 
 static double link_outside(const struct status_link *link)
 {
-    return link->outside_bps > 0 && link->capacity_bps > 0 ? link->outside_bps / link->capacity_bps
-                                                           : NAN;
+    return link->background_bps > 0 && link->capacity_bps > 0
+               ? link->background_bps / link->capacity_bps
+               : NAN;
 }
 
 static void write_each_link(const struct writer *writer,

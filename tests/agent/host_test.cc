@@ -46,7 +46,7 @@ TEST_F(Site, AnOrderIsSplitByWhatEachRankSends)
 TEST_F(Site, SendsOfNoCollectiveShareALimitOnlyWithProcessesThatSend)
 {
     start_scheduler();
-    ask({.command = "limit", .job = "a", .rate_bps = 100000000});
+    ask({.command = REQUEST_LIMIT, .job = "a", .rate_bps = 100000000});
     const Job job = start_job("a", {"h0", "h0", "h0", "h1"});
     page_slot *untracked_sends = page_open_slot(job[0]->page, 99, 0, 1);
     const auto stay_held = [&] {

@@ -200,7 +200,7 @@ static void ask(void)
     world.asked_ns = world.now_ns;
     world.max_age_ns = max_ages_ns[world.answers % COUNT_OF(max_ages_ns)];
     send_up(ASKER,
-            &(struct message){MESSAGE_REQUEST, .as.request = {.command = "status",
+            &(struct message){MESSAGE_REQUEST, .as.request = {.command = REQUEST_STATUS,
                                                               .has_max_age = true,
                                                               .max_age_ns = world.max_age_ns}});
 }

@@ -179,7 +179,8 @@ static uint64_t dropped_records(struct site *site, struct control *control)
 /* Returns once both the settings and the recording have met the full disk. */
 static void use_full_disk(struct site *site, uint64_t limit_bps)
 {
-    const struct request request = {.command = "limit", .job = QUEUED_JOB, .rate_bps = limit_bps};
+    const struct request request = {
+        .command = REQUEST_LIMIT, .job = QUEUED_JOB, .rate_bps = limit_bps};
     struct control *control = open_control(site);
     const uint64_t dropped = dropped_records(site, control);
     struct error error;

@@ -70,8 +70,8 @@ protected:
 TEST_F(Formats, EachMessageComesBackByteForByte)
 {
     for (const std::string type :
-         {"report", "orders", "request", "verdict", "status", "explanation"}) {
-        const std::string bytes = fixture("messages-2/" + type + ".msgpack");
+         {"report", "orders", "request", "reply", "status", "explanation"}) {
+        const std::string bytes = fixture("messages-3/" + type + ".msgpack");
         struct message message;
 
         ASSERT_EQ(message_decode(bytes.data(), bytes.size(), zone, &message, &error), CODEC_DECODED)
@@ -119,11 +119,14 @@ TEST_F(Formats, TheNumbersInMessagesKeepTheirMeanings)
         VALUE(COLLECTIVE_SENDRECV), VALUE(MODE_UNSET), VALUE(MODE_OBSERVE), VALUE(MODE_SHADOW),
         VALUE(MODE_ACTIVE), VALUE(REPORT_RUNNING), VALUE(REPORT_STALLED), VALUE(REPORT_DONE),
         VALUE(REPORTING_FULL), VALUE(REPORTING_BRIEF), VALUE(REPORTING_DELEGATED), VALUE(BYPASS_NONE),
-        VALUE(BYPASS_NOT_INTERCEPTED), VALUE(BYPASS_REGISTERED),
+        VALUE(BYPASS_NOT_INTERCEPTED), VALUE(BYPASS_REGISTERED), VALUE(STREAM_COLLECTIVES),
+        VALUE(STREAM_TRANSFER), VALUE(REQUEST_PING), VALUE(REQUEST_STATUS), VALUE(REQUEST_WHY),
+        VALUE(REQUEST_LIMIT), VALUE(REQUEST_MODE), VALUE(REQUEST_AB_TEST), VALUE(LINK_UP),
+        VALUE(LINK_DOWN), VALUE(LINK_SOURCE_NIC), VALUE(LINK_SOURCE_SCRAPE), VALUE(LINK_SOURCE_JOBS),
     };
     // clang-format on
 
-    EXPECT_THAT(numbers, testing::ContainerEq(numbers_in(fixture("messages-2/numbers.txt"))));
+    EXPECT_THAT(numbers, testing::ContainerEq(numbers_in(fixture("messages-3/numbers.txt"))));
 }
 
 // A running job keeps its plugin through an upgrade, so another layout needs another version.

@@ -68,11 +68,11 @@ TEST_F(Roles, OnlyAnOperatorChangesAnything)
 {
     for (const identity &holder : {identity{ROLE_AGENT}, identity{ROLE_TENANT, "1000"}}) {
         keys[""] = holder;
-        for (const char *command : {"limit", "mode", "trial"})
-            EXPECT_TRUE(ask({command, "first", 1000000, "observe"}).as.reply.refused) << command;
+        for (const request_command command : {REQUEST_LIMIT, REQUEST_MODE, REQUEST_AB_TEST})
+            EXPECT_TRUE(ask({command, "first", 1000000, MODE_OBSERVE}).as.reply.refused) << command;
     }
     keys[""] = {ROLE_OPERATOR};
-    EXPECT_STREQ(job_status("first").mode, "active");
+    EXPECT_EQ(job_status("first").mode, MODE_ACTIVE);
     EXPECT_EQ(job_status("first").limit_bps, 0U);
 }
 
@@ -94,9 +94,9 @@ TEST_F(Roles, ATenantSeesItsOwnJobsAndAnAgentNone)
     ready(start_job("second", {"h0", "h1"}, "2000"));
     ASSERT_EQ(status().job_count, 2U);
     ASSERT_GT(status().link_count, 0U);
-    ask({.command = "limit", .job = "anyones", .rate_bps = 1000000});
+    ask({.command = REQUEST_LIMIT, .job = "anyones", .rate_bps = 1000000});
     for (const char *tenant : {"1000", "2000"})
-        ask({.command = "limit", .job = "later", .rate_bps = 1000000, .tenant = tenant});
+        ask({.command = REQUEST_LIMIT, .job = "later", .rate_bps = 1000000, .tenant = tenant});
     keys[""] = {ROLE_TENANT, "2000"};
     ASSERT_EQ(status().waiting_setting_count, 1U);
     EXPECT_STREQ(status().waiting_settings[0].tenant, "2000");
@@ -164,7 +164,7 @@ TEST_F(Roles, OnlyAnAgentIsBelievedAboutAHostsLinks)
         const struct status &all = status();
 
         return std::count_if(all.links, all.links + all.link_count,
-                             [](const status_link &link) { return !strcmp(link.state, "down"); });
+                             [](const status_link &link) { return link.state == LINK_DOWN; });
     };
 
     ready(first);
@@ -191,7 +191,7 @@ TEST_F(Roles, AgentsHandBackWhatAnOperatorSetAndNothingElse)
     say("h0", {.settings = &moved, .setting_count = 1});
     say("h0", {.settings = &invented, .setting_count = 1});
     EXPECT_EQ(job_status("first").limit_bps, 5000000U);
-    EXPECT_STREQ(status().mode, "active");
+    EXPECT_EQ(status().mode, MODE_ACTIVE);
     EXPECT_EQ(status().waiting_setting_count, 0U);
 
     own_key.secret_key[0]++;

@@ -11,7 +11,7 @@ protected:
         const std::string name = "job" + std::to_string(senders.size());
 
         ready(start_job(name, hosts));
-        return job_status(name).left_alone_because;
+        return job_status(name).bypass_text;
     }
 
     void start_with(const std::string &hosts)

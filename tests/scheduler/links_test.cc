@@ -74,7 +74,7 @@ protected:
     {
         answer.clear();
         scheduler_inbox.emplace_back("", encode({MESSAGE_REQUEST,
-                                                 {.request = {.command = "status",
+                                                 {.request = {.command = REQUEST_STATUS,
                                                               .has_max_age = true,
                                                               .max_age_ns = max_age_ns}}}));
         exchange();
@@ -96,7 +96,7 @@ TEST_F(Links, ANicSpeaksForBothDirectionsOfItsCable)
     run_for(3 * SECOND_NS);
     EXPECT_NEAR(link("h0:leaf0").load_bps, 4e8, 1e3);
     EXPECT_NEAR(link("leaf0:h0").load_bps, 1e8, 1e3);
-    EXPECT_STREQ(link("h0:leaf0").source, "nic");
+    EXPECT_EQ(link("h0:leaf0").source, LINK_SOURCE_NIC);
     EXPECT_FALSE(link("leaf0:spine0").has_load);
 }
 
@@ -114,7 +114,7 @@ TEST_F(Links, ShowALowerSpeedCongestionAndAPortThatIsDown)
     EXPECT_FALSE(link("leaf0:h0").congested);
     nic.state = LINK_DOWN;
     run_for(BATCHER_PERIOD_NS);
-    EXPECT_STREQ(link("leaf0:h0").state, "down");
+    EXPECT_EQ(link("leaf0:h0").state, LINK_DOWN);
 }
 
 TEST_F(Links, TwoAgentsOnOneHostCountOnceAndOneTakesOverFromTheOther)
@@ -137,7 +137,7 @@ TEST_F(Links, TurnUnknownAndNotIdleWhenTheirAgentFallsSilent)
     agents["h0"].is_frozen = true;
     run_for(4 * SECOND_NS);
     EXPECT_FALSE(link("h0:leaf0").has_load);
-    EXPECT_STREQ(link("h0:leaf0").source, "");
+    EXPECT_EQ(link("h0:leaf0").source, LINK_SOURCE_NONE);
 }
 
 TEST_F(Links, AnAbsurdReportMakesItsOwnLinksUnknownAndNothingElse)
@@ -311,7 +311,7 @@ TEST_F(Links, ANewFabricDecidesWhoCollidesAndKeepsLimitsCountsAndTheRecording)
     const Job first = start_job("first", {"h0", "h2"});
     const Job second = start_job("second", {"h1", "h3"});
     const Job limited = start_job("limited", {"h0"});
-    ask({.command = "limit", .job = "limited", .rate_bps = 1000000});
+    ask({.command = REQUEST_LIMIT, .job = "limited", .rate_bps = 1000000});
     ready(first);
     done(first);
     ready(first);

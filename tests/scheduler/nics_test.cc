@@ -63,7 +63,7 @@ protected:
 
     std::string reason(const std::string &job)
     {
-        return job_status(job).left_alone_because;
+        return job_status(job).bypass_text;
     }
 
     const Names kFirst = {"h0", "h2"};
@@ -264,7 +264,7 @@ TEST_F(Site, AJobWhoseSendsCannotBeHeldIsNotCountedOnAndIsToldWhy)
         job[1]->bypass = bypass;
         ready(job);
         ready(other);
-        EXPECT_THAT(job_status("a").left_alone_because, HasSubstr(remedy));
+        EXPECT_THAT(job_status("a").bypass_text, HasSubstr(remedy));
         EXPECT_EQ(other[0]->rate_bps(now_ns), 0);
     }
     job[1]->bypass = BYPASS_NONE;

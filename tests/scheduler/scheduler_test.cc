@@ -54,7 +54,7 @@ TEST_F(Collision, GatesOpenOneLeaseAfterTheAgentFreezes)
 TEST_F(Collision, AnOrderQueuedDuringAFreezeIsDeadOnArrival)
 {
     agents["h0"].is_frozen = true;
-    ask({.command = "limit", .job = "first", .rate_bps = 5000000});
+    ask({.command = REQUEST_LIMIT, .job = "first", .rate_bps = 5000000});
     ASSERT_FALSE(agents["h0"].inbox.empty());
     is_scheduler_frozen = true;
     pass(GATE_LEASE_NS);
@@ -83,7 +83,7 @@ TEST_F(Collision, ANewAgentPicksUpRunningJobsAndNothingCountsTwice)
     done(second);
     stop_agent("h0");
     pass(3 * SECOND_NS);
-    EXPECT_THAT(job_status("first").left_alone_because, HasSubstr("1 of 2 ranks"));
+    EXPECT_THAT(job_status("first").bypass_text, HasSubstr("1 of 2 ranks"));
     attach("h0", *first[0]);
     attach("h0", *second[0]);
     ready(first);
@@ -123,15 +123,14 @@ TEST_F(Collision, TheSurvivorRunsFreeWhenTheOtherJobDies)
 
 TEST_F(Collision, OnlyTheActiveModeSendsOrders)
 {
-    for (const char *mode : {"shadow", "observe"}) {
+    for (const enum mode mode : {MODE_SHADOW, MODE_OBSERVE}) {
         ASSERT_TRUE(is_paced());
-        ask({.command = "mode", .mode = mode});
+        ask({.command = REQUEST_MODE, .mode = mode});
         EXPECT_TRUE(is_free()) << mode;
         pass(30 * MILLISECOND_NS, {first, second});
-        ask({.command = "mode", .mode = "active"});
+        ask({.command = REQUEST_MODE, .mode = MODE_ACTIVE});
         pass(MILLISECOND_NS, {first, second});
     }
-    EXPECT_TRUE(ask({.command = "mode", .mode = "loud"}).as.reply.refused);
 }
 
 TEST_F(Site, JobsThatShareNoLinkAreNeverPaced)
@@ -145,7 +144,7 @@ TEST_F(Site, JobsThatShareNoLinkAreNeverPaced)
     for (const Sender &sender : senders)
         EXPECT_TRUE(gate_is_open(&sender.slot->gate));
     EXPECT_EQ(job_status("left").orders, 0u);
-    EXPECT_THAT(job_status("left").left_alone_because, HasSubstr("shares no link"));
+    EXPECT_THAT(job_status("left").bypass_text, HasSubstr("shares no link"));
 }
 
 TEST_F(Site, PacesPayloadAtTheGoodputOfTheSharedUplink)
@@ -183,8 +182,8 @@ TEST_F(Site, LeavesAloneWhatItCannotSeeWholeAndSaysWhy)
     ready(start_job("astray", {"h1", "h3", "h9"}));
     for (const Sender &sender : senders)
         EXPECT_TRUE(gate_is_open(&sender.slot->gate));
-    EXPECT_THAT(job_status("half").left_alone_because, HasSubstr("2 of 3 ranks"));
-    EXPECT_THAT(job_status("astray").left_alone_because, HasSubstr("h9 is not in the fabric"));
+    EXPECT_THAT(job_status("half").bypass_text, HasSubstr("2 of 3 ranks"));
+    EXPECT_THAT(job_status("astray").bypass_text, HasSubstr("h9 is not in the fabric"));
 }
 
 TEST_F(Site, LeavesJobsAloneUntilItKnowsTheirNicsSpeed)
@@ -196,10 +195,10 @@ TEST_F(Site, LeavesJobsAloneUntilItKnowsTheirNicsSpeed)
     attach("h0", a0);
     attach("h1", a1);
     ready({&a0, &a1});
-    EXPECT_THAT(job_status("a").left_alone_because, HasSubstr("capacity"));
+    EXPECT_THAT(job_status("a").bypass_text, HasSubstr("capacity"));
     a0.page->nics->speed_bps = a1.page->nics->speed_bps = 1000000000;
     ring();
-    EXPECT_THAT(job_status("a").left_alone_because, HasSubstr("shares no link"));
+    EXPECT_THAT(job_status("a").bypass_text, HasSubstr("shares no link"));
     stop_agent("h0");
     stop_agent("h1");
 }
@@ -294,7 +293,7 @@ TEST_F(Site, AJobWithASlowNicDoesNotSetTheRatesOfLaterOnes)
 TEST_F(Site, ALimitWaitsForItsJobIsSplitByDemandAndCanBeLifted)
 {
     start_scheduler();
-    EXPECT_THAT(ask({.command = "limit", .job = "a", .rate_bps = 100000000}).as.reply.text,
+    EXPECT_THAT(ask({.command = REQUEST_LIMIT, .job = "a", .rate_bps = 100000000}).as.reply.text,
                 HasSubstr("waits"));
     const Job job = start_job("a", {"h0", "h0", "h1"});
     const Job other = start_job("b", {"h0", "h1"});
@@ -307,6 +306,6 @@ TEST_F(Site, ALimitWaitsForItsJobIsSplitByDemandAndCanBeLifted)
     EXPECT_EQ(job[1]->limit_bps(now_ns), 25e6);
     EXPECT_EQ(job[2]->limit_bps(now_ns), 100e6);
     EXPECT_EQ(other[0]->limit_bps(now_ns), 0);
-    ask({.command = "limit", .job = "a"});
+    ask({.command = REQUEST_LIMIT, .job = "a"});
     EXPECT_EQ(job[0]->limit_bps(now_ns), 0);
 }

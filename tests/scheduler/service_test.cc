@@ -270,7 +270,8 @@ TEST_F(Service, PlainStatusPutsRunningJobsFirstAndCutsLongListsShort)
 
     for (int i = 0; i < 40; i++) {
         const std::string name = "A" + std::to_string(i);
-        const request request = {.command = "limit", .job = name.c_str(), .rate_bps = 5000000};
+        const request request = {
+            .command = REQUEST_LIMIT, .job = name.c_str(), .rate_bps = 5000000};
 
         EXPECT_TRUE(control_tell(control, &request, &remark, &error)) << error.text;
         doorbells.push_back(

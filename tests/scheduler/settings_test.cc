@@ -8,23 +8,23 @@ using testing::HasSubstr;
 
 TEST_F(Collision, JobsCanBeSwitchedOnOneByOneAndOffAllAtOnce)
 {
-    ask({.command = "mode", .mode = "observe"});
-    ask({.command = "mode", .job = "first", .mode = "active"});
+    ask({.command = REQUEST_MODE, .mode = MODE_OBSERVE});
+    ask({.command = REQUEST_MODE, .job = "first", .mode = MODE_ACTIVE});
     EXPECT_TRUE(is_free());
-    EXPECT_THAT(job_status("second").left_alone_because, HasSubstr("only observed"));
-    ask({.command = "mode", .job = "second", .mode = "active"});
+    EXPECT_THAT(job_status("second").bypass_text, HasSubstr("only observed"));
+    ask({.command = REQUEST_MODE, .job = "second", .mode = MODE_ACTIVE});
     EXPECT_TRUE(is_paced());
-    ask({.command = "mode", .mode = "observe"});
+    ask({.command = REQUEST_MODE, .mode = MODE_OBSERVE});
     EXPECT_TRUE(is_free());
-    EXPECT_STREQ(job_status("first").mode, "observe");
+    EXPECT_EQ(job_status("first").mode, MODE_OBSERVE);
 }
 
 TEST_F(Collision, AJobThatWasKeptOutStaysOutUntilItIsLetIn)
 {
-    ask({.command = "mode", .job = "first", .mode = "observe"});
-    ask({.command = "mode", .mode = "active"});
+    ask({.command = REQUEST_MODE, .job = "first", .mode = MODE_OBSERVE});
+    ask({.command = REQUEST_MODE, .mode = MODE_ACTIVE});
     EXPECT_TRUE(is_free());
-    ask({.command = "mode", .job = "first", .mode = "default"});
+    ask({.command = REQUEST_MODE, .job = "first", .mode = MODE_UNSET});
     EXPECT_TRUE(is_paced());
 }
 
@@ -39,13 +39,13 @@ TEST_F(Collision, ASettingForAnAbsentJobWaitsAndItsWithdrawalDoesNot)
 
 TEST_F(Collision, ALimitOnAnAbsentJobSaysSoInAnyMode)
 {
-    ask({.command = "mode", .mode = "observe"});
+    ask({.command = REQUEST_MODE, .mode = MODE_OBSERVE});
     EXPECT_THAT(ask({"limit", "typo", 1000000}).as.reply.text, HasSubstr("no job named typo"));
 }
 
-TEST_F(Collision, AnUnknownModeIsAnsweredWithAllThatThereAre)
+TEST(Ctl, AnswersAnUnknownModeWithAllThatThereAre)
 {
-    EXPECT_THAT(ask({.command = "mode", .mode = "off"}).as.reply.text,
+    EXPECT_THAT(run({kTactus, "ctl", "--scheduler", "ipc://unused", "mode", "off"}).err,
                 HasSubstr("use observe, shadow, active or default"));
 }
 
@@ -58,7 +58,7 @@ TEST_F(Site, ShadowWorksOutOrdersAndObserveDoesNot)
     ready(a);
     ready(start_job("b", {"h0", "h1"}));
     EXPECT_EQ(job_status("a").orders, 0u);
-    ask({.command = "mode", .mode = "shadow"});
+    ask({.command = REQUEST_MODE, .mode = MODE_SHADOW});
     EXPECT_GT(job_status("a").orders, 0u);
     EXPECT_TRUE(gate_is_open(&a[0]->slot->gate));
 }
@@ -71,7 +71,7 @@ TEST_F(Collision, AReleasedHostFreesItsJobsThereAtOnceAndElsewhereWhenItCan)
     is_scheduler_frozen = false;
     exchange();
     EXPECT_EQ(first[1]->rate_bps(now_ns), 0);
-    EXPECT_THAT(job_status("first").left_alone_because, HasSubstr("h0 has released it"));
+    EXPECT_THAT(job_status("first").bypass_text, HasSubstr("h0 has released it"));
     host_release(agents["h0"].host, false);
     exchange();
     EXPECT_TRUE(is_paced());
@@ -79,19 +79,19 @@ TEST_F(Collision, AReleasedHostFreesItsJobsThereAtOnceAndElsewhereWhenItCan)
 
 TEST_F(Collision, AgentsCarrySettingsToANewScheduler)
 {
-    ask({.command = "limit", .job = "first", .rate_bps = 5000000});
-    ask({.command = "mode", .job = "second", .mode = "shadow"});
+    ask({.command = REQUEST_LIMIT, .job = "first", .rate_bps = 5000000});
+    ask({.command = REQUEST_MODE, .job = "second", .mode = MODE_SHADOW});
     start_scheduler();
     pass(2 * GATE_LEASE_NS);
     EXPECT_EQ(first[0]->limit_bps(now_ns), 5e6);
-    EXPECT_STREQ(job_status("second").mode, "shadow");
+    EXPECT_EQ(job_status("second").mode, MODE_SHADOW);
 }
 
 TEST_F(Collision, AnAgentThatMissedTheLiftingOfALimitDoesNotBringItBack)
 {
-    ask({.command = "limit", .job = "first", .rate_bps = 5000000});
+    ask({.command = REQUEST_LIMIT, .job = "first", .rate_bps = 5000000});
     agents["h0"].is_frozen = true;
-    ask({.command = "limit", .job = "first"});
+    ask({.command = REQUEST_LIMIT, .job = "first"});
     agents["h0"].inbox.clear();
     agents["h0"].is_frozen = false;
     start_scheduler();
@@ -102,14 +102,14 @@ TEST_F(Collision, AnAgentThatMissedTheLiftingOfALimitDoesNotBringItBack)
 
 TEST_F(Collision, TheClustersModeSurvivesARestartUnlessItIsStartedInAnother)
 {
-    ask({.command = "mode", .mode = "observe"});
+    ask({.command = REQUEST_MODE, .mode = MODE_OBSERVE});
     start_scheduler();
     pass(HOST_HEARTBEAT_NS);
-    EXPECT_STREQ(status().mode, "observe");
+    EXPECT_EQ(status().mode, MODE_OBSERVE);
     options.mode = MODE_SHADOW;
     start_scheduler();
     pass(HOST_HEARTBEAT_NS);
-    EXPECT_STREQ(status().mode, "shadow");
+    EXPECT_EQ(status().mode, MODE_SHADOW);
 }
 
 TEST_F(Collision, AStepUpThatARestartOverruledDoesNotComeBack)
@@ -121,12 +121,12 @@ TEST_F(Collision, AStepUpThatARestartOverruledDoesNotComeBack)
     };
 
     restart_in(MODE_OBSERVE);
-    ask({.command = "mode", .mode = "active"});
+    ask({.command = REQUEST_MODE, .mode = MODE_ACTIVE});
     restart_in(MODE_OBSERVE);
-    EXPECT_STREQ(status().mode, "active");
+    EXPECT_EQ(status().mode, MODE_ACTIVE);
     restart_in(MODE_ACTIVE);
     restart_in(MODE_OBSERVE);
-    EXPECT_STREQ(status().mode, "observe");
+    EXPECT_EQ(status().mode, MODE_OBSERVE);
 }
 
 TEST_F(Site, NorDoesAStateFileBringAnOverruledStepUpBack)
@@ -136,25 +136,25 @@ TEST_F(Site, NorDoesAStateFileBringAnOverruledStepUpBack)
     options.settings_path = path.c_str();
     options.mode = MODE_OBSERVE;
     start_scheduler();
-    ask({.command = "mode", .mode = "active"});
+    ask({.command = REQUEST_MODE, .mode = MODE_ACTIVE});
     for (const enum mode mode : {MODE_SHADOW, MODE_OBSERVE}) {
         options.mode = mode;
         start_scheduler();
         pass(2 * SECOND_NS);
-        EXPECT_STREQ(status().mode, mode_name(mode));
+        EXPECT_EQ(status().mode, mode);
     }
 }
 
 TEST_F(Collision, AJobThatWasTakenDownWithTheClusterDoesNotRiseAboveIt)
 {
-    ask({.command = "mode", .job = "first", .mode = "active"});
-    ask({.command = "mode", .mode = "observe"});
+    ask({.command = REQUEST_MODE, .job = "first", .mode = MODE_ACTIVE});
+    ask({.command = REQUEST_MODE, .mode = MODE_OBSERVE});
     options.mode = MODE_SHADOW;
     start_scheduler();
     pass(HOST_HEARTBEAT_NS, {first, second});
-    EXPECT_STREQ(job_status("first").mode, "shadow");
-    ask({.command = "mode", .mode = "default"});
-    EXPECT_STREQ(job_status("first").mode, "shadow");
+    EXPECT_EQ(job_status("first").mode, MODE_SHADOW);
+    ask({.command = REQUEST_MODE, .mode = MODE_UNSET});
+    EXPECT_EQ(job_status("first").mode, MODE_SHADOW);
 }
 
 TEST_F(Site, AStateFileKeepsSettingsThatNoAgentHas)
@@ -164,13 +164,14 @@ TEST_F(Site, AStateFileKeepsSettingsThatNoAgentHas)
     std::filesystem::create_directory(scratch.path("folder"));
     options.settings_path = path.c_str();
     start_scheduler();
-    ask({.command = "limit", .job = "later", .rate_bps = 5000000});
+    ask({.command = REQUEST_LIMIT, .job = "later", .rate_bps = 5000000});
     start_scheduler();
     EXPECT_EQ(start_job("later", {"h0"})[0]->limit_bps(now_ns), 5e6);
 
     std::filesystem::remove_all(scratch.path("folder"));
-    EXPECT_THAT(ask({.command = "mode", .mode = "observe"}).as.reply.text, HasSubstr("not saved"));
-    EXPECT_STREQ(status().mode, "observe");
+    EXPECT_THAT(ask({.command = REQUEST_MODE, .mode = MODE_OBSERVE}).as.reply.text,
+                HasSubstr("not saved"));
+    EXPECT_EQ(status().mode, MODE_OBSERVE);
 }
 
 TEST_F(Site, ASchedulerStartsOnAFullDiskAndSavesItsSettingsWhenThereIsRoom)
@@ -188,7 +189,7 @@ TEST_F(Site, ASchedulerStartsOnAFullDiskAndSavesItsSettingsWhenThereIsRoom)
     start_scheduler();
 
     const std::string remark =
-        cluster ? ask({.command = "mode", .mode = "shadow"}).as.reply.text : "";
+        cluster ? ask({.command = REQUEST_MODE, .mode = MODE_SHADOW}).as.reply.text : "";
 
     pass(2 * SECOND_NS);
     setrlimit(RLIMIT_FSIZE, &room);
@@ -196,7 +197,7 @@ TEST_F(Site, ASchedulerStartsOnAFullDiskAndSavesItsSettingsWhenThereIsRoom)
     ASSERT_THAT(remark, HasSubstr("not saved yet"));
     pass(SECOND_NS + GATE_LEASE_NS);
     start_scheduler();
-    EXPECT_STREQ(status().mode, "shadow");
+    EXPECT_EQ(status().mode, MODE_SHADOW);
 }
 
 TEST_F(Site, AStateFileThatCouldNeverBeWrittenIsRefusedAtTheStart)
@@ -220,17 +221,18 @@ TEST_F(Site, AStateFileThatIsSomethingElseIsLeftAsItIs)
 
 TEST_F(Collision, AnAbandonedAbTestEndsByItself)
 {
-    ask({.command = "trial", .mode = "observe", .duration_ns = GATE_LEASE_NS});
+    ask({.command = REQUEST_AB_TEST, .mode = MODE_OBSERVE, .duration_ns = GATE_LEASE_NS});
     EXPECT_TRUE(is_free());
-    EXPECT_TRUE(ask({.command = "trial", .mode = "active"}).as.reply.refused);
+    EXPECT_TRUE(ask({.command = REQUEST_AB_TEST, .mode = MODE_ACTIVE}).as.reply.refused);
     pass(2 * GATE_LEASE_NS, {first, second});
     EXPECT_TRUE(is_paced());
 }
 
 TEST_F(Collision, AChangeOfModeEndsAnAbTest)
 {
-    ask({.command = "trial", .mode = "active", .duration_ns = SECOND_NS});
-    ask({.command = "mode", .mode = "observe"});
-    EXPECT_TRUE(ask({.command = "trial", .mode = "active", .continues = true}).as.reply.refused);
+    ask({.command = REQUEST_AB_TEST, .mode = MODE_ACTIVE, .duration_ns = SECOND_NS});
+    ask({.command = REQUEST_MODE, .mode = MODE_OBSERVE});
+    EXPECT_TRUE(
+        ask({.command = REQUEST_AB_TEST, .mode = MODE_ACTIVE, .continues = true}).as.reply.refused);
     EXPECT_TRUE(is_free());
 }

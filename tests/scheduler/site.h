@@ -162,7 +162,7 @@ protected:
 
     const struct status &status()
     {
-        return ask({.command = "status"}).as.status;
+        return ask({.command = REQUEST_STATUS}).as.status;
     }
 
     const struct status_job &job_status(const std::string &name)

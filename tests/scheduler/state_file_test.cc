@@ -39,7 +39,7 @@ TEST_F(StateFile, IsItsOwnersAloneWhateverTheUmask)
     for (const mode_t mask : {0000, 0022, 0777}) {
         const mode_t before = umask(mask);
 
-        ask({.command = "mode", .mode = "shadow"});
+        ask({.command = REQUEST_MODE, .mode = MODE_SHADOW});
         umask(before);
         EXPECT_EQ(mode_of(path), 0600U);
         chmod(path.c_str(), 0644);
@@ -64,7 +64,7 @@ TEST_F(StateFile, ASymbolicLinkStaysAndItsTargetIsPrivate)
     std::filesystem::create_symlink(target, path);
     start_scheduler();
     EXPECT_EQ(mode_of(target), 0600U);
-    ask({.command = "mode", .mode = "shadow"});
+    ask({.command = REQUEST_MODE, .mode = MODE_SHADOW});
     EXPECT_TRUE(std::filesystem::is_symlink(path));
 }
 
@@ -81,19 +81,19 @@ TEST_F(StateFile, SettingsWithoutTenantsHoldForEveryJobOfTheirNameUntilOverridde
     };
 
     start_job("bert", {"h0"});
-    EXPECT_STREQ(job_status("bert").mode, "shadow");
+    EXPECT_EQ(job_status("bert").mode, MODE_SHADOW);
     EXPECT_EQ(limits(), std::pair(100e6, 100e6));
     ASSERT_EQ(status().waiting_setting_count, 2U);
     EXPECT_STREQ(status().waiting_settings[0].tenant, "");
-    ask({.command = "limit", .job = "llama", .tenant = "2000"});
+    ask({.command = REQUEST_LIMIT, .job = "llama", .tenant = "2000"});
     start_scheduler();
     EXPECT_EQ(limits(), std::pair(100e6, 0.0));
-    ask({.command = "limit", .job = "llama", .rate_bps = 5000000, .tenant = "2000"});
+    ask({.command = REQUEST_LIMIT, .job = "llama", .rate_bps = 5000000, .tenant = "2000"});
     EXPECT_EQ(limits(), std::pair(100e6, 5e6));
-    EXPECT_FALSE(ask({.command = "limit", .job = "llama"}).as.reply.refused);
+    EXPECT_FALSE(ask({.command = REQUEST_LIMIT, .job = "llama"}).as.reply.refused);
     EXPECT_EQ(limits(), std::pair(0.0, 0.0));
-    ask({.command = "mode", .job = "bert", .mode = "default"});
-    EXPECT_STREQ(job_status("bert").mode, "active");
+    ask({.command = REQUEST_MODE, .job = "bert", .mode = MODE_UNSET});
+    EXPECT_EQ(job_status("bert").mode, MODE_ACTIVE);
     EXPECT_EQ(status().waiting_setting_count, 0U);
 }
 
@@ -106,5 +106,5 @@ TEST_F(StateFile, SettingsWithTenantsOpenWhole)
     for (const auto &[tenant, bps] : {std::pair{"1001", 5e6}, {"1002", 100e6}, {"1003", 0.0}})
         EXPECT_EQ(start_job("llama", {"h0"}, tenant)[0]->limit_bps(now_ns), bps) << tenant;
     start_job("eval", {"h0"}, "k8s:vision");
-    EXPECT_STREQ(job_status("eval").mode, "observe");
+    EXPECT_EQ(job_status("eval").mode, MODE_OBSERVE);
 }

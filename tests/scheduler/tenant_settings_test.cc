@@ -41,7 +41,10 @@ protected:
 
     const reply &limit(uint64_t rate_bps, const char *tenant = "")
     {
-        return ask({.command = "limit", .job = "train", .rate_bps = rate_bps, .tenant = tenant})
+        return ask({.command = REQUEST_LIMIT,
+                    .job = "train",
+                    .rate_bps = rate_bps,
+                    .tenant = tenant})
             .as.reply;
     }
 
@@ -75,11 +78,11 @@ TEST_F(Namesakes, ATenantChoosesEvenOnOneHost)
     const Sender &bobs = train("2000");
 
     EXPECT_FALSE(limit(kLimitBps, "2000").refused);
-    ask({.command = "mode", .job = "train", .mode = "observe", .tenant = "1000"});
+    ask({.command = REQUEST_MODE, .job = "train", .mode = MODE_OBSERVE, .tenant = "1000"});
     EXPECT_FALSE(is_limited(alices));
     EXPECT_TRUE(is_limited(bobs));
-    EXPECT_STREQ(status().jobs[0].mode, "observe");
-    EXPECT_STREQ(status().jobs[1].mode, "active");
+    EXPECT_EQ(status().jobs[0].mode, MODE_OBSERVE);
+    EXPECT_EQ(status().jobs[1].mode, MODE_ACTIVE);
 }
 
 TEST_F(Namesakes, ASettingStaysWithTheTenantWhoseJobItWasMadeFor)
@@ -164,12 +167,12 @@ TEST_F(Namesakes, ALimitLiftedAtTheStandbyStaysLiftedAfterItsJobHasEnded)
 TEST_F(Namesakes, SettingsLiftedAtAStandbyThatNeverKnewThemStayLifted)
 {
     limit(kLimitBps, "1000");
-    ask({.command = "mode", .job = "eval", .mode = "observe"});
+    ask({.command = REQUEST_MODE, .job = "eval", .mode = MODE_OBSERVE});
     start_standby();
     start_job("other", {"h0"});
     ASSERT_EQ(status().waiting_setting_count, 0U);
     EXPECT_FALSE(limit(0).refused);
-    ask({.command = "mode", .job = "eval", .mode = "default"});
+    ask({.command = REQUEST_MODE, .job = "eval", .mode = MODE_UNSET});
     start_primary();
     EXPECT_EQ(status().waiting_setting_count, 0U);
     EXPECT_FALSE(is_limited(train("1000")));

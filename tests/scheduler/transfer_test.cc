@@ -70,7 +70,7 @@ TEST_F(Transfers, ATransferYieldsToACollectiveAndThenHasTheLink)
     const Job job = collide(transfer);
 
     EXPECT_TRUE(yields(transfer)) << transfer.next_rate_bps(now_ns);
-    EXPECT_STREQ(job_status("loader").left_alone_because, "");
+    EXPECT_STREQ(job_status("loader").bypass_text, "");
     done(job);
     EXPECT_FALSE(yields(transfer));
 }
@@ -106,7 +106,7 @@ TEST_F(Transfers, WithoutAFabricFileItSharesItsHostsLink)
     start_scheduler();
     Sender &read = start_transfer("loader", "h2", {"storage"});
 
-    EXPECT_THAT(job_status("loader").left_alone_because, HasSubstr("link of h2 is unknown"));
+    EXPECT_THAT(job_status("loader").bypass_text, HasSubstr("link of h2 is unknown"));
     const Job job = collide(read);
     Sender &write = start_transfer("loader", "h0", {.peer = "storage", .is_write = true});
 
@@ -118,12 +118,12 @@ TEST_F(Transfers, WithoutAFabricFileItSharesItsHostsLink)
 TEST_F(Transfers, OneWithAnUnknownPeerIsCountedAndLimited)
 {
     start_scheduler(kFabric);
-    ask({.command = "limit", .job = "loader", .rate_bps = 50000000});
+    ask({.command = REQUEST_LIMIT, .job = "loader", .rate_bps = 50000000});
     Sender &transfer = start_transfer("loader", "h1", {"nfs9"});
 
     EXPECT_TRUE(is_answered(transfer));
     EXPECT_EQ(transfer.limit_bps(now_ns), 5e7);
-    EXPECT_THAT(job_status("loader").left_alone_because, HasSubstr("nfs9 is not a host"));
+    EXPECT_THAT(job_status("loader").bypass_text, HasSubstr("nfs9 is not a host"));
     transfer.send(12345);
     detach("h1", transfer);
     exchange();
@@ -139,7 +139,7 @@ TEST_F(Transfers, OneThatCannotBePlacedLeavesItsJobCoordinated)
 
     ready(other, 100 * kBytes);
     collide(stray);
-    EXPECT_STREQ(job_status("training").left_alone_because, "");
+    EXPECT_STREQ(job_status("training").bypass_text, "");
 }
 
 TEST_F(Transfers, OneThatStallsIsFreeUntilItMovesAgain)
@@ -150,7 +150,7 @@ TEST_F(Transfers, OneThatStallsIsFreeUntilItMovesAgain)
 
     train(300 * MILLISECOND_NS, job);
     EXPECT_EQ(transfer.next_rate_bps(now_ns), 0);
-    EXPECT_THAT(job_status("loader").left_alone_because, HasSubstr("not moving"));
+    EXPECT_THAT(job_status("loader").bypass_text, HasSubstr("not moving"));
     transfer.send(100);
     ring();
     EXPECT_TRUE(yields(transfer));
@@ -162,10 +162,10 @@ TEST_F(Transfers, OnlyTheActiveModePacesIt)
     Sender &transfer = start_transfer("loader", "h1", {"h3"});
     const Job job = collide(transfer);
 
-    for (const std::string mode : {"observe", "shadow", "active"}) {
-        ask({.command = "mode", .job = "loader", .mode = mode.c_str()});
+    for (const enum mode mode : {MODE_OBSERVE, MODE_SHADOW, MODE_ACTIVE}) {
+        ask({.command = REQUEST_MODE, .job = "loader", .mode = mode});
         train(30 * MILLISECOND_NS, job, {&transfer});
-        EXPECT_EQ(yields(transfer), mode == "active") << mode;
+        EXPECT_EQ(yields(transfer), mode == MODE_ACTIVE) << mode;
     }
 }
 

@@ -83,7 +83,7 @@ protected:
     // The live scheduler's answer, once it counts so many collectives.
     struct explanation await_answer(struct request request, int collectives)
     {
-        request.command = "why";
+        request.command = REQUEST_WHY;
         request.job = "a";
         EXPECT_TRUE(eventually([&] {
             const struct message &reply = ask(request);
@@ -405,7 +405,7 @@ TEST_F(Why, NamesAnOperatorsLimit)
 {
     start(1e9);
     add("a", 50);
-    ask({.command = "limit", .job = "a", .rate_bps = 250000000});
+    ask({.command = REQUEST_LIMIT, .job = "a", .rate_bps = 250000000});
     train(4);
     EXPECT_EQ(expect_cause("limit")["rate_bps"].number(), 2.5e8);
 }
@@ -481,7 +481,8 @@ TEST_F(Why, AnswersByTheSecondThoughTheJobThenPausedForLong)
 
 TEST_F(Why, GivesTheSameAnswerLiveAsFromTheRecording)
 {
-    const struct request request = {.command = "why", .job = "a", .duration_ns = 60 * SECOND_NS};
+    const struct request request = {
+        .command = REQUEST_WHY, .job = "a", .duration_ns = 60 * SECOND_NS};
 
     start(1e9);
     add("a", 50);
@@ -514,7 +515,7 @@ TEST_F(Why, GivesTheSameAnswerLiveAsFromTheRecording)
 
 TEST_F(Why, TellsATenantOfItsOwnJobsAndNamesNothingElse)
 {
-    struct request request = {.command = "why", .job = "a", .duration_ns = 60 * SECOND_NS};
+    struct request request = {.command = REQUEST_WHY, .job = "a", .duration_ns = 60 * SECOND_NS};
 
     start(1e9);
     add("a", 50);

@@ -60,7 +60,7 @@ protected:
     struct error error;
 };
 
-TEST_F(Wire, CarriesAReportWhole)
+TEST_F(Wire, CarriesEveryListOfAReport)
 {
     ASSERT_EQ(decode(encode_report()), CODEC_DECODED) << error.text;
 
@@ -70,30 +70,37 @@ TEST_F(Wire, CarriesAReportWhole)
     ASSERT_EQ(report.members[0].rank_count, 2u);
     EXPECT_EQ(report.members[0].ranks[1].rank, 3u);
     EXPECT_EQ(report.patterns[0].sends[0].share, 1.5);
-    EXPECT_EQ(report.events[0].kind, uint32_t{COLLECTIVE_ALLTOALL});
+    EXPECT_EQ(report.events[0].kind, COLLECTIVE_ALLTOALL);
     EXPECT_EQ(report.totals_count, 0u);
 }
 
 TEST_F(Wire, IgnoresFieldsThatItDoesNotKnow)
 {
-    // {"new": [1, {"x": nil}], 5: true, "v": 1, "type": "request", "command": "status"}
-    ASSERT_EQ(decode("\x85\xa3new\x92\x01\x81\xa1x\xc0\x05\xc3\xa1v\x02\xa4type\xa7request\xa7"
-                     "command\xa6status"),
+    // {"new": [1, {"x": nil}], 5: true, "v": 3, "type": "request", "command": 1}
+    ASSERT_EQ(decode("\x85\xa3new\x92\x01\x81\xa1x\xc0\x05\xc3\xa1v\x03\xa4type\xa7request\xa7"
+                     "command\x01"),
               CODEC_DECODED);
-    EXPECT_STREQ(message.as.request.command, "status");
+    EXPECT_EQ(message.as.request.command, REQUEST_STATUS);
     EXPECT_STREQ(message.as.request.job, "");
 }
 
 TEST_F(Wire, NamesBothVersionsWhenTheyDiffer)
 {
     EXPECT_EQ(decode("\x82\xa1v\x01\xa4type\xa7request"), CODEC_OTHER_VERSION);
-    EXPECT_STREQ(error.text, "it is of version 1, and this Tactus reads version 2");
+    EXPECT_STREQ(error.text, "it is of version 1, and this Tactus reads version 3");
 }
 
 TEST_F(Wire, NamesAFieldOfTheWrongType)
 {
-    EXPECT_EQ(decode("\x83\xa1v\x02\xa4type\xa7request\xa8rate_bps\xff"), CODEC_MALFORMED);
+    EXPECT_EQ(decode("\x83\xa1v\x03\xa4type\xa7request\xa8rate_bps\xff"), CODEC_MALFORMED);
     EXPECT_THAT(error.text, testing::HasSubstr("\"rate_bps\""));
+}
+
+TEST_F(Wire, NamesAnEnumThatIsOutOfRange)
+{
+    EXPECT_EQ(decode("\x83\xa1v\x03\xa4type\xa7request\xa4mode\x03"), CODEC_DECODED);
+    EXPECT_EQ(decode("\x83\xa1v\x03\xa4type\xa7request\xa4mode\x04"), CODEC_MALFORMED);
+    EXPECT_THAT(error.text, testing::HasSubstr("\"mode\""));
 }
 
 TEST_F(Wire, RefusesValuesThatCannotBe)

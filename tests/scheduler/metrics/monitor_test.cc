@@ -287,11 +287,12 @@ TEST(Metrics, NameLiveJobsUpToTheLimitAndLinksThatAreAmiss)
 {
     const status_loss loss = {"outside_traffic", 2.5};
     status_job jobs[3] = {
-        {"over", "1", "active", true}, {"a\"\\", "1", "active"}, {"b", "1", "active"}};
-    status_link links[2] = {{.name = "sound", .capacity_bps = 4, .state = "up"},
-                            {.name = "slow", .capacity_bps = 1, .state = "up", .nominal_bps = 4}};
+        {"over", "1", MODE_ACTIVE, true}, {"a\"\\", "1", MODE_ACTIVE}, {"b", "1", MODE_ACTIVE}};
+    status_link links[2] = {
+        {.name = "sound", .capacity_bps = 4, .state = LINK_UP},
+        {.name = "slow", .capacity_bps = 1, .state = LINK_UP, .nominal_bps = 4}};
     const struct status status = {.policy = "tactus",
-                                  .mode = "active",
+                                  .mode = MODE_ACTIVE,
                                   .jobs = jobs,
                                   .job_count = 3,
                                   .links = links,
@@ -299,7 +300,7 @@ TEST(Metrics, NameLiveJobsUpToTheLimitAndLinksThatAreAmiss)
     Scratch scratch;
     FILE *stream = fopen(scratch.path("metrics").c_str(), "w");
 
-    jobs[1].left_alone_because = "";
+    jobs[1].bypass_text = "";
     jobs[1].losses = &loss;
     jobs[1].loss_count = 1;
     metrics_write(&status, 1, stream);
