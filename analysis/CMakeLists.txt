@@ -1,2 +1,3 @@
 add_subdirectory(recording)
 add_subdirectory(attribution)
+add_subdirectory(placement)

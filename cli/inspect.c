@@ -1,7 +1,6 @@
 /* `tactus inspect`: what is in a file. */
 #include "cli/command.h"
 #include "cli/input_flags.h"
-#include "sim/import/flags.h"
 
 #include <stdlib.h>
 
@@ -23,11 +22,7 @@ static int run_inspect(const struct command *command, int argc, char **argv)
     if (!input_flags_parse(&options, &input, &error))
         return command_wrong_call(command, "%s", error.text);
 
-    bool ok =
-        files.count == 1
-            ? import_summarise(&summary, files.words[0], &options, &error)
-            : flags_check_class(&options, INPUT_RECORDING, files.words[0], &error) &&
-                  import_summarise_recordings(&summary, files.words, (size_t)files.count, &error);
+    bool ok = import_summarise(&summary, files.words, (size_t)files.count, &options, &error);
 
     if (ok)
         notes_write(&summary.notes, "tactus: ", stderr);

@@ -2,6 +2,7 @@
 
 #include "analysis/attribution/playback.h"
 #include "analysis/recording/labels.h"
+#include "analysis/recording/reader.h"
 
 #include <sys/stat.h>
 

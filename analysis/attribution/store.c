@@ -1,3 +1,5 @@
+#include "analysis/attribution/store.h"
+
 #include "analysis/attribution/store_data.h"
 
 /* Bounds on memory: an account is 56 KB once its job has run for two hours, and a party 300 B. */

@@ -1,4 +1,5 @@
 /* Answers questions from the store. */
+#include "analysis/attribution/store.h"
 #include "analysis/attribution/store_data.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Puts the epochs of an archive on one line of time, whatever their clocks did. Private to
- * archive.c. */
+ * reader.c. */
 #pragma once
 
 #include "analysis/recording/archive.h"

@@ -1,4 +1,4 @@
-/* Takes the records of one file into an archive, in any order. Private to archive.c. */
+/* Takes the records of one file into an archive, in any order. Private to reader.c. */
 #pragma once
 
 #include "analysis/recording/archive.h"

@@ -1,5 +1,5 @@
 /*
- * Tells the runs of a job's name apart (docs/traces.md). Private to archive.c.
+ * Tells the runs of a job's name apart (docs/traces.md). Private to reader.c.
  *
  * Patterns that are marked as one run, or have one communicator, are joined first. Each of the rest
  * then joins the run that last had its hosts, if it overlaps that or follows it closely.

@@ -1,6 +1,6 @@
 /*
  * Tells why several schedulers have records of one time: they ran side by side, as a standby does,
- * or one ran after the other and the clock was set back. Private to archive.c and epoch_order.c.
+ * or one ran after the other and the clock was set back. Private to reader.c and epoch_order.c.
  */
 #pragma once
 

@@ -1,3 +1,3 @@
 tactus_library(import
-  SOURCES coflow.c counters.c flags.c import.c native.c placement.c recording.c summary.c traces.c
-  LINKS tactus_exporters tactus_sampler tactus_json tactus_replay tactus_scenario)
+  SOURCES coflow.c counters.c flags.c import.c native.c recording.c summary.c traces.c
+  LINKS tactus_exporters tactus_sampler tactus_json tactus_placement tactus_replay tactus_scenario)

@@ -217,13 +217,12 @@ static bool read_lines(struct reader *reader, struct source *source, double port
     return false;
 }
 
-static bool load_coflow(struct scenario *scenario, struct source *source,
-                        const struct import_options *options, struct error *error)
+static bool load_coflow(struct scenario *scenario, const struct input *input, struct error *error)
 {
-    const double given_bps = options->topology.host_link_bps;
+    const double given_bps = input->options->topology.host_link_bps;
     const double port_bps = given_bps > 0 ? given_bps : PORT_BPS;
     struct reader reader = {.scenario = scenario};
-    const bool ok = read_lines(&reader, source, port_bps, error);
+    const bool ok = read_lines(&reader, input->source, port_bps, error);
     /* Time for all to finish even if they went one by one through one port. */
     const double draining_s = ceil(fmin(8 * reader.total_bytes / port_bps, 1e8)) + 1;
 
@@ -234,7 +233,7 @@ static bool load_coflow(struct scenario *scenario, struct source *source,
     if (given_bps == 0)
         notes_add(&scenario->notes,
                   "%s gives no speed: assumed CoflowSim's 1 MiB in 8 ms (set it with --host-link)",
-                  source->path);
+                  input->paths[0]);
     free(reader.hosts);
     free(reader.flows);
     free(reader.amounts);
@@ -242,11 +241,11 @@ static bool load_coflow(struct scenario *scenario, struct source *source,
     return ok;
 }
 
-static bool summarise_coflow(struct summary *summary, struct source *source,
-                             const struct import_options *options, struct error *error)
+static bool summarise_coflow(struct summary *summary, const struct input *input,
+                             struct error *error)
 {
     struct scenario scenario = {0};
-    const bool ok = load_coflow(&scenario, source, options, error);
+    const bool ok = load_coflow(&scenario, input, error);
     const size_t ports = scenario.fabric.host_count / 2;
     int64_t last_arrival_ns = 0;
 
@@ -266,4 +265,5 @@ static bool summarise_coflow(struct summary *summary, struct source *source,
     return ok;
 }
 
-const struct format coflow_format = {recognise_coflow, summarise_coflow, load_coflow};
+const struct format coflow_format = {INPUT_COFLOWS, recognise_coflow, summarise_coflow,
+                                     load_coflow};

@@ -1,42 +1,9 @@
-#include "sim/import/counters.h"
-
+/* Files of counters: a scrape that was saved, and a tree like /sys. They can only be inspected. */
 #include "agent/nic/list.h"
 #include "agent/nic/reading.h"
-#include "common/base/units.h"
-#include "common/json/json.h"
 #include "scheduler/scrape/exposition.h"
 #include "scheduler/scrape/parser.h"
 #include "sim/import/formats.h"
-
-#include <inttypes.h>
-
-struct summary_port {
-    char name[2 * NAME_BYTES];
-    char description[NAME_BYTES];
-    struct port_reading reading;
-};
-
-static bool is_readable(struct counter counter)
-{
-    return counter.is_known && !counter_is_saturated(counter);
-}
-
-static void add_totals(struct summary *summary)
-{
-    double sent_bytes = 0;
-    double counted = 0;
-
-    for (size_t i = 0; i < summary->port_count; i++) {
-        const struct counter sent = summary->ports[i].reading.counters[PORT_SENT_BYTES];
-
-        counted += is_readable(sent);
-        sent_bytes += is_readable(sent) ? (double)sent.value : 0;
-    }
-    summary_add(summary, "ports", (double)summary->port_count);
-    summary_add(summary, "counted_ports", counted);
-    if (counted > 0)
-        summary_add(summary, "sent_bytes", sent_bytes);
-}
 
 bool counters_are_in_folder(const char *path)
 {
@@ -44,8 +11,9 @@ bool counters_are_in_folder(const char *path)
            sysfs_resolve(path, "class/net/.").text[0];
 }
 
-bool counters_summarise_folder(struct summary *summary, const char *path, struct error *error)
+static bool summarise_sysfs(struct summary *summary, const struct input *input, struct error *error)
 {
+    const char *path = input->paths[0];
     struct nic_list all = {0};
     struct nic_list chosen = {0};
 
@@ -67,7 +35,7 @@ bool counters_summarise_folder(struct summary *summary, const char *path, struct
     }
     if (all.count == COUNT_OF(all.nics))
         notes_add(&summary->notes, "%s: only the first %zu ports are shown", path, all.count);
-    add_totals(summary);
+    summary_add_port_totals(summary);
     return true;
 }
 
@@ -122,88 +90,33 @@ static bool list_ports(struct summary *summary, const struct scrape_parser *pars
     return true;
 }
 
-static bool summarise_scrape(struct summary *summary, struct source *source,
-                             const struct import_options *options, struct error *error)
+static bool summarise_scrape(struct summary *summary, const struct input *input,
+                             struct error *error)
 {
     struct scrape_parser parser = {0};
-    const bool ok = read_scrape(&parser, source, error) && list_ports(summary, &parser, error);
+    const bool ok =
+        read_scrape(&parser, input->source, error) && list_ports(summary, &parser, error);
 
-    (void)options;
     if (ok && summary->port_count == 0)
         notes_add(&summary->notes,
                   "%s has no series of ports from an exporter that Tactus reads: node_exporter, "
                   "snmp_exporter, or treydock's infiniband_exporter",
-                  source->path);
+                  input->paths[0]);
     summary->format = "prometheus";
     summary_add(summary, "samples", (double)parser.sample_count);
-    add_totals(summary);
+    summary_add_port_totals(summary);
     scrape_parser_clear(&parser);
     return ok;
 }
 
-static bool refuse_to_load(struct scenario *scenario, struct source *source,
-                           const struct import_options *options, struct error *error)
+static bool refuse_to_load(struct scenario *scenario, const struct input *input,
+                           struct error *error)
 {
     (void)scenario;
-    (void)options;
     return error_set(error, "%s:1: counters hold no jobs; `tactus inspect` shows them",
-                     source->path);
+                     input->paths[0]);
 }
 
-const struct format scrape_format = {recognise_scrape, summarise_scrape, refuse_to_load};
-
-static struct units_text count_text(struct counter counter)
-{
-    struct units_text result = {"unknown"};
-
-    if (is_readable(counter))
-        snprintf(result.text, sizeof result.text, "%" PRIu64, counter.value);
-    return result;
-}
-
-void counters_write_text(const struct summary *summary, FILE *stream)
-{
-    static const char row[] = "%-24s %-7s %9s %20s %20s%s%s\n";
-
-    if (summary->port_count > 0) {
-        fputc('\n', stream);
-        fprintf(stream, row, "port", "state", "speed", "bytes sent", "bytes received", "", "");
-    }
-    for (size_t i = 0; i < summary->port_count; i++) {
-        const struct summary_port *port = &summary->ports[i];
-        const struct port_reading *reading = &port->reading;
-        const char *state = port_state_name(reading->state);
-
-        fprintf(stream, row, port->name, state ? state : "unknown",
-                reading->speed_bps > 0 ? units_rate(reading->speed_bps).text : "unknown",
-                count_text(reading->counters[PORT_SENT_BYTES]).text,
-                count_text(reading->counters[PORT_RECEIVED_BYTES]).text,
-                port->description[0] ? "  " : "", port->description);
-    }
-}
-
-void counters_write_json(const struct summary *summary, struct json *json)
-{
-    static const char *const keys[PORT_COUNTERS] = {"sent_bytes", "received_bytes", "waits",
-                                                    "pauses",     "cnps",           "marks"};
-
-    json_open_array(json, "counters");
-    for (size_t i = 0; i < summary->port_count; i++) {
-        const struct summary_port *port = &summary->ports[i];
-        const struct port_reading *reading = &port->reading;
-
-        json_open_object(json, NULL);
-        json_string(json, "port", port->name);
-        json_string(json, "description", port->description[0] ? port->description : NULL);
-        json_string(json, "state", port_state_name(reading->state));
-        json_number(json, "speed_bps", reading->speed_bps > 0 ? reading->speed_bps : NAN);
-        for (enum port_counter counter = 0; counter < PORT_COUNTERS; counter++) {
-            if (is_readable(reading->counters[counter]))
-                json_count(json, keys[counter], reading->counters[counter].value);
-            else
-                json_string(json, keys[counter], NULL);
-        }
-        json_close_object(json);
-    }
-    json_close_array(json);
-}
+const struct format scrape_format = {INPUT_COUNTERS, recognise_scrape, summarise_scrape,
+                                     refuse_to_load};
+const struct format sysfs_format = {INPUT_COUNTERS, NULL, summarise_sysfs, refuse_to_load};

@@ -1,7 +1,21 @@
-/* Refuses the flags that would have no effect on an input, so that none is ignored in silence. */
+/* The flags of an import. One that would have no effect is refused, and not ignored in silence. */
 #pragma once
 
-#include "sim/import/import.h"
+#include "analysis/placement/placer.h"
+#include "model/topology/topology.h"
+
+/* Zero asks for the default of each. */
+struct import_options {
+    const char *fabric_path;
+    struct topology_options topology;
+    /* The rest is for traces, which name no hosts. */
+    bool has_placement; /* whether the user chose it */
+    enum placement placement;
+    uint64_t seed;
+    uint32_t ranks;
+    uint32_t gpus_per_host;
+    int64_t iteration_ns;
+};
 
 enum input_class {
     INPUT_SCENARIO,

@@ -2,120 +2,124 @@
 
 #include "common/base/array.h"
 #include "common/input/foreign.h"
-#include "sim/import/counters.h"
-#include "sim/import/flags.h"
 #include "sim/import/formats.h"
 
-struct row {
-    const struct format *format;
-    enum input_class input;
-};
+#include <sys/stat.h>
 
 /* The first that recognises a file gets it, so those with the surest marks come first. */
-static const struct row rows[] = {
-    {&recording_format, INPUT_RECORDING}, {&scrape_format, INPUT_COUNTERS},
-    {&trace_format, INPUT_TRACES},        {&coflow_format, INPUT_COFLOWS},
-    {&native_format, INPUT_SCENARIO},     {&topology_format, INPUT_TOPOLOGY},
-};
+static const struct format *const formats[] = {&recording_format, &scrape_format, &trace_format,
+                                               &coflow_format,    &native_format, &topology_format};
 
-static const struct row *row_of(const struct source *source)
+static const struct format *format_of(const struct source *source)
 {
-    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
-        if (row->format->recognises(source))
-            return row;
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (formats[i]->recognises(source))
+            return formats[i];
     }
     return NULL;
 }
 
-static const struct row *recognise(struct source *source, struct error *error)
+static const struct format *recognise(struct source *source, struct error *error)
 {
     if (!foreign_check(source, error))
         return NULL;
 
-    const struct row *row = row_of(source);
+    const struct format *format = format_of(source);
 
-    if (!row && source_look_further(source, error) && !(row = row_of(source)))
+    if (!format && source_look_further(source, error) && !(format = format_of(source)))
         foreign_refuse(
             source,
             "not a format that Tactus reads: a scenario, a recording, a topology, a "
             "PyTorch profiler or Chakra trace, an NCCL log, or an AICB or coflow workload",
             error);
-    return row;
+    return format;
 }
 
-static bool summarise_file(struct summary *summary, const char *path,
-                           const struct import_options *options, struct error *error)
+static bool is_recording(const char *path)
 {
+    struct stat status;
     struct source source;
+    struct error ignored; /* whoever reads the file will say it */
 
-    if (!source_open(&source, path, error))
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        !source_open(&source, path, &ignored))
         return false;
 
-    const struct row *row = recognise(&source, error);
-    const bool ok =
-        row &&
-        flags_check_class(options, row->input == INPUT_TRACES ? INPUT_INSPECTED_TRACE : row->input,
-                          path, error) &&
-        row->format->summarise(summary, &source, options, error) &&
-        (row->input == INPUT_COFLOWS || flags_check_taken(&options->topology, path, error));
+    const bool is_recognised = recording_format.recognises(&source);
 
     source_close(&source);
+    return is_recognised;
+}
+
+bool import_has_recording(char *const *paths, size_t path_count)
+{
+    for (size_t i = 0; i < path_count; i++) {
+        if (is_recording(paths[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool summarise(struct summary *summary, const struct format *format,
+                      const struct input *input, struct error *error)
+{
+    const enum input_class kind = format->input_class;
+
+    return flags_check_class(input->options, kind == INPUT_TRACES ? INPUT_INSPECTED_TRACE : kind,
+                             input->paths[0], error) &&
+           format->summarise(summary, input, error) &&
+           (kind == INPUT_COFLOWS ||
+            flags_check_taken(&input->options->topology, input->paths[0], error));
+}
+
+static bool load(struct scenario *scenario, const struct format *format, const struct input *input,
+                 struct error *error)
+{
+    const struct import_options *options = input->options;
+    const char *fabric_path =
+        format->input_class == INPUT_SCENARIO ? input->paths[0] : options->fabric_path;
+
+    return flags_check_class(options, format->input_class, input->paths[0], error) &&
+           format->load(scenario, input, error) &&
+           (!fabric_path || flags_check_taken(&options->topology, fabric_path, error));
+}
+
+/* Fills the summary or, if that is NULL, the scenario. */
+static bool import(struct summary *summary, struct scenario *scenario, char *const *paths,
+                   size_t path_count, struct import_options options, struct error *error)
+{
+    struct input input = {(const char *const *)paths, path_count, NULL, &options};
+    const struct format *format = &trace_format;
+    struct source source;
+
+    options.topology.taken = &(struct topology_taken){0};
+    if (path_count == 1 && !path_is_folder(paths[0])) {
+        if (!source_open(&source, paths[0], error))
+            return false;
+        input.source = &source;
+        format = recognise(&source, error);
+    } else if (import_has_recording(paths, path_count)) {
+        format = &recording_format;
+    } else if (summary && counters_are_in_folder(paths[0])) {
+        format = &sysfs_format;
+    }
+
+    const bool ok = format && (summary ? summarise(summary, format, &input, error)
+                                       : load(scenario, format, &input, error));
+
+    if (input.source)
+        source_close(&source);
     return ok;
 }
 
-bool import_summarise(struct summary *summary, const char *path,
+bool import_summarise(struct summary *summary, char *const *paths, size_t path_count,
                       const struct import_options *options, struct error *error)
 {
-    struct import_options watched = *options;
-
-    watched.topology.taken = &(struct topology_taken){0};
-    if (counters_are_in_folder(path))
-        return flags_check_class(options, INPUT_COUNTERS, path, error) &&
-               counters_summarise_folder(summary, path, error);
-    if (path_is_folder(path))
-        return flags_check_class(options, INPUT_INSPECTED_TRACE, path, error) &&
-               traces_summarise(summary, path, NULL, error);
-    return summarise_file(summary, path, &watched, error);
-}
-
-static bool load_file(struct scenario *scenario, const char *path,
-                      const struct import_options *options, struct error *error)
-{
-    struct source source;
-
-    if (!source_open(&source, path, error))
-        return false;
-
-    const struct row *row = recognise(&source, error);
-    const bool ok =
-        row && flags_check_class(options, row->input, path, error) &&
-        row->format->load(scenario, &source, options, error) &&
-        (row->input != INPUT_SCENARIO || flags_check_taken(&options->topology, path, error));
-
-    source_close(&source);
-    return ok;
-}
-
-static bool load_several(struct scenario *scenario, char *const *paths, size_t path_count,
-                         const struct import_options *options, struct error *error)
-{
-    const bool are_recordings = import_has_recording(paths, path_count);
-
-    return flags_check_class(options, are_recordings ? INPUT_RECORDING : INPUT_TRACES, paths[0],
-                             error) &&
-           (are_recordings ? recordings_load : traces_load)(scenario, (const char *const *)paths,
-                                                            path_count, NULL, options, error);
+    return import(summary, NULL, paths, path_count, *options, error);
 }
 
 bool import_load(struct scenario *scenario, char *const *paths, size_t path_count,
                  const struct import_options *options, struct error *error)
 {
-    struct import_options watched = *options;
-
-    watched.topology.taken = &(struct topology_taken){0};
-    return (path_count > 1 || path_is_folder(paths[0])
-                ? load_several(scenario, paths, path_count, &watched, error)
-                : load_file(scenario, paths[0], &watched, error)) &&
-           (!options->fabric_path ||
-            flags_check_taken(&watched.topology, options->fabric_path, error));
+    return import(NULL, scenario, paths, path_count, *options, error);
 }

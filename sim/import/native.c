@@ -1,21 +1,20 @@
-/* The rows for our own scenarios, and for topologies in every format. */
+/* The formats of our own scenarios and of all topologies. */
 #include "sim/import/formats.h"
 #include "sim/scenario/job.h"
 #include "sim/scenario/read.h"
 
 #include "common/input/document.h"
 
-static bool summarise_topology(struct summary *summary, struct source *source,
-                               const struct node *fabric_node, const struct import_options *options,
-                               struct error *error)
+static bool summarise_fabric(struct summary *summary, const struct input *input,
+                             const struct node *fabric_node, struct error *error)
 {
     const struct topology_format *format =
-        fabric_node ? &yaml_topology : topology_format_of(source);
+        fabric_node ? &yaml_topology : topology_format_of(input->source);
     struct fabric fabric = {0};
     struct topology topology = {
-        .fabric = &fabric, .notes = &summary->notes, .options = options->topology};
+        .fabric = &fabric, .notes = &summary->notes, .options = input->options->topology};
     const bool ok = fabric_node ? topology_read_node(&topology, fabric_node, error)
-                                : topology_read(&topology, format, source, error);
+                                : topology_read(&topology, format, input->source, error);
 
     fabric_clear(&fabric);
     summary->format = format->name;
@@ -82,46 +81,46 @@ static bool recognise_native(const struct source *source)
     return topology_format_of(source) == &yaml_topology;
 }
 
-static bool summarise_native(struct summary *summary, struct source *source,
-                             const struct import_options *options, struct error *error)
+static bool summarise_native(struct summary *summary, const struct input *input,
+                             struct error *error)
 {
     struct document document = {0};
-    bool ok = document_read(&document, source, error);
+    bool ok = document_read(&document, input->source, error);
 
     if (ok && document.root->count == 2 && node_get(document.root, "fabric"))
-        ok = summarise_topology(summary, source, document.root->items[1], options, error);
+        ok = summarise_fabric(summary, input, document.root->items[1], error);
     else if (ok)
-        ok = summarise_scenario(summary, document.root, options, error);
+        ok = summarise_scenario(summary, document.root, input->options, error);
     document_clear(&document);
     return ok;
 }
 
-static bool load_native(struct scenario *scenario, struct source *source,
-                        const struct import_options *options, struct error *error)
+static bool load_native(struct scenario *scenario, const struct input *input, struct error *error)
 {
-    return scenario_read(scenario, source, &options->topology, error);
+    return scenario_read(scenario, input->source, &input->options->topology, error);
 }
 
-const struct format native_format = {recognise_native, summarise_native, load_native};
+const struct format native_format = {INPUT_SCENARIO, recognise_native, summarise_native,
+                                     load_native};
 
 static bool recognise_topology(const struct source *source)
 {
     return topology_format_of(source) != NULL;
 }
 
-static bool summarise_foreign(struct summary *summary, struct source *source,
-                              const struct import_options *options, struct error *error)
+static bool summarise_topology(struct summary *summary, const struct input *input,
+                               struct error *error)
 {
-    return summarise_topology(summary, source, NULL, options, error);
+    return summarise_fabric(summary, input, NULL, error);
 }
 
-static bool refuse_topology(struct scenario *scenario, struct source *source,
-                            const struct import_options *options, struct error *error)
+static bool refuse_topology(struct scenario *scenario, const struct input *input,
+                            struct error *error)
 {
     (void)scenario;
-    (void)options;
     return error_set(error, "%s: this is a topology, which has no jobs; give it with --fabric",
-                     source->path);
+                     input->paths[0]);
 }
 
-const struct format topology_format = {recognise_topology, summarise_foreign, refuse_topology};
+const struct format topology_format = {INPUT_TOPOLOGY, recognise_topology, summarise_topology,
+                                       refuse_topology};

@@ -1,11 +1,9 @@
-/* Recordings, as a row of the table of formats. */
-#include "analysis/recording/archive.h"
+/* The format of recordings, of which several may be given at once. */
 #include "analysis/recording/frames.h"
+#include "analysis/recording/reader.h"
 #include "common/base/clock.h"
 #include "sim/import/formats.h"
 #include "sim/replay/replay.h"
-
-#include <sys/stat.h>
 
 static void count_collectives(const struct history_job *job, struct summary *summary)
 {
@@ -45,11 +43,11 @@ static void count_transfers(const struct history *history, struct summary *summa
     summary_add(summary, "transfer_bytes", bytes);
 }
 
-static bool summarise_all(struct summary *summary, const struct archive_files *files,
-                          struct error *error)
+static bool summarise(struct summary *summary, const struct input *input, struct error *error)
 {
+    const struct archive_files files = {input->paths, input->path_count, input->source};
     struct history history = {0};
-    const bool is_read = read_history(&history, files, 0, &summary->notes, error);
+    const bool is_read = read_history(&history, &files, 0, &summary->notes, error);
 
     summary->format = "recording";
     summary->has_collectives = true;
@@ -63,68 +61,16 @@ static bool summarise_all(struct summary *summary, const struct archive_files *f
     return is_read;
 }
 
-bool import_summarise_recordings(struct summary *summary, char *const *paths, size_t path_count,
-                                 struct error *error)
+static bool load(struct scenario *scenario, const struct input *input, struct error *error)
 {
-    return summarise_all(
-        summary, &(struct archive_files){(const char *const *)paths, path_count, NULL}, error);
-}
-
-static bool is_recording(const char *path)
-{
-    struct stat status;
-    struct source source;
-    struct error ignored; /* whoever reads the file will say it */
-
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        !source_open(&source, path, &ignored))
-        return false;
-
-    const bool is_recognised = frames_recognise(&source);
-
-    source_close(&source);
-    return is_recognised;
-}
-
-bool import_has_recording(char *const *paths, size_t path_count)
-{
-    for (size_t i = 0; i < path_count; i++) {
-        if (is_recording(paths[i]))
-            return true;
-    }
-    return false;
-}
-
-bool recordings_load(struct scenario *scenario, const char *const *paths, size_t path_count,
-                     struct source *source, const struct import_options *options,
-                     struct error *error)
-{
-    const struct archive_files files = {paths, path_count, source};
+    const struct archive_files files = {input->paths, input->path_count, input->source};
     struct history history = {0};
     const bool is_loaded =
         read_history(&history, &files, SCENARIO_MAX_JOBS, &scenario->notes, error) &&
         (replay_build(scenario, &history, error) || archive_wrap(&files, error));
 
-    (void)options;
     history_clear(&history);
     return is_loaded;
 }
 
-static bool summarise(struct summary *summary, struct source *source,
-                      const struct import_options *options, struct error *error)
-{
-    (void)options;
-    return summarise_all(summary, &(struct archive_files){&source->path, 1, source}, error);
-}
-
-static bool load(struct scenario *scenario, struct source *source,
-                 const struct import_options *options, struct error *error)
-{
-    return recordings_load(scenario, &source->path, 1, source, options, error);
-}
-
-const struct format recording_format = {
-    .recognises = frames_recognise,
-    .summarise = summarise,
-    .load = load,
-};
+const struct format recording_format = {INPUT_RECORDING, frames_recognise, summarise, load};

@@ -2,7 +2,6 @@
 
 #include "common/base/units.h"
 #include "common/json/json.h"
-#include "sim/import/counters.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,6 +17,84 @@ void summary_add(struct summary *summary, const char *key, double value)
 {
     if (summary->fact_count < SUMMARY_MAX_FACTS)
         summary->facts[summary->fact_count++] = (struct fact){key, value};
+}
+
+static bool is_readable(struct counter counter)
+{
+    return counter.is_known && !counter_is_saturated(counter);
+}
+
+void summary_add_port_totals(struct summary *summary)
+{
+    double sent_bytes = 0;
+    double counted = 0;
+
+    for (size_t i = 0; i < summary->port_count; i++) {
+        const struct counter sent = summary->ports[i].reading.counters[PORT_SENT_BYTES];
+
+        counted += is_readable(sent);
+        sent_bytes += is_readable(sent) ? (double)sent.value : 0;
+    }
+    summary_add(summary, "ports", (double)summary->port_count);
+    summary_add(summary, "counted_ports", counted);
+    if (counted > 0)
+        summary_add(summary, "sent_bytes", sent_bytes);
+}
+
+static struct units_text count_text(struct counter counter)
+{
+    struct units_text result = {"unknown"};
+
+    if (is_readable(counter))
+        snprintf(result.text, sizeof result.text, "%" PRIu64, counter.value);
+    return result;
+}
+
+static void write_ports_text(const struct summary *summary, FILE *stream)
+{
+    static const char row[] = "%-24s %-7s %9s %20s %20s%s%s\n";
+
+    if (summary->port_count > 0) {
+        fputc('\n', stream);
+        fprintf(stream, row, "port", "state", "speed", "bytes sent", "bytes received", "", "");
+    }
+    for (size_t i = 0; i < summary->port_count; i++) {
+        const struct summary_port *port = &summary->ports[i];
+        const struct port_reading *reading = &port->reading;
+        const char *state = port_state_name(reading->state);
+
+        fprintf(stream, row, port->name, state ? state : "unknown",
+                reading->speed_bps > 0 ? units_rate(reading->speed_bps).text : "unknown",
+                count_text(reading->counters[PORT_SENT_BYTES]).text,
+                count_text(reading->counters[PORT_RECEIVED_BYTES]).text,
+                port->description[0] ? "  " : "", port->description);
+    }
+}
+
+static void write_ports_json(const struct summary *summary, struct json *json)
+{
+    static const char *const keys[PORT_COUNTERS] = {"sent_bytes", "received_bytes", "waits",
+                                                    "pauses",     "cnps",           "marks"};
+
+    json_open_array(json, "counters");
+    for (size_t i = 0; i < summary->port_count; i++) {
+        const struct summary_port *port = &summary->ports[i];
+        const struct port_reading *reading = &port->reading;
+
+        json_open_object(json, NULL);
+        json_string(json, "port", port->name);
+        json_string(json, "description", port->description[0] ? port->description : NULL);
+        json_string(json, "state", port_state_name(reading->state));
+        json_number(json, "speed_bps", reading->speed_bps > 0 ? reading->speed_bps : NAN);
+        for (enum port_counter counter = 0; counter < PORT_COUNTERS; counter++) {
+            if (is_readable(reading->counters[counter]))
+                json_count(json, keys[counter], reading->counters[counter].value);
+            else
+                json_string(json, keys[counter], NULL);
+        }
+        json_close_object(json);
+    }
+    json_close_array(json);
 }
 
 static struct units_text plain_number(double value)
@@ -66,7 +143,7 @@ void summary_write_text(const struct summary *summary, FILE *stream)
         fprintf(stream, "%-16s %8" PRIu64 " %10s\n", collective_name(kind), summary->counts[kind],
                 units_bytes((double)summary->bytes[kind]).text);
     }
-    counters_write_text(summary, stream);
+    write_ports_text(summary, stream);
     if (is_first && summary->has_collectives)
         fputs("\nIt holds no collectives.\n", stream);
 }
@@ -104,7 +181,7 @@ bool summary_write_json(const struct summary *summary, FILE *stream, struct erro
     if (summary->has_collectives)
         write_collectives(summary, &json);
     if (summary->ports)
-        counters_write_json(summary, &json);
+        write_ports_json(summary, &json);
     json_close_object(&json);
     return json_finish(&json, error);
 }

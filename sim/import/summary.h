@@ -3,7 +3,9 @@
 
 #include "common/base/collective.h"
 #include "common/base/error.h"
+#include "common/base/name.h"
 #include "common/input/notes.h"
+#include "model/counters/port.h"
 
 #include <stdint.h>
 
@@ -13,6 +15,12 @@
 struct fact {
     const char *key;
     double value;
+};
+
+struct summary_port {
+    char name[2 * NAME_BYTES];
+    char description[NAME_BYTES];
+    struct port_reading reading;
 };
 
 struct summary {
@@ -31,6 +39,7 @@ struct summary {
 void summary_clear(struct summary *summary);
 
 void summary_add(struct summary *summary, const char *key, double value);
+void summary_add_port_totals(struct summary *summary);
 
 void summary_write_text(const struct summary *summary, FILE *stream);
 bool summary_write_json(const struct summary *summary, FILE *stream, struct error *error);

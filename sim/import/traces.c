@@ -1,10 +1,11 @@
-/* The row for traces of every format: a job for each, placed on a fabric. */
+/* The format of all traces: a job for each, placed on a fabric. */
 #include "common/base/array.h"
 #include "common/base/units.h"
 #include "common/input/hostlist.h"
 #include "sim/import/formats.h"
 #include "sim/scenario/job.h"
 #include "sim/scenario/trace_job.h"
+#include "sim/trace/load.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -45,11 +46,17 @@ static void fill_summary(struct summary *summary, const struct trace *trace)
         summary_add(summary, "compute_s", clock_seconds(lead->iteration_ns));
 }
 
-bool traces_summarise(struct summary *summary, const char *path, struct source *source,
-                      struct error *error)
+static bool read_trace(struct trace *trace, const struct input *input, size_t index,
+                       struct error *error)
+{
+    return input->source ? trace_read(trace, input->source, error)
+                         : trace_load(trace, input->paths[index], error);
+}
+
+static bool summarise_trace(struct summary *summary, const struct input *input, struct error *error)
 {
     struct trace trace = {.notes = &summary->notes};
-    const bool ok = source ? trace_read(&trace, source, error) : trace_load(&trace, path, error);
+    const bool ok = read_trace(&trace, input, 0, error);
 
     if (ok)
         fill_summary(summary, &trace);
@@ -215,7 +222,7 @@ static void say_where(struct scenario *scenario, const struct scenario_job *job,
 }
 
 static bool add_job(const struct importer *importer, const struct plan *plan, struct placer *placer,
-                    enum placement placement, struct error *error)
+                    struct error *error)
 {
     struct scenario *scenario = importer->scenario;
     const size_t host_count = plan->ranks / plan->gpus_per_host;
@@ -232,7 +239,7 @@ static bool add_job(const struct importer *importer, const struct plan *plan, st
 
     if (!hosts)
         return error_no_memory(error);
-    placer_take(placer, host_count, hosts);
+    placer_take(placer, host_count, 0, NEVER_NS, hosts);
 
     const bool ok =
         job_place(scenario, job, hosts, host_count, plan->gpus_per_host, error) &&
@@ -242,7 +249,7 @@ static bool add_job(const struct importer *importer, const struct plan *plan, st
     if (!ok)
         return false;
     job->jitter = round(plan->trace.lead->jitter * 1000) / 1000;
-    say_where(scenario, job, placement);
+    say_where(scenario, job, placer->placement);
     return true;
 }
 
@@ -298,12 +305,12 @@ static bool add_jobs(struct importer *importer, struct error *error)
     struct placer placer = {0};
     bool ok = (options->fabric_path ? topology_load(&topology, options->fabric_path, error)
                                     : make_fabric(importer, error)) &&
-              (placer_start(&placer, &scenario->fabric, placement, options->seed) ||
+              (placer_start(&placer, &scenario->fabric, NULL, placement, options->seed) ||
                error_no_memory(error)) &&
-              fit_jobs(importer, placer.free_count, error);
+              fit_jobs(importer, placer.host_count, error);
 
     for (size_t i = 0; ok && i < importer->plan_count; i++)
-        ok = add_job(importer, &importer->plans[i], &placer, placement, error);
+        ok = add_job(importer, &importer->plans[i], &placer, error);
     placer_clear(&placer);
     return ok && set_times(scenario, error);
 }
@@ -321,25 +328,24 @@ static bool check_iteration_is_taken(const struct importer *importer, struct err
                      importer->plans[0].trace.path);
 }
 
-bool traces_load(struct scenario *scenario, const char *const *paths, size_t path_count,
-                 struct source *source, const struct import_options *options, struct error *error)
+static bool load_traces(struct scenario *scenario, const struct input *input, struct error *error)
 {
-    struct importer importer = {scenario, options, calloc(path_count, sizeof *importer.plans), 0};
+    const size_t path_count = input->path_count;
+    struct importer importer = {scenario, input->options,
+                                calloc(path_count, sizeof *importer.plans), 0};
     bool ok = importer.plans || error_no_memory(error);
 
     while (ok && importer.plan_count < path_count) {
-        const char *path = paths[importer.plan_count];
-        struct plan *plan = &importer.plans[importer.plan_count++];
+        const size_t index = importer.plan_count++;
+        struct plan *plan = &importer.plans[index];
 
         plan->trace.notes = &scenario->notes;
-        ok = (source ? trace_read(&plan->trace, source, error)
-                     : trace_load(&plan->trace, path, error)) &&
-             size_job(&importer, plan, error);
+        ok = read_trace(&plan->trace, input, index, error) && size_job(&importer, plan, error);
         if (ok && path_count > 1 && plan->trace.traced_count == 1 && plan->trace.ranks->number > 0)
             notes_add(&scenario->notes,
                       "%s is rank %u, and a job of its own; give the ranks of one "
                       "job as a folder",
-                      path, plan->trace.ranks->number);
+                      input->paths[index], plan->trace.ranks->number);
     }
     ok = ok && check_iteration_is_taken(&importer, error) && add_jobs(&importer, error);
     for (size_t i = 0; i < importer.plan_count; i++)
@@ -353,17 +359,4 @@ static bool recognise_trace(const struct source *source)
     return trace_format_of(source) != NULL;
 }
 
-static bool summarise_trace(struct summary *summary, struct source *source,
-                            const struct import_options *options, struct error *error)
-{
-    (void)options;
-    return traces_summarise(summary, source->path, source, error);
-}
-
-static bool load_trace(struct scenario *scenario, struct source *source,
-                       const struct import_options *options, struct error *error)
-{
-    return traces_load(scenario, &source->path, 1, source, options, error);
-}
-
-const struct format trace_format = {recognise_trace, summarise_trace, load_trace};
+const struct format trace_format = {INPUT_TRACES, recognise_trace, summarise_trace, load_traces};

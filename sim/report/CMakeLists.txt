@@ -7,4 +7,4 @@ file(CONFIGURE OUTPUT style.c CONTENT "const unsigned char report_style[] = {${s
 tactus_library(report
   SOURCES answer.c csv.c excerpt.c findings.c html.c link_map.c link_use.c packing.c page.c
           slowdowns.c timelines.c trace_events.c utilisation.c ${CMAKE_CURRENT_BINARY_DIR}/style.c
-  LINKS tactus_fluid tactus_json tactus_results CSV::CSV)
+  LINKS tactus_fluid tactus_json tactus_placement tactus_results CSV::CSV)

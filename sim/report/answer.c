@@ -1,5 +1,5 @@
 /* The top of the page: the answer in a sentence, and the remedies side by side. */
-#include "sim/report/page.h"
+#include "sim/report/sections.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
  */
 #include "common/base/array.h"
 #include "common/base/units.h"
-#include "sim/report/page.h"
+#include "sim/report/sections.h"
 
 #include <math.h>
 #include <stdlib.h>

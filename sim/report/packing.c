@@ -1,5 +1,6 @@
 #include "sim/report/packing.h"
 
+#include "analysis/placement/placer.h"
 #include "common/base/array.h"
 #include "engine/policy/policy.h"
 #include "sim/fluid/sweep.h"
@@ -11,87 +12,30 @@
 /* Placing a job looks at every node, so this bounds jobs times nodes to a few seconds' work. */
 #define MAX_PLACING_STEPS 1e9
 
-/* Only hosts that the jobs already have are handed out: the others may be somebody else's. */
-struct seat {
-    bool is_offered;
-    uint32_t leaf;       /* that of its first NIC */
-    int64_t free_ns;     /* when its last job stops */
-    uint32_t moves_to;   /* for the job in hand */
-    uint32_t free_count; /* of a leaf, for the job in hand */
-};
-
 struct packer {
     struct scenario scenario; /* borrows all but its jobs, and their hosts and traffic */
-    struct seat *seats;       /* by node */
+    struct placer placer;
+    uint32_t *moves_to; /* by node, for the job in hand */
     bool has_moved;
 };
 
-static bool is_free(const struct seat *seat, const struct scenario_job *job)
-{
-    return seat->is_offered && seat->free_ns <= job->start_ns;
-}
-
-static size_t count_free_hosts(struct packer *packer, const struct scenario_job *job)
-{
-    const size_t node_count = packer->scenario.fabric.node_count;
-    size_t count = 0;
-
-    for (size_t i = 0; i < node_count; i++)
-        packer->seats[i].free_count = 0;
-    for (size_t i = 0; i < node_count; i++) {
-        if (is_free(&packer->seats[i], job)) {
-            packer->seats[packer->seats[i].leaf].free_count++;
-            count++;
-        }
-    }
-    return count;
-}
-
-/* The fullest leaf that has room for all, or else the emptiest. */
-static uint32_t choose_leaf(const struct packer *packer, size_t wanted)
-{
-    uint32_t best = 0;
-
-    for (uint32_t i = 1; i < packer->scenario.fabric.node_count; i++) {
-        const uint32_t room = packer->seats[i].free_count;
-        const uint32_t best_room = packer->seats[best].free_count;
-
-        if (best_room < wanted ? room > best_room : room >= wanted && room < best_room)
-            best = i;
-    }
-    return best;
-}
-
-static void seat_job(struct packer *packer, const struct scenario_job *job)
-{
-    struct seat *seats = packer->seats;
-
-    for (size_t seated = 0; seated < job->host_count;) {
-        const uint32_t leaf = choose_leaf(packer, job->host_count - seated);
-
-        for (uint32_t host = 0; seats[leaf].free_count > 0 && seated < job->host_count; host++) {
-            if (seats[host].leaf != leaf || !is_free(&seats[host], job))
-                continue;
-            seats[leaf].free_count--;
-            seats[host].free_ns = job->stop_ns;
-            packer->has_moved |= job->hosts[seated] != host;
-            seats[job->hosts[seated++]].moves_to = host;
-        }
-    }
-}
-
 /* These give the job hosts and traffic of its own. Storage servers stay where they are. */
-static bool move_hosts(const struct seat *seats, struct scenario_job *job)
+static bool move_hosts(struct packer *packer, struct scenario_job *job)
 {
     const uint32_t *given = job->hosts;
 
     job->hosts = array_create(job->host_count, sizeof *job->hosts);
-    for (size_t i = 0; job->hosts && i < job->host_count; i++)
-        job->hosts[i] = seats[given[i]].moves_to;
-    return job->hosts;
+    if (!job->hosts)
+        return false;
+    placer_take(&packer->placer, job->host_count, job->start_ns, job->stop_ns, job->hosts);
+    for (size_t i = 0; i < job->host_count; i++) {
+        packer->has_moved |= job->hosts[i] != given[i];
+        packer->moves_to[given[i]] = job->hosts[i];
+    }
+    return true;
 }
 
-static bool move_traffic(const struct seat *seats, struct scenario_job *job)
+static bool move_traffic(const uint32_t *moves_to, struct scenario_job *job)
 {
     const struct traffic *given = job->traffic;
 
@@ -105,31 +49,36 @@ static bool move_traffic(const struct seat *seats, struct scenario_job *job)
         job->traffic[i].flows = flows;
         for (size_t k = 0; k < given[i].flow_count; k++) {
             flows[k] = given[i].flows[k];
-            flows[k].from = seats[flows[k].from].moves_to;
-            flows[k].to = seats[flows[k].to].moves_to;
+            flows[k].from = moves_to[flows[k].from];
+            flows[k].to = moves_to[flows[k].to];
         }
     }
     return job->traffic;
 }
 
-static void offer_hosts(struct packer *packer)
+/* Only hosts that the jobs already have are handed out: the others may be somebody else's. */
+static bool offer_hosts(struct packer *packer)
 {
     const struct fabric *fabric = &packer->scenario.fabric;
+    bool *is_offered = array_create(fabric->node_count, sizeof *is_offered);
 
-    for (uint32_t i = 0; i < fabric->node_count; i++) {
-        const struct fabric_node *node = &fabric->nodes[i];
-
-        packer->seats[i].leaf = node->link_count > 0 ? fabric->links[node->links[0]].to : i;
-        packer->seats[i].moves_to = i;
-    }
+    if (!is_offered)
+        return false;
+    for (uint32_t i = 0; i < fabric->node_count; i++)
+        packer->moves_to[i] = i;
     for (size_t i = 0; i < packer->scenario.job_count; i++) {
         for (size_t k = 0; k < packer->scenario.jobs[i].host_count; k++)
-            packer->seats[packer->scenario.jobs[i].hosts[k]].is_offered = true;
+            is_offered[packer->scenario.jobs[i].hosts[k]] = true;
     }
+
+    const bool ok = placer_start(&packer->placer, fabric, is_offered, PLACEMENT_BEST_FIT, 0);
+
+    free(is_offered);
+    return ok;
 }
 
 /* As a batch system would meet them; of those that come together, the largest first. */
-static int compare_arcontenders(const void *a, const void *b)
+static int compare_arrivals(const void *a, const void *b)
 {
     const struct scenario_job *left = *(struct scenario_job *const *)a;
     const struct scenario_job *right = *(struct scenario_job *const *)b;
@@ -146,20 +95,18 @@ static bool pack(struct packer *packer, const char **why_not)
 {
     const size_t job_count = packer->scenario.job_count;
     struct scenario_job **queue = array_create(job_count, sizeof *queue);
-    bool ok = queue;
+    bool ok = queue && offer_hosts(packer);
 
     for (size_t i = 0; ok && i < job_count; i++)
         queue[i] = &packer->scenario.jobs[i];
     if (ok)
-        qsort(queue, job_count, sizeof *queue, compare_arcontenders);
-    offer_hosts(packer);
+        qsort(queue, job_count, sizeof *queue, compare_arrivals);
     for (size_t i = 0; ok && i < job_count; i++) {
-        if (count_free_hosts(packer, queue[i]) < queue[i]->host_count) {
+        if (placer_count_free(&packer->placer, queue[i]->start_ns) < queue[i]->host_count) {
             *why_not = "the jobs share hosts";
             break;
         }
-        seat_job(packer, queue[i]);
-        ok = move_hosts(packer->seats, queue[i]) && move_traffic(packer->seats, queue[i]);
+        ok = move_hosts(packer, queue[i]) && move_traffic(packer->moves_to, queue[i]);
     }
     if (!*why_not && !packer->has_moved)
         *why_not = "the jobs are packed already";
@@ -181,7 +128,8 @@ static void clear_packer(struct packer *packer, const struct scenario *given)
         free(traffic);
     }
     free(packer->scenario.jobs);
-    free(packer->seats);
+    free(packer->moves_to);
+    placer_clear(&packer->placer);
 }
 
 static bool simulate_baseline(const struct study *study, const struct scenario *scenario,
@@ -227,8 +175,8 @@ bool packing_try(const struct study *study, size_t baseline, double **ratios, co
                  struct error *error)
 {
     const struct scenario *given = study->scenario;
-    struct packer packer = {*given, array_create(given->fabric.node_count, sizeof *packer.seats),
-                            false};
+    struct packer packer = {
+        *given, .moves_to = array_create(given->fabric.node_count, sizeof *packer.moves_to)};
 
     packer.scenario.jobs = array_create(given->job_count, sizeof *given->jobs);
     if (packer.scenario.jobs && given->job_count > 0)
@@ -239,7 +187,7 @@ bool packing_try(const struct study *study, size_t baseline, double **ratios, co
                    : NULL;
 
     const bool ok =
-        packer.seats && packer.scenario.jobs && *ratios && (*why_not || pack(&packer, why_not));
+        packer.moves_to && packer.scenario.jobs && *ratios && (*why_not || pack(&packer, why_not));
 
     /* A fabric may be in pieces, or have a dead link, that the given placement avoids. */
     if (ok && !*why_not && !compare(study, baseline, &packer.scenario, *ratios))

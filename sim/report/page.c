@@ -1,6 +1,6 @@
-#include "sim/report/page.h"
-
+/* The frame of the HTML page, and the order of its sections. */
 #include "common/base/units.h"
+#include "sim/report/sections.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

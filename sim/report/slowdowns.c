@@ -1,6 +1,6 @@
 /* Each job's slowdown under each policy. */
 #include "common/base/units.h"
-#include "sim/report/page.h"
+#include "sim/report/sections.h"
 #include "sim/scenario/job.h"
 
 #include <math.h>

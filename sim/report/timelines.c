@@ -1,6 +1,6 @@
 /* Draws the excerpt, before and after. */
 #include "common/base/units.h"
-#include "sim/report/page.h"
+#include "sim/report/sections.h"
 
 #include <math.h>
 

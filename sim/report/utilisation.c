@@ -1,6 +1,6 @@
 /* How busy the GPUs are and what they wait for, and how the standalone transfers fare. */
 #include "common/base/units.h"
-#include "sim/report/page.h"
+#include "sim/report/sections.h"
 #include "sim/scenario/job.h"
 
 #include <inttypes.h>

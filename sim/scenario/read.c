@@ -6,6 +6,7 @@
 #include "sim/scenario/job.h"
 #include "sim/scenario/trace_job.h"
 #include "sim/scenario/traffic.h"
+#include "sim/trace/load.h"
 
 #include <stdlib.h>
 

@@ -35,16 +35,16 @@ const struct log_record log_record_unknown = {.pid = -1,
                                               .time_ns = -1,
                                               .duration_ns = -1};
 
-bool call_log_start_file(struct trace *trace, const char *path, struct error *error)
+bool call_log_start_file(struct call_log **log, const char *path, struct error *error)
 {
-    if (!trace->log) {
-        trace->log = calloc(1, sizeof *trace->log);
-        if (!trace->log)
+    if (!*log) {
+        *log = calloc(1, sizeof **log);
+        if (!*log)
             return error_no_memory(error);
-        trace->log->tick_ns = SECOND_NS;
+        (*log)->tick_ns = SECOND_NS;
     }
-    trace->log->file_count++;
-    trace->log->path = path;
+    (*log)->file_count++;
+    (*log)->path = path;
     return true;
 }
 
@@ -306,21 +306,14 @@ static void count_call(struct logged_communicator *communicator, struct logged_c
         call->operation != COLLECTIVE_SENDRECV && call->operation != OPERATION_RECEIVE;
 }
 
-bool call_log_finish(struct trace *trace, struct error *error)
+void call_log_count_calls(struct call_log *log)
 {
-    bool ok = log_drop_copies(trace, error);
-
-    for (size_t i = 0; i < trace->log->process_count; i++) {
-        struct logged_process *process = trace->log->processes[i];
+    for (size_t i = 0; i < log->process_count; i++) {
+        struct logged_process *process = log->processes[i];
 
         for (size_t k = 0; k < process->call_count; k++)
             count_call(&process->communicators[process->calls[k].communicator], &process->calls[k]);
     }
-    ok = ok && log_number_ranks(trace, error) && log_find_groups(trace, error) &&
-         log_add_calls(trace, error);
-    call_log_destroy(trace->log);
-    trace->log = NULL;
-    return ok;
 }
 
 void call_log_destroy(struct call_log *log)

@@ -1,18 +1,10 @@
 /*
  * What NCCL's debug log and NCCL Inspector both give: processes, their communicators, and the calls
  * on each, in any number of files. Neither says outright which rank of the job wrote a line.
- *
- *   call_log.c    collects the records
- *   log_copies.c  drops the lines that a file holds twice
- *   log_owners.c  sorts communicators into ranks
- *   log_runs.c    sorts ranks into runs, and keeps one
- *   log_ranks.c   sizes the job and numbers its ranks
- *   log_groups.c  finds the ranks of each communicator
- *   log_calls.c   makes each rank's calls
  */
 #pragma once
 
-#include "sim/trace/trace.h"
+#include "sim/trace/rank.h"
 
 #define LOG_HOST_BYTES 64
 
@@ -149,10 +141,6 @@ struct logged_rank {
     uint32_t number;
 };
 
-/* The rank's communicator that follows this one, or its first after NULL. NULL at the end. */
-struct logged_communicator *log_next_own(const struct logged_rank *rank,
-                                         struct logged_communicator *communicator);
-
 struct call_log {
     struct map by_name; /* a process, by each spelling of its name */
     struct map by_pid;  /* the head of a list */
@@ -177,8 +165,8 @@ struct call_log {
     const char *other_run_path; /* a file with ranks that log_keep_one_run() dropped, or NULL */
 };
 
-/* Gives the trace a log, if it has none yet, and starts the next file. The path must outlive it. */
-bool call_log_start_file(struct trace *trace, const char *path, struct error *error);
+/* Creates the log, if it is NULL, and starts the next file. The path must outlive it. */
+bool call_log_start_file(struct call_log **log, const char *path, struct error *error);
 
 /* The caller adds the place to errors, as for all below. */
 bool call_log_add(struct call_log *log, const struct log_record *record, struct error *error);
@@ -186,23 +174,8 @@ bool call_log_add(struct call_log *log, const struct log_record *record, struct 
 /* Of a name such as "AllReduce" or "Recv". */
 uint8_t log_operation_of(const char *name);
 
-/* Adds the log's ranks to the trace, and destroys the log. */
-bool call_log_finish(struct trace *trace, struct error *error);
+/* Sets the counts and hashes of each communicator. Call it once, when all files have been read. */
+void call_log_count_calls(struct call_log *log);
 
 /* Takes NULL too. */
 void call_log_destroy(struct call_log *log);
-
-/* The steps of call_log_finish(), in order. */
-bool log_drop_copies(struct trace *trace, struct error *error);
-bool log_number_ranks(struct trace *trace, struct error *error);
-bool log_find_groups(struct trace *trace, struct error *error);
-bool log_add_calls(struct trace *trace, struct error *error);
-
-/* These two serve the second, and fail only when memory runs out. */
-bool log_list_ranks(struct trace *trace);
-
-/*
- * Drops the ranks of all runs but one. `largest` is the size of the largest communicator, and
- * `is_world` whether that seems to span its job.
- */
-bool log_keep_one_run(struct call_log *log, uint32_t largest, bool is_world);

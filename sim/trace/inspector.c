@@ -6,6 +6,7 @@
 #include "common/base/random.h"
 #include "sim/trace/call_log.h"
 #include "sim/trace/json_stream.h"
+#include "sim/trace/trace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -203,7 +204,7 @@ static enum trace_outcome read_inspector(struct trace *trace, struct source *sou
                                              .yajl_map_key = on_key,
                                              .yajl_end_map = on_object_end};
 
-    if (!call_log_start_file(trace, source->path, error))
+    if (!call_log_start_file(&trace->log, source->path, error))
         return TRACE_FAILED;
 
     struct call_log *log = trace->log;

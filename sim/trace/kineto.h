@@ -1,8 +1,8 @@
 /*
  * The parts of the reader of PyTorch profiler (Kineto) traces, in the order that they work:
  * kineto_json.c streams the file, kineto_events.c keeps the few events that matter, kineto_calls.c
- * joins the up to four events of each collective, and kineto.c makes the rank's calls of those.
- * kineto_groups.c and kineto_omissions.c serve them.
+ * joins the up to four events of each collective, and kineto_reader.c makes the rank's calls of
+ * those. kineto_groups.c and kineto_omissions.c serve them.
  */
 #pragma once
 

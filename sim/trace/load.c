@@ -1,8 +1,9 @@
-/* The table of trace formats, and folders with the files of a job's ranks. */
+#include "sim/trace/load.h"
+
 #include "common/base/array.h"
 #include "common/base/claim.h"
 #include "common/input/foreign.h"
-#include "sim/trace/trace.h"
+#include "sim/trace/finish.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -137,7 +138,7 @@ static bool classify(struct folder *folder, struct file *file)
     return true;
 }
 
-/* A file that cannot be read is a stray, unless it is named like the traces or there are none. */
+/* A file that cannot be read is skipped, unless it is named like the traces or there are none. */
 static bool judge_unreadable(struct folder *folder, struct file *file, struct error *error)
 {
     const char *model = folder->first_read;

@@ -3,8 +3,8 @@
 #include "common/base/compare.h"
 #include "common/base/units.h"
 #include "model/topology/topology.h"
-#include "sim/trace/call_log.h"
 #include "sim/trace/interleave.h"
+#include "sim/trace/log_steps.h"
 #include "sim/trace/sends.h"
 
 #include <stdlib.h>

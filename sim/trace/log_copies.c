@@ -4,7 +4,7 @@
  * NCCL writes each init line once, and a launcher labels all of a process's lines or none.
  */
 #include "common/base/array.h"
-#include "sim/trace/call_log.h"
+#include "sim/trace/log_steps.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* The ranks of a log's communicators: exactly where all logged its id, else by its layout. */
 #include "common/base/array.h"
 #include "common/base/compare.h"
-#include "sim/trace/call_log.h"
+#include "sim/trace/log_steps.h"
 
 #include <stdlib.h>
 

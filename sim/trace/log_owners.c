@@ -1,6 +1,6 @@
 /* Which ranks each process of a log holds. */
 #include "common/base/array.h"
-#include "sim/trace/call_log.h"
+#include "sim/trace/log_steps.h"
 
 #include <stdlib.h>
 

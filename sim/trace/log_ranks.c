@@ -1,6 +1,6 @@
 /* How many ranks a log's job has, and what number each of those that it holds has there. */
 #include "common/base/compare.h"
-#include "sim/trace/call_log.h"
+#include "sim/trace/log_steps.h"
 
 #include <stdlib.h>
 #include <string.h>

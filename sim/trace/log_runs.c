@@ -1,6 +1,6 @@
 /* Which ranks are of one run, where a log or a folder of logs holds several runs or jobs. */
 #include "common/base/array.h"
-#include "sim/trace/call_log.h"
+#include "sim/trace/log_steps.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,7 @@
 /* A log written with NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=INIT,COLL. */
 #include "common/base/array.h"
 #include "sim/trace/nccl_line.h"
+#include "sim/trace/trace.h"
 
 #include <string.h>
 
@@ -58,7 +59,7 @@ static bool read_lines(struct call_log *log, struct source *source, struct error
 static enum trace_outcome read_nccl_log(struct trace *trace, struct source *source,
                                         struct error *error)
 {
-    if (!call_log_start_file(trace, source->path, error))
+    if (!call_log_start_file(&trace->log, source->path, error))
         return TRACE_FAILED;
 
     const size_t earlier_calls = trace->log->call_count;

@@ -81,15 +81,6 @@ extern const struct trace_format inspector_trace;
 extern const struct trace_format chakra_trace;
 extern const struct trace_format aicb_trace;
 
-/* The format of a file that has just been opened, or NULL. */
-const struct trace_format *trace_format_of(const struct source *source);
-
-/* After these, call trace_clear() whether or not they succeed. The path must outlive the trace. */
-bool trace_read(struct trace *trace, struct source *source, struct error *error);
-
-/* A file, or a folder with the files of one job's ranks. */
-bool trace_load(struct trace *trace, const char *path, struct error *error);
-
 void trace_clear(struct trace *trace);
 
 /* The index of the traced rank that this one does as. */
@@ -102,6 +93,3 @@ struct trace_rank *trace_add_rank(struct trace *trace, const char *path, struct 
 
 /* What reading a file came to, given whether it succeeded and the rank that it filled. */
 enum trace_outcome trace_outcome_of(bool ok, const struct trace_rank *rank);
-
-/* Takes the ranks that readers have added through the remaining steps. */
-bool trace_finish(struct trace *trace, struct error *error);

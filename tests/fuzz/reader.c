@@ -1,7 +1,7 @@
 /* Takes a file of the format FORMAT as far as a user could: summary, scenario, and YAML again. */
 #include "sim/import/formats.h"
 #include "sim/scenario/write.h"
-#include "sim/trace/trace.h"
+#include "sim/trace/load.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,7 +41,7 @@ static void read_fully(char *path, FILE *sink)
     struct summary summary = {0};
     struct scenario scenario = {0};
     struct error error = {0};
-    const bool is_valid = import_summarise(&summary, path, &options, &error);
+    const bool is_valid = import_summarise(&summary, &path, 1, &options, &error);
 
     if (is_valid)
         summary_write_text(&summary, sink);

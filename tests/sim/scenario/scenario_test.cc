@@ -223,8 +223,11 @@ TEST(Scenario, EveryOneThatShipsIsValid)
 
         if (entry.path().extension() != ".yaml")
             continue;
-        EXPECT_TRUE(import_summarise(&summary, entry.path().c_str(), &options, &error))
-            << error.text;
+
+        std::string name = entry.path();
+        char *path = name.data();
+
+        EXPECT_TRUE(import_summarise(&summary, &path, 1, &options, &error)) << error.text;
         notes_clear(&summary.notes);
         count++;
     }

@@ -1,7 +1,7 @@
-#include "sim/trace/kineto.h"
-
+/* Reads a PyTorch profiler trace, and makes a rank of the calls in it. */
 #include "common/base/array.h"
 #include "common/base/compare.h"
+#include "sim/trace/kineto.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -302,7 +302,7 @@ static enum trace_outcome read_once(struct kineto *kineto, struct source *source
     free(kineto->splits.items);
     free(kineto->numbers.items);
     kineto_clear_groups(kineto);
-    /* A profiler writes the job's size first, so a file that has it is cut off, not a stray. */
+    /* A profiler writes the job's size first, so a file that has it is cut off, and not foreign. */
     if (!ok && !kineto->is_trace && kineto->rank->job_ranks == 0 &&
         kineto->rank->gpus_per_host == 0)
         return TRACE_NOT_OURS;
@@ -331,8 +331,7 @@ static enum trace_outcome read_repaired(struct trace *trace, const char *path, s
     return outcome;
 }
 
-/* Repairing would slow every import, so only a file that needs it, and is no pipe, is read again.
- */
+/* Repair would slow every import, so only a malformed file, if it is no pipe, is read again. */
 static enum trace_outcome read_kineto(struct trace *trace, struct source *source,
                                       struct error *error)
 {

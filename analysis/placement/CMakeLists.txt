@@ -1,0 +1,1 @@
+tactus_library(placement SOURCES placer.c LINKS tactus_fabric)
