@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/random.h"
-#include "sim/replay/period.h"
+#include "model/period/fit.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +21,7 @@ struct search {
     collective_ref *by_stream; /* all of the job's collectives */
     size_t *spell_start; /* for each, the first of the unbroken spell of sending that it is in */
     int64_t *idle_ns;    /* for each, how long the job had not been sending before it */
+    struct period_sample *samples; /* of one stream at a time */
     struct window *windows;
     size_t window_count;
 };
@@ -55,6 +56,15 @@ static void find_spells(struct search *search)
     }
 }
 
+static struct period_sample sample_of(const collective_ref *stream, size_t index)
+{
+    const collective_ref own = stream[index];
+    const int64_t gap_ns = index > 0 ? own->ready_ns - stream[index - 1]->done_ns : 0;
+
+    return (struct period_sample){own->pattern->kind, (double)own->bytes,
+                                  (double)clock_later(gap_ns, 0)};
+}
+
 /* The stretch of the stream whose period lasts longest. Its length is 0 where no stream has one. */
 static struct period find_pacemaker(const struct search *search)
 {
@@ -64,11 +74,12 @@ static struct period find_pacemaker(const struct search *search)
     for (size_t first = 0, end = 0; first < search->job->count; first = end) {
         const collective_ref *stream = &search->by_stream[first];
 
-        while (end < search->job->count &&
-               search->by_stream[end]->pattern->stream == stream[0]->pattern->stream)
-            end++;
+        for (; end < search->job->count &&
+               search->by_stream[end]->pattern->stream == stream[0]->pattern->stream;
+             end++)
+            search->samples[end - first] = sample_of(stream, end - first);
 
-        const struct period period = period_find(stream, end - first);
+        const struct period period = period_fit(search->samples, end - first);
 
         if (period.length == 0 || period.count < 2 * period.length + 1)
             continue;
@@ -88,7 +99,7 @@ static struct period find_pacemaker(const struct search *search)
 
 /*
  * Where an iteration begins if the pacemaker's collective at `place` is its first. That is the
- * start of its spell, so that other streams which start at the same moment fall on the same side.
+ * start of its spell, so that other streams which start at the same time fall on the same side.
  */
 static size_t boundary_at(const struct search *search, const struct period *pacemaker, size_t place)
 {
@@ -231,14 +242,16 @@ bool cycle_find(struct cycle *cycle, const struct history_job *job)
         .by_stream = calloc(job->count, sizeof *search.by_stream),
         .spell_start = calloc(job->count, sizeof *search.spell_start),
         .idle_ns = calloc(job->count, sizeof *search.idle_ns),
+        .samples = calloc(job->count, sizeof *search.samples),
         .windows = calloc(job->count, sizeof *search.windows),
     };
     const bool is_found = search.by_stream && search.spell_start && search.idle_ns &&
-                          search.windows && find(cycle, &search);
+                          search.samples && search.windows && find(cycle, &search);
 
     free(search.by_stream);
     free(search.spell_start);
     free(search.idle_ns);
+    free(search.samples);
     free(search.windows);
     return is_found;
 }

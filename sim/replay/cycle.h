@@ -1,8 +1,8 @@
 /*
  * Finds a job's iteration in the bare sequence of its collectives.
  *
- * The stream whose period
- * lasts longest marks where iterations begin, and those that hold the same collectives are kept.
+ * The collective stream whose period lasts longest marks where iterations begin. The iterations
+ * that hold the same collectives as most others are kept.
  */
 #pragma once
 

@@ -2,7 +2,7 @@
 
 #include "common/base/array.h"
 #include "common/base/compare.h"
-#include "sim/trace/period.h"
+#include "sim/trace/repeats.h"
 
 #include <math.h>
 #include <stdlib.h>

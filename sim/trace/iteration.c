@@ -1,9 +1,9 @@
 #include "sim/trace/iteration.h"
 
 #include "common/base/array.h"
-#include "sim/trace/cycle.h"
-#include "sim/trace/period.h"
+#include "sim/trace/repeats.h"
 #include "sim/trace/sends.h"
+#include "sim/trace/step_cycle.h"
 #include "sim/trace/typical.h"
 
 #include <math.h>
@@ -197,7 +197,7 @@ static void align_periods(const struct trace *trace, struct trace_period *period
         const size_t times = repeats_in_iteration(trace, periods, i, longest);
 
         if (times > 1 && times <= periods[i].repeats)
-            period_lengthen(&periods[i], times);
+            repeats_lengthen(&periods[i], times);
     }
 }
 
@@ -210,7 +210,7 @@ static bool choose_among_repeats(struct trace *trace)
         ok = !is_undecided(&trace->ranks[i]) || rank_find_period(&trace->ranks[i], &periods[i]);
     for (size_t i = 0; ok && i < trace->traced_count; i++) {
         if (periods[i].starts && trace->ranks[i].timing >= TIMING_CALLS)
-            period_follow_bursts(&periods[i], &trace->ranks[i]);
+            repeats_follow_bursts(&periods[i], &trace->ranks[i]);
     }
     ok = ok && drop_short_ranks(trace, periods);
     if (ok)

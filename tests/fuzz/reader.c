@@ -1,5 +1,6 @@
 /* Takes a file of the format FORMAT as far as a user could: summary, scenario, and YAML again. */
 #include "sim/import/formats.h"
+#include "sim/import/import.h"
 #include "sim/scenario/write.h"
 #include "sim/trace/load.h"
 

@@ -14,7 +14,7 @@ tactus_test(simulator THREADED
 )
 tactus_test(replay
   SOURCES ../analysis/recording/archive_test.cc ../analysis/recording/cables_test.cc
-    replay/period_test.cc replay/replay_test.cc
+    ../model/period/period_test.cc replay/replay_test.cc
     replay/stretches_test.cc
   LINKS tactus_fluid tactus_import
   NEEDS tactus

@@ -29,7 +29,7 @@ bool rank_find_period(const struct trace_rank *rank, struct trace_period *period
  * Calls that are made in bursts, with most of the time between the bursts, are an iteration each
  * burst however alike they are. Does nothing unless every burst has as many repeats.
  */
-void period_follow_bursts(struct trace_period *period, const struct trace_rank *rank);
+void repeats_follow_bursts(struct trace_period *period, const struct trace_rank *rank);
 
 /* Takes each `times` repeats as one. */
-void period_lengthen(struct trace_period *period, size_t times);
+void repeats_lengthen(struct trace_period *period, size_t times);

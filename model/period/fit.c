@@ -1,6 +1,4 @@
-#include "sim/replay/period.h"
-
-#include "common/base/clock.h"
+#include "model/period/fit.h"
 
 #include <math.h>
 
@@ -14,8 +12,8 @@
 
 /*
  * To compare so many for every length would take quadratic time. So each round tries all lengths
- * on a few collectives, the key_samples, and measures only the best. Where the best so far fits
- * worst in each stretch of the stream gives the next round more key_samples: those are what a true
+ * on a few collectives, the key samples, and measures only the best. Where the best so far fits
+ * worst in each stretch of the stream gives the next round more key samples: those are what a true
  * period explains and a near one does not.
  */
 #define ROUNDS 3
@@ -37,17 +35,10 @@
 /* Experts' all-to-alls vary in size from one iteration to the next. */
 #define SIZE_TOLERANCE 1.5
 
-static bool are_alike(const struct history_collective *a, const struct history_collective *b)
+static bool are_alike(const struct period_sample *a, const struct period_sample *b)
 {
-    return a->pattern->kind == b->pattern->kind &&
-           (double)a->bytes <= SIZE_TOLERANCE * (double)b->bytes &&
-           (double)b->bytes <= SIZE_TOLERANCE * (double)a->bytes;
-}
-
-/* Unlike the time between two starts, this does not grow when the network is slow. */
-static double gap_ns(const struct history_collective *const *stream, size_t index)
-{
-    return (double)clock_later(stream[index]->ready_ns - stream[index - 1]->done_ns, 0);
+    return a->kind == b->kind && a->bytes <= SIZE_TOLERANCE * b->bytes &&
+           b->bytes <= SIZE_TOLERANCE * a->bytes;
 }
 
 static double relative_difference(double a, double b)
@@ -56,7 +47,7 @@ static double relative_difference(double a, double b)
 }
 
 struct search {
-    const struct history_collective *const *stream;
+    const struct period_sample *stream;
     size_t count;
     size_t longest;        /* of the lengths */
     double longest_gap_ns; /* no pause counts for more */
@@ -64,7 +55,7 @@ struct search {
     size_t key_samples[MAX_KEY_SAMPLES];
     size_t key_sample_count;
     double *misfits;   /* by length; NAN until it has been measured */
-    double *estimates; /* likewise, from the key_samples */
+    double *estimates; /* likewise, from the key samples */
 };
 
 struct comparison {
@@ -77,15 +68,14 @@ struct comparison {
 
 static void compare(const struct search *search, size_t a, size_t b, struct comparison *sums)
 {
-    const struct history_collective *const *stream = search->stream;
-    const double a_ns = fmin(gap_ns(stream, a), search->longest_gap_ns);
-    const double b_ns = fmin(gap_ns(stream, b), search->longest_gap_ns);
-    const double sizes = relative_difference((double)stream[a]->bytes, (double)stream[b]->bytes);
+    const struct period_sample *stream = search->stream;
+    const double a_ns = fmin(stream[a].gap_ns, search->longest_gap_ns);
+    const double b_ns = fmin(stream[b].gap_ns, search->longest_gap_ns);
+    const double sizes = relative_difference(stream[a].bytes, stream[b].bytes);
 
     sums->pairs++;
-    sums->unlike += !are_alike(stream[a], stream[b]);
-    sums->size_misfit +=
-        stream[a]->pattern->kind == stream[b]->pattern->kind ? fmin(sizes * sizes, 1) : 1;
+    sums->unlike += !are_alike(&stream[a], &stream[b]);
+    sums->size_misfit += stream[a].kind == stream[b].kind ? fmin(sizes * sizes, 1) : 1;
     sums->gap_misfit += (a_ns - b_ns) * (a_ns - b_ns);
     sums->gap_scale += (a_ns * a_ns + b_ns * b_ns) / 2;
 }
@@ -115,7 +105,7 @@ static void measure(struct search *search, size_t length)
 }
 
 /* Either of the two may be the odd one. The gaps' differences weigh as in misfit(). */
-static void call_key_samples(struct search *search, size_t length)
+static void add_key_samples(struct search *search, size_t length)
 {
     const size_t pair_count = search->count - length - 1;
     struct comparison all = {0};
@@ -176,26 +166,26 @@ static void measure_likeliest(struct search *search)
 }
 
 /* The longest gap that occurs MIN_REPEATS - 1 times: a longer one belongs to no period. */
-static double longest_recurring_gap_ns(const struct history_collective *const *stream, size_t count)
+static double longest_recurring_gap_ns(const struct period_sample *stream, size_t count)
 {
     double longest_ns = 0;
     double second_ns = 0;
 
     for (size_t i = 1; i < count; i++) {
-        second_ns = fmax(second_ns, fmin(gap_ns(stream, i), longest_ns));
-        longest_ns = fmax(longest_ns, gap_ns(stream, i));
+        second_ns = fmax(second_ns, fmin(stream[i].gap_ns, longest_ns));
+        longest_ns = fmax(longest_ns, stream[i].gap_ns);
     }
     return second_ns;
 }
 
-static struct period longest_stretch(const struct history_collective *const *stream, size_t count,
+static struct period longest_stretch(const struct period_sample *stream, size_t count,
                                      size_t length)
 {
     struct period period = {.length = length};
     size_t first = 0;
 
     for (size_t i = 0; i + length < count; i++) {
-        if (!are_alike(stream[i], stream[i + length]))
+        if (!are_alike(&stream[i], &stream[i + length]))
             first = i + 1;
         else if (i + length + 1 - first > period.count)
             period = (struct period){length, first, i + length + 1 - first};
@@ -203,7 +193,7 @@ static struct period longest_stretch(const struct history_collective *const *str
     return period;
 }
 
-struct period period_find(const struct history_collective *const *stream, size_t count)
+struct period period_fit(const struct period_sample *stream, size_t count)
 {
     double misfits[LONGEST_PERIOD + 1];
     double estimates[LONGEST_PERIOD + 1];
@@ -222,7 +212,7 @@ struct period period_find(const struct history_collective *const *stream, size_t
     for (size_t length = 1; length <= search.longest && length <= MEASURED_IN_A_ROUND; length++)
         measure(&search, length);
     for (size_t round = 0; round < ROUNDS && search.longest > MEASURED_IN_A_ROUND; round++) {
-        call_key_samples(&search, search.best > 0 ? search.best : round + 1);
+        add_key_samples(&search, search.best > 0 ? search.best : round + 1);
         measure_likeliest(&search);
     }
     for (size_t length = 1; length <= search.best; length++) {

@@ -1,6 +1,7 @@
-#include "sim/trace/period.h"
+#include "sim/trace/repeats.h"
 
 #include "common/base/array.h"
+#include "model/period/period.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -67,8 +68,9 @@ static const struct trace_call *call_at(const struct sequence *sequence, size_t 
     return &sequence->rank->calls[sequence->indices[place]];
 }
 
-static bool are_alike(const struct sequence *sequence, size_t a, size_t b)
+static bool are_alike(const void *items, size_t a, size_t b)
 {
+    const struct sequence *sequence = items;
     const struct trace_call *left = call_at(sequence, a);
     const struct trace_call *right = call_at(sequence, b);
 
@@ -80,70 +82,23 @@ static bool are_alike(const struct sequence *sequence, size_t a, size_t b)
             sequence->ignores_sizes);
 }
 
-/*
- * Sets matches[p] to how many calls, going back from `last`, are like the one p before them.
- * This is the Z algorithm on the reversed sequence, in linear time.
- */
-static void match_backwards(const struct sequence *sequence, size_t last, size_t *matches)
+static struct period_sequence items_of(const struct sequence *sequence)
 {
-    size_t left = 0;
-    size_t right = 0;
-
-    for (size_t shift = 1; shift <= last; shift++) {
-        size_t length = 0;
-
-        if (shift < right)
-            length = matches[shift - left] < right - shift ? matches[shift - left] : right - shift;
-        while (shift + length <= last && are_alike(sequence, last - length, last - length - shift))
-            length++;
-        matches[shift] = length;
-        if (shift + length > right) {
-            left = shift;
-            right = shift + length;
-        }
-    }
-}
-
-/* Takes the repeats that run through `last`, if they reach further than the best so far. */
-static void try_anchor(const struct sequence *sequence, size_t last, size_t *matches,
-                       struct run *best)
-{
-    size_t length = 0;
-
-    match_backwards(sequence, last, matches);
-    for (size_t shift = 1; shift <= last; shift++) {
-        if (matches[shift] >= shift &&
-            (length == 0 || shift + matches[shift] > length + matches[length]))
-            length = shift;
-    }
-    if (length == 0)
-        return;
-
-    const size_t first = last + 1 - length - matches[length];
-    size_t end = last + 1;
-
-    while (end < sequence->count && are_alike(sequence, end, end - length))
-        end++;
-    if (end - first > best->reach)
-        *best = run_of(first, length, end - first);
+    return (struct period_sequence){sequence, sequence->count, are_alike};
 }
 
 /* Zeroed where nothing repeats. */
-static struct run find_longest_run(const struct sequence *sequence, size_t *matches)
+static struct run find_longest_run(const struct sequence *sequence, size_t *scratch)
 {
-    /* A job may end in an evaluation or a checkpoint, so look back from several places. */
-    const size_t anchors = 32;
-    struct run best = {0};
+    const struct period period = period_find(items_of(sequence), scratch);
 
-    for (size_t i = 0; i <= anchors / 2 && best.reach < sequence->count; i++)
-        try_anchor(sequence, (sequence->count - 1) * (anchors - i) / anchors, matches, &best);
-    return best;
+    return period.length > 0 ? run_of(period.first, period.length, period.count) : (struct run){0};
 }
 
 /* Repeats that cover at least half of the sequence, or else all of it once. */
-static struct run find_run(const struct sequence *sequence, size_t *matches)
+static struct run find_run(const struct sequence *sequence, size_t *scratch)
 {
-    const struct run best = find_longest_run(sequence, matches);
+    const struct run best = find_longest_run(sequence, scratch);
 
     return 2 * best.reach >= sequence->count ? best : whole_run(sequence);
 }
@@ -232,45 +187,17 @@ static void take_in_sync(const struct sequence *sequence, struct run *run)
                             .reach = sequence->count - run->first};
 }
 
-/* A step of Knuth, Morris and Pratt's search: how much of the repeat ends at `place`. */
-static size_t match_next(const struct sequence *sequence, const struct run *run,
-                         const size_t *borders, size_t matched, size_t place)
-{
-    while (matched > 0 && !are_alike(sequence, run->first + matched, place))
-        matched = borders[matched - 1];
-    return matched + are_alike(sequence, run->first + matched, place);
-}
-
-/*
- * Lists the places at which the run's repeat comes in all the sequence, and returns how many. They
- * follow the search's own table in `matches`, which has room for one more than the calls.
- */
-static size_t find_repeats(const struct sequence *sequence, const struct run *run, size_t *matches)
-{
-    size_t count = 0;
-
-    matches[0] = 0;
-    for (size_t i = 1; i < run->length; i++)
-        matches[i] = match_next(sequence, run, matches, matches[i - 1], run->first + i);
-    for (size_t place = 0, matched = 0; place < sequence->count; place++) {
-        matched = match_next(sequence, run, matches, matched, place);
-        if (matched == run->length) {
-            matches[run->length + count++] = place + 1 - matched;
-            matched = 0;
-        }
-    }
-    return count;
-}
-
 /*
  * A checkpoint or an evaluation parts the repeats into rows. Makes one run of them, by taking what
  * is between them out of the sequence, unless that is frequent or syncs gradients.
  */
-static void join_rows(struct sequence *sequence, struct run *run, size_t *matches)
+static void join_rows(struct sequence *sequence, struct run *run, size_t *scratch)
 {
     const size_t length = run->length;
-    const size_t *places = matches + length;
-    const size_t count = run->repeats > 1 ? find_repeats(sequence, run, matches) : 0;
+    const size_t *places = scratch + length;
+    const struct period period = {length, run->first, run->reach};
+    const size_t count =
+        run->repeats > 1 ? period_list_repeats(items_of(sequence), period, scratch) : 0;
     struct reductions reductions = {0};
     size_t gap_count = 0;
 
@@ -297,20 +224,20 @@ static void join_rows(struct sequence *sequence, struct run *run, size_t *matche
 }
 
 /* Two rows and what parts them may look like longer repeats, so this looks within those too. */
-static struct run find_joined_run(struct sequence *sequence, size_t *matches)
+static struct run find_joined_run(struct sequence *sequence, size_t *scratch)
 {
-    struct run run = find_longest_run(sequence, matches);
+    struct run run = find_longest_run(sequence, scratch);
 
-    join_rows(sequence, &run, matches);
+    join_rows(sequence, &run, scratch);
     while (run.length > 1 && 2 * run.reach < sequence->count) {
         const size_t first = run.first;
         struct sequence repeat = *sequence;
 
         repeat.indices += first;
         repeat.count = run.length;
-        run = find_longest_run(&repeat, matches);
+        run = find_longest_run(&repeat, scratch);
         run.first += first;
-        join_rows(sequence, &run, matches);
+        join_rows(sequence, &run, scratch);
     }
     return run;
 }
@@ -333,10 +260,10 @@ static bool has_steady_call(const struct sequence *sequence, const struct run *r
  * Activations vary with the length of a batch, but gradients do not. Calls that all vary may as
  * well be the layers of one iteration, so only a call that keeps its size shows the iterations.
  */
-static bool find_varying_run(struct sequence *sequence, size_t *matches, struct run *run)
+static bool find_varying_run(struct sequence *sequence, size_t *scratch, struct run *run)
 {
     sequence->ignores_sizes = true;
-    *run = find_joined_run(sequence, matches);
+    *run = find_joined_run(sequence, scratch);
 
     const size_t length = run->length;
 
@@ -353,39 +280,39 @@ static bool find_varying_run(struct sequence *sequence, size_t *matches, struct 
 }
 
 /* For a sequence in which no one row of repeats covers half. */
-static struct run find_loose_run(struct sequence *sequence, size_t *matches, uint64_t tiny_bytes)
+static struct run find_loose_run(struct sequence *sequence, size_t *scratch, uint64_t tiny_bytes)
 {
     const bool has_tiny = sequence->count < sequence->rank->call_count;
-    struct run run = find_joined_run(sequence, matches);
+    struct run run = find_joined_run(sequence, scratch);
 
-    if (run.extra_count > 0 || find_varying_run(sequence, matches, &run))
+    if (run.extra_count > 0 || find_varying_run(sequence, scratch, &run))
         return run;
     /* The call that keeps its size may be the loss. */
     select_calls(sequence, 0);
-    if (has_tiny && find_varying_run(sequence, matches, &run))
+    if (has_tiny && find_varying_run(sequence, scratch, &run))
         return run;
     select_calls(sequence, tiny_bytes);
     return whole_run(sequence);
 }
 
 /* Leaves in the sequence the calls that the run's places count. */
-static struct run choose_run(struct sequence *sequence, size_t *matches)
+static struct run choose_run(struct sequence *sequence, size_t *scratch)
 {
     const uint64_t tiny_bytes = rank_tiny_bytes(sequence->rank);
 
     select_calls(sequence, tiny_bytes);
 
-    struct run run = find_run(sequence, matches);
+    struct run run = find_run(sequence, scratch);
 
     if (run.repeats == 1)
-        return find_loose_run(sequence, matches, tiny_bytes);
+        return find_loose_run(sequence, scratch, tiny_bytes);
     /* Then only the tiny calls tell where an iteration ends. */
     if (sequence->count < sequence->rank->call_count && repeats_use_other_buffers(sequence, &run)) {
         select_calls(sequence, 0);
 
-        struct run with_tiny = find_run(sequence, matches);
+        struct run with_tiny = find_run(sequence, scratch);
 
-        join_rows(sequence, &with_tiny, matches);
+        join_rows(sequence, &with_tiny, scratch);
         if (with_tiny.repeats > 1)
             return with_tiny;
         select_calls(sequence, tiny_bytes);
@@ -394,13 +321,13 @@ static struct run choose_run(struct sequence *sequence, size_t *matches)
     if (run.length == 1 && repeats_use_other_buffers(sequence, &run)) {
         sequence->compares_buffers = true;
 
-        const struct run buckets = find_run(sequence, matches);
+        const struct run buckets = find_run(sequence, scratch);
 
         sequence->compares_buffers = false;
         run = buckets.repeats > 1 ? buckets : run;
     }
     take_in_sync(sequence, &run);
-    join_rows(sequence, &run, matches);
+    join_rows(sequence, &run, scratch);
     return run;
 }
 
@@ -439,20 +366,20 @@ bool rank_find_period(const struct trace_rank *rank, struct trace_period *period
 {
     struct sequence sequence = {
         .rank = rank, .indices = array_create(rank->call_count, sizeof *sequence.indices)};
-    size_t *matches = array_create(rank->call_count + 1, sizeof *matches);
-    bool ok = sequence.indices && matches;
+    size_t *scratch = array_create(rank->call_count + 1, sizeof *scratch);
+    bool ok = sequence.indices && scratch;
 
     if (ok) {
-        const struct run run = choose_run(&sequence, matches);
+        const struct run run = choose_run(&sequence, scratch);
 
         ok = list_starts(&sequence, &run, period);
     }
     free(sequence.indices);
-    free(matches);
+    free(scratch);
     return ok;
 }
 
-void period_lengthen(struct trace_period *period, size_t times)
+void repeats_lengthen(struct trace_period *period, size_t times)
 {
     period->repeats /= times;
     period->length *= times;
@@ -468,7 +395,7 @@ static int64_t gap_before(const struct trace_period *period, const struct trace_
            rank->calls[period->starts[repeat - 1]].times.start_ns;
 }
 
-void period_follow_bursts(struct trace_period *period, const struct trace_rank *rank)
+void repeats_follow_bursts(struct trace_period *period, const struct trace_rank *rank)
 {
     int64_t longest_ns = 0;
     double quiet_ns = 0;
@@ -496,5 +423,5 @@ void period_follow_bursts(struct trace_period *period, const struct trace_rank *
     period->repeats -= skipped;
     memmove(period->starts, period->starts + skipped,
             (period->repeats + 1) * sizeof *period->starts);
-    period_lengthen(period, times);
+    repeats_lengthen(period, times);
 }

@@ -1,9 +1,10 @@
-#include "sim/trace/cycle.h"
+#include "sim/trace/step_cycle.h"
 
 #include "common/base/array.h"
 #include "common/base/compare.h"
 #include "common/base/random.h"
-#include "sim/trace/period.h"
+#include "model/period/period.h"
+#include "sim/trace/repeats.h"
 
 #include <stdlib.h>
 
@@ -29,22 +30,16 @@ struct finder {
     struct map streams;
     uint64_t *hashes; /* by step */
     size_t *counts;   /* by step, of the calls that are not tiny */
-    size_t *borders;  /* by step */
+    size_t *scratch;  /* by step */
 };
 
 static struct stream *stream_of(struct finder *finder, const struct trace_call *call)
 {
     const uint64_t hash = random_mix(call->group, call->kind);
-    struct stream *stream = map_get(&finder->streams, &hash, sizeof hash);
+    struct stream *stream = map_get_or_add(&finder->streams, &hash, sizeof hash, sizeof *stream);
 
     if (stream)
-        return stream;
-    stream = calloc(1, sizeof *stream);
-    if (!stream || !map_put(&finder->streams, &hash, sizeof hash, stream)) {
-        free(stream);
-        return NULL;
-    }
-    stream->hash = hash;
+        stream->hash = hash;
     return stream;
 }
 
@@ -97,30 +92,26 @@ static int compare_hashes(const void *a, const void *b)
     return compare_unsigned(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-/*
- * The shortest period of the hashes (Knuth, Morris and Pratt), or 0 if some kind of step comes
- * only once. It leaves them sorted.
- */
+static bool are_alike(const void *hashes, size_t a, size_t b)
+{
+    return ((const uint64_t *)hashes)[a] == ((const uint64_t *)hashes)[b];
+}
+
+/* The period of the hashes, or 0 if some kind of step comes only once. It leaves them sorted. */
 static size_t confirmed_period(const struct finder *finder)
 {
     const size_t count = finder->rank->step_count;
     uint64_t *hashes = finder->hashes;
-    size_t *borders = finder->borders;
-    size_t border = 0;
+    const size_t length =
+        period_of_whole((struct period_sequence){hashes, count, are_alike}, finder->scratch);
 
-    for (size_t i = 1; i < count; i++) {
-        while (border > 0 && hashes[i] != hashes[border])
-            border = borders[border - 1];
-        border += hashes[i] == hashes[border];
-        borders[i] = border;
-    }
     qsort(hashes, count, sizeof *hashes, compare_hashes);
     for (size_t i = 0; i < count; i++) {
         if ((i == 0 || hashes[i - 1] != hashes[i]) &&
             (i + 1 == count || hashes[i + 1] != hashes[i]))
             return 0;
     }
-    return count - border;
+    return length;
 }
 
 /* Sets `period` as confirmed_period() gives it. */
@@ -165,16 +156,12 @@ size_t rank_find_cycle(const struct trace_rank *rank)
                             .tiny_bytes = rank_tiny_bytes(rank),
                             .hashes = array_create(rank->step_count, sizeof *finder.hashes),
                             .counts = array_create(rank->step_count, sizeof *finder.counts),
-                            .borders = array_create(rank->step_count, sizeof *finder.borders)};
-    const size_t cycle = finder.hashes && finder.counts && finder.borders ? find_cycle(&finder) : 0;
-    struct stream *stream;
+                            .scratch = array_create(rank->step_count + 1, sizeof *finder.scratch)};
+    const size_t cycle = finder.hashes && finder.counts && finder.scratch ? find_cycle(&finder) : 0;
 
-    MAP_FOR_EACH(stream, &finder.streams) {
-        free(stream);
-    }
-    map_clear(&finder.streams);
+    map_free_values(&finder.streams);
     free(finder.hashes);
     free(finder.counts);
-    free(finder.borders);
+    free(finder.scratch);
     return cycle;
 }
