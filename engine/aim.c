@@ -1,4 +1,4 @@
-#include "engine/engine.h"
+#include "engine/aim.h"
 
 #include <string.h>
 

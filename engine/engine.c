@@ -1,15 +1,21 @@
+#include "engine/engine.h"
+
 #include "common/base/array.h"
 #include "common/base/clock.h"
-#include "engine/model.h"
-#include "model/traffic/router.h"
+#include "engine/burst_limit.h"
+#include "engine/group.h"
+#include "engine/link.h"
+#include "engine/orders.h"
+#include "engine/pattern.h"
+#include "engine/progress.h"
 
 #include <stdlib.h>
 
 /* An order's speed is above 0. This one holds a collective as well as 0 would. */
 #define MIN_SPEED 1e-9
 
-/* A speed that differs from its order by less is rounding error, and not worth a message. */
-#define SAME_SPEED 1e-10
+/* A group that runs free for a burst is looked at about as often as progress is reported. */
+#define BURST_REVIEW_NS (20 * MILLISECOND_NS)
 
 struct engine *engine_create(const struct fabric *fabric, const struct engine_options *options)
 {
@@ -23,7 +29,8 @@ struct engine *engine_create(const struct fabric *fabric, const struct engine_op
     engine->control_delay_ns = options->control_delay_ns;
     engine->policy_state = array_create(options->policy->state_bytes, 1);
     engine->router = router_create(fabric);
-    if (!engine->policy_state || !engine->router) {
+    engine->estimator = estimator_create(engine->router);
+    if (!engine->policy_state || !engine->router || !engine->estimator) {
         engine_destroy(engine);
         return NULL;
     }
@@ -40,22 +47,19 @@ void engine_destroy(struct engine *engine)
     }
     if (engine->policy_state && engine->policy->clear)
         engine->policy->clear(engine->policy_state);
+    estimator_destroy(engine->estimator);
     if (engine->router)
         router_destroy(engine->router);
-    for (size_t link = 0; link < engine->link_capacity; link++) {
+    for (size_t link = 0; link < engine->link_capacity; link++)
         free(engine->links[link].uses);
-        free(engine->links[link].estimate);
-        free(engine->links[link].departed);
-    }
-    timers_clear(&engine->link_timers);
     timers_clear(&engine->timers);
     maxmin_clear(&engine->maxmin);
     free(engine->policy_state);
     free(engine->links);
     link_loads_clear(&engine->loads);
-    free(engine->unsettled);
+    free(engine->stale);
     free(engine->members);
-    free(engine->touched);
+    free(engine->changed);
     free(engine->orders);
     free(engine);
 }
@@ -68,7 +72,7 @@ struct engine_job *engine_add_job(struct engine *engine, const struct engine_job
     void *state = array_create(engine->policy->job_state_bytes, 1);
 
     if (!job || !state || !timers_reserve(&engine->timers, count) ||
-        !ARRAY_RESERVE(engine->unsettled, engine->unsettled_capacity, count) ||
+        !ARRAY_RESERVE(engine->stale, engine->stale_capacity, count) ||
         !ARRAY_RESERVE(engine->members, engine->member_capacity, count)) {
         free(state);
         free(job);
@@ -93,11 +97,10 @@ void engine_update_job(struct engine *engine, struct engine_job *job,
     const double weight = isnormal(info->weight) && info->weight > 0 ? info->weight : 1;
 
     engine->now_ns = now_ns;
-    group_unsettle(engine, job);
+    group_invalidate(engine, job);
     job->view.tenant_weight = weight;
     job->view.weight = engine->aim == ENGINE_AIM_THROUGHPUT ? weight * gpus : weight;
     job->view.gpus = gpus;
-    job->view.oracle = info->oracle;
     job->partly_covered = info->partly_covered;
 }
 
@@ -108,12 +111,7 @@ void engine_remove_job(struct engine *engine, struct engine_job *job, int64_t no
         next = each->next;
         engine_remove_communicator(engine, each, now_ns);
     }
-    for (size_t i = engine->unsettled_count; job->is_unsettled && i-- > 0;) {
-        if (engine->unsettled[i] == job) {
-            engine->unsettled[i] = engine->unsettled[--engine->unsettled_count];
-            break;
-        }
-    }
+    group_forget_job(engine, job);
     if (job->next)
         job->next->previous = job->previous;
     *(job->previous ? &job->previous->next : &engine->jobs) = job->next;
@@ -131,7 +129,7 @@ struct engine_communicator *engine_add_communicator(struct engine *engine, struc
     void *state = array_create(engine->policy->communicator_state_bytes, 1);
 
     if (!communicator || !state ||
-        !ARRAY_RESERVE(engine->touched, engine->touched_capacity, count) ||
+        !ARRAY_RESERVE(engine->changed, engine->changed_capacity, count) ||
         !ARRAY_RESERVE(engine->orders, engine->order_capacity, count)) {
         free(state);
         free(communicator);
@@ -157,12 +155,7 @@ void engine_remove_communicator(struct engine *engine, struct engine_communicato
         next = each->next;
         engine_remove_pattern(engine, each, now_ns);
     }
-    for (size_t i = engine->touched_count; communicator->is_touched && i-- > 0;) {
-        if (engine->touched[i] == communicator) {
-            engine->touched[i] = engine->touched[--engine->touched_count];
-            break;
-        }
-    }
+    orders_forget(engine, communicator);
     while (*place != communicator)
         place = &(*place)->next;
     *place = communicator->next;
@@ -171,12 +164,37 @@ void engine_remove_communicator(struct engine *engine, struct engine_communicato
     free(communicator);
 }
 
+struct engine_pattern *engine_add_pattern(struct engine *engine,
+                                          struct engine_communicator *communicator,
+                                          const struct connection *connections, size_t count,
+                                          struct error *error)
+{
+    return pattern_add(engine, communicator, connections, count, error);
+}
+
+void engine_inherit_pattern(struct engine *engine, struct engine_pattern *pattern,
+                            struct engine_pattern *replaced)
+{
+    pattern_inherit(engine, pattern, replaced);
+}
+
+void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns)
+{
+    engine->now_ns = now_ns;
+    pattern_remove(engine, pattern);
+}
+
+double engine_solo_bytes_per_s(const struct engine_pattern *pattern)
+{
+    return pattern->solo_bytes_per_s;
+}
+
 /* Brings the communicator's group up to the time of an event. */
 static void begin_event(struct engine *engine, struct engine_communicator *communicator,
                         int64_t now_ns)
 {
     engine->now_ns = now_ns;
-    group_settle(engine);
+    group_rebuild(engine);
     if (communicator->job->group)
         progress_advance_group(engine, communicator->job->group);
     else
@@ -225,9 +243,7 @@ void engine_progress(struct engine *engine, struct engine_communicator *communic
     if (communicator->progress.phase == PHASE_IDLE || !isfinite(fraction))
         return;
     begin_event(engine, communicator, now_ns);
-    fraction = policy_clamp(fraction, 0, 1);
-    estimate_note_work(engine, communicator, fraction);
-    if (progress_report(engine, communicator, fraction))
+    if (progress_report(engine, communicator, policy_clamp(fraction, 0, 1)))
         decide_soon(engine, communicator);
 }
 
@@ -239,7 +255,6 @@ void engine_done(struct engine *engine, struct engine_communicator *communicator
 
     const bool was_handed_on = communicator->progress.phase == PHASE_ENDING;
 
-    estimate_note_work(engine, communicator, 1);
     progress_done(engine, communicator);
     if (was_handed_on && communicator->job->group)
         schedule(engine, communicator->job->group);
@@ -247,26 +262,25 @@ void engine_done(struct engine *engine, struct engine_communicator *communicator
         decide_soon(engine, communicator);
 }
 
-static bool same_speed(double a, double b)
+static void take_link_state(struct engine *engine, uint32_t link)
 {
-    return a == b || fabs(a - b) < SAME_SPEED;
+    link_refresh(engine, link);
+    group_review_link(engine, link);
 }
 
-static bool has_new_speeds(const struct engine_communicator *communicator)
+void engine_sample_link(struct engine *engine, uint32_t link, const struct link_sample *sample,
+                        int64_t now_ns)
 {
-    const struct order *order = &communicator->order;
-
-    return !same_speed(communicator->view.standing_speed, order->standing_speed) ||
-           (communicator->progress.phase != PHASE_IDLE &&
-            !same_speed(communicator->view.speed, order->speed));
+    engine->now_ns = now_ns;
+    if (engine->policy->avoids_unknown_traffic && link < engine->fabric->link_count &&
+        ARRAY_RESERVE(engine->links, engine->link_capacity, engine->fabric->link_count) &&
+        estimator_add_sample(engine->estimator, link, sample, now_ns))
+        take_link_state(engine, link);
 }
 
-void engine_touch(struct engine *engine, struct engine_communicator *communicator)
+struct link_estimate engine_link_estimate(const struct engine *engine, uint32_t link)
 {
-    if (communicator->is_touched || !has_new_speeds(communicator))
-        return;
-    communicator->is_touched = true;
-    engine->touched[engine->touched_count++] = communicator;
+    return estimator_link_estimate(engine->estimator, link);
 }
 
 static double valid_speed(double speed)
@@ -281,16 +295,18 @@ static void decide_group(struct engine *engine, struct group *group)
     const struct policy_group *view = &group->view;
 
     progress_advance_group(engine, group);
-    progress_phases(engine, group);
+    progress_update_phases(engine, group);
     for (size_t i = 0; i < view->communicator_count; i++) {
         view->communicators[i]->speed = POLICY_FREE;
         view->communicators[i]->standing_speed = POLICY_FREE;
     }
 
-    const int64_t again_ns = burst_limit_speeds(engine, group)
-                                 ? engine->now_ns + BURST_REVIEW_NS
-                                 : engine->policy->decide(engine->policy_state, view);
+    int64_t again_ns = NEVER_NS;
 
+    if (burst_limit_speeds(engine, group))
+        again_ns = engine->now_ns + BURST_REVIEW_NS;
+    else if (engine->policy->decide)
+        again_ns = engine->policy->decide(engine->policy_state, view);
     /* However soon it asks to be called again, a policy must not keep the engine spinning. */
     group->decide_ns = clock_later(again_ns, engine->now_ns + 1 + engine->control_delay_ns);
     for (size_t i = 0; i < view->communicator_count; i++) {
@@ -299,53 +315,29 @@ static void decide_group(struct engine *engine, struct group *group)
         each->speed =
             each->is_running ? valid_speed(each->speed) : communicator_of(each)->order.speed;
         each->standing_speed = valid_speed(each->standing_speed);
-        engine_touch(engine, communicator_of(each));
+        orders_note_speeds(engine, communicator_of(each));
     }
-    progress_speeds(group);
+    progress_update_speeds(group);
     schedule(engine, group);
 }
 
 size_t engine_decide(struct engine *engine, int64_t now_ns, const struct order **orders)
 {
-    size_t count = 0;
-
     engine->now_ns = now_ns;
-    estimate_review_due(engine);
-    group_settle(engine);
+    for (uint32_t link; estimator_next_change(engine->estimator, now_ns, &link);)
+        take_link_state(engine, link);
+    group_rebuild(engine);
     for (struct group *group; (group = timers_take_due(&engine->timers, now_ns));)
         decide_group(engine, group);
-    for (size_t i = 0; i < engine->touched_count; i++) {
-        struct engine_communicator *communicator = engine->touched[i];
-
-        communicator->is_touched = false;
-        if (!has_new_speeds(communicator))
-            continue;
-        communicator->order.speed = communicator->view.speed;
-        communicator->order.standing_speed = communicator->view.standing_speed;
-        engine->orders[count++] = communicator->order;
-    }
-    engine->touched_count = 0;
     *orders = engine->orders;
-    return count;
+    return orders_collect(engine);
 }
 
 int64_t engine_deadline_ns(const struct engine *engine)
 {
-    if (engine->unsettled_count > 0 || engine->touched_count > 0)
+    if (engine->stale_count > 0 || engine->changed_count > 0)
         return engine->now_ns;
-    return clock_earlier(timers_next_ns(&engine->timers), timers_next_ns(&engine->link_timers));
-}
-
-int64_t engine_shift_ns(struct engine *engine, struct engine_job *job, int64_t now_ns)
-{
-    if (!engine->policy->shift_ns)
-        return 0;
-    engine->now_ns = now_ns;
-    group_settle(engine);
-    if (!job->group)
-        return 0;
-    progress_advance_group(engine, job->group);
-    return engine->policy->shift_ns(engine->policy_state, &job->group->view, &job->view);
+    return clock_earlier(timers_next_ns(&engine->timers), estimator_deadline_ns(engine->estimator));
 }
 
 enum bypass_reason engine_job_bypass(const struct engine_job *job)

@@ -14,12 +14,12 @@
 
 #include "common/base/bypass.h"
 #include "common/base/error.h"
+#include "engine/aim.h"
+#include "engine/estimator/link_state.h"
+#include "engine/order.h"
 #include "model/counters/sample.h"
 #include "model/topology/fabric.h"
 #include "model/traffic/connection.h"
-
-#include <math.h>
-#include <stdint.h>
 
 struct engine;
 struct engine_job;
@@ -28,13 +28,6 @@ struct engine_pattern;
 struct engine_transfer;
 struct policy_snapshot;
 struct policy;
-
-enum engine_aim {
-    ENGINE_AIM_SLOWDOWN,   /* the least mean slowdown over jobs */
-    ENGINE_AIM_THROUGHPUT, /* the most work over GPUs */
-};
-
-bool engine_aim_from_name(const char *name, enum engine_aim *aim, struct error *error);
 
 struct engine_options {
     const struct policy *policy;
@@ -47,22 +40,6 @@ struct engine_job_info {
     uint32_t gpus;
     /* Some ranks are out of sight or off the fabric, so the job must be left alone. */
     bool partly_covered;
-    /* Passed on to a policy that needs an oracle, and must outlive the job. Else NULL. */
-    const void *oracle;
-};
-
-/* The speed of no order. */
-#define ORDER_FREE INFINITY
-
-/* Whoever enforces an order allows at least this speed, so that everything makes progress. */
-#define ORDER_FLOOR_SPEED 0.01
-
-/* Speeds are fractions of solo speed: above 0 and at most 1, or ORDER_FREE. */
-struct order {
-    void *owner;           /* as given to engine_add_communicator() */
-    uint64_t collective;   /* how many engine_ready() calls the communicator has had */
-    double speed;          /* for that collective, if it is still running */
-    double standing_speed; /* for later ones, until the next order */
 };
 
 /* The fabric must outlive the engine. It may gain nodes and links meanwhile. */
@@ -156,12 +133,7 @@ enum bypass_reason engine_transfer_bypass(const struct engine_transfer *transfer
 void engine_sample_link(struct engine *engine, uint32_t link, const struct link_sample *sample,
                         int64_t now_ns);
 
-/* What the estimator makes of a link. NAN where it lacks fresh counters, or the policy has none. */
-struct link_estimate {
-    double ceiling_bps;    /* a capacity below its speed that collectives have met; else NAN too */
-    double background_bps; /* traffic that is no known collective's */
-};
-
+/* Both figures are NAN under a policy that ignores counters. */
 struct link_estimate engine_link_estimate(const struct engine *engine, uint32_t link);
 
 /*
@@ -172,9 +144,6 @@ size_t engine_decide(struct engine *engine, int64_t now_ns, const struct order *
 
 /* When engine_decide() is next due if nothing happens; NEVER_NS if it is not. */
 int64_t engine_deadline_ns(const struct engine *engine);
-
-/* For a policy with an oracle: how long the job must wait before the iteration that is due now. */
-int64_t engine_shift_ns(struct engine *engine, struct engine_job *job, int64_t now_ns);
 
 /*
  * What the policy has learned of a job, for another engine to go on from. False where it learns

@@ -1,33 +1,34 @@
+#include "engine/group.h"
+
 #include "common/base/array.h"
 #include "common/base/clock.h"
-#include "engine/model.h"
+#include "engine/bottlenecks.h"
+#include "engine/link.h"
+#include "engine/orders.h"
+#include "engine/progress.h"
+#include "engine/view.h"
 
 #include <stdlib.h>
 
 /*
- * A job that meets unforeseen traffic on one link cannot use all that others give up for it on the
- * rest. Pacing can lose once this part of a group's jobs may cross a link that is down, or this
- * part of its crossings of contended links are in doubt.
+ * A job that meets unexpected traffic on one link cannot use all that others give up for it on the
+ * rest. Pacing can lose once this fraction of a group's jobs may cross a link that is down, or this
+ * fraction of its crossings of contended links are uncertain.
  */
-#define MAX_TROUBLED_JOBS 0.2
-#define MAX_HAZARDS 0.2
+#define MAX_REROUTED_FRACTION 0.2
+#define MAX_UNCERTAIN_FRACTION 0.2
 
-/* Bursts are planned around (burst.c), but that pays only while some jobs are clear of them. */
-#define MAX_JOBS_WITH_STRANGERS 0.75
+/* Bursts are planned around (burst_limit.h), but that pays only while some jobs are clear of them.
+ */
+#define MAX_BACKGROUND_FRACTION 0.75
 
-bool job_is_foreseeable(const struct engine_job *job)
-{
-    return !job->hazard && (!job->bypass || job->bypass == BYPASS_UNCONTENDED ||
-                            job->bypass == BYPASS_CAPACITY_PROBE);
-}
-
-static void mark_unsettled(struct engine *engine, struct engine_job *job)
+static void mark_stale(struct engine *engine, struct engine_job *job)
 {
     job->group = NULL;
-    if (job->is_unsettled)
+    if (job->is_stale)
         return;
-    job->is_unsettled = true;
-    engine->unsettled[engine->unsettled_count++] = job;
+    job->is_stale = true;
+    engine->stale[engine->stale_count++] = job;
 }
 
 static void destroy(struct group *group)
@@ -39,33 +40,53 @@ static void destroy(struct group *group)
     free(group);
 }
 
-void group_unsettle(struct engine *engine, struct engine_job *job)
+void group_invalidate(struct engine *engine, struct engine_job *job)
 {
     struct group *group = job->group;
 
     if (!group) {
-        mark_unsettled(engine, job);
+        mark_stale(engine, job);
         return;
     }
     progress_advance_group(engine, group);
     for (size_t i = 0; i < group->view.job_count; i++)
-        mark_unsettled(engine, job_of(group->view.jobs[i]));
+        mark_stale(engine, job_of(group->view.jobs[i]));
     timers_set(&engine->timers, &group->timer, NEVER_NS);
     destroy(group);
 }
 
-/* The jobs that are joined to one, gathered in engine->members. */
+void group_review_link(struct engine *engine, uint32_t number)
+{
+    const struct engine_link *link = &engine->links[number];
+
+    if (!link_classify(engine, number))
+        return;
+    for (size_t i = 0; i < link->use_count; i++)
+        group_invalidate(engine, link->uses[i].pattern->communicator->job);
+}
+
+void group_forget_job(struct engine *engine, const struct engine_job *job)
+{
+    for (size_t i = engine->stale_count; job->is_stale && i-- > 0;) {
+        if (engine->stale[i] == job) {
+            engine->stale[i] = engine->stale[--engine->stale_count];
+            break;
+        }
+    }
+}
+
+/* The jobs that are joined to one, which are gathered in engine->members, and what they face. */
 struct search {
     uint64_t visit;
     size_t job_count;
     size_t communicator_count;
+    size_t rerouted_jobs;        /* that may cross a link that is down */
+    size_t jobs_with_background; /* traffic on some link */
+    size_t contended_crossings;  /* of links that may overload */
+    size_t uncertain_crossings;  /* of those, where the engine cannot predict what it will meet */
     bool has_partly_covered;
-    size_t troubled_count;  /* of its jobs, those that may cross a link that is down */
-    size_t stranger_count;  /* and those that meet outside traffic */
-    size_t contended_count; /* of crossings of links that may overload */
-    size_t hazard_count;    /* of those, where the engine cannot foresee what it will meet */
-    bool has_hidden_rivals; /* and no counters to find them by */
-    bool has_doubt;
+    bool has_unlearnable_paths; /* hidden contention, on a link without counters */
+    bool has_probed_link;
 };
 
 static void add_member(struct engine *engine, struct search *search, struct engine_job *job)
@@ -73,29 +94,29 @@ static void add_member(struct engine *engine, struct search *search, struct engi
     if (job->visit == search->visit)
         return;
     job->visit = search->visit;
-    group_unsettle(engine, job);
+    group_invalidate(engine, job);
     engine->members[search->job_count++] = job;
 }
 
-static void note_hazards(struct search *search, const struct engine_link *link,
-                         const struct engine_pattern *pattern)
+static void note_risks(struct search *search, const struct engine_link *link,
+                       const struct engine_pattern *pattern)
 {
     struct engine_job *job = pattern->communicator->job;
-    enum bypass_reason hazard = link->trouble;
+    enum bypass_reason risk = link->risk;
 
-    search->has_doubt |= link->is_in_doubt;
-    if (!link->can_overload && !link->hides_rivals && !link->trouble)
+    search->has_probed_link |= link->is_probed_by_jobs;
+    if (!link->can_overload && !link->has_hidden_contention && !link->risk)
         return;
     if (link_find_use(link, pattern)->worst_share == 0)
         return;
-    if (!hazard && link->hides_rivals)
-        hazard = BYPASS_ECMP_PATHS_UNLEARNED;
-    search->has_hidden_rivals |= link->hides_rivals && !link->verdict.is_counted;
-    search->contended_count++;
-    search->hazard_count += link->hides_rivals || link->verdict.is_down;
-    job->meets_strangers |= link->verdict.has_strangers;
-    if (link->trouble || !job->hazard)
-        job->hazard = hazard;
+    if (!risk && link->has_hidden_contention)
+        risk = BYPASS_ECMP_PATHS_UNLEARNED;
+    search->has_unlearnable_paths |= link->has_hidden_contention && !link->state.has_counters;
+    search->contended_crossings++;
+    search->uncertain_crossings += link->has_hidden_contention || link->state.is_down;
+    job->meets_background |= link->state.has_background;
+    if (link->risk || !job->risk)
+        job->risk = risk;
 }
 
 static void follow_links(struct engine *engine, struct search *search,
@@ -104,7 +125,7 @@ static void follow_links(struct engine *engine, struct search *search,
     for (size_t i = 0; i < pattern->link_count; i++) {
         struct engine_link *link = &engine->links[pattern->links[i]];
 
-        note_hazards(search, link, pattern);
+        note_risks(search, link, pattern);
         if (!link->joins_jobs || link->visit == search->visit || link_share(link, pattern) == 0)
             continue;
         link->visit = search->visit;
@@ -123,45 +144,48 @@ static struct search find_members(struct engine *engine, struct engine_job *firs
     for (size_t i = 0; i < search.job_count; i++) {
         struct engine_job *job = engine->members[i];
 
-        job->hazard = BYPASS_NONE;
-        job->meets_strangers = false;
+        job->risk = BYPASS_NONE;
+        job->meets_background = false;
         search.has_partly_covered |= job->partly_covered;
         FOR_EACH_COMMUNICATOR(communicator, job) {
             search.communicator_count += communicator->pattern != NULL;
             FOR_EACH_PATTERN(pattern, communicator)
                 follow_links(engine, &search, pattern);
         }
-        search.stranger_count += job->meets_strangers;
-        search.troubled_count +=
-            job->hazard && job->hazard != BYPASS_ECMP_PATHS_UNLEARNED && !job->meets_strangers;
+        search.jobs_with_background += job->meets_background;
+        search.rerouted_jobs +=
+            job->risk && job->risk != BYPASS_ECMP_PATHS_UNLEARNED && !job->meets_background;
     }
     return search;
 }
 
 static bool is_too_uncertain(const struct search *search)
 {
-    return (double)search->troubled_count > MAX_TROUBLED_JOBS * (double)search->job_count ||
-           (double)search->stranger_count > MAX_JOBS_WITH_STRANGERS * (double)search->job_count ||
-           (double)search->hazard_count > MAX_HAZARDS * (double)search->contended_count;
+    return (double)search->rerouted_jobs > MAX_REROUTED_FRACTION * (double)search->job_count ||
+           (double)search->jobs_with_background >
+               MAX_BACKGROUND_FRACTION * (double)search->job_count ||
+           (double)search->uncertain_crossings >
+               MAX_UNCERTAIN_FRACTION * (double)search->contended_crossings;
 }
 
 /*
- * Traffic that cannot be paced takes whatever a paced job gives up, so its rivals must run free,
- * and then so must theirs. A job that hashed paths may slow cannot use what others give up for it.
+ * Traffic that cannot be paced takes whatever a paced job gives up, so its contenders must run
+ * free, and then so must theirs. A job that unknown ECMP paths may slow cannot use what others give
+ * up for it.
  */
 static enum bypass_reason find_bypass_reason(const struct engine *engine,
                                              const struct search *search)
 {
     const bool avoids_unknown_traffic = engine->policy->avoids_unknown_traffic;
 
-    if (!engine->policy->decide)
+    if (!engine->policy->decide && !engine->policy->shift_ns)
         return BYPASS_POLICY_GIVES_NO_ORDERS;
     if (search->communicator_count == 0)
         return BYPASS_NO_TRAFFIC;
-    if (search->has_hidden_rivals && (avoids_unknown_traffic || search->job_count == 1))
+    if (search->has_unlearnable_paths && (avoids_unknown_traffic || search->job_count == 1))
         return BYPASS_ECMP_PATHS_UNKNOWN;
     if (search->job_count == 1)
-        return search->has_doubt ? BYPASS_CAPACITY_PROBE : BYPASS_UNCONTENDED;
+        return search->has_probed_link ? BYPASS_CAPACITY_PROBE : BYPASS_UNCONTENDED;
     if (avoids_unknown_traffic && is_too_uncertain(search))
         return BYPASS_CONTENDERS_UNPREDICTABLE;
     if (search->has_partly_covered && avoids_unknown_traffic)
@@ -173,15 +197,14 @@ static void bypass_job(struct engine *engine, struct engine_job *job, enum bypas
 {
     job->group = NULL;
     job->bypass = reason;
-    if (job->hazard && engine->policy->avoids_unknown_traffic &&
-        reason != BYPASS_ECMP_PATHS_UNKNOWN)
-        job->bypass = job->hazard;
+    if (job->risk && engine->policy->avoids_unknown_traffic && reason != BYPASS_ECMP_PATHS_UNKNOWN)
+        job->bypass = job->risk;
     if (job->partly_covered)
         job->bypass = BYPASS_PARTLY_COVERED;
     FOR_EACH_COMMUNICATOR(communicator, job) {
         progress_advance(engine, communicator);
-        progress_free(communicator);
-        engine_touch(engine, communicator);
+        progress_run_free(communicator);
+        orders_note_speeds(engine, communicator);
     }
 }
 
@@ -193,17 +216,7 @@ static int compare_jobs(const void *a, const void *b)
     return (*first)->serial < (*second)->serial ? -1 : 1;
 }
 
-static void insert_running(struct policy_group *group, struct policy_communicator *communicator)
-{
-    size_t place = group->running_count++;
-
-    for (; place > 0 && group->running[place - 1]->ready_serial > communicator->ready_serial;
-         place--)
-        group->running[place] = group->running[place - 1];
-    group->running[place] = communicator;
-}
-
-static void enrol(struct engine *engine, struct group *group, struct engine_job *job)
+static void add_to_group(struct engine *engine, struct group *group, struct engine_job *job)
 {
     struct policy_group *view = &group->view;
 
@@ -215,11 +228,11 @@ static void enrol(struct engine *engine, struct group *group, struct engine_job 
         if (communicator->pattern) {
             view->communicators[view->communicator_count++] = &communicator->view;
         } else {
-            progress_free(communicator);
-            engine_touch(engine, communicator);
+            progress_run_free(communicator);
+            orders_note_speeds(engine, communicator);
         }
         if (communicator->view.is_running)
-            insert_running(view, &communicator->view);
+            view_insert_running(view, &communicator->view);
     }
 }
 
@@ -243,8 +256,8 @@ static bool populate(struct engine *engine, struct group *group, const struct se
         view->jobs[i] = &engine->members[i]->view;
     qsort(view->jobs, view->job_count, sizeof *view->jobs, compare_jobs);
     for (size_t i = 0; i < view->job_count; i++)
-        enrol(engine, group, job_of(view->jobs[i]));
-    return links_choose(engine, group) &&
+        add_to_group(engine, group, job_of(view->jobs[i]));
+    return bottlenecks_choose(engine, group) &&
            maxmin_reserve(&engine->maxmin, view->link_count, view->communicator_count) &&
            (!engine->policy->regroup || engine->policy->regroup(engine->policy_state, view));
 }
@@ -259,49 +272,44 @@ static bool form(struct engine *engine, const struct search *search)
         destroy(group);
         return false;
     }
-    group->meets_strangers = search->stranger_count > 0;
+    group->meets_background = search->jobs_with_background > 0;
     group->decide_ns = engine->now_ns;
     group->timer.owner = group;
     timers_set(&engine->timers, &group->timer, engine->now_ns);
     return true;
 }
 
-void group_settle(struct engine *engine)
+/* A job that falls short is evidence against its links only if nothing else could explain that. */
+static void tell_estimator(const struct engine_job *job)
+{
+    const bool is_predictable = !job->risk && (!job->bypass || job->bypass == BYPASS_UNCONTENDED ||
+                                               job->bypass == BYPASS_CAPACITY_PROBE);
+
+    FOR_EACH_COMMUNICATOR(communicator, job) {
+        FOR_EACH_PATTERN(pattern, communicator)
+            estimator_set_predictable(pattern->sender, is_predictable);
+    }
+}
+
+void group_rebuild(struct engine *engine)
 {
     /* A search may add to the list, but only jobs that are not on it. */
-    for (size_t i = 0; i < engine->unsettled_count; i++) {
-        if (engine->unsettled[i]->visit > engine->settled_serial)
+    for (size_t i = 0; i < engine->stale_count; i++) {
+        if (engine->stale[i]->visit > engine->rebuilt_serial)
             continue;
 
-        const struct search search = find_members(engine, engine->unsettled[i]);
+        const struct search search = find_members(engine, engine->stale[i]);
         enum bypass_reason reason = find_bypass_reason(engine, &search);
 
         if (!reason && !form(engine, &search))
             reason = BYPASS_OUT_OF_MEMORY;
-        for (size_t k = 0; reason && k < search.job_count; k++)
-            bypass_job(engine, engine->members[k], reason);
+        for (size_t k = 0; k < search.job_count; k++) {
+            if (reason)
+                bypass_job(engine, engine->members[k], reason);
+            tell_estimator(engine->members[k]);
+        }
     }
-    while (engine->unsettled_count > 0)
-        engine->unsettled[--engine->unsettled_count]->is_unsettled = false;
-    engine->settled_serial = engine->serial;
-}
-
-void group_set_running(struct engine_communicator *communicator, bool is_running)
-{
-    struct group *group = communicator->job->group;
-    const bool was_running = communicator->view.is_running;
-    size_t kept = 0;
-
-    communicator->view.is_running = is_running;
-    if (!group || is_running == was_running)
-        return;
-    if (is_running) {
-        insert_running(&group->view, &communicator->view);
-        return;
-    }
-    for (size_t i = 0; i < group->view.running_count; i++) {
-        if (group->view.running[i] != &communicator->view)
-            group->view.running[kept++] = group->view.running[i];
-    }
-    group->view.running_count = kept;
+    while (engine->stale_count > 0)
+        engine->stale[--engine->stale_count]->is_stale = false;
+    engine->rebuilt_serial = engine->serial;
 }

@@ -1,11 +1,7 @@
-#include "common/base/clock.h"
-#include "engine/model.h"
+#include "engine/progress.h"
 
-/*
- * A collective that has lately reached only some speed is offered this much more. If it can go
- * faster it then shows so, and an estimate that is too low corrects itself.
- */
-#define PROBING_MARGIN 1.1
+#include "common/base/clock.h"
+#include "engine/view.h"
 
 /* The best speed rises at once and falls by this part of the gap: one slow run proves little. */
 #define BEST_SPEED_DECAY 0.125
@@ -50,15 +46,6 @@ static double lesser(double a, double b)
     return a < b ? a : b;
 }
 
-double progress_top_speed(const struct engine_communicator *communicator)
-{
-    const double top = lesser(1 - communicator->view.burst_loss,
-                              PROBING_MARGIN * communicator->pattern->best_speed);
-
-    return communicator->progress.is_stalled ? lesser(top, communicator->progress.stalled_speed)
-                                             : top;
-}
-
 static void allow(struct engine_communicator *communicator, double speed)
 {
     communicator->progress.allowed_speed = speed;
@@ -66,7 +53,7 @@ static void allow(struct engine_communicator *communicator, double speed)
         lesser(speed, lesser(1 - communicator->view.burst_loss, communicator->pattern->best_speed));
 }
 
-void progress_free(struct engine_communicator *communicator)
+void progress_run_free(struct engine_communicator *communicator)
 {
     communicator->view.burst_loss = 0;
     communicator->view.speed = POLICY_FREE;
@@ -84,7 +71,7 @@ static void run_for(struct engine_communicator *communicator, double seconds)
 
     progress->allowed_work_s += progress->allowed_speed * seconds;
     progress->window_expected_work_s += work_s;
-    progress->unnoted_planned_s += work_s;
+    progress->planned_work_s += work_s;
     if (progress->phase == PHASE_OVERDUE)
         view->remaining_s += work_s; /* the longer it is late, the longer it is likely to be */
     else
@@ -141,8 +128,8 @@ static void share_out(const struct policy_group *group)
 }
 
 /*
- * For one control delay a newcomer runs at its standing speed, and may slow the others, before any
- * order can know of it. That time has been reckoned already, without it.
+ * For one control delay a new collective runs at its standing speed, and may slow the others,
+ * before any order can know of it. That time has been counted already, without it.
  */
 static void count_head_start(const struct policy_group *group)
 {
@@ -161,7 +148,8 @@ static void update_mean(double *mean, double sample)
     *mean += (*mean > 0 ? TYPICAL_GAIN : 1) * (sample - *mean);
 }
 
-static void learn_habits(const struct engine *engine, struct engine_communicator *communicator)
+static void update_typical_sizes(const struct engine *engine,
+                                 struct engine_communicator *communicator)
 {
     struct policy_communicator *view = &communicator->view;
     const double gap_s = clock_seconds(engine->now_ns - communicator->idle_since_ns);
@@ -184,22 +172,23 @@ void progress_ready(struct engine *engine, struct engine_pattern *pattern, doubl
 
     communicator->progress = (struct progress_estimate){
         .phase = PHASE_RUNNING, .updated_ns = engine->now_ns, .window_start_ns = engine->now_ns};
-    pattern_show(pattern);
+    view_show_pattern(pattern);
     view->ready_serial = ++engine->serial;
     view->ready_ns = engine->now_ns;
     view->total_s = bytes / pattern->solo_bytes_per_s;
     view->remaining_s = view->total_s;
     view->job->running_count++;
-    learn_habits(engine, communicator);
-    group_set_running(communicator, true);
+    estimator_begin_work(pattern->sender, view->total_s, engine->now_ns);
+    update_typical_sizes(engine, communicator);
+    view_set_running(communicator, true);
     allow(communicator, group ? 0 : 1);
     if (group && engine->control_delay_ns > 0)
         count_head_start(&group->view);
 }
 
 /* Compares the work done since the window began with the work expected. */
-static void judge_window(struct engine *engine, struct engine_communicator *communicator,
-                         double done_s)
+static void check_for_stall(struct engine *engine, struct engine_communicator *communicator,
+                            double done_s)
 {
     struct progress_estimate *progress = &communicator->progress;
     const double window_s = clock_seconds(engine->now_ns - progress->window_start_ns);
@@ -209,11 +198,24 @@ static void judge_window(struct engine *engine, struct engine_communicator *comm
     if (progress->window_expected_work_s >= window_s * MIN_STALLED_SPEED / 2) {
         progress->is_stalled = work_s < STALLED_BELOW * progress->window_expected_work_s;
         progress->stalled_speed = fmax(2 * work_s / window_s, MIN_STALLED_SPEED);
-        communicator->view.top_speed = progress_top_speed(communicator);
+        view_update_top_speed(communicator);
     }
     progress->window_start_ns = engine->now_ns;
     progress->window_start_work_s = done_s;
     progress->window_expected_work_s = 0;
+}
+
+static void tell_estimator(const struct engine *engine,
+                           const struct engine_communicator *communicator, double done_s)
+{
+    const struct work_report report = {
+        .done_s = done_s,
+        .allowed_s = communicator->progress.allowed_work_s,
+        .planned_s = communicator->progress.planned_work_s,
+        .can_show_bursts = communicator->job->meets_background && communicator->job->group,
+    };
+
+    estimator_report_work(communicator->pattern->sender, &report, engine->now_ns);
 }
 
 bool progress_report(struct engine *engine, struct engine_communicator *communicator,
@@ -226,14 +228,15 @@ bool progress_report(struct engine *engine, struct engine_communicator *communic
     const double estimated_s = view->remaining_s;
     const double top_speed = view->top_speed;
 
+    tell_estimator(engine, communicator, view->total_s * fraction);
     if (engine->now_ns - progress->window_start_ns >= PROGRESS_WINDOW_NS)
-        judge_window(engine, communicator, view->total_s * fraction);
+        check_for_stall(engine, communicator, view->total_s * fraction);
     if (progress->phase == PHASE_RUNNING) {
         view->remaining_s = fmax(remaining_s, 0);
     } else if (remaining_s > delay_s) {
         view->remaining_s = remaining_s;
         progress->phase = PHASE_RUNNING;
-        group_set_running(communicator, true);
+        view_set_running(communicator, true);
         return true;
     }
     return view->top_speed != top_speed || fabs(view->remaining_s - estimated_s) > delay_s;
@@ -249,19 +252,20 @@ static void learn_best_speed(struct engine *engine, struct engine_communicator *
         return;
 
     const double speed = lesser(1, view->total_s / elapsed_s);
-    const double top_speed = lesser(1, PROBING_MARGIN * pattern->best_speed);
+    const double top_speed = view_offered_speed(pattern);
     const double allowed = lesser(1, communicator->progress.allowed_work_s / elapsed_s / top_speed);
 
     if (speed > pattern->best_speed)
         pattern->best_speed = speed;
     else if (allowed >= UNHINDERED && communicator->job->group &&
-             !communicator->job->meets_strangers)
+             !communicator->job->meets_background)
         pattern->best_speed +=
             BEST_SPEED_DECAY * (lesser(1, speed / allowed) - pattern->best_speed);
 }
 
 void progress_done(struct engine *engine, struct engine_communicator *communicator)
 {
+    tell_estimator(engine, communicator, communicator->view.total_s);
     learn_best_speed(engine, communicator);
     progress_abandon(engine, communicator);
 }
@@ -270,16 +274,17 @@ void progress_abandon(struct engine *engine, struct engine_communicator *communi
 {
     if (communicator->progress.phase == PHASE_IDLE)
         return;
-    group_set_running(communicator, false);
+    view_set_running(communicator, false);
+    estimator_end_work(communicator->pattern->sender);
     communicator->progress = (struct progress_estimate){.phase = PHASE_IDLE};
     communicator->idle_since_ns = engine->now_ns;
     communicator->view.job->running_count--;
     communicator->view.remaining_s = 0;
     communicator->view.estimated_speed = 0;
-    communicator->view.top_speed = progress_top_speed(communicator);
+    view_update_top_speed(communicator);
 }
 
-void progress_phases(struct engine *engine, struct group *group)
+void progress_update_phases(struct engine *engine, struct group *group)
 {
     if (engine->control_delay_ns == 0)
         return;
@@ -290,15 +295,15 @@ void progress_phases(struct engine *engine, struct group *group)
         if (progress->phase == PHASE_RUNNING && communicator->view.remaining_s <= NO_WORK_S) {
             progress->phase = PHASE_ENDING;
             progress->overdue_ns = engine->now_ns + GRACE_DELAYS * engine->control_delay_ns;
-            group_set_running(communicator, false);
+            view_set_running(communicator, false);
         } else if (progress->phase == PHASE_ENDING && engine->now_ns >= progress->overdue_ns) {
             progress->phase = PHASE_OVERDUE;
-            group_set_running(communicator, true);
+            view_set_running(communicator, true);
         }
     }
 }
 
-void progress_speeds(struct group *group)
+void progress_update_speeds(struct group *group)
 {
     share_out(&group->view);
     for (size_t i = 0; i < group->view.running_count; i++)

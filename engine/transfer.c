@@ -3,7 +3,8 @@
  * and the estimator count it as they do any other. Its size may be unknown or wrong, so its one
  * collective is made too long ever to end.
  */
-#include "engine/model.h"
+#include "engine/engine.h"
+#include "engine/state.h"
 
 #include <stdlib.h>
 

@@ -206,14 +206,6 @@ static int64_t shift_ns(void *state, const struct policy_group *group, struct po
     return llround((timetable->began_s - now_s) * (double)SECOND_NS);
 }
 
-/* The engine forms groups only for a policy that decides. */
-static int64_t decide(void *state, const struct policy_group *group)
-{
-    (void)state;
-    (void)group;
-    return NEVER_NS;
-}
-
 const struct policy policy_cassini = {
     .name = "cassini",
     .summary = "shifts iterations so that their bursts interleave",
@@ -221,6 +213,5 @@ const struct policy policy_cassini = {
     .is_in_network = true,
     .job_state_bytes = sizeof(struct timetable),
     .regroup = regroup,
-    .decide = decide,
     .shift_ns = shift_ns,
 };

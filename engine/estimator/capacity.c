@@ -1,18 +1,9 @@
-/*
- * A link that has lost capacity shows it when its jobs overlap: each gets less than it has got
- * before, and between them they keep to one level, the ceiling. A job that is merely slow, or is
- * waiting for a late rank, does not look like that.
- *
- * Jobs that are paced to a ceiling could never show that it has gone. So a ceiling is planned with
- * only for a while, and then goes on trial: the jobs run as if it were not there, and either meet
- * it again or pass it.
- */
-#include "engine/estimator/estimate.h"
+#include "engine/estimator/capacity.h"
 
 /* Less than this of what was expected is a shortfall, and not the error in reports of progress. */
 #define SHORT_BELOW 0.85
 
-/* So many ticks of shortfall make a ceiling. One that was there a moment ago needs fewer. */
+/* So many ticks of shortfall make a ceiling. A probe needs fewer to confirm one. */
 #define FINDING_TICKS 4
 #define CONFIRMING_TICKS 2
 
@@ -27,59 +18,60 @@
 #define PASSING 1.25
 #define PASSING_TICKS 3
 
-/* A trial costs one collision, so this is the price of letting go of a healed link in time. */
-#define BELIEVED_NS (3 * SECOND_NS)
+/* The time between probes. Each costs one collision, and without them no link could recover. */
+#define PROBE_AFTER_NS (3 * SECOND_NS)
 
 /* Jobs that have not overlapped in so long leave nothing to judge by. */
-#define LONGEST_TRIAL_NS (30 * SECOND_NS)
+#define LONGEST_PROBE_NS (30 * SECOND_NS)
 
 #define REVIEW_NS (2 * HISTORY_TICK_NS)
 
-struct moment {
+struct tick_load {
     double load;
     bool is_short;
 };
 
 /* Up to two distinct jobs. */
-struct pair {
-    const struct engine_job *first;
+struct job_pair {
+    const void *first;
     bool has_two;
 };
 
-static void add_job(struct pair *pair, const struct engine_job *job)
+static void add_job(struct job_pair *pair, const void *job)
 {
     pair->first = pair->first ? pair->first : job;
     pair->has_two |= job != pair->first;
 }
 
 /* Once jobs are paced, the slower of two gets all that it was promised, so only the sum tells. */
-static struct moment look_at(const struct engine_link *link, int64_t tick)
+static struct tick_load look_at(const struct estimator_link *link, int64_t tick)
 {
-    struct pair sending = {0};
-    struct pair falling_short = {0};
+    struct job_pair sending = {0};
+    struct job_pair falling_short = {0};
     double done_s = 0;
     double expected_s = 0;
 
-    for (const struct link_use *use = link->uses; use < link->uses + link->use_count; use++) {
-        struct history_tick work = history_at(&use->pattern->history, tick);
-        const struct engine_job *job = use->pattern->communicator->job;
+    FOR_EACH_USE(use, link) {
+        struct history_tick work = history_at(&use->sender->history, tick);
+        const void *job = use->sender->job;
 
         if (use->known_share == 0 || work.done_s == 0)
             continue;
-        if (tick * HISTORY_TICK_NS < use->pattern->suspect_until_ns)
+        if (tick * HISTORY_TICK_NS < use->sender->suspect_until_ns)
             work.expected_s = work.done_s;
         done_s += use->known_share * (double)work.done_s;
         expected_s += use->known_share * (double)work.expected_s;
         add_job(&sending, job);
-        if ((double)work.done_s < SHORT_BELOW * (double)work.expected_s && job_is_foreseeable(job))
+        if ((double)work.done_s < SHORT_BELOW * (double)work.expected_s &&
+            use->sender->is_predictable)
             add_job(&falling_short, job);
     }
 
-    const bool is_paced = link->estimate->ceiling > 0 && !link->estimate->is_on_trial;
+    const bool is_paced = link->ceiling > 0 && !link->is_probing;
 
-    return (struct moment){done_s / clock_seconds(HISTORY_TICK_NS),
-                           (is_paced ? sending.has_two : falling_short.has_two) &&
-                               done_s < SHORT_BELOW * expected_s};
+    return (struct tick_load){done_s / clock_seconds(HISTORY_TICK_NS),
+                              (is_paced ? sending.has_two : falling_short.has_two) &&
+                                  done_s < SHORT_BELOW * expected_s};
 }
 
 struct evidence {
@@ -95,24 +87,24 @@ static void insert_sorted(double *loads, size_t count, double load)
 }
 
 /* Goes back from the newest tick, for as long as the median of the shortfalls is not passed. */
-static struct evidence search(const struct engine_link *link, int64_t newest, int64_t oldest)
+static struct evidence search(const struct estimator_link *link, int64_t newest, int64_t oldest)
 {
-    const size_t needed = link->estimate->is_on_trial ? CONFIRMING_TICKS : FINDING_TICKS;
+    const size_t needed = link->is_probing ? CONFIRMING_TICKS : FINDING_TICKS;
     struct evidence evidence = {0, 0};
     double short_loads[SEARCH_TICKS];
     double recent[PASSING_TICKS] = {0};
     size_t count = 0;
 
     for (int64_t tick = newest; tick >= oldest && newest - tick < SEARCH_TICKS; tick--) {
-        const struct moment moment = look_at(link, tick);
+        const struct tick_load seen = look_at(link, tick);
         double sustained = 0;
 
-        recent[(newest - tick) % PASSING_TICKS] = moment.load;
+        recent[(newest - tick) % PASSING_TICKS] = seen.load;
         for (size_t i = 0; i < PASSING_TICKS; i++)
             sustained += recent[i] / PASSING_TICKS;
         evidence.peak = fmax(evidence.peak, sustained);
-        if (moment.is_short)
-            insert_sorted(short_loads, count++, moment.load);
+        if (seen.is_short)
+            insert_sorted(short_loads, count++, seen.load);
         if (count < needed)
             continue;
         if (evidence.peak > PASSING * short_loads[count / 2])
@@ -122,62 +114,59 @@ static struct evidence search(const struct engine_link *link, int64_t newest, in
     return evidence;
 }
 
-/* The last tick of which every user's work has been reported. */
-static int64_t newest_tick(const struct engine *engine, const struct engine_link *link)
+/* The last tick of which every sender's work has been reported. */
+static int64_t newest_tick(const struct estimator_link *link, int64_t now_ns)
 {
-    int64_t known_ns = engine->now_ns;
+    int64_t known_ns = now_ns;
 
-    for (size_t i = 0; i < link->use_count; i++)
-        known_ns = clock_earlier(known_ns, estimate_known_until_ns(engine, link->uses[i].pattern));
+    FOR_EACH_USE(use, link)
+        known_ns = clock_earlier(known_ns, sender_known_until_ns(use->sender, now_ns));
     return known_ns / HISTORY_TICK_NS - 1;
 }
 
-/* Only counters can tell a smaller link from one that strangers are filling. */
-static bool is_ours_alone(const struct engine_link *link)
+/* Only counters can tell a smaller link from one that background traffic is filling. */
+static bool carries_only_senders(const struct estimator_link *link)
 {
-    return link->estimate->is_counted && link->estimate->outside_peak == 0 && !link->hides_rivals &&
-           !link->estimate->has_excess &&
-           (link->estimate->ceiling > 0 || link->estimate->outside == 0);
+    return link->has_counters && link->background_peak == 0 && !link->has_hidden_contention &&
+           !link->has_excess && (link->ceiling > 0 || link->background == 0);
 }
 
-/* Strangers that have since been found in a user's way may be all that the ceiling was. */
-static bool is_explained_away(const struct engine_link *link)
+/* Background traffic since found on a sender's other links may be all that the ceiling was. */
+static bool is_explained_away(const struct estimator_link *link)
 {
-    for (size_t i = 0; i < link->use_count; i++) {
-        if (link->uses[i].pattern->strangers_found_ns > link->estimate->ceiling_found_ns)
+    FOR_EACH_USE(use, link) {
+        if (use->sender->background_found_ns > link->ceiling_found_ns)
             return true;
     }
     return false;
 }
 
-static double revise(const struct estimator_link *estimate, double found)
+static double revise(const struct estimator_link *link, double found)
 {
-    const bool confirms = estimate->is_on_trial && found > SHORT_BELOW * estimate->ceiling &&
-                          found < CONFIRMING_BELOW * estimate->ceiling;
+    const bool confirms = link->is_probing && found > SHORT_BELOW * link->ceiling &&
+                          found < CONFIRMING_BELOW * link->ceiling;
 
-    return confirms ? estimate->ceiling + CONFIRMING_GAIN * (found - estimate->ceiling) : found;
+    return confirms ? link->ceiling + CONFIRMING_GAIN * (found - link->ceiling) : found;
 }
 
-int64_t capacity_review(const struct engine *engine, struct engine_link *link)
+int64_t capacity_review(struct estimator_link *link, int64_t now_ns)
 {
-    struct estimator_link *estimate = link->estimate;
-    const int64_t age_ns = engine->now_ns - estimate->ceiling_found_ns;
-    const bool has_ceiling = estimate->ceiling > 0;
-    const double planned = has_ceiling && !estimate->is_on_trial ? estimate->ceiling : 1;
+    const int64_t age_ns = now_ns - link->ceiling_found_ns;
+    const bool has_ceiling = link->ceiling > 0;
+    const double planned = has_ceiling && !link->is_probing ? link->ceiling : 1;
     const struct evidence evidence =
-        search(link, newest_tick(engine, link),
-               has_ceiling ? estimate->ceiling_found_ns / HISTORY_TICK_NS + 1 : 0);
+        search(link, newest_tick(link, now_ns),
+               has_ceiling ? link->ceiling_found_ns / HISTORY_TICK_NS + 1 : 0);
 
-    if (is_ours_alone(link) && evidence.ceiling > 0 &&
-        evidence.ceiling < SHORT_BELOW * fmin(planned, estimate->negotiated)) {
-        estimate->ceiling = revise(estimate, evidence.ceiling);
-        estimate->ceiling_found_ns = engine->now_ns;
-    } else if (!is_ours_alone(link) || is_explained_away(link) ||
-               evidence.peak > PASSING * estimate->ceiling ||
-               age_ns > BELIEVED_NS + LONGEST_TRIAL_NS) {
-        estimate->ceiling = 0;
+    if (carries_only_senders(link) && evidence.ceiling > 0 &&
+        evidence.ceiling < SHORT_BELOW * fmin(planned, link->negotiated)) {
+        link->ceiling = revise(link, evidence.ceiling);
+        link->ceiling_found_ns = now_ns;
+    } else if (!carries_only_senders(link) || is_explained_away(link) ||
+               evidence.peak > PASSING * link->ceiling ||
+               age_ns > PROBE_AFTER_NS + LONGEST_PROBE_NS) {
+        link->ceiling = 0;
     }
-    estimate->is_on_trial =
-        estimate->ceiling > 0 && engine->now_ns - estimate->ceiling_found_ns >= BELIEVED_NS;
-    return estimate->ceiling > 0 ? engine->now_ns + REVIEW_NS : NEVER_NS;
+    link->is_probing = link->ceiling > 0 && now_ns - link->ceiling_found_ns >= PROBE_AFTER_NS;
+    return link->ceiling > 0 ? now_ns + REVIEW_NS : NEVER_NS;
 }

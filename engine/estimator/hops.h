@@ -1,5 +1,5 @@
 /*
- * The paths that a pattern's hashed flows may take, and what each link's counters make of them. A
+ * The paths that a sender's ECMP flows may take, and what each link's counters make of them. A
  * flow takes one whole path, so evidence from any link bears on all the others: a flow that is on
  * one uplink is on no other, and comes down from that uplink's spine.
  *

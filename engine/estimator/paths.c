@@ -1,13 +1,4 @@
-/*
- * A connection keeps its hashed path, and that shows in how rates move together. A link's counters
- * rise and fall with the jobs that cross it, and with no others; and jobs that are seen to go fast
- * at the same moment cannot all be on it. This gathers both kinds of evidence for puzzle.c.
- *
- * One link's counters seldom tell two jobs of like rates apart. But those jobs part ways elsewhere,
- * so each link starts from what the others have found (hops.h), and tells them what it adds.
- */
-#include "engine/estimator/estimate.h"
-#include "engine/estimator/puzzle.h"
+#include "engine/estimator/paths.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,12 +7,13 @@
 #define SURE_SHARE 0.14
 
 /* Jobs report their progress at different times, so single ticks of theirs do not line up. */
-#define MOMENT_TICKS 2
+#define INSTANT_TICKS 2
 
 /* A share that has moved by less is not worth forming groups again for. */
 #define SAME_SHARE 0.15
 
-/* A window's noise is put high, so as not to invent strangers. This part of it is typical. */
+/* A window's noise is put high, so as not to invent background traffic. This part of it is typical.
+ */
 #define TYPICAL_NOISE 0.5
 
 /* Of many flows, only so many counts on each side of the mean are tried. */
@@ -46,27 +38,28 @@ _Static_assert(PUZZLE_OPTIONS > HOPS_FLOWS && PUZZLE_OPTIONS > 2 * MAX_STEPS, "t
 /* A communicator's rings use the same connections, so they are one unknown. */
 struct question {
     struct puzzle puzzle;
-    const struct link_use *first_uses[PUZZLE_UNKNOWNS];
+    const struct sender_use *first_uses[PUZZLE_UNKNOWNS];
     struct crossing crossings[PUZZLE_UNKNOWNS]; /* of no flows, where they are too many */
 };
 
-static bool is_placed(const struct link_use *use)
+static bool is_placed(const struct sender_use *use)
 {
     return use->known_share == use->worst_share;
 }
 
-static double flow_share(const struct link_use *use)
+static double flow_share(const struct sender_use *use)
 {
-    return use->hashed_share / use->hashed_flows;
+    return use->uncertain_share / use->uncertain_count;
 }
 
-static bool share_connections(const struct link_use *a, const struct link_use *b)
+static bool share_connections(const struct sender_use *a, const struct sender_use *b)
 {
-    return a->pattern->communicator == b->pattern->communicator &&
-           a->hashed_flows == b->hashed_flows && a->pattern->link_count == b->pattern->link_count;
+    return a->sender->communicator == b->sender->communicator &&
+           a->uncertain_count == b->uncertain_count &&
+           a->sender->link_count == b->sender->link_count;
 }
 
-static size_t find_unknown(const struct question *question, const struct link_use *use)
+static size_t find_unknown(const struct question *question, const struct sender_use *use)
 {
     size_t i = 0;
 
@@ -112,11 +105,11 @@ static int compare_cheapest_first(const void *a, const void *b)
 }
 
 static void list_options(struct unknown *unknown, struct crossing *crossing,
-                         const struct link_use *use, uint32_t link)
+                         const struct sender_use *use, uint32_t link)
 {
     struct puzzle_option *options = unknown->options;
 
-    if (hops_find_crossing(&use->pattern->hops, link, crossing) &&
+    if (hops_find_crossing(&use->sender->hops, link, crossing) &&
         crossing->flow_count == unknown->flow_count) {
         list_every_count(unknown, crossing);
     } else {
@@ -128,7 +121,7 @@ static void list_options(struct unknown *unknown, struct crossing *crossing,
         options[i].cost -= options[0].cost;
 }
 
-static bool add_unknown(struct question *question, const struct link_use *use, uint32_t link)
+static bool add_unknown(struct question *question, const struct sender_use *use, uint32_t link)
 {
     const size_t i = find_unknown(question, use);
 
@@ -139,8 +132,8 @@ static bool add_unknown(struct question *question, const struct link_use *use, u
 
     if (i == question->puzzle.unknown_count) {
         question->first_uses[question->puzzle.unknown_count++] = use;
-        unknown->flow_count = use->hashed_flows;
-        unknown->odds = use->hashed_odds;
+        unknown->flow_count = use->uncertain_count;
+        unknown->odds = use->crossing_odds;
         list_options(unknown, &question->crossings[i], use, link);
     }
     for (size_t row = 0; row < PUZZLE_ROWS; row++)
@@ -149,62 +142,61 @@ static bool add_unknown(struct question *question, const struct link_use *use, u
 }
 
 /* Work that is yet to be reported is missing, which can hide an overload but never invent one. */
-static void add_moment(struct question *question, const struct engine_link *link,
-                       const uint8_t *unknown_of, int64_t last_tick)
+static void add_instant(struct question *question, const struct estimator_link *link,
+                        const uint8_t *unknown_of, int64_t last_tick)
 {
     struct puzzle *puzzle = &question->puzzle;
-    const size_t moment = puzzle->moment_count;
+    const size_t instant = puzzle->instant_count;
     double certain = 0;
     double worst = 0;
 
     for (size_t i = 0; i < puzzle->unknown_count; i++)
-        puzzle->unknowns[i].loads[moment] = 0;
+        puzzle->unknowns[i].loads[instant] = 0;
     for (size_t i = 0; i < link->use_count; i++) {
-        const struct link_use *use = &link->uses[i];
+        const struct sender_use *use = &link->uses[i];
         double speed = 0;
 
-        for (int64_t tick = last_tick; tick > last_tick - MOMENT_TICKS; tick--)
-            speed += (double)history_at(&use->pattern->history, tick).done_s;
-        speed /= clock_seconds(MOMENT_TICKS * HISTORY_TICK_NS);
+        for (int64_t tick = last_tick; tick > last_tick - INSTANT_TICKS; tick--)
+            speed += (double)history_at(&use->sender->history, tick).done_s;
+        speed /= clock_seconds(INSTANT_TICKS * HISTORY_TICK_NS);
         certain += use->certain_share * speed;
-        worst += (use->certain_share + use->hashed_share) * speed;
-        if (use->hashed_flows > 0)
-            puzzle->unknowns[unknown_of[i]].loads[moment] += (float)(flow_share(use) * speed);
+        worst += (use->certain_share + use->uncertain_share) * speed;
+        if (use->uncertain_count > 0)
+            puzzle->unknowns[unknown_of[i]].loads[instant] += (float)(flow_share(use) * speed);
     }
-    puzzle->certain_loads[moment] = (float)certain;
-    puzzle->moment_count += worst > PUZZLE_OVERLOAD;
+    puzzle->certain_loads[instant] = (float)certain;
+    puzzle->instant_count += worst > PUZZLE_OVERLOAD;
 }
 
-static bool pose(struct question *question, const struct engine *engine,
-                 const struct engine_link *link)
+static bool pose(struct question *question, const struct estimator_link *link, int64_t now_ns)
 {
     struct puzzle *puzzle = &question->puzzle;
-    const int64_t newest = engine->now_ns / HISTORY_TICK_NS - 1;
+    const int64_t newest = now_ns / HISTORY_TICK_NS - 1;
     uint8_t unknown_of[4 * PUZZLE_UNKNOWNS];
 
     memset(question, 0, sizeof *question);
     if (link->use_count > sizeof unknown_of)
         return false;
     for (size_t i = 0; i < link->use_count; i++) {
-        if (link->uses[i].hashed_flows > 0 &&
-            !add_unknown(question, &link->uses[i], link->estimate->link))
+        if (link->uses[i].uncertain_count > 0 &&
+            !add_unknown(question, &link->uses[i], link->number))
             return false;
         unknown_of[i] = (uint8_t)find_unknown(question, &link->uses[i]);
     }
     for (size_t row = 0; row < PUZZLE_ROWS; row++) {
-        puzzle->carried_s[row] = (float)link->estimate->rows[row].carried_s;
-        puzzle->noise_s[row] = (float)(TYPICAL_NOISE * link->estimate->rows[row].noise_s);
+        puzzle->carried_s[row] = (float)link->rows[row].carried_s;
+        puzzle->noise_s[row] = (float)(TYPICAL_NOISE * link->rows[row].noise_s);
     }
     for (int64_t tick = newest;
-         tick > newest - HISTORY_TICKS && puzzle->moment_count < PUZZLE_MOMENTS;
-         tick -= MOMENT_TICKS)
-        add_moment(question, link, unknown_of, tick);
+         tick > newest - HISTORY_TICKS && puzzle->instant_count < PUZZLE_INSTANTS;
+         tick -= INSTANT_TICKS)
+        add_instant(question, link, unknown_of, tick);
     return true;
 }
 
-static bool set_shares(struct link_use *use, double least, double most)
+static bool set_shares(struct sender_use *use, double least, double most)
 {
-    const struct link_use old = *use;
+    const struct sender_use old = *use;
 
     use->known_share = use->certain_share + least;
     use->worst_share = use->certain_share + most;
@@ -247,14 +239,14 @@ static struct answer answer_to(const struct unknown *unknown)
     return (struct answer){mean, sqrt(fmax(square - mean * mean, 0))};
 }
 
-static bool place(struct engine_link *link, const struct question *question)
+static bool place(struct estimator_link *link, const struct question *question)
 {
     bool has_changed = false;
 
     for (size_t i = 0; i < question->puzzle.unknown_count; i++)
         pass_on(&question->puzzle.unknowns[i], &question->crossings[i]);
-    for (struct link_use *use = link->uses; use < link->uses + link->use_count; use++) {
-        if (use->hashed_flows == 0)
+    FOR_EACH_USE(use, link) {
+        if (use->uncertain_count == 0)
             continue;
 
         const struct answer answer =
@@ -265,90 +257,128 @@ static bool place(struct engine_link *link, const struct question *question)
             continue;
         has_changed |= answer.deviation * flow_share(use) < SURE_SHARE
                            ? set_shares(use, share, share)
-                           : set_shares(use, 0, use->hashed_share);
+                           : set_shares(use, 0, use->uncertain_share);
     }
     return has_changed;
 }
 
-static bool add_row(struct engine_link *link, struct remainder remainder)
+static bool add_row(struct estimator_link *link, struct remainder remainder)
 {
-    struct remainder *rows = link->estimate->rows;
-    bool has_hashed = false;
+    struct remainder *rows = link->rows;
+    bool has_uncertain = false;
 
     memmove(rows + 1, rows, (PUZZLE_ROWS - 1) * sizeof *rows);
     rows[0] = remainder;
-    for (struct link_use *use = link->uses; use < link->uses + link->use_count; use++) {
+    FOR_EACH_USE(use, link) {
         memmove(use->work_s + 1, use->work_s, (PUZZLE_ROWS - 1) * sizeof *use->work_s);
         use->work_s[0] = (float)use->window_work_s;
-        has_hashed |= use->hashed_flows > 0;
+        has_uncertain |= use->uncertain_count > 0;
     }
-    return has_hashed;
+    return has_uncertain;
 }
 
 /* Where there is not time for all, each link solves as many as the others, in different windows. */
-static bool takes_turn(struct engine *engine, struct estimator_link *estimate)
+static bool has_budget(struct estimator *estimator, struct estimator_link *link, int64_t now_ns)
 {
-    if (estimate->puzzle_cost == 0) {
-        estimate->puzzle_cost = PUZZLE_BRANCHES;
-        estimate->puzzle_credit = fmod(GOLDEN_RATIO * estimate->link, 1);
+    if (link->puzzle_cost == 0) {
+        link->puzzle_cost = PUZZLE_BRANCHES;
+        link->puzzle_credit = fmod(GOLDEN_RATIO * link->number, 1);
     }
-    engine->puzzle_demand *= exp(-clock_seconds(engine->now_ns - engine->puzzle_demand_ns));
-    engine->puzzle_demand += estimate->puzzle_cost;
-    engine->puzzle_demand_ns = engine->now_ns;
-    estimate->puzzle_credit += fmin(BRANCHES_PER_S / engine->puzzle_demand, 1);
-    if (estimate->puzzle_credit < 1)
+    estimator->puzzle_demand *= exp(-clock_seconds(now_ns - estimator->puzzle_demand_ns));
+    estimator->puzzle_demand += link->puzzle_cost;
+    estimator->puzzle_demand_ns = now_ns;
+    link->puzzle_credit += fmin(BRANCHES_PER_S / estimator->puzzle_demand, 1);
+    if (link->puzzle_credit < 1)
         return false;
-    estimate->puzzle_credit--;
+    link->puzzle_credit--;
     return true;
 }
 
-bool paths_learn(struct engine *engine, struct engine_link *link, struct remainder remainder)
+bool paths_learn(struct estimator *estimator, struct estimator_link *link,
+                 struct remainder remainder, int64_t now_ns)
 {
     struct question question;
 
-    if (!add_row(link, remainder) || !takes_turn(engine, link->estimate))
+    if (!add_row(link, remainder) || !has_budget(estimator, link, now_ns))
         return false;
 
     const enum puzzle_outcome outcome =
-        pose(&question, engine, link) ? puzzle_solve(&question.puzzle) : PUZZLE_TOO_HARD;
+        pose(&question, link, now_ns) ? puzzle_solve(&question.puzzle) : PUZZLE_TOO_HARD;
 
-    link->estimate->puzzle_cost =
-        (double)(question.puzzle.branch_count + POSING_BRANCHES * link->use_count);
+    link->puzzle_cost = (double)(question.puzzle.branch_count + POSING_BRANCHES * link->use_count);
     if (outcome != PUZZLE_MISFIT)
         return outcome == PUZZLE_SOLVED && place(link, &question);
 
-    /* Strangers can add to a link's load, but only a change of paths can take from it. */
-    for (const struct link_use *use = link->uses; use < link->uses + link->use_count; use++)
+    /* Background traffic can add to a link's load, but only a change of paths can take from it. */
+    FOR_EACH_USE(use, link)
         remainder.carried_s -= (use->worst_share - use->certain_share) * use->window_work_s;
-    paths_ignore_window(link->estimate);
+    paths_ignore_window(link);
     return remainder.carried_s < 0 && paths_forget(link);
 }
 
-bool paths_forget(struct engine_link *link)
+bool paths_forget(struct estimator_link *link)
 {
     bool has_changed = false;
 
-    memset(link->estimate->rows, 0, sizeof link->estimate->rows);
-    for (struct link_use *use = link->uses; use < link->uses + link->use_count; use++) {
-        if (use->hashed_flows == 0)
+    memset(link->rows, 0, sizeof link->rows);
+    FOR_EACH_USE(use, link) {
+        if (use->uncertain_count == 0)
             continue;
-        hops_forget_link(&use->pattern->hops, link->estimate->link);
-        has_changed |= set_shares(use, 0, use->hashed_share);
+        hops_forget_link(&use->sender->hops, link->number);
+        has_changed |= set_shares(use, 0, use->uncertain_share);
     }
     return has_changed;
 }
 
-void paths_ignore_window(struct estimator_link *estimate)
+void paths_ignore_window(struct estimator_link *link)
 {
-    estimate->rows[0].noise_s = 0;
+    link->rows[0].noise_s = 0;
 }
 
-void paths_drop_use(struct estimator_link *estimate, const struct link_use *use)
+void paths_drop_use(struct estimator_link *link, const struct sender_use *use)
 {
     for (size_t row = 0; row < PUZZLE_ROWS; row++) {
-        estimate->rows[row].carried_s -=
+        link->rows[row].carried_s -=
             (use->known_share - use->certain_share) * (double)use->work_s[row];
         if (!is_placed(use) && use->work_s[row] > 0)
-            estimate->rows[row].noise_s = 0;
+            link->rows[row].noise_s = 0;
+    }
+}
+
+bool paths_list(struct estimator_sender *sender, struct router *router,
+                const struct connection *connections, size_t count)
+{
+    const struct fabric *fabric = router_fabric(router);
+    struct route route;
+    struct error error;
+
+    if (fabric->routing == FABRIC_SPRAY)
+        return true;
+    /* The sender's loads came from these same routes, so only memory can fail. */
+    for (size_t i = 0; i < count && !sender->hops.is_too_large; i++) {
+        if (connections[i].share > 0 && (!router_find(router, &connections[i], &route, &error) ||
+                                         !hops_add_flow(&sender->hops, fabric, &route)))
+            return false;
+    }
+    return true;
+}
+
+void paths_inherit(struct estimator_sender *sender, struct estimator_sender *replaced)
+{
+    hops_inherit(&sender->hops, &replaced->hops);
+    for (size_t i = 0; i < sender->link_count; i++) {
+        const struct estimator_link *link = sender->links[i];
+        struct sender_use *use = link_use_by(link, sender);
+        const struct sender_use *old = link_use_by(link, replaced);
+
+        if (!old || !(old->uncertain_share > 0) || use->uncertain_count != old->uncertain_count ||
+            hops_has_new_flow(&sender->hops, link->number))
+            continue;
+
+        /* The same connections may cross the link, so the same part of them is known to. */
+        const double scale = use->uncertain_share / old->uncertain_share;
+
+        set_shares(use, scale * (old->known_share - old->certain_share),
+                   scale * (old->worst_share - old->certain_share));
     }
 }

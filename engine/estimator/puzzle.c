@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-/* One standard deviation of the error in a moment's load. */
+/* One standard deviation of the error in an instant's load. */
 #define LOAD_NOISE 0.1F
 
 /* Counts that cost this much more than the best are under a thousandth as likely. */
@@ -22,8 +22,8 @@
 struct branch {
     double prior_cost;
     float left_s[PUZZLE_ROWS]; /* of what was carried */
-    float here[PUZZLE_MOMENTS];
-    float elsewhere[PUZZLE_MOMENTS]; /* on each of the other paths, on average */
+    float here[PUZZLE_INSTANTS];
+    float elsewhere[PUZZLE_INSTANTS]; /* on each of the other paths, on average */
 };
 
 struct search {
@@ -56,7 +56,7 @@ static double min_evidence_cost(const struct search *search, const struct branch
     float overload = 0;
     float misfit = 0;
 
-    for (size_t i = 0; i < PUZZLE_MOMENTS; i += LANES) {
+    for (size_t i = 0; i < PUZZLE_INSTANTS; i += LANES) {
         for (size_t lane = 0; lane < LANES; lane++) {
             const float over = excess(branch->here[i + lane] - (float)PUZZLE_OVERLOAD) +
                                excess(branch->elsewhere[i + lane] - (float)PUZZLE_OVERLOAD);
@@ -106,7 +106,7 @@ static void count_flows(const struct search *search, struct branch *restrict nex
 
     for (size_t row = 0; row < PUZZLE_ROWS; row++)
         next->left_s[row] = branch->left_s[row] - count * unknown->work_s[row];
-    for (size_t i = 0; i < PUZZLE_MOMENTS; i++) {
+    for (size_t i = 0; i < PUZZLE_INSTANTS; i++) {
         next->here[i] = branch->here[i] + count * unknown->loads[i];
         next->elsewhere[i] = branch->elsewhere[i] + others * unknown->loads[i];
     }
@@ -187,7 +187,7 @@ enum puzzle_outcome puzzle_solve(struct puzzle *puzzle)
     prepare(&search);
     for (size_t row = 0; row < PUZZLE_ROWS; row++)
         root.left_s[row] = puzzle->carried_s[row];
-    for (size_t i = 0; i < puzzle->moment_count; i++)
+    for (size_t i = 0; i < puzzle->instant_count; i++)
         root.here[i] = puzzle->certain_loads[i];
     explore(&search, &root, 0);
     if (puzzle->branch_count > PUZZLE_BRANCHES)

@@ -1,6 +1,6 @@
 /*
- * How many of each communicator's hashed flows cross one link? Every set of counts is weighed by
- * its odds, by how well it explains the link's counters, and by whether the rates that were seen
+ * How many of each communicator's ECMP connections cross one link? Every set of counts is weighed
+ * by its odds, by how well it explains the link's counters, and by whether the rates that were seen
  * could have fitted through. Branch and bound skips the hopeless ones, within a budget.
  *
  * Loads are shares of the link's capacity, and amounts are seconds at that capacity.
@@ -13,9 +13,9 @@
 /* More communicators than this could not be told apart. Such a link stays unknown. */
 #define PUZZLE_UNKNOWNS 16
 
-/* Windows of counters, and moments at which the link could have been overloaded. */
+/* Windows of counters, and instants at which the link could have been overloaded. */
 #define PUZZLE_ROWS 16
-#define PUZZLE_MOMENTS 64
+#define PUZZLE_INSTANTS 64
 
 /* Reported rates may add up to this much of a link without its having carried more than it can. */
 #define PUZZLE_OVERLOAD 1.08
@@ -34,9 +34,9 @@ struct puzzle_option {
 
 struct unknown {
     uint32_t flow_count;
-    double odds;                 /* that each of them crosses the link; between 0 and 1 */
-    float work_s[PUZZLE_ROWS];   /* that one flow would have put on the link */
-    float loads[PUZZLE_MOMENTS]; /* likewise */
+    double odds;                  /* that each of them crosses the link; between 0 and 1 */
+    float work_s[PUZZLE_ROWS];    /* that one flow would have put on the link */
+    float loads[PUZZLE_INSTANTS]; /* likewise */
     struct puzzle_option options[PUZZLE_OPTIONS]; /* the cheapest first, which costs 0 */
     size_t option_count;
 };
@@ -46,9 +46,9 @@ struct puzzle {
     size_t unknown_count;
     float carried_s[PUZZLE_ROWS]; /* by the unknowns */
     float noise_s[PUZZLE_ROWS];   /* one standard deviation, as a first guess; 0 in an empty row */
-    float certain_loads[PUZZLE_MOMENTS];
-    size_t moment_count; /* loads are 0 beyond it, or at least no overload */
-    size_t branch_count; /* that solving it took */
+    float certain_loads[PUZZLE_INSTANTS];
+    size_t instant_count; /* loads are 0 beyond it, or at least no overload */
+    size_t branch_count;  /* that solving it took */
 };
 
 enum puzzle_outcome {

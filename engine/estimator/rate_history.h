@@ -1,5 +1,5 @@
 /*
- * The last few seconds of a pattern's work, tick by tick. Counters describe the past, so they must
+ * The last few seconds of a sender's work, tick by tick. Counters describe the past, so they must
  * be compared with what was being sent then. Work is in seconds at solo speed. A zeroed history is
  * empty.
  */
@@ -17,7 +17,7 @@
 
 struct history_tick {
     float done_s;
-    float expected_s; /* from its orders, its known rivals and the best that it has ever done */
+    float expected_s; /* from its orders, its known contenders and the best that it has ever done */
 };
 
 struct rate_history {

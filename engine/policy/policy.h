@@ -16,14 +16,17 @@
 /* The speed of no order. */
 #define POLICY_FREE INFINITY
 
+struct profile;
+
 struct policy_job {
     uint64_t serial; /* rises with each job added */
     double tenant_weight;
     double weight; /* the same, times its GPUs where the aim is throughput */
     uint32_t gpus;
     size_t running_count; /* of its collectives */
-    const void *oracle;   /* whatever the simulator tells a policy that needs one; else NULL */
-    void *state;          /* job_state_bytes, zeroed at first and kept from group to group */
+    const struct profile
+        *oracle; /* whatever the simulator tells a policy that needs one; else NULL */
+    void *state; /* job_state_bytes, zeroed at first and kept from group to group */
 };
 
 /* A transfer is shown as a job with one collective, far longer than it will ever need. */

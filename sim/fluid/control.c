@@ -3,6 +3,7 @@
 #include "common/base/array.h"
 #include "common/gate/page.h"
 #include "common/wire/message.h"
+#include "engine/oracle.h"
 #include "engine/policy/policy.h"
 #include "sim/scenario/job.h"
 
@@ -149,14 +150,15 @@ static bool is_small(const struct control *control, const struct collective *col
 bool control_join(struct control *control, struct controlled_job *controlled,
                   const struct scenario_job *job, const void *oracle)
 {
-    const struct engine_job_info info = {
-        .weight = job->weight, .gpus = job_rank_count(job), .oracle = oracle};
+    const struct engine_job_info info = {.weight = job->weight, .gpus = job_rank_count(job)};
 
     if (!control->engine)
         return true;
     control->has_news = true;
     controlled->patterns = array_create(job->traffic_count, sizeof *controlled->patterns);
     controlled->job = engine_add_job(control->engine, &info, control->events->now_ns);
+    if (controlled->job)
+        engine_set_oracle(controlled->job, oracle);
     return controlled->patterns && controlled->job;
 }
 

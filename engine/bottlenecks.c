@@ -1,10 +1,8 @@
-/*
- * A group may cross thousands of links, but most are loaded just as some other is, or less: the two
- * directions of a ring, the uplinks that a leaf sprays over. Such a link can never be the first to
- * fill, so no policy needs to see it.
- */
+#include "engine/bottlenecks.h"
+
 #include "common/base/array.h"
-#include "engine/model.h"
+#include "engine/link.h"
+#include "engine/view.h"
 
 #include <stdlib.h>
 
@@ -19,38 +17,6 @@ struct candidates {
     size_t capacity;
 };
 
-static double share_of(const struct engine_link *link, const struct link_use *use)
-{
-    return use->known_share / (1 - link->verdict.lost);
-}
-
-const struct link_use *link_find_use(const struct engine_link *link,
-                                     const struct engine_pattern *pattern)
-{
-    size_t low = 0;
-    size_t high = link->use_count;
-
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-        const struct link_use *use = &link->uses[middle];
-
-        if (use->pattern == pattern)
-            return use;
-        if (use->pattern->serial < pattern->serial)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return NULL;
-}
-
-double link_share(const struct engine_link *link, const struct engine_pattern *pattern)
-{
-    const struct link_use *use = link_find_use(link, pattern);
-
-    return use ? share_of(link, use) : 0;
-}
-
 static bool gather(struct engine *engine, const struct engine_pattern *pattern, uint64_t visit,
                    struct candidates *candidates)
 {
@@ -62,7 +28,7 @@ static bool gather(struct engine *engine, const struct engine_pattern *pattern, 
             continue;
         link->visit = visit;
         for (size_t k = 0; k < link->use_count; k++)
-            total_share += share_of(link, &link->uses[k]);
+            total_share += link_use_share(link, &link->uses[k]);
         if (!ARRAY_RESERVE(candidates->items, candidates->capacity, candidates->count + 1))
             return false;
         candidates->items[candidates->count++] = (struct candidate){link, total_share};
@@ -83,7 +49,8 @@ static int compare_heaviest_first(const void *a, const void *b)
 static bool is_loaded_no_more(const struct engine_link *link, const struct engine_link *other)
 {
     for (size_t i = 0; i < link->use_count; i++) {
-        if (share_of(link, &link->uses[i]) > link_share(other, link->uses[i].pattern) * (1 + 1e-12))
+        if (link_use_share(link, &link->uses[i]) >
+            link_share(other, link->uses[i].pattern) * (1 + 1e-12))
             return false;
     }
     return true;
@@ -120,15 +87,15 @@ static uint32_t choose(struct candidates *candidates)
             struct engine_pattern *pattern = link->uses[k].pattern;
 
             if (link->uses[k].known_share > 0)
-                pattern->loads[pattern->load_count++] =
-                    (struct link_load){.link = chosen, .share = share_of(link, &link->uses[k])};
+                pattern->loads[pattern->load_count++] = (struct link_load){
+                    .link = chosen, .share = link_use_share(link, &link->uses[k])};
         }
         candidates->items[chosen++] = candidates->items[i];
     }
     return chosen;
 }
 
-bool links_choose(struct engine *engine, struct group *group)
+bool bottlenecks_choose(struct engine *engine, struct group *group)
 {
     struct policy_group *view = &group->view;
     const uint64_t visit = ++engine->serial;
@@ -143,7 +110,7 @@ bool links_choose(struct engine *engine, struct group *group)
     }
     view->link_count = has_room ? choose(&candidates) : 0;
     for (size_t i = 0; i < view->communicator_count; i++)
-        pattern_show(communicator_of(view->communicators[i])->pattern);
+        view_show_pattern(communicator_of(view->communicators[i])->pattern);
     free(candidates.items);
     return has_room;
 }

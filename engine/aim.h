@@ -1,0 +1,11 @@
+/* What a policy should make best, which the engine expresses as each job's weight. */
+#pragma once
+
+#include "common/base/error.h"
+
+enum engine_aim {
+    ENGINE_AIM_SLOWDOWN,   /* the least mean slowdown over jobs */
+    ENGINE_AIM_THROUGHPUT, /* the most work over GPUs */
+};
+
+bool engine_aim_from_name(const char *name, enum engine_aim *aim, struct error *error);

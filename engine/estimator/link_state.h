@@ -1,0 +1,25 @@
+/* What the estimator concludes about a link. */
+#pragma once
+
+#include <stdbool.h>
+
+/* What the engine plans with. A zeroed one is a link that is just as the fabric describes it. */
+struct link_state {
+    double lost_share;   /* of its capacity, which jobs cannot have */
+    bool has_background; /* traffic that would take the bandwidth that a paced job frees */
+    bool has_counters;   /* that are fresh */
+    bool is_down;
+    bool is_probing; /* it was slow, and is planned at full capacity to see whether it still is */
+};
+
+/* What an operator is shown. Both are NAN for a link without fresh counters. */
+struct link_estimate {
+    double ceiling_bps;    /* a capacity below its speed that collectives have met; else NAN too */
+    double background_bps; /* traffic that belongs to no known collective or transfer */
+};
+
+/* The shares of a link's capacity that one sender uses at solo speed. They differ only on ECMP. */
+struct link_shares {
+    double known; /* by the connections that cross it for certain */
+    double worst; /* if every connection that may cross it does */
+};

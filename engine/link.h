@@ -1,0 +1,23 @@
+/* The patterns that share one link, and whether they can overload it. */
+#pragma once
+
+#include "engine/state.h"
+
+/* NULL where the pattern cannot cross the link. */
+const struct link_use *link_find_use(const struct engine_link *link,
+                                     const struct engine_pattern *pattern);
+
+/* The share that the use is known to take, of the capacity that the link has for jobs. */
+static inline double link_use_share(const struct engine_link *link, const struct link_use *use)
+{
+    return use->known_share / (1 - link->state.lost_share);
+}
+
+/* The same for a pattern; 0 where it cannot cross the link. */
+double link_share(const struct engine_link *link, const struct engine_pattern *pattern);
+
+/* Takes the link's state, and each use's shares, from the estimator. */
+void link_refresh(struct engine *engine, uint32_t number);
+
+/* Call when its uses or state have changed. Returns whether its jobs' groups may have too. */
+bool link_classify(struct engine *engine, uint32_t number);

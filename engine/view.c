@@ -1,0 +1,63 @@
+#include "engine/view.h"
+
+/*
+ * A collective that has lately reached only some speed is offered this much more. If it can go
+ * faster it then shows so, and an estimate that is too low corrects itself.
+ */
+#define PROBING_MARGIN 1.1
+
+void view_show_pattern(struct engine_pattern *pattern)
+{
+    struct policy_communicator *view = &pattern->communicator->view;
+
+    pattern->communicator->pattern = pattern;
+    view->loads = pattern->loads;
+    view->load_count = pattern->load_count;
+    view->flow_bytes_per_s = pattern->flow_bytes_per_s;
+    view->sent_bytes_per_s = pattern->sent_bytes_per_s;
+    view_update_top_speed(pattern->communicator);
+}
+
+double view_offered_speed(const struct engine_pattern *pattern)
+{
+    return fmin(1, PROBING_MARGIN * pattern->best_speed);
+}
+
+void view_update_top_speed(struct engine_communicator *communicator)
+{
+    const struct progress_estimate *progress = &communicator->progress;
+    const double top =
+        fmin(1 - communicator->view.burst_loss, view_offered_speed(communicator->pattern));
+
+    communicator->view.top_speed = progress->is_stalled ? fmin(top, progress->stalled_speed) : top;
+}
+
+void view_insert_running(struct policy_group *group, struct policy_communicator *communicator)
+{
+    size_t place = group->running_count++;
+
+    for (; place > 0 && group->running[place - 1]->ready_serial > communicator->ready_serial;
+         place--)
+        group->running[place] = group->running[place - 1];
+    group->running[place] = communicator;
+}
+
+void view_set_running(struct engine_communicator *communicator, bool is_running)
+{
+    struct group *group = communicator->job->group;
+    const bool was_running = communicator->view.is_running;
+    size_t kept = 0;
+
+    communicator->view.is_running = is_running;
+    if (!group || is_running == was_running)
+        return;
+    if (is_running) {
+        view_insert_running(&group->view, &communicator->view);
+        return;
+    }
+    for (size_t i = 0; i < group->view.running_count; i++) {
+        if (group->view.running[i] != &communicator->view)
+            group->view.running[kept++] = group->view.running[i];
+    }
+    group->view.running_count = kept;
+}
