@@ -1,16 +1,12 @@
-/* The `fabric` key of our own format. */
+#include "model/topology/fabric_yaml.h"
+
 #include "common/base/array.h"
-#include "common/input/document.h"
 #include "model/topology/clos.h"
 #include "model/topology/fabric_cables.h"
 #include "model/topology/host_names.h"
 #include "model/topology/rails.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-/* A longer chain of `file` keys is surely a circle. */
-#define MAX_FILE_DEPTH 4
 
 #define COMMON_KEYS "routing, connections, latency, goodput"
 
@@ -63,25 +59,15 @@ static bool read_three_tier(struct topology *topology, const struct node *fabric
            read_clos(topology, node, error);
 }
 
-static bool read_file(struct topology *topology, const struct node *node, struct error *error)
+/* The keys beside `file` supply what that file leaves out. */
+static bool read_file_options(struct topology *topology, const struct node *node,
+                              struct error *error)
 {
-    const struct node *file = node_get(node, "file");
     struct topology_options *options = &topology->options;
-    const char *name = "";
 
-    if (!node_text(file, &name, error) ||
-        !node_rate(node_get(node, "host_link"), &options->host_link_bps, error) ||
-        !node_rate(node_get(node, "uplink"), &options->uplink_bps, error) ||
-        !node_count(node_get(node, "uplinks"), 1, TOPOLOGY_MAX_UPLINKS, &options->uplinks, error))
-        return false;
-    if (++topology->depth > MAX_FILE_DEPTH)
-        return node_fail(file, error, "the `file` keys lead in a circle");
-
-    char *path = path_beside(file->path, name);
-    const bool ok = path ? topology_load(topology, path, error) : error_no_memory(error);
-
-    free(path);
-    return ok || node_wrap(file, error);
+    return node_rate(node_get(node, "host_link"), &options->host_link_bps, error) &&
+           node_rate(node_get(node, "uplink"), &options->uplink_bps, error) &&
+           node_count(node_get(node, "uplinks"), 1, TOPOLOGY_MAX_UPLINKS, &options->uplinks, error);
 }
 
 static bool read_connections(struct topology *topology, const struct node *node,
@@ -100,8 +86,8 @@ static bool read_connections(struct topology *topology, const struct node *node,
     return true;
 }
 
-static bool read_common_keys(struct topology *topology, const struct node *node,
-                             struct error *error)
+bool fabric_yaml_read_common_keys(struct topology *topology, const struct node *node,
+                                  struct error *error)
 {
     struct fabric *fabric = topology->fabric;
     const struct node *routing = node_get(node, "routing");
@@ -167,7 +153,7 @@ static bool finish(struct topology *topology, const struct node *node, struct er
             error_no_memory(error));
 }
 
-bool topology_read_node(struct topology *topology, const struct node *node, struct error *error)
+bool fabric_yaml_read_form(struct topology *topology, const struct node *node, struct error *error)
 {
     static const struct {
         const char *key;
@@ -178,7 +164,8 @@ bool topology_read_node(struct topology *topology, const struct node *node, stru
         {"leaf_spine", "leaf_spine", COMMON_KEYS, read_leaf_spine},
         {"three_tier", "three_tier", COMMON_KEYS, read_three_tier},
         {"cables", "hosts, cables", "switches, nics, rails, " COMMON_KEYS, fabric_cables_read},
-        {"file", "file", "host_link, uplink, uplinks, nics, rails, " COMMON_KEYS, read_file},
+        {"file", "file", "host_link, uplink, uplinks, nics, rails, " COMMON_KEYS,
+         read_file_options},
     };
     struct fabric *fabric = topology->fabric;
 
@@ -187,11 +174,10 @@ bool topology_read_node(struct topology *topology, const struct node *node, stru
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         if (!node_get(node, forms[i].key))
             continue;
-        if (!node_check_keys(node, forms[i].required, forms[i].optional, error) ||
-            !read_rails(&topology->options, node, error) || !forms[i].read(topology, node, error))
-            return false;
-        return (forms[i].read == read_file || finish(topology, node, error)) &&
-               read_common_keys(topology, node, error);
+        return node_check_keys(node, forms[i].required, forms[i].optional, error) &&
+               read_rails(&topology->options, node, error) &&
+               forms[i].read(topology, node, error) &&
+               (forms[i].read == read_file_options || finish(topology, node, error));
     }
     return node_check_keys(node, "",
                            "leaf_spine, three_tier, file, hosts, switches, cables, " COMMON_KEYS,
@@ -199,29 +185,3 @@ bool topology_read_node(struct topology *topology, const struct node *node, stru
            node_fail(node, error,
                      "a fabric needs leaf_spine, three_tier, file, or hosts and cables");
 }
-
-/* Generous, so that a scenario with a slip in it gets the reader's message, which has the line. */
-static bool recognise_yaml(const struct source *source)
-{
-    const char *line = source_first_line(source);
-    const size_t key_length = strspn(line, "abcdefghijklmnopqrstuvwxyz_");
-
-    return source_has_line(source, "fabric:") || source_has_line(source, "jobs:") ||
-           (key_length > 0 && line[key_length] == ':' && strchr(" \r\n", line[key_length + 1])) ||
-           strncmp(line, "---", 3) == 0 || (line[0] == '{' && strstr(line, "fabric"));
-}
-
-static bool read_yaml(struct topology *topology, struct source *source, struct error *error)
-{
-    struct document document = {0};
-    const bool ok =
-        document_read(&document, source, error) &&
-        node_check_keys(document.root, "fabric",
-                        "duration, control_delay, jobs, transfers, disturbances", error) &&
-        topology_read_node(topology, node_get(document.root, "fabric"), error);
-
-    document_clear(&document);
-    return ok;
-}
-
-const struct topology_format yaml_topology = {"YAML topology", recognise_yaml, read_yaml};

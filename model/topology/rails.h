@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/topology/topology.h"
+#include "model/topology/reading.h"
 
 /*
  * Applies the options' `nics` and `rails` to the fabric that was just read from `path`, which may

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/topology/topology.h"
+#include "model/topology/reading.h"
 
 /* One end of a cable. */
 struct subnet_port {

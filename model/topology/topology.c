@@ -1,10 +1,68 @@
 #include "model/topology/topology.h"
 
 #include "common/base/array.h"
-#include "common/base/units.h"
+#include "common/input/document.h"
 #include "common/input/foreign.h"
+#include "model/topology/fabric_yaml.h"
 #include "model/topology/host_names.h"
 #include "model/topology/rails.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A longer chain of `file` keys is surely a circle. */
+#define MAX_FILE_DEPTH 4
+
+static bool follow_file(struct topology *topology, const struct node *file, struct error *error)
+{
+    const char *name = "";
+
+    if (!node_text(file, &name, error))
+        return false;
+    if (++topology->depth > MAX_FILE_DEPTH)
+        return node_fail(file, error, "the `file` keys lead in a circle");
+
+    char *path = path_beside(file->path, name);
+    const bool ok = path ? topology_load(topology, path, error) : error_no_memory(error);
+
+    free(path);
+    return ok || node_wrap(file, error);
+}
+
+bool topology_read_node(struct topology *topology, const struct node *node, struct error *error)
+{
+    const struct node *file = node_get(node, "file");
+
+    return fabric_yaml_read_form(topology, node, error) &&
+           (!file || follow_file(topology, file, error)) &&
+           fabric_yaml_read_common_keys(topology, node, error);
+}
+
+/* Generous, so that a scenario with a slip in it gets the reader's message, which has the line. */
+static bool recognise_yaml(const struct source *source)
+{
+    const char *line = source_first_line(source);
+    const size_t key_length = strspn(line, "abcdefghijklmnopqrstuvwxyz_");
+
+    return source_has_line(source, "fabric:") || source_has_line(source, "jobs:") ||
+           (key_length > 0 && line[key_length] == ':' && strchr(" \r\n", line[key_length + 1])) ||
+           strncmp(line, "---", 3) == 0 || (line[0] == '{' && strstr(line, "fabric"));
+}
+
+static bool read_yaml(struct topology *topology, struct source *source, struct error *error)
+{
+    struct document document = {0};
+    const bool ok =
+        document_read(&document, source, error) &&
+        node_check_keys(document.root, "fabric",
+                        "duration, control_delay, jobs, transfers, disturbances", error) &&
+        topology_read_node(topology, node_get(document.root, "fabric"), error);
+
+    document_clear(&document);
+    return ok;
+}
+
+const struct topology_format yaml_topology = {"YAML topology", recognise_yaml, read_yaml};
 
 const struct topology_format *topology_format_of(const struct source *source)
 {
@@ -71,50 +129,6 @@ bool topology_load(struct topology *topology, const char *path, struct error *er
 
     source_close(&source);
     return ok;
-}
-
-double topology_missing_bps(struct topology *topology, const char *path, bool is_host_link)
-{
-    const struct topology_options *options = &topology->options;
-    const char *links = is_host_link ? "host links" : "links between switches";
-    const char *option = is_host_link ? "--host-link" : "--uplink";
-    const double given_bps = is_host_link ? options->host_link_bps : options->uplink_bps;
-
-    if (given_bps > 0) {
-        if (options->taken)
-            *(is_host_link ? &options->taken->host_link_bps : &options->taken->uplink_bps) =
-                given_bps;
-        notes_add(topology->notes, "%s gives no speed for %s: taking %s, as told", path, links,
-                  units_rate(given_bps).text);
-        return given_bps;
-    }
-    if (options->never_guesses) {
-        notes_add(topology->notes, "%s gives no speed for %s: left unknown (set it with %s)", path,
-                  links, option);
-        return 0;
-    }
-
-    const double bps = options->host_link_bps > 0 ? options->host_link_bps : TOPOLOGY_ASSUMED_BPS;
-
-    if (options->taken)
-        options->taken->host_link_bps = options->host_link_bps;
-    notes_add(topology->notes, "%s gives no speed for %s: assumed %s (set it with %s)", path, links,
-              units_rate(bps).text, option);
-    return bps;
-}
-
-uint32_t topology_missing_uplinks(struct topology *topology, const char *path)
-{
-    if (topology->options.uplinks > 0) {
-        if (topology->options.taken)
-            topology->options.taken->uplinks = topology->options.uplinks;
-        notes_add(topology->notes, "%s gives no uplink counts: taking %u to each parent, as told",
-                  path, topology->options.uplinks);
-        return topology->options.uplinks;
-    }
-    notes_add(topology->notes,
-              "%s gives no uplink counts: assumed 1 to each parent (set it with --uplinks)", path);
-    return 1;
 }
 
 bool fabric_load(struct fabric *fabric, const char *path, struct error *error)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "model/topology/topology.h"
+#include "model/topology/reading.h"
 
 struct tree_edge {
     uint32_t child;

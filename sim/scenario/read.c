@@ -4,34 +4,15 @@
 #include "common/input/hostlist.h"
 #include "model/topology/host_names.h"
 #include "sim/scenario/job.h"
+#include "sim/scenario/read_access.h"
+#include "sim/scenario/read_groups.h"
+#include "sim/scenario/read_hosts.h"
+#include "sim/scenario/read_steps.h"
 #include "sim/scenario/trace_job.h"
 #include "sim/scenario/traffic.h"
 #include "sim/trace/load.h"
 
 #include <stdlib.h>
-
-struct host_search {
-    const struct fabric *fabric;
-    struct number_list *hosts;
-};
-
-static bool add_host(void *context, const char *name, struct error *error)
-{
-    const struct host_search *search = context;
-    uint32_t host;
-
-    return fabric_find_host(search->fabric, name, &host, error) &&
-           number_list_add(search->hosts, host, error);
-}
-
-bool read_hosts(const struct fabric *fabric, const struct node *node, struct number_list *hosts,
-                struct error *error)
-{
-    struct host_search search = {fabric, hosts};
-
-    return node_for_each_name(node, add_host, &search, error) &&
-           (hosts->count > 0 || node_fail(node, error, "the list of hosts is empty"));
-}
 
 static bool read_timing(const struct scenario *scenario, struct scenario_job *job,
                         const struct node *node, struct error *error)
@@ -132,15 +113,6 @@ static bool read_job(struct scenario *scenario, const struct node *node, struct 
 
     free(hosts.items);
     return ok;
-}
-
-bool read_host(const struct fabric *fabric, const struct node *node, uint32_t *host,
-               struct error *error)
-{
-    const char *name = "";
-
-    return node_text(node, &name, error) &&
-           (fabric_find_host(fabric, name, host, error) || node_wrap(node, error));
 }
 
 static bool read_background_traffic(const struct fabric *fabric, const struct node *node,

@@ -1,7 +1,8 @@
-/* The steps `read` and `write`, and the top level's `transfers`. */
+#include "sim/scenario/read_access.h"
+
 #include "common/base/array.h"
 #include "sim/scenario/access.h"
-#include "sim/scenario/read.h"
+#include "sim/scenario/read_hosts.h"
 
 #include <stdlib.h>
 #include <string.h>

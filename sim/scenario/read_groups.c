@@ -1,8 +1,9 @@
-/* A job's `parallel` and `groups` keys. */
+#include "sim/scenario/read_groups.h"
+
 #include "common/base/array.h"
 #include "common/base/units.h"
 #include "sim/scenario/job.h"
-#include "sim/scenario/read.h"
+#include "sim/trace/numbers.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,10 @@
-/* A job's `steps` key. */
+#include "sim/scenario/read_steps.h"
+
 #include "common/base/array.h"
 #include "sim/scenario/access.h"
 #include "sim/scenario/job.h"
-#include "sim/scenario/read.h"
+#include "sim/scenario/read_access.h"
+#include "sim/scenario/read_hosts.h"
 #include "sim/scenario/traffic.h"
 
 #include <stdlib.h>

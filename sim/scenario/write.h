@@ -17,15 +17,3 @@ extern const struct file_kind written_scenario_kind;
 
 /* A `fabric` key that names a topology file, with what the options supply. */
 void write_fabric_file(const char *path, const struct topology_options *options, FILE *stream);
-
-/* The rest is shared by the parts of the writer. */
-
-void write_text(const char *text, FILE *stream);
-
-/* Hosts or switches, as a host list. */
-void write_nodes(const struct fabric *fabric, const uint32_t *nodes, size_t count, FILE *stream);
-
-/* Its keys, with no braces. */
-void write_access(const struct fabric *fabric, const struct access *access, FILE *stream);
-
-bool write_steps(const struct fabric *fabric, const struct scenario_job *job, FILE *stream);

@@ -1,7 +1,8 @@
-/* A job's steps, with what repeats folded. */
+#include "sim/scenario/write_steps.h"
+
 #include "common/base/units.h"
 #include "common/input/hostlist.h"
-#include "sim/scenario/write.h"
+#include "sim/scenario/write_values.h"
 
 #include <math.h>
 #include <stdlib.h>
