@@ -43,8 +43,9 @@ TEST_F(Flags, EachChangesTheScenarioOrIsRefused)
 
         ASSERT_EQ(plain.status, 0) << plain.err;
         for (const std::string flag :
-             {"--host-link 3Gbps", "--uplink 3Gbps", "--uplinks 3", "--routing spray", "--nics 2",
-              "--placement spread", "--ranks 16", "--gpus-per-host 4", "--seed 2"}) {
+             {"--host-link 3Gbps", "--uplink 3Gbps", "--uplinks 3", "--routing spray",
+              "--connections 3", "--nics 2", "--placement spread", "--ranks 16",
+              "--gpus-per-host 4", "--seed 2"}) {
             const Outcome outcome = shell(call + " " + flag);
 
             if (outcome.status == 0)

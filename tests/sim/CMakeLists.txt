@@ -1,6 +1,7 @@
 tactus_test(simulator THREADED
   SOURCES
     fluid/command_test.cc
+    fluid/connections_test.cc
     fluid/sharing_test.cc
     fluid/simulation_test.cc
     fluid/storage_test.cc

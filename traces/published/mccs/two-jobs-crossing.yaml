@@ -1,0 +1,6 @@
+# Two jobs whose rings cross racks at every hop, on the testbed of MCCS.
+fabric: {file: fabric.yaml}
+duration: 2s
+jobs:
+  - {name: red, hosts: [h0, h4, h2, h6], steps: [{allreduce: 128MiB}]}
+  - {name: blue, hosts: [h1, h5, h3, h7], steps: [{allreduce: 128MiB}]}

@@ -1,0 +1,6 @@
+# Two jobs whose rings visit the racks one after the other, on the testbed of MCCS.
+fabric: {file: fabric.yaml}
+duration: 2s
+jobs:
+  - {name: red, hosts: [h0, h2, h4, h6], steps: [{allreduce: 128MiB}]}
+  - {name: blue, hosts: [h1, h3, h5, h7], steps: [{allreduce: 128MiB}]}
