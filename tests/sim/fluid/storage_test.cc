@@ -88,13 +88,13 @@ TEST(StandaloneTransfer, HasAllOfAnIdleLink)
     Simulated run(single_job("{compute: 1ms}") +
                   "transfers: [{name: t, write: 2GB, from: h2, to: h5, start: 1s, by: 1min}]\n");
 
-    EXPECT_NEAR(run.under("tactus").transmission(0).time_s, 2, 1e-8);
+    EXPECT_NEAR(run.under("tactus").transfer(0).time_s, 2, 1e-8);
 }
 
 TEST(StandaloneTransfer, WithoutADeadlineKeepsOnlyAFloorOnAFullLink)
 {
     Simulated run(beside_jobs(90, "read: 5GB"));
-    const transfer_result &transfer = run.under("tactus").transmission(0);
+    const transfer_result &transfer = run.under("tactus").transfer(0);
 
     EXPECT_TRUE(std::isnan(transfer.time_s));
     EXPECT_THAT(transfer.moved_bytes, testing::AllOf(testing::Gt(0.1e9), testing::Lt(0.4e9)));
@@ -104,7 +104,7 @@ TEST(StandaloneTransfer, TakesFromCollectivesOnlyWhatItsDeadlineNeeds)
 {
     Simulated run(beside_jobs(50, "read: 2GB, by: 8s"));
 
-    EXPECT_THAT(run.under("tactus").transmission(0).time_s, DoubleNear(7.5, 0.4));
+    EXPECT_THAT(run.under("tactus").transfer(0).time_s, DoubleNear(7.5, 0.4));
 }
 
 TEST(StandaloneTransfer, CannotStarveJobsWithADeadlineThatIsImpossible)
@@ -113,7 +113,7 @@ TEST(StandaloneTransfer, CannotStarveJobsWithADeadlineThatIsImpossible)
     const double fair_ms = mean_iteration_ms(run.under("fair"));
 
     EXPECT_LT(mean_iteration_ms(run.under("tactus")), 1.2 * fair_ms);
-    EXPECT_GT(run.transmission(0).moved_bytes, 3e9);
+    EXPECT_GT(run.transfer(0).moved_bytes, 3e9);
 }
 
 TEST(StandaloneTransfer, RunsAsBackgroundTrafficUnderEveryBaseline)
@@ -124,8 +124,8 @@ TEST(StandaloneTransfer, RunsAsBackgroundTrafficUnderEveryBaseline)
     for (size_t i = 0; policy_at(i); i++) {
         if (policy_at(i)->paces_transfers)
             continue;
-        EXPECT_NEAR(coordinated.under(policy_at(i)).transmission(0).time_s,
-                    outside.under(policy_at(i)).transmission(0).time_s, 1e-3)
+        EXPECT_NEAR(coordinated.under(policy_at(i)).transfer(0).time_s,
+                    outside.under(policy_at(i)).transfer(0).time_s, 1e-3)
             << policy_at(i)->name;
     }
 }
@@ -151,7 +151,7 @@ TEST(WarmUp, CoordinationWinsBackMostOfWhatItCostsAndMeetsItsDeadline)
 
         EXPECT_GT(cost_ms, 5);
         EXPECT_GT(outside_ms - mean_iteration_ms(coordinated.under("tactus")), 0.7 * cost_ms);
-        EXPECT_LT(coordinated.transmission(0).time_s, 8);
+        EXPECT_LT(coordinated.transfer(0).time_s, 8);
     }
 }
 
