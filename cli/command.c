@@ -85,6 +85,8 @@ static void print_help(const struct command *command, const struct flag *flags)
            command->summary);
     if (command->details)
         printf("\n%s\n", command->details);
+    if (command->list_choices)
+        command->list_choices();
     putchar('\n');
     for (const struct flag *flag = flags; flag->name; flag++) {
         char form[64];

@@ -9,9 +9,10 @@ enum {
 
 struct command {
     const char *name;
-    const char *usage;   /* what follows the name */
-    const char *summary; /* one line */
-    const char *details; /* more lines for --help, or NULL */
+    const char *usage;          /* what follows the name */
+    const char *summary;        /* one line */
+    const char *details;        /* more lines for --help, or NULL */
+    void (*list_choices)(void); /* prints what follows the details; or NULL */
     /* The first operand ends the flags, as it must where the operands are another command. */
     bool flags_come_first;
     bool has_short_output; /* -o stands for the first flag */

@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "engine/policy/policy.h"
+#include "engine/registry.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -23,8 +24,8 @@ static bool add_policy(struct run_plan *plan, const char *word, size_t length, s
         if (strcmp(plan->policies[i], name) == 0)
             return error_set(error, "%s is named twice", name);
     }
-    if (plan->policy_count == RUN_PLAN_MAX_POLICIES)
-        return error_set(error, "more than %d policies", RUN_PLAN_MAX_POLICIES);
+    if (plan->policy_count == MAX_POLICIES)
+        return error_set(error, "more than %d policies", MAX_POLICIES);
     name_copy(plan->policies[plan->policy_count++], name);
     return true;
 }

@@ -3,14 +3,13 @@
 
 #include "common/base/error.h"
 #include "common/base/name.h"
+#include "engine/registry.h"
 
 #include <stddef.h>
 #include <stdint.h>
 
-#define RUN_PLAN_MAX_POLICIES 16
-
 struct run_plan {
-    char policies[RUN_PLAN_MAX_POLICIES][NAME_BYTES]; /* each is known, and there once */
+    char policies[MAX_POLICIES][NAME_BYTES]; /* each is known, and there once */
     size_t policy_count;
     uint64_t first_seed;
     uint64_t seed_count;

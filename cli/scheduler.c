@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/units.h"
 #include "engine/policy/policy.h"
+#include "engine/registry.h"
 #include "scheduler/daemon.h"
 #include "scheduler/metrics/monitor.h"
 #include "scheduler/recording/attribution_worker.h"

@@ -6,6 +6,7 @@
 #include "common/base/array.h"
 #include "common/base/clock.h"
 #include "engine/policy/policy.h"
+#include "engine/registry.h"
 #include "sim/fluid/sweep.h"
 
 #include <stdlib.h>
@@ -124,7 +125,7 @@ static int simulate_files(const struct operands *files, const struct import_opti
                           const struct run_plan *plan, struct sweep sweep,
                           const struct results_output *output)
 {
-    const struct policy *policies[RUN_PLAN_MAX_POLICIES];
+    const struct policy *policies[MAX_POLICIES];
     struct scenario scenario = {0};
     struct error error;
 
@@ -198,12 +199,17 @@ static int run_sim(const struct command *command, int argc, char **argv)
     return simulate_files(&operands, &options, &plan, sweep, &output);
 }
 
+static void list_policies(void)
+{
+    for (size_t i = 0; policy_at(i); i++)
+        printf("  %-24s %s\n", policy_at(i)->name, policy_at(i)->summary);
+}
+
 const struct command sim_command = {
     .name = "sim",
     .usage = "SCENARIO|RECORDING...|TRACE... [FLAGS]",
     .summary = "Compare policies on a scenario or a recording, in the simulator",
-    .details =
-        "Policies: fair, tactus, and the rivals fifo, varys, aalo, sincronia, crux, mltcp and\n"
-        "cassini; `all` is every one. Savings are given against fair, where it is among them.",
+    .details = "Savings are given against fair, where it is among them. `all` is every policy:",
+    .list_choices = list_policies,
     .run = run_sim,
 };

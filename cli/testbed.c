@@ -9,6 +9,7 @@
 #include "common/base/units.h"
 #include "common/wire/record.h"
 #include "engine/policy/policy.h"
+#include "engine/registry.h"
 #include "plugin/launch/launch.h"
 #include "plugin/nccl/abi.h"
 #include "testbed/emulator/emulator.h"

@@ -1,7 +1,8 @@
+add_subdirectory(baselines)
 add_subdirectory(estimator)
 add_subdirectory(policy)
 
 tactus_library(engine
   SOURCES aim.c bottlenecks.c burst_limit.c engine.c group.c link.c oracle.c orders.c pattern.c
-          progress.c transfer.c view.c
-  LINKS tactus_estimator tactus_policy)
+          progress.c registry.c transfer.c view.c
+  LINKS tactus_baselines tactus_estimator tactus_policy)

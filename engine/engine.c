@@ -136,7 +136,7 @@ struct engine_communicator *engine_add_communicator(struct engine *engine, struc
         return NULL;
     }
     communicator->view = (struct policy_communicator){
-        .job = &job->view, .state = state, .speed = POLICY_FREE, .standing_speed = POLICY_FREE};
+        .job = &job->view, .state = state, .speed = ORDER_FREE, .standing_speed = ORDER_FREE};
     communicator->order =
         (struct order){.owner = owner, .speed = ORDER_FREE, .standing_speed = ORDER_FREE};
     communicator->job = job;
@@ -297,8 +297,8 @@ static void decide_group(struct engine *engine, struct group *group)
     progress_advance_group(engine, group);
     progress_update_phases(engine, group);
     for (size_t i = 0; i < view->communicator_count; i++) {
-        view->communicators[i]->speed = POLICY_FREE;
-        view->communicators[i]->standing_speed = POLICY_FREE;
+        view->communicators[i]->speed = ORDER_FREE;
+        view->communicators[i]->standing_speed = ORDER_FREE;
     }
 
     int64_t again_ns = NEVER_NS;

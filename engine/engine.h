@@ -17,6 +17,7 @@
 #include "engine/aim.h"
 #include "engine/estimator/link_state.h"
 #include "engine/order.h"
+#include "engine/registry.h"
 #include "model/counters/sample.h"
 #include "model/topology/fabric.h"
 #include "model/traffic/connection.h"
@@ -27,7 +28,6 @@ struct engine_communicator;
 struct engine_pattern;
 struct engine_transfer;
 struct policy_snapshot;
-struct policy;
 
 struct engine_options {
     const struct policy *policy;

@@ -56,8 +56,8 @@ static void allow(struct engine_communicator *communicator, double speed)
 void progress_run_free(struct engine_communicator *communicator)
 {
     communicator->view.burst_loss = 0;
-    communicator->view.speed = POLICY_FREE;
-    communicator->view.standing_speed = POLICY_FREE;
+    communicator->view.speed = ORDER_FREE;
+    communicator->view.standing_speed = ORDER_FREE;
     if (communicator->progress.phase != PHASE_IDLE)
         allow(communicator, 1);
 }

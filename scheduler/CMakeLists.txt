@@ -9,4 +9,4 @@ tactus_library(daemon
     admin/settings_sync.c admin/status.c admin/status_tenants.c admin/why.c
     recording/attribution_worker.c recording/journal.c recording/preamble.c recording/record_file.c
     recording/record_writer.c recording/recorder.c
-  LINKS tactus_attribution tactus_rpc tactus_engine tactus_monitor tactus_policy tactus_scraper Threads::Threads)
+  LINKS tactus_attribution tactus_rpc tactus_engine tactus_monitor tactus_scraper Threads::Threads)

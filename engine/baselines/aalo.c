@@ -3,8 +3,7 @@
  * short ones are favoured although no size is known. Queues share links by weights that fall from
  * one to the next, and within a queue collectives go in the order ready.
  */
-#include "engine/baselines/baselines.h"
-#include "engine/baselines/ranking.h"
+#include "engine/policy/ranking.h"
 
 /* The defaults of the authors' simulator, CoflowSim. */
 #define QUEUE_COUNT 10
@@ -18,7 +17,7 @@ static double queue_place(const struct policy_communicator *communicator, int *q
     double threshold_s = FIRST_QUEUE_BYTES / communicator->sent_bytes_per_s;
 
     for (*queue = 0; *queue < QUEUE_COUNT - 1; ++*queue) {
-        if (done_s < threshold_s - RIVALS_ROUNDING_S)
+        if (done_s < threshold_s - POLICY_ROUNDING_S)
             return threshold_s - done_s;
         threshold_s *= QUEUE_GROWTH;
     }
@@ -69,7 +68,7 @@ static int64_t next_demotion_ns(const struct policy_group *group)
         if (work_s < communicator->remaining_s && communicator->speed > 0)
             soonest_s = fmin(soonest_s, work_s / communicator->speed);
     }
-    return rivals_deadline_ns(group, soonest_s);
+    return policy_deadline_ns(group, soonest_s);
 }
 
 static int64_t decide(void *state, const struct policy_group *group)

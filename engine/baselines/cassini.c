@@ -7,8 +7,8 @@
  * than wait a whole turn for its own, and a job is not shifted at all where that would not pay.
  */
 #include "common/base/array.h"
-#include "engine/baselines/baselines.h"
 #include "engine/baselines/circle.h"
+#include "engine/policy/policy.h"
 
 /* Jobs that cannot interleave within their periods may do so within longer ones. */
 static const double stretches[] = {1,    1.015, 1.03, 1.05, 1.075, 1.1, 1.13,
@@ -74,7 +74,7 @@ static void mount(const struct policy_group *group, double perimeter_s, struct r
 /*
  * Returns the perimeter of the circle that gains most, with its riders in `best`; 0 if none gains.
  */
-static double find_best_circle(const struct policy_group *group, struct rider *trial,
+static double find_best_circle(const struct policy_group *group, struct rider *candidate,
                                struct rider *best)
 {
     double best_perimeter_s = 0;
@@ -90,8 +90,8 @@ static double find_best_circle(const struct policy_group *group, struct rider *t
             const double perimeter_s =
                 (double)laps * stretches[k % COUNT_OF(stretches)] * profile->period_s;
 
-            mount(group, perimeter_s, trial);
-            if (circle_arrange(trial, group->job_count, perimeter_s, best, &best_gain))
+            mount(group, perimeter_s, candidate);
+            if (circle_arrange(candidate, group->job_count, perimeter_s, best, &best_gain))
                 best_perimeter_s = perimeter_s;
         }
     }
@@ -101,7 +101,7 @@ static double find_best_circle(const struct policy_group *group, struct rider *t
 /* Jobs whose periods have no common circle pass through every phase, however they are shifted. */
 static void plan(const struct policy_group *group)
 {
-    struct rider trial[SLICE_JOBS];
+    struct rider candidate[SLICE_JOBS];
     struct rider riders[SLICE_JOBS] = {0};
 
     for (size_t i = 0; i < group->job_count; i++) {
@@ -112,7 +112,7 @@ static void plan(const struct policy_group *group)
         timetable->has_taken_slot = false;
     }
     for (int circle = 1;; circle++) {
-        const double perimeter_s = find_best_circle(group, trial, riders);
+        const double perimeter_s = find_best_circle(group, candidate, riders);
 
         if (perimeter_s == 0)
             break;

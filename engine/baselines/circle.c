@@ -8,7 +8,7 @@
 
 /*
  * Summing over neighbours overstates what a drifting job loses: collisions coincide, and stretch
- * its period. With this much of the sum, jobs of unlike periods are left alone.
+ * its period. With this much of the sum, jobs of unlike periods are not shifted.
  */
 #define DRIFTING_DISCOUNT 0.6
 
@@ -30,7 +30,7 @@ struct edge {
     double drifting_overlap; /* the same where either is off the circle */
 };
 
-struct verdict {
+struct assessment {
     bool can_keep_slots; /* every rider */
     double gain;
     struct rider *weakest; /* the first to take off; NULL where there is none */
@@ -238,9 +238,9 @@ static double max_gain(const struct circle *circle)
 }
 
 /* A rider can keep its slots only if its padding covers the collisions that remain. */
-static struct verdict judge(const struct circle *circle)
+static struct assessment judge(const struct circle *circle)
 {
-    struct verdict verdict = {.can_keep_slots = true};
+    struct assessment assessment = {.can_keep_slots = true};
     double worst_shortfall = 0;
     double min_gain = INFINITY;
 
@@ -258,17 +258,17 @@ static struct verdict judge(const struct circle *circle)
             profile->period_s / lap_s - 1 + profile_exposure(profile) * overlaps[rider->position];
         const double gain = gain_of(rider, circle->perimeter_s);
 
-        verdict.gain += gain;
+        assessment.gain += gain;
         if (shortfall > worst_shortfall + ROUNDING) {
             worst_shortfall = shortfall;
-            verdict.can_keep_slots = false;
-            verdict.weakest = rider;
-        } else if (verdict.can_keep_slots && gain < min_gain) {
+            assessment.can_keep_slots = false;
+            assessment.weakest = rider;
+        } else if (assessment.can_keep_slots && gain < min_gain) {
             min_gain = gain;
-            verdict.weakest = rider;
+            assessment.weakest = rider;
         }
     }
-    return verdict;
+    return assessment;
 }
 
 bool circle_arrange(struct rider *riders, size_t count, double perimeter_s, struct rider *best,
@@ -285,15 +285,15 @@ bool circle_arrange(struct rider *riders, size_t count, double perimeter_s, stru
     while (has_hope && max_gain(&circle) > *best_gain + ROUNDING) {
         rotate_all(&circle);
 
-        const struct verdict verdict = judge(&circle);
+        const struct assessment assessment = judge(&circle);
 
-        if (verdict.can_keep_slots && verdict.gain > *best_gain + ROUNDING) {
-            *best_gain = verdict.gain;
+        if (assessment.can_keep_slots && assessment.gain > *best_gain + ROUNDING) {
+            *best_gain = assessment.gain;
             memcpy(best, riders, count * sizeof *best);
             is_best = true;
         }
-        if (verdict.weakest)
-            verdict.weakest->laps = 0;
+        if (assessment.weakest)
+            assessment.weakest->laps = 0;
     }
     free(circle.edges);
     return is_best;

@@ -5,9 +5,8 @@
  *
  * A job's weight counts its GPUs only where the aim is throughput, which is the paper's aim.
  */
-#include "engine/baselines/baselines.h"
 #include "engine/baselines/profile.h"
-#include "engine/baselines/ranking.h"
+#include "engine/policy/ranking.h"
 
 static double priority_key(const struct policy_communicator *communicator)
 {

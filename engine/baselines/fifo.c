@@ -1,6 +1,5 @@
 /* First come, first served. A later collective still gets whatever the earlier ones leave. */
-#include "engine/baselines/baselines.h"
-#include "engine/baselines/ranking.h"
+#include "engine/policy/ranking.h"
 
 static double ready_time(const struct policy_communicator *communicator)
 {

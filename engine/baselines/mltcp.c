@@ -2,7 +2,7 @@
  * MLTCP (Rajasekaran et al., HotNets 2024): a flow's congestion control grows more aggressive with
  * the part of its data that it has sent. Whoever is ahead gets further ahead, so jobs slide apart.
  */
-#include "engine/baselines/baselines.h"
+#include "engine/policy/policy.h"
 
 /* Aggressiveness is a straight line over the part sent. A steeper one gains next to nothing. */
 #define SLOPE 1.75
@@ -43,7 +43,7 @@ static int64_t decide(void *state, const struct policy_group *group)
             communicator->remaining_s > 0)
             soonest_s = fmin(soonest_s, STEP * communicator->total_s / communicator->speed);
     }
-    return rivals_deadline_ns(group, soonest_s);
+    return policy_deadline_ns(group, soonest_s);
 }
 
 const struct policy policy_mltcp = {

@@ -1,5 +1,5 @@
 /*
- * The oracle that some rivals are given: one iteration of a job that has the fabric to itself,
+ * The oracle that some baselines are given: one iteration of a job that has the fabric to itself,
  * without jitter. Only the simulator can know it, and the simulator owns it.
  */
 #pragma once

@@ -3,8 +3,7 @@
  * on the most loaded link, the one with the least weight for its work there goes last, and the
  * others' weights are reduced by what putting it last has already gained them.
  */
-#include "engine/baselines/baselines.h"
-#include "engine/baselines/ranking.h"
+#include "engine/policy/ranking.h"
 
 static double work_on(const struct policy_communicator *communicator, size_t link)
 {

@@ -5,8 +5,7 @@
  * order.
  */
 #include "common/base/array.h"
-#include "engine/baselines/baselines.h"
-#include "engine/baselines/ranking.h"
+#include "engine/policy/ranking.h"
 
 #include <stdlib.h>
 

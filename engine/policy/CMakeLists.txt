@@ -1,17 +1,9 @@
+# A new policy's file goes in this list, and its name in ../registry.c.
 tactus_library(policy
   SOURCES
     guard.c
     optimiser.c
-    registry.c
-    ../baselines/aalo.c
-    ../baselines/cassini.c
-    ../baselines/circle.c
-    ../baselines/crux.c
-    ../baselines/fifo.c
-    ../baselines/mltcp.c
-    ../baselines/ranking.c
-    ../baselines/sincronia.c
-    ../baselines/varys.c
+    ranking.c
     tactus.c
     transfer.c
   LINKS tactus_traffic)

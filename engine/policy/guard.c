@@ -21,7 +21,7 @@
  * A collective that waits its turn falls behind its shadow, and catches up. So that a very long one
  * cannot be held until its shadow ends, a lag beyond this counts as debt at once.
  */
-#define LONGEST_TURN_S 0.1
+#define LONGEST_WAIT_S 0.1
 
 /*
  * A job whose collectives queue behind each other overlaps them with compute. A stall costs it in
@@ -176,9 +176,9 @@ static double debt_of(const struct policy_communicator *communicator)
     const struct guard_job *job = communicator->job->state;
     const double behind_s = communicator->remaining_s - shadow->shadow_work_s;
 
-    if (shadow->shadow_speed == 0 || behind_s <= LONGEST_TURN_S * shadow->shadow_speed)
+    if (shadow->shadow_speed == 0 || behind_s <= LONGEST_WAIT_S * shadow->shadow_speed)
         return job->debt_s;
-    return fmin(job->debt_s + behind_s / shadow->shadow_speed - LONGEST_TURN_S, MAX_DEBT_S);
+    return fmin(job->debt_s + behind_s / shadow->shadow_speed - LONGEST_WAIT_S, MAX_DEBT_S);
 }
 
 void guard_restore(struct guard_job *job, double debt_s)
@@ -200,6 +200,6 @@ double guard_owed_part(const struct policy_communicator *communicator)
     const double owed_s = fmax(debt_of(communicator), job->overrun_s);
     const double part = (owed_s - OWED_FROM_S) / (OWED_IN_FULL_S - OWED_FROM_S);
 
-    /* What it gave up during a burst would go to the stranger. */
+    /* What it gave up during a burst would go to the background traffic. */
     return communicator->burst_loss > 0 ? 1 : policy_clamp(part, FLOOR, 1);
 }

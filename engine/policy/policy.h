@@ -1,53 +1,85 @@
 /*
- * A policy: a table of functions that sets the speeds of one group of jobs at a time.
+ * A policy decides how fast each running collective may send. This header is all that it sees, and
+ * but for the oracle it holds only what the scheduler daemon can know.
  *
- * A group is the jobs that are joined by links which they can overload together. This header is
- * all that a policy sees of them, and but for the oracle it holds only what the daemon can know.
+ * A GROUP is the jobs that are joined by links which they can overload together. The engine calls
+ * decide() for one group at a time, and turns the speeds that it sets into orders. A SPEED is a
+ * fraction of solo speed, which is how fast the collective would go with the fabric to itself. WORK
+ * is in seconds at solo speed. A collective at speed s takes s times each of its `loads` from that
+ * link, whose capacity is 1.
+ *
+ * To add a policy:
+ *
+ * 1. Write engine/policy/shortest.c. This one serves the least work left first:
+ *
+ *        #include "engine/policy/ranking.h"
+ *
+ *        static double work_left(const struct policy_communicator *communicator)
+ *        {
+ *            return communicator->remaining_s;
+ *        }
+ *
+ *        static int64_t decide(void *state, const struct policy_group *group)
+ *        {
+ *            return ranking_decide(state, group, work_left);
+ *        }
+ *
+ *        const struct policy policy_shortest = {
+ *            .name = "shortest",
+ *            .summary = "the least work left first",
+ *            .state_bytes = sizeof(struct ranking),
+ *            .clear = ranking_clear,
+ *            .regroup = ranking_regroup,
+ *            .decide = decide,
+ *        };
+ *
+ * 2. Add shortest.c to engine/policy/CMakeLists.txt, and POLICY(shortest) to engine/registry.c.
+ * 3. Build, and run `tactus sim traces/lockstep-2.yaml --policy fair,shortest,tactus`.
+ *
+ * Help texts, `--policy all`, the scheduler, the testbed and the tests then know it. To share links
+ * by weight and not by rank, start from engine/baselines/mltcp.c.
+ *
  * The engine owns everything here and calls from its one thread. A policy writes only its own
- * state, the group's scratch space and the two speeds of each communicator.
+ * state, the group's scratch space and the two speeds of each communicator. It reads no clock and
+ * keeps no global, so that the same events always give the same orders.
  */
 #pragma once
 
-#include "common/base/error.h"
+#include "common/base/clock.h"
+#include "engine/order.h"
 #include "model/traffic/maxmin.h"
-
-#include <math.h>
-
-/* The speed of no order. */
-#define POLICY_FREE INFINITY
 
 struct profile;
 
 struct policy_job {
-    uint64_t serial; /* rises with each job added */
-    double tenant_weight;
-    double weight; /* the same, times its GPUs where the aim is throughput */
+    uint64_t serial;      /* rises with each job added */
+    double tenant_weight; /* above 0; 1 unless the operator says otherwise */
+    double weight;        /* the same, times its GPUs where the aim is throughput */
     uint32_t gpus;
-    size_t running_count; /* of its collectives */
-    const struct profile
-        *oracle; /* whatever the simulator tells a policy that needs one; else NULL */
+    size_t running_count;         /* of its collectives */
+    const struct profile *oracle; /* for a policy with `needs_oracle`; else NULL */
     void *state; /* job_state_bytes, zeroed at first and kept from group to group */
 };
 
 /* A transfer is shown as a job with one collective, far longer than it will ever need. */
 struct policy_transfer {
-    double size_s;       /* its real work, at solo speed; 0 where unknown */
+    double size_s;       /* its work in all; 0 where unknown */
     int64_t deadline_ns; /* NEVER_NS for none */
 };
 
 /* A communicator, and the collective that it is running or else ran last. */
 struct policy_communicator {
     struct policy_job *job;
-    void *state;                            /* communicator_state_bytes, likewise */
+    void *state;                            /* communicator_state_bytes, kept like a job's */
     const struct policy_transfer *transfer; /* NULL for a job's communicator */
 
     /* Links are numbered within the group. One that can never be the first to fill is left out. */
     const struct link_load *loads;
     size_t load_count;
-    double flow_bytes_per_s; /* its largest flow, at solo speed */
-    double sent_bytes_per_s; /* all its flows, at solo speed */
+    double flow_bytes_per_s; /* its largest connection, at solo speed */
+    double sent_bytes_per_s; /* all its connections, at solo speed */
     double top_speed;        /* 1, unless it has been seen not to reach solo speed when it may */
-    double burst_loss;       /* the speed that outside traffic denies it for now */
+    double burst_loss;       /* the speed that background traffic denies it for now */
 
     /* Running means, 0 until known. A cycle is a collective at solo speed and the gap before it. */
     double typical_total_s;
@@ -57,24 +89,27 @@ struct policy_communicator {
     bool is_running;
     uint64_t ready_serial; /* rises with each collective that becomes ready */
     int64_t ready_ns;
-    double total_s;         /* at solo speed */
-    double remaining_s;     /* likewise, by the time that an order given now is in force */
+    double total_s;         /* its work in all; may be 0 */
+    double remaining_s;     /* its work left when an order given now takes effect; may be 0 */
     double estimated_speed; /* what the engine takes it to be getting */
 
-    /* Both are POLICY_FREE on entry to decide(). A speed of 0 means as slow as an order can be. */
+    /*
+     * What decide() sets. Both are ORDER_FREE on entry, which means not paced. A speed of 0 means
+     * as slow as an order can be. Links that the speeds overload are shared max-min by the network.
+     */
     double speed;          /* for the running collective */
-    double standing_speed; /* for the next, until its own order arrives */
+    double standing_speed; /* for the next one, until its own order arrives */
 };
 
 struct policy_group {
-    struct policy_job **jobs; /* by serial */
+    struct policy_job **jobs; /* by serial; at least two */
     size_t job_count;
-    struct policy_communicator **communicators; /* job by job; those that have a pattern */
+    struct policy_communicator **communicators; /* job by job; those that have sent something */
     size_t communicator_count;
-    struct policy_communicator **running; /* by ready_serial */
+    struct policy_communicator **running; /* by ready_serial; there may be none */
     size_t running_count;
     size_t link_count;
-    double control_delay_s;
+    double control_delay_s; /* from an event to its order taking effect */
     int64_t now_ns;
 
     /* Scratch, with room for all links and communicators, that keeps nothing between calls. */
@@ -82,50 +117,63 @@ struct policy_group {
     struct demand *demands;
 };
 
-/* A job's recent past, which outlives a scheduler. None of these is negative. */
+/* A job's recent past, which one scheduler hands to the next. None of these is negative. */
 struct policy_snapshot {
     double busy_s; /* with a collective ready */
     double idle_s; /* with none */
-    double work_s; /* delivered, at solo speed */
+    double work_s; /* delivered */
     double debt_s; /* that it is owed */
 };
 
-/* Every function may be NULL. A policy with no decide() gives no orders. */
+/* A small policy needs only `name`, `summary` and decide(). All else may be left zero. */
 struct policy {
-    const char *name;
-    const char *summary;
-    bool needs_oracle;  /* so it cannot run in the daemon */
-    bool is_in_network; /* as published it acts in switches or transports, with no control delay */
-    bool avoids_unknown_traffic; /* it heeds counters, and leaves alone what it cannot place or pace
-                                  */
-    bool paces_transfers;        /* else it never sees one, and they run free */
-    size_t state_bytes;          /* one zeroed block for each engine, the `state` of every call */
+    const char *name;    /* for --policy: NAME, of a table called policy_NAME */
+    const char *summary; /* one line, for --help */
+
+    /* It reads each job's `oracle` (baselines/profile.h), so it runs only in the simulator. */
+    bool needs_oracle;
+    /*
+     * It models a scheme that acts in switches or transports. The simulator then gives it every
+     * ECMP path, every small collective and no control delay, which no real scheduler has.
+     */
+    bool is_in_network;
+    /*
+     * The engine heeds link counters for it, and does not pace groups that meet too much traffic
+     * which is background, is on unknown ECMP paths, or belongs to a partly covered job.
+     */
+    bool avoids_unknown_traffic;
+    /* It is shown bulk transfers. Otherwise they are not paced. */
+    bool paces_transfers;
+
+    size_t state_bytes; /* one zeroed block for each engine, the `state` of every call */
     size_t job_state_bytes;
     size_t communicator_state_bytes;
+
+    /*
+     * Sets speeds. It is called when a group forms, when a collective of it becomes ready or ends,
+     * and when a report corrects one's progress. Returns when to be called again if none of that
+     * happens first, or NEVER_NS.
+     */
+    int64_t (*decide)(void *state, const struct policy_group *group);
+
+    /*
+     * The group is new, or its jobs or links have changed. This is the place to allocate. Returns
+     * false for lack of memory, and the group is then not paced.
+     */
+    bool (*regroup)(void *state, const struct policy_group *group);
 
     /* Releases what the state points to. */
     void (*clear)(void *state);
 
-    /*
-     * The group is new, or its jobs or links have changed. The place to allocate: false, for lack
-     * of memory, leaves the group alone.
+    /* Time has passed, up to now_ns, with the same collectives running at their estimated speeds.
      */
-    bool (*regroup)(void *state, const struct policy_group *group);
-
-    /* Time has passed, up to now_ns, with the same collectives running at their reckoned speeds. */
     void (*advance)(void *state, const struct policy_group *group, double elapsed_s);
 
     /* A collective has become ready, and is now the last of those running. */
     void (*ready)(void *state, const struct policy_group *group,
                   struct policy_communicator *communicator);
 
-    /* Sets speeds. Returns when to be called again if nothing happens before, or NEVER_NS. */
-    int64_t (*decide)(void *state, const struct policy_group *group);
-
-    /*
-     * A snapshot has been through other hands, so restore() keeps it within what it could have
-     * learned.
-     */
+    /* A snapshot comes back through agents, so restore() must clamp it to what is plausible. */
     struct policy_snapshot (*save)(const struct policy_job *job);
     void (*restore)(struct policy_job *job, const struct policy_snapshot *snapshot);
 
@@ -133,7 +181,16 @@ struct policy {
     int64_t (*shift_ns)(void *state, const struct policy_group *group, struct policy_job *job);
 };
 
-/* The communicator's claim as the network would weigh it, with no speed yet. */
+/* Times that differ by less are the same: the clock counts whole nanoseconds. */
+#define POLICY_ROUNDING_S 2e-9
+
+/* What decide() returns to be called again so long from now. An hour is as good as never. */
+static inline int64_t policy_deadline_ns(const struct policy_group *group, double seconds)
+{
+    return seconds < 3600 ? group->now_ns + llround(seconds * (double)SECOND_NS) : NEVER_NS;
+}
+
+/* The communicator's claim for maxmin.h, weighted as the network would, with no speed yet. */
 static inline struct demand policy_demand(const struct policy_communicator *communicator)
 {
     return (struct demand){.loads = communicator->loads,
@@ -146,9 +203,3 @@ static inline double policy_clamp(double value, double low, double high)
 {
     return value < low ? low : value > high ? high : value;
 }
-
-/* The error lists the names that there are. */
-const struct policy *policy_find(const char *name, struct error *error);
-
-/* Every policy in turn, from 0; NULL past the last. */
-const struct policy *policy_at(size_t index);

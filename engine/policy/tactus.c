@@ -1,15 +1,14 @@
 /*
- * At each event, give each collective a value for its speed, and hand out the links so that the sum
- * of value times speed is greatest. The guard keeps that from being paid for by one job.
+ * The default policy. At each event it gives each collective a value for its speed, and hands out
+ * the links so that the sum of value times speed is greatest. The guard keeps that from being paid
+ * for by one job.
  */
-#include "engine/policy/tactus.h"
-
 #include "common/base/clock.h"
 #include "engine/policy/guard.h"
 #include "engine/policy/optimiser.h"
 #include "engine/policy/transfer.h"
 
-/* How long a job's past counts: many iterations, but soon gone when its rivals change. */
+/* How long a job's past counts: many iterations, but soon gone when its contenders change. */
 #define MEMORY_S 4.0
 
 /* A job with no past is taken to have run this long, unhindered, at this duty. */
@@ -39,7 +38,7 @@
 /* Collectives of at least so many control delays lose little by starting slowly. */
 #define LONG_DELAYS 5
 
-/* What a newcomer may send into a full link before its own order arrives. */
+/* What a new collective may send into a full link before its own order arrives. */
 #define STANDING_FLOOR 0.01
 
 /* Values and debts drift between events. */
@@ -56,7 +55,7 @@ struct job_state {
 
 struct communicator_state {
     struct guard_communicator guard;
-    double likeness; /* of its cycle to its rivals', from 0 to 1 */
+    double likeness; /* of its cycle to its contenders', from 0 to 1 */
 };
 
 static void clear(void *optimiser)
@@ -92,9 +91,10 @@ static void advance(void *optimiser, const struct policy_group *group, double el
     }
 }
 
-/* Each rival counts by how much it uses this one's links. Until cycles are known, all are alike. */
-static double likeness_to_rivals(const struct policy_group *group,
-                                 const struct policy_communicator *communicator)
+/* Each contender counts by how much it uses this one's links. Until cycles are known, all are
+ * alike. */
+static double likeness_to_contenders(const struct policy_group *group,
+                                     const struct policy_communicator *communicator)
 {
     const double cycle_s = communicator->typical_cycle_s;
     struct demand own = policy_demand(communicator);
@@ -104,16 +104,17 @@ static double likeness_to_rivals(const struct policy_group *group,
     maxmin_reset(group->maxmin, group->link_count);
     maxmin_grant(group->maxmin, &own, 1);
     for (size_t i = 0; i < group->communicator_count && cycle_s > 0; i++) {
-        const struct policy_communicator *rival = group->communicators[i];
-        const double ratio = rival->typical_cycle_s / cycle_s;
-        const double silent_s = clock_seconds(group->now_ns - rival->ready_ns);
+        const struct policy_communicator *contender = group->communicators[i];
+        const double ratio = contender->typical_cycle_s / cycle_s;
+        const double silent_s = clock_seconds(group->now_ns - contender->ready_ns);
         double overlap = 0;
 
-        if (rival->job == communicator->job || ratio == 0)
+        if (contender->job == communicator->job || ratio == 0)
             continue;
-        for (size_t k = 0; k < rival->load_count; k++)
-            overlap += rival->loads[k].share * (1 - group->maxmin->spare[rival->loads[k].link]);
-        overlap *= rival->typical_total_s / fmax(rival->typical_cycle_s, silent_s);
+        for (size_t k = 0; k < contender->load_count; k++)
+            overlap +=
+                contender->loads[k].share * (1 - group->maxmin->spare[contender->loads[k].link]);
+        overlap *= contender->typical_total_s / fmax(contender->typical_cycle_s, silent_s);
         total += overlap;
         alike += overlap * (ratio < 1 ? ratio : 1 / ratio);
     }
@@ -127,7 +128,7 @@ static void ready(void *optimiser, const struct policy_group *group,
 
     (void)optimiser;
     guard_ready(group, communicator);
-    state->likeness = likeness_to_rivals(group, communicator);
+    state->likeness = likeness_to_contenders(group, communicator);
 }
 
 static double value_of(const struct policy_communicator *communicator)
@@ -178,7 +179,7 @@ static double standing_speed(const struct policy_group *group,
     struct demand demand = policy_demand(communicator);
 
     if (communicator->typical_total_s <= LONG_DELAYS * group->control_delay_s)
-        return POLICY_FREE;
+        return ORDER_FREE;
     if (communicator->is_running)
         return communicator->speed;
     demand.limit = 1;

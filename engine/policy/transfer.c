@@ -97,7 +97,7 @@ int64_t transfer_give_way(const struct policy_group *group)
             const int64_t idle_ns = idle_from_ns(group);
 
             if (group->now_ns >= idle_ns)
-                each->speed = POLICY_FREE;
+                each->speed = ORDER_FREE;
             else
                 review_ns = idle_ns;
         }

@@ -2,7 +2,7 @@
 
 #include "analysis/placement/placer.h"
 #include "common/base/array.h"
-#include "engine/policy/policy.h"
+#include "engine/registry.h"
 #include "sim/fluid/sweep.h"
 
 #include <math.h>

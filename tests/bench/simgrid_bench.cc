@@ -14,6 +14,7 @@ extern "C" {
 #include "common/base/random.h"
 #include "common/base/units.h"
 #include "engine/policy/policy.h"
+#include "engine/registry.h"
 #include "sim/fluid/simulation.h"
 #include "sim/scenario/job.h"
 }

@@ -5,6 +5,7 @@
 #include "agent/host.h"
 #include "common/base/random.h"
 #include "engine/policy/policy.h"
+#include "engine/registry.h"
 #include "model/topology/clos.h"
 #include "scheduler/scheduler.h"
 

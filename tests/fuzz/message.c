@@ -1,5 +1,6 @@
 /* Each piece is a message to a scheduler. Whatever that sends must be a valid message. */
 #include "engine/policy/policy.h"
+#include "engine/registry.h"
 #include "scheduler/scheduler.h"
 #include "tests/fuzz/pieces.h"
 

@@ -11,6 +11,7 @@
 extern "C" {
 #include "agent/host.h"
 #include "engine/policy/policy.h"
+#include "engine/registry.h"
 #include "scheduler/scheduler.h"
 }
 

@@ -7,6 +7,7 @@ extern "C" {
 #include "common/base/random.h"
 #include "engine/policy/optimiser.h"
 #include "engine/policy/policy.h"
+#include "engine/registry.h"
 }
 
 namespace

@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "engine/policy/policy.h"
+#include "engine/registry.h"
 #include "sim/fluid/simulation.h"
 }
 

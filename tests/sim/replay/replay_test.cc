@@ -9,6 +9,7 @@ extern "C" {
 #include "common/base/clock.h"
 #include "common/wire/record.h"
 #include "engine/policy/policy.h"
+#include "engine/registry.h"
 #include "sim/fluid/simulation.h"
 #include "sim/import/import.h"
 }

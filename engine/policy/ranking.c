@@ -1,7 +1,6 @@
-#include "engine/baselines/ranking.h"
+#include "engine/policy/ranking.h"
 
 #include "common/base/array.h"
-#include "engine/baselines/baselines.h"
 
 #include <stdlib.h>
 
@@ -53,7 +52,7 @@ static double patience_left_s(const struct policy_group *group, const struct ran
     const double left_s =
         PATIENCE * (communicator->total_s + rank->siblings_s) + rank->siblings_s - lost_s;
 
-    return left_s > RIVALS_ROUNDING_S ? left_s : 0;
+    return left_s > POLICY_ROUNDING_S ? left_s : 0;
 }
 
 void ranking_protect(const struct ranking *ranking, const struct policy_group *group)
@@ -89,7 +88,7 @@ int64_t ranking_serve(const struct ranking *ranking, const struct policy_group *
         if (left_s > 0 && demand->speed < 1)
             soonest_s = fmin(soonest_s, left_s / (1 - demand->speed));
     }
-    return rivals_deadline_ns(group, soonest_s);
+    return policy_deadline_ns(group, soonest_s);
 }
 
 int64_t ranking_decide(struct ranking *ranking, const struct policy_group *group,

@@ -1,6 +1,6 @@
 /*
- * Strict priority, for the rivals that differ in how they order collectives. Each in turn gets all
- * that those before it have left, so no link is idle that some collective could use.
+ * Strict priority, for policies that only put collectives in order. Each in turn gets all that
+ * those before it have left, so no link is idle that some collective could use.
  *
  * Training jobs come straight back for more, so strict priority alone can starve one for good. A
  * collective that has waited too long therefore gets its max-min share before any other is served.
@@ -13,7 +13,7 @@ struct rank {
     struct policy_communicator *communicator;
     double key;   /* the lowest goes first; of equals, the one that was ready first */
     double speed; /* for the policy's own use */
-    /* What the others of its coflow add to its solo time, which is no starvation. */
+    /* What the job's other collectives add to its solo time, which is no starvation. */
     double siblings_s;
 };
 
@@ -23,19 +23,20 @@ struct ranking {
     size_t capacity;
 };
 
-/* For the policy's table. */
+/* A policy that ranks must put both of these in its table. */
 bool ranking_regroup(void *state, const struct policy_group *group);
 void ranking_clear(void *state);
 
+/* All that decide() need do: serves the running collectives, the lowest key first. */
+int64_t ranking_decide(struct ranking *ranking, const struct policy_group *group,
+                       double (*key)(const struct policy_communicator *communicator));
+
+/* The three steps of that, for a policy that does more between them. First, the order. */
 void ranking_sort_by(struct ranking *ranking, const struct policy_group *group,
                      double (*key)(const struct policy_communicator *communicator));
 
 /* Starts the group's demands, in the order of the ranks, and serves those that are starving. */
 void ranking_protect(const struct ranking *ranking, const struct policy_group *group);
 
-/* Then hands out the rest and sets the speeds. Returns when the next will begin to starve. */
+/* Hands out the rest and sets the speeds. Returns when the next will begin to starve. */
 int64_t ranking_serve(const struct ranking *ranking, const struct policy_group *group);
-
-/* All three in turn. */
-int64_t ranking_decide(struct ranking *ranking, const struct policy_group *group,
-                       double (*key)(const struct policy_communicator *communicator));
