@@ -39,7 +39,7 @@ protected:
 
     void set_limit(uint64_t rate_bps)
     {
-        ASSERT_FALSE(ask({"limit", "first", rate_bps}).as.reply.refused);
+        ASSERT_FALSE(ask({REQUEST_LIMIT, "first", rate_bps}).as.reply.refused);
     }
 
     // What the agent of h0 has been given to keep.
@@ -82,7 +82,7 @@ TEST_F(Roles, EveryKeyMayPing)
          {identity{ROLE_AGENT}, identity{ROLE_TENANT, "1000"}, identity{ROLE_OPERATOR}}) {
         keys[""] = holder;
 
-        const message answer = ask({"ping"});
+        const message answer = ask({REQUEST_PING});
 
         ASSERT_EQ(answer.type, MESSAGE_REPLY);
         EXPECT_FALSE(answer.as.reply.refused) << answer.as.reply.text;
@@ -280,7 +280,7 @@ TEST_F(Site, WithoutKeysAUsersAgentSpeaksOnlyForThatUsersJobs)
     ASSERT_EQ(status().job_count, 1U);
     EXPECT_STREQ(status().jobs[0].tenant, "4242");
     EXPECT_STREQ(status().listed_agents[0].tenant, "4242");
-    ask({"limit", "train", 5000000});
+    ask({REQUEST_LIMIT, "train", 5000000});
     EXPECT_EQ(mine[0]->limit_bps(now_ns), 5e6);
     EXPECT_EQ(foreign[0]->limit_bps(now_ns), 0);
 }

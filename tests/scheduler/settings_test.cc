@@ -32,15 +32,17 @@ TEST_F(Collision, ASettingForAnAbsentJobWaitsAndItsWithdrawalDoesNot)
 {
     const char *absent = "no job named later is running";
 
-    EXPECT_THAT(ask({"limit", "later", 1000000}).as.reply.text, HasSubstr("the setting waits"));
-    EXPECT_STREQ(ask({"limit", "later", 0}).as.reply.text, absent);
-    EXPECT_STREQ(ask({"mode", "later", 0, "default"}).as.reply.text, absent);
+    EXPECT_THAT(ask({REQUEST_LIMIT, "later", 1000000}).as.reply.text,
+                HasSubstr("the setting waits"));
+    EXPECT_STREQ(ask({REQUEST_LIMIT, "later", 0}).as.reply.text, absent);
+    EXPECT_STREQ(ask({REQUEST_MODE, "later", 0, MODE_UNSET}).as.reply.text, absent);
 }
 
 TEST_F(Collision, ALimitOnAnAbsentJobSaysSoInAnyMode)
 {
     ask({.command = REQUEST_MODE, .mode = MODE_OBSERVE});
-    EXPECT_THAT(ask({"limit", "typo", 1000000}).as.reply.text, HasSubstr("no job named typo"));
+    EXPECT_THAT(ask({REQUEST_LIMIT, "typo", 1000000}).as.reply.text,
+                HasSubstr("no job named typo"));
 }
 
 TEST(Ctl, AnswersAnUnknownModeWithAllThatThereAre)

@@ -62,14 +62,14 @@ TEST_F(Namesakes, AnAmbiguousNameIsRefusedByEveryCommand)
     const Sender &alices = train("1000");
     const Sender &bobs = train("2000");
 
-    for (const char *command : {"limit", "mode"}) {
-        const reply answer = ask({command, "train", kLimitBps, "observe"}).as.reply;
+    for (const request_command command : {REQUEST_LIMIT, REQUEST_MODE}) {
+        const reply answer = ask({command, "train", kLimitBps, MODE_OBSERVE}).as.reply;
 
         EXPECT_TRUE(answer.refused);
         EXPECT_THAT(answer.text, testing::ContainsRegex("1000 and 2000.*--tenant"));
     }
     EXPECT_FALSE(is_limited(alices) || is_limited(bobs));
-    EXPECT_THAT(ask({"why", "train"}).as.reply.text, HasSubstr("--tenant"));
+    EXPECT_THAT(ask({REQUEST_WHY, "train"}).as.reply.text, HasSubstr("--tenant"));
 }
 
 TEST_F(Namesakes, ATenantChoosesEvenOnOneHost)
