@@ -1,5 +1,6 @@
 /*
- * The gate: an order with a lease, and the token bucket that obeys it.
+ * A gate carries one order, which is a rate to send at, and the order's lease, which is when it
+ * expires. A token bucket keeps the sender to that rate.
  *
  * The agent writes a `struct gate` in shared memory and a sending thread reads it. The sender
  * checks the lease itself, so nothing that the agent or scheduler does or fails to do can hold it
@@ -16,10 +17,10 @@
 /* How long an order outlives the agent's timestamp that the scheduler echoed with it. */
 #define GATE_LEASE_NS (100 * MILLISECOND_NS)
 
-/* The id of no collective, to which only standing rates apply. */
+/* An id that no collective has, so that only `standing_bps` applies to it. */
 #define GATE_NO_COLLECTIVE UINT64_MAX
 
-/* The rate of no order. */
+/* In place of a rate: the sender is not paced. */
 #define GATE_FREE 0
 
 /*
@@ -30,7 +31,7 @@ struct gate {
     int64_t expiry_ns;     /* 0 while there is no order */
     uint64_t collective;   /* the id of the one that `rate_bps` is for */
     uint64_t rate_bps;     /* or GATE_FREE */
-    uint64_t standing_bps; /* for any other; or GATE_FREE */
+    uint64_t standing_bps; /* for any other collective; or GATE_FREE */
 };
 
 void gate_order(struct gate *gate, const struct gate *order);

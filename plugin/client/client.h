@@ -1,9 +1,10 @@
 /*
- * The process's side of the seam toward the agent: one page and one doorbell.
+ * The process's link to its host's agent: one shared page and one doorbell (common/gate).
  *
- * The client has no thread and never waits for the agent. It looks for one, and notices that one
- * has gone, when it is called at a collective's boundary. A new agent is handed the same page. The
- * page lasts as long as the process; a forked child is cut off from it. Any thread may call.
+ * The client has no thread and never waits for the agent. It looks for an agent, and notices that
+ * one has gone, only when it is called at the start of a collective. A new agent is handed the same
+ * page. The page lasts as long as the process, and a forked child is cut off from it. Any thread
+ * may call.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
- * The agent for hosts that run none. The first process of a job on a host starts one inside itself
- * (common/gate/embedded.h), and the job's other processes connect to that. When it dies, whichever
- * of them looks first starts the next. Calls must not overlap.
+ * Starts an agent inside the job, on a host that runs none. The job's first process on the host
+ * starts it (common/gate/embedded.h), and the job's other processes connect to that one. When that
+ * process dies, whichever of the others looks first starts the next agent. Calls must not overlap.
  */
 #pragma once
 

@@ -7,5 +7,8 @@
 
 #include <stdint.h>
 
-/* Where the environment does not name it, it is KIND-ID: after its first communicator, say. */
+/*
+ * Where the environment does not name the job, its name is KIND-ID, such as that of its first
+ * communicator.
+ */
 void job_name_find(char name[NAME_BYTES], const char *kind, uint64_t id);

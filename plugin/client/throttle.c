@@ -9,9 +9,9 @@ struct depth {
 static const struct depth order_depth = {BUCKET_BURST_NS, GATE_LEASE_NS};
 
 /*
- * A limit bounds a mean and guards no queue, so a sender that a busy host kept waiting may catch
- * up. And it must hold even where one chunk takes many leases to pay for, as 4 MiB does at
- * 50 Mbit/s. Such debt is safe: the limit's own lease still ends any hold.
+ * A limit bounds a mean rate and protects no switch's queue, so a sender that a busy host kept
+ * waiting may catch up. A limit must also apply even where one chunk takes many leases to pay for,
+ * as 4 MiB does at 50 Mbit/s. Such debt is safe: the limit's own lease still ends any hold.
  */
 static const struct depth limit_depth = {20 * MILLISECOND_NS, 2 * SECOND_NS};
 
@@ -25,7 +25,7 @@ static const struct depth limit_depth = {20 * MILLISECOND_NS, 2 * SECOND_NS};
 /* A held sender looks at its order this often, so that a raised rate soon takes effect. */
 #define RECHECK_NS (250 * MICROSECOND_NS)
 
-/* Another thread is using the bucket, and needs well under this. */
+/* How long to wait for a bucket that another thread is using, which needs far less. */
 #define IN_USE_WAIT_NS MICROSECOND_NS
 
 static struct shared_bucket limited;

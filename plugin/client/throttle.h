@@ -1,10 +1,10 @@
 /*
- * The throttle decides when a send may go. It obeys two gates: the slot's, which carries the
- * scheduler's orders for one communicator, and the page's, which is the operator's limit on the
- * whole process.
+ * The throttle decides when a send may go. It keeps a token bucket for each of two gates: the
+ * slot's, which carries the scheduler's orders for one communicator, and the page's, which is the
+ * operator's limit on the whole process.
  *
- * Any number of threads may use one throttle. Nothing here allocates or locks, and while both
- * gates are open nothing reads the clock.
+ * Any number of threads may use one throttle. Nothing here allocates or locks, and while both gates
+ * are open nothing reads the clock.
  */
 #pragma once
 
@@ -70,16 +70,16 @@ static inline void throttle_charge(struct throttle *throttle, struct throttle_se
         throttle_charge_gates(throttle, send, bytes);
 }
 
-/* A send goes without asking, which may be one that was being held. */
+/* Call when a send goes without asking, because it may be one that was being held. */
 void throttle_end_hold(struct throttle *throttle);
 
 /* In place of a charge, for a send that cannot be paced. It leaves no debt for others to repay. */
 void throttle_waive(struct throttle *throttle, struct throttle_send send);
 
 /*
- * A collective that fits in NCCL's buffers and receives nothing cannot be held at all, and a job
- * that made only those would never repay its limit. That debt is the process's overdraft, which
- * its next large launch waits out.
+ * A collective that fits in NCCL's buffers and receives nothing cannot be held at all, so a job
+ * that made only those would escape its limit. Their debt to the limit is called the overdraft. The
+ * process's next large collective waits until the overdraft has been repaid.
  */
 void throttle_note_overdraft(int64_t ends_ns);
 int64_t throttle_overdraft_ends_ns(void);

@@ -1,10 +1,10 @@
 /*
- * The chain: a second profiler, named by TACTUS_PROFILER, behind ours. NCCL takes only one.
+ * Runs a second profiler, named by TACTUS_PROFILER, behind ours, because NCCL takes only one.
  *
  * The second profiler gets its own contexts and handles back, and the events that NCCL would have
- * given it alone. We keep its handles in bounded tables, and put a ticket for each into the bits
- * that our own handles leave free. Should a table overflow, it misses events; pacing is untouched.
- * Any thread may call.
+ * given it alone. We keep its handles in bounded tables (tickets.h), and put the index of each into
+ * the bits that our own handles leave free. If a table overflows, the second profiler misses
+ * events, and pacing is not affected. Any thread may call.
  */
 #pragma once
 

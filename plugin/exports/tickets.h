@@ -1,7 +1,7 @@
 /*
- * Where the chain keeps the second profiler's handles. Each is filed under a word: our own handle
- * for the same event, with a ticket in its high bits. Any word at all is safe to look up. Any
- * thread may call, and nothing here locks.
+ * Tables of the second profiler's handles (chain.h). A ticket is one entry. NCCL is given a word
+ * that is our own handle for the same event, with the ticket's index in its high bits. Any word at
+ * all is safe to look up. Any thread may call, and nothing here locks.
  */
 #pragma once
 

@@ -19,7 +19,7 @@ static bool has_sent_all(const struct active_state *state)
     return larger(state->sends_stopped, state->last_steps_stopped) >= state->sends;
 }
 
-/* A rank that has yet to launch what all ranks must cannot be about to exit either. */
+/* A rank that has yet to enqueue a collective of all ranks cannot be about to exit either. */
 static void review_blocking(struct active_set *set, struct active_collective *collective)
 {
     struct active_state *state = &collective->state;
@@ -34,14 +34,14 @@ static void review_blocking(struct active_set *set, struct active_collective *co
         store_relaxed(&collective->has_blocked, true);
 }
 
-/* Each collective needs a slot at least, so the kernel of a ninth cannot end. */
+/* Each collective needs one of a connection's NCCL_STEPS slots, so a further kernel cannot end. */
 static void count_on_connection(struct active_set *set, uint16_t connection, bool is_added)
 {
     uint8_t *count = &set->connections.entries[connection].collective_count;
-    const bool was_full = *count > ACTIVE_SLOTS;
+    const bool was_full = *count > NCCL_STEPS;
 
     *count = (uint8_t)(is_added ? *count + 1 : *count - 1);
-    store_relaxed(&set->blocking_count, set->blocking_count + (*count > ACTIVE_SLOTS) - was_full);
+    store_relaxed(&set->blocking_count, set->blocking_count + (*count > NCCL_STEPS) - was_full);
 }
 
 static void set_open(struct active_set *set, struct active_collective *collective, bool is_open)
@@ -72,7 +72,7 @@ void active_reset(struct active_set *set, struct page_slot *slot)
 
 static void ask_for_report(struct active_collective *collective)
 {
-    collective->state.owes_report = true;
+    collective->state.is_report_due = true;
     store_relaxed(&collective->is_report_current, false);
 }
 
@@ -96,8 +96,8 @@ static void begin(struct active_set *set, struct active_collective *collective, 
     };
 }
 
-/* Ranks launch at different times, so what we relay may come and go before or after our own. */
-static bool goes_on(const struct active_collective *closed, union handle task)
+/* Ranks enqueue at different times, so the ops that we relay may come before or after our own. */
+static bool is_continued_by(const struct active_collective *closed, union handle task)
 {
     return closed && !closed->is_open && is_for(closed, task.task.id, task.task.kind) &&
            closed->state.enqueued.kind != COLLECTIVE_SENDRECV;
@@ -115,7 +115,7 @@ static struct active_collective *find_entry(struct active_set *set, union handle
         if (!unused && !collective->is_open)
             unused = collective;
     }
-    if (goes_on(set->last_closed, task))
+    if (is_continued_by(set->last_closed, task))
         return set->last_closed;
     if (!unused && set->used < ACTIVE_COLLECTIVES)
         unused = &set->entries[set->used++];
@@ -222,7 +222,7 @@ void active_note_nics(struct active_set *set, uint16_t connection, uint64_t nics
     }
 }
 
-/* Collectives of one shape send the same. Never 0, which marks a size not yet learnt. */
+/* Collectives of one shape send the same. Never 0, which marks a size that is not cached yet. */
 static uint64_t shape_of(const struct active_state *state)
 {
     const uint64_t bytes = random_mix(state->enqueued.bytes, (uint64_t)state->bytes.bound);
@@ -247,7 +247,9 @@ double active_expected_bytes(const struct active_set *set,
     return bytes->expected < bytes->bound ? bytes->expected : bytes->bound;
 }
 
-/* The agent is about to take the rank for idle. */
+/*
+ * The agent is about to take the rank for idle, so the collectives that remain are reported anew.
+ */
 static void report_others_again(struct active_set *set)
 {
     for (uint32_t i = 0; set->open_count > 0 && i < set->used; i++) {
@@ -256,42 +258,41 @@ static void report_others_again(struct active_set *set)
     }
 }
 
-static bool finish(struct active_set *set, struct active_collective *collective)
+void active_close(struct active_set *set, struct active_collective *collective)
 {
     struct active_state *state = &collective->state;
     const uint64_t shape = shape_of(state);
-    const struct page_event done = {.type = PAGE_DONE,
-                                    .kind = state->enqueued.kind,
-                                    .id = state->enqueued.id,
-                                    .bytes = load_relaxed(&collective->sent_bytes),
-                                    .time_ns = state->is_reported ? clock_now_ns() : 0};
-    const bool has_published = state->is_reported && page_publish(set->slot, &done, 1);
 
-    set->sizes[size_index(shape)] = (struct active_size){shape, done.bytes};
+    set->sizes[size_index(shape)] =
+        (struct active_size){shape, load_relaxed(&collective->sent_bytes)};
     set->relayed_sends[state->enqueued.kind] = state->relayed_sends;
     set->last_closed = collective;
     set_open(set, collective, false);
-    /* Should it go on, the handles of these ops will be out of date. */
+    /* If further ops reopen the collective, the handles of these will be out of date. */
     state->sends_stopped = state->last_steps_stopped = state->sends;
     state->receives_stopped = state->last_steps_received = state->receives;
     state->long_sends = 0;
     state->is_reported = false;
     if (state->enqueued.id == set->reported_id)
         report_others_again(set);
-    return has_published;
 }
 
-/* An earlier one that has sent everything has lost its stop events, or is about to end. */
-static bool finish_earlier(struct active_set *set, const struct active_collective *later)
+bool active_is_overtaken(const struct active_collective *collective,
+                         const struct active_collective *later)
 {
-    bool has_published = false;
+    return collective->is_open && collective->state.age < later->state.age &&
+           load_relaxed(&collective->last_steps_sent) >= collective->state.sends;
+}
 
-    for (struct active_collective *each = set->entries; each < set->entries + set->used; each++) {
-        if (each->is_open && each->state.age < later->state.age &&
-            load_relaxed(&each->last_steps_sent) >= each->state.sends)
-            has_published |= finish(set, each);
-    }
-    return has_published;
+/*
+ * A socket's send ends well before its bytes arrive, so the receives tell when the links are free.
+ */
+bool active_is_done(const struct active_collective *collective)
+{
+    const struct active_state *state = &collective->state;
+
+    return has_sent_all(state) &&
+           (has_received_all(state) || (state->enqueued.is_pipeline && state->sends > 0));
 }
 
 bool active_count(struct active_set *set, struct active_collective *collective,
@@ -305,13 +306,5 @@ bool active_count(struct active_set *set, struct active_collective *collective,
     state->last_steps_received += event == ACTIVE_LAST_STEP_RECEIVED;
     state->receives_stopped += event == ACTIVE_RECEIVE_STOPPED;
     review_blocking(set, collective);
-    if (!has_sent_all(state))
-        return false;
-
-    const bool has_published = finish_earlier(set, collective);
-    /* A socket's send ends well before it arrives, so receives tell when the links are free. */
-    const bool is_done =
-        has_received_all(state) || (state->enqueued.is_pipeline && state->sends > 0);
-
-    return (is_done && finish(set, collective)) || has_published;
+    return has_sent_all(state);
 }

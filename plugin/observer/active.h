@@ -1,11 +1,13 @@
 /*
- * The active collectives of a communicator: for each large launch, the ops that this process's
- * proxy has for it. A collective is active from its first op until its last has ended.
+ * A communicator's active collectives: the large ones for which this process's proxy has operations
+ * (ops). A collective is active from its first op until its last has ended. The proxy may also have
+ * ops that it relays for another rank of the host (PXN).
  *
- * They also tell when a chunk may be held. A kernel ends as soon as it has handed over its last
- * chunk and taken the last from its peers, and the process is then free to exit or abort. What it
- * still held would be lost, and its peers would wait for ever. So chunks are held only while the
- * GPU must wait for the proxy anyway: for a chunk to arrive, or for a slot to put one in.
+ * The active collectives also tell when a chunk may be held. A kernel ends as soon as it has handed
+ * over its last chunk and taken the last from its peers, and the process is then free to exit or
+ * abort. A chunk that was still held would be lost, and its peers would wait for ever. So chunks
+ * are held only while the GPU must wait for the proxy anyway: for a chunk to arrive, or for a free
+ * slot among a connection's NCCL_STEPS.
  *
  * Calls on one `struct active_set` must not overlap, except where a field says so.
  */
@@ -17,15 +19,15 @@
 #include "plugin/observer/volume.h"
 
 /* Large collectives of one communicator that wait at the proxy. A further one is not reported. */
-#define ACTIVE_COLLECTIVES 254
+#define ACTIVE_COLLECTIVES HANDLE_SMALL
 
 /*
- * Connections that one report names. It must fit the page's ring beside others. The bytes for
+ * Connections that one report names. A report must fit the page's ring beside others. The bytes for
  * further ones are spread over these, so that the total stays right.
  */
 #define ACTIVE_CONNECTIONS 128
 
-/* Shapes of collective whose true size on the wire is remembered. */
+/* Entries in the size cache, which remembers what each shape of collective really sent. */
 #define ACTIVE_SIZES 64
 
 struct active_send {
@@ -33,17 +35,17 @@ struct active_send {
     float weight;
 };
 
-/* What the lock guards of a collective, and what is cleared when it begins. */
+/* The part of a collective that the communicator's lock guards. It is cleared when one begins. */
 struct active_state {
     struct enqueued_collective enqueued;
-    bool is_enqueued; /* else ours has yet to come, and all that we have is what we relay */
+    bool is_enqueued; /* by our own rank; until then, we only relay for it */
     bool is_blocking;
     bool is_reported;
-    bool owes_report;
+    bool is_report_due;
     enum bypass_reason bypass;
     uint64_t age; /* the order of opening */
 
-    /* NCCL can lose a stop event, so an op's end is counted twice over. */
+    /* NCCL can lose a stop event, so an op's end is counted both by that and by its last step. */
     uint32_t sends;
     uint32_t sends_stopped;
     uint32_t last_steps_stopped;
@@ -62,7 +64,7 @@ struct active_state {
 struct active_collective {
     /* The send path reads or raises these atomically, while other calls go on. */
     uint8_t generation;
-    bool is_report_current; /* its next chunk has nothing to tell */
+    bool is_report_current; /* its next chunk need not report it */
     bool is_ordered;        /* the scheduler's orders apply to it */
     bool has_blocked;       /* its chunks could be held at some time */
     uint32_t last_steps_sent;
@@ -76,7 +78,7 @@ struct active_collective {
 struct active_set {
     /* Any thread may read these three. */
     uint32_t open_count;
-    /* Collectives that the GPU is waiting in, and connections with more of them than slots. */
+    /* Collectives in which the GPU waits, plus connections with more collectives than slots. */
     uint32_t blocking_count;
     /* The agent follows one collective at a time, so its order is for all that overlap. */
     uint32_t reported_id;
@@ -94,9 +96,6 @@ struct active_set {
     struct active_collective entries[ACTIVE_COLLECTIVES];
 };
 
-/* The slots in which the GPU hands one connection its chunks (NCCL_STEPS). */
-#define ACTIVE_SLOTS 8
-
 /* Whether the GPU is waiting for the proxy, so that a chunk may be held. Any thread may call. */
 static inline bool active_blocks_gpu(const struct active_set *set)
 {
@@ -106,13 +105,13 @@ static inline bool active_blocks_gpu(const struct active_set *set)
 /* Whether an op has more steps than the GPU can hand over at once. */
 static inline bool active_is_long(union handle op)
 {
-    return op.op.steps > ACTIVE_SLOTS || op.op.steps == 0;
+    return op.op.steps > NCCL_STEPS || op.op.steps == 0;
 }
 
 /*
- * Whether a relay can count on a launch of its own for a collective. It has no part in another
- * rank's pipeline. Nor need it use the network in a broadcast or a reduce, and NCCL then tells it
- * nothing of a graph's replay.
+ * Whether a rank that relays a collective of this kind is sure to enqueue it too. It has no part in
+ * another rank's sends and receives. In a broadcast or a reduce it may not use the network, and
+ * NCCL then tells it nothing of a graph's replay.
  */
 static inline bool active_is_enqueued_by_all(enum collective_kind kind)
 {
@@ -123,13 +122,13 @@ static inline bool active_is_enqueued_by_all(enum collective_kind kind)
 void active_reset(struct active_set *set, struct page_slot *slot);
 
 /*
- * The collective of a task, which it opens if need be. `launch` is our own rank's, or NULL. NULL
- * when there is no room.
+ * Finds or opens the collective of a task. `enqueued` is our own rank's record of it, or NULL.
+ * Returns NULL when there is no room.
  */
 struct active_collective *active_find(struct active_set *set, union handle task,
                                       const struct enqueued_collective *enqueued);
 
-/* Our own rank has launched a collective, for which we may already be relaying. */
+/* Our own rank has enqueued a collective, for which we may already be relaying. */
 void active_note_enqueued(struct active_set *set, const struct enqueued_collective *enqueued);
 
 struct active_op {
@@ -146,7 +145,7 @@ void active_add_receive(struct active_set *set, struct active_collective *collec
 /* The connection has sent its first chunk, from these NICs. */
 void active_note_nics(struct active_set *set, uint16_t connection, uint64_t nics);
 
-/* What it is expected to send over the network in all. */
+/* What the collective is expected to send over the network in all. */
 double active_expected_bytes(const struct active_set *set,
                              const struct active_collective *collective);
 
@@ -158,6 +157,17 @@ enum active_event {
     ACTIVE_RECEIVE_STOPPED,
 };
 
-/* Publishes PAGE_DONE after a collective's last event. Returns whether it published anything. */
+/* Counts an event of one of the collective's ops. Returns whether all of its sends have ended. */
 bool active_count(struct active_set *set, struct active_collective *collective,
                   enum active_event event);
+
+bool active_is_done(const struct active_collective *collective);
+
+/*
+ * Whether a collective has handed over all of its chunks, and began before `later`, whose sends
+ * have ended. Such a one has lost its stop events, or is about to end.
+ */
+bool active_is_overtaken(const struct active_collective *collective,
+                         const struct active_collective *later);
+
+void active_close(struct active_set *set, struct active_collective *collective);

@@ -2,7 +2,6 @@
 
 #include "plugin/client/client.h"
 #include "plugin/nccl/logger.h"
-#include "plugin/observer/drain.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -27,7 +26,7 @@ static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, u
         pthread_mutex_init(&communicator->lock, NULL);
     }
     pthread_mutex_lock(&communicator->lock);
-    if (enqueued_reset(&communicator->enqueued_set, rank, size))
+    if (enqueued_reset(&communicator->enqueued, rank, size))
         slot = client_open_slot(id, rank, size);
     if (slot) {
         communicator->throttle = (struct throttle){.page = client_page(), .slot = slot};
@@ -37,12 +36,12 @@ static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, u
     }
     pthread_mutex_unlock(&communicator->lock);
     if (slot) {
-        drain_prepare();
+
         store_release(&communicators[index], communicator);
         return communicator;
     }
     if (is_new) {
-        free(communicator->enqueued_set.seen);
+        free(communicator->enqueued.seen);
         free(communicator);
     }
     return NULL;

@@ -1,7 +1,7 @@
 /*
- * The process's communicators: for each rank of one, its slot in the page and what is in flight.
- * Their memory is reused but never freed, so a handle that outlives its communicator is harmless.
- * Any thread may call.
+ * The process's NCCL communicators. Each has a slot in the page, a throttle, and its enqueued and
+ * active collectives. Their memory is reused but never freed, so a handle that outlives its
+ * communicator is harmless. Any thread may call.
  */
 #pragma once
 
@@ -11,7 +11,10 @@
 
 #include <pthread.h>
 
-/* One for each slot. The last stands for the sends that belong to no communicator that we know. */
+/*
+ * One for each slot of the page. The last stands for untracked sends, whose communicator is
+ * unknown.
+ */
 #define COMMUNICATORS PAGE_SLOTS
 #define COMMUNICATOR_UNTRACKED (COMMUNICATORS - 1)
 
@@ -21,12 +24,12 @@ struct communicator {
     uint64_t id_bits; /* as in a context, plus one; 0 while closed */
 
     /*
-     * Taken at the boundaries of ops, and for chunks only until the NICs of a collective's
-     * connections are known; never across a wait. It is contended by the launching thread and, with
-     * PXN, by the proxy threads of other ranks.
+     * The lock is taken when an op starts or ends, and for a chunk only while a report is due. It
+     * is never held across a wait. The thread that launches kernels contends for it, and with PXN
+     * so do the proxy threads of other ranks.
      */
     pthread_mutex_t lock;
-    struct enqueued_set enqueued_set;
+    struct enqueued_set enqueued;
     struct active_set active;
 };
 
@@ -39,13 +42,25 @@ static inline struct communicator *communicator_at(unsigned index)
     return load_acquire(&communicators[index % COMMUNICATORS]);
 }
 
-/* NULL, after a warning, if the communicator must run uncoordinated. The client has started. */
+/* NULL if the op or step has no active collective, or has outlived it. */
+static inline struct active_collective *
+communicator_find_collective(struct communicator *communicator, union handle handle)
+{
+    if (handle.op.collective >= ACTIVE_COLLECTIVES)
+        return NULL;
+
+    struct active_collective *collective = &communicator->active.entries[handle.op.collective];
+
+    return load_relaxed(&collective->generation) == handle.op.generation ? collective : NULL;
+}
+
+/* Call after client_start(). NULL, after a warning, if the communicator must run uncoordinated. */
 struct communicator *communicator_open(uint64_t id, uint32_t rank, uint32_t size);
 
-/* Returns whether it was the last. */
+/* Returns whether it was the last one open. */
 bool communicator_close(struct communicator *communicator);
 
-/* Strays aside. */
+/* COMMUNICATOR_UNTRACKED does not count. */
 bool communicator_is_any_open(void);
 
 union handle communicator_context(const struct communicator *communicator);
@@ -56,5 +71,8 @@ struct communicator *communicator_of_own(union handle context);
 /* Our rank of the communicator that another process made this context for, or NULL. */
 struct communicator *communicator_of_foreign(union handle context);
 
-/* Opens it on first use. NULL if there is no page or no room. */
+/*
+ * The stand-in communicator of untracked sends, opened on first use. NULL if there is no page or no
+ * room.
+ */
 struct communicator *communicator_of_untracked(void);

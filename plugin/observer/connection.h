@@ -12,7 +12,7 @@
 
 #define CONNECTIONS (1 << HANDLE_CONNECTION_BITS)
 
-/* Stands for those that there is no room for, and those of sends that are not followed. */
+/* The index for a connection that finds no room, and for a send that is not tracked. */
 #define CONNECTION_NONE 0
 
 struct connection {

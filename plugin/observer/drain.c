@@ -5,13 +5,13 @@
 
 #include <stdlib.h>
 
-/* A hold of longer ago has no bearing, and a collective whose peer has died gets no more time. */
+/* The wait after the last hold. It is bounded because a dead peer never lets a collective end. */
 #define MAX_DRAIN_NS SECOND_NS
 
 /* Nothing says when untracked sends have ended. This empties NCCL's buffers at 300 Mbit/s. */
 #define UNTRACKED_DRAIN_NS (250 * MILLISECOND_NS)
 
-/* For peers that are paced to catch up. One that has died costs this too. */
+/* The wait for paced peers to catch up. A peer that has died costs all of it. */
 #define MAX_CATCH_UP_NS (20 * SECOND_NS)
 
 #define POLL_NS (2 * MILLISECOND_NS)

@@ -1,20 +1,22 @@
 /*
- * Ends all holds when the process exits, and lets what was held leave first.
+ * The exit handler, which ends all holds and lets the held chunks leave before the process does.
  *
- * As a rule nothing is held by then (active.h). This is for the sends whose kernel we cannot see:
- * those that NCCL does not announce, and those that we relay. It also gives a kernel's last chunks
- * back the time that holds took from them, and waits for peers whom pacing has left too far behind
- * to take those chunks yet. Any thread may call.
+ * As a rule nothing is held by then (active.h). The exceptions are sends whose kernel we cannot
+ * see: untracked ones, and those that we relay. The handler also makes up the time that holds took
+ * from a kernel's last chunks, and waits for peers that pacing has left too far behind to receive
+ * them yet. Any thread may call.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Registers the exit handler, once. After CUDA has started, so that it runs before CUDA's own. */
+/*
+ * Registers the handler, once. Call it after CUDA has started, so that it runs before CUDA's own.
+ */
 void drain_prepare(void);
 
-/* A send has gone under an order or a limit, as the job's other ranks' may have. */
+/* A send has been paced, so the job's other ranks may be running behind. */
 void drain_note_pacing(void);
 
 /* A send is held until about then. */

@@ -12,10 +12,10 @@
  */
 #define ALLTOALL_PEER_PERCENT 75
 
-/* Of a pipeline's stage. With no more ranks than those, it too exchanges with all. */
+/* A pipeline stage has two neighbours, so with three ranks it looks like an all-to-all. */
 #define MAX_NEIGHBOURS 2
 
-/* A collective below this adds nothing to any group, so its ops can be spared the lock. */
+/* A collective below this adds nothing to any group, so its ops need not take the lock. */
 #define TINY_BYTES (16 * 1024)
 
 enum {

@@ -1,12 +1,12 @@
 /*
- * Launches: what the application asked a communicator to do. NCCL announces each task of a kernel
- * on the launching thread, possibly long before the GPU gets to it, and the proxy thread later
- * asks what a task's handle stands for.
+ * A communicator's enqueued collectives: what the application has asked for. NCCL announces each
+ * task (a collective, send or receive) of a kernel on the thread that launches it, possibly long
+ * before the GPU gets to it. The proxy thread later asks here what a task's handle stands for.
  *
- * The collectives of one kernel run side by side on different channels, so they are one launch.
- * So are the sends and receives of one group, however many kernels NCCL makes of it.
+ * The collectives of one kernel run side by side on different channels, so they count as one. So do
+ * the sends and receives of one group, however many kernels NCCL makes of it.
  *
- * Calls on one `struct launches` must not overlap.
+ * Calls on one `struct enqueued_set` must not overlap.
  */
 #pragma once
 
@@ -16,8 +16,8 @@
 #include "plugin/observer/numbering.h"
 
 /*
- * Launches that are remembered until their proxy operations start. CUDA lets a thread get about
- * this many kernels ahead of the GPU.
+ * How many collectives are remembered until their proxy operations start. CUDA lets a thread get
+ * about this many kernels ahead of the GPU.
  */
 #define ENQUEUED_RECORDS 1024
 
@@ -66,7 +66,7 @@ bool enqueued_reset(struct enqueued_set *set, uint32_t rank, uint32_t size);
 /*
  * From profiler v5, NCCL says when the application calls for a send or receive, and when it
  * launches a kernel. Calls with no kernel between them are one group. NCCL's own event for a group
- * would not do: it ends with the first group that is nested in it.
+ * would not do: it ends as soon as a group nested in it does.
  */
 union handle enqueued_note_p2p_call(struct enqueued_set *set, bool is_captured);
 void enqueued_end_calls(struct enqueued_set *set);
@@ -78,5 +78,5 @@ union handle enqueued_add_collective(struct enqueued_set *set, struct kernel *ke
 union handle enqueued_add_p2p(struct enqueued_set *set, struct kernel *kernel, union handle call,
                               const struct nccl_p2p_event *event, uint64_t small_bytes);
 
-/* Our own rank's launch that a task belongs to, whichever rank made the handle; or NULL. */
+/* Our own rank's collective that a task belongs to, whichever rank made the handle; or NULL. */
 const struct enqueued_collective *enqueued_find(const struct enqueued_set *set, union handle task);

@@ -1,9 +1,9 @@
 /*
- * The handles that we give NCCL. They are values, never pointers.
+ * The handles that we give NCCL for its profiler events. They are packed values, never pointers.
  *
  * With PXN, NCCL hands us the contexts and handles that another process made, so they must make
- * sense anywhere. It also keeps using a collective's handle after stopping it, and stops some
- * events never, so they must own nothing. Any word at all is safe to decode as a handle.
+ * sense in any process. NCCL also keeps using a collective's handle after stopping it, and never
+ * stops some events, so a handle must own no memory. Any word at all is safe to decode as a handle.
  */
 #pragma once
 
@@ -20,6 +20,10 @@
 #define HANDLE_GENERATION_BITS 4
 #define HANDLE_CONNECTION_BITS 9
 #define HANDLE_STEP_BITS 14
+
+/* An op's `collective` is an index into the active ones, or else one of these. */
+#define HANDLE_SMALL 254     /* its collective is too small to report or hold */
+#define HANDLE_UNTRACKED 255 /* its collective is unknown, or found no room */
 
 /* Cuts a number to fit a field. */
 #define HANDLE_FIELD(number, bits) ((uint64_t)(number) & ((UINT64_C(1) << (bits)) - 1))
@@ -57,7 +61,7 @@ union handle {
     struct {
         uint64_t type : 3;
         uint64_t kind : 3;                    /* COLLECTIVE_KINDS where it is not to be followed */
-        uint64_t id : HANDLE_ID_BITS;         /* of its launch */
+        uint64_t id : HANDLE_ID_BITS;         /* of its collective */
         uint64_t volume : HANDLE_VOLUME_BITS; /* volume.h */
     } task;
     struct {

@@ -3,7 +3,7 @@
 #include "plugin/client/client.h"
 #include "plugin/nccl/logger.h"
 #include "plugin/observer/drain.h"
-#include "plugin/observer/nics.h"
+
 #include "plugin/observer/report.h"
 
 /* The step that NCCL has offered on this thread, until our `isend` takes it. */
@@ -11,41 +11,11 @@ static _Thread_local void *offered_step;
 
 struct send {
     struct communicator *communicator;    /* NULL if the process is uncoordinated */
-    struct active_collective *collective; /* or NULL */
+    struct active_collective *collective; /* NULL for a small or untracked send */
     union handle step;
 };
 
-/* `sender` is NULL for a chunk that did not pass through our `isend`. */
-OFF_PATH static void settle(struct communicator *communicator, union handle step,
-                            const void *sender, size_t bytes)
-{
-    struct active_set *set = &communicator->active;
-    const uint16_t connection = step.op.connection;
-    const int64_t now_ns = clock_now_ns();
-    /* With no agent the events would only wait in the page, to mislead one that comes later. */
-    const bool has_agent = client_check_agent(now_ns);
-    bool has_published = false;
-
-    pthread_mutex_lock(&communicator->lock);
-
-    struct active_collective *collective = communicator_find_collective(communicator, step);
-
-    if (collective && collective->is_open) {
-        if (connection != CONNECTION_NONE && !set->connections.entries[connection].has_nics)
-            active_note_nics(set, connection, nics_of_sender(sender));
-        if ((!sender || bytes > PAGE_MAX_PACED_BYTES) && collective->state.bypass == BYPASS_NONE) {
-            collective->state.bypass = sender ? BYPASS_REGISTERED : BYPASS_NOT_INTERCEPTED;
-            collective->state.owes_report = true;
-        }
-        has_published = report_collective(
-            set, collective, client_small_bytes(communicator->throttle.page), has_agent, now_ns);
-    }
-    pthread_mutex_unlock(&communicator->lock);
-    if (has_published)
-        client_ring();
-}
-
-/* Fills `send` in place: a copy of it, just written, would stall on its stores. */
+/* Fills `send` in place, because returning a struct that was just written stalls the processor. */
 static inline void take_offer(struct send *send, const void *sender, size_t bytes)
 {
     union handle step = {offered_step};
@@ -61,7 +31,7 @@ static inline void take_offer(struct send *send, const void *sender, size_t byte
     *send = (struct send){communicator, communicator_find_collective(communicator, step), step};
     if (send->collective &&
         (!load_relaxed(&send->collective->is_report_current) || bytes > PAGE_MAX_PACED_BYTES))
-        settle(communicator, step, sender, bytes);
+        report_ready(communicator, step, sender, bytes);
 }
 
 static struct throttle_send pacing_of(const struct send *send)
@@ -74,8 +44,9 @@ static struct throttle_send pacing_of(const struct send *send)
 }
 
 /*
- * Nothing tells when a stray's kernel ends. In a process without the profiler all sends are strays,
- * and a limit would mean nothing unless they were held, so drain.h sees to their last.
+ * No event tells when an untracked send's kernel ends, so as a rule it is not held. But in a
+ * process without our profiler every send is untracked, and a limit must still apply. There the
+ * exit handler (drain.h) lets the last chunks leave.
  */
 static bool is_safe_to_hold(const struct send *send)
 {
@@ -117,7 +88,7 @@ OFF_PATH static void charge(const struct send *send, size_t bytes, bool can_be_p
         throttle_note_overdraft(repaid_ns);
 }
 
-/* Strays have no collective boundaries, so each of their chunks does a boundary's chores. */
+/* Untracked sends have no collective at whose start to look for the agent, so each chunk looks. */
 OFF_PATH static void note_untracked_chunk(struct communicator *untracked)
 {
     client_check_agent(clock_now_ns());

@@ -1,8 +1,8 @@
 /* Tells the compiler which functions a chunk passes through. */
 #pragma once
 
-/* NCCL calls it for each chunk. It takes in all that it calls, and lies beside its like. */
+/* For a function that NCCL calls for each chunk. Its callees are inlined into it. */
 #define PER_CHUNK __attribute__((hot, flatten))
 
-/* A way off that path. It stays apart, so that a chunk saves no registers for it. */
+/* For a rare branch of that path. It is not inlined, so that a chunk saves no registers for it. */
 #define OFF_PATH __attribute__((noinline))

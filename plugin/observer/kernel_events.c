@@ -12,7 +12,7 @@ static _Thread_local struct announcement {
     int64_t overdraft_ends_ns; /* as it stood before this kernel could send */
 } current;
 
-/* Returns whether the launch is a large one. */
+/* Returns whether the collective is a large one. */
 static bool complete(struct communicator *communicator, struct enqueued_collective *enqueued)
 {
     if (!enqueued)
@@ -46,12 +46,14 @@ void kernel_events_end(void)
         pthread_mutex_unlock(&communicator->lock);
     }
     count(&communicator->throttle, ended.kernel.collective_count, ended.kernel.collective_bytes);
-    /* This slows the job to its limit, and keeps nothing back: the proxy has the ops already. */
+    /*
+     * Waiting here slows the job to its limit, and holds no chunk: the proxy has the ops already.
+     */
     if (is_large)
         throttle_await_overdraft(&communicator->throttle, ended.overdraft_ends_ns);
 }
 
-/* From NCCL 2.29.2 its call is as a rule all that we hear of a broadcast. */
+/* From NCCL 2.29.2, the application's call is as a rule the only event of a broadcast. */
 static union handle start_collective_call(struct communicator *communicator,
                                           const struct nccl_collective_call_event *event)
 {
@@ -60,7 +62,7 @@ static union handle start_collective_call(struct communicator *communicator,
     enum collective_kind kind;
 
     pthread_mutex_lock(&communicator->lock);
-    numbering_note_collective_call(&communicator->enqueued_set.numbering);
+    numbering_note_collective_call(&communicator->enqueued.numbering);
     pthread_mutex_unlock(&communicator->lock);
     call.call.type = HANDLE_CALL;
     if (event->is_captured || !volume_find_kind(event->function, &kind) ||
@@ -80,7 +82,7 @@ static union handle start_kernel(struct communicator *communicator)
 {
     union handle handle = communicator_context(communicator);
 
-    /* In case the last one's stop event was lost. */
+    /* The last kernel's stop event may have been lost. */
     kernel_events_end();
     current.communicator = communicator;
     current.overdraft_ends_ns = throttle_overdraft_ends_ns();
@@ -102,7 +104,7 @@ static bool is_send(const struct nccl_p2p_call_event *event)
 static union handle start_p2p_call(struct communicator *communicator,
                                    const struct nccl_p2p_call_event *event)
 {
-    union handle call = enqueued_note_p2p_call(&communicator->enqueued_set, event->is_captured);
+    union handle call = enqueued_note_p2p_call(&communicator->enqueued, event->is_captured);
 
     call.call.is_counted = !event->is_captured && is_send(event);
     if (call.call.is_counted)
@@ -115,7 +117,7 @@ static union handle start_p2p_call(struct communicator *communicator,
 static union handle start_part(struct communicator *communicator, uint64_t type,
                                union handle parent, const union nccl_event_details *details)
 {
-    struct enqueued_set *enqueued_set = &communicator->enqueued_set;
+    struct enqueued_set *enqueued_set = &communicator->enqueued;
     const struct throttle *throttle = &communicator->throttle;
 
     if (type == NCCL_EVENT_KERNEL_LAUNCH) {

@@ -1,6 +1,6 @@
 /*
- * The profiler's events on the launching thread: the application's calls, and the kernels that NCCL
- * makes of them. Under a CUDA graph the calls come once, and the kernels at each replay.
+ * The profiler events of the thread that launches kernels: the application's calls, and the kernels
+ * that NCCL makes of them. Under a CUDA graph the calls come once, and the kernels at each replay.
  */
 #pragma once
 

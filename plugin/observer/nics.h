@@ -21,5 +21,5 @@ void nics_note_listener(uint64_t nics);
 
 uint64_t nics_of_sender(const void *sender);
 
-/* Those that every sender so far leaves from, as is usual; none if senders differ. */
+/* The NICs that all senders so far have in common, as is usual; none if the senders differ. */
 uint64_t nics_of_all_senders(void);

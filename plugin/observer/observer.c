@@ -2,16 +2,26 @@
 
 #include "plugin/client/client.h"
 #include "plugin/client/fallback.h"
+#include "plugin/observer/drain.h"
 #include "plugin/observer/hold.h"
 #include "plugin/observer/kernel_events.h"
+#include "plugin/observer/report.h"
 
 #include <unistd.h>
 
 static pid_t own_pid;
 
+bool observer_attach(uint64_t communicator_id)
+{
+    if (!client_start("nccl", communicator_id))
+        return false;
+    drain_prepare();
+    return true;
+}
+
 void *observer_init(uint64_t communicator_id, int rank, int ranks, int *mask)
 {
-    const bool has_page = client_start("nccl", communicator_id) != NULL;
+    const bool has_page = observer_attach(communicator_id);
     struct communicator *communicator = NULL;
     union handle nobody = {0};
 
@@ -21,7 +31,7 @@ void *observer_init(uint64_t communicator_id, int rank, int ranks, int *mask)
         communicator = communicator_open(communicator_id, (uint32_t)rank, (uint32_t)ranks);
     if (communicator)
         return communicator_context(communicator).word;
-    /* Of no type, so that it matches nothing, but not NULL. */
+    /* This context has no type, so it matches no communicator, yet it is not NULL. */
     nobody.context.id = 1;
     return nobody.word;
 }
@@ -38,13 +48,13 @@ void observer_finalize(void *context)
         fallback_flush();
 }
 
-/* With the communicator locked. Sets the op's collective, unless its launch is small. */
+/* With the communicator locked. Sets the op's collective, unless that is a small one. */
 static struct active_collective *join_collective(struct communicator *communicator,
                                                  union handle task, bool is_relayed,
                                                  union handle *op)
 {
     struct active_set *set = &communicator->active;
-    const struct enqueued_collective *enqueued = enqueued_find(&communicator->enqueued_set, task);
+    const struct enqueued_collective *enqueued = enqueued_find(&communicator->enqueued, task);
     const bool is_others_p2p = is_relayed && collective_is_p2p(task.task.kind);
 
     /* Our thread may still be announcing it, and ranks' pipelines have nothing in common. */
@@ -105,7 +115,7 @@ static void add_send(struct communicator *communicator, union handle task,
                      const struct nccl_proxy_op_event *event, union handle *op)
 {
     struct active_set *set = &communicator->active;
-    const struct enqueued_set *enqueued_set = &communicator->enqueued_set;
+    const struct enqueued_set *enqueued_set = &communicator->enqueued;
     const bool is_relayed = observer_is_relayed(event);
     struct active_collective *collective = join_collective(communicator, task, is_relayed, op);
 
@@ -148,28 +158,6 @@ static union handle start_send(struct communicator *communicator, union handle t
     return op;
 }
 
-OFF_PATH static void count_event(union handle handle, enum active_event event)
-{
-    struct communicator *communicator = communicator_at(handle.op.communicator);
-
-    if (!communicator)
-        return;
-    if (!communicator_find_collective(communicator, handle)) {
-        /* The agent may have gone back to sleep since the collective was counted. */
-        client_ring_if_asleep(communicator->throttle.page);
-        return;
-    }
-    pthread_mutex_lock(&communicator->lock);
-
-    struct active_collective *collective = communicator_find_collective(communicator, handle);
-    const bool has_published =
-        collective && collective->is_open && active_count(&communicator->active, collective, event);
-
-    pthread_mutex_unlock(&communicator->lock);
-    if (has_published)
-        client_ring();
-}
-
 /* NCCL starts a send's step when the GPU may fill its slot. */
 static union handle start_step(union handle op, const struct nccl_proxy_step_event *event)
 {
@@ -178,7 +166,7 @@ static union handle start_step(union handle op, const struct nccl_proxy_step_eve
     if (op.any.type != HANDLE_SEND)
         return op.any.type == HANDLE_RECEIVE && op.op.is_last_step ? op : (union handle){0};
     if (op.op.is_last_step && active_is_long(op))
-        count_event(op, ACTIVE_LONG_SEND_ENDING);
+        report_progress(op, ACTIVE_LONG_SEND_ENDING);
     op.op.type = HANDLE_SEND_STEP;
     return op;
 }
@@ -190,7 +178,7 @@ OFF_PATH static union handle start_other(union handle context, uint64_t type, un
         return kernel_events_start(communicator_of_own(context), type, parent, details);
 
     const struct nccl_proxy_op_event *event = &details->proxy_op;
-    /* A relayed send is put down to our own rank, because it leaves from our NIC. */
+    /* A relayed send is counted for our own rank, because it leaves from our NIC. */
     struct communicator *communicator = observer_is_relayed(event)
                                             ? communicator_of_foreign(context)
                                             : communicator_of_own(context);
@@ -216,17 +204,17 @@ void observer_record(void *word, int state, const union nccl_state_arguments *ar
     else if (state == NCCL_STATE_SEND_WAIT)
         hold_note_accept(arguments ? arguments->transfer_bytes : 0);
     else if (state == NCCL_STATE_RECEIVE_FLUSH_WAIT && handle.any.type == HANDLE_RECEIVE)
-        count_event(handle, ACTIVE_LAST_STEP_RECEIVED);
+        report_progress(handle, ACTIVE_LAST_STEP_RECEIVED);
 }
 
 OFF_PATH static void stop_other(union handle handle)
 {
     if (handle.any.type == HANDLE_SEND_STEP)
-        count_event(handle, ACTIVE_LAST_STEP_STOPPED);
+        report_progress(handle, ACTIVE_LAST_STEP_STOPPED);
     else if (handle.any.type == HANDLE_SEND)
-        count_event(handle, ACTIVE_SEND_STOPPED);
+        report_progress(handle, ACTIVE_SEND_STOPPED);
     else if (handle.any.type == HANDLE_RECEIVE && !handle.op.is_last_step)
-        count_event(handle, ACTIVE_RECEIVE_STOPPED);
+        report_progress(handle, ACTIVE_RECEIVE_STOPPED);
     else if (handle.any.type == HANDLE_GROUP)
         kernel_events_end();
 }

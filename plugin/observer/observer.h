@@ -1,19 +1,27 @@
 /*
- * The observer: our profiler. It counts collectives, and follows the ops of the large ones, so that
- * the send path (send.h) can tie each chunk to its collective.
+ * The observer is our NCCL profiler. It counts collectives, and follows the proxy operations (ops)
+ * of the large ones, so that each chunk can be tied to its collective.
  *
- * Nothing here fails: what it cannot make sense of goes on uncoordinated. NCCL calls from its
- * launching and proxy threads at once.
+ * A collective passes through these files in order. kernel_events.c hears NCCL enqueue it, and
+ * enqueued.c remembers it. active.c follows its ops. report.c tells the agent when it is ready and
+ * when it is done. hold.c holds its chunks while an order says so.
+ *
+ * No call fails: what the observer cannot make sense of goes on uncoordinated. NCCL calls from the
+ * thread that launches kernels and from its proxy threads at once.
  */
 #pragma once
 
 #include "plugin/nccl/profiler.h"
 
-/* Events of a kernel's channels are left out: they add proxy work to every collective, and use up
- * /dev/shm. */
+/*
+ * Kernel-channel events are left out: they add proxy work to every collective, and fill /dev/shm.
+ */
 #define OBSERVER_EVENTS                                                                \
     (NCCL_EVENT_GROUP | NCCL_EVENT_COLLECTIVE | NCCL_EVENT_P2P | NCCL_EVENT_PROXY_OP | \
      NCCL_EVENT_PROXY_STEP | NCCL_EVENT_KERNEL_LAUNCH)
+
+/* Creates the page and the exit handler, once. False if the process must run uncoordinated. */
+bool observer_attach(uint64_t communicator);
 
 /* Returns the context, which is never NULL, and sets `*mask` to the events that it wants. */
 void *observer_init(uint64_t communicator, int rank, int ranks, int *mask);

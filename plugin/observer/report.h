@@ -1,12 +1,21 @@
-/* Tells the agent that a collective is ready, and what it will send on each of its connections. */
+/*
+ * Where a collective is reported. The agent is told when a large collective is ready to send, with
+ * the bytes for each of its connections, and again when it is done. A report is a few events in the
+ * page (common/gate/page.h) and a ring of the doorbell.
+ *
+ * Proxy threads call these, without the communicator's lock.
+ */
 #pragma once
 
-#include "plugin/observer/active.h"
+#include "plugin/observer/communicator.h"
 
 /*
- * To be called for a chunk of a collective that is not settled, with the set locked. Decides
- * whether orders apply to it, and publishes PAGE_READY if there is news and an agent to hear it.
- * Returns whether it published.
+ * For a chunk whose collective has no current report. Publishes PAGE_READY if there is news and an
+ * agent to hear it, after which the scheduler's orders apply to the collective. `sender` is the
+ * transport's connection, or NULL for a chunk that did not pass through our `isend`.
  */
-bool report_collective(struct active_set *set, struct active_collective *collective,
-                       uint64_t small_bytes, bool has_agent, int64_t now_ns);
+void report_ready(struct communicator *communicator, union handle step, const void *sender,
+                  size_t chunk_bytes);
+
+/* Counts an event of an op or step, and publishes PAGE_DONE for each collective that it ends. */
+void report_progress(union handle handle, enum active_event event);

@@ -2,7 +2,7 @@
  * The arithmetic of NCCL's algorithms: how many bytes a task puts on each of its connections.
  *
  * A volume is all of that for one task, packed to fit its handle, since the process that sends
- * the bytes may not be the one that launched them.
+ * the bytes may not be the one that enqueued the task.
  */
 #pragma once
 

@@ -1,12 +1,15 @@
 #include "plugin/shim/intercept.h"
 
+#include "common/base/atomic.h"
 #include "plugin/nccl/logger.h"
 #include "plugin/observer/hold.h"
+#include "plugin/observer/hot_path.h"
 #include "plugin/observer/nics.h"
 #include "plugin/shim/device.h"
 #include "plugin/shim/object.h"
 #include "plugin/shim/tables.h"
 
+#include <pthread.h>
 #include <string.h>
 
 /*
@@ -131,13 +134,13 @@ static void take_table(const struct found_table *found)
     const size_t index = is_ours(found->table) ? INTERCEPTS : find_intercept(found);
 
     if (index == INTERCEPTS ||
-        (found->is_sealed && !object_set_writable(net, sizeof found->table->v10, true)))
+        (found->is_relro && !object_set_writable(net, sizeof found->table->v10, true)))
         return;
     /* Orders the intercept before the first call of another communicator's threads. */
     store_release(&net->listen, (void *)own_calls[index].listen);
     store_release(&net->connect, (void *)own_calls[index].connect);
     store_release(&net->io.isend, own_calls[index].isend);
-    if (found->is_sealed)
+    if (found->is_relro)
         object_set_writable(net, sizeof found->table->v10, false);
 }
 

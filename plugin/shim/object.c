@@ -22,8 +22,8 @@ static uintptr_t page_of(uintptr_t address)
 }
 
 /* The loader leaves a last page alone that also holds variables. */
-static bool is_sealed(const struct object *object, const ElfW(Phdr) * segment, const void *address,
-                      size_t bytes)
+static bool is_relro(const struct object *object, const ElfW(Phdr) * segment, const void *address,
+                     size_t bytes)
 {
     return (uintptr_t)address + bytes <=
            page_of(object->base + segment->p_vaddr + segment->p_memsz);
@@ -44,7 +44,7 @@ enum object_memory object_memory_at(const struct object *object, const void *add
     for (const ElfW(Phdr) *segment = object->segments;
          segment < object->segments + object->segment_count; segment++) {
         if (segment->p_type == PT_GNU_RELRO && covers(object, segment, address, 1))
-            return is_sealed(object, segment, address, bytes) ? OBJECT_SEALED : OBJECT_CONSTANT;
+            return is_relro(object, segment, address, bytes) ? OBJECT_RELRO : OBJECT_CONSTANT;
         if (segment->p_type != PT_LOAD || !covers(object, segment, address, bytes))
             continue;
         if (segment->p_flags & PF_W)

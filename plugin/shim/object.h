@@ -17,8 +17,7 @@ enum object_memory {
     OBJECT_CONSTANT,
     OBJECT_CODE,
     OBJECT_VARIABLE,
-    OBJECT_SEALED, /* constants that hold addresses: the loader fills them in, and then protects
-                      them */
+    OBJECT_RELRO, /* constants that the loader relocates, and then makes read-only */
 };
 
 /* Finds the object that holds an address. */
@@ -27,7 +26,7 @@ bool object_find(const void *address, struct object *object);
 /* What the object keeps in so many bytes from an address. */
 enum object_memory object_memory_at(const struct object *object, const void *address, size_t bytes);
 
-/* Lets the pages of sealed memory be written to, or protects them again. */
+/* Lets the pages of RELRO memory be written to, or protects them again. */
 bool object_set_writable(void *address, size_t bytes, bool is_writable);
 
 /* Calls `visit` for each word of the object's variables that has `bytes` of them from there on. */

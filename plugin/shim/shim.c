@@ -1,13 +1,15 @@
 #include "plugin/shim/shim.h"
 
-#include "plugin/client/client.h"
 #include "plugin/nccl/library.h"
 #include "plugin/nccl/properties.h"
 #include "plugin/observer/hold.h"
+#include "plugin/observer/hot_path.h"
 #include "plugin/observer/nics.h"
+#include "plugin/observer/observer.h"
 #include "plugin/shim/choice.h"
 #include "plugin/shim/device.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -42,8 +44,8 @@ static uint64_t find_nics(const struct context *context, int device)
     const struct device_source source = {shim_devices, shim_get_properties,
                                          choice.transport->goodput_ppm, false};
 
-    /* In case another profiler has displaced ours, which would have done this by now. */
-    client_start("nccl", context->communicator ? context->communicator : (uint64_t)getpid());
+    /* Our profiler has done this already, unless another profiler has displaced it. */
+    observer_attach(context->communicator ? context->communicator : (uint64_t)getpid());
     return device_find_nics(&source, device);
 }
 

@@ -1,9 +1,9 @@
 /*
- * The shim: our net plugin, as one implementation behind all versions of the interface.
+ * The shim is our net plugin: one implementation behind all versions of NCCL's net interface.
  *
- * It picks a transport and stands between it and NCCL in `isend` alone, where it holds a chunk by
- * returning no request. NCCL then offers the chunk again, and meanwhile serves everything else.
- * The other calls on connections go straight to the transport.
+ * It picks a transport, and notes which NICs each connection uses. Of the data calls, only `isend`
+ * passes through it, on the way to plugin/observer/hold.h. NCCL makes the others straight to the
+ * transport.
  */
 #pragma once
 

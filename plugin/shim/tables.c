@@ -129,9 +129,9 @@ static void find_site_tables(struct search *search, void *library)
 
         const enum object_memory memory = object_memory_at(&plugin, table, sizeof table->v10);
 
-        if (memory == OBJECT_VARIABLE || memory == OBJECT_SEALED)
+        if (memory == OBJECT_VARIABLE || memory == OBJECT_RELRO)
             search->take(
-                &(struct found_table){table, memory == OBJECT_SEALED, version == 10, false});
+                &(struct found_table){table, memory == OBJECT_RELRO, version == 10, false});
     }
 }
 

@@ -20,13 +20,13 @@ union net_table {
 
 struct found_table {
     union net_table *table;
-    bool is_sealed; /* as in object.h; otherwise it is a variable */
+    bool is_relro; /* as in object.h; otherwise it is a variable */
     bool is_v10;
     bool is_nccl_socket;
 };
 
 /*
  * Calls `take` for each table, which may be one that it has had before. `logger` is NCCL's, and
- * leads to its library. NCCL's variables are left alone unless nccl_tables_are_known().
+ * leads to its library. NCCL's variables are not touched unless nccl_tables_are_known().
  */
 void tables_find(nccl_logger *logger, void (*take)(const struct found_table *found));
