@@ -1,4 +1,4 @@
-// What the transports of an earlier release send each other (docs/compatibility.md).
+// What the transports send each other. A change of layout must raise the protocol's version.
 #include "tests/formats/layout.h"
 #include "tests/support/support.h"
 
@@ -7,7 +7,8 @@ extern "C" {
 #include "plugin/transport/verbs/connection.h"
 }
 
-// A job that starts in the course of an upgrade has the new plugin on only some of its hosts.
+// A job that starts in the course of an upgrade has the new plugin on only some of its hosts,
+// and must fail with a message rather than misread its peers.
 TEST(TransportFormats, KeepTheirLayout)
 {
     const std::string folder = TACTUS_SOURCE_DIR "/tests/formats/transports-1/";
@@ -23,6 +24,7 @@ TEST(TransportFormats, KeepTheirLayout)
         PLACE(verbs_address, first_packet), PLACE(verbs_address, lid),
         PLACE(verbs_address, link_layer), PLACE(verbs_address, mtu),
         PLACE(verbs_address, traffic_class), PLACE(verbs_address, service_level),
+        PLACE(verbs_address, has_ece), SIZE(verbs_introduction), PLACE(verbs_introduction, ece),
     };
     // clang-format on
 

@@ -140,7 +140,7 @@ static void drop_caller(struct acceptor *acceptor, int index)
     struct caller caller = take_caller(acceptor, index);
 
     if (acceptor->dropped_callers++ == 0) {
-        logger_info("dropped a stray connection from %s to %s",
+        logger_info("dropped an unknown connection from %s to %s",
                     address_format(&caller.line.peer).text,
                     address_format(&acceptor->invitation.address).text);
     }

@@ -1,8 +1,10 @@
 /*
- * How the two ends of a connection meet, over TCP and without ever blocking. An acceptor issues an
- * invitation, which travels in NCCL's handle. A dialer connects to its address and sends a greeting
- * that repeats its secret. Callers that do not, such as port scanners and the ranks of an earlier
- * job, are dropped.
+ * How the two ends of a connection meet, over TCP and without ever blocking.
+ *
+ * The listening end (an acceptor) writes its address and a random secret into NCCL's handle, as an
+ * invitation. The connecting end (a dialer) connects to that address and sends a greeting that
+ * repeats the secret. An accepted socket is a caller until it has greeted. Callers without the
+ * secret, such as port scanners and the ranks of an earlier job, are dropped.
  *
  * Every socket is non-blocking and closed on exec. One thread at a time may use each object.
  */
@@ -22,7 +24,7 @@
 /* Room in a greeting for what the transport wants to tell its peer. */
 #define GREETING_PAYLOAD_BYTES 48
 
-/* Callers that have yet to greet. One more displaces the oldest, so silence shuts nobody out. */
+/* Callers that have yet to greet. One more displaces the oldest, so silent ones shut nobody out. */
 #define MAX_CALLERS 16
 
 enum progress {
@@ -31,7 +33,7 @@ enum progress {
     PROGRESS_FAILED,
 };
 
-/* A socket, and the process that may end its connection. */
+/* A TCP socket. Only the process that made it may end its connection, and not a forked child. */
 struct line {
     int fd; /* -1 when closed */
     pid_t owner;
@@ -110,6 +112,6 @@ bool dialer_open(struct dialer *dialer, const struct invitation *invitation,
 
 /*
  * True once the greeting is sent, whether or not the peer has accepted yet. It dials again after
- * the failures that NCCL takes for passing ones.
+ * the failures that NCCL treats as transient.
  */
 bool dialer_finish(struct dialer *dialer, struct fault *fault);

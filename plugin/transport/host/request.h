@@ -1,4 +1,4 @@
-/* NCCL tests sends, receives and flushes through one call, so each request begins with its own. */
+/* NCCL tests sends, receives and flushes through one call, so each request begins with its test. */
 #pragma once
 
 #include "plugin/nccl/abi.h"

@@ -21,7 +21,7 @@ struct retry {
 /* From two of NCCL's variables: a count, and milliseconds. The defaults last a minute. */
 struct retry_policy retry_policy_read(const char *count_variable, const char *step_variable);
 
-/* That of NCCL's sockets. */
+/* From NCCL_SOCKET_RETRY_CNT and NCCL_SOCKET_RETRY_SLEEP_MSEC. */
 struct retry_policy retry_policy_of_sockets(void);
 
 /* After a failure. False once the retries are used up. */

@@ -12,5 +12,7 @@
 /* A NULL or empty list admits everything. */
 bool selector_admits(const char *list, const char *name, int port);
 
-/* The same, with the port that "mlx5_0:" means, which is 0 and so none to an older NCCL. */
+/*
+ * The same, given the port that "mlx5_0:" means. An older NCCL reads it as 0, which matches none.
+ */
 bool selector_admits_as(const char *list, const char *name, int port, int empty_port);

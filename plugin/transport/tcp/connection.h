@@ -31,7 +31,7 @@ struct tcp_frame {
     char padding[56];
 };
 
-/* Those that return a result are calls of struct transport, and follow its rules. */
+/* The functions that return a result are calls of struct transport, and follow its rules. */
 
 enum nccl_result tcp_sender_connect(const struct tcp_device *device, int traffic_class,
                                     void *handle, void **connection);

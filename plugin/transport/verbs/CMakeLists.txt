@@ -1,3 +1,5 @@
 tactus_library(verbs
-  SOURCES endpoint.c gid.c memory.c port.c queue_pair.c receiver.c sender.c verbs.c
+  SOURCES
+    discovery.c endpoint.c failure.c gid.c memory.c port.c queue_pair.c receiver.c sender.c settings.c
+    verbs.c
   LINKS tactus_transport_host)

@@ -4,9 +4,9 @@
  * Set-up: the sender greets with its address, the receiver answers with its own, and the sender
  * says when it is ready, since a packet that came before that would be lost for a whole timeout.
  *
- * Each receive sends a letter that offers its buffers. A send is put off until a buffer with its
- * tag has been offered, and is then written straight into the oldest such. It does not wait for the
- * rest of its group, so a rank that is held delays no other rank's bytes.
+ * Each receive sends the peer an offer for each of its buffers. A send is put off until a buffer
+ * with its tag has been offered, and is then written straight into the oldest such. It does not
+ * wait for the rest of its group, so a rank that is held delays no other rank's bytes.
  *
  * The write's immediate data tells the receiver which buffer is full. Adaptive routing applies only
  * to plain writes, so the whole blocks of a large message go first in one of those, and the
@@ -21,7 +21,7 @@
 
 #include <assert.h>
 
-#define VERBS_PROTOCOL "tactus-verbs/1"
+#define VERBS_PROTOCOL "tactus-verbs/2"
 
 /* Immediate data is the number of blocks, times LABELS, plus the label of the offer. */
 #define BLOCK_BYTES 4096
@@ -30,7 +30,7 @@
 static_assert(MAX_MESSAGE_BYTES / BLOCK_BYTES < UINT32_MAX / LABELS, "blocks must fit");
 static_assert(sizeof(struct verbs_introduction) <= GREETING_PAYLOAD_BYTES, "it must fit");
 
-/* Those that return a result are calls of struct transport, and follow its rules. */
+/* The functions that return a result are calls of struct transport, and follow its rules. */
 
 enum nccl_result verbs_sender_connect(struct verbs_port *port, int traffic_class, void *handle,
                                       void **connection);

@@ -1,6 +1,7 @@
 #include "plugin/transport/verbs/endpoint.h"
 
 #include "common/base/clock.h"
+#include "plugin/transport/verbs/gid.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -19,17 +20,6 @@
 /* Of a probe's work request. Every other write's is the address of its send. */
 #define PROBE_ID 0
 
-bool verbs_endpoint_fail(struct verbs_endpoint *endpoint, const char *action, int error_number)
-{
-    const char *advice = error_number == ENOMEM ? "; check `ulimit -l`" : "";
-
-    if (error_number == ETIMEDOUT)
-        advice = "; if NICs of different rails cannot reach each other, set NCCL_CROSS_NIC=0";
-    fault_raise(&endpoint->fault, NCCL_SYSTEM_ERROR, "cannot %s: %s%s", action,
-                strerror(error_number), advice);
-    return false;
-}
-
 /* On pages of its own, because registered pages may be hidden from a forked child. */
 static bool open_mailbox(struct verbs_endpoint *endpoint)
 {
@@ -38,10 +28,10 @@ static bool open_mailbox(struct verbs_endpoint *endpoint)
     void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (pages == MAP_FAILED)
-        return verbs_endpoint_fail(endpoint, "map memory", errno);
+        return verbs_fail(&endpoint->fault, "map memory", errno);
     endpoint->mailbox = pages;
     endpoint->mailbox_region = port->ibv.reg_mr(port->domain, pages, bytes, IBV_ACCESS_LOCAL_WRITE);
-    return endpoint->mailbox_region || verbs_endpoint_fail(endpoint, "register memory", errno);
+    return endpoint->mailbox_region || verbs_fail(&endpoint->fault, "register memory", errno);
 }
 
 static bool find_address(struct verbs_endpoint *endpoint)
@@ -70,9 +60,6 @@ bool verbs_endpoint_open(struct verbs_endpoint *endpoint, struct verbs_port *por
                          const struct line *line, const char *direction, uint32_t send_depth,
                          uint32_t receive_depth)
 {
-    /* Either end may have to send a probe, which is a write. */
-    const struct verbs_queue_plan plan = {send_depth + 1, receive_depth, IBV_ACCESS_REMOTE_WRITE};
-
     memset(endpoint, 0, sizeof *endpoint);
     endpoint->port = verbs_port_hold(port);
     endpoint->line = *line;
@@ -81,12 +68,18 @@ bool verbs_endpoint_open(struct verbs_endpoint *endpoint, struct verbs_port *por
 
     endpoint->completions = port->ibv.create_cq(port->context, COMPLETION_DEPTH, NULL, NULL, 0);
     if (!endpoint->completions)
-        return verbs_endpoint_fail(endpoint, "create a completion queue", errno);
-    return verbs_queue_pair_create(&endpoint->queue_pair, endpoint, &plan) &&
-           open_mailbox(endpoint) && find_address(endpoint);
+        return verbs_fail(&endpoint->fault, "create a completion queue", errno);
+
+    /* Either end may have to send a probe, which is a write. */
+    const struct verbs_queue_setup setup = {
+        port,           endpoint->completions, &endpoint->fault,
+        send_depth + 1, receive_depth,         IBV_ACCESS_REMOTE_WRITE};
+
+    return verbs_queue_pair_create(&endpoint->queue_pair, &setup) && open_mailbox(endpoint) &&
+           find_address(endpoint);
 }
 
-/* NULL where there is none. */
+/* Why the two ends cannot be connected, or NULL. */
 static const char *find_mismatch(const struct verbs_endpoint *endpoint,
                                  const struct verbs_address *peer)
 {
@@ -129,8 +122,8 @@ bool verbs_endpoint_query_ece(struct verbs_endpoint *endpoint)
 
     endpoint->own.address.has_ece = error_number == 0;
     return error_number == 0 || error_number == EOPNOTSUPP ||
-           verbs_endpoint_fail(endpoint, "query ECE, which NCCL_IB_ECE_ENABLE=0 turns off",
-                               error_number);
+           verbs_fail(&endpoint->fault, "query ECE, which NCCL_IB_ECE_ENABLE=0 turns off",
+                      error_number);
 }
 
 /*
@@ -148,18 +141,19 @@ static bool adopt_ece(struct verbs_endpoint *endpoint)
 
     endpoint->has_adopted_ece = error_number == 0;
     return error_number == 0 || error_number == EOPNOTSUPP || !is_answer ||
-           verbs_endpoint_fail(endpoint, "set ECE, which NCCL_IB_ECE_ENABLE=0 turns off",
-                               error_number);
+           verbs_fail(&endpoint->fault, "set ECE, which NCCL_IB_ECE_ENABLE=0 turns off",
+                      error_number);
 }
 
 bool verbs_endpoint_connect(struct verbs_endpoint *endpoint)
 {
-    if (!verbs_queue_pair_initialise(&endpoint->queue_pair, endpoint))
+    if (!verbs_queue_pair_initialise(&endpoint->queue_pair))
         return false;
     if (!endpoint->has_met_peer)
         endpoint->has_met_peer = meet_peer(endpoint) && adopt_ece(endpoint);
     return endpoint->has_met_peer &&
-           verbs_queue_pair_connect(&endpoint->queue_pair, endpoint, &endpoint->peer.address);
+           verbs_queue_pair_connect(&endpoint->queue_pair, &endpoint->own.address,
+                                    endpoint->gid_index, &endpoint->peer.address);
 }
 
 bool verbs_endpoint_handshake(struct verbs_endpoint *endpoint, enum progress progress)
@@ -227,14 +221,14 @@ void verbs_endpoint_poll(struct verbs_endpoint *endpoint,
         }
     }
     if (count < 0)
-        verbs_endpoint_fail(endpoint, "poll for completions", EIO);
+        verbs_fail(&endpoint->fault, "poll for completions", EIO);
     else if (count == 0)
         watch_peer(endpoint);
 }
 
 bool verbs_endpoint_posted(struct verbs_endpoint *endpoint, int error_number)
 {
-    return error_number == 0 || verbs_endpoint_fail(endpoint, "post a work request", error_number);
+    return error_number == 0 || verbs_fail(&endpoint->fault, "post a work request", error_number);
 }
 
 void verbs_endpoint_close(struct verbs_endpoint *endpoint)
@@ -244,7 +238,7 @@ void verbs_endpoint_close(struct verbs_endpoint *endpoint)
     line_close(&endpoint->line);
     if (verbs_port_is_inherited(port))
         return;
-    verbs_queue_pair_destroy(&endpoint->queue_pair, endpoint);
+    verbs_queue_pair_destroy(&endpoint->queue_pair);
     if (endpoint->mailbox_region)
         port->ibv.dereg_mr(endpoint->mailbox_region);
     if (endpoint->mailbox)

@@ -1,22 +1,23 @@
 /*
- * What the sender and the receiver of a verbs connection have in common: a reliable queue pair,
- * its completion queue, a registered mailbox for offers, and the TCP line over which they met.
- * The line stays open, because a queue pair that is only waiting never learns that its peer died.
- * The line may cross another network, though, so if it breaks without being closed the endpoint
+ * What the sender and the receiver of a verbs connection have in common: a reliable queue pair, its
+ * completion queue, a registered mailbox for offers, and the TCP socket (`line`) over which they
+ * met.
+ *
+ * The socket stays open, because a queue pair that is only waiting never learns that its peer died.
+ * The socket may cross another network, though. So if it breaks without being closed, the endpoint
  * goes on, and probes the peer over the queue pair instead.
  *
- * The service thread opens and closes an endpoint, and in between only the progress thread changes
- * it. What fails raises `fault`.
+ * NCCL's service thread opens and closes an endpoint, and in between only its progress thread
+ * changes it. A call that fails raises `fault`.
  */
 #pragma once
 
 #include "plugin/transport/host/bounds.h"
-#include "plugin/transport/host/fault.h"
 #include "plugin/transport/host/rendezvous.h"
-#include "plugin/transport/verbs/port.h"
+#include "plugin/transport/verbs/failure.h"
 #include "plugin/transport/verbs/queue_pair.h"
 
-/* A receive buffer, as the sender learns of it. */
+/* A receive buffer, as the sender learns of it. NCCL's own transport calls this clear-to-send. */
 struct verbs_offer {
     uint64_t address;
     uint32_t key;
@@ -25,37 +26,21 @@ struct verbs_offer {
     uint32_t label; /* by which the receiver knows it */
 };
 
+/* Where the receiver writes offers, and the sender receives them: a group for each receive. */
 struct verbs_mailbox {
-    struct verbs_offer letters[NCCL_REQUESTS][MAX_GROUPED];
+    struct verbs_offer offer_groups[NCCL_REQUESTS][MAX_GROUPED];
     uint64_t flush_sink;
-};
-
-struct verbs_address {
-    union ibv_gid gid;
-    uint32_t queue_pair;
-    uint32_t first_packet;
-    uint16_t lid;
-    uint8_t link_layer;
-    uint8_t mtu; /* an enum ibv_mtu */
-    uint8_t traffic_class;
-    uint8_t service_level;
-    uint8_t has_ece;
 };
 
 /*
  * What each end tells the other, over the line. With ECE (enhanced connection establishment) the
  * sender offers its card's options, such as selective repeat, and the receiver answers with those
- * that both have. An answer without ECE ends after the address, so a peer need not know of it.
+ * that both have.
  */
 struct verbs_introduction {
     struct verbs_address address;
     struct ibv_ece ece;
 };
-
-static inline size_t verbs_answer_bytes(const struct verbs_introduction *answer)
-{
-    return answer->address.has_ece ? sizeof *answer : sizeof answer->address;
-}
 
 enum verbs_line_state {
     VERBS_LINE_OPEN,
@@ -91,9 +76,6 @@ bool verbs_endpoint_query_ece(struct verbs_endpoint *endpoint);
 
 /* Makes the queue pair ready to exchange packets with `peer`. Call it until it is, or fails. */
 bool verbs_endpoint_connect(struct verbs_endpoint *endpoint);
-
-/* Raises the fault "cannot ACTION", and returns false. */
-bool verbs_endpoint_fail(struct verbs_endpoint *endpoint, const char *action, int error_number);
 
 /* Turns the outcome of a step of the handshake into whether it is done. */
 bool verbs_endpoint_handshake(struct verbs_endpoint *endpoint, enum progress progress);

@@ -1,16 +1,6 @@
 #include "plugin/transport/verbs/gid.h"
 
-#include "common/base/units.h"
-#include "plugin/nccl/logger.h"
-#include "plugin/nccl/settings.h"
-#include "plugin/transport/verbs/port.h"
-
-#include <arpa/inet.h>
-#include <stdio.h>
 #include <string.h>
-
-/* The one that routers forward. */
-#define DEFAULT_ROCE_VERSION 2
 
 /* A queue pair names its GID in one byte. */
 #define MAX_GIDS 256
@@ -23,46 +13,6 @@ enum score {
     SCORE_RIGHT_FAMILY = 8,
     SCORE_ALL = 15,
 };
-
-static bool parse_range(const char *text, struct gid_settings *settings)
-{
-    const bool is_v4 = settings->family == AF_INET;
-    void *range = is_v4 ? (void *)&settings->range.v4.sin_addr : &settings->range.v6.sin6_addr;
-    uint8_t *mask = is_v4 ? (uint8_t *)&settings->range_mask.v4.sin_addr
-                          : settings->range_mask.v6.sin6_addr.s6_addr;
-    const char *slash = strchr(text, '/');
-    char prefix[INET6_ADDRSTRLEN];
-    struct error error;
-    uint64_t bits;
-
-    if (!slash || !units_parse_count(slash + 1, 0, is_v4 ? 32 : 128, &bits, &error))
-        return false;
-    snprintf(prefix, sizeof prefix, "%.*s", (int)(slash - text), text);
-    settings->range.any.sa_family = (sa_family_t)settings->family;
-    for (uint64_t bit = 0; bit < bits; bit++)
-        mask[bit / 8] |= (uint8_t)(0x80 >> bit % 8);
-    return inet_pton(settings->family, prefix, range) == 1;
-}
-
-struct gid_settings gid_settings_read(void)
-{
-    const char *range = setting_text("NCCL_IB_ADDR_RANGE");
-    struct gid_settings settings = {
-        .index = setting_number("NCCL_IB_GID_INDEX", -1),
-        .roce_version = setting_number("NCCL_IB_ROCE_VERSION_NUM", DEFAULT_ROCE_VERSION),
-        .family = address_family_setting("NCCL_IB_ADDR_FAMILY", AF_INET),
-        .range.v6 = {0},
-        .range_mask.v6 = {0},
-    };
-
-    settings.has_range = range && parse_range(range, &settings);
-    if (range && !settings.has_range) {
-        logger_warn("ignoring NCCL_IB_ADDR_RANGE: \"%s\" is not ADDRESS/BITS in the family of "
-                    "NCCL_IB_ADDR_FAMILY",
-                    range);
-    }
-    return settings;
-}
 
 union address gid_address(const union ibv_gid *gid)
 {

@@ -11,25 +11,26 @@
 /* Reading is for the flush. A peer cannot, since its queue pair does not allow it. */
 #define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
 
-static struct ibv_mr *pin(const struct verbs_port *port, const struct verbs_memory *pages,
+static struct ibv_mr *pin(const struct verbs_registry *registry, const struct verbs_memory *pages,
                           const struct verbs_range *range)
 {
-    const bool relaxes = port->settings.relaxes_ordering && port->ibv.reg_mr_iova2;
+    const bool relaxes = registry->relaxes_ordering && registry->ibv->reg_mr_iova2;
     const int access = ACCESS | (relaxes ? IBV_ACCESS_RELAXED_ORDERING : 0);
     const size_t bytes = pages->end - pages->start;
     void *start = (void *)pages->start;
 
-    if (range->dmabuf_fd >= 0 && !port->ibv.reg_dmabuf_mr) {
+    if (range->dmabuf_fd >= 0 && !registry->ibv->reg_dmabuf_mr) {
         errno = EOPNOTSUPP;
         return NULL;
     }
     if (range->dmabuf_fd >= 0) {
-        return port->ibv.reg_dmabuf_mr(port->domain, range->dmabuf_offset, bytes, pages->start,
-                                       range->dmabuf_fd, access);
+        return registry->ibv->reg_dmabuf_mr(registry->domain, range->dmabuf_offset, bytes,
+                                            pages->start, range->dmabuf_fd, access);
     }
     if (relaxes)
-        return port->ibv.reg_mr_iova2(port->domain, start, bytes, pages->start, (unsigned)access);
-    return port->ibv.reg_mr(port->domain, start, bytes, access);
+        return registry->ibv->reg_mr_iova2(registry->domain, start, bytes, pages->start,
+                                           (unsigned)access);
+    return registry->ibv->reg_mr(registry->domain, start, bytes, access);
 }
 
 static const char *advice_for(const struct verbs_range *range)
@@ -39,12 +40,13 @@ static const char *advice_for(const struct verbs_range *range)
     return "check the GPUDirect driver, or set NCCL_NET_GDR_LEVEL=LOC";
 }
 
-static struct verbs_memory *find_or_add(struct verbs_port *port, const struct verbs_memory *pages,
+static struct verbs_memory *find_or_add(struct verbs_registry *registry,
+                                        const struct verbs_memory *pages,
                                         const struct verbs_range *range, struct error *error)
 {
     struct verbs_memory *memory;
 
-    for (memory = port->registrations; memory; memory = memory->next) {
+    for (memory = registry->first; memory; memory = memory->next) {
         if (memory->type == pages->type && memory->start <= pages->start &&
             pages->end <= memory->end)
             return memory;
@@ -52,7 +54,7 @@ static struct verbs_memory *find_or_add(struct verbs_port *port, const struct ve
 
     if ((memory = malloc(sizeof *memory))) {
         *memory = *pages;
-        memory->region = pin(port, pages, range);
+        memory->region = pin(registry, pages, range);
     }
     if (!memory || !memory->region) {
         const char *cause = strerror(errno);
@@ -62,13 +64,13 @@ static struct verbs_memory *find_or_add(struct verbs_port *port, const struct ve
         free(memory);
         return NULL;
     }
-    memory->next = port->registrations;
-    port->registrations = memory;
+    memory->next = registry->first;
+    registry->first = memory;
     return memory;
 }
 
-struct verbs_memory *verbs_memory_register(struct verbs_port *port, const struct verbs_range *range,
-                                           struct error *error)
+struct verbs_memory *verbs_memory_register(struct verbs_registry *registry,
+                                           const struct verbs_range *range, struct error *error)
 {
     const uintptr_t page_mask = (uintptr_t)sysconf(_SC_PAGESIZE) - 1;
     const struct verbs_memory pages = {
@@ -77,42 +79,49 @@ struct verbs_memory *verbs_memory_register(struct verbs_port *port, const struct
         .end = ((uintptr_t)range->data + range->bytes + page_mask) & ~page_mask,
     };
 
-    pthread_mutex_lock(&port->registrations_lock);
+    pthread_mutex_lock(&registry->lock);
 
-    struct verbs_memory *memory = find_or_add(port, &pages, range, error);
+    struct verbs_memory *memory = find_or_add(registry, &pages, range, error);
 
     if (memory)
         memory->references++;
-    pthread_mutex_unlock(&port->registrations_lock);
+    pthread_mutex_unlock(&registry->lock);
     return memory;
 }
 
-static void remove_registration(struct verbs_port *port, struct verbs_memory **link)
+static void remove_registration(struct verbs_registry *registry, struct verbs_memory **link)
 {
     struct verbs_memory *memory = *link;
 
     *link = memory->next;
-    port->ibv.dereg_mr(memory->region);
+    registry->ibv->dereg_mr(memory->region);
     free(memory);
 }
 
-void verbs_memory_release(struct verbs_port *port, struct verbs_memory *memory)
+void verbs_memory_release(struct verbs_registry *registry, struct verbs_memory *memory)
 {
-    if (verbs_port_is_inherited(port))
-        return;
-    pthread_mutex_lock(&port->registrations_lock);
+    pthread_mutex_lock(&registry->lock);
     if (--memory->references == 0) {
-        struct verbs_memory **link = &port->registrations;
+        struct verbs_memory **link = &registry->first;
 
         while (*link != memory)
             link = &(*link)->next;
-        remove_registration(port, link);
+        remove_registration(registry, link);
     }
-    pthread_mutex_unlock(&port->registrations_lock);
+    pthread_mutex_unlock(&registry->lock);
 }
 
-void verbs_memory_release_all(struct verbs_port *port)
+void verbs_registry_init(struct verbs_registry *registry, const struct verbs_library *ibv,
+                         struct ibv_pd *domain, bool relaxes_ordering)
 {
-    while (port->registrations)
-        remove_registration(port, &port->registrations);
+    *registry =
+        (struct verbs_registry){.ibv = ibv, .domain = domain, .relaxes_ordering = relaxes_ordering};
+    pthread_mutex_init(&registry->lock, NULL);
+}
+
+void verbs_registry_destroy(struct verbs_registry *registry)
+{
+    while (registry->first)
+        remove_registration(registry, &registry->first);
+    pthread_mutex_destroy(&registry->lock);
 }

@@ -8,7 +8,9 @@
  */
 #pragma once
 
-#include "plugin/transport/verbs/port.h"
+#include "common/nic/verbs_library.h"
+
+#include <pthread.h>
 
 struct verbs_memory {
     struct ibv_mr *region;
@@ -28,9 +30,22 @@ struct verbs_range {
     uint64_t dmabuf_offset;
 };
 
-struct verbs_memory *verbs_memory_register(struct verbs_port *port, const struct verbs_range *range,
-                                           struct error *error);
-void verbs_memory_release(struct verbs_port *port, struct verbs_memory *memory);
+/* The registrations of one protection domain. */
+struct verbs_registry {
+    const struct verbs_library *ibv;
+    struct ibv_pd *domain;
+    bool relaxes_ordering;
+    pthread_mutex_t lock;
+    struct verbs_memory *first;
+};
 
-/* For a port that is closing: ends the registrations that NCCL never gave back. */
-void verbs_memory_release_all(struct verbs_port *port);
+/* `ibv` and `domain` must outlive the registry. */
+void verbs_registry_init(struct verbs_registry *registry, const struct verbs_library *ibv,
+                         struct ibv_pd *domain, bool relaxes_ordering);
+
+/* Also ends the registrations that NCCL never gave back. */
+void verbs_registry_destroy(struct verbs_registry *registry);
+
+struct verbs_memory *verbs_memory_register(struct verbs_registry *registry,
+                                           const struct verbs_range *range, struct error *error);
+void verbs_memory_release(struct verbs_registry *registry, struct verbs_memory *memory);

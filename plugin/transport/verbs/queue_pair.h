@@ -1,39 +1,55 @@
 /*
- * A reliable queue pair of an endpoint, on its way from being created to being ready to send.
+ * A reliable queue pair, on its way from being created to being ready to send.
  *
  * A change of state can time out, as when a RoCE neighbour's address is not resolved yet. So the
- * functions that change it are called until they return true or the endpoint's fault is raised.
+ * functions that change it are called until they return true or the pair's fault is raised.
  */
 #pragma once
 
-#include "plugin/transport/host/retry.h"
+#include "plugin/transport/host/fault.h"
+#include "plugin/transport/verbs/port.h"
 
-#include <infiniband/verbs.h>
+/* What the other end must know to reach a queue pair. */
+struct verbs_address {
+    union ibv_gid gid;
+    uint32_t queue_pair;
+    uint32_t first_packet;
+    uint16_t lid;
+    uint8_t link_layer;
+    uint8_t mtu; /* an enum ibv_mtu */
+    uint8_t traffic_class;
+    uint8_t service_level;
+    uint8_t has_ece;
+};
 
-struct verbs_address;
-struct verbs_endpoint;
-
-struct verbs_queue_plan {
+/* What a queue pair is created with. Its owner keeps what these point to. */
+struct verbs_queue_setup {
+    const struct verbs_port *port;
+    struct ibv_cq *completions;
+    struct fault *fault;
     uint32_t send_depth;
     uint32_t receive_depth;
     unsigned access; /* what the other end may do */
 };
 
 struct verbs_queue_pair {
+    struct verbs_queue_setup setup;
     struct ibv_qp *handle; /* NULL until it is created */
-    unsigned access;
     enum ibv_qp_state state;
     struct retry retry; /* of the next change of state */
 };
 
-bool verbs_queue_pair_create(struct verbs_queue_pair *pair, struct verbs_endpoint *endpoint,
-                             const struct verbs_queue_plan *plan);
+bool verbs_queue_pair_create(struct verbs_queue_pair *pair, const struct verbs_queue_setup *setup);
 
 /* Puts it on its port. */
-bool verbs_queue_pair_initialise(struct verbs_queue_pair *pair, struct verbs_endpoint *endpoint);
+bool verbs_queue_pair_initialise(struct verbs_queue_pair *pair);
 
-/* Makes it ready to exchange packets with `peer`, initialising it first if need be. */
-bool verbs_queue_pair_connect(struct verbs_queue_pair *pair, struct verbs_endpoint *endpoint,
-                              const struct verbs_address *peer);
+/*
+ * Makes it ready to exchange packets with `peer`, initialising it first if need be. `gid_index` is
+ * the place of our own GID in the port's table.
+ */
+bool verbs_queue_pair_connect(struct verbs_queue_pair *pair, const struct verbs_address *own,
+                              uint8_t gid_index, const struct verbs_address *peer);
 
-void verbs_queue_pair_destroy(struct verbs_queue_pair *pair, const struct verbs_endpoint *endpoint);
+/* Takes a zeroed one too. */
+void verbs_queue_pair_destroy(struct verbs_queue_pair *pair);

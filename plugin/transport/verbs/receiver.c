@@ -23,9 +23,9 @@ struct receiver {
     struct verbs_endpoint endpoint;
     /* Connected to itself, and absent where nothing needs a flush. */
     struct verbs_queue_pair flush_loop;
-    /* A letter stays in the mailbox until the card has sent it, which it does in order. */
-    unsigned letters_posted;
-    unsigned letters_sent;
+    /* A group of offers stays in the mailbox until the card has sent it, which it does in order. */
+    unsigned groups_posted;
+    unsigned groups_sent;
     struct wait *spare_receives;
     struct wait *spare_flushes;
     int message_bytes[LABELS];
@@ -61,7 +61,7 @@ static void handle_completion(struct verbs_endpoint *endpoint, const struct ibv_
     if (completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM)
         take_message(receiver, completion);
     else if (completion->opcode == IBV_WC_SEND)
-        receiver->letters_sent++;
+        receiver->groups_sent++;
     else if (completion->opcode == IBV_WC_RDMA_READ)
         receiver->flushes[completion->wr_id].pending = 0;
 }
@@ -101,12 +101,12 @@ static bool await_messages(struct verbs_endpoint *endpoint, int count)
                                  ibv_post_recv(endpoint->queue_pair.handle, works, &refused));
 }
 
-static bool send_letter(struct verbs_endpoint *endpoint, const struct verbs_offer *letter,
+static bool send_offers(struct verbs_endpoint *endpoint, const struct verbs_offer *offers,
                         int count)
 {
     struct ibv_sge piece = {
-        .addr = (uintptr_t)letter,
-        .length = (uint32_t)((size_t)count * sizeof *letter),
+        .addr = (uintptr_t)offers,
+        .length = (uint32_t)((size_t)count * sizeof *offers),
         .lkey = endpoint->mailbox_region->lkey,
     };
     struct ibv_send_wr work = {
@@ -123,7 +123,7 @@ static bool send_letter(struct verbs_endpoint *endpoint, const struct verbs_offe
 
 static bool is_mailbox_full(const struct receiver *receiver)
 {
-    return receiver->letters_posted - receiver->letters_sent == NCCL_REQUESTS;
+    return receiver->groups_posted - receiver->groups_sent == NCCL_REQUESTS;
 }
 
 static uint32_t key_of(const struct verbs_memory *memory)
@@ -146,11 +146,11 @@ enum nccl_result verbs_receiver_post(void *connection, int count, void **data, s
     if (fault_check_group(&endpoint->fault, count) || !receive || is_mailbox_full(receiver))
         return endpoint->fault.result;
 
-    struct verbs_offer *letter =
-        endpoint->mailbox->letters[receiver->letters_posted++ % NCCL_REQUESTS];
+    struct verbs_offer *offers =
+        endpoint->mailbox->offer_groups[receiver->groups_posted++ % NCCL_REQUESTS];
 
     for (int i = 0; i < count; i++) {
-        letter[i] = (struct verbs_offer){
+        offers[i] = (struct verbs_offer){
             .address = (uintptr_t)data[i],
             .key = key_of(memories[i]),
             .capacity_bytes = (uint32_t)bounds_capacity_bytes(sizes[i]),
@@ -158,7 +158,7 @@ enum nccl_result verbs_receiver_post(void *connection, int count, void **data, s
             .label = label_of(receive, i),
         };
     }
-    if (!await_messages(endpoint, count) || !send_letter(endpoint, letter, count))
+    if (!await_messages(endpoint, count) || !send_offers(endpoint, offers, count))
         return endpoint->fault.result;
     receiver->spare_receives = receive->next_spare;
     receive->count = count;
@@ -226,7 +226,6 @@ static void make_spare(struct receiver *receiver, struct wait *waits, int count,
 
 void *verbs_receiver_create(struct verbs_port *port, const struct caller *caller)
 {
-    const struct verbs_queue_plan flush_plan = {MAX_FLUSHES, 1, IBV_ACCESS_REMOTE_READ};
     const int offer_class = port->settings.offer_traffic_class;
     struct receiver *receiver = calloc(1, sizeof *receiver);
 
@@ -245,8 +244,12 @@ void *verbs_receiver_create(struct verbs_port *port, const struct caller *caller
     endpoint->own.address.service_level = peer->service_level;
     endpoint->own.address.traffic_class =
         offer_class == NCCL_UNSET ? peer->traffic_class : (uint8_t)offer_class;
+
+    const struct verbs_queue_setup flush = {
+        port, endpoint->completions, &endpoint->fault, MAX_FLUSHES, 1, IBV_ACCESS_REMOTE_READ};
+
     if (port->settings.flushes && port->pointer_support != NCCL_POINTER_HOST)
-        verbs_queue_pair_create(&receiver->flush_loop, endpoint, &flush_plan);
+        verbs_queue_pair_create(&receiver->flush_loop, &flush);
     return receiver;
 }
 
@@ -257,7 +260,8 @@ static bool connect_flush_loop(struct receiver *receiver)
     if (!receiver->flush_loop.handle)
         return true;
     itself.queue_pair = receiver->flush_loop.handle->qp_num;
-    return verbs_queue_pair_connect(&receiver->flush_loop, &receiver->endpoint, &itself);
+    return verbs_queue_pair_connect(&receiver->flush_loop, &itself, receiver->endpoint.gid_index,
+                                    &itself);
 }
 
 /* Only once it is connected does the card tell which of the offered ECE options it took. */
@@ -278,12 +282,12 @@ enum nccl_result verbs_receiver_answer(void *connection, bool *is_ready)
 
     if (!receiver->has_answer && !endpoint->fault.result)
         receiver->has_answer = write_answer(receiver);
-    *is_ready = receiver->has_answer &&
-                verbs_endpoint_handshake(endpoint, line_send(line, &endpoint->own,
-                                                             verbs_answer_bytes(&endpoint->own),
-                                                             &receiver->answer_bytes)) &&
-                verbs_endpoint_handshake(
-                    endpoint, line_receive(line, &ready, sizeof ready, &receiver->ready_bytes));
+    *is_ready =
+        receiver->has_answer &&
+        verbs_endpoint_handshake(endpoint, line_send(line, &endpoint->own, sizeof endpoint->own,
+                                                     &receiver->answer_bytes)) &&
+        verbs_endpoint_handshake(endpoint,
+                                 line_receive(line, &ready, sizeof ready, &receiver->ready_bytes));
     return endpoint->fault.result;
 }
 
@@ -293,7 +297,7 @@ enum nccl_result verbs_receiver_close(void *connection)
 
     if (!receiver)
         return NCCL_SUCCESS;
-    verbs_queue_pair_destroy(&receiver->flush_loop, &receiver->endpoint);
+    verbs_queue_pair_destroy(&receiver->flush_loop);
     verbs_endpoint_close(&receiver->endpoint);
     free(receiver);
     return NCCL_SUCCESS;

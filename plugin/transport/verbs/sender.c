@@ -35,30 +35,30 @@ struct sender {
     size_t ready_bytes;
 };
 
-static bool await_letter(struct verbs_endpoint *endpoint, struct verbs_offer *letter)
+static bool await_offers(struct verbs_endpoint *endpoint, struct verbs_offer *offers)
 {
     struct ibv_sge piece = {
-        .addr = (uintptr_t)letter,
-        .length = MAX_GROUPED * sizeof *letter,
+        .addr = (uintptr_t)offers,
+        .length = MAX_GROUPED * sizeof *offers,
         .lkey = endpoint->mailbox_region->lkey,
     };
-    struct ibv_recv_wr work = {.wr_id = (uintptr_t)letter, .sg_list = &piece, .num_sge = 1};
+    struct ibv_recv_wr work = {.wr_id = (uintptr_t)offers, .sg_list = &piece, .num_sge = 1};
     struct ibv_recv_wr *refused;
 
     return verbs_endpoint_posted(endpoint,
                                  ibv_post_recv(endpoint->queue_pair.handle, &work, &refused));
 }
 
-static void take_letter(struct sender *sender, struct verbs_offer *letter, size_t count)
+static void take_offers(struct sender *sender, struct verbs_offer *offers, size_t count)
 {
     if ((size_t)sender->offer_count + count > MAX_SENDS) {
         fault_raise(&sender->endpoint.fault, NCCL_REMOTE_ERROR,
                     "the peer offered too many buffers");
         return;
     }
-    memcpy(&sender->offers[sender->offer_count], letter, count * sizeof *letter);
+    memcpy(&sender->offers[sender->offer_count], offers, count * sizeof *offers);
     sender->offer_count += (int)count;
-    await_letter(&sender->endpoint, letter);
+    await_offers(&sender->endpoint, offers);
 }
 
 static void handle_completion(struct verbs_endpoint *endpoint, const struct ibv_wc *completion)
@@ -66,7 +66,7 @@ static void handle_completion(struct verbs_endpoint *endpoint, const struct ibv_
     void *subject = (void *)(uintptr_t)completion->wr_id;
 
     if (completion->opcode == IBV_WC_RECV) {
-        take_letter((struct sender *)endpoint, subject,
+        take_offers((struct sender *)endpoint, subject,
                     completion->byte_len / sizeof(struct verbs_offer));
     } else {
         ((struct send *)subject)->is_complete = true;
@@ -226,27 +226,23 @@ static bool write_greeting(struct sender *sender)
 {
     struct verbs_endpoint *endpoint = &sender->endpoint;
 
-    if (!verbs_queue_pair_initialise(&endpoint->queue_pair, endpoint) ||
-        !verbs_endpoint_query_ece(endpoint))
+    if (!verbs_queue_pair_initialise(&endpoint->queue_pair) || !verbs_endpoint_query_ece(endpoint))
         return false;
     memcpy(sender->dialer.greeting.payload, &endpoint->own, sizeof endpoint->own);
     for (int i = 0; i < NCCL_REQUESTS; i++) {
-        if (!await_letter(endpoint, endpoint->mailbox->letters[i]))
+        if (!await_offers(endpoint, endpoint->mailbox->offer_groups[i]))
             return false;
     }
     return true;
 }
 
-/* Its address says how long the answer is. */
 static bool hear_answer(struct sender *sender)
 {
     struct verbs_endpoint *endpoint = &sender->endpoint;
-    enum progress progress = PROGRESS_DONE;
 
-    while (progress == PROGRESS_DONE && sender->answer_bytes < verbs_answer_bytes(&endpoint->peer))
-        progress = line_receive(&endpoint->line, &endpoint->peer,
-                                verbs_answer_bytes(&endpoint->peer), &sender->answer_bytes);
-    return verbs_endpoint_handshake(endpoint, progress);
+    return verbs_endpoint_handshake(endpoint,
+                                    line_receive(&endpoint->line, &endpoint->peer,
+                                                 sizeof endpoint->peer, &sender->answer_bytes));
 }
 
 static bool finish_set_up(struct sender *sender)

@@ -2,7 +2,7 @@
 #include "common/base/units.h"
 #include "plugin/transport/transport.h"
 #include "plugin/transport/verbs/connection.h"
-#include "plugin/transport/verbs/memory.h"
+#include "plugin/transport/verbs/discovery.h"
 
 #include <stdlib.h>
 
@@ -176,7 +176,7 @@ static enum nccl_result register_dmabuf(void *connection, void *data, size_t siz
     struct error error;
 
     *memory = NULL;
-    if (size > 0 && !(*memory = verbs_memory_register(endpoint->port, &range, &error)))
+    if (size > 0 && !(*memory = verbs_memory_register(&endpoint->port->registry, &range, &error)))
         return fault_report(endpoint->fault.place, NCCL_SYSTEM_ERROR, &error);
     return NCCL_SUCCESS;
 }
@@ -191,8 +191,8 @@ static enum nccl_result deregister_memory(void *connection, void *memory)
 {
     const struct verbs_endpoint *endpoint = connection;
 
-    if (memory)
-        verbs_memory_release(endpoint->port, memory);
+    if (memory && !verbs_port_is_inherited(endpoint->port))
+        verbs_memory_release(&endpoint->port->registry, memory);
     return NCCL_SUCCESS;
 }
 
