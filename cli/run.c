@@ -44,6 +44,11 @@ static bool prepare(const struct nccl *nccl, const char *job)
     struct transport_plan plan;
     struct error error;
 
+    if (launch_is_preloaded())
+        fputs(WARNING "taking " PLUGIN_FILE " out of LD_PRELOAD, since NCCL loads it by name\n",
+              stderr);
+    if (!launch_remove_preload())
+        return false;
     if (!nccl_is_at_least(nccl, OLDEST_RELEASE)) {
         fprintf(stderr,
                 WARNING "%s is NCCL %s, and Tactus needs 2.27 or later; the job runs unchanged "

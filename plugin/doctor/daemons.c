@@ -47,7 +47,7 @@ static void check_embedded_agent(struct doctor *doctor, const char *absence)
                     "%s, and the job cannot run its own: %s", absence, error.text);
 }
 
-/* `keys` is what the doctor was given for itself, which the job will not have. */
+/* `keys` is the doctor's own --keys, which the job will not have. */
 static void check_key_of_job(struct doctor *doctor, const char *keys)
 {
     const char *path = key_path_from_environment();

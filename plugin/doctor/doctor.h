@@ -1,7 +1,7 @@
 /*
- * The checks of `tactus doctor`. Each adds findings to a doctor: what is so, and how to mend it.
- * They read the environment, into which NCCL's configuration files must have been copied, and are
- * run in the order declared, since later ones use what earlier ones learned.
+ * The checks of `tactus doctor`. Each adds findings: what is so, and what to do about it. The
+ * checks read the environment, into which NCCL's configuration files must have been copied. Run
+ * them in the order declared, because later ones use what earlier ones learned.
  */
 #pragma once
 

@@ -31,6 +31,17 @@ static bool check_release(struct doctor *doctor)
     return true;
 }
 
+/* A preloaded copy is in this process too, and would stand in for the one that we want to probe. */
+static bool check_preloading(struct doctor *doctor)
+{
+    if (!launch_is_preloaded())
+        return true;
+    doctor_fail(
+        doctor, "plugin", "take it out of LD_PRELOAD, and start the job with `tactus run`",
+        "LD_PRELOAD does not load the plugin into NCCL, and can hide the site's net plugin");
+    return false;
+}
+
 /* The entry of NCCL_NET_PLUGIN that means our library. */
 static struct variable our_net_entry(void)
 {
@@ -79,7 +90,7 @@ static bool check_profiler_fallback(struct doctor *doctor, const struct variable
     return false;
 }
 
-/* Corrects the plan that `tactus run` would take to the one that these variables lead to. */
+/* Changes the plan of `tactus run` into what these variables lead to without it. */
 static void correct_plan(struct doctor *doctor, bool is_net_named)
 {
     struct transport_plan *plan = &doctor->plan;
@@ -167,7 +178,7 @@ bool doctor_check_loading(struct doctor *doctor)
     const struct variable profiler = variable_get("NCCL_PROFILER_PLUGIN");
     const bool is_named = net.is_set || launch_is_ours(profiler.text);
 
-    if (!check_release(doctor))
+    if (!check_release(doctor) || !check_preloading(doctor))
         return false;
     launch_plan_transport(&doctor->plan, &doctor->nccl);
     if (!(is_named ? check_as_it_stands(doctor, &net, &profiler) : set_up_as_run_would(doctor)))

@@ -56,7 +56,7 @@ static void warn_of_tcp(struct doctor *doctor, const struct rdma_ports *ports)
         [PORT_IS_USABLE] = {"NCCL_NET asks for Socket", "unset it to use RDMA"},
     };
 
-    /* Most hosts have spare ports, which are worth a word only where there is no other. */
+    /* Most hosts have spare ports, which are mentioned only where there is no other. */
     for (enum port_status status = ports->active.text[0] ? PORT_IS_DOWN + 1 : PORT_IS_DOWN;
          status < PORT_STATUSES; status++) {
         if (ports->by_status[status].text[0])
@@ -95,7 +95,7 @@ static void check_built_in(struct doctor *doctor, const struct rdma_ports *ports
         report_socket(doctor, &interfaces);
         warn_of_tcp(doctor, ports);
     } else {
-        doctor_fail(doctor, "transport", "unset NCCL_NET, or mend the transport that it names",
+        doctor_fail(doctor, "transport", "unset NCCL_NET, or repair the transport that it names",
                     "NCCL_NET=%s names no transport that can start here",
                     variable_get("NCCL_NET").text);
     }

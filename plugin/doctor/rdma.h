@@ -4,7 +4,7 @@
 #include "plugin/doctor/nic_text.h"
 #include "plugin/launch/nccl.h"
 
-/* Where several hold, a port has the first. */
+/* A port has the first of these that applies. */
 enum port_status {
     PORT_IS_DOWN,
     PORT_IS_FOREIGN, /* neither InfiniBand nor Ethernet, as EFA is */

@@ -4,8 +4,6 @@
 #include "common/nic/sysfs.h"
 #include "plugin/doctor/doctor.h"
 
-#include <string.h>
-
 /* From here on, broadcasts take a path that fires no profiler events. */
 #define SILENT_BROADCAST_RELEASE RELEASE(2, 29, 2)
 
@@ -46,14 +44,8 @@ static void check_chunks(struct doctor *doctor)
 
 void doctor_check_settings(struct doctor *doctor)
 {
-    const char *preloaded = setting_text("LD_PRELOAD");
     const struct nccl *nccl = &doctor->nccl;
 
-    if (preloaded && strstr(preloaded, PLUGIN_FILE))
-        doctor_warn(doctor, "settings",
-                    "use `tactus run`, or NCCL_NET_PLUGIN=" PLUGIN_NAME
-                    " and NCCL_PROFILER_PLUGIN=" PLUGIN_FILE,
-                    "LD_PRELOAD of the plugin does nothing: NCCL loads plugins only by name");
     check_override(doctor, "NCCL_IB_TC");
     check_override(doctor, "NCCL_IB_SL");
     check_registration(doctor);
@@ -65,6 +57,6 @@ void doctor_check_settings(struct doctor *doctor)
         setting_number("NCCL_ALLGATHERV_ENABLE", 1) != 0)
         doctor_warn(doctor, "settings",
                     "set NCCL_ALLGATHERV_ENABLE=0 if the job's broadcasts are large",
-                    "this NCCL does not announce broadcasts' sends, so they are not paced and "
+                    "this NCCL does not announce broadcasts' sends, so they get no orders and "
                     "can exceed a limit");
 }

@@ -1,8 +1,9 @@
-/* The net plugin's tables: each version of the interface, in terms of the shim. */
+/* The tables that NCCL finds as its net plugin. Each version of the interface calls the shim. */
 #include "plugin/exports/export.h"
 #include "plugin/exports/withdraw.h"
 #include "plugin/nccl/library.h"
 #include "plugin/nccl/properties.h"
+#include "plugin/nccl/variable.h"
 #include "plugin/shim/shim.h"
 
 #include <string.h>
@@ -40,9 +41,9 @@ static enum nccl_result fuse_devices_v10(int *device, struct nccl_fusion_v10 *fu
 }
 
 /*
- * NCCL reads the tables after `init`, and takes a NULL member to mean that the transport lacks
- * that feature. Later communicators find nothing to change, and so write nothing under the feet of
- * the earlier ones.
+ * NCCL reads the tables after `init`, and takes a NULL member to mean that the transport lacks that
+ * feature. Later communicators find nothing to change, so they write nothing while earlier ones are
+ * reading.
  */
 static void publish(const struct transport *transport)
 {
@@ -79,14 +80,18 @@ __attribute__((constructor)) static void take_name(void)
         publish(transport);
 }
 
-/* Where we were preloaded, and nothing says that NCCL is going to ask for our net half. */
+/*
+ * A preloaded copy keeps its tables only if NCCL is told to load no other net plugin. From a list,
+ * NCCL then takes the next entry, whose sends we intercept.
+ */
 __attribute__((constructor)) static void make_way_for_vendor(void)
 {
-    const char *net_plugin = setting_text("NCCL_NET_PLUGIN");
-    const bool is_wanted = net_plugin ? strstr(net_plugin, "tactus") != NULL
-                                      : setting_text("TACTUS_TRANSPORT") != NULL;
+    if (!library_self_is_global())
+        return;
 
-    if (is_wanted || !library_self_is_global())
+    const struct variable plugins = variable_get("NCCL_NET_PLUGIN");
+
+    if (strstr(plugins.text, "tactus") && !strchr(plugins.text, ','))
         return;
     withdraw_export(&ncclNetPlugin_v10);
     withdraw_export(&ncclNetPlugin_v11);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* Long enough to read a large library from a busy network file system. */
-#define PATIENCE_S 30
+#define TIMEOUT_S 30
 
 /* Forks. The child reads nothing, prints only to `output_fd` if that is not -1, and cannot hang. */
 static pid_t fork_confined(int output_fd)
@@ -28,7 +28,7 @@ static pid_t fork_confined(int output_fd)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGALRM, SIG_DFL);
-    alarm(PATIENCE_S);
+    alarm(TIMEOUT_S);
     return 0;
 }
 
@@ -61,7 +61,7 @@ static bool call_on(void (*body)(void *state), char *shared, size_t state_bytes,
     if (shared[state_bytes])
         return true;
     if (ending == SIGALRM)
-        return error_set(error, "it hung for %d seconds", PATIENCE_S);
+        return error_set(error, "it hung for %d seconds", TIMEOUT_S);
     return error_set(error, "it crashed (%s)", ending ? strsignal(ending) : "an early exit");
 }
 

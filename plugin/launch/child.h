@@ -1,6 +1,6 @@
 /*
- * Asking questions in a child process, so that a foreign library or program that crashes, hangs or
- * prints cannot do so in ours. Only for a process with one thread.
+ * Runs a foreign library or program in a child process, so that it cannot crash, hang or print in
+ * ours. Only for a process with one thread.
  */
 #pragma once
 

@@ -18,6 +18,44 @@ bool launch_is_ours(const char *name)
     return strcmp(name, PLUGIN_NAME) == 0 || strcmp(basename(name), PLUGIN_FILE) == 0;
 }
 
+/* Copies LD_PRELOAD's other entries to `others`, if that is not NULL. */
+static bool find_preload(char *others)
+{
+    bool is_found = false;
+    char *end = others;
+
+    /* The loader splits the list at spaces as well as colons. */
+    for (const char *rest = getenv("LD_PRELOAD"); rest && *(rest += strspn(rest, " :"));) {
+        const int length = (int)strcspn(rest, " :");
+        char entry[PATH_MAX];
+
+        snprintf(entry, sizeof entry, "%.*s", length, rest);
+        rest += length;
+        if (strcmp(basename(entry), PLUGIN_FILE) == 0)
+            is_found = true;
+        else if (others)
+            end = stpcpy(stpcpy(end, end == others ? "" : ":"), entry);
+    }
+    return is_found;
+}
+
+bool launch_is_preloaded(void)
+{
+    return find_preload(NULL);
+}
+
+bool launch_remove_preload(void)
+{
+    const char *all = getenv("LD_PRELOAD");
+    char *others = calloc(all ? strlen(all) + 1 : 1, 1);
+    const bool is_done =
+        others && (!find_preload(others) ||
+                   (*others ? setenv("LD_PRELOAD", others, 1) : unsetenv("LD_PRELOAD")) == 0);
+
+    free(others);
+    return is_done;
+}
+
 bool launch_find_plugin(char folder[PATH_MAX], struct error *error)
 {
     /*
@@ -246,14 +284,17 @@ static bool load_profiler_half(const struct transport_plan *plan, const struct n
            set("NCCL_PROFILER_PLUGIN", PLUGIN_FILE);
 }
 
-/* Named alone, our net half would keep NCCL from loading the plugin that we leave to it. */
+/*
+ * If it were named alone, our net half would keep NCCL from loading the plugin that we leave to it.
+ */
 static bool leave_to_nccl(const struct transport_plan *plan)
 {
     return !plan->why_in_place || !launch_is_ours(variable_get("NCCL_NET_PLUGIN").text) ||
            set("NCCL_NET_PLUGIN", plan->name);
 }
 
-bool launch_set_variables(const struct transport_plan *plan, const struct nccl *nccl, const char *folder)
+bool launch_set_variables(const struct transport_plan *plan, const struct nccl *nccl,
+                          const char *folder)
 {
     return add_to_library_path(folder, true) && load_profiler_half(plan, nccl) &&
            (plan->owner == OWNER_NCCL ? leave_to_nccl(plan) : load_net_half(plan)) &&

@@ -1,7 +1,7 @@
 /*
- * Setting up the environment so that a job's NCCL loads the plugin and keeps what the site has
- * chosen: its net plugin, profiler, tuner and GIN (docs/plugin.md). Doing so again changes
- * nothing.
+ * Sets up the environment so that a job's NCCL loads the plugin and keeps what the site has chosen:
+ * its net plugin, profiler, tuner and GIN. Doing so twice changes nothing. Our library is both a
+ * net plugin and a profiler, which are called its two halves here.
  */
 #pragma once
 
@@ -16,13 +16,14 @@
 /* The oldest net and CollNet interfaces that the plugin can wrap. */
 #define OLDEST_WRAPPED_VERSION 10
 
-/* Who moves the bytes. */
+/* Whose transport moves the bytes. */
 enum transport_owner {
     OWNER_NCCL,    /* whatever NCCL chooses */
     OWNER_WRAPPED, /* a vendor's plugin, inside ours */
     OWNER_OURS,    /* tcp or verbs */
 };
 
+/* Which transport a job will use, and what becomes of the site's own net plugin. */
 struct transport_plan {
     enum transport_owner owner;
     char name[PATH_MAX];      /* "tcp", "verbs" or the vendor's plugin; may be empty */
@@ -33,6 +34,15 @@ struct transport_plan {
 
 /* Whether an entry of NCCL_NET_PLUGIN or NCCL_PROFILER_PLUGIN means our library. */
 bool launch_is_ours(const char *name);
+
+/*
+ * Whether LD_PRELOAD names our library. That does not make NCCL load it, and lets its tables shadow
+ * those of the site's net plugin.
+ */
+bool launch_is_preloaded(void);
+
+/* Takes our library out of LD_PRELOAD, and keeps the others. False only when memory runs out. */
+bool launch_remove_preload(void);
 
 /* Finds the folder of our library, from where this program is. */
 bool launch_find_plugin(char folder[PATH_MAX], struct error *error);
@@ -47,4 +57,5 @@ bool launch_is_wrappable(const struct library *vendor, enum role role);
 const char *launch_lost_by_wrapping(const struct library *vendor, const struct nccl *nccl);
 
 /* Changes this process's environment. False only when memory runs out. */
-bool launch_set_variables(const struct transport_plan *plan, const struct nccl *nccl, const char *folder);
+bool launch_set_variables(const struct transport_plan *plan, const struct nccl *nccl,
+                          const char *folder);

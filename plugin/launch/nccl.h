@@ -21,7 +21,7 @@ struct nccl {
  */
 void nccl_find(struct nccl *nccl, char *const *command);
 
-/* Takes the user's word for it instead. */
+/* Opens the file that the user has named instead. */
 bool nccl_open(struct nccl *nccl, const char *file, struct error *error);
 
 bool nccl_is_at_least(const struct nccl *nccl, int release);

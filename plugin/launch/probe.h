@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <stdint.h>
 
-/* The parts that a plugin can play. */
+/* NCCL's kinds of plugin. One library can be several. */
 enum role {
     ROLE_NET,
     ROLE_COLLNET,

@@ -104,6 +104,23 @@ TEST_F(Loading, APluginLeftInPlaceIsCounted)
          .variables = kWrapped.variables + Words{"TACTUS_TRANSPORT=nccl", "NCCL_NET=Site"}}));
 }
 
+// The site's plugin writes to its own table by name, and a preloaded copy of ours has that name
+// too.
+TEST_F(Loading, PreloadingThePluginHarmsNoJobWithOrWithoutRun)
+{
+    Cluster cluster({.hosts = 2});
+    const Words variables =
+        kWrapped.variables + Words{"LD_PRELOAD=" + kEmulator + ":" + kPlugin, "NCCL_NET=Site"};
+    const Job bare = cluster.run(
+        {.name = "bare", .steps = "allreduce:2400000", .variables = variables, .is_bare = true});
+    const Job job = cluster.run({.steps = "allreduce:2400000", .variables = variables});
+
+    EXPECT_THAT(bare.warnings(), testing::IsEmpty());
+    EXPECT_THAT(job.log(), HasSubstr("out of LD_PRELOAD"));
+    cluster.expect_counted(job);
+    EXPECT_EQ(cluster.status()["jobs"].size(), 1U) << "only the second was coordinated";
+}
+
 TEST_F(Loading, TheSitesProfilerRunsBehindOurs)
 {
     Cluster cluster({.hosts = 2});

@@ -163,8 +163,8 @@ TEST_F(Job, DoesNothingInAProgramThatItIsPreloadedInto)
 TEST_F(Job, WrapsAVendorThatWritesToItsOwnTablesThoughWeArePreloaded)
 {
     SKIP_IF_SANITIZED();
-    EXPECT_THAT(succeed({"start", "finalize"},
-                        {"LD_PRELOAD=" + kPlugin, "TACTUS_TRANSPORT=" + mock_path("vendor_all")})
+    EXPECT_THAT(succeed({"start", "finalize"}, {"LD_PRELOAD=" + kPlugin, "NCCL_NET_PLUGIN=tactus",
+                                                "TACTUS_TRANSPORT=" + mock_path("vendor_all")})
                     .err,
                 HasSubstr("wrapping the net plugin Mock Vendor"));
 }
@@ -173,9 +173,10 @@ TEST_F(Job, LeavesAVendorThatNcclLoadsItsOwnTablesThoughWeArePreloaded)
 {
     SKIP_IF_SANITIZED();
     plugin_path = mock_path("vendor_all");
-    for (const char *setting : {"NCCL_NET_PLUGIN", "NCCL_NET_PLUGIN=mock"})
+    for (const char *setting :
+         {"NCCL_NET_PLUGIN", "NCCL_NET_PLUGIN=mock", "NCCL_NET_PLUGIN=mock,tactus"})
         EXPECT_THAT(
-            succeed({"init-net"}, {"LD_PRELOAD=" + kPlugin, "TACTUS_TRANSPORT", setting}).err,
+            succeed({"init-net"}, {"LD_PRELOAD=" + kPlugin, "TACTUS_TRANSPORT=tcp", setting}).err,
             HasSubstr("the table is filled in"));
 }
 

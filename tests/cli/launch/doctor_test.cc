@@ -176,11 +176,17 @@ TEST_F(Doctor, SeesAForeignProfilerDisplaceOursUnlessItIsChained)
                 HasSubstr(foreign + " runs behind Tactus"));
 }
 
+TEST_F(Doctor, FailsWhereThePluginIsPreloadedUnlessRunHasTakenItOut)
+{
+    const std::vector<std::string> preload = {"LD_PRELOAD=" + kPlugin, kPreloadBeforeSanitizer};
+
+    EXPECT_THAT(says(preload), HasSubstr("failure  plugin     LD_PRELOAD does not load"));
+    EXPECT_THAT(run({kTactus, "run", kTactus, "doctor"}, preload).out,
+                HasSubstr("ok       plugin"));
+}
+
 TEST_F(Doctor, WarnsOfSettingsThatDefeatUsOrTheJob)
 {
-    EXPECT_THAT(says({"LD_PRELOAD=" + kPlugin, kPreloadBeforeSanitizer}),
-                AllOf(HasSubstr("LD_PRELOAD of the plugin does nothing"),
-                      HasSubstr("NCCL_NET_PLUGIN=tactus")));
     EXPECT_THAT(says({"NCCL_COLLNET_ENABLE=1"}), HasSubstr("never held"));
     EXPECT_THAT(says(), HasSubstr("NCCL_ALLGATHERV_ENABLE=0"));
     EXPECT_THAT(says({"NCCL_ALLGATHERV_ENABLE=0"}), Not(HasSubstr("settings")));

@@ -53,6 +53,16 @@ TEST_F(RunCommand, LoadsOnlyTheProfilerHalfWhereTheSiteHasNoPlugin)
     EXPECT_EQ(job_sees(), expected);
 }
 
+TEST_F(RunCommand, TakesOnlyThePluginOutOfLdPreload)
+{
+    variables.push_back(kPreloadBeforeSanitizer);
+    EXPECT_THAT(job_sees({"LD_PRELOAD=" + kPlugin}), Not(Contains(Key("LD_PRELOAD"))));
+    EXPECT_EQ(job_sees({"LD_PRELOAD=libm.so.6 " + kPlugin + ":libdl.so.2"})["LD_PRELOAD"],
+              "libm.so.6:libdl.so.2");
+    EXPECT_THAT(run({kTactus, "run", "true"}, {"LD_PRELOAD=" + kPlugin}).err,
+                HasSubstr("out of LD_PRELOAD"));
+}
+
 TEST_F(RunCommand, BecomesTheJobAndNamesIt)
 {
     const Outcome outcome =
