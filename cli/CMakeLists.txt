@@ -39,6 +39,7 @@ target_link_libraries(tactus PRIVATE
   tactus_import
   tactus_json
   tactus_launch
+  tactus_real_control
   tactus_report
   tactus_results
   tactus_staging

@@ -7,6 +7,8 @@
 #include "common/base/clock.h"
 #include "engine/policy/policy.h"
 #include "engine/registry.h"
+#include "sim/control/real.h"
+#include "sim/fluid/fast_control.h"
 #include "sim/fluid/sweep.h"
 
 #include <stdlib.h>
@@ -68,6 +70,7 @@ static bool simulate_again(const struct study *study, size_t policy,
                                     .policy = simulator->sweep.policies[policy],
                                     .aim = simulator->sweep.aim,
                                     .seed = simulator->sweep.first_seed,
+                                    .control = simulator->sweep.control,
                                     .observer = observer,
                                     .telemetry = simulator->sweep.telemetry};
     struct job_result *unused = array_create(study->scenario->job_count, sizeof *unused);
@@ -162,12 +165,25 @@ static bool parse_telemetry(const char *name, enum telemetry *telemetry, struct 
     return error_set(error, "unknown telemetry \"%s\"; use counters, lagging, none or paths", name);
 }
 
+static bool parse_control(const char *name, struct sweep *sweep, struct error *error)
+{
+    if (strcmp(name, real_control.name) == 0)
+        sweep->control = &real_control;
+    else if (strcmp(name, fast_control.name) != 0)
+        return error_set(error, "unknown control \"%s\"; use fast or real", name);
+    if (sweep->control && sweep->telemetry == TELEMETRY_PATHS)
+        return error_set(error, "a real scheduler cannot be told the paths; leave out "
+                                "--telemetry paths, or use --control fast");
+    return true;
+}
+
 static int run_sim(const struct command *command, int argc, char **argv)
 {
     struct run_flags run_flags = {0};
     struct input_flags input = {0};
     const char *aim_name = "slowdown";
     const char *telemetry_name = "counters";
+    const char *control_name = "fast";
     struct results_output output = {0};
     const struct flag flags[] = {
         RUN_FLAGS(run_flags),
@@ -176,6 +192,8 @@ static int run_sim(const struct command *command, int argc, char **argv)
         {"telemetry", "WHAT",
          "counters (default); lagging; none; or paths, which reveals hashed paths",
          &telemetry_name},
+        {"control", "KIND",
+         "fast (default); or real, which runs the agents' and the scheduler's code", &control_name},
         RESULTS_FLAGS(output),
         IMPORT_FLAGS(input),
         {0},
@@ -192,6 +210,7 @@ static int run_sim(const struct command *command, int argc, char **argv)
     if (!run_flags_parse(&plan, &run_flags, &error) ||
         !engine_aim_from_name(aim_name, &sweep.aim, &error) ||
         !parse_telemetry(telemetry_name, &sweep.telemetry, &error) ||
+        !parse_control(control_name, &sweep, &error) ||
         !input_flags_parse(&options, &input, &error) ||
         !results_output_parse(&output, &operands, &plan, &error))
         return command_wrong_call(command, "%s", error.text);

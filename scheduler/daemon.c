@@ -1,27 +1,13 @@
 #include "scheduler/daemon.h"
 
 #include "common/base/clock.h"
-#include "common/gate/gate.h"
 #include "engine/policy/policy.h"
+#include "scheduler/round.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <time.h>
 #include <unistd.h>
-
-/*
- * Messages taken before deciding. When the scheduler is behind, one decision then answers many
- * reports; the bound keeps a flood from starving the orders.
- */
-#define MAX_RECEIPTS 4096
-
-/*
- * About what ZeroMQ's thread takes to write one message. Orders decided before it has written the
- * last batch would only queue behind that and go stale, so the loop waits and merges reports
- * instead. A few messages are not worth a sleep.
- */
-#define MESSAGE_COST_NS (20 * MICROSECOND_NS)
-#define FEW_MESSAGES 16
 
 /* If reading two clocks took longer, the process was interrupted, and they cannot be compared. */
 #define MAX_CLOCK_READING_NS (10 * MILLISECOND_NS)
@@ -49,7 +35,7 @@ static bool send_message(void *channel, const struct peer *peer, const struct me
 
 static void receive(struct channel *channel, struct cluster *cluster)
 {
-    for (int i = 0; i < MAX_RECEIPTS; i++) {
+    for (int i = 0; i < ROUND_MAX_MESSAGES; i++) {
         struct peer peer;
         struct message message;
         struct error fault;
@@ -99,17 +85,11 @@ static void run(struct channel *channel, struct cluster *cluster, struct inputs 
         watch_wall_clock(cluster, woken_ns);
         receive(channel, cluster);
 
-        const size_t sent_count = scheduler_settle(cluster, clock_now_ns());
+        const int64_t rest_ns = round_rest_ns(scheduler_settle(cluster, clock_now_ns()));
 
-        if (sent_count > FEW_MESSAGES)
-            clock_sleep_until(clock_now_ns() + clock_earlier((int64_t)sent_count * MESSAGE_COST_NS,
-                                                             GATE_LEASE_NS / 2));
-
-        const int64_t round_ns = clock_now_ns() - woken_ns;
-
-        /* One long round may be a change of mode or a hiccup. Two in a row are a backlog. */
-        scheduler_note_lag(cluster, clock_earlier(round_ns, last_round_ns));
-        last_round_ns = round_ns;
+        if (rest_ns > 0)
+            clock_sleep_until(clock_now_ns() + rest_ns);
+        scheduler_note_lag(cluster, round_lag_ns(&last_round_ns, clock_now_ns() - woken_ns));
     }
 }
 

@@ -7,9 +7,13 @@
  */
 #pragma once
 
+#include "common/base/clock.h"
 #include "common/base/error.h"
 
 #include <sys/un.h>
+
+/* How often a process checks that it has an agent, at a cost that no job can measure. */
+#define DOORBELL_CHECK_NS (500 * MILLISECOND_NS)
 
 /* TACTUS_AGENT, or the default where that is unset. */
 const char *doorbell_path(void);

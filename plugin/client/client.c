@@ -14,9 +14,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* A restarted agent finds its jobs within this, at a cost that no job can measure. */
-#define CHECK_INTERVAL_NS (500 * MILLISECOND_NS)
-
 /* An agent refuses a page by hanging up. Fewer times in a row than this may be a restart. */
 #define REFUSAL_HANG_UPS 2
 
@@ -116,7 +113,7 @@ static void check_agent(int64_t now_ns)
         client.has_just_joined = false;
     else
         join_agent();
-    store_release(&client.check_ns, now_ns + CHECK_INTERVAL_NS);
+    store_release(&client.check_ns, now_ns + DOORBELL_CHECK_NS);
 }
 
 bool client_check_agent(int64_t now_ns)

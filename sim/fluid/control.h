@@ -1,10 +1,9 @@
 /*
- * What stands between simulated jobs and the engine, in place of plugin, agent and daemon.
+ * A control is what stands between simulated jobs and the engine. It hears when a collective or a
+ * transfer starts and stops, and limits its speed in the network.
  *
- * The engine hears only what they would tell it, and its orders take the control delay to come into
- * force. A policy that, as published, acts inside the network is spared all that: it pays no delay,
- * hears of the smallest collective, is told the true paths and may stop a collective dead. One
- * thread may use a control.
+ * There are two kinds. The fast one calls the engine directly (fast_control.h). The real one runs
+ * the agents and the scheduler (sim/control/real.h). One thread may use a control.
  */
 #pragma once
 
@@ -14,74 +13,106 @@
 /* A job's group, or a stream, as the control sees it. Part of its owner, and zeroed at first. */
 struct controlled {
     struct transmission transmission;
-    struct event report;
     struct control *control;
-    struct engine_communicator *communicator; /* NULL until it first reports, and after it leaves */
-    struct engine_transfer *announced;        /* a stream's, while it is reported */
-    double announced_bytes;
-    uint64_t reported_count;
-    bool is_reported;      /* the running collective */
-    double total_s;        /* of that, at solo speed */
-    double order_scale;    /* for that: the engine's idea of solo speed over the true one */
-    double standing_speed; /* by the engine's idea */
-};
-
-/* A job as the control sees it. Part of its owner, and zeroed at first. */
-struct controlled_job {
-    struct engine_job *job;
-    struct engine_pattern **patterns; /* as the job's `traffic`; NULL until each is first used */
+    double total_s; /* what it is running takes so long at solo speed */
+    void *state;    /* the kind's own */
 };
 
 struct collective {
-    const struct scenario_job *job;
+    size_t job; /* in the scenario */
     const struct step *step;
     const struct routed_traffic *routed;
 };
 
-/* Borrows all that it is given. Without a policy, every collective runs free. */
-struct control *control_create(const struct scenario *scenario, const struct policy *policy,
-                               enum engine_aim aim, struct event_queue *events,
-                               struct network *network);
-void control_destroy(struct control *control);
+#define TRANSFER_OF_NO_JOB SIZE_MAX
 
-/* From now on the engine is told the path of every ECMP flow, which no daemon could know. */
-void control_reveal_paths(struct control *control);
+struct bulk_transfer {
+    size_t job;
+    const struct access *access;
+    uint32_t host; /* the end that paces it */
+    const struct routed_traffic *routed;
+    int64_t deadline_ns; /* or NEVER_NS */
+};
 
-/* Only for a policy that stands down, as no other heeds counters. */
-void control_sample_link(struct control *control, uint32_t link, const struct link_sample *sample);
+/* All that these point to must outlive the control. */
+struct control_options {
+    const struct control_kind *kind; /* NULL where everything runs free */
+    const struct scenario *scenario;
+    const struct policy *policy;
+    enum engine_aim aim;
+    uint64_t seed;
+    bool reveals_paths; /* of ECMP connections, which no daemon could know */
+    const struct site_hooks *hooks;
+    struct network *network;
+};
 
-/* Call once for each group, before the run. */
-bool control_add_group(struct control *control, struct controlled *group);
+struct control {
+    struct control_options options;
+    struct event_queue *events;
+    double goodput;
+    void *state; /* the kind's own */
 
-bool control_join(struct control *control, struct controlled_job *controlled,
-                  const struct scenario_job *job, const void *oracle);
+    void **controlled_states;
+    size_t controlled_count;
+    size_t controlled_capacity;
+};
 
-/* Stop the job's groups first. */
-void control_leave(struct control *control, struct controlled_job *controlled);
+/* Each function serves its namesake below. Those without an error fail only for lack of memory. */
+struct control_kind {
+    const char *name;
+    size_t state_bytes;            /* zeroed, for each control */
+    size_t controlled_state_bytes; /* zeroed, for each group and stream */
+
+    bool (*set_up)(struct control *control, struct error *error);
+    void (*tear_down)(struct control *control); /* also after a set-up that failed */
+    bool (*add)(struct controlled *controlled);
+    bool (*join)(struct control *control, size_t job, const void *oracle, struct error *error);
+    void (*leave)(struct control *control, size_t job);
+    int64_t (*shift_ns)(struct control *control, size_t job); /* or NULL */
+    /* These two lower `limit` to the fraction of solo speed at which it may start. */
+    bool (*start)(struct controlled *group, const struct collective *collective, double *limit,
+                  struct error *error);
+    bool (*start_transfer)(struct controlled *stream, const struct bulk_transfer *transfer,
+                           double *limit, struct error *error);
+    void (*stop)(struct controlled *controlled);
+    void (*sample_link)(struct control *control, uint32_t link, const struct link_sample *sample);
+    bool (*act)(struct control *control, struct error *error);
+    int64_t (*next_ns)(const struct control *control); /* or NULL */
+};
+
+/* Fills a zeroed control, which may then not move. Call control_clear() even if this fails. */
+bool control_set_up(struct control *control, const struct control_options *options,
+                    struct error *error);
+void control_clear(struct control *control);
+
+/* Call once for each group and stream, before the run. */
+bool control_add(struct control *control, struct controlled *controlled);
+
+bool control_join(struct control *control, size_t job, const void *oracle, struct error *error);
+
+/* Stop the job's groups and streams first. */
+void control_leave(struct control *control, size_t job);
 
 /* How long the job must wait before the iteration that is due now. */
-int64_t control_shift_ns(struct control *control, struct controlled_job *controlled);
+int64_t control_shift_ns(struct control *control, size_t job);
 
-/* Starts the group's transfer, under its standing order. */
-bool control_start(struct controlled *group, struct controlled_job *controlled,
-                   const struct collective *collective, struct error *error);
+/* Starts the group's collective, under its standing order. */
+bool control_start(struct controlled *group, const struct collective *collective,
+                   struct error *error);
 
-/*
- * Starts a stream's transfer, free until it has an order. Its size is payload. The engine hears
- * nothing of one that is not coordinated.
- */
-bool control_start_transfer(struct controlled *stream, const struct engine_transfer_info *info,
-                            const struct routed_traffic *routed, bool is_coordinated,
+bool control_start_transfer(struct controlled *stream, const struct bulk_transfer *transfer,
                             struct error *error);
 
 /* Of what the group or stream is running, from 0 to 1. */
-double control_part_done(const struct controlled *group);
+double control_part_done(const struct controlled *controlled);
 
-/* Stops the group's or stream's transfer, done or not. */
-void control_stop(struct controlled *group);
+/* Stops what the group or stream is running, done or not. */
+void control_stop(struct controlled *controlled);
 
-/* Lets the engine answer what has happened, and puts into force the orders that are due. */
-bool control_act(struct control *control);
+void control_sample_link(struct control *control, uint32_t link, const struct link_sample *sample);
 
-/* When control_act() is next due if nothing happens. */
+/* Call after the events of each instant. It puts into force the orders that are due. */
+bool control_act(struct control *control, struct error *error);
+
+/* When control_act() is next due if no event is. */
 int64_t control_next_ns(const struct control *control);

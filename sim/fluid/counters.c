@@ -103,7 +103,7 @@ static bool deliver(void *owner, struct error *error)
         sample.age_ns = world->events.now_ns - end_ns;
         sample.lifetime_ns = LIFETIME_NS;
         sample.sent_bytes = counters->carried_s[i] * link->capacity_bps / 8;
-        control_sample_link(world->control, i, &sample);
+        control_sample_link(&counters->world->control, i, &sample);
     }
     await_reading(counters);
     return true;

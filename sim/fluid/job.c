@@ -36,7 +36,6 @@ struct job {
     size_t index;
     const struct scenario_job *plan;
     const void *oracle;
-    struct controlled_job controlled;
     struct collective_stream *streams;
     uint32_t *next_in_stream; /* by step */
     struct storage *storage;
@@ -120,12 +119,12 @@ static bool start_collective(struct collective_stream *stream, struct error *err
 {
     struct job *job = stream->job;
     const struct step *step = &job->plan->steps[stream->step];
-    const struct collective collective = {job->plan, step,
+    const struct collective collective = {job->index, step,
                                           &job->world->map->of_job[job->index][step->traffic]};
 
     stream->ready_ns = now_ns(job);
     if (step->bytes > 0 && collective.routed->load_count > 0)
-        return control_start(&stream->controlled, &job->controlled, &collective, error);
+        return control_start(&stream->controlled, &collective, error);
     await_latency(stream);
     return true;
 }
@@ -162,7 +161,7 @@ static bool take_step(struct job *job, struct error *error)
 static void begin_iteration(struct job *job)
 {
     struct world *world = job->world;
-    const double shift_s = clock_seconds(control_shift_ns(world->control, &job->controlled));
+    const double shift_s = clock_seconds(control_shift_ns(&world->control, job->index));
 
     job->began_ns = now_ns(job);
     job->jitter = world->is_rehearsal
@@ -186,7 +185,7 @@ static void leave(struct job *job)
         event_queue_set(&world->events, &job->streams[i].delivery, NEVER_NS);
     event_queue_set(&world->events, &job->wake, NEVER_NS);
     event_queue_set(&world->events, &job->departure, NEVER_NS);
-    control_leave(world->control, &job->controlled);
+    control_leave(&world->control, job->index);
     world->unfinished_count--;
 }
 
@@ -302,8 +301,8 @@ static bool arrive(void *owner, struct error *error)
 {
     struct job *job = owner;
 
-    if (!control_join(job->world->control, &job->controlled, job->plan, job->oracle))
-        return error_no_memory(error);
+    if (!control_join(&job->world->control, job->index, job->oracle, error))
+        return false;
     event_queue_set(&job->world->events, &job->departure, job->plan->stop_ns);
     storage_begin(job->storage);
     begin_iteration(job);
@@ -342,7 +341,7 @@ static bool set_up_stream(struct job *job, struct collective_stream *stream)
     return event_queue_add(&world->events, &stream->controlled.transmission.done, end_transmission,
                            stream) &&
            event_queue_add(&world->events, &stream->delivery, end_collective, stream) &&
-           control_add_group(world->control, &stream->controlled);
+           control_add(&world->control, &stream->controlled);
 }
 
 static bool set_up(struct job *job)
@@ -392,7 +391,6 @@ void job_destroy(struct job *job)
     if (!job)
         return;
     storage_destroy(job->storage);
-    free(job->controlled.patterns);
     free(job->streams);
     free(job->next_in_stream);
     free(job);

@@ -5,6 +5,7 @@
 #include "engine/policy/policy.h"
 #include "sim/fluid/counters.h"
 #include "sim/fluid/disturbance.h"
+#include "sim/fluid/fast_control.h"
 #include "sim/fluid/job.h"
 #include "sim/fluid/profiler.h"
 #include "sim/fluid/standalone.h"
@@ -31,8 +32,8 @@ static size_t count_transmissions(const struct scenario *scenario)
 /*
  * Completes a simulation whose world has its inputs. Call tear_down() whether or not it succeeds.
  */
-static bool set_up(struct simulation *simulation, const struct policy *policy, enum engine_aim aim,
-                   const struct profile *profiles)
+static bool set_up(struct simulation *simulation, struct control_options control,
+                   const struct profile *profiles, struct error *error)
 {
     struct world *world = &simulation->world;
     const struct scenario *scenario = world->scenario;
@@ -40,14 +41,17 @@ static bool set_up(struct simulation *simulation, const struct policy *policy, e
     world->network.events = &world->events;
     world->network.sharing =
         sharing_create(world->map, scenario->fabric.link_count, count_transmissions(scenario));
-    world->control = control_create(scenario, policy, aim, &world->events, &world->network);
+    control.scenario = scenario;
+    control.network = &world->network;
     simulation->jobs = array_create(scenario->job_count, sizeof *simulation->jobs);
-    if (!world->network.sharing || !world->control || !simulation->jobs)
+    if (!world->network.sharing || !simulation->jobs)
+        return error_no_memory(error);
+    if (!control_set_up(&world->control, &control, error))
         return false;
     for (size_t i = 0; i < scenario->job_count; i++) {
         simulation->jobs[i] = job_create(world, i, profiles ? &profiles[i] : NULL);
         if (!simulation->jobs[i])
-            return false;
+            return error_no_memory(error);
     }
     return true;
 }
@@ -56,7 +60,7 @@ static void tear_down(struct simulation *simulation)
 {
     struct world *world = &simulation->world;
 
-    control_destroy(world->control);
+    control_clear(&world->control);
     for (size_t i = 0; simulation->jobs && i < world->scenario->job_count; i++)
         job_destroy(simulation->jobs[i]);
     free(simulation->jobs);
@@ -79,12 +83,11 @@ static bool run(struct world *world, uint64_t *simulated_ns, struct error *error
 {
     while (world->unfinished_count > 0 && !has_seen_enough(world)) {
         const int64_t now_ns =
-            clock_earlier(timers_next_ns(&world->events.timers), control_next_ns(world->control));
+            clock_earlier(timers_next_ns(&world->events.timers), control_next_ns(&world->control));
 
-        if (!event_queue_advance(&world->events, now_ns, error))
+        if (!event_queue_advance(&world->events, now_ns, error) ||
+            !control_act(&world->control, error))
             return false;
-        if (!control_act(world->control))
-            return error_no_memory(error);
         network_settle(&world->network);
         if (simulated_ns)
             store_relaxed(simulated_ns, (uint64_t)now_ns);
@@ -100,15 +103,39 @@ static struct world world_of(const struct setting *setting, const struct traffic
                           .observer = setting->observer};
 }
 
-static bool set_up_telemetry(struct simulation *simulation, const struct setting *setting)
+const struct control_kind *setting_control(const struct setting *setting)
 {
-    if (setting->telemetry == TELEMETRY_PATHS)
-        control_reveal_paths(simulation->world.control);
-    if (setting->telemetry == TELEMETRY_NONE || !setting->policy->avoids_unknown_traffic)
-        return true;
-    simulation->counters =
-        counters_create(&simulation->world, setting->telemetry == TELEMETRY_LAGGING);
-    return simulation->counters;
+    const struct policy *policy = setting->policy;
+
+    return setting->control && !policy->needs_oracle && !policy->is_in_network ? setting->control
+                                                                               : &fast_control;
+}
+
+static struct control_options control_options_of(const struct setting *setting)
+{
+    const bool gives_orders = setting->policy->decide || setting->policy->shift_ns;
+
+    return (struct control_options){.kind = gives_orders ? setting_control(setting) : NULL,
+                                    .policy = setting->policy,
+                                    .aim = setting->aim,
+                                    .seed = setting->seed,
+                                    .reveals_paths = setting->telemetry == TELEMETRY_PATHS,
+                                    .hooks = setting->hooks};
+}
+
+/* What only a run of all jobs together has. False when memory runs out. */
+static bool set_up_surroundings(struct simulation *simulation, const struct setting *setting)
+{
+    if (setting->telemetry != TELEMETRY_NONE && setting->policy->avoids_unknown_traffic) {
+        simulation->counters =
+            counters_create(&simulation->world, setting->telemetry == TELEMETRY_LAGGING);
+        if (!simulation->counters)
+            return false;
+    }
+    simulation->disturbances = disturbances_create(&simulation->world);
+    if (simulation->disturbances)
+        simulation->standalone_transfers = standalone_transfers_create(&simulation->world);
+    return simulation->standalone_transfers;
 }
 
 static bool run_together(const struct setting *setting, const struct traffic_map *map,
@@ -118,13 +145,8 @@ static bool run_together(const struct setting *setting, const struct traffic_map
     struct simulation simulation = {.world = world_of(setting, map)};
     const size_t job_count = setting->scenario->job_count;
 
-    if (set_up(&simulation, setting->policy, setting->aim, profiles) &&
-        set_up_telemetry(&simulation, setting))
-        simulation.disturbances = disturbances_create(&simulation.world);
-    if (simulation.disturbances)
-        simulation.standalone_transfers = standalone_transfers_create(&simulation.world);
-
-    bool ok = simulation.standalone_transfers || error_no_memory(error);
+    bool ok = set_up(&simulation, control_options_of(setting), profiles, error) &&
+              (set_up_surroundings(&simulation, setting) || error_no_memory(error));
 
     for (size_t i = 0; ok && i < job_count; i++)
         job_schedule(simulation.jobs[i]);
@@ -143,7 +165,7 @@ static bool run_together(const struct setting *setting, const struct traffic_map
 static bool run_one_by_one(struct world world, struct job_result *results, struct error *error)
 {
     struct simulation simulation = {.world = world};
-    bool ok = set_up(&simulation, NULL, ENGINE_AIM_SLOWDOWN, NULL) || error_no_memory(error);
+    bool ok = set_up(&simulation, (struct control_options){0}, NULL, error);
 
     for (size_t i = 0; ok && i < world.scenario->job_count; i++) {
         job_schedule(simulation.jobs[i]);

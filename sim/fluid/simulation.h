@@ -29,7 +29,12 @@ struct setting {
     enum telemetry telemetry;
     struct transfer_result
         *transfers; /* or NULL: simulate() fills in one for each standalone transfer */
+    const struct control_kind *control; /* NULL for the fast one */
+    const struct site_hooks *hooks;     /* or NULL: for the real control (sim/control/site.h) */
 };
+
+/* The control that its policy runs under. One that no daemon could run always has the fast one. */
+const struct control_kind *setting_control(const struct setting *setting);
 
 /* Fills in a result for each of the scenario's jobs, but for its solo times. */
 bool simulate(const struct setting *setting, struct job_result *results, struct error *error);

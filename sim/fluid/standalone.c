@@ -64,7 +64,7 @@ static bool schedule(struct standalone *standalone, struct world *world, size_t 
                                          .access = &plan->access,
                                          .host = plan->host,
                                          .routed = &world->map->of_transfer[index],
-                                         .weight = 1,
+                                         .job = TRANSFER_OF_NO_JOB,
                                          .on_end = arrive,
                                          .owner = standalone};
     if (!stream_set_up(&standalone->stream) ||

@@ -66,13 +66,14 @@ static bool set_up_team(struct team *team, const struct routed_traffic *routed)
         struct worker *worker = &team->workers[i];
 
         worker->team = team;
-        worker->stream = (struct stream){.world = team->storage->world,
-                                         .access = team->access,
-                                         .host = plan->hosts[i],
-                                         .routed = &routed[i],
-                                         .weight = plan->weight,
-                                         .on_end = end_transfer,
-                                         .owner = worker};
+        worker->stream =
+            (struct stream){.world = team->storage->world,
+                            .access = team->access,
+                            .host = plan->hosts[i],
+                            .routed = &routed[i],
+                            .job = (size_t)(plan - team->storage->world->scenario->jobs),
+                            .on_end = end_transfer,
+                            .owner = worker};
         if (!stream_set_up(&worker->stream))
             return false;
     }

@@ -14,17 +14,12 @@ static bool end(void *owner, struct error *error)
 static bool move_bytes(void *owner, struct error *error)
 {
     struct stream *stream = owner;
-    const struct engine_transfer_info info = {
-        .flow = access_flow(stream->access, stream->host),
-        .bytes = (double)stream->access->bytes,
-        .deadline_ns = stream->due_ns,
-        .weight = stream->weight,
-        .connection_count = fabric_connections(&stream->world->scenario->fabric)};
+    const struct bulk_transfer transfer = {stream->job, stream->access, stream->host,
+                                           stream->routed, stream->due_ns};
 
     if (stream->routed->load_count == 0)
         return end(stream, error);
-    return control_start_transfer(&stream->controlled, &info, stream->routed,
-                                  stream->access->is_coordinated, error);
+    return control_start_transfer(&stream->controlled, &transfer, error);
 }
 
 bool stream_set_up(struct stream *stream)
@@ -33,7 +28,7 @@ bool stream_set_up(struct stream *stream)
 
     return event_queue_add(&world->events, &stream->opening, move_bytes, stream) &&
            event_queue_add(&world->events, &stream->controlled.transmission.done, end, stream) &&
-           control_add_group(world->control, &stream->controlled);
+           control_add(&world->control, &stream->controlled);
 }
 
 void stream_begin(struct stream *stream, int64_t due_ns)

@@ -9,7 +9,7 @@ struct stream {
     const struct access *access;
     uint32_t host;
     const struct routed_traffic *routed;
-    double weight;
+    size_t job;                                       /* or TRANSFER_OF_NO_JOB */
     bool (*on_end)(void *owner, struct error *error); /* of each transfer that is whole */
     void *owner;
 

@@ -4,6 +4,7 @@
 #include "common/base/atomic.h"
 #include "common/base/clock.h"
 #include "engine/policy/policy.h"
+#include "sim/fluid/control.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -42,6 +43,7 @@ static bool run_task(struct worker *worker, size_t task)
                               .policy = column > 0 ? sweep->policies[column - 1] : NULL,
                               .aim = sweep->aim,
                               .telemetry = sweep->telemetry,
+                              .control = sweep->control,
                               .seed = sweep->first_seed + seed,
                               .simulated_ns = &worker->simulated_ns};
 
@@ -49,8 +51,9 @@ static bool run_task(struct worker *worker, size_t task)
         return simulate_alone(&setting, &work->alone[seed * sweep->scenario->job_count],
                               &worker->error);
 
-    const struct run_result *run = &work->results->runs[seed * sweep->policy_count + column - 1];
+    struct run_result *run = &work->results->runs[seed * sweep->policy_count + column - 1];
 
+    run->control = setting_control(&setting)->name;
     setting.transfers = run->transfers;
     return simulate(&setting, run->jobs, &worker->error);
 }

@@ -12,6 +12,6 @@ struct world {
     bool is_rehearsal;               /* each job runs one iteration from time 0, without jitter */
     struct event_queue events;
     struct network network;
-    struct control *control;
+    struct control control;
     size_t unfinished_count; /* of the jobs and standalone transfers that have been scheduled */
 };

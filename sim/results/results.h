@@ -47,6 +47,7 @@ struct run_result {
     size_t job_count;
     double queue_p99_bytes; /* testbed only, else NAN: at the shaped link where it is longest */
     const char *ranks;      /* testbed only, else NULL: "nccl" or "stand-in" */
+    const char *control;    /* simulator only, else NULL: "fast" or "real" */
     struct transfer_result *transfers;
     size_t transfer_count;
 };

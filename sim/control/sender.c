@@ -1,0 +1,235 @@
+#include "sim/control/sender.h"
+
+/*
+ * Each host rounds its part of one order in its own way. Limits are rounded up to this, or the
+ * network would be solved afresh as each host hears of the same order.
+ */
+#define LIMIT_STEP 0x1p-16
+
+/* As many connections as one collective can report, with room in the ring for the one before. */
+#define MAX_REPORTED_SENDS (PAGE_EVENTS / 2 - 2)
+
+static struct event_queue *events_of(const struct sender_set *set)
+{
+    return set->controlled->control->events;
+}
+
+static void review_by(struct sender_set *set, int64_t at_ns)
+{
+    if (set->review.timer.place == 0 || at_ns < set->review.timer.at_ns)
+        event_queue_set(events_of(set), &set->review, at_ns);
+}
+
+static double read_gate(const struct sender *sender)
+{
+    struct sender_set *set = sender->set;
+    struct page_slot *slot = sender->slot;
+    const int64_t now_ns = events_of(set)->now_ns;
+    const int64_t clock_ns = site_client_now_ns(sender->client);
+
+    if (!sender->is_reported)
+        return ORDER_FREE;
+    if (now_ns < set->answer_by_ns && slot->answered_generation != slot->generation) {
+        review_by(set, set->answer_by_ns);
+        return 0;
+    }
+
+    const uint64_t rate_bps = gate_rate_bps(&slot->gate, set->id, clock_ns);
+    const double solo_bps = 8 * sender->planned_bytes / set->controlled->total_s;
+
+    if (rate_bps == GATE_FREE)
+        return ORDER_FREE;
+    review_by(set, now_ns + slot->gate.expiry_ns - clock_ns);
+    return ceil((double)rate_bps / solo_bps / LIMIT_STEP) * LIMIT_STEP;
+}
+
+static double read_all_gates(struct sender_set *set)
+{
+    double limit = ORDER_FREE;
+
+    for (struct sender *sender = set->senders; sender < set->senders + set->count; sender++) {
+        sender->limit = read_gate(sender);
+        limit = sender->limit < limit ? sender->limit : limit;
+    }
+    return limit;
+}
+
+static bool review(void *owner, struct error *error)
+{
+    struct sender_set *set = owner;
+    struct controlled *controlled = set->controlled;
+
+    (void)error;
+    network_limit(controlled->control->options.network, &controlled->transmission,
+                  read_all_gates(set));
+    return true;
+}
+
+/* Whether another sender keeps the set at the limit that is in force. */
+static bool is_held_by_another(const struct sender_set *set, double limit)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->senders[i].limit == limit)
+            return true;
+    }
+    return false;
+}
+
+static void read_gates(const struct site_client *client)
+{
+    for (struct sender *sender = client->senders; sender; sender = sender->next) {
+        if (!sender->is_reported)
+            continue;
+
+        struct sender_set *set = sender->set;
+        const double in_force = set->controlled->transmission.claim.limit;
+        const double before = sender->limit;
+
+        sender->limit = read_gate(sender);
+        if (sender->limit < in_force ||
+            (before == in_force && sender->limit > before && !is_held_by_another(set, in_force)))
+            review_by(set, events_of(set)->now_ns);
+    }
+}
+
+static void write_counter(const struct sender *sender)
+{
+    const double sent_bytes = sender->planned_bytes * control_part_done(sender->set->controlled);
+
+    sender->slot->counters.sent_bytes = sender->earlier_bytes + (uint64_t)fmax(sent_bytes + 0.5, 0);
+}
+
+static void write_counters(const struct site_client *client)
+{
+    for (const struct sender *sender = client->senders; sender; sender = sender->next) {
+        if (sender->planned_bytes > 0)
+            write_counter(sender);
+    }
+}
+
+const struct client_sync sender_sync = {write_counters, read_gates};
+
+bool sender_set_init(struct sender_set *set, struct controlled *controlled)
+{
+    set->controlled = controlled;
+    return event_queue_add(events_of(set), &set->review, review, set);
+}
+
+void sender_open(struct sender *sender, struct site_client *client, struct page_slot *slot)
+{
+    *sender = (struct sender){client, slot, client->senders, .limit = ORDER_FREE};
+    client->senders = sender;
+    site_client_check_agent(client);
+    site_client_ring(client);
+}
+
+void sender_close(struct sender *sender)
+{
+    struct sender **link = &sender->client->senders;
+
+    while (*link != sender)
+        link = &(*link)->next;
+    *link = sender->next;
+    if (sender->slot)
+        page_close_slot(sender->slot);
+    site_client_ring(sender->client);
+}
+
+static bool is_small(const struct sender *sender, uint64_t bytes)
+{
+    const uint64_t ring_bytes =
+        collective_is_p2p(sender->set->kind) ? 0 : sender->slot->small_bytes;
+
+    return bytes < (ring_bytes > 0 ? ring_bytes : sender->client->page->small_bytes);
+}
+
+static bool publish_ready(const struct sender *sender, uint64_t bytes,
+                          const struct planned_send *sends, size_t count)
+{
+    const struct sender_set *set = sender->set;
+    struct page_event events[1 + MAX_REPORTED_SENDS];
+
+    count = count < MAX_REPORTED_SENDS ? count : MAX_REPORTED_SENDS;
+    events[0] = (struct page_event){.type = PAGE_READY,
+                                    .kind = (uint8_t)set->kind,
+                                    .id = set->id,
+                                    .bytes = bytes,
+                                    .time_ns = site_client_now_ns(sender->client)};
+    for (size_t i = 0; i < count; i++)
+        events[1 + i] =
+            (struct page_event){.type = PAGE_SEND,
+                                .kind = (uint8_t)set->kind,
+                                .channel = sends[i].channel,
+                                .peer = sends[i].peer,
+                                .nics = UINT64_C(1) << sends[i].nic % PAGE_NICS,
+                                .bytes = (uint64_t)(sends[i].share * (double)bytes + 0.5)};
+    return page_publish(sender->slot, events, (uint32_t)count + 1);
+}
+
+static void start_sender(struct sender *sender, uint64_t bytes, const struct planned_send *sends,
+                         size_t count)
+{
+    struct page_counters *counters = &sender->slot->counters;
+    struct page *page = sender->client->page;
+
+    for (size_t i = 0; i < count; i++)
+        sender->planned_bytes += sends[i].share * (double)bytes;
+    sender->earlier_bytes = counters->sent_bytes;
+    counters->collectives++;
+    counters->collective_bytes += bytes;
+    sender->is_reported = site_client_check_agent(sender->client) && !is_small(sender, bytes) &&
+                          publish_ready(sender, bytes, sends, count);
+    if (sender->is_reported || page->agent_asleep)
+        site_client_ring(sender->client);
+    page->agent_asleep = false;
+}
+
+double sender_set_start(struct sender_set *set, enum collective_kind kind, uint64_t bytes,
+                        const struct planned_send *sends, size_t send_count)
+{
+    set->kind = kind;
+    set->id = random_mix(set->id, 0);
+    for (size_t first = 0, end = 0; first < send_count; first = end) {
+        struct sender *sender = &set->senders[sends[first].rank];
+
+        while (end < send_count && sends[end].rank == sends[first].rank)
+            end++;
+        sender->set = set;
+        if (sender->slot)
+            start_sender(sender, bytes, sends + first, end - first);
+    }
+    return read_all_gates(set);
+}
+
+double sender_set_start_transfer(struct sender_set *set, uint64_t bytes)
+{
+    struct sender *sender = set->senders;
+
+    set->id = GATE_NO_COLLECTIVE;
+    set->answer_by_ns = sender->client->is_connected ? events_of(set)->now_ns + GATE_LEASE_NS : 0;
+    sender->set = set;
+    sender->is_reported = sender->slot != NULL;
+    sender->planned_bytes = sender->slot ? (double)bytes : 0;
+    return read_all_gates(set);
+}
+
+void sender_set_stop(struct sender_set *set)
+{
+    for (struct sender *sender = set->senders; sender < set->senders + set->count; sender++) {
+        if (sender->planned_bytes > 0)
+            write_counter(sender);
+        if (sender->is_reported && set->id != GATE_NO_COLLECTIVE) {
+            page_publish(sender->slot,
+                         &(struct page_event){.type = PAGE_DONE,
+                                              .kind = (uint8_t)set->kind,
+                                              .id = set->id,
+                                              .bytes = (uint64_t)sender->planned_bytes,
+                                              .time_ns = site_client_now_ns(sender->client)},
+                         1);
+            site_client_ring(sender->client);
+        }
+        sender->planned_bytes = 0;
+        sender->is_reported = false;
+    }
+    event_queue_set(events_of(set), &set->review, NEVER_NS);
+}

@@ -1,0 +1,386 @@
+#include "sim/fluid/fast_control.h"
+
+#include "common/base/array.h"
+#include "common/gate/page.h"
+#include "common/wire/message.h"
+#include "engine/oracle.h"
+#include "engine/policy/policy.h"
+#include "sim/scenario/access.h"
+#include "sim/scenario/job.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct delayed_order {
+    int64_t at_ns;
+    struct order order;
+};
+
+struct fast_job {
+    struct engine_job *handle;
+    struct engine_pattern **patterns; /* as the job's `traffic`; NULL until each is first used */
+};
+
+struct fast {
+    struct engine *engine;
+    struct fast_job *jobs;
+    double floor_speed;
+    int64_t delay_ns;
+    bool knows_paths;
+    bool has_news;
+
+    /* Those from `first_order` on are on their way: never more than one delay's worth. */
+    struct delayed_order *orders;
+    size_t first_order;
+    size_t order_count;
+    size_t order_capacity;
+};
+
+/* A group or a stream. */
+struct reporter {
+    struct event report;
+    struct engine_communicator *communicator; /* NULL until it first reports */
+    struct engine_transfer *announced;        /* a stream's, while it is reported */
+    double announced_bytes;
+    uint64_t reported_count;
+    bool is_reported;      /* what it is running */
+    double order_scale;    /* for that: the engine's idea of solo speed over the true one */
+    double standing_speed; /* by the engine's idea */
+};
+
+static bool set_up(struct control *control, struct error *error)
+{
+    const struct control_options *options = &control->options;
+    const bool is_in_network = options->policy->is_in_network;
+    struct fast *fast = control->state;
+
+    fast->delay_ns = is_in_network ? 0 : options->scenario->control_delay_ns;
+    fast->knows_paths = is_in_network || options->reveals_paths;
+    fast->floor_speed = is_in_network ? 0 : ORDER_FLOOR_SPEED;
+    fast->jobs = array_create(options->scenario->job_count, sizeof *fast->jobs);
+    fast->engine = engine_create(&options->scenario->fabric,
+                                 &(struct engine_options){.policy = options->policy,
+                                                          .aim = options->aim,
+                                                          .control_delay_ns = fast->delay_ns});
+    return (fast->jobs && fast->engine) || error_no_memory(error);
+}
+
+static void tear_down(struct control *control)
+{
+    struct fast *fast = control->state;
+
+    if (fast->engine)
+        engine_destroy(fast->engine);
+    for (size_t i = 0; fast->jobs && i < control->options.scenario->job_count; i++)
+        free(fast->jobs[i].patterns);
+    free(fast->jobs);
+    free(fast->orders);
+}
+
+static void sample_link(struct control *control, uint32_t link, const struct link_sample *sample)
+{
+    const struct fast *fast = control->state;
+
+    engine_sample_link(fast->engine, link, sample, control->events->now_ns);
+}
+
+static void report_moved_bytes(const struct controlled *stream)
+{
+    const struct fast *fast = stream->control->state;
+    const struct reporter *reporter = stream->state;
+
+    engine_transfer_progress(fast->engine, reporter->announced,
+                             reporter->announced_bytes * control_part_done(stream),
+                             stream->control->events->now_ns);
+}
+
+static void note_report(const struct controlled *controlled)
+{
+    struct event_queue *events = controlled->control->events;
+    struct fast *fast = controlled->control->state;
+    struct reporter *reporter = controlled->state;
+
+    fast->has_news = true;
+    event_queue_set(events, &reporter->report,
+                    reporter->is_reported ? events->now_ns + REPORT_PROGRESS_NS : NEVER_NS);
+}
+
+static bool report_progress(void *owner, struct error *error)
+{
+    const struct controlled *controlled = owner;
+    const struct fast *fast = controlled->control->state;
+    const struct reporter *reporter = controlled->state;
+
+    (void)error;
+    if (reporter->announced)
+        report_moved_bytes(controlled);
+    else
+        engine_progress(fast->engine, reporter->communicator, control_part_done(controlled),
+                        controlled->control->events->now_ns);
+    note_report(controlled);
+    return true;
+}
+
+static bool add(struct controlled *controlled)
+{
+    struct reporter *reporter = controlled->state;
+
+    reporter->standing_speed = ORDER_FREE;
+    return event_queue_add(controlled->control->events, &reporter->report, report_progress,
+                           controlled);
+}
+
+/* How many NICs a host spreads a ring or tree over. */
+static uint32_t count_nics(const struct traffic *traffic)
+{
+    uint64_t nics = 0;
+
+    for (size_t i = 0; i < traffic->flow_count && !collective_is_p2p(traffic->kind); i++) {
+        if (traffic->flows[i].from == traffic->flows->from)
+            nics |= UINT64_C(1) << traffic->flows[i].from_nic % 64;
+    }
+    return (uint32_t)__builtin_popcountll(nics);
+}
+
+static bool is_small(const struct control *control, const struct collective *collective)
+{
+    const struct fast *fast = control->state;
+    const struct fabric *fabric = &control->options.scenario->fabric;
+    const struct scenario_job *job = &control->options.scenario->jobs[collective->job];
+    const struct fabric_node *host = &fabric->nodes[job->hosts[0]];
+
+    if (control->options.policy->is_in_network || host->link_count == 0)
+        return false;
+
+    const double nic_bps = fabric->links[host->links[0]].capacity_bps;
+    const uint32_t nic_count =
+        host->link_count > 1 ? count_nics(&job->traffic[collective->step->traffic]) : 1;
+
+    return collective->step->bytes <
+           page_small_bytes(page_bytes_in_flight(nic_bps, fast->delay_ns), nic_count);
+}
+
+static bool join(struct control *control, size_t index, const void *oracle, struct error *error)
+{
+    const struct scenario_job *plan = &control->options.scenario->jobs[index];
+    const struct engine_job_info info = {.weight = plan->weight, .gpus = job_rank_count(plan)};
+    struct fast *fast = control->state;
+    struct fast_job *job = &fast->jobs[index];
+
+    fast->has_news = true;
+    job->patterns = array_create(plan->traffic_count, sizeof *job->patterns);
+    job->handle = engine_add_job(fast->engine, &info, control->events->now_ns);
+    if (job->handle)
+        engine_set_oracle(job->handle, oracle);
+    return (job->patterns && job->handle) || error_no_memory(error);
+}
+
+static void leave(struct control *control, size_t index)
+{
+    struct fast *fast = control->state;
+    struct fast_job *job = &fast->jobs[index];
+
+    engine_remove_job(fast->engine, job->handle, control->events->now_ns);
+    fast->has_news = true;
+    free(job->patterns);
+    *job = (struct fast_job){0};
+}
+
+static int64_t shift_ns(struct control *control, size_t job)
+{
+    const struct fast *fast = control->state;
+
+    if (!control->options.policy->shift_ns)
+        return 0;
+    return engine_shift_ns(fast->engine, fast->jobs[job].handle, control->events->now_ns);
+}
+
+static struct engine_pattern *
+learn_pattern(struct controlled *group, const struct collective *collective, struct error *error)
+{
+    const struct scenario *scenario = group->control->options.scenario;
+    const struct traffic *traffic =
+        &scenario->jobs[collective->job].traffic[collective->step->traffic];
+    const struct fast *fast = group->control->state;
+    struct reporter *reporter = group->state;
+    struct connection_list list = {0};
+    struct engine_pattern *pattern = NULL;
+
+    if (!reporter->communicator)
+        reporter->communicator =
+            engine_add_communicator(fast->engine, fast->jobs[collective->job].handle, group);
+    if (!reporter->communicator)
+        (void)error_no_memory(error);
+    else if (connections_of_flows(&list, &scenario->fabric, traffic->flows, traffic->flow_count,
+                                  fast->knows_paths ? collective->routed : NULL, error))
+        pattern =
+            engine_add_pattern(fast->engine, reporter->communicator, list.items, list.count, error);
+    free(list.items);
+    return pattern;
+}
+
+static double limit_for(const struct controlled *controlled, double ordered_speed)
+{
+    const struct fast *fast = controlled->control->state;
+    const struct reporter *reporter = controlled->state;
+
+    return fmax(ordered_speed, fast->floor_speed) * reporter->order_scale;
+}
+
+static bool start(struct controlled *group, const struct collective *collective, double *limit,
+                  struct error *error)
+{
+    const struct control *control = group->control;
+    const struct fast *fast = control->state;
+    struct reporter *reporter = group->state;
+    struct engine_pattern **pattern =
+        &fast->jobs[collective->job].patterns[collective->step->traffic];
+
+    if (is_small(control, collective))
+        return true;
+    if (!*pattern)
+        *pattern = learn_pattern(group, collective, error);
+    if (!*pattern)
+        return error_wrap(error,
+                          "job \"%s\": ", control->options.scenario->jobs[collective->job].name);
+    engine_ready(fast->engine, *pattern, (double)collective->step->bytes / control->goodput,
+                 control->events->now_ns);
+    reporter->is_reported = true;
+    reporter->reported_count++;
+    reporter->order_scale =
+        engine_solo_bytes_per_s(*pattern) / collective->routed->solo_bytes_per_s;
+    note_report(group);
+    *limit = limit_for(group, reporter->standing_speed);
+    return true;
+}
+
+static bool start_transfer(struct controlled *stream, const struct bulk_transfer *transfer,
+                           double *limit, struct error *error)
+{
+    const struct control *control = stream->control;
+    const struct scenario *scenario = control->options.scenario;
+    const struct fast *fast = control->state;
+    struct reporter *reporter = stream->state;
+    const struct engine_transfer_info info = {
+        .owner = stream,
+        .flow = access_flow(transfer->access, transfer->host),
+        .bytes = (double)transfer->access->bytes / control->goodput,
+        .deadline_ns = transfer->deadline_ns,
+        .weight = transfer->job == TRANSFER_OF_NO_JOB ? 1 : scenario->jobs[transfer->job].weight,
+        .connection_count = fabric_connections(&scenario->fabric)};
+
+    reporter->announced = engine_add_transfer(fast->engine, &info, control->events->now_ns, error);
+    if (!reporter->announced)
+        return false;
+    reporter->announced_bytes = info.bytes;
+    reporter->is_reported = true;
+    reporter->reported_count++;
+    reporter->order_scale =
+        engine_transfer_solo_bytes_per_s(reporter->announced) / transfer->routed->solo_bytes_per_s;
+    note_report(stream);
+    *limit = ORDER_FREE;
+    return true;
+}
+
+static void stop(struct controlled *controlled)
+{
+    const struct fast *fast = controlled->control->state;
+    const int64_t now_ns = controlled->control->events->now_ns;
+    struct reporter *reporter = controlled->state;
+
+    if (!reporter->is_reported)
+        return;
+    if (reporter->announced) {
+        report_moved_bytes(controlled);
+        engine_remove_transfer(fast->engine, reporter->announced, now_ns);
+    } else {
+        engine_done(fast->engine, reporter->communicator, now_ns);
+    }
+    reporter->announced = NULL;
+    reporter->is_reported = false;
+    note_report(controlled);
+}
+
+static bool send_orders(struct fast *fast, int64_t now_ns)
+{
+    const struct order *orders;
+    const size_t count = engine_decide(fast->engine, now_ns, &orders);
+
+    if (fast->first_order > fast->order_count / 2) {
+        fast->order_count -= fast->first_order;
+        memmove(fast->orders, fast->orders + fast->first_order,
+                fast->order_count * sizeof *fast->orders);
+        fast->first_order = 0;
+    }
+    if (!ARRAY_RESERVE(fast->orders, fast->order_capacity, fast->order_count + count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const struct controlled *owner = orders[i].owner;
+        const struct reporter *reporter = owner->state;
+        struct delayed_order *delayed = &fast->orders[fast->order_count++];
+
+        *delayed = (struct delayed_order){now_ns + fast->delay_ns, orders[i]};
+        /* An order is for one of a stream's transfers, and must not hold the next. */
+        if (reporter->announced) {
+            delayed->order.collective = reporter->reported_count;
+            delayed->order.standing_speed = ORDER_FREE;
+        }
+    }
+    return true;
+}
+
+/* An order whose collective has ended meanwhile leaves only its standing speed. */
+static void enforce(const struct order *order)
+{
+    struct controlled *controlled = order->owner;
+    struct reporter *reporter = controlled->state;
+    const bool is_current = order->collective == reporter->reported_count;
+
+    reporter->standing_speed = order->standing_speed;
+    if (reporter->is_reported)
+        network_limit(controlled->control->options.network, &controlled->transmission,
+                      limit_for(controlled, is_current ? order->speed : order->standing_speed));
+}
+
+static bool act(struct control *control, struct error *error)
+{
+    struct fast *fast = control->state;
+    const int64_t now_ns = control->events->now_ns;
+
+    if ((fast->has_news || engine_deadline_ns(fast->engine) <= now_ns) &&
+        !send_orders(fast, now_ns))
+        return error_no_memory(error);
+    fast->has_news = false;
+    while (fast->first_order < fast->order_count && fast->orders[fast->first_order].at_ns <= now_ns)
+        enforce(&fast->orders[fast->first_order++].order);
+    return true;
+}
+
+static int64_t next_ns(const struct control *control)
+{
+    const struct fast *fast = control->state;
+    const int64_t deadline_ns =
+        clock_later(engine_deadline_ns(fast->engine), control->events->now_ns + 1);
+
+    if (fast->first_order == fast->order_count)
+        return deadline_ns;
+    return clock_earlier(deadline_ns, fast->orders[fast->first_order].at_ns);
+}
+
+const struct control_kind fast_control = {
+    .name = "fast",
+    .state_bytes = sizeof(struct fast),
+    .controlled_state_bytes = sizeof(struct reporter),
+    .set_up = set_up,
+    .tear_down = tear_down,
+    .add = add,
+    .join = join,
+    .leave = leave,
+    .shift_ns = shift_ns,
+    .start = start,
+    .start_transfer = start_transfer,
+    .stop = stop,
+    .sample_link = sample_link,
+    .act = act,
+    .next_ns = next_ns,
+};
