@@ -3,6 +3,6 @@ add_subdirectory(estimator)
 add_subdirectory(policy)
 
 tactus_library(engine
-  SOURCES aim.c bottlenecks.c burst_limit.c engine.c group.c link.c oracle.c orders.c pattern.c
-          progress.c registry.c transfer.c view.c
+  SOURCES aim.c bottlenecks.c burst_limit.c engine.c events.c group.c link.c oracle.c orders.c
+          pattern.c progress.c registry.c transfer.c view.c
   LINKS tactus_baselines tactus_estimator tactus_policy)

@@ -72,7 +72,9 @@ static void run_for(struct engine_communicator *communicator, double seconds)
     progress->allowed_work_s += progress->allowed_speed * seconds;
     progress->window_expected_work_s += work_s;
     progress->planned_work_s += work_s;
-    if (progress->phase == PHASE_OVERDUE)
+    if (view->transfer)
+        communicator->transfer.done_s += work_s;
+    else if (progress->phase == PHASE_OVERDUE)
         view->remaining_s += work_s; /* the longer it is late, the longer it is likely to be */
     else
         view->remaining_s -= lesser(work_s, view->remaining_s);
@@ -164,7 +166,7 @@ static void update_typical_sizes(const struct engine *engine,
     update_mean(&view->typical_total_s, view->total_s);
 }
 
-void progress_ready(struct engine *engine, struct engine_pattern *pattern, double bytes)
+void progress_ready(struct engine *engine, struct engine_pattern *pattern, double total_s)
 {
     struct engine_communicator *communicator = pattern->communicator;
     struct policy_communicator *view = &communicator->view;
@@ -175,7 +177,7 @@ void progress_ready(struct engine *engine, struct engine_pattern *pattern, doubl
     view_show_pattern(pattern);
     view->ready_serial = ++engine->serial;
     view->ready_ns = engine->now_ns;
-    view->total_s = bytes / pattern->solo_bytes_per_s;
+    view->total_s = total_s;
     view->remaining_s = view->total_s;
     view->job->running_count++;
     estimator_begin_work(pattern->sender, view->total_s, engine->now_ns);
@@ -194,6 +196,8 @@ static void check_for_stall(struct engine *engine, struct engine_communicator *c
     const double window_s = clock_seconds(engine->now_ns - progress->window_start_ns);
     const double work_s = done_s - progress->window_start_work_s;
 
+    if (engine->now_ns - progress->window_start_ns < PROGRESS_WINDOW_NS)
+        return;
     /* One that was held to a trickle sends too few chunks to be judged by. */
     if (progress->window_expected_work_s >= window_s * MIN_STALLED_SPEED / 2) {
         progress->is_stalled = work_s < STALLED_BELOW * progress->window_expected_work_s;
@@ -229,8 +233,7 @@ bool progress_report(struct engine *engine, struct engine_communicator *communic
     const double top_speed = view->top_speed;
 
     tell_estimator(engine, communicator, view->total_s * fraction);
-    if (engine->now_ns - progress->window_start_ns >= PROGRESS_WINDOW_NS)
-        check_for_stall(engine, communicator, view->total_s * fraction);
+    check_for_stall(engine, communicator, view->total_s * fraction);
     if (progress->phase == PHASE_RUNNING) {
         view->remaining_s = fmax(remaining_s, 0);
     } else if (remaining_s > delay_s) {
@@ -240,6 +243,21 @@ bool progress_report(struct engine *engine, struct engine_communicator *communic
         return true;
     }
     return view->top_speed != top_speed || fabs(view->remaining_s - estimated_s) > delay_s;
+}
+
+bool progress_report_transfer(struct engine *engine, struct engine_communicator *communicator,
+                              double done_s)
+{
+    const struct policy_communicator *view = &communicator->view;
+    const double delay_s = clock_seconds(engine->control_delay_ns);
+    const double estimated_s = communicator->transfer.done_s;
+    const double top_speed = view->top_speed;
+
+    tell_estimator(engine, communicator, done_s);
+    check_for_stall(engine, communicator, done_s);
+    communicator->transfer.done_s = done_s + view->estimated_speed * delay_s;
+    return view->top_speed != top_speed ||
+           fabs(communicator->transfer.done_s - estimated_s) > delay_s;
 }
 
 static void learn_best_speed(struct engine *engine, struct engine_communicator *communicator)

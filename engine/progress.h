@@ -10,11 +10,13 @@
 void progress_advance_group(struct engine *engine, struct group *group);
 void progress_advance(struct engine *engine, struct engine_communicator *communicator);
 
-void progress_ready(struct engine *engine, struct engine_pattern *pattern, double bytes);
+void progress_ready(struct engine *engine, struct engine_pattern *pattern, double total_s);
 
-/* Corrects the estimate. Returns whether the correction is worth a decision. */
+/* These correct the estimate, and return whether the correction is worth a decision. */
 bool progress_report(struct engine *engine, struct engine_communicator *communicator,
                      double fraction);
+bool progress_report_transfer(struct engine *engine, struct engine_communicator *communicator,
+                              double done_s);
 
 void progress_done(struct engine *engine, struct engine_communicator *communicator);
 

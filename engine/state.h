@@ -1,8 +1,9 @@
 /*
  * The engine's own state, private to this folder. Each file here calls only those below it:
  *
- *   transfer.c     bulk transfers, each of which is scheduled as a job of its own
- *   engine.c       the interface: jobs, communicators, events and decisions
+ *   transfer.c     adds and removes bulk transfers
+ *   events.c       takes reports and counters, and calls the policy when a decision is due
+ *   engine.c       adds and removes jobs, communicators and patterns
  *   pattern.c      adds a collective's connections to the links that they cross
  *   group.c        which jobs are decided together, and which are not paced
  *   bottlenecks.c  the few links of a group that can fill first
@@ -90,6 +91,7 @@ struct progress_estimate {
     double window_expected_work_s;
 };
 
+/* A stream of work that takes orders: a job's collectives, or else one transfer. */
 struct engine_communicator {
     struct policy_communicator view; /* first, so that the view leads back here */
     struct engine_job *job;
@@ -97,6 +99,7 @@ struct engine_communicator {
     struct engine_pattern *patterns;
     struct engine_pattern *pattern; /* of its latest collective; NULL only if it has none */
     struct progress_estimate progress;
+    struct policy_transfer transfer; /* what `view.transfer` points to, unless that is NULL */
     int64_t idle_since_ns;
     struct order order; /* the latest given, with the speed that applies to its latest collective */
     bool is_changed;    /* it is in the engine's list of those */

@@ -1,22 +1,18 @@
 /*
- * A transfer is a job of its own, with one communicator and one pattern, so that groups, progress
- * and the estimator count it as they do any other. Its size may be unknown or wrong, so its one
- * collective is made too long ever to end.
+ * A transfer is a stream of its own kind: it has no end that the engine can predict, and reports
+ * bytes, not a fraction. It is held in a job of its own, so that it is grouped like any other.
  */
 #include "engine/engine.h"
-#include "engine/state.h"
+#include "engine/events.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
-/* A year at solo speed, of which a double still resolves a few nanoseconds. */
-#define ENDLESS_S 3e7
-
 struct engine_transfer {
-    struct policy_transfer view;
     struct engine_job *job;
     double solo_bytes_per_s;
-    double earlier_bytes;
-    bool is_ignored; /* by the policy */
+    double earlier_bytes; /* moved before the engine heard of it */
+    bool is_ignored;      /* by the policy */
 };
 
 static struct engine_pattern *add_stream(struct engine *engine, struct engine_job *job,
@@ -27,6 +23,11 @@ static struct engine_pattern *add_stream(struct engine *engine, struct engine_jo
     struct connection parts[FABRIC_MAX_CONNECTIONS];
     const uint32_t count = info->connection_count > 0 ? info->connection_count : 1;
 
+    if (count > FABRIC_MAX_CONNECTIONS) {
+        error_format(error, "a transfer has %" PRIu32 " connections, and may have at most %d",
+                     count, FABRIC_MAX_CONNECTIONS);
+        return NULL;
+    }
     if (!communicator) {
         (void)error_no_memory(error);
         return NULL;
@@ -35,7 +36,7 @@ static struct engine_pattern *add_stream(struct engine *engine, struct engine_jo
         parts[i] = info->flow;
         parts[i].share = 1.0 / count;
     }
-    communicator->view.transfer = &job->transfer->view;
+    communicator->view.transfer = &communicator->transfer;
     return engine_add_pattern(engine, communicator, parts, count, error);
 }
 
@@ -64,13 +65,16 @@ struct engine_transfer *engine_add_transfer(struct engine *engine,
     transfer->solo_bytes_per_s = pattern->solo_bytes_per_s;
     transfer->earlier_bytes = isfinite(info->done_bytes) ? fmax(info->done_bytes, 0) : 0;
     transfer->is_ignored = !engine->policy->paces_transfers;
-    transfer->view.deadline_ns = info->deadline_ns;
+
+    struct policy_transfer *view = &pattern->communicator->transfer;
+
+    view->deadline_ns = info->deadline_ns;
     if (isfinite(info->bytes) && info->bytes > transfer->earlier_bytes)
-        transfer->view.size_s = (info->bytes - transfer->earlier_bytes) / pattern->solo_bytes_per_s;
+        view->size_s = (info->bytes - transfer->earlier_bytes) / pattern->solo_bytes_per_s;
     if (transfer->is_ignored)
         engine_remove_pattern(engine, pattern, now_ns);
     else
-        engine_ready(engine, pattern, ENDLESS_S * pattern->solo_bytes_per_s, now_ns);
+        events_start_transfer(engine, pattern, now_ns);
     return transfer;
 }
 
@@ -84,7 +88,7 @@ void engine_transfer_progress(struct engine *engine, struct engine_transfer *tra
 {
     const double done_s = (done_bytes - transfer->earlier_bytes) / transfer->solo_bytes_per_s;
 
-    engine_progress(engine, transfer->job->communicators, done_s / ENDLESS_S, now_ns);
+    events_report_transfer(engine, transfer->job->communicators, done_s, now_ns);
 }
 
 void engine_remove_transfer(struct engine *engine, struct engine_transfer *transfer, int64_t now_ns)

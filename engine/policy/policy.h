@@ -61,9 +61,13 @@ struct policy_job {
     void *state; /* job_state_bytes, zeroed at first and kept from group to group */
 };
 
-/* A transfer is shown as a job with one collective, far longer than it will ever need. */
+/*
+ * A bulk transfer is the one communicator of a job of its own. Its size may be unknown or wrong, so
+ * it runs until it is removed, and that communicator's `total_s` and `remaining_s` are infinite.
+ */
 struct policy_transfer {
     double size_s;       /* its work in all; 0 where unknown */
+    double done_s;       /* its work done when an order given now takes effect */
     int64_t deadline_ns; /* NEVER_NS for none */
 };
 

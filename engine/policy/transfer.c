@@ -41,8 +41,7 @@ static double lag_of(const struct policy_group *group,
 
     const double part_elapsed = (double)(group->now_ns - communicator->ready_ns) /
                                 (double)(transfer->deadline_ns - communicator->ready_ns);
-    const double done_s = communicator->total_s - communicator->remaining_s;
-    const double part_done = fmin(done_s / transfer->size_s, 1);
+    const double part_done = fmin(transfer->done_s / transfer->size_s, 1);
 
     return fmin((PACE * part_elapsed - GRACE - part_done) / BAND, 1);
 }

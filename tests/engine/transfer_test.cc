@@ -68,6 +68,15 @@ TEST_F(Transfers, ShareAGapByWeight)
     EXPECT_NEAR(heavy.speed, 0.75, 1e-9);
 }
 
+TEST_F(Transfers, AreRefusedWithTooManyConnections)
+{
+    const engine_transfer_info info = {.flow = {.from = 1, .to = 5},
+                                       .connection_count = FABRIC_MAX_CONNECTIONS + 1};
+
+    EXPECT_EQ(engine_add_transfer(rig_.core, &info, 0, &rig_.problem), nullptr);
+    EXPECT_THAT(rig_.problem.text, testing::HasSubstr("connections"));
+}
+
 // As a loader does, it ends one transfer and begins another within each window of the counters.
 TEST_F(Transfers, AreToldFromOutsideTrafficEvenOnceTheyHaveEnded)
 {
