@@ -1,14 +1,17 @@
 /*
- * The engine: events and the time go in, orders and the next deadline come out.
+ * The engine decides how fast each collective may send. Events and the time go in; orders and the
+ * next deadline come out. It has no sockets, clocks, threads or globals, so the same events give
+ * the same orders, and the scheduler and the simulator link the same one. One thread may use an
+ * engine, and the time that it passes never goes back.
  *
- * It has no sockets, clocks, threads or globals, and the same events give the same orders. The
- * daemon and the simulator link the same one. One thread may use an engine, and the time that it
- * passes never goes back.
+ * A job has communicators, each of which runs one collective at a time. A PATTERN is the
+ * connections that one kind of collective uses on a communicator, such as its AllReduce rings. For
+ * each collective the caller reports engine_ready(), engine_progress() now and then, and
+ * engine_done(). After each batch of such events it calls engine_decide(), and sends the orders.
  *
- * A job has communicators. Each runs one collective at a time, along one of its patterns: the
- * connections of that kind of collective. The engine owns the handles that it returns; removing a
- * job or communicator ends those below it, and withdraws its orders without a word. Functions that
- * return a handle and take no error give NULL when memory runs out.
+ * The engine owns the handles that it returns. Removing a job or a communicator frees the handles
+ * below it, and gives no last order. Functions that return a handle and take no error give NULL
+ * when memory runs out.
  */
 #pragma once
 
@@ -30,7 +33,7 @@ struct engine_transfer;
 struct policy_snapshot;
 
 struct engine_options {
-    const struct policy *policy;
+    const struct policy *policy; /* from policy_find() */
     enum engine_aim aim;
     int64_t control_delay_ns; /* from an event to its order being in force */
 };
@@ -38,7 +41,7 @@ struct engine_options {
 struct engine_job_info {
     double weight; /* its tenant's; 1 unless the operator says otherwise */
     uint32_t gpus;
-    /* Some ranks are out of sight or off the fabric, so the job must be left alone. */
+    /* Some of its ranks do not report, or cannot be paced, so none of them should be. */
     bool partly_covered;
 };
 
@@ -52,6 +55,7 @@ void engine_update_job(struct engine *engine, struct engine_job *job,
                        const struct engine_job_info *info, int64_t now_ns);
 void engine_remove_job(struct engine *engine, struct engine_job *job, int64_t now_ns);
 
+/* `owner` comes back in the communicator's orders. */
 struct engine_communicator *engine_add_communicator(struct engine *engine, struct engine_job *job,
                                                     void *owner);
 void engine_remove_communicator(struct engine *engine, struct engine_communicator *communicator,
@@ -77,18 +81,14 @@ void engine_inherit_pattern(struct engine *engine, struct engine_pattern *patter
 /* Ends the running collective if it uses this pattern. */
 void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns);
 
-/*
- * Solo speed, in bytes of the collective's size: a connection then sends `share` times this.
- */
+/* What a speed of 1 means, in bytes of the collective's size. Infinite within one host. */
 double engine_solo_bytes_per_s(const struct engine_pattern *pattern);
 
 /* A collective of `bytes` has become ready. Ends the communicator's previous one if need be. */
 void engine_ready(struct engine *engine, struct engine_pattern *pattern, double bytes,
                   int64_t now_ns);
 
-/*
- * Corrects the engine's own progress of how much of the running collective is done, from 0 to 1.
- */
+/* Corrects the engine's estimate of how much of the running collective is done, from 0 to 1. */
 void engine_progress(struct engine *engine, struct engine_communicator *communicator,
                      double fraction, int64_t now_ns);
 
@@ -108,7 +108,7 @@ struct engine_transfer_info {
     uint32_t connection_count; /* of equal parts, up to FABRIC_MAX_CONNECTIONS; 0 means 1 */
 };
 
-/* The transfer runs from now, free until its first order. Fails as engine_add_pattern() does. */
+/* It runs from now, not paced until its first order. Fails as engine_add_pattern() does. */
 struct engine_transfer *engine_add_transfer(struct engine *engine,
                                             const struct engine_transfer_info *info, int64_t now_ns,
                                             struct error *error);
@@ -120,16 +120,14 @@ double engine_transfer_solo_bytes_per_s(const struct engine_transfer *transfer);
 void engine_transfer_progress(struct engine *engine, struct engine_transfer *transfer,
                               double done_bytes, int64_t now_ns);
 
-/* It has ended, whole or not. Report its last bytes first, or they pass for outside traffic. */
+/* It has ended, whole or not. Report its last bytes first, or they pass for background traffic. */
 void engine_remove_transfer(struct engine *engine, struct engine_transfer *transfer,
                             int64_t now_ns);
 
 /* As engine_job_bypass(). */
 enum bypass_reason engine_transfer_bypass(const struct engine_transfer *transfer);
 
-/*
- * Counters have been read. A link's samples come in order and do not overlap, but may leave gaps.
- */
+/* Counters have been read. A link's samples come in order and do not overlap, but may have gaps. */
 void engine_sample_link(struct engine *engine, uint32_t link, const struct link_sample *sample,
                         int64_t now_ns);
 
@@ -138,7 +136,8 @@ struct link_estimate engine_link_estimate(const struct engine *engine, uint32_t 
 
 /*
  * Call after a batch of events, and at the deadline. Gives the orders that have changed, valid
- * until the next call on the engine. A communicator starts free, and its latest order stays.
+ * until the next call on the engine. A communicator starts at ORDER_FREE, and its latest order
+ * holds until the next.
  */
 size_t engine_decide(struct engine *engine, int64_t now_ns, const struct order **orders);
 
@@ -146,8 +145,8 @@ size_t engine_decide(struct engine *engine, int64_t now_ns, const struct order *
 int64_t engine_deadline_ns(const struct engine *engine);
 
 /*
- * What the policy has learned of a job, for another engine to go on from. False where it learns
- * nothing.
+ * Saves what the policy has learned of a job, for another scheduler's engine to restore. False
+ * where the policy learns nothing.
  */
 bool engine_save_snapshot(const struct engine *engine, const struct engine_job *job,
                           struct policy_snapshot *snapshot);
@@ -157,8 +156,7 @@ void engine_restore_snapshot(const struct engine *engine, struct engine_job *job
 /* Why the job is not paced, as of the last engine_decide(). BYPASS_NONE while it is. */
 enum bypass_reason engine_job_bypass(const struct engine_job *job);
 
-/* Whether the job is known to share no link that could overload, so that no other job needs its
- * timing. */
+/* Whether the job is known to share no link that could overload, so that none needs its timing. */
 static inline bool engine_is_uncontended(const struct engine_job *job)
 {
     return engine_job_bypass(job) == BYPASS_UNCONTENDED;

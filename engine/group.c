@@ -18,8 +18,7 @@
 #define MAX_REROUTED_FRACTION 0.2
 #define MAX_UNCERTAIN_FRACTION 0.2
 
-/* Bursts are planned around (burst_limit.h), but that pays only while some jobs are clear of them.
- */
+/* Planning around bursts (burst_limit.h) pays only while some jobs are clear of them. */
 #define MAX_BACKGROUND_FRACTION 0.75
 
 static void mark_stale(struct engine *engine, struct engine_job *job)

@@ -14,12 +14,12 @@ static bool measure(struct engine *engine, struct engine_pattern *pattern, struc
     const struct link_loads *loads = &engine->loads;
 
     /* A collective that crosses no link takes no time, but policies divide by these. */
-    pattern->flow_bytes_per_s = pattern->sent_bytes_per_s = 1;
+    pattern->connection_bytes_per_s = pattern->sent_bytes_per_s = 1;
     if (!link_loads_solo_speed(loads, engine->fabric, &pattern->solo_bytes_per_s, error))
         return false;
     if (loads->count == 0)
         return true;
-    pattern->flow_bytes_per_s = loads->largest_share * pattern->solo_bytes_per_s;
+    pattern->connection_bytes_per_s = loads->largest_share * pattern->solo_bytes_per_s;
     pattern->sent_bytes_per_s = loads->total_share * pattern->solo_bytes_per_s;
     pattern->links = array_create(loads->count, sizeof *pattern->links);
     pattern->loads = array_create(loads->count, sizeof *pattern->loads);

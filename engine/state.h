@@ -62,7 +62,7 @@ struct engine_pattern {
     struct link_load *loads; /* on its group's bottlenecks; there is room for link_count */
     size_t load_count;
     double solo_bytes_per_s;
-    double flow_bytes_per_s;
+    double connection_bytes_per_s;
     double sent_bytes_per_s;
     double best_speed; /* that it has lately reached when nothing held it back */
 };

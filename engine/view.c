@@ -13,7 +13,7 @@ void view_show_pattern(struct engine_pattern *pattern)
     pattern->communicator->pattern = pattern;
     view->loads = pattern->loads;
     view->load_count = pattern->load_count;
-    view->flow_bytes_per_s = pattern->flow_bytes_per_s;
+    view->connection_bytes_per_s = pattern->connection_bytes_per_s;
     view->sent_bytes_per_s = pattern->sent_bytes_per_s;
     view_update_top_speed(pattern->communicator);
 }

@@ -185,8 +185,7 @@ void background_judge(struct estimator_link *link, const struct window *window,
         excuse_senders(link, window, now_ns);
 }
 
-/* A data loader ends transfers constantly. If each blinded its links, they would never be judged.
- */
+/* A data loader ends transfers constantly. If each blinded its links, none would be judged. */
 static bool keep_departed(struct estimator_link *link, const struct sender_use *use, int64_t now_ns)
 {
     if (!link->was_sampled || !use->sender->is_transfer || use->uncertain_count > 0)

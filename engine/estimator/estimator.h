@@ -57,8 +57,7 @@ void estimator_end_work(struct estimator_sender *sender);
 /* Whether the engine knows all that should slow the sender, so that a shortfall is evidence. */
 void estimator_set_predictable(struct estimator_sender *sender, bool is_predictable);
 
-/* Whether unknown ECMP paths may overload a link that has had a sender. That can look like a slow
- * link. */
+/* Whether unknown ECMP paths may overload a sender's link, which would make it look slow. */
 void estimator_set_hidden_contention(struct estimator *estimator, uint32_t link, bool has_any);
 
 /* Takes a sample of a link of the fabric. Returns whether its state or shares have changed. */

@@ -12,8 +12,7 @@
 /* A share that has moved by less is not worth forming groups again for. */
 #define SAME_SHARE 0.15
 
-/* A window's noise is put high, so as not to invent background traffic. This part of it is typical.
- */
+/* A window's noise is overstated, to find no false background traffic. This part is typical. */
 #define TYPICAL_NOISE 0.5
 
 /* Of many flows, only so many counts on each side of the mean are tried. */

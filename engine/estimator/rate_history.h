@@ -21,7 +21,7 @@ struct history_tick {
 };
 
 struct rate_history {
-    int64_t newest; /* a tick's number is its time over HISTORY_TICK_NS */
+    int64_t newest; /* a tick's number is its time divided by HISTORY_TICK_NS */
     struct history_tick ticks[HISTORY_TICKS];
 };
 

@@ -1,11 +1,14 @@
 /*
- * The guard of the `tactus` policy: how far each job has fallen behind where it would be with no
- * orders at all.
+ * The guard keeps the `tactus` policy from sacrificing one job for the rest. It measures how far
+ * each job has fallen behind where it would be with no orders at all.
  *
- * Each collective also runs in a shadow of the fabric, where links are shared max-min, by tenants'
- * weights. A job's debt is the time that it spends communicating beyond its shadow's, less a
- * tolerance. The policy's job state begins with a `struct guard_job`, and its communicator state
- * with a `struct guard_communicator`.
+ * For that, each collective also runs in a SHADOW: a model of the fabric in which nothing is paced,
+ * and links are shared max-min by tenants' weights. A job's DEBT is the time that it spends
+ * communicating beyond its shadow's, less a tolerance. Debt is owed to the job, and raises its
+ * priority.
+ *
+ * The policy's job state must begin with a `struct guard_job`, and its communicator state with a
+ * `struct guard_communicator`.
  */
 #pragma once
 

@@ -80,10 +80,10 @@ struct policy_communicator {
     /* Links are numbered within the group. One that can never be the first to fill is left out. */
     const struct link_load *loads;
     size_t load_count;
-    double flow_bytes_per_s; /* its largest connection, at solo speed */
-    double sent_bytes_per_s; /* all its connections, at solo speed */
-    double top_speed;        /* 1, unless it has been seen not to reach solo speed when it may */
-    double burst_loss;       /* the speed that background traffic denies it for now */
+    double connection_bytes_per_s; /* its largest connection, at solo speed */
+    double sent_bytes_per_s;       /* all its connections, at solo speed */
+    double top_speed;  /* 1, unless it has been seen not to reach solo speed when it may */
+    double burst_loss; /* the speed that background traffic denies it for now */
 
     /* Running means, 0 until known. A cycle is a collective at solo speed and the gap before it. */
     double typical_total_s;
@@ -199,7 +199,7 @@ static inline struct demand policy_demand(const struct policy_communicator *comm
 {
     return (struct demand){.loads = communicator->loads,
                            .load_count = communicator->load_count,
-                           .weight = 1 / communicator->flow_bytes_per_s,
+                           .weight = 1 / communicator->connection_bytes_per_s,
                            .limit = communicator->top_speed};
 }
 

@@ -11,7 +11,7 @@
 /* How long a job's past counts: many iterations, but soon gone when its contenders change. */
 #define MEMORY_S 4.0
 
-/* A job with no past is taken to have run this long, unhindered, at this duty. */
+/* A new job is taken to have run this long, unhindered, and to have sent for this part of it. */
 #define PRIOR_S 0.03
 #define PRIOR_DUTY 0.3
 
@@ -91,8 +91,7 @@ static void advance(void *optimiser, const struct policy_group *group, double el
     }
 }
 
-/* Each contender counts by how much it uses this one's links. Until cycles are known, all are
- * alike. */
+/* A contender counts by its use of this one's links. Until cycles are known, all are alike. */
 static double likeness_to_contenders(const struct policy_group *group,
                                      const struct policy_communicator *communicator)
 {
@@ -229,7 +228,7 @@ static void restore(struct policy_job *job, const struct policy_snapshot *snapsh
 
 const struct policy policy_tactus = {
     .name = "tactus",
-    .summary = "paces collectives so that they take turns, and guards each job's fair share",
+    .summary = "staggers collectives, and guards each job's fair share",
     .avoids_unknown_traffic = true,
     .paces_transfers = true,
     .state_bytes = sizeof(struct optimiser),

@@ -10,8 +10,8 @@
 
 struct nic_batch {
     struct port_meter meter;
-    struct port_sample reported;    /* the last that was, of those long enough to compare with */
-    struct port_sample gathered[2]; /* the steady stretch, and what has broken it */
+    struct port_sample reported;    /* the last reported that is long enough to compare with */
+    struct port_sample gathered[2]; /* the steady samples merged, then those since a change */
     size_t gathered_count;
 };
 
@@ -52,7 +52,7 @@ static bool has_moved(const struct port_sample *before, const struct port_sample
                 fmax(STEADY_PART_OF_SPEED * after->speed_bps, STEADY_BPS));
 }
 
-static bool is_news(const struct port_sample *before, const struct port_sample *after)
+static bool has_changed(const struct port_sample *before, const struct port_sample *after)
 {
     /* fmax() makes an unknown speed 0, which can be compared. */
     return before->state != after->state ||
@@ -66,15 +66,15 @@ static bool gather(struct nic_batch *nic, const struct port_reading *reading)
 {
     const bool is_first = !nic->meter.has_last;
     const struct port_sample sample = port_measure(&nic->meter, reading);
-    const bool has_news = is_first || is_news(&nic->reported, &sample);
+    const bool is_change = is_first || has_changed(&nic->reported, &sample);
 
     if (is_first)
         nic->reported = sample;
-    if (nic->gathered_count == 0 || (has_news && nic->gathered_count < COUNT_OF(nic->gathered)))
+    if (nic->gathered_count == 0 || (is_change && nic->gathered_count < COUNT_OF(nic->gathered)))
         nic->gathered[nic->gathered_count++] = sample;
     else
         port_extend(&nic->gathered[nic->gathered_count - 1], &sample);
-    return has_news;
+    return is_change;
 }
 
 bool batcher_add(struct sample_batcher *batcher, const struct nic_readings *readings)

@@ -1,7 +1,8 @@
 /*
- * Decides which of a host's NIC readings are worth a report of their own. While a NIC is steady its
- * samples are merged, and wait for a report that is sent for some other reason; so no byte goes
- * uncounted, and a change is never averaged with the calm before it. One thread may use a batcher.
+ * Batches a host's NIC samples, so that a steady NIC causes no report of its own. While its load is
+ * steady its samples are merged, and wait for a report that is sent for some other reason. A change
+ * starts a new sample and makes a report due. So every byte is counted, and a change is never
+ * averaged with what came before. One thread may use a batcher.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 struct nic_readings {
     struct port_reading nics[MESSAGE_MAX_NICS];
     size_t count;
-    bool is_answer; /* the scheduler asked for them */
+    bool is_answer; /* the scheduler asked for them, so a report is due */
 };
 
 struct sample_batcher;
@@ -25,5 +26,5 @@ void batcher_destroy(struct sample_batcher *batcher);
 /* Returns whether a report is now due. */
 bool batcher_add(struct sample_batcher *batcher, const struct nic_readings *readings);
 
-/* Lends what has gathered to a report whose stamp is set, until the next call. */
+/* Points a report, whose stamp is set, at the batched samples. They last until the next call. */
 void batcher_fill(struct sample_batcher *batcher, struct report *report);

@@ -1,7 +1,7 @@
 /*
- * A port of a NIC or a switch: from readings of its counters, which only ever rise unless they
- * wrap, are reset or stick at their top, to samples of what happened between two readings.
- * What cannot be told is unknown, never zero.
+ * Turns readings of a NIC's or a switch's port counters into samples, each of which says what
+ * happened between two readings. A counter only rises, unless it wraps, is reset or saturates. A
+ * figure that cannot be worked out is NAN, never 0.
  */
 #pragma once
 
@@ -39,7 +39,7 @@ struct counter {
     uint64_t value;
 };
 
-/* Whether it stands where InfiniBand's counters stop, in their own units or times four. */
+/* Whether it is at the value where InfiniBand's counters stop, in their units or in bytes. */
 bool counter_is_saturated(struct counter counter);
 
 /* A zeroed reading knows nothing. */
@@ -50,7 +50,7 @@ struct port_reading {
     enum port_state state;
 };
 
-/* The speed, or NAN if no port has such a one. */
+/* The same speed, or NAN if it is one that no real port has. */
 double port_sound_speed_bps(double bps);
 
 struct port_sample {
@@ -61,16 +61,17 @@ struct port_sample {
     enum port_state state;
 };
 
-/* A zeroed meter has seen no reading. */
+/* What one port keeps between readings. A zeroed meter has seen none. */
 struct port_meter {
     struct port_reading last;
     bool has_last;
     double debts_s[PORT_BYTE_COUNTERS]; /* by how long the bytes are ahead of the port's speed */
 };
 
+/* The sample from the meter's last reading to this one. */
 struct port_sample port_measure(struct port_meter *meter, const struct port_reading *reading);
 
-/* Appends the sample that follows it. */
+/* Extends the sample by the one that follows it. */
 void port_extend(struct port_sample *sample, const struct port_sample *next);
 
 bool port_is_congested(const struct port_sample *sample);

@@ -21,7 +21,7 @@ enum link_sign {
 struct link_sample {
     int64_t interval_ns; /* what the counts cover; 0 where there are none */
     int64_t age_ns;      /* how long ago the interval ended */
-    int64_t lifetime_ns; /* from its end, until the link is unknown again for want of another */
+    int64_t lifetime_ns; /* how long after its end it stays valid, if no other sample comes */
     /*
      * On the wire, by anyone. Some devices bring their counters up to date only every few seconds,
      * so one interval may have none and the next more than the speed allows.

@@ -12,18 +12,18 @@ const std::vector<uint32_t> kThirdPair = {2, 6};
 
 constexpr int64_t kDelayNs = 200 * MICROSECOND_NS;
 
-void expect_not_paced(const Lane &lane, bypass_reason reason)
+void expect_not_paced(const Stream &stream, bypass_reason reason)
 {
-    EXPECT_EQ(lane.order_count, 0u);
-    EXPECT_EQ(engine_job_bypass(lane.job), reason);
+    EXPECT_EQ(stream.order_count, 0u);
+    EXPECT_EQ(engine_job_bypass(stream.job), reason);
 }
 
 // Runs a collective of 50 ms that takes `actual_ms`, with nobody else sending.
-void run_alone(Rig &rig, Lane &lane, double actual_ms)
+void run_alone(Rig &rig, Stream &stream, double actual_ms)
 {
-    rig.ready(lane, 50);
+    rig.ready(stream, 50);
     rig.wait(actual_ms);
-    rig.done(lane);
+    rig.done(stream);
     rig.wait(50);
 }
 
@@ -32,8 +32,8 @@ void run_alone(Rig &rig, Lane &lane, double actual_ms)
 TEST(Engine, GivesNoOrdersUnderFair)
 {
     Rig rig({.policy = "fair"});
-    Lane &a = rig.add_job(kFirstPair);
-    Lane &b = rig.add_job(kSecondPair);
+    Stream &a = rig.add_job(kFirstPair);
+    Stream &b = rig.add_job(kSecondPair);
 
     rig.ready(a, 50);
     rig.ready(b, 50);
@@ -42,42 +42,42 @@ TEST(Engine, GivesNoOrdersUnderFair)
     EXPECT_EQ(engine_deadline_ns(rig.core), NEVER_NS);
 }
 
-TEST(Engine, LeavesAJobAloneEvenIfItsOwnCommunicatorsContend)
+TEST(Engine, DoesNotPaceAJobThatContendsOnlyWithItself)
 {
     Rig rig;
-    Lane &a = rig.add_job(kFirstPair);
-    Lane &b = rig.add_lane(a.job, kFirstPair);
-    Lane &local = rig.add_job({2, 3});
+    Stream &a = rig.add_job(kFirstPair);
+    Stream &b = rig.add_stream(a.job, kFirstPair);
+    Stream &local = rig.add_job({2, 3});
 
-    for (Lane &lane : rig.lanes)
-        rig.ready(lane, 50);
-    for (const Lane *lane : {&a, &b, &local})
-        expect_not_paced(*lane, BYPASS_UNCONTENDED);
+    for (Stream &stream : rig.streams)
+        rig.ready(stream, 50);
+    for (const Stream *stream : {&a, &b, &local})
+        expect_not_paced(*stream, BYPASS_UNCONTENDED);
     EXPECT_EQ(engine_deadline_ns(rig.core), NEVER_NS);
 }
 
 TEST(Engine, OrdersOnlyOnceASharedLinkCanOverload)
 {
     Rig rig({.spines = 2, .routing = FABRIC_SPRAY});
-    Lane &a = rig.add_job(kFirstPair);
-    Lane &b = rig.add_job(kSecondPair);
+    Stream &a = rig.add_job(kFirstPair);
+    Stream &b = rig.add_job(kSecondPair);
 
     rig.ready(a, 50);
     rig.ready(b, 50);
     expect_not_paced(a, BYPASS_UNCONTENDED);
 
-    Lane &c = rig.add_job(kThirdPair);
+    Stream &c = rig.add_job(kThirdPair);
 
     rig.ready(c, 50);
     EXPECT_EQ(engine_job_bypass(a.job), BYPASS_NONE);
     EXPECT_NEAR(a.speed + b.speed + c.speed, 2, 1e-9);
 }
 
-TEST(Engine, WithdrawsOrdersWhenTheLastRivalLeaves)
+TEST(Engine, WithdrawsOrdersWhenTheLastContenderLeaves)
 {
     Rig rig;
-    Lane &a = rig.add_job(kFirstPair);
-    Lane &b = rig.add_job(kSecondPair);
+    Stream &a = rig.add_job(kFirstPair);
+    Stream &b = rig.add_job(kSecondPair);
 
     rig.ready(a, 10);
     rig.ready(b, 500);
@@ -90,15 +90,15 @@ TEST(Engine, WithdrawsOrdersWhenTheLastRivalLeaves)
 TEST(Engine, DoesNotDisturbOneGroupForAnothersEvents)
 {
     Rig rig({.leaves = 4});
-    Lane &a = rig.add_job(kFirstPair);
-    Lane &b = rig.add_job(kSecondPair);
+    Stream &a = rig.add_job(kFirstPair);
+    Stream &b = rig.add_job(kSecondPair);
 
     rig.ready(a, 50);
     rig.ready(b, 50);
 
     const size_t order_count = a.order_count + b.order_count;
-    Lane &c = rig.add_job({8, 12});
-    Lane &d = rig.add_job({9, 13});
+    Stream &c = rig.add_job({8, 12});
+    Stream &d = rig.add_job({9, 13});
 
     rig.ready(c, 50);
     rig.ready(d, 50);
@@ -106,11 +106,11 @@ TEST(Engine, DoesNotDisturbOneGroupForAnothersEvents)
     EXPECT_EQ(a.order_count + b.order_count, order_count);
 }
 
-TEST(Engine, DoesNotGuessAtHashedPaths)
+TEST(Engine, DoesNotGuessAtEcmpPaths)
 {
     Rig rig({.spines = 2});
-    Lane &a = rig.add_job(kFirstPair);
-    Lane &b = rig.add_job(kFirstPair); // shares a's NICs for certain, and perhaps an uplink
+    Stream &a = rig.add_job(kFirstPair);
+    Stream &b = rig.add_job(kFirstPair); // shares a's NICs for certain, and perhaps an uplink
 
     rig.ready(a, 50);
     rig.ready(b, 50);
@@ -118,27 +118,27 @@ TEST(Engine, DoesNotGuessAtHashedPaths)
     expect_not_paced(b, BYPASS_ECMP_PATHS_UNKNOWN);
 }
 
-TEST(Engine, OrdersOnAHashedFabricWhereThePathsAreCertain)
+TEST(Engine, OrdersOnAnEcmpFabricWhereThePathsAreCertain)
 {
     Rig rig({.spines = 2});
-    Lane &a = rig.add_job({0, 1});
-    Lane &b = rig.add_job({0, 2});
+    Stream &a = rig.add_job({0, 1});
+    Stream &b = rig.add_job({0, 2});
 
     rig.ready(a, 50);
     rig.ready(b, 50);
     EXPECT_NEAR(a.speed + b.speed, 1, 1e-9);
 }
 
-TEST(Engine, StandsDownBesideAPartlyCoveredJobUntilItIsWhole)
+TEST(Engine, DoesNotPaceBesideAPartlyCoveredJobUntilItIsWhole)
 {
     Rig rig;
     const engine_job_info whole = {1, 1};
-    Lane &partial = rig.add_job(kFirstPair, {1, 1, true});
-    Lane &a = rig.add_job(kSecondPair);
-    Lane &b = rig.add_job(kThirdPair);
+    Stream &partial = rig.add_job(kFirstPair, {1, 1, true});
+    Stream &a = rig.add_job(kSecondPair);
+    Stream &b = rig.add_job(kThirdPair);
 
-    for (Lane &lane : rig.lanes)
-        rig.ready(lane, 50);
+    for (Stream &stream : rig.streams)
+        rig.ready(stream, 50);
     expect_not_paced(partial, BYPASS_PARTLY_COVERED);
     expect_not_paced(a, BYPASS_CONTENDER_PARTLY_COVERED);
     engine_update_job(rig.core, partial.job, &whole, rig.now_ns);
@@ -149,7 +149,7 @@ TEST(Engine, StandsDownBesideAPartlyCoveredJobUntilItIsWhole)
 TEST(Engine, RefusesAPatternThatItCannotPlace)
 {
     Rig rig;
-    Lane &a = rig.add_job(kFirstPair);
+    Stream &a = rig.add_job(kFirstPair);
     uint32_t island;
 
     ASSERT_TRUE(fabric_add_node(&rig.network, "island", true, &island, &rig.problem));
@@ -170,8 +170,8 @@ TEST(Engine, RefusesAPatternThatItCannotPlace)
 TEST(Engine, HandsALinkOnOneControlDelayBeforeItsCollectiveEnds)
 {
     Rig rig({.delay_ns = kDelayNs});
-    Lane &a = rig.add_job(kFirstPair);
-    Lane &b = rig.add_job(kSecondPair);
+    Stream &a = rig.add_job(kFirstPair);
+    Stream &b = rig.add_job(kSecondPair);
 
     run_alone(rig, b, 50);
     rig.ready(a, 50);
@@ -182,11 +182,11 @@ TEST(Engine, HandsALinkOnOneControlDelayBeforeItsCollectiveEnds)
     EXPECT_EQ(a.speed, 1);
 }
 
-TEST(Engine, KeepsTheLinkForACollectiveThatOutlastsItsReckoning)
+TEST(Engine, KeepsTheLinkForACollectiveThatOutlastsItsEstimate)
 {
     Rig rig({.delay_ns = kDelayNs});
-    Lane &a = rig.add_job(kFirstPair);
-    Lane &b = rig.add_job(kSecondPair);
+    Stream &a = rig.add_job(kFirstPair);
+    Stream &b = rig.add_job(kSecondPair);
 
     run_alone(rig, a, 50);
     run_alone(rig, b, 50);
@@ -201,8 +201,8 @@ TEST(Engine, KeepsTheLinkForACollectiveThatOutlastsItsReckoning)
 TEST(Engine, LendsOutTheLinkOfAStalledCollectiveUntilItMoves)
 {
     Rig rig({.delay_ns = kDelayNs});
-    Lane &stalled = rig.add_job(kFirstPair, {1000, 1});
-    Lane &other = rig.add_job(kSecondPair);
+    Stream &stalled = rig.add_job(kFirstPair, {1000, 1});
+    Stream &other = rig.add_job(kSecondPair);
 
     rig.ready(stalled, 200);
     rig.ready(other, 2000);
@@ -218,8 +218,8 @@ TEST(Engine, LendsOutTheLinkOfAStalledCollectiveUntilItMoves)
 TEST(Engine, LearnsThatAJobIsSlowerThanItsLinksAndUnlearnsIt)
 {
     Rig rig({.delay_ns = kDelayNs});
-    Lane &slow = rig.add_job(kFirstPair, {1000, 1});
-    Lane &other = rig.add_job(kSecondPair);
+    Stream &slow = rig.add_job(kFirstPair, {1000, 1});
+    Stream &other = rig.add_job(kSecondPair);
 
     for (int i = 0; i < 40; i++)
         run_alone(rig, slow, 100);
@@ -241,8 +241,8 @@ TEST(Engine, LearnsThatAJobIsSlowerThanItsLinksAndUnlearnsIt)
 TEST(Tactus, LetsTheFirstOfTwoEqualCollectivesFinishFirst)
 {
     Rig rig({.delay_ns = kDelayNs});
-    Lane &a = rig.add_job(kFirstPair);
-    Lane &b = rig.add_job(kSecondPair);
+    Stream &a = rig.add_job(kFirstPair);
+    Stream &b = rig.add_job(kSecondPair);
 
     for (int i = 0; i < 20; i++) {
         run_alone(rig, a, 50);
@@ -260,9 +260,9 @@ TEST(Tactus, LetsTheFirstOfTwoEqualCollectivesFinishFirst)
 TEST(Tactus, GivesStandingOrdersOnlyWhereCollectivesAreLong)
 {
     Rig rig({.delay_ns = kDelayNs});
-    Lane &sender = rig.add_job(kFirstPair);
-    Lane &idle = rig.add_job(kSecondPair);
-    Lane &brief = rig.add_job(kThirdPair);
+    Stream &sender = rig.add_job(kFirstPair);
+    Stream &idle = rig.add_job(kSecondPair);
+    Stream &brief = rig.add_job(kThirdPair);
 
     run_alone(rig, idle, 50);
     rig.ready(brief, 0.5);
@@ -278,8 +278,8 @@ TEST(Tactus, GivesStandingOrdersOnlyWhereCollectivesAreLong)
 TEST(Tactus, FavoursTheHeavierTenant)
 {
     Rig rig;
-    Lane &light = rig.add_job(kFirstPair);
-    Lane &heavy = rig.add_job(kSecondPair, {4, 1});
+    Stream &light = rig.add_job(kFirstPair);
+    Stream &heavy = rig.add_job(kSecondPair, {4, 1});
 
     rig.ready(light, 50);
     rig.ready(heavy, 50);
@@ -290,8 +290,8 @@ TEST(Tactus, FavoursTheLargerJobOnlyWhereTheAimIsThroughput)
 {
     for (const engine_aim aim : {ENGINE_AIM_SLOWDOWN, ENGINE_AIM_THROUGHPUT}) {
         Rig rig({.aim = aim});
-        Lane &small = rig.add_job(kFirstPair, {1, 8});
-        Lane &large = rig.add_job(kSecondPair, {1, 512});
+        Stream &small = rig.add_job(kFirstPair, {1, 8});
+        Stream &large = rig.add_job(kSecondPair, {1, 512});
 
         rig.ready(small, 20);
         rig.ready(large, 50);
@@ -302,8 +302,8 @@ TEST(Tactus, FavoursTheLargerJobOnlyWhereTheAimIsThroughput)
 TEST(Tactus, GuardsAJobThatWouldAlwaysLose)
 {
     Rig rig({.aim = ENGINE_AIM_THROUGHPUT});
-    Lane &loser = rig.add_job(kFirstPair);
-    Lane &winner = rig.add_job(kSecondPair, {1, 1000000});
+    Stream &loser = rig.add_job(kFirstPair);
+    Stream &winner = rig.add_job(kSecondPair, {1, 1000000});
     double work_ms = 0;
     int ms = 0;
 
@@ -323,8 +323,8 @@ TEST(Tactus, GuardsAJobThatWouldAlwaysLose)
 TEST(Tactus, SharesASaturatedLinkNearlyByWeight)
 {
     Rig rig;
-    Lane &light = rig.add_job(kFirstPair);
-    Lane &heavy = rig.add_job(kSecondPair, {3, 1});
+    Stream &light = rig.add_job(kFirstPair);
+    Stream &heavy = rig.add_job(kSecondPair, {3, 1});
     double heavy_work_ms = 0;
 
     rig.ready(light, 1e6);

@@ -44,29 +44,29 @@ protected:
         return engine_job_bypass(a_.job);
     }
 
-    double outside() const
+    double background() const
     {
         return engine_link_estimate(rig_.core, uplink_).background_bps / 8 / Rig::kLinkBytesPerS;
     }
 
     Rig rig_;
-    Lane &a_ = rig_.add_job({0, 4});
-    Lane &b_ = rig_.add_job({1, 5});
+    Stream &a_ = rig_.add_job({0, 4});
+    Stream &b_ = rig_.add_job({1, 5});
     const uint32_t uplink_ = fabric_find_link(&rig_.network, "leaf0:spine0");
 };
 
-TEST_F(Estimator, DoesNotTakeOurOwnTrafficForAStrangers)
+TEST_F(Estimator, DoesNotTakeAJobsTrafficForBackground)
 {
-    EXPECT_TRUE(std::isnan(outside()));
+    EXPECT_TRUE(std::isnan(background()));
     pass(3, 0.31);
-    EXPECT_EQ(outside(), 0);
+    EXPECT_EQ(background(), 0);
     EXPECT_EQ(reason(), BYPASS_NONE);
 }
 
-TEST_F(Estimator, StandsDownForOutsideTrafficUntilItHasLongBeenGone)
+TEST_F(Estimator, DoesNotPaceBesideBackgroundTrafficUntilItHasLongBeenGone)
 {
     pass(1, 0.7);
-    EXPECT_NEAR(outside(), 0.4, 1e-6);
+    EXPECT_NEAR(background(), 0.4, 1e-6);
     EXPECT_EQ(reason(), BYPASS_BACKGROUND_TRAFFIC);
     rig_.ready(a_, 100);
     rig_.ready(b_, 100);
@@ -86,10 +86,10 @@ TEST_F(Estimator, TakesSilentCountersForUnknownAndNotForIdle)
 {
     pass(1, 0.7);
     rig_.wait(60000);
-    EXPECT_TRUE(std::isnan(outside()));
+    EXPECT_TRUE(std::isnan(background()));
     EXPECT_EQ(reason(), BYPASS_BACKGROUND_TRAFFIC);
     pass(20, NAN);
-    EXPECT_TRUE(std::isnan(outside()));
+    EXPECT_TRUE(std::isnan(background()));
     EXPECT_EQ(reason(), BYPASS_BACKGROUND_TRAFFIC);
 }
 
@@ -98,7 +98,7 @@ TEST_F(Estimator, WaitsForCountersThatMoveInJumps)
     for (int i = 0; i < 3; i++) {
         pass(1, 0);
         pass(1, 0.6);
-        EXPECT_EQ(outside(), 0);
+        EXPECT_EQ(background(), 0);
     }
 }
 
@@ -107,13 +107,13 @@ TEST_F(Estimator, LetsCountersThatLagMakeUpWhatTheyMissedButOnlyOnce)
     pass_late(1, 0.05);
     pass_late(2, 0.3);
     pass_late(1, 0.55);
-    EXPECT_EQ(outside(), 0);
+    EXPECT_EQ(background(), 0);
     EXPECT_EQ(reason(), BYPASS_NONE);
     pass_late(1, 0.5);
-    EXPECT_NEAR(outside(), 0.2, 1e-6);
+    EXPECT_NEAR(background(), 0.2, 1e-6);
 }
 
-TEST_F(Estimator, TakesBackAStrangerWhenCountersFirstProveToLag)
+TEST_F(Estimator, WithdrawsBackgroundTrafficWhenCountersFirstProveToLag)
 {
     pass_late(1, 0.3);
     pass_late(1, 0.5);
@@ -125,14 +125,14 @@ TEST_F(Estimator, TakesBackAStrangerWhenCountersFirstProveToLag)
     EXPECT_EQ(reason(), BYPASS_BACKGROUND_TRAFFIC);
 }
 
-TEST_F(Estimator, DoesNotLetCountersThatReadLowHideAStranger)
+TEST_F(Estimator, DoesNotLetCountersThatReadLowHideBackgroundTraffic)
 {
     pass_late(10, 0.1);
     pass_late(1, 0.8);
-    EXPECT_NEAR(outside(), 0.25, 1e-6);
+    EXPECT_NEAR(background(), 0.25, 1e-6);
 }
 
-TEST_F(Estimator, GoesOnBelievingInStrangersWhoWinLittle)
+TEST_F(Estimator, GoesOnAssumingBackgroundTrafficThatWinsLittle)
 {
     pass(15, 0.37);
     EXPECT_EQ(reason(), BYPASS_NONE);
@@ -141,7 +141,7 @@ TEST_F(Estimator, GoesOnBelievingInStrangersWhoWinLittle)
     EXPECT_EQ(reason(), BYPASS_BACKGROUND_TRAFFIC);
 }
 
-TEST_F(Estimator, DoesNotTakeAJobThatHasLeftForAStranger)
+TEST_F(Estimator, DoesNotTakeAJobThatHasLeftForBackgroundTraffic)
 {
     rig_.ready(b_, 500);
     rig_.wait(500);
@@ -163,7 +163,7 @@ TEST_F(Estimator, PlansWithThePortsSpeedForAsLongAsThatIsFresh)
     EXPECT_NEAR(a_.speed + b_.speed, 1, 1e-6);
 }
 
-TEST_F(Estimator, StandsDownWhileALinkIsDown)
+TEST_F(Estimator, DoesNotPaceWhileALinkIsDown)
 {
     rig_.wait(1000);
     count(0, NAN, LINK_DOWN);
@@ -194,10 +194,10 @@ protected:
     // In one second, each goes fast alone and then both go slowly together.
     Ceiling()
     {
-        for (Lane *lane : {&a_, &b_}) {
-            rig_.ready(*lane, 100);
+        for (Stream *stream : {&a_, &b_}) {
+            rig_.ready(*stream, 100);
             rig_.wait(100);
-            rig_.done(*lane);
+            rig_.done(*stream);
         }
         rig_.ready(a_, 100);
         rig_.ready(b_, 100);
@@ -208,17 +208,17 @@ protected:
     }
 
     // Whether the uplink is taken for slow, when both links have been counted for a second.
-    bool is_found(double ours_s, double outside_downlink_s)
+    bool is_found(double ours_s, double background_downlink_s)
     {
         rig_.count(uplink_, ours_s);
-        rig_.count(fabric_find_link(&rig_.network, "spine0:leaf1"), ours_s + outside_downlink_s);
+        rig_.count(fabric_find_link(&rig_.network, "spine0:leaf1"), ours_s + background_downlink_s);
         rig_.wait(1000);
         return !std::isnan(engine_link_estimate(rig_.core, uplink_).ceiling_bps);
     }
 
     Rig rig_{{.spines = 2, .routing = FABRIC_SPRAY}};
-    Lane &a_ = rig_.add_job({0, 4});
-    Lane &b_ = rig_.add_job({1, 5});
+    Stream &a_ = rig_.add_job({0, 4});
+    Stream &b_ = rig_.add_job({1, 5});
     const uint32_t uplink_ = fabric_find_link(&rig_.network, "leaf0:spine0");
 };
 
@@ -228,12 +228,12 @@ TEST_F(Ceiling, IsFoundWhereJobsFallShortTogetherAndIsKept)
     EXPECT_TRUE(is_found(0, 0));
 }
 
-TEST_F(Ceiling, IsNotFoundByJobsThatHaveAHintOfOutsideTrafficElsewhere)
+TEST_F(Ceiling, IsNotFoundByJobsThatHaveAHintOfBackgroundTrafficElsewhere)
 {
     EXPECT_FALSE(is_found(0.2, 0.07));
 }
 
-TEST_F(Ceiling, IsDroppedWhenItsJobsTurnOutToMeetStrangersElsewhere)
+TEST_F(Ceiling, IsDroppedWhenItsJobsTurnOutToMeetBackgroundTrafficElsewhere)
 {
     EXPECT_TRUE(is_found(0.2, 0));
     EXPECT_FALSE(is_found(0, 0.5));
@@ -243,21 +243,24 @@ TEST_F(Ceiling, IsDroppedWhenItsJobsTurnOutToMeetStrangersElsewhere)
 // that.
 static int seconds_to_learn_paths(Rig &rig, uint32_t leaves)
 {
-    std::vector<Lane *> by_spine[2];
-    const auto is_alone = [](const Lane &lane) { return engine_is_uncontended(lane.job); };
+    std::vector<Stream *> by_spine[2];
+    const auto is_uncontended = [](const Stream &stream) {
+        return engine_is_uncontended(stream.job);
+    };
     int seconds = 0;
 
     for (uint32_t host = 0; host < 2 * leaves; host += 4) {
         by_spine[0].push_back(&rig.add_job({host, host + 2}));
         by_spine[1].push_back(&rig.add_job({host + 1, host + 3}));
     }
-    for (; seconds < 30 && !std::all_of(rig.lanes.begin(), rig.lanes.end(), is_alone); seconds++) {
+    for (; seconds < 30 && !std::all_of(rig.streams.begin(), rig.streams.end(), is_uncontended);
+         seconds++) {
         for (const int spine : {0, 1}) {
-            for (Lane *lane : by_spine[spine])
-                rig.ready(*lane, 300 + 400 * spine);
+            for (Stream *stream : by_spine[spine])
+                rig.ready(*stream, 300 + 400 * spine);
             rig.wait(300 + 400 * spine);
-            for (Lane *lane : by_spine[spine])
-                rig.done(*lane);
+            for (Stream *stream : by_spine[spine])
+                rig.done(*stream);
         }
         for (uint32_t link = 0; link < rig.network.link_count; link++) {
             const std::string name = fabric_link_name(&rig.network, link).text;
@@ -280,14 +283,14 @@ TEST(Paths, OutliveAShiftOfSharesAndANewPeerElsewhere)
 {
     Rig rig({.leaves = 3, .hosts_per_leaf = 2, .spines = 2});
     const auto replace = [&](const std::vector<connection> &flows) {
-        Lane &lane = rig.lanes.front();
-        engine_pattern *pattern = engine_add_pattern(rig.core, lane.communicator, flows.data(),
+        Stream &stream = rig.streams.front();
+        engine_pattern *pattern = engine_add_pattern(rig.core, stream.communicator, flows.data(),
                                                      flows.size(), &rig.problem);
 
-        engine_inherit_pattern(rig.core, pattern, lane.pattern);
-        engine_remove_pattern(rig.core, std::exchange(lane.pattern, pattern), rig.now_ns);
+        engine_inherit_pattern(rig.core, pattern, stream.pattern);
+        engine_remove_pattern(rig.core, std::exchange(stream.pattern, pattern), rig.now_ns);
         rig.decide();
-        return engine_is_uncontended(lane.job);
+        return engine_is_uncontended(stream.job);
     };
 
     ASSERT_EQ(seconds_to_learn_paths(rig, 2), 1);

@@ -1,4 +1,4 @@
-// How evidence about a hashed flow gets, tempered to its square root, from one link to the others.
+// How evidence about an ECMP flow gets, tempered to its square root, from one link to the others.
 #include "tests/engine/rig.h"
 
 #include <array>
@@ -99,7 +99,7 @@ TEST_F(Hops, WhereOneOfTwoFlowsCrossesFindingOneRulesOutTheOther)
     EXPECT_THAT(odds_on("spine0:leaf2"), Are({0.1}));
 }
 
-TEST_F(Hops, KeepsOnlyWhatIsHashed)
+TEST_F(Hops, KeepsOnlyFlowsWithAChoiceOfPaths)
 {
     add_flow(0, 1);
     EXPECT_EQ(hops_.count, 0U);

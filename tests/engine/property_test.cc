@@ -27,10 +27,10 @@ public:
 
     void step()
     {
-        if (rig.lanes.size() < 3 || (rig.lanes.size() < 12 && below(20) == 0))
+        if (rig.streams.size() < 3 || (rig.streams.size() < 12 && below(20) == 0))
             rig.add_job(ring(), {1 + 3 * uniform(), 1 + below(64)});
         else
-            act(*std::next(rig.lanes.begin(), below(uint32_t(rig.lanes.size()))));
+            act(*std::next(rig.streams.begin(), below(uint32_t(rig.streams.size()))));
         rig.decide();
         if (below(4) > 0)
             rig.wait(30 * uniform() * uniform());
@@ -61,27 +61,27 @@ private:
         return hosts;
     }
 
-    void act(Lane &lane)
+    void act(Stream &stream)
     {
         const uint32_t choice = below(40);
 
         if (choice == 0) {
-            rig.remove_job(lane.job);
+            rig.remove_job(stream.job);
         } else if (choice == 1) {
-            rig.add_lane(lane.job, ring());
+            rig.add_stream(stream.job, ring());
         } else if (choice == 2) {
-            rig.add_pattern(lane, ring());
-            rig.ready(lane, 20);
+            rig.add_pattern(stream, ring());
+            rig.ready(stream, 20);
         } else if (choice == 3) {
-            engine_remove_pattern(rig.core, lane.pattern, rig.now_ns);
-            rig.add_pattern(lane, ring());
-            rig.ready(lane, 0);
+            engine_remove_pattern(rig.core, stream.pattern, rig.now_ns);
+            rig.add_pattern(stream, ring());
+            rig.ready(stream, 0);
         } else if (choice < 10) {
-            rig.progress(lane, 1.2 * uniform() - 0.1);
+            rig.progress(stream, 1.2 * uniform() - 0.1);
         } else if (choice < 22) {
-            rig.done(lane);
+            rig.done(stream);
         } else {
-            rig.ready(lane, std::exp(10 * uniform() - 3));
+            rig.ready(stream, std::exp(10 * uniform() - 3));
         }
     }
 
@@ -94,18 +94,18 @@ double fullest_link(const Rig &rig)
     std::map<uint32_t, double> loads;
     double fullest = 0;
 
-    for (const Lane &lane : rig.lanes) {
-        if (!lane.is_running || engine_job_bypass(lane.job))
+    for (const Stream &stream : rig.streams) {
+        if (!stream.is_running || engine_job_bypass(stream.job))
             continue;
-        for (const auto &[link, share] : lane.loads)
-            fullest = std::max(fullest, loads[link] += share * std::min(lane.speed, 1.0));
+        for (const auto &[link, share] : stream.loads)
+            fullest = std::max(fullest, loads[link] += share * std::min(stream.speed, 1.0));
     }
     return fullest;
 }
 
 } // namespace
 
-// With a control delay, a collective that is reckoned to be ending has lent its links out already.
+// With a control delay, a collective that is expected to be ending has lent its links out already.
 TEST(EngineProperty, OrdersNeverExceedALink)
 {
     int times_full = 0;
@@ -134,11 +134,11 @@ TEST(EngineProperty, OrdersNeverStarveAJob)
             events.step();
 
             // A ring has at most five flows, and weights differ at most fourfold.
-            const double min_fair_speed = 1.0 / double(5 * 4 * events.rig.lanes.size());
+            const double min_fair_speed = 1.0 / double(5 * 4 * events.rig.streams.size());
 
-            for (const Lane &lane : events.rig.lanes) {
-                ASSERT_GE(lane.speed, 0.02 * min_fair_speed) << "seed " << seed;
-                ASSERT_GE(lane.standing_speed, 0.02 * min_fair_speed) << "seed " << seed;
+            for (const Stream &stream : events.rig.streams) {
+                ASSERT_GE(stream.speed, 0.02 * min_fair_speed) << "seed " << seed;
+                ASSERT_GE(stream.standing_speed, 0.02 * min_fair_speed) << "seed " << seed;
             }
         }
     }
@@ -155,8 +155,9 @@ TEST(EngineProperty, TheSameEventsGiveTheSameValidOrdersUnderEveryPolicy)
             for (int i = 0; i < kEvents; i++) {
                 first.step();
                 second.step();
-                for (const Lane &lane : first.rig.lanes)
-                    ASSERT_TRUE(lane.speed == ORDER_FREE || (lane.speed > 0 && lane.speed <= 1));
+                for (const Stream &stream : first.rig.streams)
+                    ASSERT_TRUE(stream.speed == ORDER_FREE ||
+                                (stream.speed > 0 && stream.speed <= 1));
             }
             EXPECT_FALSE(first.rig.log.empty()) << each->name;
             EXPECT_TRUE(first.rig.log == second.rig.log) << each->name << ", seed " << seed;

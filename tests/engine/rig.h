@@ -26,7 +26,7 @@ struct RigOptions {
 };
 
 // A communicator with one pattern.
-struct Lane {
+struct Stream {
     engine_job *job;
     engine_communicator *communicator;
     engine_pattern *pattern;
@@ -72,53 +72,54 @@ public:
 
     Rig(const Rig &) = delete;
 
-    Lane &add_job(const std::vector<uint32_t> &ring, const engine_job_info &info = {1, 1})
+    Stream &add_job(const std::vector<uint32_t> &ring, const engine_job_info &info = {1, 1})
     {
-        return add_lane(engine_add_job(core, &info, now_ns), ring);
+        return add_stream(engine_add_job(core, &info, now_ns), ring);
     }
 
-    Lane &add_lane(engine_job *job, const std::vector<uint32_t> &ring)
+    Stream &add_stream(engine_job *job, const std::vector<uint32_t> &ring)
     {
-        Lane &lane = lanes.emplace_back(Lane{job});
+        Stream &stream = streams.emplace_back(Stream{job});
 
-        lane.communicator = engine_add_communicator(core, job, &lane);
-        add_pattern(lane, ring);
-        return lane;
+        stream.communicator = engine_add_communicator(core, job, &stream);
+        add_pattern(stream, ring);
+        return stream;
     }
 
-    // The lane's later collectives go round this ring.
-    void add_pattern(Lane &lane, const std::vector<uint32_t> &ring)
+    // The stream's later collectives go round this ring.
+    void add_pattern(Stream &stream, const std::vector<uint32_t> &ring)
     {
         std::vector<connection> flows;
 
         for (size_t i = 0; i < ring.size(); i++)
             flows.push_back({.from = ring[i], .to = ring[(i + 1) % ring.size()], .share = 1});
-        lane.pattern =
-            engine_add_pattern(core, lane.communicator, flows.data(), flows.size(), &problem);
-        ASSERT_NE(lane.pattern, nullptr) << problem.text;
-        lane.loads.clear();
+        stream.pattern =
+            engine_add_pattern(core, stream.communicator, flows.data(), flows.size(), &problem);
+        ASSERT_NE(stream.pattern, nullptr) << problem.text;
+        stream.loads.clear();
         for (const connection &each : flows) {
             route path;
 
             ASSERT_TRUE(router_find(router_, &each, &path, &problem));
             for (size_t i = 0; i < path.hop_count; i++)
-                lane.loads[path.hops[i].link] +=
-                    path.hops[i].fraction * engine_solo_bytes_per_s(lane.pattern) / kLinkBytesPerS;
+                stream.loads[path.hops[i].link] += path.hops[i].fraction *
+                                                   engine_solo_bytes_per_s(stream.pattern) /
+                                                   kLinkBytesPerS;
         }
     }
 
-    // Its orders go to the lane, of which nothing else is used.
-    engine_transfer *add_transfer(Lane &lane, uint32_t from, uint32_t to, double solo_ms = 0,
+    // Its orders go to the stream, of which nothing else is used.
+    engine_transfer *add_transfer(Stream &stream, uint32_t from, uint32_t to, double solo_ms = 0,
                                   int64_t deadline_ns = NEVER_NS, double weight = 1)
     {
-        const engine_transfer_info info = {.owner = &lane,
+        const engine_transfer_info info = {.owner = &stream,
                                            .flow = {.from = from, .to = to},
                                            .bytes = solo_ms / 1e3 * kLinkBytesPerS,
                                            .deadline_ns = deadline_ns,
                                            .weight = weight};
         engine_transfer *transfer = engine_add_transfer(core, &info, now_ns, &problem);
 
-        lane.collectives = 1;
+        stream.collectives = 1;
         decide();
         return transfer;
     }
@@ -126,30 +127,30 @@ public:
     void remove_job(engine_job *job)
     {
         engine_remove_job(core, job, now_ns);
-        lanes.remove_if([job](const Lane &lane) { return lane.job == job; });
+        streams.remove_if([job](const Stream &stream) { return stream.job == job; });
         decide();
     }
 
-    void ready(Lane &lane, double solo_ms)
+    void ready(Stream &stream, double solo_ms)
     {
-        lane.is_running = true;
-        lane.collectives++;
-        lane.speed = lane.standing_speed;
-        engine_ready(core, lane.pattern, solo_ms / 1e3 * engine_solo_bytes_per_s(lane.pattern),
+        stream.is_running = true;
+        stream.collectives++;
+        stream.speed = stream.standing_speed;
+        engine_ready(core, stream.pattern, solo_ms / 1e3 * engine_solo_bytes_per_s(stream.pattern),
                      now_ns);
         decide();
     }
 
-    void progress(Lane &lane, double fraction)
+    void progress(Stream &stream, double fraction)
     {
-        engine_progress(core, lane.communicator, fraction, now_ns);
+        engine_progress(core, stream.communicator, fraction, now_ns);
         decide();
     }
 
-    void done(Lane &lane)
+    void done(Stream &stream)
     {
-        lane.is_running = false;
-        engine_done(core, lane.communicator, now_ns);
+        stream.is_running = false;
+        engine_done(core, stream.communicator, now_ns);
         decide();
     }
 
@@ -185,13 +186,13 @@ public:
         const size_t count = engine_decide(core, now_ns, &orders);
 
         for (size_t i = 0; i < count; i++) {
-            Lane &lane = *static_cast<Lane *>(orders[i].owner);
+            Stream &stream = *static_cast<Stream *>(orders[i].owner);
 
-            EXPECT_EQ(orders[i].collective, lane.collectives);
-            lane.speed = orders[i].speed;
-            lane.standing_speed = orders[i].standing_speed;
-            lane.order_count++;
-            log.insert(log.end(), {double(now_ns), lane.speed, lane.standing_speed});
+            EXPECT_EQ(orders[i].collective, stream.collectives);
+            stream.speed = orders[i].speed;
+            stream.standing_speed = orders[i].standing_speed;
+            stream.order_count++;
+            log.insert(log.end(), {double(now_ns), stream.speed, stream.standing_speed});
         }
         ASSERT_GT(engine_deadline_ns(core), now_ns);
     }
@@ -200,7 +201,7 @@ public:
     engine *core;
     error problem;
     int64_t now_ns = 0;
-    std::list<Lane> lanes;
+    std::list<Stream> streams;
     std::vector<double> log; // every order
 
 private:

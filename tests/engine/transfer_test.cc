@@ -12,8 +12,8 @@ protected:
     }
 
     Rig rig_;
-    Lane &job_ = rig_.add_job({0, 4});
-    Lane orders_ = {};
+    Stream &job_ = rig_.add_job({0, 4});
+    Stream orders_ = {};
 };
 
 TEST_F(Transfers, OneThatSharesNoLinkGetsNoOrder)
@@ -60,7 +60,7 @@ TEST_F(Transfers, OutbidACollectiveOnlyWhileBehindTheirDeadline)
 
 TEST_F(Transfers, ShareAGapByWeight)
 {
-    Lane heavy = {};
+    Stream heavy = {};
 
     rig_.add_transfer(orders_, 1, 5);
     rig_.add_transfer(heavy, 2, 6, 0, NEVER_NS, 3);
@@ -78,14 +78,14 @@ TEST_F(Transfers, AreRefusedWithTooManyConnections)
 }
 
 // As a loader does, it ends one transfer and begins another within each window of the counters.
-TEST_F(Transfers, AreToldFromOutsideTrafficEvenOnceTheyHaveEnded)
+TEST_F(Transfers, AreToldFromBackgroundTrafficEvenOnceTheyHaveEnded)
 {
     const uint32_t uplink = fabric_find_link(&rig_.network, "leaf0:spine0");
     link_sample sample = link_sample_unknown();
 
     sample.lifetime_ns = 3 * SECOND_NS;
     engine_sample_link(rig_.core, uplink, &sample, rig_.now_ns);
-    for (const double outside_s : {0.0, 0.0, 0.0, 0.3}) {
+    for (const double background_s : {0.0, 0.0, 0.0, 0.3}) {
         engine_transfer *transfer = rig_.add_transfer(orders_, 1, 5);
 
         rig_.wait(400);
@@ -97,10 +97,10 @@ TEST_F(Transfers, AreToldFromOutsideTrafficEvenOnceTheyHaveEnded)
         rig_.done(job_);
         rig_.wait(300);
         sample.interval_ns = SECOND_NS;
-        sample.sent_bytes = (0.6 + outside_s) * Rig::kLinkBytesPerS;
+        sample.sent_bytes = (0.6 + background_s) * Rig::kLinkBytesPerS;
         engine_sample_link(rig_.core, uplink, &sample, rig_.now_ns);
         EXPECT_NEAR(engine_link_estimate(rig_.core, uplink).background_bps / 8 /
                         Rig::kLinkBytesPerS,
-                    outside_s, 1e-3);
+                    background_s, 1e-3);
     }
 }
