@@ -1,7 +1,7 @@
 #include "stage/list.h"
 
 #include "common/base/array.h"
-#include "stage/partial.h"
+#include "stage/partial_name.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -99,7 +99,7 @@ static const char *find_fault(const char *path)
         if (strncmp(part, "..", 2) == 0 && (part[2] == '/' || part[2] == '\0'))
             return "a path may not hold \"..\"";
     }
-    return partial_owns_name(slash ? slash + 1 : path) ? "it is an unfinished copy" : NULL;
+    return is_partial_name(slash ? slash + 1 : path) ? "it is an unfinished copy" : NULL;
 }
 
 /* Tidies the line, and gives its path relative to the origin if it can. */

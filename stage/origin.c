@@ -1,7 +1,7 @@
 #include "stage/origin.h"
 
 #include "common/input/source.h"
-#include "stage/partial.h"
+#include "stage/partial_name.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -141,7 +141,7 @@ static void walk_entries(struct walk *walk, const struct level *level, DIR *fold
     for (errno = 0; (entry = readdir(folder)); errno = 0) {
         const char *name = entry->d_name;
 
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !partial_owns_name(name))
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !is_partial_name(name))
             walk_entry(walk, level, dirfd(folder), entry);
     }
     /* To readdir(), a folder that has gone has simply ended. */

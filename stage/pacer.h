@@ -1,9 +1,8 @@
 /* Reads and writes blocks. The side that crosses the network is paced, and counted in the tally. */
 #pragma once
 
-#include "stage/staging.h"
-
-#include <stdbool.h>
+#include "common/base/error.h"
+#include "stage/options.h"
 
 struct pacer {
     const struct staging_options *options;

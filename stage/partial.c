@@ -1,5 +1,6 @@
 #include "stage/partial.h"
 
+#include "stage/partial_name.h"
 #include "stage/version.h"
 
 #include <errno.h>
@@ -18,8 +19,6 @@
 #include <xxhash.h>
 #endif
 
-#define PREFIX ".tactus-"
-#define HASH_DIGITS 16
 #define OWNER_ACCESS (S_IRUSR | S_IWUSR)
 
 /* Whatever stands under one of our names, opening it must neither follow it nor wait for it. */
@@ -29,7 +28,7 @@
 #define SWEPT_SLOTS 4
 
 struct own_name {
-    char text[sizeof PREFIX + HASH_DIGITS + sizeof ".part"];
+    char text[sizeof PARTIAL_PREFIX + PARTIAL_HASH_DIGITS + sizeof ".part"];
 };
 
 struct note {
@@ -49,17 +48,8 @@ static struct own_name own_name(const struct partial *partial, const char *endin
     const uint64_t hash = XXH3_64bits_withSeed(partial->name, strlen(partial->name), partial->slot);
     struct own_name name;
 
-    snprintf(name.text, sizeof name.text, PREFIX "%016" PRIx64 ".%.4s", hash, ending);
+    snprintf(name.text, sizeof name.text, PARTIAL_PREFIX "%016" PRIx64 ".%.4s", hash, ending);
     return name;
-}
-
-bool partial_owns_name(const char *name)
-{
-    if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
-        return false;
-    name += strlen(PREFIX);
-    return strspn(name, "0123456789abcdef") == HASH_DIGITS &&
-           (strcmp(name + HASH_DIGITS, ".part") == 0 || strcmp(name + HASH_DIGITS, ".note") == 0);
 }
 
 struct partial *partial_create(struct folder *folder, const char *path, const struct stat *original,

@@ -45,8 +45,6 @@ struct partial {
     char path[];               /* as visited */
 };
 
-bool partial_owns_name(const char *name);
-
 /* Holds the folder. Nothing is made on disk until partial_claim(). */
 struct partial *partial_create(struct folder *folder, const char *path, const struct stat *original,
                                const struct permissions *permissions, ino_t replaced_inode);

@@ -1,10 +1,11 @@
 #include "stage/sharing.h"
 
-#include "stage/partial.h"
+#include "stage/partial_name.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -132,7 +133,7 @@ bool sharing_has_other_use(int fd, int original_fd)
         return role != ROLE_COPY;
     for (const char *name; !has_copy && (name = next_name(folder));) {
         has_copy = faccessat(original_fd, name, F_OK, 0) == 0;
-        has_other |= !partial_owns_name(name);
+        has_other |= !is_partial_name(name);
     }
     closedir(folder);
     if (has_copy || !has_other)

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "stage/options.h"
 #include "stage/partial.h"
-#include "stage/staging.h"
 
 struct waiter {
     const struct staging_options *options;

@@ -14,6 +14,7 @@ add_library(tactus-emulator MODULE
   cuda/memory.c
   cuda/nvml.c
   cuda/stream.c
+  cuda/task.c
   kernel/collective.c
   kernel/connection.c
   kernel/fiber.c

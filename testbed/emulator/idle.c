@@ -15,9 +15,10 @@
 #define BACKOFF_DIVISOR 16
 #define MAX_BACKOFF_NS (500 * MICROSECOND_NS)
 
-/* A thread that is connecting sleeps so long after so many calls that found nothing. */
+/* A connecting thread sleeps after this many calls that find nothing, and longer each time. */
 #define SPINS_BEFORE_SLEEP 32
 #define CONNECTING_SLEEP_NS (200 * MICROSECOND_NS)
+#define MAX_CONNECTING_SLEEP_NS (2 * MILLISECOND_NS)
 
 struct sleeper {
     LIST_ENTRY(sleeper) link;
@@ -102,10 +103,14 @@ static ssize_t slow_spinning(ssize_t result)
 {
     static _Thread_local unsigned spins;
 
-    if (result >= 0 || errno != EAGAIN || has_yielded || settings.poll_ns == 0)
+    if (result >= 0 || errno != EAGAIN || has_yielded || settings.poll_ns == 0) {
         spins = 0;
-    else if (++spins % SPINS_BEFORE_SLEEP == 0)
-        clock_sleep_until(clock_now_ns() + clock_later(CONNECTING_SLEEP_NS, settings.poll_ns));
+    } else if (++spins % SPINS_BEFORE_SLEEP == 0) {
+        const int64_t sleep_ns = clock_earlier(spins / SPINS_BEFORE_SLEEP * CONNECTING_SLEEP_NS,
+                                               MAX_CONNECTING_SLEEP_NS);
+
+        clock_sleep_until(clock_now_ns() + clock_later(sleep_ns, settings.poll_ns));
+    }
     return result;
 }
 

@@ -71,7 +71,7 @@ static void run_fill(void *argument)
     const struct filling *filling = argument;
 
     if (filling->bytes > 0)
-        memset(filling->to, filling->byte, filling->bytes);
+        memory_fill(filling->to, filling->byte, filling->bytes);
 }
 
 static cudaError_t fill_in_order(void *to, int byte, size_t bytes, cudaStream_t stream)

@@ -2,7 +2,6 @@
 
 #include "common/base/atomic.h"
 #include "common/base/clock.h"
-#include "testbed/emulator/cuda/graph.h"
 #include "testbed/emulator/cuda/stream.h"
 #include "testbed/emulator/process.h"
 
@@ -11,7 +10,7 @@
 struct CUevent_st {
     int users;
     struct position position;
-    cudaGraph_t graph; /* if it was recorded during a capture */
+    struct capture *capture; /* if it was recorded during a capture */
     bool is_timed;
     int64_t passed_ns;
 };
@@ -51,10 +50,10 @@ static void run_stamp(void *argument)
 
 cudaError_t event_record(cudaEvent_t event, cudaStream_t stream)
 {
-    event->graph = stream_capture(stream);
-    if (event->is_timed && !event->graph)
+    event->capture = stream_capture(stream);
+    if (event->is_timed && !event->capture)
         stream_submit(stream, task_create(run_stamp, event_retain(event)));
-    event->position = event->graph ? (struct position){0} : stream_end(stream);
+    event->position = event->capture ? (struct position){0} : stream_end(stream);
     return cudaSuccess;
 }
 
@@ -65,10 +64,10 @@ static void run_wait(void *position)
 
 cudaError_t event_precede(cudaStream_t stream, cudaEvent_t event)
 {
-    if (graph_is_capturing(event->graph))
-        stream_join_capture(stream, event->graph);
+    if (capture_is_active(event->capture))
+        stream_join_capture(stream, event->capture);
     else if (stream_capture(stream))
-        graph_add_wait(stream_capture(stream), event);
+        capture_add(stream_capture(stream), (struct capture_node){.awaited = event_retain(event)});
     else if (!position_has_passed(event->position))
         stream_submit(stream, task_with_copy(run_wait, &event->position, sizeof event->position));
     return cudaSuccess;

@@ -1,60 +1,29 @@
-#include "testbed/emulator/cuda/graph.h"
-
-#include "common/base/array.h"
+/*
+ * A graph is the captured tasks in the order of the calls, which is one of the orders that a GPU
+ * may run them in. A launch submits them all to one stream. One thread at a time may use a graph.
+ */
 #include "common/base/atomic.h"
 #include "testbed/emulator/cuda/event.h"
-#include "testbed/emulator/process.h"
+#include "testbed/emulator/cuda/stream.h"
 
 #include <stdlib.h>
 
-/* One of its members is set. */
-struct node {
-    struct task *task;
-    cudaEvent_t awaited;
-    cudaEvent_t recorded;
-};
-
 struct CUgraph_st {
     cudaGraph_t older;
-    bool is_capturing;
+    struct capture capture;
     int users; /* the graph, and each of its instances */
-    struct node *nodes;
-    size_t node_count;
-    size_t node_capacity;
     struct task_queue destructors;
     struct position last_launch;
 };
 
 static cudaGraph_t newest;
 
-bool graph_is_capturing(cudaGraph_t graph)
-{
-    return graph && graph->is_capturing;
-}
-
-static void add_node(cudaGraph_t graph, struct node node)
-{
-    if (!ARRAY_RESERVE(graph->nodes, graph->node_capacity, graph->node_count + 1))
-        give_up("out of memory");
-    graph->nodes[graph->node_count++] = node;
-}
-
-void graph_add(cudaGraph_t graph, struct task *task)
-{
-    add_node(graph, (struct node){.task = task});
-}
-
-void graph_add_wait(cudaGraph_t graph, cudaEvent_t event)
-{
-    add_node(graph, (struct node){.awaited = event_retain(event)});
-}
-
 static cudaError_t add_record(void **node, cudaGraph_t graph, const void *dependencies,
                               size_t dependency_count, cudaEvent_t event)
 {
     (void)dependencies, (void)dependency_count;
     *node = NULL;
-    add_node(graph, (struct node){.recorded = event_retain(event)});
+    capture_add(&graph->capture, (struct capture_node){.recorded = event_retain(event)});
     return cudaSuccess;
 }
 
@@ -62,20 +31,25 @@ static cudaError_t begin_capture(cudaStream_t stream)
 {
     cudaGraph_t graph = allocate(sizeof *graph);
 
-    *graph = (struct CUgraph_st){.is_capturing = true,
+    *graph = (struct CUgraph_st){.capture = {graph, .is_active = true},
                                  .users = 1,
                                  .destructors = STAILQ_HEAD_INITIALIZER(graph->destructors)};
     graph->older = fetch_and_store(&newest, graph);
-    stream_join_capture(stream, graph);
+    stream_join_capture(stream, &graph->capture);
     return cudaSuccess;
+}
+
+static cudaGraph_t captured_graph(cudaStream_t stream)
+{
+    return stream_capture(stream) ? stream_capture(stream)->graph : NULL;
 }
 
 static cudaError_t end_capture(cudaStream_t stream, cudaGraph_t *graph)
 {
-    *graph = stream_capture(stream);
+    *graph = captured_graph(stream);
     if (!*graph)
         return cudaErrorIllegalState;
-    (*graph)->is_capturing = false;
+    (*graph)->capture.is_active = false;
     return cudaSuccess;
 }
 
@@ -92,7 +66,7 @@ static cudaError_t get_capture(cudaStream_t stream, enum cudaStreamCaptureStatus
     if (id)
         *id = (uintptr_t)stream_capture(stream);
     if (graph)
-        *graph = stream_capture(stream);
+        *graph = captured_graph(stream);
     if (nodes)
         *nodes = NULL;
     if (node_count)
@@ -117,19 +91,13 @@ static cudaError_t instantiate(cudaGraph_t *instance, cudaGraph_t graph)
     return cudaSuccess;
 }
 
-static struct task *duplicate(const struct task *task)
-{
-    return task->copy_bytes > 0 ? task_with_copy(task->run, task->copy, task->copy_bytes)
-                                : task_create(task->run, task->argument);
-}
-
 static cudaError_t launch(cudaGraph_t graph, cudaStream_t stream)
 {
-    for (size_t i = 0; i < graph->node_count; i++) {
-        const struct node *node = &graph->nodes[i];
+    for (size_t i = 0; i < graph->capture.node_count; i++) {
+        const struct capture_node *node = &graph->capture.nodes[i];
 
         if (node->task)
-            stream_submit(stream, duplicate(node->task));
+            stream_submit(stream, task_duplicate(node->task));
         else if (node->awaited)
             event_precede(stream, node->awaited);
         else
@@ -144,12 +112,12 @@ static cudaError_t destroy(cudaGraph_t graph)
     if (--graph->users > 0)
         return cudaSuccess;
     position_await(graph->last_launch);
-    for (size_t i = 0; i < graph->node_count; i++) {
-        free(graph->nodes[i].task);
-        event_release(graph->nodes[i].awaited);
-        event_release(graph->nodes[i].recorded);
+    for (size_t i = 0; i < graph->capture.node_count; i++) {
+        free(graph->capture.nodes[i].task);
+        event_release(graph->capture.nodes[i].awaited);
+        event_release(graph->capture.nodes[i].recorded);
     }
-    free(graph->nodes);
+    free(graph->capture.nodes);
     for (struct task *task; (task = STAILQ_FIRST(&graph->destructors)); free(task)) {
         STAILQ_REMOVE_HEAD(&graph->destructors, link);
         task->run(task->argument);

@@ -14,6 +14,9 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
+/* Below this, writing zeros is cheaper than looking the allocation up and faulting it in again. */
+#define MIN_DISCARDED_BYTES (1 << 20)
+
 struct entry {
     LIST_ENTRY(entry) link;
     struct allocation allocation;
@@ -51,6 +54,18 @@ struct allocation memory_find(const void *address)
     return found;
 }
 
+void *memory_fill(void *to, int byte, size_t bytes)
+{
+    if (byte == 0 && bytes >= MIN_DISCARDED_BYTES) {
+        const struct allocation whole = memory_find(to);
+
+        if (whole.start == to && whole.bytes == bytes &&
+            madvise(to, bytes, whole.file < 0 ? MADV_DONTNEED : MADV_REMOVE) == 0)
+            return to;
+    }
+    return memset(to, byte, bytes);
+}
+
 /* Takes the file, if there is one. */
 static cudaError_t map(void **start, size_t bytes, int file)
 {
@@ -74,12 +89,7 @@ static cudaError_t map(void **start, size_t bytes, int file)
 
 static cudaError_t allocate_on_host(void **start, size_t bytes)
 {
-    const cudaError_t result = map(start, bytes, -1);
-
-    /* NCCL clears tens of megabytes of this as it starts, and faults would be most of that time. */
-    if (result == cudaSuccess)
-        madvise(*start, bytes, MADV_HUGEPAGE);
-    return result;
+    return map(start, bytes, -1);
 }
 
 static cudaError_t allocate_on_device(void **start, size_t bytes)

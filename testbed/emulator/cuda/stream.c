@@ -2,17 +2,15 @@
 
 #include "common/base/atomic.h"
 #include "testbed/emulator/cuda/device.h"
-#include "testbed/emulator/cuda/graph.h"
 #include "testbed/emulator/process.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct CUstream_st {
     cudaStream_t older;
     int device;
-    cudaGraph_t graph; /* the last whose capture it joined */
+    struct capture *capture; /* the last that the stream joined */
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -24,23 +22,6 @@ struct CUstream_st {
 };
 
 static cudaStream_t newest;
-
-struct task *task_create(void (*run)(void *), void *argument)
-{
-    struct task *task = allocate(sizeof *task);
-
-    *task = (struct task){.run = run, .argument = argument};
-    return task;
-}
-
-struct task *task_with_copy(void (*run)(void *), const void *argument, size_t bytes)
-{
-    struct task *task = allocate(sizeof *task + bytes);
-
-    *task = (struct task){.run = run, .argument = task->copy, .copy_bytes = bytes};
-    memcpy(task->copy, argument, bytes);
-    return task;
-}
 
 static cudaError_t create(cudaStream_t *created)
 {
@@ -105,7 +86,7 @@ void stream_submit(cudaStream_t stream, struct task *task)
 
     stream = resolve(stream);
     if (stream_capture(stream)) {
-        graph_add(stream->graph, task);
+        capture_add(stream->capture, (struct capture_node){.task = task});
         return;
     }
     pthread_mutex_lock(&stream->lock);
@@ -119,15 +100,15 @@ void stream_submit(cudaStream_t stream, struct task *task)
     pthread_mutex_unlock(&stream->lock);
 }
 
-cudaGraph_t stream_capture(cudaStream_t stream)
+struct capture *stream_capture(cudaStream_t stream)
 {
     stream = resolve(stream);
-    return graph_is_capturing(stream->graph) ? stream->graph : NULL;
+    return capture_is_active(stream->capture) ? stream->capture : NULL;
 }
 
-void stream_join_capture(cudaStream_t stream, cudaGraph_t graph)
+void stream_join_capture(cudaStream_t stream, struct capture *capture)
 {
-    resolve(stream)->graph = graph;
+    resolve(stream)->capture = capture;
 }
 
 struct position stream_end(cudaStream_t stream)

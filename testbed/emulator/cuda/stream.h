@@ -4,33 +4,18 @@
  */
 #pragma once
 
-#include <driver_types.h>
-#include <stdbool.h>
-#include <stddef.h>
+#include "testbed/emulator/cuda/capture.h"
+
 #include <stdint.h>
-#include <sys/queue.h>
-
-struct task {
-    STAILQ_ENTRY(task) link;
-    void (*run)(void *argument);
-    void *argument;
-    size_t copy_bytes;
-    _Alignas(16) char copy[];
-};
-
-STAILQ_HEAD(task_queue, task);
-
-struct task *task_create(void (*run)(void *), void *argument);
-struct task *task_with_copy(void (*run)(void *), const void *argument, size_t bytes);
 
 /* Takes the task, to run it or, during a capture, to put it in the graph. */
 void stream_submit(cudaStream_t stream, struct task *task);
 
-/* The graph that the stream is being captured into, or NULL. */
-cudaGraph_t stream_capture(cudaStream_t stream);
-void stream_join_capture(cudaStream_t stream, cudaGraph_t graph);
+/* The capture that the stream takes part in now, or NULL. */
+struct capture *stream_capture(cudaStream_t stream);
+void stream_join_capture(cudaStream_t stream, struct capture *capture);
 
-/* The moment when a stream has run so many tasks. All zero is one that has passed. */
+/* The point at which a stream has run this many tasks. A zeroed position has passed. */
 struct position {
     cudaStream_t stream;
     uint64_t tasks;

@@ -1,5 +1,6 @@
 #include "testbed/emulator/libnccl/redirect.h"
 
+#include "testbed/emulator/cuda/memory.h"
 #include "testbed/emulator/cuda/nvml.h"
 #include "testbed/emulator/kernel/function.h"
 #include "testbed/emulator/process.h"
@@ -46,9 +47,14 @@ static struct jump jump_to(any_function *target)
     return (struct jump){{0x48, 0xb8}, target, {0xff, 0xe0}};
 }
 
+static char *page_of(char *address)
+{
+    return address - (uintptr_t)address % (size_t)getpagesize();
+}
+
 static void overwrite(const struct symbol *function, const void *code, size_t bytes)
 {
-    char *page = function->address - (uintptr_t)function->address % (size_t)getpagesize();
+    char *page = page_of(function->address);
     const size_t span = (size_t)(function->address - page) + bytes;
 
     if (mprotect(page, span, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
@@ -146,14 +152,42 @@ static void visit_symbols(Elf *elf, Elf_Scn *table, size_t names, char *base,
     dlclose(emulator);
 }
 
+/*
+ * Points libnccl's own calls of memset() at memory_fill(), if this section lists its imported calls.
+ * That only saves time, so a failure is ignored.
+ */
+static void redirect_memset(Elf *elf, Elf_Scn *relocations, size_t symbols, char *base)
+{
+    Elf_Scn *table = elf_getscn(elf, symbols);
+    GElf_Shdr header;
+    GElf_Rela entry;
+    GElf_Sym symbol;
+
+    for (int i = 0; gelf_getrela(elf_getdata(relocations, NULL), i, &entry); i++) {
+        if (GELF_R_TYPE(entry.r_info) != R_X86_64_JUMP_SLOT || !gelf_getshdr(table, &header) ||
+            !gelf_getsym(elf_getdata(table, NULL), (int)GELF_R_SYM(entry.r_info), &symbol))
+            return;
+
+        char *slot = base + entry.r_offset;
+
+        if (strcmp(elf_strptr(elf, header.sh_link, symbol.st_name), "memset") == 0 &&
+            mprotect(page_of(slot), 1, PROT_READ | PROT_WRITE) == 0)
+            *(any_function **)slot = (any_function *)memory_fill;
+    }
+}
+
 bool redirect_libnccl(Elf *elf, char *base, struct error *error)
 {
     struct findings findings = {0};
     GElf_Shdr header;
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
+        if (!gelf_getshdr(section, &header))
+            continue;
+        if (header.sh_type == SHT_SYMTAB)
             visit_symbols(elf, section, header.sh_link, base, &findings);
+        else if (header.sh_type == SHT_RELA)
+            redirect_memset(elf, section, header.sh_link, base);
     }
     if (!findings.has_runtime || !findings.has_nvml)
         return error_set(error, "its symbols name no CUDA runtime or no NVML of its own");
