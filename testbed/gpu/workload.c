@@ -134,7 +134,7 @@ static void note_ending(void *argument)
     sem_post(&ending->has_come);
 }
 
-static bool launch(void *state, size_t index, struct error *error)
+static bool enqueue(void *state, size_t index, struct error *error)
 {
     const struct run *run = state;
     const struct step *step = &run->job->steps[index];
@@ -187,7 +187,7 @@ static bool vote(void *state, bool *answer, struct error *error)
 
 static bool train(struct run *run, const struct workload *workload, struct error *error)
 {
-    const struct collectives collectives = {run, takes_part, launch, await,
+    const struct collectives collectives = {run, takes_part, enqueue, await,
                                             workload->is_supervised ? NULL : vote};
     bool ignored = false;
 

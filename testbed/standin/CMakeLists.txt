@@ -1,5 +1,5 @@
 tactus_library(standin
-  SOURCES communicator.c job.c kernel.c plugins.c port.c wiring.c work.c
+  SOURCES communicator.c connections.c connector.c job.c kernel.c session.c work.c
   LINKS tactus_training Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(tactus_standin_vendor MODULE vendor.c)

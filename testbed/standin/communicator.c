@@ -22,9 +22,9 @@ struct communicator {
 
     pthread_mutex_t mutex; /* for the rest, and for the launches' `next` and `is_done` */
     pthread_cond_t changed;
-    struct launch *running; /* the head of the queue */
-    struct launch *unseen;  /* the first in it that the proxy has not started */
-    struct launch *last;
+    struct queued_collective *running; /* the head of the queue */
+    struct queued_collective *unseen;  /* the first in it that the proxy has not started */
+    struct queued_collective *last;
     bool is_closing;
     bool has_failed;
     struct error failure;
@@ -32,11 +32,11 @@ struct communicator {
 
 static void finish_running(struct communicator *communicator, int64_t now_ns)
 {
-    struct launch *launch = communicator->running;
+    struct queued_collective *collective = communicator->running;
 
-    communicator->running = launch->next;
-    launch->done_ns = now_ns;
-    launch->is_done = true;
+    communicator->running = collective->next;
+    collective->done_ns = now_ns;
+    collective->is_done = true;
     pthread_cond_broadcast(&communicator->changed);
 }
 
@@ -53,7 +53,7 @@ static void advance(struct communicator *communicator)
     bool moved = false;
 
     for (; communicator->unseen; communicator->unseen = communicator->unseen->next)
-        work_start_transfers(&communicator->unseen->work);
+        work_start_proxy_ops(&communicator->unseen->work);
     pthread_mutex_unlock(&communicator->mutex);
 
     const bool is_sound = work_advance(work, &moved, &communicator->failure);
@@ -86,41 +86,42 @@ static void *run_proxy(void *argument)
     return NULL;
 }
 
-static bool open_ports(struct member *member, const struct communicator_plan *plan,
-                       struct error *error)
+static bool open_connectors(struct member *member, const struct communicator_plan *plan,
+                            struct error *error)
 {
-    const struct wiring *wiring = plan->wiring;
+    const struct connections *connections = plan->connections;
     const uint32_t rank = (uint32_t)plan->identity.rank;
 
-    member->ports = calloc(wiring->wire_count, sizeof *member->ports);
-    if (!member->ports)
+    member->connectors = calloc(connections->count, sizeof *member->connectors);
+    if (!member->connectors)
         return error_no_memory(error);
-    for (const struct wire *wire = wiring->wires; wire < wiring->wires + wiring->wire_count;
-         wire++) {
-        if (wire->group != plan->group || wire->set != plan->set ||
-            (wire->from != rank && wire->to != rank))
+    for (const struct peer_connection *connection = connections->items;
+         connection < connections->items + connections->count; connection++) {
+        if (connection->group != plan->group || connection->set != plan->set ||
+            (connection->from != rank && connection->to != rank))
             continue;
 
-        struct port *port = &member->ports[member->port_count++];
+        struct connector *connector = &member->connectors[member->connector_count++];
 
-        *port = (struct port){&member->session, wire, .is_send = wire->from == rank};
-        if (!port_open(port, wiring->chunk_bytes, error))
+        *connector =
+            (struct connector){&member->session, connection, .is_send = connection->from == rank};
+        if (!connector_open(connector, connections->chunk_bytes, error))
             return false;
     }
     return true;
 }
 
-static bool connect_ports(struct member *member, struct error *error)
+static bool connect_connectors(struct member *member, struct error *error)
 {
     for (;;) {
         size_t connected = 0;
 
-        for (size_t i = 0; i < member->port_count; i++) {
-            if (!port_connect(&member->ports[i], error))
+        for (size_t i = 0; i < member->connector_count; i++) {
+            if (!connector_connect(&member->connectors[i], error))
                 return false;
-            connected += port_is_connected(&member->ports[i]);
+            connected += connector_is_connected(&member->connectors[i]);
         }
-        if (connected == member->port_count)
+        if (connected == member->connector_count)
             return true;
         clock_sleep_until(clock_now_ns() + CONNECT_NAP_NS);
     }
@@ -138,7 +139,7 @@ static bool set_up(struct communicator *communicator, const struct communicator_
         .changed = PTHREAD_COND_INITIALIZER,
     };
     if (!session_open(&member->session, plan->plugins, &plan->identity, error) ||
-        !open_ports(member, plan, error) || !connect_ports(member, error))
+        !open_connectors(member, plan, error) || !connect_connectors(member, error))
         return false;
 
     const int failure = pthread_create(&communicator->proxy, NULL, run_proxy, communicator);
@@ -165,48 +166,48 @@ void communicator_leave(struct communicator *communicator)
     pthread_cond_broadcast(&communicator->changed);
     pthread_mutex_unlock(&communicator->mutex);
     pthread_join(communicator->proxy, NULL);
-    for (size_t i = 0; i < member->port_count; i++)
-        port_close(&member->ports[i]);
+    for (size_t i = 0; i < member->connector_count; i++)
+        connector_close(&member->connectors[i]);
     session_close(&member->session);
-    free(member->ports);
+    free(member->connectors);
     free(communicator);
 }
 
-bool communicator_launch(struct communicator *communicator, struct launch *launch,
-                         enum collective_kind kind, uint64_t bytes, struct error *error)
+bool communicator_enqueue(struct communicator *communicator, struct queued_collective *collective,
+                          enum collective_kind kind, uint64_t bytes, struct error *error)
 {
-    *launch = (struct launch){0};
-    if (!work_plan(&launch->work, &communicator->member, kind, bytes))
+    *collective = (struct queued_collective){0};
+    if (!work_plan(&collective->work, &communicator->member, kind, bytes))
         return error_no_memory(error);
-    work_start_events(&launch->work, &communicator->member);
+    work_start_events(&collective->work, &communicator->member);
 
     pthread_mutex_lock(&communicator->mutex);
     if (communicator->running)
-        communicator->last->next = launch;
+        communicator->last->next = collective;
     else
-        communicator->running = launch;
+        communicator->running = collective;
     if (!communicator->unseen)
-        communicator->unseen = launch;
-    communicator->last = launch;
+        communicator->unseen = collective;
+    communicator->last = collective;
     pthread_mutex_unlock(&communicator->mutex);
     pthread_cond_broadcast(&communicator->changed);
 
-    work_stop_events(&launch->work, &communicator->member);
+    work_stop_events(&collective->work, &communicator->member);
     return true;
 }
 
-bool communicator_wait(struct communicator *communicator, struct launch *launch,
+bool communicator_wait(struct communicator *communicator, struct queued_collective *collective,
                        struct error *error)
 {
     pthread_mutex_lock(&communicator->mutex);
-    while (!launch->is_done && !communicator->has_failed)
+    while (!collective->is_done && !communicator->has_failed)
         pthread_cond_wait(&communicator->changed, &communicator->mutex);
 
-    const bool is_done = launch->is_done;
+    const bool is_done = collective->is_done;
 
     pthread_mutex_unlock(&communicator->mutex);
     if (is_done)
-        work_clear(&launch->work);
+        work_clear(&collective->work);
     else
         *error = communicator->failure;
     return is_done;

@@ -15,7 +15,7 @@ struct communicator;
 struct communicator_plan {
     const struct training *training;
     const struct plugins *plugins;
-    const struct wiring *wiring;
+    const struct connections *connections;
     uint32_t group;
     uint32_t set;
     uint32_t channels;
@@ -23,20 +23,20 @@ struct communicator_plan {
 };
 
 /* A collective in flight. The caller owns it, and may launch it again after waiting for it. */
-struct launch {
+struct queued_collective {
     struct work work;
-    struct launch *next;
+    struct queued_collective *next;
     bool is_done;
     int64_t done_ns;
 };
 
-/* Returns once all its wires are connected, for which every rank of it must call. */
+/* Returns once all its connections are connected, for which every rank of it must call. */
 struct communicator *communicator_join(const struct communicator_plan *plan, struct error *error);
 
 /* Wait for every launch first. */
 void communicator_leave(struct communicator *communicator);
 
-bool communicator_launch(struct communicator *communicator, struct launch *launch,
-                         enum collective_kind kind, uint64_t bytes, struct error *error);
-bool communicator_wait(struct communicator *communicator, struct launch *launch,
+bool communicator_enqueue(struct communicator *communicator, struct queued_collective *collective,
+                          enum collective_kind kind, uint64_t bytes, struct error *error);
+bool communicator_wait(struct communicator *communicator, struct queued_collective *collective,
                        struct error *error);

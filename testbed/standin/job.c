@@ -17,7 +17,7 @@ struct standin_job {
     const struct training *training;
     const struct scenario_job *script;
     struct rank_options options;
-    struct wiring wiring;
+    struct connections connections;
 };
 
 struct rank {
@@ -25,7 +25,7 @@ struct rank {
     uint32_t number;
     struct plugins plugins;
     struct communicator **communicators; /* for each group; NULL where it has no peer in it */
-    struct launch *launches;             /* for each step */
+    struct queued_collective *queued;    /* for each step */
 };
 
 struct standin_job *standin_create(const struct training *training,
@@ -40,7 +40,7 @@ struct standin_job *standin_create(const struct training *training,
         job->options.channels = DEFAULT_CHANNELS;
     if (options->chunk_bytes == 0)
         job->options.chunk_bytes = DEFAULT_CHUNK_BYTES;
-    if (wiring_lay(&job->wiring, job->script, &job->options))
+    if (connections_plan(&job->connections, job->script, &job->options))
         return job;
     standin_destroy(job);
     return NULL;
@@ -49,14 +49,14 @@ struct standin_job *standin_create(const struct training *training,
 void standin_destroy(struct standin_job *job)
 {
     if (job)
-        wiring_clear(&job->wiring);
+        connections_clear(&job->connections);
     free(job);
 }
 
 static bool is_used(const struct standin_job *job, uint32_t group)
 {
-    for (size_t i = 0; i < job->wiring.wire_count; i++) {
-        if (job->wiring.wires[i].group == group)
+    for (size_t i = 0; i < job->connections.count; i++) {
+        if (job->connections.items[i].group == group)
             return true;
     }
     return false;
@@ -69,7 +69,8 @@ static int count_hosts(const struct scenario_job *script, uint32_t group, uint32
     for (uint32_t rank = 0; rank < script->groups[group].set_size; rank++) {
         uint32_t first = 0;
 
-        while (wiring_host(script, group, set, first) != wiring_host(script, group, set, rank))
+        while (connections_host(script, group, set, first) !=
+               connections_host(script, group, set, rank))
             first++;
         hosts += first == rank;
     }
@@ -92,7 +93,7 @@ static bool join_group(struct rank *rank, uint32_t group, struct error *error)
     const struct communicator_plan plan = {
         .training = job->training,
         .plugins = &rank->plugins,
-        .wiring = &job->wiring,
+        .connections = &job->connections,
         .group = group,
         .set = set,
         .channels = job->options.channels,
@@ -121,31 +122,31 @@ static bool takes_part(const void *rank, size_t step)
     return communicator_of(rank, step) != NULL;
 }
 
-static bool launch_step(void *state, size_t step, struct error *error)
+static bool enqueue_step(void *state, size_t step, struct error *error)
 {
     struct rank *rank = state;
 
-    return communicator_launch(communicator_of(rank, step), &rank->launches[step],
-                               traffic_of(rank, step)->kind, rank->job->script->steps[step].bytes,
-                               error);
+    return communicator_enqueue(communicator_of(rank, step), &rank->queued[step],
+                                traffic_of(rank, step)->kind, rank->job->script->steps[step].bytes,
+                                error);
 }
 
 static bool await_step(void *state, size_t step, int64_t *done_ns, struct error *error)
 {
     struct rank *rank = state;
 
-    if (!communicator_wait(communicator_of(rank, step), &rank->launches[step], error))
+    if (!communicator_wait(communicator_of(rank, step), &rank->queued[step], error))
         return false;
-    *done_ns = rank->launches[step].done_ns;
+    *done_ns = rank->queued[step].done_ns;
     return true;
 }
 
 static bool live(struct rank *rank, struct error *error)
 {
     const struct scenario_job *script = rank->job->script;
-    const struct collectives collectives = {rank, takes_part, launch_step, await_step, NULL};
+    const struct collectives collectives = {rank, takes_part, enqueue_step, await_step, NULL};
 
-    if (!rank->communicators || !rank->launches || setenv("TACTUS_JOB", script->name, 1) != 0)
+    if (!rank->communicators || !rank->queued || setenv("TACTUS_JOB", script->name, 1) != 0)
         return error_no_memory(error);
     if (!plugins_load(&rank->plugins, &rank->job->options, error))
         return false;
@@ -171,7 +172,7 @@ bool standin_run_rank(const struct standin_job *job, uint32_t number, struct err
         .job = job,
         .number = number,
         .communicators = calloc(job->script->group_count, sizeof *rank.communicators),
-        .launches = calloc(job->script->step_count, sizeof *rank.launches),
+        .queued = calloc(job->script->step_count, sizeof *rank.queued),
     };
     /* The default slack of 50 us would lengthen every nap by half. */
     prctl(PR_SET_TIMERSLACK, 1);

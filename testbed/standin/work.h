@@ -4,36 +4,36 @@
  */
 #pragma once
 
+#include "testbed/standin/connector.h"
 #include "testbed/standin/kernel.h"
-#include "testbed/standin/port.h"
 
 /* What a rank has of one communicator. */
 struct member {
     struct session session;
     uint32_t size;
     uint32_t channels;
-    struct port *ports;
-    size_t port_count;
-    uint64_t launched[COLLECTIVE_KINDS];
+    struct connector *connectors;
+    size_t connector_count;
+    uint64_t enqueued[COLLECTIVE_KINDS];
 };
 
 /* One channel of a ring, or one send or receive. */
-struct lane {
+struct work_part {
     struct kernel kernel;
-    struct port *input; /* either may be NULL */
-    struct port *output;
+    struct connector *input; /* either may be NULL */
+    struct connector *output;
     void *event; /* the collective's, the send's or the receive's */
-    struct transfer receive;
-    struct transfer send;
+    struct proxy_op receive;
+    struct proxy_op send;
 };
 
 struct work {
     enum collective_kind kind;
     uint64_t words; /* of one rank's whole buffer */
     uint64_t sequence;
-    struct lane *lanes;
-    size_t lane_count;
-    size_t first_lane; /* of the next round, modulo the count */
+    struct work_part *parts;
+    size_t part_count;
+    size_t first_part; /* of the next round, modulo the count */
     void *group_event;
     void *self_events[2]; /* an all-to-all also sends to, and receives from, its own rank */
 };
@@ -46,7 +46,7 @@ void work_clear(struct work *work);
 void work_start_events(struct work *work, const struct member *member);
 void work_stop_events(const struct work *work, const struct member *member);
 
-void work_start_transfers(struct work *work);
+void work_start_proxy_ops(struct work *work);
 
 /* Call only once earlier work on the communicator is done. Sets `*moved` if anything happened. */
 bool work_advance(struct work *work, bool *moved, struct error *error);

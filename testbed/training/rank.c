@@ -22,7 +22,7 @@ struct tally {
 
 /* A step's collective in this iteration. */
 struct flight {
-    int64_t launched_ns;
+    int64_t enqueued_ns;
     int64_t done_ns; /* 0 until it has been waited for */
 };
 
@@ -153,9 +153,9 @@ static bool run_step(struct rank *rank, size_t index, double jitter, struct erro
     }
     if (!takes_part(rank, index))
         return true;
-    rank->flights[index] = (struct flight){.launched_ns = clock_now_ns()};
-    rank->tally.late_ns += rank->flights[index].launched_ns - rank->clock_ns;
-    return rank->collectives->launch(rank->collectives->state, index, error) &&
+    rank->flights[index] = (struct flight){.enqueued_ns = clock_now_ns()};
+    rank->tally.late_ns += rank->flights[index].enqueued_ns - rank->clock_ns;
+    return rank->collectives->enqueue(rank->collectives->state, index, error) &&
            (step->is_async || await_step(rank, index, error));
 }
 
@@ -171,7 +171,7 @@ static int64_t sum_comm_ns(const struct rank *rank)
 
         const struct flight *flight = &rank->flights[i];
         int64_t *idle_ns = &rank->idle_since_ns[script->traffic[script->steps[i].traffic].group];
-        const int64_t ready_ns = clock_later(flight->launched_ns, *idle_ns);
+        const int64_t ready_ns = clock_later(flight->enqueued_ns, *idle_ns);
 
         log_span(rank, i, ready_ns, flight->done_ns);
         comm_ns += flight->done_ns - ready_ns;

@@ -11,7 +11,7 @@
 struct collectives {
     void *state;
     bool (*takes_part)(const void *state, size_t step);
-    bool (*launch)(void *state, size_t step, struct error *error);
+    bool (*enqueue)(void *state, size_t step, struct error *error);
     /* Called once for each launch. It checks the result, and tells when the collective ended. */
     bool (*wait)(void *state, size_t step, int64_t *done_ns, struct error *error);
     /*

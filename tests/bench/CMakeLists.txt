@@ -1,9 +1,5 @@
 add_subdirectory(plugin)
 
-add_executable(transport_bench transport_bench.c)
-target_link_libraries(transport_bench PRIVATE tactus_base Threads::Threads ${CMAKE_DL_LIBS})
-add_dependencies(transport_bench nccl-net-tactus)
-
 # Only scripts/bench/policies needs SimGrid, and it installs it.
 pkg_check_modules(SIMGRID QUIET IMPORTED_TARGET simgrid)
 if(SIMGRID_FOUND)

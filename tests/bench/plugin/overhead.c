@@ -4,7 +4,7 @@
  * The figures include this program's own calls and the mock vendor's empty `isend`.
  */
 #include "common/base/clock.h"
-#include "tests/bench/plugin/driver.h"
+#include "tests/bench/plugin/harness.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -54,40 +54,45 @@ COUNTED int pthread_mutex_lock(pthread_mutex_t *mutex)
     return real(mutex);
 }
 
-static struct driver start(const char *plugin)
+struct rank {
+    struct session session;
+    void *sender;
+};
+
+static struct rank start(void)
 {
-    struct driver driver = driver_start(plugin);
+    struct rank rank = {.session = harness_open()};
     char handle[NCCL_HANDLE_BYTES] = {0};
 
-    driver.net->connect(driver.net_context, 0, handle, &driver.sender, NULL);
-    return driver;
+    rank.session.net->connect(rank.session.net_context, 0, handle, &rank.sender, NULL);
+    return rank;
 }
 
-static void send_chunks(const struct driver *driver, void *op, size_t bytes, int count)
+static void send_chunks(const struct rank *rank, void *op, size_t bytes, int count)
 {
     for (int i = 0; i < count; i++) {
-        void *step = driver_offer(driver, op, i);
+        void *step = harness_start_step(&rank->session, op, i);
         void *request;
 
-        driver->net->io.isend(driver->sender, NULL, bytes, 0, NULL, NULL, &request);
-        driver_complete(driver, step, bytes);
+        rank->session.net->io.isend(rank->sender, NULL, bytes, 0, NULL, NULL, &request);
+        harness_finish_step(&rank->session, step, bytes);
     }
 }
 
-static void run_collective(const struct driver *driver, size_t chunk_bytes, int steps)
+static void run_collective(const struct rank *rank, size_t chunk_bytes, int steps)
 {
-    void *op = driver_start_op(driver, chunk_bytes, steps);
+    void *op = harness_start_op(&rank->session, chunk_bytes, steps);
 
-    send_chunks(driver, op, chunk_bytes, steps);
-    driver->profiler->stop_event(op);
+    send_chunks(rank, op, chunk_bytes, steps);
+    session_stop_event(&rank->session, op);
 }
 
 /* An operation that has been reported, and is far from its last step. */
-static void *start_long_op(const struct driver *driver)
+static void *start_long_op(const struct rank *rank)
 {
-    void *op = driver_start_op(driver, CHUNK_BYTES, 10 * COUNTED_CHUNKS);
+    void *op = harness_start_op(&rank->session, CHUNK_BYTES, 10 * COUNTED_CHUNKS);
 
-    send_chunks(driver, op, CHUNK_BYTES, 1);
+    send_chunks(rank, op, CHUNK_BYTES, 1);
     return op;
 }
 
@@ -100,7 +105,7 @@ static int compare_times(const void *a, const void *b)
 /*
  * The median over many batches. With an `op` it times chunks of that, and else whole collectives.
  */
-static double median_ns(const struct driver *driver, void *op, size_t bytes, int count)
+static double median_ns(const struct rank *rank, void *op, size_t bytes, int count)
 {
     int64_t times_ns[ROUNDS];
 
@@ -108,11 +113,11 @@ static double median_ns(const struct driver *driver, void *op, size_t bytes, int
         const int64_t start_ns = clock_now_ns();
 
         if (op)
-            send_chunks(driver, op, bytes, count);
+            send_chunks(rank, op, bytes, count);
         for (int i = 0; !op && i < count; i++)
-            run_collective(driver, bytes, 1);
+            run_collective(rank, bytes, 1);
         times_ns[round] = clock_now_ns() - start_ns;
-        driver_drain();
+        harness_drain();
     }
     qsort(times_ns, ROUNDS, sizeof *times_ns, compare_times);
 
@@ -121,37 +126,37 @@ static double median_ns(const struct driver *driver, void *op, size_t bytes, int
     return (double)median_ns / count;
 }
 
-static void measure_time(const char *plugin)
+static void measure_time(void)
 {
-    const struct driver driver = start(plugin);
+    const struct rank rank = start();
 
-    printf("small_ns %.0f\n", median_ns(&driver, NULL, 8192, BATCH_COLLECTIVES));
-    printf("large_ns %.0f\n", median_ns(&driver, NULL, CHUNK_BYTES, BATCH_COLLECTIVES));
-    printf("chunk_ns %.1f\n", median_ns(&driver, start_long_op(&driver), CHUNK_BYTES, 2000));
+    printf("small_ns %.0f\n", median_ns(&rank, NULL, 8192, BATCH_COLLECTIVES));
+    printf("large_ns %.0f\n", median_ns(&rank, NULL, CHUNK_BYTES, BATCH_COLLECTIVES));
+    printf("chunk_ns %.1f\n", median_ns(&rank, start_long_op(&rank), CHUNK_BYTES, 2000));
 }
 
-static void count_calls(const char *plugin)
+static void count_calls(void)
 {
-    const struct driver driver = start(plugin);
-    void *op = start_long_op(&driver);
+    const struct rank rank = start();
+    void *op = start_long_op(&rank);
 
     require(allocations > 0 && locks > 0, "see the plugin's calls while it started");
     allocations = locks = 0;
-    send_chunks(&driver, op, CHUNK_BYTES, COUNTED_CHUNKS);
+    send_chunks(&rank, op, CHUNK_BYTES, COUNTED_CHUNKS);
     printf("allocations %ld\nlocks %ld\n", allocations, locks);
 }
 
 /* Stops before each stretch, so that the tracer can subtract an empty one from a full one. */
-static void be_traced(const char *plugin)
+static void be_traced(void)
 {
     const int stretches[] = {0, STEPPED_CHUNKS, 0, COUNTED_CHUNKS};
-    const struct driver driver = start(plugin);
-    void *op = start_long_op(&driver);
+    const struct rank rank = start();
+    void *op = start_long_op(&rank);
 
     require(ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0, "trace itself");
     for (size_t i = 0; i < sizeof stretches / sizeof *stretches; i++) {
         raise(SIGSTOP);
-        send_chunks(&driver, op, CHUNK_BYTES, stretches[i]);
+        send_chunks(&rank, op, CHUNK_BYTES, stretches[i]);
     }
     raise(SIGSTOP);
     _exit(0);
@@ -171,12 +176,12 @@ static long count_traps(pid_t child, enum __ptrace_request request)
     return traps;
 }
 
-static void trace(const char *plugin)
+static void trace(void)
 {
     const pid_t child = fork();
 
     if (child == 0)
-        be_traced(plugin);
+        be_traced();
     waitpid(child, NULL, 0);
 
     const long idle_steps = count_traps(child, PTRACE_SINGLESTEP);
@@ -207,30 +212,30 @@ static long resident_kib(void)
     return kib;
 }
 
-static void run_collectives(const struct driver *driver, int count, int steps)
+static void run_collectives(const struct rank *rank, int count, int steps)
 {
     for (int i = 0; i < count; i++) {
-        run_collective(driver, CHUNK_BYTES, steps);
-        driver_drain();
+        run_collective(rank, CHUNK_BYTES, steps);
+        harness_drain();
     }
 }
 
-static void measure_memory(const char *plugin)
+static void measure_memory(void)
 {
     /* Twice, so that the code that reads the figure is resident before it counts. */
     const long before_kib = (resident_kib(), resident_kib());
-    const struct driver driver = start(plugin);
+    const struct rank rank = start();
 
-    run_collectives(&driver, 10000, 100);
+    run_collectives(&rank, 10000, 100);
 
     const long warm_kib = resident_kib();
 
-    run_collectives(&driver, 100000, 100);
+    run_collectives(&rank, 100000, 100);
 
     const long after_kib = resident_kib();
 
     for (int i = 1; i < MANY_COMMUNICATORS; i++) {
-        const struct driver another = start(plugin);
+        const struct rank another = start();
 
         run_collectives(&another, 2000, 1);
     }
@@ -242,18 +247,20 @@ int main(int count, char **words)
 {
     static const struct {
         const char *name;
-        void (*run)(const char *plugin);
+        void (*run)(void);
     } modes[] = {{"time", measure_time},
                  {"calls", count_calls},
                  {"trace", trace},
                  {"memory", measure_memory}};
 
-    driver_load_vendor(true);
+    require(count == 3, "run without a plugin and a mode");
+    harness_load(words[1], getenv("TACTUS_TRANSPORT"));
+    harness_find_vendor(true);
     if (!getenv("TACTUS_SCHEDULER"))
-        driver_listen();
-    for (size_t i = 0; count == 3 && i < sizeof modes / sizeof *modes; i++) {
+        harness_listen();
+    for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {
         if (strcmp(words[2], modes[i].name) == 0) {
-            modes[i].run(words[1]);
+            modes[i].run();
             return 0;
         }
     }

@@ -8,7 +8,7 @@
  * calls, and the median of the pairs' ratios is taken, so that drift and noise cancel.
  */
 #include "common/base/clock.h"
-#include "tests/bench/plugin/driver.h"
+#include "tests/bench/plugin/harness.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,32 +22,15 @@
 #define COLLECTIVE_STEPS 128
 
 struct bench {
-    struct driver driver;
+    struct session session;
     const struct nccl_net_v11 *vendor;
+    void *sender;
     void *receiver;
     char *from;
     char *to;
     void *op;
     int step;
 };
-
-static void connect_ends(struct bench *bench)
-{
-    struct driver *driver = &bench->driver;
-    struct nccl_device_handle *device = NULL;
-    char handle[NCCL_HANDLE_BYTES];
-    void *listener;
-
-    require(driver->net_context && !driver->net->listen(driver->net_context, 0, handle, &listener),
-            "listen through the vendor");
-    while (!driver->sender || !bench->receiver) {
-        if (!driver->sender)
-            require(!driver->net->connect(driver->net_context, 0, handle, &driver->sender, &device),
-                    "connect");
-        if (!bench->receiver)
-            require(!driver->net->io.accept(listener, &bench->receiver, &device), "accept");
-    }
-}
 
 static void move(struct bench *bench, const struct nccl_net_io *io, size_t bytes)
 {
@@ -60,7 +43,7 @@ static void move(struct bench *bench, const struct nccl_net_io *io, size_t bytes
     int is_received = 0;
 
     io->irecv(bench->receiver, 1, &data, &bytes, &tag, &none, &none, &receiving);
-    io->isend(bench->driver.sender, bench->from, bytes, tag, NULL, NULL, &sending);
+    io->isend(bench->sender, bench->from, bytes, tag, NULL, NULL, &sending);
     require(sending && receiving, "post a message");
     while (!is_sent || !is_received) {
         require((is_sent || !io->test(sending, &is_sent, NULL)) &&
@@ -71,18 +54,18 @@ static void move(struct bench *bench, const struct nccl_net_io *io, size_t bytes
 
 static void move_wrapped(struct bench *bench, size_t bytes)
 {
-    const struct driver *driver = &bench->driver;
+    const struct session *session = &bench->session;
 
     if (bench->step == 0)
-        bench->op = driver_start_op(driver, bytes, COLLECTIVE_STEPS);
+        bench->op = harness_start_op(session, bytes, COLLECTIVE_STEPS);
 
-    void *step = driver_offer(driver, bench->op, bench->step);
+    void *step = harness_start_step(session, bench->op, bench->step);
 
-    move(bench, &driver->net->io, bytes);
-    driver_complete(driver, step, bytes);
+    move(bench, &session->net->io, bytes);
+    harness_finish_step(session, step, bytes);
     bench->step = (bench->step + 1) % COLLECTIVE_STEPS;
     if (bench->step == 0)
-        driver->profiler->stop_event(bench->op);
+        session_stop_event(session, bench->op);
 }
 
 static double time_batch_s(struct bench *bench, size_t bytes, bool is_wrapped)
@@ -121,7 +104,7 @@ static void measure(struct bench *bench, size_t bytes)
 
             pair_s[is_wrapped] += time_batch_s(bench, bytes, is_wrapped);
         }
-        driver_drain();
+        harness_drain();
         ratios[pairs] = pair_s[0] / pair_s[1];
         total_s[0] += pair_s[0];
         total_s[1] += pair_s[1];
@@ -137,12 +120,14 @@ int main(int count, char **words)
     static const size_t sizes[] = {8, 512, 8192, 65536, CHUNK_BYTES, MAX_BYTES};
     static char from[MAX_BYTES];
     static char to[MAX_BYTES];
-    struct bench bench = {.vendor = driver_load_vendor(false), .from = from, .to = to};
+    struct bench bench = {.from = from, .to = to};
 
-    require(count == 2 && bench.vendor, "find the plugin, or a vendor in TACTUS_TRANSPORT");
-    driver_listen();
-    bench.driver = driver_start(words[1]);
-    connect_ends(&bench);
+    require(count == 2, "run without a plugin");
+    harness_load(words[1], getenv("TACTUS_TRANSPORT"));
+    bench.vendor = harness_find_vendor(false);
+    harness_listen();
+    bench.session = harness_open();
+    harness_connect(&bench.session, &bench.sender, &bench.receiver);
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
         measure(&bench, sizes[i]);
     return 0;

@@ -1,8 +1,6 @@
 #include "tests/plugin/rig/nccl.h"
 
-#include <cstdarg>
 #include <filesystem>
-#include <mutex>
 #include <unistd.h>
 
 // How long the testbed's ranks sleep between tries.
@@ -32,35 +30,6 @@ Library::Library(const std::string &file)
 {
     if (!handle)
         throw std::runtime_error(dlerror());
-}
-
-static std::mutex log_mutex;
-static std::map<int, std::vector<std::string>> log_lines;
-
-void test_logger(int level, unsigned long, const char *, int, const char *format, ...)
-{
-    const std::lock_guard lock(log_mutex);
-    char text[1024];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    log_lines[level].push_back(text);
-}
-
-std::vector<std::string> logged(nccl_log_level level)
-{
-    const std::lock_guard lock(log_mutex);
-
-    return log_lines[level];
-}
-
-void forget_log()
-{
-    const std::lock_guard lock(log_mutex);
-
-    log_lines.clear();
 }
 
 static const nccl_net_v11 *find_site_table()

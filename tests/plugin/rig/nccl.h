@@ -1,6 +1,7 @@
 // A stand-in for NCCL: it loads the built plugin, and calls it as NCCL's threads do.
 #pragma once
 
+#include "tests/plugin/rig/log.h"
 #include "tests/plugin/rig/world.h"
 
 #include <deque>
@@ -56,12 +57,6 @@ struct Library {
     std::string path;
     void *handle;
 };
-
-// NCCL's logger, and the lines that it has had since forget_log().
-void test_logger(int level, unsigned long subsystems, const char *file, int line,
-                 const char *format, ...) __attribute__((format(printf, 5, 6)));
-std::vector<std::string> logged(nccl_log_level level);
-void forget_log();
 
 struct Collective {
     const char *function = "AllReduce";

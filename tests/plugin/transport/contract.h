@@ -2,7 +2,7 @@
 //     INSTANTIATE_TEST_SUITE_P(Tcp, NetContract, testing::Values(&tcp_transport));
 #pragma once
 
-#include "tests/plugin/transport/rig.h"
+#include "tests/plugin/transport/fixture.h"
 
 class NetContract : public TransportTest, public testing::WithParamInterface<const transport *>
 {

@@ -1,4 +1,4 @@
-#include "tests/plugin/transport/rig.h"
+#include "tests/plugin/transport/fixture.h"
 
 #include <arpa/inet.h>
 #include <span>

@@ -1,5 +1,5 @@
 // All of the verbs transport but the moving of bytes, on made-up cards. See also roce_test.cc.
-#include "tests/plugin/transport/rig.h"
+#include "tests/plugin/transport/fixture.h"
 
 #include <arpa/inet.h>
 #include <filesystem>

@@ -1,11 +1,10 @@
-#include "tests/plugin/transport/rig.h"
+#include "tests/plugin/transport/fixture.h"
 
-#include <cstdarg>
+#include "tests/plugin/rig/log.h"
+
 #include <fcntl.h>
 #include <filesystem>
 #include <fstream>
-#include <map>
-#include <mutex>
 
 extern "C" {
 #include "common/base/random.h"
@@ -16,23 +15,6 @@ namespace
 
 // Unused room in a receive buffer holds this, and must still hold it afterwards.
 constexpr unsigned char kUntouched = 0xee;
-
-std::mutex log_mutex;
-std::vector<std::string> logged_warnings;
-
-__attribute__((format(printf, 5, 6))) void collect(int level, unsigned long, const char *, int,
-                                                   const char *format, ...)
-{
-    char line[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-
-    const std::lock_guard lock(log_mutex);
-    if (level == NCCL_LOG_WARN)
-        logged_warnings.emplace_back(line);
-}
 
 void clear_settings()
 {
@@ -84,8 +66,8 @@ void TransportTest::SetUp()
 {
     clear_settings();
     set("NCCL_SOCKET_IFNAME", "lo");
-    logged_warnings.clear();
-    logger_set(collect);
+    forget_log();
+    logger_set(test_logger);
 }
 
 void TransportTest::TearDown()
@@ -114,7 +96,7 @@ std::string TransportTest::sysfs_path(const std::string &path) const
 
 nccl_result TransportTest::start(const transport &table)
 {
-    const transport_setup setup = {.traffic_class = NCCL_UNSET, .logger = collect};
+    const transport_setup setup = {.traffic_class = NCCL_UNSET, .logger = test_logger};
     void *context = nullptr;
 
     stop();
@@ -140,8 +122,7 @@ nccl_properties_v12 TransportTest::properties(int device) const
 
 std::vector<std::string> TransportTest::warnings()
 {
-    const std::lock_guard lock(log_mutex);
-    return logged_warnings;
+    return logged(NCCL_LOG_WARN);
 }
 
 Bytes End::Request::message(size_t index) const

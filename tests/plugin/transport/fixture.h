@@ -1,4 +1,5 @@
-// Drives a transport's table as NCCL does, from one thread that polls both ends.
+// Connections over one of our transports, linked into the test and polled at both ends by one
+// thread. No plugin is loaded: tests/plugin/rig does that.
 #pragma once
 
 #include "tests/support/support.h"

@@ -15,7 +15,7 @@ struct rendezvous {
 };
 
 /* One direction between two ranks of one communicator, which is one set of one group. */
-struct wire {
+struct peer_connection {
     uint32_t group;
     uint32_t set;
     uint32_t from; /* ranks of the communicator */
@@ -23,28 +23,29 @@ struct wire {
     bool is_ring; /* or else for sends and receives */
     uint32_t channel;
     uint32_t position; /* of `from` in this channel's ring */
-    /* Shared. A wire between two hosts has the first, and one within a host the second. */
+    /* Shared. A connection between two hosts has the first, and one within a host the second. */
     struct rendezvous *rendezvous;
     struct fifo *fifo;
 };
 
-struct wiring {
-    struct wire *wires;
-    size_t wire_count;
-    size_t wire_capacity;
+struct connections {
+    struct peer_connection *items;
+    size_t count;
+    size_t capacity;
     uint32_t chunk_bytes;
 };
 
 /* Fills a zeroed wiring. Call wiring_clear() whether or not it succeeds. */
-bool wiring_lay(struct wiring *wiring, const struct scenario_job *job,
-                const struct rank_options *options);
-void wiring_clear(struct wiring *wiring);
+bool connections_plan(struct connections *connections, const struct scenario_job *job,
+                      const struct rank_options *options);
+void connections_clear(struct connections *connections);
 
 /* Whether that kind of collective runs on rings, or else as sends and receives. */
-bool wiring_uses_rings(enum collective_kind kind);
+bool connections_uses_rings(enum collective_kind kind);
 
 /* Whether a collective that runs as sends and receives has one from `from` to `to`. */
-bool wiring_pairs(enum collective_kind kind, uint32_t from, uint32_t to);
+bool connections_pairs(enum collective_kind kind, uint32_t from, uint32_t to);
 
 /* The host, counted within the job, of a communicator's rank. */
-uint32_t wiring_host(const struct scenario_job *job, uint32_t group, uint32_t set, uint32_t rank);
+uint32_t connections_host(const struct scenario_job *job, uint32_t group, uint32_t set,
+                          uint32_t rank);

@@ -1,6 +1,6 @@
 /*
- * Loads the plugins into a stand-in rank, and calls the profiler as NCCL 2.28 does. A process
- * loads them once, before it starts a thread, and never unloads them.
+ * Loads the plugins and calls them as NCCL 2.28 does, for stand-in ranks and for benchmarks. A
+ * process loads them once, before it starts a thread, and never unloads them.
  */
 #pragma once
 
@@ -18,6 +18,9 @@ struct plugins {
 /* Also sets TACTUS_TRANSPORT and NCCL_NET_PLUGIN. */
 bool plugins_load(struct plugins *plugins, const struct rank_options *options, struct error *error);
 
+/* The latest warning that a plugin gave on this thread, or "". */
+const char *plugins_last_warning(void);
+
 /* The plugins as one rank of one communicator has set them up. Any thread may use it. */
 struct session {
     const struct nccl_net_v11 *net;
@@ -25,6 +28,7 @@ struct session {
     void *net_context;
     void *profiler_context;
     int rank;
+    pid_t pid;
 };
 
 struct session_identity {
@@ -38,10 +42,16 @@ bool session_open(struct session *session, const struct plugins *plugins,
                   const struct session_identity *identity, struct error *error);
 void session_close(struct session *session);
 
-/* NULL where the profiler has not asked for the event, or wants to hear no more of it. */
-void *session_start_event(const struct session *session, struct nccl_event_v5 *event);
+/* Each returns the event's handle, or NULL where the profiler does not want the event. */
+void *session_start_group(const struct session *session);
+void *session_start_collective(const struct session *session, void *group,
+                               struct nccl_collective_event details);
+void *session_start_p2p(const struct session *session, void *group, struct nccl_p2p_event details);
+void *session_start_op(const struct session *session, void *collective,
+                       struct nccl_proxy_op_event details);
+void *session_start_step(const struct session *session, void *op, int number);
 
-/* These pass over a NULL handle. */
+/* These ignore a NULL handle. */
 void session_record_state(const struct session *session, void *handle, enum nccl_event_state state,
                           size_t transfer_bytes);
 void session_stop_event(const struct session *session, void *handle);

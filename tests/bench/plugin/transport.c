@@ -8,14 +8,12 @@
  */
 #include "common/base/array.h"
 #include "common/base/clock.h"
-#include "plugin/nccl/net.h"
+#include "tests/bench/plugin/harness.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,36 +61,8 @@ struct round {
     uint64_t messages;
 };
 
-static const struct nccl_net_v11 *net;
-static void *context;
+static struct session session;
 static char *buffers[2];
-
-/* Shown only on a failure: the plugin always warns that there is no agent. */
-static _Thread_local char last_warning[1024];
-
-static void require(bool condition, const char *what)
-{
-    if (!condition) {
-        fprintf(stderr, "transport_bench: cannot %s (last warning: %s)\n", what, last_warning);
-        exit(1);
-    }
-}
-
-__attribute__((format(printf, 5, 6))) static void keep_warning(int level, unsigned long subsystems,
-                                                               const char *file, int line,
-                                                               const char *format, ...)
-{
-    va_list arguments;
-
-    (void)subsystems;
-    (void)file;
-    (void)line;
-    if (level != NCCL_LOG_WARN)
-        return;
-    va_start(arguments, format);
-    vsnprintf(last_warning, sizeof last_warning, format, arguments);
-    va_end(arguments);
-}
 
 /* No framing: both ends know the size. */
 static void advance_plain(struct end *end, uint64_t limit)
@@ -124,10 +94,10 @@ static void advance_plugin(struct end *end, uint64_t limit)
         void **request = &end->requests[end->posted % NCCL_STEPS];
 
         *request = NULL;
-        result = end->is_sender ? net->io.isend(end->connection, data, end->bytes, tag, end->memory,
-                                                NULL, request)
-                                : net->io.irecv(end->connection, 1, &data, &end->bytes, &tag,
-                                                &end->memory, NULL, request);
+        result = end->is_sender ? session.net->io.isend(end->connection, data, end->bytes, tag,
+                                                        end->memory, NULL, request)
+                                : session.net->io.irecv(end->connection, 1, &data, &end->bytes,
+                                                        &tag, &end->memory, NULL, request);
         require(result == NCCL_SUCCESS, "post a request");
         if (*request) {
             end->posted++;
@@ -135,7 +105,7 @@ static void advance_plugin(struct end *end, uint64_t limit)
         }
     }
     if (end->done < end->posted)
-        result = net->io.test(end->requests[end->done % NCCL_STEPS], &done, &bytes);
+        result = session.net->io.test(end->requests[end->done % NCCL_STEPS], &done, &bytes);
     require(result == NCCL_SUCCESS && (!done || (size_t)bytes == end->bytes), "finish a request");
     end->done += (uint64_t)done;
 }
@@ -169,25 +139,16 @@ static struct pair open_plain(bool is_back)
 
 static void register_buffer(struct end *end)
 {
-    require(!net->io.register_memory(end->connection, end->buffer, NCCL_STEPS * MAX_BYTES,
-                                     NCCL_POINTER_HOST, &end->memory),
+    require(!session.net->io.register_memory(end->connection, end->buffer, NCCL_STEPS * MAX_BYTES,
+                                             NCCL_POINTER_HOST, &end->memory),
             "register memory");
 }
 
 static struct pair open_plugin(bool is_back)
 {
     struct pair pair = make_pair(advance_plugin, is_back);
-    void **sender = &pair.sender.connection;
-    void **receiver = &pair.receiver.connection;
-    char handle[NCCL_HANDLE_BYTES];
-    void *listener;
 
-    require(!net->listen(context, 0, handle, &listener), "listen");
-    while (!*sender || !*receiver) {
-        require(*sender || !net->connect(context, 0, handle, sender, NULL), "connect");
-        require(*receiver || !net->io.accept(listener, receiver, NULL), "accept");
-    }
-    net->io.close_listen(listener);
+    harness_connect(&session, &pair.sender.connection, &pair.receiver.connection);
     register_buffer(&pair.sender);
     register_buffer(&pair.receiver);
     return pair;
@@ -196,10 +157,10 @@ static struct pair open_plugin(bool is_back)
 static void close_pair(struct pair *pair)
 {
     if (pair->sender.connection) {
-        net->io.deregister_memory(pair->sender.connection, pair->sender.memory);
-        net->io.deregister_memory(pair->receiver.connection, pair->receiver.memory);
-        net->io.close_send(pair->sender.connection);
-        net->io.close_receive(pair->receiver.connection);
+        session.net->io.deregister_memory(pair->sender.connection, pair->sender.memory);
+        session.net->io.deregister_memory(pair->receiver.connection, pair->receiver.memory);
+        session.net->io.close_send(pair->sender.connection);
+        session.net->io.close_receive(pair->receiver.connection);
     } else {
         close(pair->sender.fd);
         close(pair->receiver.fd);
@@ -322,10 +283,10 @@ static bool race(bool is_echo, size_t bytes)
     const double plain = is_echo ? median(plain_ns) / 1e3 : (double)bytes * 1e3 / median(plain_ns);
     const double ours = is_echo ? median(plugin_ns) / 1e3 : (double)bytes * 1e3 / median(plugin_ns);
     const bool is_slower = ratios[HIGH_RANK] < 1;
-    const char *verdict = ratios[LOW_RANK] > 1 ? "faster" : "a tie";
+    const char *outcome = ratios[LOW_RANK] > 1 ? "faster" : "a tie";
 
     printf("%8zu %10.2f %10.2f %7.2f  %.2f-%.2f  %s\n", bytes, plain, ours, ratio, ratios[LOW_RANK],
-           ratios[HIGH_RANK], is_slower ? "SLOWER" : verdict);
+           ratios[HIGH_RANK], is_slower ? "SLOWER" : outcome);
     fflush(stdout);
     return !is_slower;
 }
@@ -357,14 +318,9 @@ static void time_alone(void)
 int main(int count, char **words)
 {
     require(count == 3, "run without a plugin and a transport");
-    setenv("TACTUS_TRANSPORT", words[2], 1);
     setenv("NCCL_SOCKET_IFNAME", "lo", 1);
-
-    void *plugin = dlopen(words[1], RTLD_NOW);
-
-    require(plugin && (net = dlsym(plugin, "ncclNetPlugin_v11")), "load the plugin");
-    require(!net->init(&context, 1, &(struct nccl_net_config){NCCL_UNSET}, keep_warning, NULL),
-            "start the plugin");
+    harness_load(words[1], words[2]);
+    session = harness_open();
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
         buffers[i] = aligned_alloc(4096, NCCL_STEPS * MAX_BYTES);
         require(buffers[i], "allocate the buffers");

@@ -1,4 +1,4 @@
-#include "testbed/standin/plugins.h"
+#include "testbed/standin/session.h"
 
 #include "common/base/atomic.h"
 
@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* As in NCCL, there is one for the process, and the profiler may change it at any time. */
 static int event_mask;
@@ -61,6 +62,11 @@ bool plugins_load(struct plugins *plugins, const struct rank_options *options, s
     return plugins->profiler != NULL;
 }
 
+const char *plugins_last_warning(void)
+{
+    return last_warning.text;
+}
+
 bool session_check(enum nccl_result result, const char *call, struct error *error)
 {
     return result == NCCL_SUCCESS ||
@@ -76,7 +82,8 @@ bool session_open(struct session *session, const struct plugins *plugins,
     struct nccl_properties_v11 properties = {0};
     int devices = 0;
 
-    *session = (struct session){.net = net, .profiler = plugins->profiler, .rank = identity->rank};
+    *session = (struct session){
+        .net = net, .profiler = plugins->profiler, .rank = identity->rank, .pid = getpid()};
     return session_check(net->init(&session->net_context, identity->communicator, &config,
                                    plugins->logger, NULL),
                          "init", error) &&
@@ -107,7 +114,7 @@ static bool is_wanted(uint64_t type)
     return (uint64_t)load_relaxed(&event_mask) & askers;
 }
 
-void *session_start_event(const struct session *session, struct nccl_event_v5 *event)
+static void *start_event(const struct session *session, struct nccl_event_v5 *event)
 {
     void *handle = NULL;
 
@@ -115,6 +122,44 @@ void *session_start_event(const struct session *session, struct nccl_event_v5 *e
     if (is_wanted(event->type))
         session->profiler->start_event(session->profiler_context, &handle, event);
     return handle;
+}
+
+void *session_start_group(const struct session *session)
+{
+    return start_event(session, &(struct nccl_event_v5){.type = NCCL_EVENT_GROUP});
+}
+
+void *session_start_collective(const struct session *session, void *group,
+                               struct nccl_collective_event details)
+{
+    struct nccl_event_v5 event = {NCCL_EVENT_COLLECTIVE, .collective = {details, group}};
+
+    return start_event(session, &event);
+}
+
+void *session_start_p2p(const struct session *session, void *group, struct nccl_p2p_event details)
+{
+    return start_event(session, &(struct nccl_event_v5){NCCL_EVENT_P2P, .p2p = {details, group}});
+}
+
+void *session_start_op(const struct session *session, void *collective,
+                       struct nccl_proxy_op_event details)
+{
+    struct nccl_event_v5 event = {NCCL_EVENT_PROXY_OP, collective, .details.proxy_op = details};
+
+    event.details.proxy_op.pid = session->pid;
+    return start_event(session, &event);
+}
+
+void *session_start_step(const struct session *session, void *op, int number)
+{
+    /* Only what a step uses is set, as this runs for every chunk. */
+    struct nccl_event_v5 event;
+
+    event.type = NCCL_EVENT_PROXY_STEP;
+    event.parent = op;
+    event.details.proxy_step.step = number;
+    return op ? start_event(session, &event) : NULL;
 }
 
 void session_record_state(const struct session *session, void *handle, enum nccl_event_state state,
