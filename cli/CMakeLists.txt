@@ -1,9 +1,9 @@
 add_executable(tactus
-  ab_test.c
   agent.c
   command.c
   config_file.c
   ctl.c
+  ctl_trial.c
   doctor.c
   import.c
   input_flags.c
@@ -31,6 +31,7 @@ add_executable(tactus
   why_output.c
 )
 target_link_libraries(tactus PRIVATE
+  tactus_ab_test
   tactus_agent
   tactus_daemon
   tactus_doctor

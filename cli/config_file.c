@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct flag *find_flag(const struct flag *flags, const char *name, size_t length)
+static const struct flag *find_flag(const struct flag *flags, const char *name)
 {
     for (const struct flag *flag = flags; flag->name; flag++) {
-        if (strlen(flag->name) == length && strncmp(flag->name, name, length) == 0)
+        if (strcmp(flag->name, name) == 0)
             return flag;
     }
     return NULL;
@@ -47,7 +47,7 @@ static bool is_null(const struct node *node)
 static bool take(struct config_file *config, const struct node *key, const struct node *value,
                  struct error *error)
 {
-    const struct flag *flag = find_flag(config->flags, key->text, strlen(key->text));
+    const struct flag *flag = find_flag(config->flags, key->text);
 
     if (!flag || strcmp(key->text, "config") == 0)
         return node_fail(key, error, "unknown key \"%s\"; the keys are the flags that --help lists",
@@ -96,20 +96,12 @@ bool config_file_read(struct config_file *config, const char *path, const struct
     return is_read;
 }
 
-bool config_file_blame(const struct config_file *config, struct error *error)
+const struct node *config_file_find(const struct config_file *config, const char *name)
 {
-    const char *name = error->text + strlen("--");
+    const struct flag *flag = config->texts ? find_flag(config->flags, name) : NULL;
 
-    if (!config->texts || strncmp(error->text, "--", strlen("--")) != 0)
-        return false;
-
-    const struct flag *flag = find_flag(config->flags, name, strcspn(name, ":"));
-
-    if (!flag || !config->texts[flag - config->flags])
-        return false;
-    memmove(error->text, name, strlen(name) + 1);
-    (void)node_wrap(node_get(config->document.root, flag->name), error);
-    return true;
+    return flag && config->texts[flag - config->flags] ? node_get(config->document.root, name)
+                                                       : NULL;
 }
 
 void config_file_clear(struct config_file *config)

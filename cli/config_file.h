@@ -18,10 +18,7 @@ struct config_file {
 bool config_file_read(struct config_file *config, const char *path, const struct flag *flags,
                       struct error *error);
 
-/*
- * If an error that begins "--NAME: " is about a value from the file, names the file and line
- * instead.
- */
-bool config_file_blame(const struct config_file *config, struct error *error);
+/* The node that gave the named flag its value, or NULL if the file did not. */
+const struct node *config_file_find(const struct config_file *config, const char *name);
 
 void config_file_clear(struct config_file *config);

@@ -1,5 +1,5 @@
 /* `tactus ctl` */
-#include "cli/ab_test.h"
+#include "cli/ctl_trial.h"
 #include "cli/service.h"
 #include "cli/tenant_name.h"
 #include "common/base/clock.h"
@@ -9,8 +9,8 @@
 /* Anything less is more likely a slip than a wish. */
 #define MIN_LIMIT_BPS 1e6
 
-/* Counts reach the scheduler up to half a second late, which must not be most of a turn. */
-#define SHORTEST_TURN_NS SECOND_NS
+/* Counts reach the scheduler up to half a second late, which must not be most of a period. */
+#define MIN_PERIOD_NS SECOND_NS
 
 static bool parse_limit(const char *word, uint64_t *rate_bps, struct error *error)
 {
@@ -53,16 +53,16 @@ static bool parse_tenant(const char *word, char tenant[NAME_BYTES], struct reque
     return tenant_name_parse(word, tenant, error);
 }
 
-static bool parse_trial(const char *duration, const char *turn, struct trial_plan *plan,
+static bool parse_trial(const char *duration, const char *turn, struct trial_options *trial,
                         struct error *error)
 {
-    if (!units_parse_time(duration ? duration : "10min", &plan->duration_ns, error))
+    if (!units_parse_time(duration ? duration : "10min", &trial->duration_ns, error))
         return error_wrap(error, "--duration: ");
-    if (!units_parse_time(turn ? turn : "15s", &plan->turn_ns, error))
+    if (!units_parse_time(turn ? turn : "15s", &trial->period_ns, error))
         return error_wrap(error, "--turn: ");
-    if (plan->turn_ns < SHORTEST_TURN_NS)
+    if (trial->period_ns < MIN_PERIOD_NS)
         return error_set(error, "--turn must be at least 1s");
-    return plan->duration_ns / 4 >= plan->turn_ns ||
+    return trial->duration_ns / 4 >= trial->period_ns ||
            error_set(error, "--duration must be at least four times --turn");
 }
 
@@ -90,7 +90,7 @@ static int run_ctl(const struct command *command, int argc, char **argv)
         KEYS_FLAG(keys),
         {"tenant", "USER", "whose job, where its name does not tell; or k8s:NAMESPACE", &tenant},
         {"duration", "TIME", "of a trial (default 10min)", &duration},
-        {"turn", "TIME", "the mean length of its turns; many iterations (default 15s)", &turn},
+        {"turn", "TIME", "mean time with orders on, or off; many iterations (default 15s)", &turn},
         {"json", NULL, "print its result as one JSON object", &as_json},
         {0},
     };
@@ -102,9 +102,9 @@ static int run_ctl(const struct command *command, int argc, char **argv)
     command_parse(command, flags, argc, argv, &operands);
 
     const bool is_trial = operands.count == 1 && strcmp(operands.words[0], "trial") == 0;
-    struct trial_plan plan = {.as_json = as_json};
+    struct trial_options trial = {.as_json = as_json};
 
-    if (!(is_trial ? parse_trial(duration, turn, &plan, &error)
+    if (!(is_trial ? parse_trial(duration, turn, &trial, &error)
                    : parse_request(&operands, &request, &error)))
         return command_wrong_call(command, "%s", error.text);
     if (tenant && !parse_tenant(tenant, tenant_name, &request, &error))
@@ -115,7 +115,7 @@ static int run_ctl(const struct command *command, int argc, char **argv)
     const int stop_fd = is_trial ? service_prepare(false, &error) : 0;
     struct control *control =
         stop_fd >= 0 ? control_open(service_endpoint(command, endpoint), keys, &error) : NULL;
-    const bool is_done = control && (is_trial ? trial_run(control, &plan, stop_fd, &error)
+    const bool is_done = control && (is_trial ? ctl_trial(control, &trial, stop_fd, &error)
                                               : tell(control, &request, &error));
 
     control_close(control);
@@ -129,6 +129,6 @@ const struct command ctl_command = {
     .details =
         "  limit JOB RATE|off   cap what the job sends from each of its hosts, such as 100Gbps\n"
         "  mode MODE [JOB]      observe, shadow, active or default, for the cluster or one job\n"
-        "  trial                turn orders on and off at random, and report each job's gain",
+        "  trial                A/B test: switch orders on and off, and report each job's gain",
     .run = run_ctl,
 };

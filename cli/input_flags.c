@@ -11,23 +11,25 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static bool parse_rate(const char *flag, const char *text, double *bps, struct error *error)
+static bool parse_rate(const char *text, double *bps, struct error *error)
 {
-    return !text ||
-           (units_parse_rate(text, bps, error) &&
-            (*bps >= 1 || error_set(error, "give a rate above zero"))) ||
-           error_wrap(error, "--%s: ", flag);
+    return !text || (units_parse_rate(text, bps, error) &&
+                     (*bps >= 1 || error_set(error, "give a rate above zero")));
 }
 
-static bool parse_count(const char *flag, const char *text, uint32_t most, uint32_t *count,
-                        struct error *error)
+static bool parse_time(const char *text, int64_t *ns, struct error *error)
+{
+    return !text || (units_parse_time(text, ns, error) &&
+                     (*ns > 0 || error_set(error, "give a time above zero")));
+}
+
+static bool parse_count(const char *text, uint32_t max, uint32_t *count, struct error *error)
 {
     uint64_t value = 0;
+    const bool is_valid = !text || units_parse_count(text, 1, max, &value, error);
 
-    if (text && !units_parse_count(text, 1, most, &value, error))
-        return error_wrap(error, "--%s: ", flag);
     *count = (uint32_t)value;
-    return true;
+    return is_valid;
 }
 
 static bool parse_placement(const char *text, enum placement *placement, struct error *error)
@@ -36,7 +38,7 @@ static bool parse_placement(const char *text, enum placement *placement, struct 
         if (!text || strcmp(text, placement_names[*placement]) == 0)
             return true;
     }
-    return error_set(error, "--placement: \"%s\" is not packed, spread or random", text);
+    return error_set(error, "\"%s\" is not packed, spread or random", text);
 }
 
 static bool parse_routing(const char *text, struct topology_options *topology, struct error *error)
@@ -46,33 +48,45 @@ static bool parse_routing(const char *text, struct topology_options *topology, s
     topology->has_routing = true;
     topology->routing = strcmp(text, "spray") == 0 ? FABRIC_SPRAY : FABRIC_ECMP;
     return topology->routing == FABRIC_SPRAY || strcmp(text, "ecmp") == 0 ||
-           error_set(error, "--routing: \"%s\" is not ecmp or spray", text);
+           error_set(error, "\"%s\" is not ecmp or spray", text);
 }
 
-bool input_flags_parse(struct import_options *options, const struct input_flags *flags,
-                       struct error *error)
+const char *input_flags_find_bad(struct import_options *options, const struct input_flags *flags,
+                                 struct error *error)
 {
     struct topology_options *topology = &options->topology;
 
     *options = (struct import_options){.fabric_path = flags->fabric,
                                        .has_placement = flags->placement != NULL};
-    if (flags->iteration &&
-        !(units_parse_time(flags->iteration, &options->iteration_ns, error) &&
-          (options->iteration_ns > 0 || error_set(error, "give a time above zero"))))
-        return error_wrap(error, "--iteration: ");
-    return parse_rate("host-link", flags->host_link, &topology->host_link_bps, error) &&
-           parse_rate("uplink", flags->uplink, &topology->uplink_bps, error) &&
-           parse_count("uplinks", flags->uplinks, TOPOLOGY_MAX_UPLINKS, &topology->uplinks,
-                       error) &&
-           parse_routing(flags->routing, topology, error) &&
-           parse_count("connections", flags->connections, FABRIC_MAX_CONNECTIONS,
-                       &topology->connections, error) &&
-           (nic_spec_parse(&topology->nics, flags->nics, error) || error_wrap(error, "--nics: ")) &&
-           parse_count("rails", flags->rails, NIC_SPEC_MAX_NICS, &topology->rails, error) &&
-           parse_count("ranks", flags->ranks, SCENARIO_MAX_RANKS, &options->ranks, error) &&
-           parse_count("gpus-per-host", flags->gpus_per_host, JOB_MAX_GPUS_PER_HOST,
-                       &options->gpus_per_host, error) &&
-           parse_placement(flags->placement, &options->placement, error);
+    if (!parse_time(flags->iteration, &options->iteration_ns, error))
+        return "iteration";
+    if (!parse_rate(flags->host_link, &topology->host_link_bps, error))
+        return "host-link";
+    if (!parse_rate(flags->uplink, &topology->uplink_bps, error))
+        return "uplink";
+    if (!parse_count(flags->uplinks, TOPOLOGY_MAX_UPLINKS, &topology->uplinks, error))
+        return "uplinks";
+    if (!parse_routing(flags->routing, topology, error))
+        return "routing";
+    if (!parse_count(flags->connections, FABRIC_MAX_CONNECTIONS, &topology->connections, error))
+        return "connections";
+    if (!nic_spec_parse(&topology->nics, flags->nics, error))
+        return "nics";
+    if (!parse_count(flags->rails, NIC_SPEC_MAX_NICS, &topology->rails, error))
+        return "rails";
+    if (!parse_count(flags->ranks, SCENARIO_MAX_RANKS, &options->ranks, error))
+        return "ranks";
+    if (!parse_count(flags->gpus_per_host, JOB_MAX_GPUS_PER_HOST, &options->gpus_per_host, error))
+        return "gpus-per-host";
+    return parse_placement(flags->placement, &options->placement, error) ? NULL : "placement";
+}
+
+bool input_flags_parse(struct import_options *options, const struct input_flags *flags,
+                       struct error *error)
+{
+    const char *bad_flag = input_flags_find_bad(options, flags, error);
+
+    return !bad_flag || error_wrap(error, "--%s: ", bad_flag);
 }
 
 static const char *first_topology_flag(const struct input_flags *flags)

@@ -45,9 +45,14 @@ struct input_flags {
 bool input_flags_bundle_fabric(const char **path, const struct input_flags *flags,
                                struct error *error);
 
-/* Sets all but the seed. A failure is a wrong call. */
+/* Sets every option but the seed. A failure is a usage error. */
 bool input_flags_parse(struct import_options *options, const struct input_flags *flags,
                        struct error *error);
+
+/* The same, but it returns the name of the flag whose value is wrong, or NULL, and adds no prefix.
+ */
+const char *input_flags_find_bad(struct import_options *options, const struct input_flags *flags,
+                                 struct error *error);
 
 /* For a command that has read its own --fabric, or has none: fails on a flag that did nothing. */
 bool input_flags_check_effect(const struct input_flags *flags, const char *fabric_path,

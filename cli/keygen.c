@@ -1,91 +1,20 @@
 /* `tactus keygen` */
 #include "cli/command.h"
 #include "cli/tenant_name.h"
-#include "common/rpc/keyring.h"
+#include "common/rpc/key_folder.h"
 
-#include <errno.h>
-#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-/* A new folder has a key of each role, and all but the scheduler's have a .pub file too. */
-#define MAX_FILES 7
-
-/* What one call writes: all of it, or none. */
-struct batch {
-    const char *folder;
-    struct key scheduler;
-    char paths[MAX_FILES][PATH_MAX];
-    size_t count;
-};
-
-static bool write_file(struct batch *batch, const struct key *key, enum key_part part,
-                       struct error *error)
+static int make_keys(const char *path, const struct identity *identities, size_t count)
 {
-    char *path = batch->paths[batch->count];
-
-    snprintf(path, PATH_MAX, part == KEY_SECRET ? "%s/%s.key" : "%s/" KEY_ALLOWED_FOLDER "/%s.pub",
-             batch->folder, identity_label(&key->identity).text);
-    if (!key_write(key, part, path, error))
-        return false;
-    batch->count++;
-    return true;
-}
-
-static bool add_key(struct batch *batch, const struct identity *identity, struct error *error)
-{
-    struct key key;
-
-    return key_generate(&key, identity, &batch->scheduler, error) &&
-           write_file(batch, &key, KEY_SECRET, error) && write_file(batch, &key, KEY_PUBLIC, error);
-}
-
-static bool make_folder(const char *path, struct error *error)
-{
-    return mkdir(path, 0755) == 0 || errno == EEXIST ||
-           error_set(error, "%s: cannot make the folder: %s", path, strerror(errno));
-}
-
-static bool start_folder(struct batch *batch, struct error *error)
-{
-    struct identity tenant = {.role = ROLE_TENANT};
-    char path[PATH_MAX];
-
-    snprintf(tenant.name, sizeof tenant.name, "%u", (unsigned)geteuid());
-    snprintf(path, sizeof path, "%s/" KEY_ALLOWED_FOLDER, batch->folder);
-    return make_folder(batch->folder, error) && make_folder(path, error) &&
-           key_generate(&batch->scheduler, &(struct identity){.role = ROLE_SCHEDULER}, NULL,
-                        error) &&
-           write_file(batch, &batch->scheduler, KEY_SECRET, error) &&
-           add_key(batch, &(struct identity){.role = ROLE_AGENT}, error) &&
-           add_key(batch, &(struct identity){.role = ROLE_OPERATOR}, error) &&
-           add_key(batch, &tenant, error);
-}
-
-static bool add_keys(struct batch *batch, const struct identity *identities, size_t count,
-                     struct error *error)
-{
-    bool are_added = keyring_read_own(&batch->scheduler, batch->folder, error);
-
-    for (size_t i = 0; are_added && i < count; i++)
-        are_added = add_key(batch, &identities[i], error);
-    return are_added;
-}
-
-static int make_keys(const char *folder, const struct identity *identities, size_t count)
-{
-    struct batch batch = {.folder = folder};
+    struct key_folder folder = {.path = path};
     struct error error;
 
-    if (!(count > 0 ? add_keys(&batch, identities, count, &error) : start_folder(&batch, &error))) {
-        for (size_t i = 0; i < batch.count; i++)
-            unlink(batch.paths[i]);
+    if (!key_folder_write(&folder, identities, count, &error))
         return command_failed(&error);
-    }
-    for (size_t i = 0; i < batch.count; i++)
-        puts(batch.paths[i]);
+    for (size_t i = 0; i < folder.file_count; i++)
+        puts(folder.files[i]);
     if (count > 0)
         fputs("tactus: a scheduler that is running reads its list again at SIGHUP\n", stderr);
     return EXIT_SUCCESS;

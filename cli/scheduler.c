@@ -10,7 +10,6 @@
 #include "engine/registry.h"
 #include "scheduler/daemon.h"
 #include "scheduler/metrics/monitor.h"
-#include "scheduler/recording/attribution_worker.h"
 
 #define MAX_WEIGHTS 1024
 #define MAX_METRICS_JOBS 100000
@@ -40,13 +39,10 @@ struct words {
 };
 
 struct setup {
-    struct scheduler_options options;
+    struct daemon_options daemon;
     struct tenant_weight weights[MAX_WEIGHTS];
-    uint64_t record_bytes;
-    uint64_t metrics_jobs;
     struct inputs_options inputs;
     struct topology_taken taken;
-    struct keyring keyring;
 };
 
 static bool parse_weight(char *item, struct tenant_weight *weights, size_t index,
@@ -71,11 +67,11 @@ static bool parse_weight(char *item, struct tenant_weight *weights, size_t index
 
 static bool parse_weights(const char *text, struct setup *setup, struct error *error)
 {
-    size_t *count = &setup->options.weight_count;
+    size_t *count = &setup->daemon.scheduler.weight_count;
     char *copy = strdup(text);
     bool is_sound = copy || error_no_memory(error);
 
-    setup->options.weights = setup->weights;
+    setup->daemon.scheduler.weights = setup->weights;
     for (char *rest = copy; is_sound && rest; ++*count) {
         is_sound = *count < MAX_WEIGHTS
                        ? parse_weight(strsep(&rest, ","), setup->weights, *count, error)
@@ -90,97 +86,87 @@ static const char *or_default(const char *word, const char *otherwise)
     return word ? word : otherwise;
 }
 
-static bool parse_engine(const struct words *words, struct engine_options *engine,
-                         struct error *error)
+static bool parse_policy(const char *name, struct engine_options *engine, struct error *error)
 {
-    engine->policy = policy_find(or_default(words->policy, "tactus"), error);
-    if (!engine->policy)
-        return error_wrap(error, "--policy: ");
-    if (engine->policy->needs_oracle)
-        return error_set(error,
-                         "--policy: %s must be told the future, so it runs only in `tactus sim`",
-                         words->policy);
-    if (!engine_aim_from_name(or_default(words->aim, "slowdown"), &engine->aim, error))
-        return error_wrap(error, "--aim: ");
-    if (!units_parse_time(or_default(words->control_delay, "200us"), &engine->control_delay_ns,
-                          error))
-        return error_wrap(error, "--control-delay: ");
-    return engine->control_delay_ns <= 50 * MILLISECOND_NS ||
-           error_set(error, "--control-delay: it must be at most 50ms, which is half a lease");
+    engine->policy = policy_find(name, error);
+    return engine->policy &&
+           (!engine->policy->needs_oracle ||
+            error_set(error, "%s must be told the future, so it runs only in `tactus sim`", name));
 }
 
-static bool parse_feeds(const struct words *words, struct inputs_options *inputs,
-                        struct error *error)
+static bool parse_delay(const char *text, int64_t *delay_ns, struct error *error)
 {
+    return units_parse_time(text, delay_ns, error) &&
+           (*delay_ns <= 50 * MILLISECOND_NS ||
+            error_set(error, "it must be at most 50ms, which is half a lease"));
+}
+
+static bool parse_record_size(const char *text, uint64_t *bytes, struct error *error)
+{
+    return units_parse_bytes(text, bytes, error) &&
+           (*bytes >= MIN_RECORD_BYTES ||
+            error_set(error, "it must be at least %dB", MIN_RECORD_BYTES));
+}
+
+static const char *refuse(const char *flag, const char *reason, struct error *error)
+{
+    error_format(error, "%s", reason);
+    return flag;
+}
+
+/* Returns NULL, or the name of the flag whose value is wrong. */
+static const char *parse_values(const struct words *words, struct setup *setup, struct error *error)
+{
+    struct daemon_options *daemon = &setup->daemon;
+    struct engine_options *engine = &daemon->scheduler.engine;
     struct import_options input;
+    const char *bad_input = input_flags_find_bad(&input, &words->input, error);
+    uint64_t max_jobs;
 
-    if (!input_flags_parse(&input, &words->input, error))
-        return false;
-    inputs->fabric_path = input.fabric_path;
-    inputs->topology = input.topology;
-    inputs->scrape = words->scrape;
-    if (!inputs->fabric_path && (words->input.nics || words->input.rails))
-        return error_set(error, "--%s: it describes the hosts of a topology; give --fabric too",
-                         words->input.nics ? "nics" : "rails");
-    return !inputs->scrape || inputs->fabric_path ||
-           error_set(error, "--scrape needs --fabric, to say which switches there are");
-}
-
-/* An error about a value begins with its flag, for config_blame(). */
-static bool parse(const struct words *words, struct setup *setup, struct error *error)
-{
-    if (!words->listen)
-        return error_set(error, "give --listen ENDPOINT, such as tcp://127.0.0.1:7400");
+    if (bad_input)
+        return bad_input;
+    if (!input.fabric_path && (words->input.nics || words->input.rails))
+        return refuse(words->input.nics ? "nics" : "rails",
+                      "it describes the hosts of a topology; give --fabric too", error);
     if (!channel_check_endpoint(words->listen, error))
-        return error_wrap(error, "--listen: ");
+        return "listen";
     if (words->keys && words->insecure)
-        return error_set(error, "--insecure: it is for a scheduler without --keys");
-    if (!mode_from_name(or_default(words->mode, "active"), &setup->options.mode, error))
-        return error_wrap(error, "--mode: ");
-    if (!parse_engine(words, &setup->options.engine, error) ||
-        !parse_feeds(words, &setup->inputs, error))
-        return false;
+        return refuse("insecure", "it is for a scheduler without --keys", error);
+    if (!mode_from_name(or_default(words->mode, "active"), &daemon->scheduler.mode, error))
+        return "mode";
+    if (!parse_policy(or_default(words->policy, "tactus"), engine, error))
+        return "policy";
+    if (!engine_aim_from_name(or_default(words->aim, "slowdown"), &engine->aim, error))
+        return "aim";
+    if (!parse_delay(or_default(words->control_delay, "200us"), &engine->control_delay_ns, error))
+        return "control-delay";
     if (words->weights && !parse_weights(words->weights, setup, error))
-        return error_wrap(error, "--weights: ");
-    if (!units_parse_bytes(or_default(words->record_size, "1GB"), &setup->record_bytes, error))
-        return error_wrap(error, "--record-size: ");
+        return "weights";
+    if (!parse_record_size(or_default(words->record_size, "1GB"), &daemon->record_bytes, error))
+        return "record-size";
     if (words->http && !monitor_check_address(words->http, error))
-        return error_wrap(error, "--http: ");
+        return "http";
     if (words->metrics_token && !words->http)
-        return error_set(error, "--metrics-token: it is for /metrics; give --http too");
-    if (!units_parse_count(or_default(words->metrics_jobs, "256"), 0, MAX_METRICS_JOBS,
-                           &setup->metrics_jobs, error))
-        return error_wrap(error, "--metrics-jobs: ");
-    if (!claim_file("--record", words->record, NULL, error) ||
-        !claim_file("--state", words->state, NULL, error))
-        return false;
-    setup->options.settings_path = words->state;
-    return setup->record_bytes >= MIN_RECORD_BYTES ||
-           error_set(error, "--record-size: it must be at least %dB", MIN_RECORD_BYTES);
+        return refuse("metrics-token", "it is for /metrics; give --http too", error);
+    if (!units_parse_count(or_default(words->metrics_jobs, "256"), 0, MAX_METRICS_JOBS, &max_jobs,
+                           error))
+        return "metrics-jobs";
+    daemon->max_metrics_jobs = max_jobs;
+    setup->inputs.topology = input.topology;
+    return NULL;
 }
 
-static bool start_threads(const struct words *words, struct setup *setup, struct error *error)
+/* A value from the config file is reported by its line, and is no usage error. */
+static int report_bad_value(const struct command *command, const struct config_file *config,
+                            const char *flag, struct error *error)
 {
-    struct scheduler_options *options = &setup->options;
+    const struct node *node = config_file_find(config, flag);
 
-    if (words->http) {
-        const struct monitor_options monitor = {.address = words->http,
-                                                .max_jobs = setup->metrics_jobs,
-                                                .token_path = words->metrics_token,
-                                                .hides_jobs = words->keys != NULL,
-                                                .tells_users_apart = !words->insecure};
-
-        options->monitor = monitor_start(&monitor, options->log, error);
-        if (!options->monitor)
-            return false;
-    }
-    if (words->record) {
-        options->recorder = recorder_open(words->record, setup->record_bytes, options->log, error);
-        if (!options->recorder)
-            return false;
-    }
-    options->attribution_worker = attribution_worker_start(error);
-    return options->attribution_worker != NULL;
+    if (!node)
+        return command_wrong_call(command, "--%s: %s", flag, error->text);
+    error_prepend(error, "%s: ", flag);
+    (void)node_wrap(node, error);
+    return command_failed(error);
 }
 
 static bool have_effect(const struct words *some, const struct words *all, struct setup *setup,
@@ -193,34 +179,29 @@ static bool have_effect(const struct words *some, const struct words *all, struc
     return input_flags_check_effect(&some->input, all->input.fabric, &setup->taken, error);
 }
 
-/* A config file that an earlier release took must still open, so its keys are only reported. */
+/* A flag without effect is an error. In a config file it is a warning, so that stored files still
+ * open. */
 static bool check_effect(const struct words *words, struct setup *setup, struct error *error)
 {
     if (!have_effect(words->typed, words, setup, error))
         return false;
     if (!have_effect(words, words, setup, error))
-        log_warning(setup->options.log, "%s: %s", words->config, error->text);
+        log_warning(setup->daemon.scheduler.log, "%s: %s", words->config, error->text);
     return true;
 }
 
 static bool serve(const struct words *words, struct setup *setup, struct error *error)
 {
-    struct scheduler_options *options = &setup->options;
-
     if (!words->keys && !words->insecure && !channel_is_local(words->listen))
         return error_set(error,
                          "whoever can reach %s could pace any job; add --keys DIR, from `tactus "
                          "keygen DIR`, or --insecure on a network that you trust",
                          words->listen);
-    if (words->keys && !keyring_open(&setup->keyring, words->keys, options->log, error))
-        return false;
 
     const int signal_fd = service_prepare(true, error);
     struct inputs *inputs = signal_fd >= 0 ? inputs_open(&setup->inputs, error) : NULL;
     const bool has_served = inputs && check_effect(words, setup, error) &&
-                            start_threads(words, setup, error) &&
-                            daemon_run(words->listen, words->keys ? &setup->keyring : NULL,
-                                       words->insecure != NULL, options, inputs, signal_fd, error);
+                            daemon_run(&setup->daemon, inputs, signal_fd, error);
 
     inputs_close(inputs);
     return has_served;
@@ -231,24 +212,34 @@ static int start(const struct command *command, const struct words *words,
 {
     /* Static, because a recorder that is stuck on its disk outlives this function. */
     static struct log log;
-    static struct setup setup;
+    struct setup setup = {
+        .daemon = {.endpoint = words->listen,
+                   .keys_folder = words->keys,
+                   .is_insecure = words->insecure != NULL,
+                   .record_path = words->record,
+                   .http_address = words->http,
+                   .metrics_token_path = words->metrics_token,
+                   .scheduler = {.log = &log, .settings_path = words->state}},
+        .inputs = {.fabric_path = words->input.fabric, .scrape = words->scrape, .log = &log},
+    };
     struct error error;
 
-    if (!parse(words, &setup, &error))
-        return config_file_blame(config, &error) ? command_failed(&error)
-                                                 : command_wrong_call(command, "%s", error.text);
+    if (!words->listen)
+        return command_wrong_call(command, "give --listen ENDPOINT, such as tcp://127.0.0.1:7400");
+
+    const char *bad_flag = parse_values(words, &setup, &error);
+
+    if (bad_flag)
+        return report_bad_value(command, config, bad_flag, &error);
+    if (words->scrape && !words->input.fabric)
+        return command_wrong_call(command,
+                                  "--scrape needs --fabric, to say which switches there are");
+    if (!claim_file("--record", words->record, NULL, &error) ||
+        !claim_file("--state", words->state, NULL, &error))
+        return command_wrong_call(command, "%s", error.text);
     log.stream = stderr;
-    setup.options.log = &log;
-    setup.inputs.log = &log;
     setup.inputs.topology.taken = &setup.taken;
-
-    const bool has_served = serve(words, &setup, &error);
-
-    monitor_stop(setup.options.monitor);
-    attribution_worker_stop(setup.options.attribution_worker);
-    keyring_close(&setup.keyring);
-    recorder_close(setup.options.recorder);
-    return has_served ? EXIT_SUCCESS : command_failed(&error);
+    return serve(words, &setup, &error) ? EXIT_SUCCESS : command_failed(&error);
 }
 
 static int run_scheduler(const struct command *command, int argc, char **argv)

@@ -27,7 +27,7 @@ struct status_text status_text_of_job(const struct status_job *job)
                  units_rate((double)job->limit_bps).text,
                  job->unpaced_chunks > 0 ? ", but some sends could not be paced" : "");
     else if (*job->bypass_text)
-        snprintf(state.text, sizeof state.text, "left alone: %s", job->bypass_text);
+        snprintf(state.text, sizeof state.text, "not paced: %s", job->bypass_text);
     else
         snprintf(state.text, sizeof state.text, "%s",
                  job->mode == MODE_ACTIVE ? "coordinated" : "shadowed");
@@ -43,14 +43,14 @@ struct status_text status_text_of_link(const struct status_link *link)
 {
     const char *condition = link->congested ? " (congested)" : "";
     struct status_text remarks;
-    char outside[64] = "";
+    char background[64] = "";
 
     if (link->background_bps > 0)
-        snprintf(outside, sizeof outside, " (%s from outside)",
+        snprintf(background, sizeof background, " (%s of background traffic)",
                  units_rate(link->background_bps).text);
     snprintf(remarks.text, sizeof remarks.text, "%s%s%s", is_down(link) ? " (down)" : condition,
              link->is_estimated || link->nominal_bps > 0 ? " (slower than its speed)" : "",
-             outside);
+             background);
     return remarks;
 }
 
@@ -62,7 +62,7 @@ static double use_of(const struct status_link *link)
 }
 
 size_t status_find_busiest(const struct status *status, const struct status_link **busiest,
-                           size_t most)
+                           size_t max_count)
 {
     size_t count = 0;
 
@@ -75,7 +75,7 @@ size_t status_find_busiest(const struct status *status, const struct status_link
         for (; place > 0 && use_of(busiest[place - 1]) < use_of(link); place--)
             busiest[place] = busiest[place - 1];
         busiest[place] = link;
-        count += count < most;
+        count += count < max_count;
     }
     return count;
 }

@@ -10,21 +10,15 @@
 #include "common/wire/record.h"
 #include "engine/policy/policy.h"
 #include "engine/registry.h"
-#include "plugin/launch/launch.h"
 #include "plugin/nccl/abi.h"
-#include "testbed/emulator/emulator.h"
 #include "testbed/nccl_job.h"
-#include "testbed/training/span_log.h"
+#include "testbed/programs.h"
 #include "testbed/watcher.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-#define VENDOR_FILE "libtactus-testbed-vendor.so"
-#define GPU_JOB_FILE "tactus-gpu-job"
 
 #define MIN_CHUNK_BYTES 1024
 #define MAX_CHUNK_BYTES (4 * 1024 * 1024)
@@ -52,11 +46,7 @@ struct experiment {
     struct testbed_options options;
     struct results_output output;
     char limited_job[NAME_BYTES];
-    char program[PATH_MAX];
-    char plugin_path[PATH_MAX + sizeof PLUGIN_FILE];
-    char vendor_path[PATH_MAX + sizeof VENDOR_FILE];
-    char emulator_path[PATH_MAX + sizeof EMULATOR_LIBRARY];
-    char gpu_job_path[PATH_MAX + sizeof GPU_JOB_FILE];
+    struct programs programs;
 };
 
 static bool recognise_recording(FILE *file)
@@ -185,37 +175,6 @@ static bool parse_experiment(struct experiment *experiment, const struct testbed
                      experiment->options.record_path ? "record" : "watch");
 }
 
-static void name_neighbour(char *path, size_t capacity, const char *file, const char *name)
-{
-    snprintf(path, capacity, "%.*s%s", (int)(basename(file) - file), file, name);
-}
-
-static bool find_files(struct experiment *experiment, struct error *error)
-{
-    struct rank_options *ranks = &experiment->options.ranks;
-    char folder[PATH_MAX];
-    char library[PATH_MAX];
-
-    if (!launch_find_plugin(folder, error))
-        return false;
-    snprintf(experiment->plugin_path, sizeof experiment->plugin_path, "%s/" PLUGIN_FILE, folder);
-    snprintf(experiment->vendor_path, sizeof experiment->vendor_path, "%s/" VENDOR_FILE, folder);
-    /* An installation's folder for jobs holds only links, and none to the emulator. */
-    if (!realpath("/proc/self/exe", experiment->program) ||
-        !realpath(experiment->plugin_path, library))
-        return error_set(error, "cannot find this program; is /proc mounted?");
-    name_neighbour(experiment->emulator_path, sizeof experiment->emulator_path, library,
-                   EMULATOR_LIBRARY);
-    name_neighbour(experiment->gpu_job_path, sizeof experiment->gpu_job_path, experiment->program,
-                   GPU_JOB_FILE);
-    experiment->options.program = experiment->program;
-    ranks->plugin_path = experiment->plugin_path;
-    ranks->vendor_path = experiment->vendor_path;
-    ranks->emulator_path = experiment->emulator_path;
-    ranks->gpu_job_path = experiment->gpu_job_path;
-    return true;
-}
-
 static bool choose_ranks(struct rank_options *ranks, bool was_told, struct error *error)
 {
     if (ranks->kind == RANKS_STANDIN || nccl_job_check_machine(ranks, error))
@@ -227,31 +186,14 @@ static bool choose_ranks(struct rank_options *ranks, bool was_told, struct error
     return true;
 }
 
-static bool has_job(const struct scenario *scenario, const char *name)
-{
-    for (size_t i = 0; i < scenario->job_count; i++) {
-        if (strcmp(scenario->jobs[i].name, name) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool load_scenario(struct scenario *scenario, const char *path,
                           const struct testbed_options *options, struct error *error)
 {
-    struct stat file;
-
     if (!scenario_load(scenario, path, error))
         return false;
     notes_write(&scenario->notes, "tactus: ", stderr);
-    if (strcmp(options->fabric_path, "/dev/stdin") == 0 ||
-        (stat(options->fabric_path, &file) == 0 && !S_ISREG(file.st_mode)))
-        return error_set(error, "%s: each run's scheduler reads this anew; save it to a file",
-                         options->fabric_path);
-    if (options->limited_job && !has_job(scenario, options->limited_job))
-        return error_set(error, "%s: there is no job \"%s\" to limit", path, options->limited_job);
-    return testbed_check_scenario(scenario, options->ranks.kind, error) ||
-           error_wrap(error, "%s: ", path);
+    return testbed_check_fabric_file(options->fabric_path, error) &&
+           (testbed_check_scenario(scenario, options, error) || error_wrap(error, "%s: ", path));
 }
 
 static void warn(const struct run_result *run, double lateness)
@@ -268,84 +210,35 @@ static void warn(const struct run_result *run, double lateness)
                 100 * lateness);
 }
 
-static bool replay_log(const struct study *study, size_t policy, const struct observer *observer,
-                       struct error *error)
-{
-    const struct shared_file *logs = study->context;
-
-    (void)error;
-    span_log_replay(logs[policy].memory, study->scenario, observer);
-    return true;
-}
-
-static bool write_results(const struct scenario *scenario, struct experiment *experiment,
-                          const struct run_result *runs, struct error *error)
-{
-    struct study study = {.title = experiment->output.title,
-                          .scenario = scenario,
-                          .runs = runs,
-                          .policy_count = experiment->plan.policy_count,
-                          .seed_count = experiment->plan.seed_count,
-                          .is_from_testbed = true,
-                          .replay = replay_log,
-                          .known_ns = NEVER_NS,
-                          .context = experiment->options.logs};
-
-    for (size_t i = 0; i < experiment->options.log_count; i++)
-        study.known_ns =
-            clock_earlier(study.known_ns, span_log_full_ns(experiment->options.logs[i].memory));
-    return results_output_write(&experiment->output, &study, error);
-}
-
-static bool create_logs(struct experiment *experiment, struct error *error)
-{
-    struct testbed_options *options = &experiment->options;
-
-    if (!results_output_needs_replay(&experiment->output))
-        return true;
-    options->logs = array_create(experiment->plan.policy_count, sizeof *options->logs);
-    for (; options->log_count < experiment->plan.policy_count; options->log_count++) {
-        if (!options->logs ||
-            !shared_file_create(&options->logs[options->log_count], sizeof(struct span_log)))
-            return error_no_memory(error);
-    }
-    return true;
-}
-
-static void close_logs(struct experiment *experiment)
-{
-    for (size_t i = 0; i < experiment->options.log_count; i++)
-        shared_file_close(&experiment->options.logs[i]);
-    free(experiment->options.logs);
-}
-
-/* The policies take turns, so that whatever else the machine does weighs on them alike. */
+/* The policies alternate, so that whatever else the machine does weighs on them alike. */
 static bool run_and_print(const struct scenario *scenario, struct experiment *experiment,
                           struct error *error)
 {
     const struct run_plan *plan = &experiment->plan;
     const size_t run_count = plan->policy_count * plan->seed_count;
-    struct run_result *runs = array_create(run_count, sizeof *runs);
-    double lateness;
+    struct testbed_results results = {.runs = array_create(run_count, sizeof *results.runs),
+                                      .study = {.title = experiment->output.title,
+                                                .scenario = scenario,
+                                                .policy_count = plan->policy_count,
+                                                .seed_count = plan->seed_count}};
 
-    if (!runs)
+    if (!results.runs)
         return error_no_memory(error);
     for (size_t i = 0; i < run_count; i++) {
-        runs[i].policy = plan->policies[i % plan->policy_count];
-        runs[i].seed = plan->first_seed + i / plan->policy_count;
+        results.runs[i].policy = plan->policies[i % plan->policy_count];
+        results.runs[i].seed = plan->first_seed + i / plan->policy_count;
     }
+    experiment->options.keeps_timelines = results_output_needs_replay(&experiment->output);
 
-    bool ok = testbed_run_all(scenario, &experiment->options, runs, run_count, &lateness, error);
+    bool ok = testbed_run_all(&experiment->options, &results, error);
 
     if (ok) {
-        warn(&runs[0], lateness);
-        ok = write_results(scenario, experiment, runs, error);
+        warn(&results.runs[0], results.lateness);
+        ok = results_output_write(&experiment->output, &results.study, error);
     } else if (isatty(STDERR_FILENO)) {
         fputs("\r\033[K", stderr);
     }
-    for (size_t i = 0; i < run_count; i++)
-        run_result_clear(&runs[i]);
-    free(runs);
+    testbed_results_clear(&results);
     return ok;
 }
 
@@ -390,17 +283,15 @@ static int run_testbed(const struct command *command, int argc, char **argv)
     if (!experiment.options.fabric_path)
         experiment.options.fabric_path = path;
 
-    const bool ok =
-        results_output_check(&experiment.output, &error) &&
-        output_check(experiment.options.watch_path, &error) &&
-        output_check(experiment.options.record_path, &error) && find_files(&experiment, &error) &&
-        choose_ranks(&experiment.options.ranks, given.ranks != NULL, &error) &&
-        (!path || load_scenario(&scenario, path, &experiment.options, &error)) &&
-        testbed_check_machine(&error) &&
-        (given.check ||
-         (create_logs(&experiment, &error) && run_and_print(&scenario, &experiment, &error)));
+    const bool ok = results_output_check(&experiment.output, &error) &&
+                    output_check(experiment.options.watch_path, &error) &&
+                    output_check(experiment.options.record_path, &error) &&
+                    programs_find(&experiment.programs, &experiment.options, &error) &&
+                    choose_ranks(&experiment.options.ranks, given.ranks != NULL, &error) &&
+                    (!path || load_scenario(&scenario, path, &experiment.options, &error)) &&
+                    testbed_check_machine(&error) &&
+                    (given.check || run_and_print(&scenario, &experiment, &error));
 
-    close_logs(&experiment);
     scenario_clear(&scenario);
     return ok ? EXIT_SUCCESS : command_failed(&error);
 }

@@ -89,7 +89,7 @@ static void write_contender(const struct explanation_cause *cause, FILE *stream)
                 cause->tenant);
     else
         fputs(is_transfer ? "A transfer" : "Another job", stream);
-    fputs(cause->is_guess ? " may have been hashed onto " : " was sending over ", stream);
+    fputs(cause->is_guess ? " may have been routed by ECMP over " : " was sending over ", stream);
     write_links(cause, cause->is_guess ? "or" : "and", stream);
 }
 
@@ -107,8 +107,9 @@ static void write_slow_link(const struct explanation_cause *cause, FILE *stream)
 
 static void write_suspect(const struct explanation_cause *cause, FILE *stream)
 {
-    fputs("No collective, transfer or outside traffic accounts for this. A link may be degraded: ",
-          stream);
+    fputs(
+        "No collective, transfer or background traffic accounts for this. A link may be degraded: ",
+        stream);
     write_links(cause, "or", stream);
     write_rate(" carried only ", cause->rate_bps, stream);
     write_rate(" of ", cause->nominal_bps, stream);
@@ -123,7 +124,7 @@ static void write_cause(const struct explanation_cause *cause, FILE *stream)
         write_contender(cause, stream);
         break;
     case CAUSE_BACKGROUND:
-        fputs("Outside traffic, which is no known job's,", stream);
+        fputs("Background traffic, which is no known job's,", stream);
         write_rate(" took ", cause->rate_bps, stream);
         fputs(cause->rate_bps > 0 ? " of " : " took part of ", stream);
         write_links(cause, "and", stream);

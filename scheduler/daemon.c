@@ -1,7 +1,11 @@
 #include "scheduler/daemon.h"
 
 #include "common/base/clock.h"
+#include "common/rpc/keyring.h"
 #include "engine/policy/policy.h"
+#include "scheduler/metrics/monitor.h"
+#include "scheduler/recording/attribution_worker.h"
+#include "scheduler/recording/recorder.h"
 #include "scheduler/round.h"
 
 #include <signal.h>
@@ -112,14 +116,42 @@ static bool serve(struct channel *channel, const char *endpoint, struct schedule
     return true;
 }
 
-bool daemon_run(const char *endpoint, struct keyring *keyring, bool is_insecure,
-                const struct scheduler_options *options, struct inputs *inputs, int signal_fd,
+static bool start_threads(const struct daemon_options *daemon, struct scheduler_options *options,
+                          struct error *error)
+{
+    const struct monitor_options monitor = {.address = daemon->http_address,
+                                            .max_jobs = daemon->max_metrics_jobs,
+                                            .token_path = daemon->metrics_token_path,
+                                            .hides_jobs = daemon->keys_folder != NULL,
+                                            .tells_users_apart = !daemon->is_insecure};
+
+    if (daemon->http_address && !(options->monitor = monitor_start(&monitor, options->log, error)))
+        return false;
+    if (daemon->record_path &&
+        !(options->recorder =
+              recorder_open(daemon->record_path, daemon->record_bytes, options->log, error)))
+        return false;
+    options->attribution_worker = attribution_worker_start(error);
+    return options->attribution_worker != NULL;
+}
+
+bool daemon_run(const struct daemon_options *options, struct inputs *inputs, int signal_fd,
                 struct error *error)
 {
-    struct channel channel = {.keyring = keyring, .tells_users_apart = !is_insecure};
-    const bool has_served = channel_listen(&channel, endpoint, error) &&
-                            serve(&channel, endpoint, *options, inputs, signal_fd, error);
+    struct scheduler_options scheduler = options->scheduler;
+    struct keyring keyring = {0};
+    struct channel channel = {.keyring = options->keys_folder ? &keyring : NULL,
+                              .tells_users_apart = !options->is_insecure};
+    const bool has_served = (!options->keys_folder ||
+                             keyring_open(&keyring, options->keys_folder, scheduler.log, error)) &&
+                            start_threads(options, &scheduler, error) &&
+                            channel_listen(&channel, options->endpoint, error) &&
+                            serve(&channel, options->endpoint, scheduler, inputs, signal_fd, error);
 
     channel_close(&channel);
+    monitor_stop(scheduler.monitor);
+    attribution_worker_stop(scheduler.attribution_worker);
+    keyring_close(&keyring);
+    recorder_close(scheduler.recorder);
     return has_served;
 }

@@ -1,7 +1,7 @@
 /*
  * Waits for another run that is copying the same file, as long as that run gets anywhere. One that
  * does not is passed: the file is copied under another unfinished name, and the other run's work is
- * left alone, so that it can still go on.
+ * not touched, so that it can still go on.
  */
 #pragma once
 

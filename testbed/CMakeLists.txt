@@ -7,6 +7,6 @@ add_subdirectory(gpu)
 tactus_library(testbed
   SOURCES
     child.c daemons.c exporter.c fault_injector.c jobs.c layout.c nccl_job.c nccl_topology.c
-    network.c process_group.c queues.c run.c sandbox.c storage.c storage_client.c testbed.c
-    watcher.c
-  LINKS tactus_rpc tactus_results tactus_standin tactus_transfer PkgConfig::MNL)
+    network.c process_group.c programs.c queues.c run.c sandbox.c storage.c storage_client.c
+    testbed.c watcher.c
+  LINKS tactus_launch tactus_rpc tactus_results tactus_standin tactus_transfer PkgConfig::MNL)

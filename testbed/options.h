@@ -1,8 +1,8 @@
 /* How the testbed is to run: its ranks, their transport, and what is recorded. */
 #pragma once
 
-#include "testbed/shared.h"
-
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum rank_kind {
@@ -56,9 +56,8 @@ struct testbed_options {
     bool scrapes_switches;   /* by their names in the scenario */
     const char *limited_job; /* or NULL */
     uint64_t limit_bps;
-    uint32_t parallel;        /* runs side by side, each on a network of its own */
-    struct shared_file *logs; /* a struct span_log for each of the first runs */
-    size_t log_count;
+    uint32_t parallel;    /* runs side by side, each on a network of its own */
+    bool keeps_timelines; /* of each policy's first run, for a report */
     /* Told how many runs have ended, those of each job alone included. */
     void (*report_progress)(size_t done, size_t total);
 };

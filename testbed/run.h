@@ -7,6 +7,7 @@
 #include "sim/results/results.h"
 #include "testbed/layout.h"
 #include "testbed/options.h"
+#include "testbed/shared.h"
 
 /* In memory shared with whoever made the sandbox. */
 struct run_outcome {

@@ -6,10 +6,12 @@
 #include "testbed/network.h"
 #include "testbed/run.h"
 #include "testbed/sandbox.h"
+#include "testbed/training/span_log.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /*
  * Alone and without jitter, iterations hardly differ, so a job computes for only about this long.
@@ -31,10 +33,9 @@ struct series {
     const struct scenario *scenario;
     const struct testbed_options *options;
     struct layout layout;
-    struct run_result *runs;
+    struct testbed_results *results;
     size_t total_count;
     struct job_result solo[LAYOUT_MAX_RANKS];
-    double lateness;
     struct slot slots[TESTBED_MAX_PARALLEL];
 };
 
@@ -70,15 +71,37 @@ static bool check_nics(const struct fabric *fabric, const struct scenario_job *j
                      host->name, host->link_count);
 }
 
-bool testbed_check_scenario(const struct scenario *scenario, enum rank_kind ranks,
+bool testbed_check_fabric_file(const char *path, struct error *error)
+{
+    struct stat file;
+
+    if (strcmp(path, "/dev/stdin") == 0 || (stat(path, &file) == 0 && !S_ISREG(file.st_mode)))
+        return error_set(error, "%s: each run's scheduler reads this anew; save it to a file",
+                         path);
+    return true;
+}
+
+static bool has_job(const struct scenario *scenario, const char *name)
+{
+    for (size_t i = 0; i < scenario->job_count; i++) {
+        if (strcmp(scenario->jobs[i].name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool testbed_check_scenario(const struct scenario *scenario, const struct testbed_options *options,
                             struct error *error)
 {
+    if (options->limited_job && !has_job(scenario, options->limited_job))
+        return error_set(error, "there is no job \"%s\" to limit", options->limited_job);
+
     struct layout layout;
     bool is_sound = layout_plan(&layout, scenario, error);
 
     layout_clear(&layout);
     for (size_t i = 0; is_sound && i < scenario->job_count; i++)
-        is_sound = check_nics(&scenario->fabric, &scenario->jobs[i], ranks, error);
+        is_sound = check_nics(&scenario->fabric, &scenario->jobs[i], options->ranks.kind, error);
     return is_sound;
 }
 
@@ -132,10 +155,10 @@ static bool start_run(struct series *series, size_t number, struct error *error)
     if (number < job_count) {
         isolate_job(slot, series->scenario, number);
     } else {
-        run->policy = series->runs[number - job_count].policy;
-        run->seed = series->runs[number - job_count].seed;
-        if (number - job_count < series->options->log_count)
-            run->log = &series->options->logs[number - job_count];
+        run->policy = series->results->runs[number - job_count].policy;
+        run->seed = series->results->runs[number - job_count].seed;
+        if (series->results->logs && number - job_count < series->results->study.policy_count)
+            run->log = &series->results->logs[number - job_count];
     }
     run->outcome = shared_create(outcome_bytes(run));
     if (!run->outcome)
@@ -164,7 +187,7 @@ static bool keep_run(struct series *series, struct run_result *result,
     }
     result->queue_p99_bytes = outcome->queue_p99_bytes;
     result->ranks = rank_kind_name(series->options->ranks.kind);
-    series->lateness = fmax(series->lateness, outcome->lateness);
+    series->results->lateness = fmax(series->results->lateness, outcome->lateness);
     return true;
 }
 
@@ -178,7 +201,8 @@ static bool finish_run(struct series *series, size_t number, struct error *error
     if (is_sound && number < job_count)
         series->solo[number] = run->outcome->jobs[0];
     else if (is_sound)
-        is_sound = keep_run(series, &series->runs[number - job_count], run->outcome, error);
+        is_sound =
+            keep_run(series, &series->results->runs[number - job_count], run->outcome, error);
     else if (number >= job_count)
         error_prepend(error, "%s, seed %" PRIu64 ": ", run->policy, run->seed);
     shared_destroy(run->outcome, outcome_bytes(run));
@@ -212,19 +236,57 @@ static bool run_series(struct series *series, struct error *error)
     return is_sound;
 }
 
-bool testbed_run_all(const struct scenario *scenario, const struct testbed_options *options,
-                     struct run_result *runs, size_t run_count, double *lateness,
+static bool replay_log(const struct study *study, size_t policy, const struct observer *observer,
+                       struct error *error)
+{
+    const struct shared_file *logs = study->context;
+
+    (void)error;
+    span_log_replay(logs[policy].memory, study->scenario, observer);
+    return true;
+}
+
+static bool create_logs(struct testbed_results *results, struct error *error)
+{
+    results->logs = array_create(results->study.policy_count, sizeof *results->logs);
+    for (size_t i = 0; i < results->study.policy_count; i++) {
+        if (!results->logs || !shared_file_create(&results->logs[i], sizeof(struct span_log)))
+            return error_no_memory(error);
+    }
+    return true;
+}
+
+bool testbed_run_all(const struct testbed_options *options, struct testbed_results *results,
                      struct error *error)
 {
+    struct study *study = &results->study;
     struct series series = {
-        .scenario = scenario,
+        .scenario = study->scenario,
         .options = options,
-        .runs = runs,
-        .total_count = scenario->job_count + run_count,
+        .results = results,
+        .total_count = study->scenario->job_count + study->policy_count * study->seed_count,
     };
-    const bool has_run = layout_plan(&series.layout, scenario, error) && run_series(&series, error);
+    const bool has_run = (!options->keeps_timelines || create_logs(results, error)) &&
+                         layout_plan(&series.layout, study->scenario, error) &&
+                         run_series(&series, error);
 
     layout_clear(&series.layout);
-    *lateness = series.lateness;
+    study->runs = results->runs;
+    study->is_from_testbed = true;
+    study->replay = replay_log;
+    study->context = results->logs;
+    study->known_ns = NEVER_NS;
+    for (size_t i = 0; has_run && results->logs && i < study->policy_count; i++)
+        study->known_ns = clock_earlier(study->known_ns, span_log_full_ns(results->logs[i].memory));
     return has_run;
+}
+
+void testbed_results_clear(struct testbed_results *results)
+{
+    for (size_t i = 0; results->logs && i < results->study.policy_count; i++)
+        shared_file_close(&results->logs[i]);
+    for (size_t i = 0; i < results->study.policy_count * results->study.seed_count; i++)
+        run_result_clear(&results->runs[i]);
+    free(results->logs);
+    free(results->runs);
 }

@@ -161,18 +161,3 @@ void *session_start_step(const struct session *session, void *op, int number)
     event.details.proxy_step.step = number;
     return op ? start_event(session, &event) : NULL;
 }
-
-void session_record_state(const struct session *session, void *handle, enum nccl_event_state state,
-                          size_t transfer_bytes)
-{
-    union nccl_state_arguments arguments = {.transfer_bytes = transfer_bytes};
-
-    if (handle)
-        session->profiler->record_state(handle, (int)state, &arguments);
-}
-
-void session_stop_event(const struct session *session, void *handle)
-{
-    if (handle)
-        session->profiler->stop_event(handle);
-}

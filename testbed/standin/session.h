@@ -51,10 +51,21 @@ void *session_start_op(const struct session *session, void *collective,
                        struct nccl_proxy_op_event details);
 void *session_start_step(const struct session *session, void *op, int number);
 
-/* These ignore a NULL handle. */
-void session_record_state(const struct session *session, void *handle, enum nccl_event_state state,
-                          size_t transfer_bytes);
-void session_stop_event(const struct session *session, void *handle);
+/* These two ignore a NULL handle. They are inline so that the benchmarks time only the plugin. */
+static inline void session_record_state(const struct session *session, void *handle,
+                                        enum nccl_event_state state, size_t transfer_bytes)
+{
+    union nccl_state_arguments arguments = {.transfer_bytes = transfer_bytes};
+
+    if (handle)
+        session->profiler->record_state(handle, (int)state, &arguments);
+}
+
+static inline void session_stop_event(const struct session *session, void *handle)
+{
+    if (handle)
+        session->profiler->stop_event(handle);
+}
 
 /* Turns what a net call returned into our error convention. */
 bool session_check(enum nccl_result result, const char *call, struct error *error);
