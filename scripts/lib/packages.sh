@@ -17,6 +17,7 @@ test_packages=(
     chromium
 )
 lint_packages=(clang-format clang-tidy git jq shellcheck)
+fuzz_packages=(clang libclang-rt-dev)
 packaging_packages=(binutils dpkg-dev file)
 soft_roce_packages=(qemu-system-x86 busybox-static kmod cpio ibverbs-providers)
 
