@@ -43,12 +43,12 @@ int command_end(int status);
 
 /*
  * Sets the flags' values and gives what remains; pass NULL where nothing may. Exits after
- * answering --help, and on a wrong call.
+ * answering --help, and on a usage error.
  */
 void command_parse(const struct command *command, const struct flag *flags, int argc, char **argv,
                    struct operands *operands);
 
-/* Fails if an output has claimed one of the files, which is a wrong call. */
+/* Fails if an output has claimed one of the files, which is a usage error. */
 bool command_check_inputs(const struct operands *files, struct error *error);
 
 /* These print one line and return the exit status. */

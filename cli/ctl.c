@@ -6,7 +6,7 @@
 #include "common/base/units.h"
 #include "common/rpc/control.h"
 
-/* Anything less is more likely a slip than a wish. */
+/* A lower limit is more likely a typing mistake than intended. */
 #define MIN_LIMIT_BPS 1e6
 
 /* Counts reach the scheduler up to half a second late, which must not be most of a period. */

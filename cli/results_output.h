@@ -24,12 +24,12 @@ struct results_output {
     {"timeline", "FILE.json", "also write a timeline for Perfetto", &(output).timeline_path}
 /* clang-format on */
 
-/* For a further output of the same command. A failure is a wrong call. */
+/* For a further output of the same command. A failure is a usage error. */
 bool results_output_claim(const char *flag, const char *path, const struct file_kind *kind,
                           struct error *error);
 
 /*
- * Claims the files. A failure is a wrong call. A report adds its baseline to the plan, if that
+ * Claims the files. A failure is a usage error. A report adds its baseline to the plan, if that
  * lacks it.
  */
 bool results_output_parse(struct results_output *output, const struct operands *inputs,

@@ -30,5 +30,5 @@ struct run_flags {
     {"seeds", "N", "run so many seeds, and give means with 95% intervals", &(flags).seeds}
 /* clang-format on */
 
-/* A failure is a wrong call. */
+/* A failure is a usage error. */
 bool run_flags_parse(struct run_plan *plan, const struct run_flags *flags, struct error *error);

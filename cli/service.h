@@ -17,7 +17,7 @@ int service_prepare(bool reloads, struct error *error);
     {"keys", "DIR", "from `tactus keygen`, or one key's file (default $TACTUS_KEYS)", &(keys)}
 /* clang-format on */
 
-/* The flag's value or else the variable's. Exits, as for a wrong call, where there is neither. */
+/* The flag's value or else the variable's. Exits, as for a usage error, where there is neither. */
 const char *service_scheduler(const struct command *command, const char *flag_value);
 
 /* The same, and it must be one endpoint. */

@@ -130,7 +130,7 @@ static void prepare_process(void)
 {
     static const int stops[] = {SIGHUP, SIGINT, SIGTERM};
 
-    /* Small files wait for the disk together, and open. */
+    /* Small files stay open while they wait for the disk together. */
     command_allow_max_descriptors();
     /* Neither one file that is too large nor losing the reader of the log should stop the rest. */
     signal(SIGXFSZ, SIG_IGN);

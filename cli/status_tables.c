@@ -86,7 +86,7 @@ static bool is_amiss(const struct status_agent *agent)
     return agent->is_released || !agent->is_in_fabric;
 }
 
-/* Those that are amiss come first. Returns how many. */
+/* Those with a problem come first. Returns how many. */
 static size_t choose_agents(const struct status *status, const struct status_agent **shown)
 {
     size_t count = 0;

@@ -13,7 +13,7 @@ struct status_text status_text_of_name(const char *job, const char *tenant);
 /* Such as "coordinated", or "not paced: shares no link". */
 struct status_text status_text_of_job(const struct status_job *job);
 
-/* Such as " (congested) (2Gbps of background traffic)"; "" where nothing is amiss. */
+/* Such as " (congested) (2Gbps of background traffic)"; "" for a healthy link. */
 struct status_text status_text_of_link(const struct status_link *link);
 
 /*

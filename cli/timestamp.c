@@ -104,12 +104,12 @@ bool timestamp_is_length(const char *text, int64_t *length_ns)
 struct timestamp_text timestamp_format(int64_t unix_ns, bool has_date)
 {
     const time_t seconds = unix_ns / SECOND_NS;
-    struct timestamp_text moment = {""};
+    struct timestamp_text timestamp = {""};
     struct tm calendar;
 
     localtime_r(&seconds, &calendar);
-    strftime(moment.text, sizeof moment.text, has_date ? "%F %T %Z" : "%T", &calendar);
-    return moment;
+    strftime(timestamp.text, sizeof timestamp.text, has_date ? "%F %T %Z" : "%T", &calendar);
+    return timestamp;
 }
 
 int64_t timestamp_now_ns(void)

@@ -1,11 +1,11 @@
-/* Moments as people write them, and as they read them. They are local unless a zone follows. */
+/* Parses and prints timestamps. They are in local time unless a zone follows. */
 #pragma once
 
 #include "common/base/error.h"
 
 #include <stdint.h>
 
-/* What a moment that leaves out the date, or is only a length of time, is reckoned from. */
+/* What a timestamp without a date, or a plain duration, is relative to. */
 enum timestamp_anchor {
     TIMESTAMP_BEFORE_NOW,
     TIMESTAMP_AFTER_START,
@@ -15,7 +15,7 @@ enum timestamp_anchor {
 bool timestamp_parse(const char *text, enum timestamp_anchor anchor, int64_t anchor_unix_ns,
                      int64_t *unix_ns, struct error *error);
 
-/* Whether it is such a length, and if so which. */
+/* Whether the text is a plain duration, and if so which. */
 bool timestamp_is_length(const char *text, int64_t *length_ns);
 
 struct timestamp_text {

@@ -25,7 +25,7 @@ struct transfer_plan {
     int64_t within_ns;               /* 0 for no deadline */
 };
 
-/* Exits on a wrong call. From then on, the client's warnings go to standard error. */
+/* Exits on a usage error. From then on, the client's warnings go to standard error. */
 struct transfer_plan transfer_flags_apply(const struct command *command,
                                           const struct transfer_flags *flags);
 

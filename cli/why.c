@@ -41,7 +41,7 @@ static bool ask_scheduler(const char *endpoint, const char *keys, const struct q
 
 /*
  * Sets the request's time as the recording counts it, and gives what the wall clock showed beyond
- * that. It is reckoned from the first collective: a rotated file's run may have begun days earlier.
+ * that. It counts from the first collective: a rotated file's run may have begun days earlier.
  */
 static bool resolve_time(struct question *question, const struct inquiry *inquiry, int64_t *skew_ns,
                          struct error *error)
@@ -73,7 +73,7 @@ static bool answer(struct inquiry *inquiry, struct question *question, msgpack_z
     if (has_time && !resolve_time(question, inquiry, &skew_ns, error))
         return false;
     if (!inquiry_explain(inquiry, &question->request, zone, explanation, error)) {
-        /* A moment that was meant otherwise, or is in another file, shows in the dates. */
+        /* The dates show the user a time that was misread, or that is in another file. */
         if (has_time)
             error_prepend(
                 error, "it begins at %s, around %s: ",
@@ -110,7 +110,7 @@ static bool ask_recordings(char **paths, size_t path_count, struct question *que
     return is_done;
 }
 
-/* A recording's reader reckons `at` again, from the recording's start. */
+/* For a recording, resolve_time() later parses `at` again, from the recording's start. */
 static bool parse_times(const char *window, struct question *question, struct error *error)
 {
     struct request *request = &question->request;

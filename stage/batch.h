@@ -1,6 +1,6 @@
 /*
- * The two steps that make copies safe, each taken for many at once. Each step may have a thread of
- * its own, and must be given the batches in order.
+ * The two steps that make copies durable, syncing and naming, each done for many files at once.
+ * Each step may have a thread of its own, and must be given the batches in order.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 #define BATCH_MAX_SEGMENTS 1024
 
-/* What has been written to a partial. Its segments must come in order. */
+/* A range that has been written to an unfinished copy. One copy's segments must come in order. */
 struct segment {
     struct partial *partial;
     struct mark start;

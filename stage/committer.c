@@ -48,8 +48,8 @@ static void *sync_batches(void *argument)
 {
     struct committer *committer = argument;
 
-    for (size_t turn = 0, count = 1; count > 0; turn++) {
-        struct batch *batch = &committer->batches[turn % BATCHES];
+    for (size_t round = 0, count = 1; count > 0; round++) {
+        struct batch *batch = &committer->batches[round % BATCHES];
 
         wait_for(&committer->handed);
         count = batch->count;
@@ -63,8 +63,8 @@ static void *name_batches(void *argument)
 {
     struct committer *committer = argument;
 
-    for (size_t turn = 0, count = 1; count > 0; turn++) {
-        const struct batch *batch = &committer->batches[turn % BATCHES];
+    for (size_t round = 0, count = 1; count > 0; round++) {
+        const struct batch *batch = &committer->batches[round % BATCHES];
 
         wait_for(&committer->synced);
         count = batch->count;
@@ -173,7 +173,7 @@ bool committer_is_due(const struct committer *committer, uint64_t bytes)
            clock_now_ns() - committer->handed_ns >= BATCH_NS;
 }
 
-void committer_tend(struct committer *committer)
+void committer_flush_if_due(struct committer *committer)
 {
     const size_t count = committer->batches[committer->handed_count % BATCHES].count;
 
@@ -187,7 +187,7 @@ void committer_add(struct committer *committer, const struct segment *segment)
 
     batch->segments[batch->count++] = *segment;
     batch->bytes += segment->end.offset - segment->start.offset;
-    committer_tend(committer);
+    committer_flush_if_due(committer);
 }
 
 void committer_drain(struct committer *committer)

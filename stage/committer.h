@@ -26,8 +26,9 @@ bool committer_is_due(const struct committer *committer, uint64_t bytes);
 /* With its last segment, the partial becomes the committer's. May wait for earlier batches. */
 void committer_add(struct committer *committer, const struct segment *segment);
 
-/* Passes on what was added, if that is due. Call it often while there is nothing to add. */
-void committer_tend(struct committer *committer);
+/* Hands the current batch to the threads, if it is due. Call it often while there is nothing to
+ * add. */
+void committer_flush_if_due(struct committer *committer);
 
 /* Waits until all that was added has been dealt with. */
 void committer_drain(struct committer *committer);

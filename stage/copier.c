@@ -46,7 +46,7 @@ bool copier_digest(struct copier *copier, enum move move, int fd, struct mark *e
         if (!pacer_move(&copier->pacer, move, fd, copier->block, mark.offset, bytes, error))
             return false;
         mark_advance(&mark, copier->block, bytes);
-        committer_tend(copier->committer);
+        committer_flush_if_due(copier->committer);
     }
     *end = mark;
     return true;

@@ -1,4 +1,4 @@
-/* Moves one file's bytes into its partial, at the transfer's pace, and on to the committer. */
+/* Copies one file into its unfinished copy (partial.h), paced, and hands that to the committer. */
 #pragma once
 
 #include "stage/committer.h"
@@ -10,7 +10,7 @@ struct copier {
     struct committer *committer;
     void *block; /* of BLOCK_BYTES */
 
-    /* Of the latest original. Asking for it can take a round trip. */
+    /* Cached from the last source file, as asking a shared file system takes a round trip. */
     dev_t device;
     enum filesystem_kind kind;
 };

@@ -27,14 +27,14 @@ struct permissions destination_permissions(const struct destination *destination
 
 static bool may_alter(struct destination *destination, int fd, const struct stat *status)
 {
-    struct identity *known = &destination->shared[status->st_ino % GUARD_REMEMBERED_FOLDERS];
+    struct file_id *known = &destination->shared[status->st_ino % GUARD_REMEMBERED_FOLDERS];
     struct error ignored;
 
     if (known->device == status->st_dev && known->inode == status->st_ino)
         return false;
     if (!sharing_serves_others(fd))
         return guard_check_entry(destination->guard, fd, ".", &ignored);
-    *known = (struct identity){status->st_dev, status->st_ino};
+    *known = (struct file_id){status->st_dev, status->st_ino};
     return false;
 }
 
@@ -81,8 +81,8 @@ static bool check_outside(const struct destination *destination, int fd, struct 
 }
 
 /* Moves `*fd` down to a folder on the way to the top, where links are the user's own choice. */
-static bool approach(const struct destination *destination, int *fd, const char *name, mode_t mode,
-                     bool *is_new, struct error *error)
+static bool enter_or_make(const struct destination *destination, int *fd, const char *name,
+                          mode_t mode, bool *is_new, struct error *error)
 {
     int child_fd = openat(*fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -113,9 +113,10 @@ static bool open_top(struct destination *destination, int *fd, char *path, struc
         const char *next = strtok_r(NULL, "/", &rest);
 
         permissions = permissions_of(origin, "", &origin->status, destination->umask, *fd);
-        if (!approach(destination, fd, name,
-                      next || origin->sole_name ? ACCESSPERMS : permissions_initial(&permissions),
-                      &is_new, error))
+        if (!enter_or_make(destination, fd, name,
+                           next || origin->sole_name ? ACCESSPERMS
+                                                     : permissions_initial(&permissions),
+                           &is_new, error))
             return false;
         name = next;
     }
@@ -124,7 +125,7 @@ static bool open_top(struct destination *destination, int *fd, char *path, struc
     destination->fd = openat(*fd, ".", FOLDER_FLAGS);
     if (destination->fd < 0 || fstat(destination->fd, &destination->status) != 0)
         return error_set(error, "cannot open: %s", strerror(errno));
-    /* A lone file would pass for its own copy, and a link to one would be replaced. */
+    /* A single file would pass for its own copy, and a link to one would be replaced. */
     if (origin->sole_name)
         return fstat(origin->fd, &holder) != 0 || !is_same_file(&holder, &destination->status) ||
                error_set(error, "%s itself is there; copy to somewhere else", origin->path);

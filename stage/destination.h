@@ -21,9 +21,9 @@ struct destination {
     mode_t umask;
     int fd;
     struct stat status;
-    struct permissions bound;                         /* as in struct folder */
-    struct folder *latest;                            /* kept open for the next file */
-    struct identity shared[GUARD_REMEMBERED_FOLDERS]; /* folders that were found to serve others */
+    struct permissions bound;                        /* as in struct folder */
+    struct folder *latest;                           /* kept open for the next file */
+    struct file_id shared[GUARD_REMEMBERED_FOLDERS]; /* folders that were found to serve others */
 };
 
 /* Makes it if need be. Fails, having made nothing, where it would lie in the origin. */

@@ -109,7 +109,7 @@ static bool compare(const struct examiner *examiner, const struct copy *copy,
             memcmp(copier->block, examiner->block, bytes) != 0)
             return false;
         mark_advance(&mark, copier->block, bytes);
-        committer_tend(copier->committer);
+        committer_flush_if_due(copier->committer);
     }
     if (fstat(original->fd, &now) != 0 || version_of(&now) != version_of(&original->status) ||
         !looks_current(&copy->status, &now))

@@ -1,7 +1,7 @@
 /*
- * What stands under a file's name in the destination. Another size or time shows that it is stale,
- * but only its bytes show that it is up to date. They are compared with the original's, or with a
- * receipt for them.
+ * Decides whether a file that is already in the destination is up to date. Another size or time
+ * shows that it is stale, but only its bytes show that it is up to date. They are compared with the
+ * original's, or with the digest in its receipt (version.h).
  */
 #pragma once
 

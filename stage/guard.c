@@ -32,25 +32,25 @@ bool guard_covers(struct guard *guard, int folder_fd)
     if (fstat(folder_fd, &status) != 0)
         return true;
 
-    struct identity *known = &guard->outside[status.st_ino % GUARD_REMEMBERED_FOLDERS];
+    struct file_id *known = &guard->outside[status.st_ino % GUARD_REMEMBERED_FOLDERS];
 
     if (known->device == status.st_dev && known->inode == status.st_ino)
         return false;
     if (mounts_folder_holds(&guard->mounts, folder_fd))
         return true;
-    *known = (struct identity){status.st_dev, status.st_ino};
+    *known = (struct file_id){status.st_dev, status.st_ino};
     return false;
 }
 
-static int compare_identities(const void *a, const void *b)
+static int compare_file_ids(const void *a, const void *b)
 {
-    return memcmp(a, b, sizeof(struct identity));
+    return memcmp(a, b, sizeof(struct file_id));
 }
 
 static void remember(struct guard *guard, const struct stat *status)
 {
     if (ARRAY_RESERVE(guard->linked, guard->linked_capacity, guard->linked_count + 1))
-        guard->linked[guard->linked_count++] = (struct identity){status->st_dev, status->st_ino};
+        guard->linked[guard->linked_count++] = (struct file_id){status->st_dev, status->st_ino};
     else
         guard->is_out_of_memory = true;
 }
@@ -127,7 +127,7 @@ static void survey(struct guard *guard)
         origin_walk(guard->origin, NULL, &visitor);
     }
     if (guard->linked_count > 0)
-        qsort(guard->linked, guard->linked_count, sizeof *guard->linked, compare_identities);
+        qsort(guard->linked, guard->linked_count, sizeof *guard->linked, compare_file_ids);
     guard->has_surveyed = true;
 }
 
@@ -136,8 +136,8 @@ static bool is_linked(const struct guard *guard, int fd)
     struct stat status;
 
     return guard->linked_count > 0 && fstat(fd, &status) == 0 &&
-           bsearch(&(struct identity){status.st_dev, status.st_ino}, guard->linked,
-                   guard->linked_count, sizeof *guard->linked, compare_identities);
+           bsearch(&(struct file_id){status.st_dev, status.st_ino}, guard->linked,
+                   guard->linked_count, sizeof *guard->linked, compare_file_ids);
 }
 
 static bool is_the_list(const struct guard *guard, int fd)

@@ -16,7 +16,7 @@
 /* A shuffled list returns to each folder for every file. A prime, as inodes come in strides. */
 #define GUARD_REMEMBERED_FOLDERS 2039
 
-struct identity {
+struct file_id {
     uint64_t device;
     uint64_t inode;
 };
@@ -25,11 +25,11 @@ struct guard {
     const struct origin *origin;
     const char *list; /* or NULL */
     struct mounts mounts;
-    struct identity outside[GUARD_REMEMBERED_FOLDERS]; /* folders that it does not cover */
+    struct file_id outside[GUARD_REMEMBERED_FOLDERS]; /* folders that it does not cover */
 
     bool has_surveyed;
     bool is_out_of_memory;
-    struct identity *linked; /* the source's links, and what they lead to; sorted */
+    struct file_id *linked; /* the source's links, and what they lead to; sorted */
     size_t linked_count;
     size_t linked_capacity;
 };

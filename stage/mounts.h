@@ -1,6 +1,6 @@
 /*
- * Whether a file lies in a folder, though another mount leads to it. The path to a bind mount or
- * an overlay does not tell what it shows; the kernel's table of mounts does.
+ * Finds whether a file is in a folder, even when it was opened through another mount. The path to a
+ * bind mount or an overlay does not tell what it shows; the kernel's table of mounts does.
  */
 #pragma once
 

@@ -45,6 +45,6 @@ struct staging_options {
     void (*on_fault)(void *context, const char *path, const char *reason);
     /* Called for every file and every piece. */
     void (*on_progress)(void *context, const struct staging_tally *tally);
-    /* Called once for each run that is waited for long, and for each that is passed. */
+    /* Called once for each run that is waited for long, and for each that is overtaken. */
     void (*on_wait)(void *context, const struct staging_wait *wait);
 };

@@ -157,15 +157,15 @@ static void walk_folder(struct walk *walk, const struct level *parent, int paren
     struct level level = {.parent = parent};
     const int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *folder = fd >= 0 && fstat(fd, &level.status) == 0 ? fdopendir(fd) : NULL;
-    const char *obstacle = folder ? find_loop(walk, &level, fd, may_be_link) : strerror(errno);
+    const char *problem = folder ? find_loop(walk, &level, fd, may_be_link) : strerror(errno);
 
     /* An old copy of a folder that has since been closed to us must be closed too. */
     if (fd < 0 && errno == EACCES && *walk->path)
         walk->visitor->visit(walk->visitor->context, walk->path);
-    if (folder && !obstacle)
+    if (folder && !problem)
         walk_entries(walk, &level, folder);
     else
-        fault(walk, obstacle);
+        fault(walk, problem);
     if (folder)
         closedir(folder);
     else if (fd >= 0)

@@ -1,4 +1,4 @@
-/* What is to be copied: a folder, or one file. Links in it are followed, and nothing is changed. */
+/* The source of a copy: a folder, or one file. Links in it are followed, and nothing is changed. */
 #pragma once
 
 #include "common/base/error.h"
@@ -14,7 +14,7 @@ struct origin {
     struct stat status;    /* of `path` */
 };
 
-/* A path is relative, and has no empty, "." or ".." part. */
+/* Receives each path to copy, which is relative and has no empty, "." or ".." part. */
 struct visitor {
     void *context;
     void (*visit)(void *context, const char *path);

@@ -92,8 +92,8 @@ void partial_destroy(struct partial *partial)
 }
 
 /*
- * A second hard link could lead our writes to any file, and a stranger could read or change them.
- * The folder's owner is no stranger: a server that maps users gives it all our files.
+ * A second hard link could lead our writes to any file, and another user could read or change them.
+ * The folder's owner is trusted: a server that maps users gives it all our files.
  * Where it is more open than the original now is, a reader may have it open already.
  */
 static bool may_take_over(const struct partial *partial, int fd, const struct stat *status)

@@ -4,7 +4,7 @@
  * partials in those before it belong to runs that are stuck, or to other users.
  *
  * Beside a long one, ".tactus-HASH.note" says how much of it is on disk, and of which version of
- * the source. The next run believes that only as far as the bytes bear it out.
+ * the source. The next run trusts that only as far as the bytes match its digest.
  */
 #pragma once
 
@@ -70,7 +70,7 @@ int partial_open_held(const struct partial *partial);
 /* Removes what killed runs left of a file, in any slot. What a run holds stays. */
 void partial_sweep(struct folder *folder, const char *path, const struct stat *original);
 
-/* How far an earlier run's note is borne out by the partial's bytes. */
+/* How far the bytes match an earlier run's note, and so where the copy can resume. */
 struct mark partial_find_resumable(const struct partial *partial, void *block, bool *was_proved);
 
 /* Cuts it back to `start`, and makes room for the rest. */

@@ -1,7 +1,7 @@
 /*
- * Tells a folder that is only a copy, whose mode follows its original's, from one such as /tmp or a
- * team's, which others must still get into. An attribute on the folder records what cannot be seen
- * later; where it is missing, the folder's mode, owners and contents decide.
+ * Distinguishes a folder that is only a copy, whose mode follows its original's, from one such as
+ * /tmp or a team's, which others must still get into. An attribute on the folder records what
+ * cannot be seen later; where it is missing, the folder's mode, owners and contents decide.
  */
 #pragma once
 

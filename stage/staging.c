@@ -50,7 +50,7 @@ static void note_result(void *context, const struct partial *partial)
         note_fault(staging, partial->path, partial->commit_fault.text);
 }
 
-/* One turn at a path. It takes another where the file was under way already. */
+/* One attempt at a path. Another is needed if the file was already being copied. */
 struct attempt {
     const char *path;
     bool has_waited;
@@ -146,7 +146,7 @@ static void stage_path(void *context, const char *path)
         if (!stage_entry(staging, &attempt, &error))
             note_fault(staging, path, error.text);
     } while (attempt.is_to_repeat);
-    committer_tend(staging->copier.committer);
+    committer_flush_if_due(staging->copier.committer);
     staging->options->on_progress(staging->options->context, staging->tally);
 }
 

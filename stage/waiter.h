@@ -1,7 +1,7 @@
 /*
- * Waits for another run that is copying the same file, as long as that run gets anywhere. One that
- * does not is passed: the file is copied under another unfinished name, and the other run's work is
- * not touched, so that it can still go on.
+ * Waits for another run that is copying the same file, as long as that run makes progress. A
+ * stalled run is overtaken: the file is copied under another unfinished name, and the other run's
+ * work is not touched, so that it can still go on.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 struct waiter {
     const struct staging_options *options;
-    /* A run that was passed may hold thousands of files, so no slot below this is waited for. */
+    /* A run that was overtaken may hold thousands of files, so no slot below this is waited for. */
     unsigned min_slot;
     bool has_named_holder;
     pid_t named_holder; /* the last that the user was told of */

@@ -51,7 +51,7 @@ bool child_has_ended(pid_t pid, int *status)
     return reap(pid, WNOHANG, status);
 }
 
-static _Noreturn void become(const char *const *words, const char *input, int log_fd)
+static _Noreturn void exec_child(const char *const *words, const char *input, int log_fd)
 {
     static const char *const folders[] = {"/usr/sbin", "/sbin"};
     const int input_fd = memfd_create("input", MFD_CLOEXEC);
@@ -82,7 +82,7 @@ bool program_start(struct program *program, const char *name, const char *const 
     const pid_t pid = child_fork(error);
 
     if (pid == 0)
-        become(words, input, log_fd);
+        exec_child(words, input, log_fd);
     if (pid < 0) {
         close(log_fd);
         return false;

@@ -1,4 +1,4 @@
-/* Child processes, and what they said when they failed. */
+/* Starts child processes, and quotes their output when they fail. */
 #pragma once
 
 #include "common/base/error.h"
@@ -11,7 +11,7 @@ pid_t child_fork(struct error *error);
 /* The exit status, or 128 plus the signal. */
 int child_wait(pid_t pid);
 
-/* False while it runs. Otherwise it has been waited for, and `*status` is as child_wait()'s. */
+/* False while the child runs. Otherwise it reaps the child, and sets `*status` as child_wait(). */
 bool child_has_ended(pid_t pid, int *status);
 
 /* A program whose output is kept in memory. A zeroed one has not been started. */
@@ -22,14 +22,14 @@ struct program {
 };
 
 /*
- * `words` ends with NULL. The first is looked for on PATH, and then where Debian keeps `ip` and
- * `tc` out of a user's sight. `input` may be NULL.
+ * `words` ends with NULL. The first is looked for on PATH, and then in the sbin folders, where
+ * Debian keeps `ip` and `tc`. `input` may be NULL.
  */
 bool program_start(struct program *program, const char *name, const char *const *words,
                    const char *input, struct error *error);
 
-/* Fails, quoting what it said, if it has ended. */
+/* Fails if the program has ended, and quotes its output. */
 bool program_check(struct program *program, struct error *error);
 
-/* Waits for it to end, and fails, quoting what it said, unless it succeeded. */
+/* Waits for the program to end. If it failed, the error quotes its output. */
 bool program_finish(struct program *program, struct error *error);

@@ -18,7 +18,7 @@ struct daemons_plan {
     bool scrapes_switches;
 };
 
-/* Zeroed, it stands for none, and daemons_check() and daemons_stop() succeed. */
+/* A zeroed one has no daemons, so daemons_check() and daemons_stop() succeed. */
 struct daemons {
     struct program scheduler;
     struct process_group exporter; /* it ends with the sandbox */
@@ -26,21 +26,21 @@ struct daemons {
     uint32_t agent_count;
 };
 
-/* Returns once ranks can join them. */
+/* Returns once ranks can connect to the agents. */
 bool daemons_start_agents(struct daemons *daemons, const struct daemons_plan *plan,
                           const struct network *network, struct error *error);
 
-/* Returns once it has heard from every agent. */
+/* Returns once the scheduler has heard from every agent. */
 bool daemons_start_scheduler(struct daemons *daemons, const struct daemons_plan *plan,
                              const struct network *network, struct error *error);
 
-/* Fails if one has ended. */
+/* Fails if a daemon has ended. */
 bool daemons_check(struct daemons *daemons, struct error *error);
 
-/* Asks each to end, and waits, so that a recording is whole. */
+/* Asks each daemon to end and waits for it, so that the recording is complete. */
 bool daemons_stop(struct daemons *daemons, struct error *error);
 
-/* Close it before forking: it has threads. */
+/* Connects to the scheduler. Close the connection before forking, as ZeroMQ has threads. */
 struct control *daemons_open_control(struct error *error);
 
 struct daemons_address {

@@ -1,6 +1,6 @@
 /*
  * Serves the byte counters of the testbed's switches as node_exporter would, for the scheduler to
- * scrape over loopback. It tells nothing of the shapers. For use inside a sandbox.
+ * scrape over loopback. It does not reveal a link's shaped rate. For use inside a sandbox.
  */
 #pragma once
 

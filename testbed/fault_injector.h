@@ -1,6 +1,6 @@
 /*
- * Carries out a scenario's disturbances on a built network: it reshapes links, and sends UDP at a
- * fixed rate whatever becomes of it.
+ * Carries out a scenario's disturbances on a built network: it changes links' capacities, and sends
+ * background traffic as UDP at a fixed rate.
  */
 #pragma once
 

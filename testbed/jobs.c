@@ -5,12 +5,12 @@
 #include "testbed/nccl_job.h"
 #include "testbed/standin/job.h"
 
-/* No hold comes near this, nor NCCL's start on a busy machine. */
+/* Far longer than any hold, and than NCCL's start on a busy machine. */
 #define STUCK_NS (60 * SECOND_NS)
 
 #define ACTIVITY_INTERVAL_NS SECOND_NS
 
-/* More than NCCL's keep-alives and their acknowledgements come to, in a stuck job's time. */
+/* More than NCCL's keep-alives and their acknowledgements send during STUCK_NS. */
 #define MIN_ACTIVE_BYTES 256000
 
 struct standin_rank {
@@ -20,7 +20,7 @@ struct standin_rank {
     uint32_t number;
 };
 
-static bool be_standin_rank(void *argument, struct error *error)
+static bool run_standin_rank(void *argument, struct error *error)
 {
     const struct standin_rank *rank = argument;
     const struct network *network = rank->jobs->network;
@@ -37,12 +37,12 @@ static bool start_standins(struct jobs *jobs, const struct training *training, s
     bool is_sound = job || error_no_memory(error);
 
     for (; is_sound && rank.number < job_rank_count(rank.script); rank.number++)
-        is_sound = process_group_add(&jobs->ranks, be_standin_rank, &rank, error);
+        is_sound = process_group_add(&jobs->ranks, run_standin_rank, &rank, error);
     standin_destroy(job);
     return is_sound;
 }
 
-static bool be_launcher(void *job, struct error *error)
+static bool run_launcher(void *job, struct error *error)
 {
     return nccl_job_run(job, error);
 }
@@ -58,7 +58,7 @@ bool jobs_start(struct jobs *jobs, struct error *error)
         if (!training_create(training, job_rank_count(training_script(training)), jobs->log))
             return error_no_memory(error);
         if (jobs->options.kind == RANKS_NCCL
-                ? !process_group_add(&jobs->ranks, be_launcher, &job, error)
+                ? !process_group_add(&jobs->ranks, run_launcher, &job, error)
                 : !start_standins(jobs, training, error))
             return false;
     }

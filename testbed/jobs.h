@@ -1,4 +1,5 @@
-/* A scenario's jobs on a built network, with ranks of either kind. For use inside a sandbox. */
+/* A scenario's jobs on a built network, with real NCCL or stand-in ranks. For use inside a sandbox.
+ */
 #pragma once
 
 #include "testbed/network.h"
@@ -13,7 +14,7 @@ struct job_activity {
     int64_t moved_ns;
 };
 
-/* Set the members above `ranks`, and zero the rest. What it makes goes with the sandbox. */
+/* Set the members above `ranks`, and zero the rest. The sandbox's end releases it. */
 struct jobs {
     const char *program; /* the `tactus` command */
     struct rank_options options;
@@ -31,8 +32,9 @@ struct jobs {
 bool jobs_start(struct jobs *jobs, struct error *error);
 
 /*
- * Counts the jobs that have yet to come to a stage, such as training_is_connected(). Fails on one
- * that has neither ended a step nor sent anything for too long, saying that it is stuck `where`.
+ * Counts the jobs for which `has_arrived`, such as training_is_connected(), is still false. Fails
+ * on a job that has neither ended a step nor sent anything for too long, saying that it is stuck
+ * `where`.
  */
 bool jobs_count_behind(struct jobs *jobs, bool (*has_arrived)(const struct training *),
                        const char *where, size_t *count, struct error *error);

@@ -11,9 +11,9 @@
 
 /* Beyond this, copying and checking the bytes sets the pace, and not the link. */
 #define MAX_FLOW_BPS 2e9
-/* Below this, a chunk that waits its turn outlasts a lease. */
+/* Below this, a chunk waits in the queue for longer than a lease. */
 #define MIN_LINK_BPS 10e6
-/* We add none, and a step of a collective takes about this long anyway. */
+/* The testbed adds no latency, but a step of a collective takes about this long anyway. */
 #define MAX_LATENCY_NS (200 * MICROSECOND_NS)
 
 #define OR_SIMULATE ", or use tactus sim"

@@ -8,12 +8,12 @@
 
 #define LAYOUT_MAX_RANKS 64
 #define LAYOUT_MAX_NODES 128
-#define LAYOUT_MAX_STREAMS 64 /* lone transfers, and each job's hosts times its accesses */
+#define LAYOUT_MAX_STREAMS 64 /* standalone transfers, plus jobs' hosts times their accesses */
 #define LAYOUT_MAX_NICS 16    /* of a host: as many interfaces as NCCL's Socket transport takes */
 
 struct layout_node {
     uint32_t id;    /* in the fabric */
-    bool has_ranks; /* or a lone transfer's own end: it needs an agent */
+    bool has_ranks; /* or starts a standalone transfer, so it needs an agent */
 };
 
 /* Links come in pairs, and in the fabric's order: the reverse of number n is n ^ 1. */
@@ -41,7 +41,7 @@ struct layout {
 bool layout_plan(struct layout *layout, const struct scenario *scenario, struct error *error);
 void layout_clear(struct layout *layout);
 
-/* The layout's numbers for a node and a link of the fabric; FABRIC_NONE where it needs no such. */
+/* The layout's numbers for a node and a link of the fabric; FABRIC_NONE if it is left out. */
 uint32_t layout_find_node(const struct layout *layout, uint32_t id);
 uint32_t layout_find_link(const struct layout *layout, uint32_t id);
 

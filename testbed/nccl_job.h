@@ -21,5 +21,5 @@ struct nccl_job {
  */
 bool nccl_job_run(const struct nccl_job *job, struct error *error);
 
-/* Fails, saying why, unless this machine can load such ranks. It needs no sandbox. */
+/* Fails, saying why, unless this machine can run NCCL on the emulator. It needs no sandbox. */
 bool nccl_job_check_machine(const struct rank_options *options, struct error *error);

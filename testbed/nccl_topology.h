@@ -1,6 +1,6 @@
 /*
- * A testbed host as NCCL is to see it. Its NICs are divided among a job's GPUs as scenarios have
- * it (docs/scenarios.md), each GPU is nearest to its own, and NVLink joins the GPUs.
+ * Describes a testbed host to NCCL. Its NICs are divided among a job's GPUs as in a scenario
+ * (docs/scenarios.md), each GPU is nearest to its own, and NVLink joins the GPUs.
  */
 #pragma once
 

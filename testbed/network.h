@@ -1,8 +1,8 @@
 /*
- * A layout, built: a network namespace for each host and switch, a veth pair for each cable, and a
- * token bucket with a first-in, first-out queue on each link. Switches route, and hash connections
- * over equal paths. Each NIC has an address, and a host reaches a peer's NIC n by its own NIC n.
- * For use inside a sandbox, which removes it all.
+ * Builds a layout: a network namespace for each host and switch, a veth pair for each cable, and a
+ * token bucket with a first-in, first-out queue on each link. Switches route by ECMP. Each NIC has
+ * an address, and a host reaches a peer's NIC n by its own NIC n. For use inside a sandbox, which
+ * removes it all.
  */
 #pragma once
 

@@ -27,11 +27,11 @@ typedef bool process_group_task(void *argument, struct error *error);
 bool process_group_add(struct process_group *group, process_group_task *task, void *argument,
                        struct error *error);
 
-/* Does not wait. Fails, with its reason, if a member has. */
+/* Does not wait. If a member has failed, this fails with that member's error. */
 bool process_group_check(struct process_group *group, struct error *error);
 
-/* As of the last check. */
+/* Whether every member had ended at the last process_group_check(). */
 bool process_group_has_ended(const struct process_group *group);
 
-/* Kills those that remain. */
+/* Kills the members that still run, and empties the group. */
 void process_group_clear(struct process_group *group);

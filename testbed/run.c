@@ -21,14 +21,14 @@
 /* Looking for dead processes takes a system call for each, so it is done less often. */
 #define CHECK_INTERVAL_NS (50 * MILLISECOND_NS)
 
-/* From telling the ranks when the scenario begins to its beginning. */
+/* The ranks are told the scenario's start this long before it. */
 #define LEAD_NS (30 * MILLISECOND_NS)
 
 /* Far longer than processes take to end, once they are told to. */
 #define END_TIMEOUT_NS (60 * SECOND_NS)
 
 /* How long the ranks' last counts may take to reach the scheduler. */
-#define TALLY_TIMEOUT_NS SECOND_NS
+#define COUNTS_TIMEOUT_NS SECOND_NS
 
 struct supervisor {
     const struct testbed_run *run;
@@ -44,13 +44,13 @@ struct supervisor {
     int64_t checked_ns;
 };
 
-/* What a forked process is to be: one of the disturbances. */
+/* Tells a forked process which disturbance it runs. */
 struct role {
     const struct supervisor *supervisor;
     size_t index;
 };
 
-static bool be_disturbance(void *argument, struct error *error)
+static bool run_disturbance(void *argument, struct error *error)
 {
     const struct role *role = argument;
     const struct supervisor *supervisor = role->supervisor;
@@ -59,7 +59,7 @@ static bool be_disturbance(void *argument, struct error *error)
                               supervisor->epoch_ns, error);
 }
 
-static bool be_watcher(void *argument, struct error *error)
+static bool run_watcher(void *argument, struct error *error)
 {
     const struct supervisor *supervisor = argument;
     const struct watcher watcher = {supervisor->run->options->watch_path, &supervisor->network,
@@ -68,7 +68,7 @@ static bool be_watcher(void *argument, struct error *error)
     return watcher_run(&watcher, error);
 }
 
-/* Sleeps for a moment, and fails if any process has. */
+/* Sleeps for one tick, and fails if any process has failed. */
 static bool tick(struct supervisor *supervisor, struct error *error)
 {
     const int64_t now_ns = clock_now_ns();
@@ -176,11 +176,11 @@ static bool begin(struct supervisor *supervisor, struct error *error)
         return false;
     for (struct role role = {supervisor, 0}; role.index < scenario->disturbance_count;
          role.index++) {
-        if (!process_group_add(&supervisor->fault_injectors, be_disturbance, &role, error))
+        if (!process_group_add(&supervisor->fault_injectors, run_disturbance, &role, error))
             return false;
     }
     if (supervisor->run->options->watch_path && has_daemons(supervisor->run) &&
-        !process_group_add(&supervisor->watcher, be_watcher, supervisor, error))
+        !process_group_add(&supervisor->watcher, run_watcher, supervisor, error))
         return false;
     clock_sleep_until(supervisor->epoch_ns);
     return true;
@@ -230,8 +230,8 @@ static bool await_end(struct supervisor *supervisor, const struct process_group 
     return true;
 }
 
-/* The watcher's last look is at jobs that are still there. */
-static bool dismiss(struct supervisor *supervisor, struct error *error)
+/* The watcher ends first, so that its last sample still has the jobs. */
+static bool release_ranks(struct supervisor *supervisor, struct error *error)
 {
     store_release(supervisor->is_over, true);
     if (!await_end(supervisor, &supervisor->watcher, "--watch: cannot write the last lines", error))
@@ -251,9 +251,9 @@ static bool have_all_ended(const struct status *status)
     return true;
 }
 
-static bool await_tallies(struct control *control, struct status *status, struct error *error)
+static bool await_final_counts(struct control *control, struct status *status, struct error *error)
 {
-    const int64_t deadline_ns = clock_now_ns() + TALLY_TIMEOUT_NS;
+    const int64_t deadline_ns = clock_now_ns() + COUNTS_TIMEOUT_NS;
 
     while (control_status(control, status, error)) {
         if (have_all_ended(status) || clock_now_ns() > deadline_ns)
@@ -297,12 +297,12 @@ static bool collect(const struct supervisor *supervisor, struct error *error)
     if (!control)
         return false;
 
-    const bool has_tallies = await_tallies(control, &status, error);
+    const bool has_counts = await_final_counts(control, &status, error);
 
-    if (has_tallies)
+    if (has_counts)
         measure(supervisor, &status);
     control_close(control);
-    return has_tallies;
+    return has_counts;
 }
 
 bool testbed_run_supervise(void *run, struct error *error)
@@ -310,6 +310,6 @@ bool testbed_run_supervise(void *run, struct error *error)
     struct supervisor supervisor = {.run = run};
 
     return set_up(&supervisor, error) && run_scenario(&supervisor, error) &&
-           dismiss(&supervisor, error) && collect(&supervisor, error) &&
+           release_ranks(&supervisor, error) && collect(&supervisor, error) &&
            daemons_stop(&supervisor.daemons, error);
 }

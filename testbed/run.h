@@ -12,9 +12,9 @@
 /* In memory shared with whoever made the sandbox. */
 struct run_outcome {
     double queue_p99_bytes;
-    double lateness; /* the largest share of a job's time that went on waking late */
+    double lateness; /* the largest share of a job's time spent waiting for a processor */
     struct transfer_result transfers[LAYOUT_MAX_STREAMS];
-    struct job_result jobs[]; /* no solo times */
+    struct job_result jobs[]; /* without the times of the jobs alone */
 };
 
 struct testbed_run {
@@ -27,5 +27,5 @@ struct testbed_run {
     struct run_outcome *outcome;
 };
 
-/* The body of a sandbox. What it starts is left for that to remove. */
+/* The body of a sandbox, which removes all that this starts. `run` is a struct testbed_run. */
 bool testbed_run_supervise(void *run, struct error *error);

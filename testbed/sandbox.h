@@ -21,11 +21,11 @@ struct sandbox {
 bool sandbox_start(struct sandbox *sandbox, sandbox_body *body, void *argument,
                    struct error *error);
 
-/* End a started sandbox with one of these two. The first fails if the function did. */
+/* End a started sandbox with one of these two. Waiting fails if the body failed. */
 bool sandbox_wait(struct sandbox *sandbox, struct error *error);
 void sandbox_kill(struct sandbox *sandbox);
 
-/* Inside: a folder that goes with the sandbox, for sockets. Child processes can reach it too. */
+/* Inside the sandbox: a folder that is removed with it, for sockets. Children can use it. */
 const char *sandbox_folder(void);
 
 /*

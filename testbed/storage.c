@@ -8,14 +8,14 @@
 
 struct role {
     const struct storage_plan *plan;
-    size_t index; /* of a job, or of a lone transfer */
+    size_t index; /* of a job, or of a standalone transfer */
     uint32_t access;
     size_t host; /* among the job's */
 };
 
 /* Waits until the job lets the stream begin that transfer. Returns its deadline. */
-static int64_t await_turn(const struct training_stream *stream, const struct access *access,
-                          struct access_progress *progress, uint64_t number)
+static int64_t await_go_ahead(const struct training_stream *stream, const struct access *access,
+                              struct access_progress *progress, uint64_t number)
 {
     for (;;) {
         progress->uses = load_acquire(&stream->uses);
@@ -27,7 +27,7 @@ static int64_t await_turn(const struct training_stream *stream, const struct acc
     }
 }
 
-static bool be_stream(void *argument, struct error *error)
+static bool run_stream(void *argument, struct error *error)
 {
     /* Static, because the server's thread outlives a failure. */
     static struct storage_client client;
@@ -42,7 +42,7 @@ static bool be_stream(void *argument, struct error *error)
     struct access_progress progress = access_begin(access, start_ns);
     char name[NAME_BYTES];
 
-    /* Under the job's own name, the time that it is held would count as the collectives'. */
+    /* The stream has its own job name, or its holds would be counted as the collectives'. */
     snprintf(name, sizeof name, "storage of job %zu", role->index + 1);
 
     bool ok =
@@ -51,7 +51,7 @@ static bool be_stream(void *argument, struct error *error)
     if (ok)
         clock_sleep_until(start_ns);
     for (uint64_t number = 1; ok; number++) {
-        struct storage_transfer move = {.due_ns = await_turn(stream, access, &progress, number),
+        struct storage_transfer move = {.due_ns = await_go_ahead(stream, access, &progress, number),
                                         .give_up_ns = plan->epoch_ns + job->stop_ns};
 
         ok = storage_client_transfer(&client, &move, error);
@@ -73,7 +73,7 @@ bool storage_start_streams(struct process_group *group, const struct storage_pla
 
         for (role.access = 0; role.access < job->access_count; role.access++) {
             for (role.host = 0; role.host < job->host_count; role.host++) {
-                if (!process_group_add(group, be_stream, &role, error))
+                if (!process_group_add(group, run_stream, &role, error))
                     return false;
             }
         }
@@ -81,7 +81,7 @@ bool storage_start_streams(struct process_group *group, const struct storage_pla
     return true;
 }
 
-static bool be_standalone_transfer(void *argument, struct error *error)
+static bool run_standalone_transfer(void *argument, struct error *error)
 {
     static struct storage_client client;
     const struct role *role = argument;
@@ -111,7 +111,7 @@ bool storage_start_transfers(struct process_group *group, const struct storage_p
 {
     for (struct role role = {.plan = plan}; role.index < plan->scenario->transfer_count;
          role.index++) {
-        if (!process_group_add(group, be_standalone_transfer, &role, error))
+        if (!process_group_add(group, run_standalone_transfer, &role, error))
             return false;
     }
     return true;

@@ -1,4 +1,4 @@
-/* A scenario's reads, writes and lone transfers on the testbed: a process for each stream. */
+/* Runs a scenario's reads, writes and standalone transfers, each stream in its own process. */
 #pragma once
 
 #include "testbed/network.h"
@@ -12,13 +12,13 @@ struct storage_plan {
     const struct training *jobs;
     uint64_t seed;
     int64_t epoch_ns;
-    struct transfer_result *results; /* shared: one for each lone transfer */
+    struct transfer_result *results; /* shared: one for each standalone transfer */
 };
 
 /* A stream runs until it is killed, or its job stops in the middle of a transfer. */
 bool storage_start_streams(struct process_group *group, const struct storage_plan *plan,
                            struct error *error);
 
-/* Each lone transfer ends when it is whole, or with the scenario, and leaves its result. */
+/* Each standalone transfer runs to its end or the scenario's, and then writes its result. */
 bool storage_start_transfers(struct process_group *group, const struct storage_plan *plan,
                              struct error *error);

@@ -12,7 +12,7 @@
 #include <tactus/client.h>
 #include <unistd.h>
 
-/* As the ranks' sockets have, so that without orders a transfer gets the share of one of them. */
+/* The same as a rank's socket, so that an unpaced transfer gets the share of one connection. */
 #define BUFFER_BYTES 256000
 #define CONGESTION "cubic"
 
@@ -127,7 +127,7 @@ bool storage_client_open(struct storage_client *client, const struct network *ne
                         : error_set(error, "cannot start a thread: %s", strerror(failure));
 }
 
-/* NULL, which is never held, for a transfer that is left outside. */
+/* NULL, which is never held, for a transfer that is not coordinated. */
 static struct tactus_transfer *announce(const struct storage_client *client, int64_t due_ns)
 {
     const struct access *access = client->access;

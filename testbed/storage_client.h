@@ -13,7 +13,8 @@ struct storage_client {
     int server_fd;
 };
 
-/* Leaves this thread on the host, and another on the server. The client must not move afterwards.
+/* Moves this thread to the host's namespace, and starts a thread in the server's. That thread
+ * points at the struct, which must stay where it is.
  */
 bool storage_client_open(struct storage_client *client, const struct network *network,
                          const struct access *access, uint32_t host, const char *job_name,
@@ -21,7 +22,7 @@ bool storage_client_open(struct storage_client *client, const struct network *ne
 
 struct storage_transfer {
     int64_t due_ns;     /* or NEVER_NS */
-    int64_t give_up_ns; /* likewise. A client that has given up is of no more use. */
+    int64_t give_up_ns; /* or NEVER_NS. A client that gave up cannot be used again. */
     uint64_t moved_bytes;
 };
 

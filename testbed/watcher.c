@@ -11,16 +11,16 @@
 
 #define PERIOD_NS (100 * MILLISECOND_NS)
 
-struct look {
+struct sample {
     const struct layout *layout;
     FILE *file;
     double time_s;
 };
 
-static void write_status(const struct look *look, const struct status *status)
+static void write_status(const struct sample *sample, const struct status *status)
 {
     for (size_t i = 0; i < status->link_count; i++)
-        fprintf(look->file, "%.2f\tlink\t%s\t%.0f\t%s\n", look->time_s, status->links[i].name,
+        fprintf(sample->file, "%.2f\tlink\t%s\t%.0f\t%s\n", sample->time_s, status->links[i].name,
                 status->links[i].capacity_bps,
                 status->links[i].source == LINK_SOURCE_NONE
                     ? ""
@@ -28,37 +28,38 @@ static void write_status(const struct look *look, const struct status *status)
     for (size_t i = 0; i < status->job_count; i++) {
         const struct status_job *job = &status->jobs[i];
 
-        fprintf(look->file, "%.2f\tjob\t%s\t%" PRIu64 "\n", look->time_s, job->name, job->orders);
+        fprintf(sample->file, "%.2f\tjob\t%s\t%" PRIu64 "\n", sample->time_s, job->name,
+                job->orders);
         if (job->bypass_text[0])
-            fprintf(look->file, "%.2f\tunpaced\t%s\t%s\n", look->time_s, job->name,
+            fprintf(sample->file, "%.2f\tunpaced\t%s\t%s\n", sample->time_s, job->name,
                     job->bypass_text);
     }
 }
 
 static void write_sent(const struct link_counters *counters, void *state)
 {
-    const struct look *look = state;
-    const struct layout *layout = look->layout;
+    const struct sample *sample = state;
+    const struct layout *layout = sample->layout;
 
-    fprintf(look->file, "%.2f\tsent\t%s\t%" PRIu64 "\n", look->time_s,
+    fprintf(sample->file, "%.2f\tsent\t%s\t%" PRIu64 "\n", sample->time_s,
             fabric_link_name(layout->fabric, layout->links[counters->link].id).text,
             counters->sent_bytes);
 }
 
-static bool take_look(const struct watcher *watcher, struct control *control, FILE *file,
-                      struct error *error)
+static bool write_sample(const struct watcher *watcher, struct control *control, FILE *file,
+                         struct error *error)
 {
     struct status status;
 
     if (!control_status(control, &status, error))
         return false;
 
-    struct look look = {watcher->network->layout, file,
-                        clock_seconds(clock_now_ns() - watcher->epoch_ns)};
+    struct sample sample = {watcher->network->layout, file,
+                            clock_seconds(clock_now_ns() - watcher->epoch_ns)};
 
-    write_status(&look, &status);
-    for (uint32_t node = 0; node < look.layout->node_count; node++) {
-        if (!network_read_counters(watcher->network, node, write_sent, &look, error))
+    write_status(&sample, &status);
+    for (uint32_t node = 0; node < sample.layout->node_count; node++) {
+        if (!network_read_counters(watcher->network, node, write_sent, &sample, error))
             return false;
     }
     return fflush(file) == 0 || error_set(error, "--watch: cannot write: %s", strerror(errno));
@@ -78,7 +79,7 @@ bool watcher_run(const struct watcher *watcher, struct error *error)
     for (int64_t time_ns = 0; ok && !was_last; time_ns += PERIOD_NS) {
         clock_sleep_until(watcher->epoch_ns + time_ns);
         was_last = load_acquire(watcher->is_over);
-        ok = take_look(watcher, control, file, error);
+        ok = write_sample(watcher, control, file, error);
     }
     if (control)
         control_close(control);

@@ -1,5 +1,5 @@
 /*
- * Writes down what the scheduler believes as a run goes on, and what the links have carried. For
+ * For `--watch`: logs the scheduler's status and the links' true byte counts during a run. For
  * use inside a sandbox.
  */
 #pragma once

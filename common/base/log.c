@@ -12,11 +12,11 @@
 static void write_line(FILE *stream, const char *level, char *text)
 {
     struct timespec now;
-    struct tm calendar;
+    struct tm broken_down;
     char stamp[32];
 
     clock_gettime(CLOCK_REALTIME, &now);
-    strftime(stamp, sizeof stamp, "%FT%T", gmtime_r(&now.tv_sec, &calendar));
+    strftime(stamp, sizeof stamp, "%FT%T", gmtime_r(&now.tv_sec, &broken_down));
     name_make_printable(text);
     fprintf(stream, "%s.%03ldZ %s %s\n", stamp, now.tv_nsec / 1000000, level, text);
 }

@@ -11,7 +11,7 @@
 struct log {
     FILE *stream;
 
-    /* Others can cause warnings at will, so only a few are written in each second. */
+    /* Peers can cause warnings at will, so only a few are written in each second. */
     int64_t second;
     uint64_t warnings_in_second;
     uint64_t warnings_withheld;

@@ -65,7 +65,7 @@ bool output_open(struct output *output, const char *path, struct error *error)
     return output->stream || fail(output, error);
 }
 
-/* It is private from its first moment, or another user could open it then and read it later. */
+/* The file is created private, or another user could open it then and read it later. */
 bool output_open_private(struct output *output, const char *path, struct error *error)
 {
     *output = (struct output){.path = path};
@@ -78,17 +78,17 @@ bool output_open_private(struct output *output, const char *path, struct error *
 
 bool output_check(const char *path, struct error *error)
 {
-    struct output trial;
+    struct output probe;
     struct stat earlier;
 
     if (!path)
         return true;
-    /* The reader of a pipe would take the trial's end for that of the output. */
+    /* The reader of a pipe would take the probe's end for that of the output. */
     if (stat(path, &earlier) == 0 && !S_ISREG(earlier.st_mode))
         return claim_allows_writing(path, error);
-    if (!output_open(&trial, path, error))
+    if (!output_open(&probe, path, error))
         return false;
-    output_abandon(&trial);
+    output_abandon(&probe);
     return true;
 }
 

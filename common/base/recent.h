@@ -1,6 +1,6 @@
 /*
  * The ids of a communicator's latest collectives, by their place in its order. An id says nothing
- * of order, so this is how a late word on an old collective is told from the first on a new one.
+ * of order, so this tells a late report of an old collective from the first report of a new one.
  */
 #pragma once
 

@@ -106,7 +106,7 @@ bool units_parse_percent(const char *text, double *fraction, struct error *error
     return parse(&percentages, text, fraction, error);
 }
 
-bool units_parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count,
+bool units_parse_count(const char *text, uint64_t min, uint64_t max, uint64_t *count,
                        struct error *error)
 {
     const bool all_digits = text[0] != '\0' && text[strspn(text, "0123456789")] == '\0';
@@ -115,9 +115,9 @@ bool units_parse_count(const char *text, uint64_t least, uint64_t most, uint64_t
 
     const uint64_t value = strtoull(text, NULL, 10);
 
-    if (!all_digits || errno != 0 || value < least || value > most)
+    if (!all_digits || errno != 0 || value < min || value > max)
         return error_set(error, "\"%s\" is not a whole number from %" PRIu64 " to %" PRIu64, text,
-                         least, most);
+                         min, max);
     *count = value;
     return true;
 }

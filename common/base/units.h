@@ -13,8 +13,8 @@ bool units_parse_time(const char *text, int64_t *ns, struct error *error);
 bool units_parse_rate(const char *text, double *bps, struct error *error);
 bool units_parse_percent(const char *text, double *fraction, struct error *error);
 
-/* A plain whole number from `least` to `most`. */
-bool units_parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count,
+/* A plain whole number from `min` to `max`. */
+bool units_parse_count(const char *text, uint64_t min, uint64_t max, uint64_t *count,
                        struct error *error);
 
 /* Returned by value, so that `units_bytes(size).text` can be an argument of printf(). */

@@ -6,7 +6,7 @@
 
 #include <yaml.h>
 
-/* Room for a list of a million cables, and little enough to refuse in a moment. */
+/* Room for a list of a million cables, and little enough to refuse quickly. */
 #define MAX_BYTES (64u << 20)
 #define MAX_NODES 8000000u
 #define TOO_LARGE "too large; the limit is 8000000 values and 64 MiB, with aliases expanded"

@@ -1,6 +1,6 @@
 /*
- * Formats that users try and Tactus does not read. Each is named, with the way to one that it does.
- * Both functions take a source that has just been opened.
+ * Formats that users try and Tactus does not read. The error names the format, and how to convert
+ * it. Both functions take a source that has just been opened.
  */
 #pragma once
 

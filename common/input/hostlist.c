@@ -173,7 +173,7 @@ static void end_entry(struct hostlist *list)
 {
     if (list->name_count > 1)
         end_range(list, "]");
-    /* A lone name needs no bracket after all. */
+    /* A single name needs no bracket after all. */
     if (list->name_count == 1 && !list->ran_out)
         memmove(list->text + list->bracket, list->text + list->bracket + 1,
                 list->length-- - list->bracket);

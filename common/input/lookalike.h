@@ -1,7 +1,7 @@
-/* Characters that text pasted from a page or a chat has, and that an editor shows as plain ones. */
+/* Finds characters that look like ASCII but are not, such as curly quotes in pasted text. */
 #pragma once
 
 #include <stddef.h>
 
-/* What to call one that the text has, with what to type instead; NULL if there is none. */
+/* Describes one such character in the text, and what to type instead; NULL if there is none. */
 const char *lookalike_in(const char *text, size_t length);

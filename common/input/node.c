@@ -113,7 +113,7 @@ bool node_bytes(const struct node *node, uint64_t *bytes, struct error *error)
                      (units_parse_bytes(node->text, bytes, error) || node_wrap(node, error)));
 }
 
-bool node_count(const struct node *node, uint32_t least, uint32_t most, uint32_t *count,
+bool node_count(const struct node *node, uint32_t min, uint32_t max, uint32_t *count,
                 struct error *error)
 {
     uint64_t value;
@@ -122,7 +122,7 @@ bool node_count(const struct node *node, uint32_t least, uint32_t most, uint32_t
         return true;
     if (!node_expect(node, NODE_SCALAR, error))
         return false;
-    if (!units_parse_count(node->text, least, most, &value, error))
+    if (!units_parse_count(node->text, min, max, &value, error))
         return node_wrap(node, error);
     *count = (uint32_t)value;
     return true;
@@ -154,7 +154,7 @@ bool node_number(const struct node *node, double *number, struct error *error)
                      MIN_NUMBER, LARGEST_NUMBER);
 }
 
-bool node_percent(const struct node *node, double most, double *fraction, struct error *error)
+bool node_percent(const struct node *node, double max, double *fraction, struct error *error)
 {
     if (!node)
         return true;
@@ -162,8 +162,7 @@ bool node_percent(const struct node *node, double most, double *fraction, struct
         return false;
     if (!units_parse_percent(node->text, fraction, error))
         return node_wrap(node, error);
-    return *fraction <= most ||
-           node_fail(node, error, "\"%s\" is over %g%%", node->text, most * 100);
+    return *fraction <= max || node_fail(node, error, "\"%s\" is over %g%%", node->text, max * 100);
 }
 
 bool node_for_each_name(const struct node *node,

@@ -46,15 +46,15 @@ const struct node *node_get(const struct node *mapping, const char *key);
 bool node_text(const struct node *node, const char **text, struct error *error);
 bool node_time(const struct node *node, int64_t *ns, struct error *error);
 bool node_bytes(const struct node *node, uint64_t *bytes, struct error *error);
-bool node_count(const struct node *node, uint32_t least, uint32_t most, uint32_t *count,
+bool node_count(const struct node *node, uint32_t min, uint32_t max, uint32_t *count,
                 struct error *error);
 
 /* These must be above zero. */
 bool node_rate(const struct node *node, double *bps, struct error *error);
 bool node_number(const struct node *node, double *number, struct error *error);
 
-/* From 0% to `most`, which is a fraction like the result. */
-bool node_percent(const struct node *node, double most, double *fraction, struct error *error);
+/* From 0% to `max`, which is a fraction like the result. */
+bool node_percent(const struct node *node, double max, double *fraction, struct error *error);
 
 /* Calls `visit` with each name in a host list, or in a list of them (see hostlist.h). */
 bool node_for_each_name(const struct node *node,

@@ -12,7 +12,7 @@
 
 struct source {
     const char *path;
-    /* The bytes at hand, followed by a NUL. Just after source_open(), the head of the file. */
+    /* The buffered bytes, followed by a NUL. Just after source_open(), the head of the file. */
     char *bytes;
     size_t byte_count;
     uint64_t offset; /* of `bytes` in the unpacked file */
@@ -32,16 +32,16 @@ struct source {
 bool source_open(struct source *source, const char *path, struct error *error);
 void source_close(struct source *source);
 
-/* Brings at least `count` bytes to hand, or all that are left. */
+/* Buffers at least `count` bytes, or all that are left. */
 bool source_want(struct source *source, size_t count, struct error *error);
 
 /*
- * Where a gzipped file has been joined to a plain one at this point, drops the bytes at hand so
+ * Where a gzipped file has been joined to a plain one at this point, drops the buffered bytes so
  * that they come again unpacked, and returns true.
  */
 bool source_unpack_here(struct source *source);
 
-/* Moves past bytes that are at hand. */
+/* Moves past buffered bytes. */
 void source_skip(struct source *source, size_t count);
 
 /*
@@ -61,7 +61,7 @@ bool source_next_statement(struct source *source, char **line, struct error *err
 #define source_fail(source, error, ...) \
     (error_format(error, __VA_ARGS__), source_wrap(source, error))
 
-/* Lengthens the head, for a log whose telling lines come after a long start-up. */
+/* Lengthens the head, for a log whose recognisable lines come after a long start-up. */
 bool source_look_further(struct source *source, struct error *error);
 
 /* For recognising formats: whether a line of the head starts so, in any case, after any blanks. */

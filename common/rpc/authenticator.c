@@ -9,7 +9,7 @@
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
 #define ZAP_DOMAIN "tactus"
 
-/* Handshakes answered at a time, so that a crowd at the door does not hold up orders. */
+/* Handshakes answered at a time, so that many new connections do not delay orders. */
 #define MAX_ANSWERS 256
 
 /* The frames of a request, in order. */
@@ -86,7 +86,7 @@ static void answer(void *handler, const struct frame frames[FRAMES], const char 
     zmq_send(handler, "", 0, ZMQ_DONTWAIT); /* no metadata */
 }
 
-/* The user id is the key itself, so that each message is held against the list as it is then. */
+/* The user id is the key itself, so that each message is checked against the list as it is then. */
 static void answer_key(void *handler, const struct frame frames[FRAMES],
                        const struct keyring *keyring)
 {
@@ -104,7 +104,7 @@ static void answer_key(void *handler, const struct frame frames[FRAMES],
 
 /*
  * A connection that was reset before it was accepted has no address. ZeroMQ then notes no
- * descriptor for it, and would take the peer's word for one.
+ * descriptor for it, and would accept one that the peer claims.
  */
 static void answer_local(void *handler, const struct frame frames[FRAMES],
                          struct local_users *users)

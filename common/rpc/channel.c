@@ -13,7 +13,7 @@
 /* Messages queued for one peer, each way. What waits longer than a lease is of no use. */
 #define QUEUE_MESSAGES 256
 
-/* The largest message is, to a scheduler, a whole report, and from one, the status of a fabric. */
+/* The largest message to a scheduler is a full snapshot, and from one, a fabric's status. */
 #define LARGEST_TO_SCHEDULER_BYTES (16 << 20)
 #define LARGEST_FROM_SCHEDULER_BYTES (256 << 20)
 
@@ -21,7 +21,7 @@
 #define LISTEN_BACKLOG 4096
 
 /*
- * A host that loses power never closes its connection, so the kernel asks after one that has been
+ * A host that loses power never closes its connection, so the kernel probes one that has been
  * silent for longer than any heartbeat.
  */
 #define KEEPALIVE_S 3
@@ -207,7 +207,7 @@ bool channel_connect(struct channel *channel, const char *endpoint, struct error
 
 /*
  * ZeroMQ takes one address of a name: an IPv4 one or, if told so, an IPv6 one before that. Looking
- * the name up here could block, so the two settings take turns until one connects.
+ * the name up here could block, so the two settings alternate until one connects.
  */
 static void try_other_family(struct channel *channel)
 {

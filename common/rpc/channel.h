@@ -1,5 +1,5 @@
 /*
- * A ZeroMQ socket that carries messages, with the settings that every one of ours needs.
+ * A ZeroMQ socket that carries messages, with the settings that all of Tactus's sockets need.
  * Nothing here blocks. A channel belongs to one thread.
  */
 #pragma once
@@ -12,11 +12,11 @@
 struct keyring;
 struct local_users;
 
-/* Zero it. For CURVE, then set one of the first two, which must outlive it. */
+/* Zero it. For CURVE, set `key` or `keyring`, which must outlive the channel. */
 struct channel {
-    const struct key *key;   /* of one that connects */
-    struct keyring *keyring; /* of one that listens */
-    bool tells_users_apart;  /* one that listens on this host alone, with no keyring */
+    const struct key *key;   /* for a client */
+    struct keyring *keyring; /* for a server */
+    bool tells_users_apart;  /* for a local server without a keyring */
 
     void *context;
     void *socket;
@@ -63,15 +63,15 @@ bool channel_send(struct channel *channel, const struct peer *peer, const struct
 /* Whether a channel that connects is connected, with room in its queue. */
 bool channel_can_send(const struct channel *channel);
 
-/* False, with the reason, where a channel that connects has been turned away. */
+/* False, with the reason, if the server has refused this client. */
 bool channel_check_accepted(struct channel *channel, struct error *error);
 
 enum channel_result {
     CHANNEL_EMPTY,
-    CHANNEL_MESSAGE,       /* valid until the next receipt */
+    CHANNEL_MESSAGE,       /* valid until the next channel_receive() */
     CHANNEL_MALFORMED,     /* `error` says how */
     CHANNEL_OTHER_VERSION, /* likewise */
-    CHANNEL_UNIDENTIFIED,  /* its key has left the list, or its user is unknown; `error` says which
+    CHANNEL_UNIDENTIFIED,  /* its key is revoked, or its user unknown; see `error`
                             */
 };
 
@@ -81,6 +81,6 @@ enum channel_result channel_receive(struct channel *channel, struct peer *peer,
 /*
  * Sleeps until the socket has one of `events` (ZMQ_POLLIN, ZMQ_POLLOUT), `fd` is readable or the
  * deadline has passed, and sometimes less long. `fd` may be -1. Returns whether it is readable.
- * A channel that checks keys or users lets peers in only here.
+ * A channel that checks keys or users accepts peers only during this call.
  */
 bool channel_wait(struct channel *channel, int events, int fd, int64_t deadline_ns);

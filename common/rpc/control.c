@@ -10,7 +10,7 @@
 /* Long enough for a scheduler that is just starting, short enough for a person to wait. */
 #define PATIENCE_NS (3 * SECOND_NS)
 
-/* How long one that takes no connection is given, where the list has another. */
+/* How long to try a scheduler that takes no connection, when the list has another. */
 #define CONNECTING_NS SECOND_NS
 
 /* A refusal wakes nobody, so it is looked for this often. */
@@ -20,7 +20,7 @@ struct control {
     struct channel channel;
     struct key key;
     bool awaits_answer;
-    bool needs_new_connection; /* ZeroMQ does not try again where it was turned away */
+    bool needs_new_connection; /* ZeroMQ does not try again after a refusal */
     const char *endpoints[ENDPOINTS_MAX];
     size_t endpoint_count;
     size_t current;
@@ -85,8 +85,7 @@ static enum channel_result exchange(struct control *control, const struct reques
     return receipt;
 }
 
-/* A new connection after a silence, so that a late answer is not taken for that to the next
- * question. */
+/* After a timeout it reconnects, so that a late reply is not taken for the next request's. */
 static bool turn_to(struct control *control, size_t index, struct error *error)
 {
     if ((index != control->current || control->awaits_answer || control->needs_new_connection) &&

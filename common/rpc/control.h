@@ -1,6 +1,7 @@
 /*
- * Asks a scheduler for its status, or tells it something. Each call waits for the answer, a few
- * seconds at most. What an answer points to is valid until the next call or control_close().
+ * The client of a scheduler, for commands such as `status`, `why` and `ctl`. Each call waits for
+ * the answer, a few seconds at most. What an answer points to is valid until the next call or
+ * control_close().
  */
 #pragma once
 
@@ -17,7 +18,7 @@ void control_close(struct control *control);
 
 bool control_status(struct control *control, struct status *status, struct error *error);
 
-/* The same, with no figure of a link that is older than this. Agents are asked where need be. */
+/* The same, but agents are asked again for any link figure older than `max_age_ns`. */
 bool control_fresh_status(struct control *control, int64_t max_age_ns, struct status *status,
                           struct error *error);
 

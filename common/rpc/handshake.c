@@ -4,7 +4,7 @@
 #include <string.h>
 #include <zmq.h>
 
-/* A scheduler that cannot decrypt our greeting just hangs up. So does one that dies, but once. */
+/* A scheduler that cannot decrypt our greeting just hangs up. One that dies does so only once. */
 #define TELLING_HANG_UPS 3
 
 #define WATCHED_EVENTS                                                            \
@@ -22,7 +22,8 @@ static bool offer(void *socket, const struct key *key)
 bool handshake_begin(struct handshake *handshake, void *context, void *socket,
                      const struct key *key)
 {
-    /* ZeroMQ's thread blocks on a monitor that is full, so its queue has no bound but our looks. */
+    /* ZeroMQ's thread blocks on a monitor that is full, so the queue is unbounded, and we drain it.
+     */
     const int zero = 0;
     char endpoint[48];
 

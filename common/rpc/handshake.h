@@ -1,7 +1,7 @@
 /*
- * The handshake of a channel that connects: the key that it offers, and how that was received.
- * ZeroMQ says nothing of a refusal unless it is watched, and a wrong key then looks like silence.
- * The same watch tells whether there has been a connection to shake hands over.
+ * A client's CURVE handshake: the key that it offers, and whether the server accepted it. ZeroMQ
+ * reports a refusal only to a socket monitor, without which a wrong key looks like silence. The
+ * same monitor shows whether the server was ever reached.
  */
 #pragma once
 

@@ -14,5 +14,5 @@ bool key_for_agent(struct key *key, const char *path, const char *host, struct e
 /* A tenant's, for a job that is its own agent. */
 bool key_for_job(struct key *key, const char *path, struct error *error);
 
-/* The one that may do most, of those that this user can read. */
+/* The most privileged key that this user can read. */
 bool key_for_command(struct key *key, const char *path, struct error *error);

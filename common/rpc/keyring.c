@@ -34,7 +34,7 @@ static bool add(struct map *allowed, const char *path, struct error *error)
         return false;
     if (key.identity.role == ROLE_SCHEDULER)
         return error_set(error, "%s: a scheduler's key does not belong on the list", path);
-    /* Or removing one of the two would seem to revoke it. */
+    /* A key in two files is refused, as removing one of them would seem to revoke it. */
     if (map_get(allowed, key.public_key, KEY_BYTES))
         return error_set(error, "%s: another file on the list holds the same key", path);
 

@@ -24,7 +24,7 @@ struct local_users {
     void *monitor;
     struct socket_owners owners;
     uint64_t serial;
-    uint64_t uncertain_serial; /* up to this one, a closing may have gone unnoted */
+    uint64_t uncertain_serial; /* up to this one, a disconnect may have been missed */
     struct descriptor *descriptors;
     size_t descriptor_capacity;
 };
@@ -114,7 +114,7 @@ uint64_t local_users_next_serial(struct local_users *users)
     return ++users->serial;
 }
 
-/* ZeroMQ tells of a closing before it closes, so one not yet told of came after we asked. */
+/* ZeroMQ reports a disconnect before it closes, so an unreported one came after our query. */
 static bool learn_user(struct local_users *users, int fd, uint64_t serial, struct error *error)
 {
     uid_t uid;

@@ -3,7 +3,8 @@
  *
  * ZeroMQ tells only the descriptor that a message came by, and by the time that the message is
  * read, that may be another user's connection. So each connection is given a serial number in its
- * handshake, which its messages bear, and ZeroMQ is watched for descriptors that it closes.
+ * handshake, which its messages carry, and a socket monitor reports each descriptor that ZeroMQ
+ * closes.
  */
 #pragma once
 
@@ -20,7 +21,7 @@ struct local_users *local_users_start(void *context, void *socket, bool needs_tc
                                       struct error *error);
 void local_users_stop(struct local_users *users);
 
-/* Call whenever the channel wakes, so that ZeroMQ's news does not pile up. */
+/* Call whenever the channel wakes, so that the monitor's events do not pile up. */
 void local_users_poll_disconnects(struct local_users *users);
 
 /* For a connection whose handshake is waiting. Its messages must bear this as their User-Id. */

@@ -3,8 +3,8 @@
  * preloaded under a program that links libnccl, and does nothing in any other.
  *
  * Where that libnccl cannot be emulated, the program ends before main(), with the reason on
- * standard error and the status 1. So running any such program, even with --help, asks the
- * question.
+ * standard error and the status 1. So running any such program, even with --help, checks whether it
+ * can.
  */
 #pragma once
 

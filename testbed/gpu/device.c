@@ -57,31 +57,32 @@ static bool has_collective(const struct scenario_job *job, size_t group)
     return false;
 }
 
-static bool join_team(struct device *device, size_t index, const ncclUniqueId *id,
-                      struct error *error)
+static bool join_group(struct device *device, size_t index, const ncclUniqueId *id,
+                       struct error *error)
 {
-    const struct rank_group *group = &device->job->groups[index];
-    struct team *team = &device->teams[index];
+    const struct rank_group *spec = &device->job->groups[index];
+    struct device_group *group = &device->groups[index];
     int set = NCCL_SPLIT_NOCOLOR;
 
-    for (uint32_t i = 0; i < group->set_count * group->set_size; i++) {
-        if (group->ranks[i] != device->rank)
+    for (uint32_t i = 0; i < spec->set_count * spec->set_size; i++) {
+        if (spec->ranks[i] != device->rank)
             continue;
-        set = (int)(i / group->set_size);
-        team->position = i % group->set_size;
-        team->ranks = group->ranks + (i - team->position);
-        team->size = group->set_size;
+        set = (int)(i / spec->set_size);
+        group->position = i % spec->set_size;
+        group->ranks = spec->ranks + (i - group->position);
+        group->size = spec->set_size;
     }
 
-    const int position = (int)team->position;
+    const int position = (int)group->position;
 
     if (index == 0
-            ? !NCCL_OK(ncclCommInitRank(&team->comm, (int)team->size, *id, position), error)
-            : !NCCL_OK(ncclCommSplit(device->teams->comm, set, position, &team->comm, NULL), error))
+            ? !NCCL_OK(ncclCommInitRank(&group->comm, (int)group->size, *id, position), error)
+            : !NCCL_OK(ncclCommSplit(device->groups->comm, set, position, &group->comm, NULL),
+                       error))
         return false;
-    return !team->comm ||
-           (CUDA_OK(cudaStreamCreateWithFlags(&team->stream, cudaStreamNonBlocking), error) &&
-            CUDA_OK(cudaMalloc((void **)&team->output, max_bytes(device->job, group)), error));
+    return !group->comm ||
+           (CUDA_OK(cudaStreamCreateWithFlags(&group->stream, cudaStreamNonBlocking), error) &&
+            CUDA_OK(cudaMalloc((void **)&group->output, max_bytes(device->job, spec)), error));
 }
 
 bool device_open(struct device *device, const struct scenario_job *job, uint32_t rank,
@@ -89,14 +90,14 @@ bool device_open(struct device *device, const struct scenario_job *job, uint32_t
 {
     device->job = job;
     device->rank = rank;
-    device->teams = calloc(job->group_count, sizeof *device->teams);
-    if (!device->teams)
+    device->groups = calloc(job->group_count, sizeof *device->groups);
+    if (!device->groups)
         return error_no_memory(error);
     if (!load_input(device, error) ||
         !CUDA_OK(cudaMalloc((void **)&device->vote, sizeof *device->vote), error))
         return false;
     for (size_t i = 0; i < job->group_count; i++) {
-        if ((i == 0 || has_collective(job, i)) && !join_team(device, i, id, error))
+        if ((i == 0 || has_collective(job, i)) && !join_group(device, i, id, error))
             return false;
     }
     return true;
@@ -112,69 +113,71 @@ static void leave(ncclComm_t comm, cudaStream_t stream, bool has_failed)
 
 void device_close(struct device *device, bool has_failed)
 {
-    const size_t team_count = device->teams ? device->job->group_count : 0;
+    const size_t team_count = device->groups ? device->job->group_count : 0;
 
     for (size_t i = team_count; i-- > 0;)
-        leave(device->teams[i].comm, device->teams[i].stream, has_failed);
+        leave(device->groups[i].comm, device->groups[i].stream, has_failed);
     /* Only now, since cudaFree() waits for every kernel. */
     for (size_t i = 0; i < team_count; i++)
-        cudaFree(device->teams[i].output);
+        cudaFree(device->groups[i].output);
     cudaFree(device->vote);
     cudaFree(device->input);
-    free(device->teams);
+    free(device->groups);
 }
 
-const struct team *device_team(const struct device *device, const struct step *step)
+const struct device_group *device_group(const struct device *device, const struct step *step)
 {
     if (step->type != STEP_COLLECTIVE)
         return NULL;
 
-    const struct team *team = &device->teams[device->job->traffic[step->traffic].group];
+    const struct device_group *group = &device->groups[device->job->traffic[step->traffic].group];
 
-    return team->comm ? team : NULL;
+    return group->comm ? group : NULL;
 }
 
 struct part device_part(const struct device *device, const struct step *step)
 {
     const struct traffic *traffic = &device->job->traffic[step->traffic];
-    const struct team *team = &device->teams[traffic->group];
+    const struct device_group *group = &device->groups[traffic->group];
 
-    return (struct part){traffic->kind, team->position, team->size, step->bytes};
+    return (struct part){traffic->kind, group->position, group->size, step->bytes};
 }
 
 /* Within a group, NCCL keeps the first failure for ncclGroupEnd() to return. */
-static ncclResult_t exchange_with_all(const struct team *team, const uint32_t *input, size_t count)
+static ncclResult_t exchange_with_all(const struct device_group *group, const uint32_t *input,
+                                      size_t count)
 {
     ncclGroupStart();
-    for (uint32_t peer = 0; peer < team->size; peer++) {
-        ncclSend(input + peer * count, count, ncclUint32, (int)peer, team->comm, team->stream);
-        ncclRecv(team->output + peer * count, count, ncclUint32, (int)peer, team->comm,
-                 team->stream);
+    for (uint32_t peer = 0; peer < group->size; peer++) {
+        ncclSend(input + peer * count, count, ncclUint32, (int)peer, group->comm, group->stream);
+        ncclRecv(group->output + peer * count, count, ncclUint32, (int)peer, group->comm,
+                 group->stream);
     }
     return ncclGroupEnd();
 }
 
-static ncclResult_t pass_to_next(const struct team *team, const uint32_t *input, size_t count)
+static ncclResult_t pass_to_next(const struct device_group *group, const uint32_t *input,
+                                 size_t count)
 {
-    const int position = (int)team->position;
+    const int position = (int)group->position;
 
     ncclGroupStart();
-    if (team->position + 1 < team->size)
-        ncclSend(input, count, ncclUint32, position + 1, team->comm, team->stream);
-    if (team->position > 0)
-        ncclRecv(team->output, count, ncclUint32, position - 1, team->comm, team->stream);
+    if (group->position + 1 < group->size)
+        ncclSend(input, count, ncclUint32, position + 1, group->comm, group->stream);
+    if (group->position > 0)
+        ncclRecv(group->output, count, ncclUint32, position - 1, group->comm, group->stream);
     return ncclGroupEnd();
 }
 
 bool device_enqueue(const struct device *device, const struct step *step, struct error *error)
 {
     const struct part part = device_part(device, step);
-    const struct team *team = device_team(device, step);
+    const struct device_group *group = device_group(device, step);
     const size_t count = expected_count(&part);
     const uint32_t *in = device->input;
-    uint32_t *out = team->output;
-    ncclComm_t comm = team->comm;
-    cudaStream_t stream = team->stream;
+    uint32_t *out = group->output;
+    ncclComm_t comm = group->comm;
+    cudaStream_t stream = group->stream;
 
     switch (part.kind) {
     case COLLECTIVE_ALLGATHER:
@@ -182,32 +185,32 @@ bool device_enqueue(const struct device *device, const struct step *step, struct
     case COLLECTIVE_REDUCESCATTER:
         return NCCL_OK(ncclReduceScatter(in, out, count, ncclUint32, ncclSum, comm, stream), error);
     case COLLECTIVE_ALLTOALL:
-        return NCCL_OK(exchange_with_all(team, in, count), error);
+        return NCCL_OK(exchange_with_all(group, in, count), error);
     case COLLECTIVE_BROADCAST:
         return NCCL_OK(ncclBroadcast(in, out, count, ncclUint32, 0, comm, stream), error);
     case COLLECTIVE_REDUCE:
         return NCCL_OK(ncclReduce(in, out, count, ncclUint32, ncclSum, 0, comm, stream), error);
     case COLLECTIVE_SENDRECV:
-        return NCCL_OK(pass_to_next(team, in, count), error);
+        return NCCL_OK(pass_to_next(group, in, count), error);
     default:
         return NCCL_OK(ncclAllReduce(in, out, count, ncclUint32, ncclSum, comm, stream), error);
     }
 }
 
-bool device_check_team(const struct team *team, struct error *error)
+bool device_check_group(const struct device_group *group, struct error *error)
 {
-    const cudaError_t state = cudaStreamQuery(team->stream);
+    const cudaError_t state = cudaStreamQuery(group->stream);
     ncclResult_t result = ncclSuccess;
 
     return (state == cudaErrorNotReady || device_cuda_ok(state, "a collective", error)) &&
-           NCCL_OK(ncclCommGetAsyncError(team->comm, &result), error) &&
+           NCCL_OK(ncclCommGetAsyncError(group->comm, &result), error) &&
            device_nccl_ok(result, "a collective", error);
 }
 
 bool device_any(const struct device *device, bool *answer, struct error *error)
 {
-    ncclComm_t world = device->teams->comm;
-    cudaStream_t stream = device->teams->stream;
+    ncclComm_t world = device->groups->comm;
+    cudaStream_t stream = device->groups->stream;
     uint32_t *vote = device->vote;
     uint32_t ayes = *answer;
 

@@ -1,5 +1,5 @@
 /*
- * One rank's hold on CUDA and NCCL: a communicator, a stream and an output buffer for each of the
+ * One rank's CUDA and NCCL resources: a communicator, a stream and an output buffer for each of the
  * job's groups that it is in and that has a collective. One thread uses it. After a failure, only
  * device_close() may follow.
  */
@@ -11,7 +11,7 @@
 #include <cuda_runtime_api.h>
 #include <nccl.h>
 
-struct team {
+struct device_group {
     ncclComm_t comm; /* NULL where this rank is not in the group */
     cudaStream_t stream;
     uint32_t *output; /* on the GPU */
@@ -23,9 +23,10 @@ struct team {
 struct device {
     const struct scenario_job *job;
     uint32_t rank;
-    uint32_t *vote;     /* on the GPU */
-    uint32_t *input;    /* on the GPU; shared by all collectives, none of which changes it */
-    struct team *teams; /* one for each group. The first is the whole job, and is always joined. */
+    uint32_t *vote;  /* on the GPU */
+    uint32_t *input; /* on the GPU; shared by all collectives, none of which changes it */
+    /* One for each of the job's groups. The first is the whole job, and is always joined. */
+    struct device_group *groups;
 };
 
 bool device_cuda_ok(cudaError_t result, const char *call, struct error *error);
@@ -41,16 +42,16 @@ bool device_open(struct device *device, const struct scenario_job *job, uint32_t
 /* After a failure it abandons what is in flight, since the other ranks may never come. */
 void device_close(struct device *device, bool has_failed);
 
-/* The team that runs a step; NULL if it is no collective, or this rank takes no part. */
-const struct team *device_team(const struct device *device, const struct step *step);
+/* The group that runs a step; NULL if it is no collective, or this rank takes no part. */
+const struct device_group *device_group(const struct device *device, const struct step *step);
 
 struct part device_part(const struct device *device, const struct step *step);
 
-/* Puts the step's collective on its team's stream. */
+/* Puts the step's collective on its group's stream. */
 bool device_enqueue(const struct device *device, const struct step *step, struct error *error);
 
-/* Does not wait. Fails if what is on the team's stream has. */
-bool device_check_team(const struct team *team, struct error *error);
+/* Does not wait. Fails if work on the group's stream has failed. */
+bool device_check_group(const struct device_group *group, struct error *error);
 
 /* Waits for all ranks, and leaves `*answer` true on each if it was on any. */
 bool device_any(const struct device *device, bool *answer, struct error *error);

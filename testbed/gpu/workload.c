@@ -51,7 +51,7 @@ static bool compare(const struct run *run, size_t index, const uint32_t *values,
 {
     const struct step *step = &run->job->steps[index];
     const struct part part = device_part(&run->device, step);
-    const uint32_t *ranks = device_team(&run->device, step)->ranks;
+    const uint32_t *ranks = device_group(&run->device, step)->ranks;
 
     for (size_t i = 0; i < spacing.count; i++) {
         const uint32_t expected = expected_output(&part, ranks, i * spacing.stride);
@@ -68,14 +68,14 @@ static bool takes_part(const void *state, size_t index)
 {
     const struct run *run = state;
 
-    return device_team(&run->device, &run->job->steps[index]) != NULL;
+    return device_group(&run->device, &run->job->steps[index]) != NULL;
 }
 
 /* This also makes NCCL connect, which it does on first use. */
 static bool check_whole(const struct run *run, size_t index, struct error *error)
 {
     const struct step *step = &run->job->steps[index];
-    const struct team *team = device_team(&run->device, step);
+    const struct device_group *group = device_group(&run->device, step);
     const struct part part = device_part(&run->device, step);
     const struct spacing all = {expected_output_count(&part), 1};
     uint32_t *values = array_create(all.count, sizeof *values);
@@ -84,11 +84,11 @@ static bool check_whole(const struct run *run, size_t index, struct error *error
         return error_no_memory(error);
 
     const bool is_right =
-        CUDA_OK(cudaMemsetAsync(team->output, 0, step->bytes, team->stream), error) &&
+        CUDA_OK(cudaMemsetAsync(group->output, 0, step->bytes, group->stream), error) &&
         device_enqueue(&run->device, step, error) &&
-        CUDA_OK(cudaStreamSynchronize(team->stream), error) &&
+        CUDA_OK(cudaStreamSynchronize(group->stream), error) &&
         CUDA_OK(
-            cudaMemcpy(values, team->output, all.count * sizeof *values, cudaMemcpyDeviceToHost),
+            cudaMemcpy(values, group->output, all.count * sizeof *values, cudaMemcpyDeviceToHost),
             error) &&
         compare(run, index, values, all, error);
 
@@ -138,23 +138,23 @@ static bool enqueue(void *state, size_t index, struct error *error)
 {
     const struct run *run = state;
     const struct step *step = &run->job->steps[index];
-    const struct team *team = device_team(&run->device, step);
+    const struct device_group *group = device_group(&run->device, step);
     const struct part part = device_part(&run->device, step);
     const struct spacing spacing = sample_spacing(&part);
     const uint32_t *zeros = run->samples + run->job->step_count * SAMPLES;
-    const size_t width = sizeof *team->output;
+    const size_t width = sizeof *group->output;
     const size_t pitch = spacing.stride * width;
 
     return (spacing.count == 0 ||
-            CUDA_OK(cudaMemcpy2DAsync(team->output, pitch, zeros, width, width, spacing.count,
-                                      cudaMemcpyHostToDevice, team->stream),
+            CUDA_OK(cudaMemcpy2DAsync(group->output, pitch, zeros, width, width, spacing.count,
+                                      cudaMemcpyHostToDevice, group->stream),
                     error)) &&
            device_enqueue(&run->device, step, error) &&
            (spacing.count == 0 ||
-            CUDA_OK(cudaMemcpy2DAsync(run->samples + index * SAMPLES, width, team->output, pitch,
-                                      width, spacing.count, cudaMemcpyDeviceToHost, team->stream),
+            CUDA_OK(cudaMemcpy2DAsync(run->samples + index * SAMPLES, width, group->output, pitch,
+                                      width, spacing.count, cudaMemcpyDeviceToHost, group->stream),
                     error)) &&
-           CUDA_OK(cudaLaunchHostFunc(team->stream, note_ending, &run->endings[index]), error);
+           CUDA_OK(cudaLaunchHostFunc(group->stream, note_ending, &run->endings[index]), error);
 }
 
 static bool await(void *state, size_t index, int64_t *done_ns, struct error *error)
@@ -171,7 +171,7 @@ static bool await(void *state, size_t index, int64_t *done_ns, struct error *err
         if (sem_clockwait(&ending->has_come, CLOCK_MONOTONIC, &due) == 0)
             break;
         rank_note_wakeup(run->training, due_ns);
-        if (!device_check_team(device_team(&run->device, step), error))
+        if (!device_check_group(device_group(&run->device, step), error))
             return false;
     }
     *done_ns = ending->time_ns;

@@ -20,7 +20,7 @@ struct communicator {
     const struct training *training;
     pthread_t proxy;
 
-    pthread_mutex_t mutex; /* for the rest, and for the launches' `next` and `is_done` */
+    pthread_mutex_t mutex; /* guards the rest, and each collective's `next` and `is_done` */
     pthread_cond_t changed;
     struct queued_collective *running; /* the head of the queue */
     struct queued_collective *unseen;  /* the first in it that the proxy has not started */
@@ -46,7 +46,7 @@ static void nap(const struct communicator *communicator, int64_t now_ns)
     rank_note_wakeup(communicator->training, now_ns + PROXY_NAP_NS);
 }
 
-/* One turn of the proxy's loop. The mutex is held before and after. */
+/* One pass of the proxy's loop. The mutex is held before and after. */
 static void advance(struct communicator *communicator)
 {
     struct work *work = &communicator->running->work;

@@ -1,7 +1,7 @@
 /*
  * One rank of one stand-in communicator, with a proxy thread of its own, as in NCCL. Unlike NCCL's,
  * the proxy sleeps when it has nothing to do, so that many can share a core. It also runs the
- * kernels. All calls come from the rank's launching thread.
+ * kernels. All calls come from the rank's main thread.
  *
  * After a failure the process must exit: the proxy may still be running, and nothing is released.
  */
@@ -22,7 +22,7 @@ struct communicator_plan {
     struct session_identity identity;
 };
 
-/* A collective in flight. The caller owns it, and may launch it again after waiting for it. */
+/* A collective in flight. The caller owns it, and may enqueue it again after waiting for it. */
 struct queued_collective {
     struct work work;
     struct queued_collective *next;
@@ -30,10 +30,10 @@ struct queued_collective {
     int64_t done_ns;
 };
 
-/* Returns once all its connections are connected, for which every rank of it must call. */
+/* Every rank of the communicator must call this. It returns once all connections are up. */
 struct communicator *communicator_join(const struct communicator_plan *plan, struct error *error);
 
-/* Wait for every launch first. */
+/* Wait for every collective first. */
 void communicator_leave(struct communicator *communicator);
 
 bool communicator_enqueue(struct communicator *communicator, struct queued_collective *collective,

@@ -1,6 +1,6 @@
 /*
- * Who sends to whom in a stand-in job. It is laid out before the ranks are forked, so they all have
- * the same one, and its shared parts do the job of NCCL's bootstrap and of NVLink.
+ * Who sends to whom in a stand-in job. The list is made before the ranks are forked, so they all
+ * have the same one, and its shared parts do the job of NCCL's bootstrap and of NVLink.
  */
 #pragma once
 
@@ -35,7 +35,7 @@ struct connections {
     uint32_t chunk_bytes;
 };
 
-/* Fills a zeroed wiring. Call wiring_clear() whether or not it succeeds. */
+/* Fills a zeroed list. Call connections_clear() whether or not it succeeds. */
 bool connections_plan(struct connections *connections, const struct scenario_job *job,
                       const struct rank_options *options);
 void connections_clear(struct connections *connections);

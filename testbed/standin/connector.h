@@ -43,7 +43,8 @@ struct proxy_op {
     void *requests[NCCL_STEPS];
 };
 
-/* Announces it to the profiler. Earlier operations on the connector may still be running. */
+/* Announces the operation to the profiler. Earlier operations on the connector may still be
+ * running. */
 void proxy_op_start(struct proxy_op *op, struct connector *connector, uint64_t steps,
                     void *collective_event);
 

@@ -1,7 +1,7 @@
 /*
  * A stand-in for a vendor's net plugin, or for NCCL's own InfiniBand transport: like those, it
  * refuses a send until the peer has posted the receive, and completes it only when the peer has the
- * data. TCP moves the bytes. Word of each receive goes through shared memory, where InfiniBand
+ * data. TCP moves the bytes. Notice of each receive goes through shared memory, where InfiniBand
  * would write it into the sender's.
  */
 #include "common/base/atomic.h"

@@ -170,7 +170,7 @@ void work_start_proxy_ops(struct work *work)
 
 /*
  * NCCL's proxy spins, so a gate may open at any point of its round. Ours sleeps between rounds, so
- * the lanes take turns to go first, or the first would get all that the gate lets through.
+ * the parts take turns to go first, or the first would get all that the gate lets through.
  */
 bool work_advance(struct work *work, bool *moved, struct error *error)
 {

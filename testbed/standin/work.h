@@ -1,5 +1,5 @@
 /*
- * One rank's part in one collective. The launching thread plans and announces it, and then hands it
+ * One rank's part in one collective. The main thread plans and announces it, and then hands it
  * to the proxy thread, which starts and advances it.
  */
 #pragma once
@@ -7,7 +7,7 @@
 #include "testbed/standin/connector.h"
 #include "testbed/standin/kernel.h"
 
-/* What a rank has of one communicator. */
+/* One rank's state in one communicator. */
 struct member {
     struct session session;
     uint32_t size;

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* How often a rank that is not running looks for its supervisor's word. */
+/* How often a rank polls for its supervisor's signal to start, or to leave. */
 #define POLL_INTERVAL_NS (5 * MILLISECOND_NS)
 
 /* Of one iteration. */
@@ -36,7 +36,7 @@ struct rank {
     int64_t *idle_since_ns; /* for each group */
     struct access_progress accesses[JOB_MAX_ACCESSES];
 
-    /* Where the GPU is. It goes on the moment that a step ends, however late this thread wakes. */
+    /* The GPU's time. It goes on as soon as a step ends, however late this thread wakes. */
     int64_t clock_ns;
     struct tally tally;
 };
@@ -49,14 +49,14 @@ void rank_note_wakeup(const struct training *training, int64_t due_ns)
         fetch_and_add(&shared_state_of(training)->late_ns, lost_ns);
 }
 
-static int64_t await_word(const int64_t *time_ns)
+static int64_t await_signal(const int64_t *time_ns)
 {
     while (load_acquire(time_ns) == 0)
         clock_sleep_until(clock_now_ns() + POLL_INTERVAL_NS);
     return load_relaxed(time_ns);
 }
 
-static void show_life_until(const struct rank *rank, int64_t end_ns)
+static void mark_active_until(const struct rank *rank, int64_t end_ns)
 {
     int64_t shown_ns = load_relaxed(&rank->shared->active_until_ns);
 
@@ -67,7 +67,7 @@ static void show_life_until(const struct rank *rank, int64_t end_ns)
 
 static void compute_until(struct rank *rank, int64_t end_ns)
 {
-    show_life_until(rank, end_ns);
+    mark_active_until(rank, end_ns);
     clock_sleep_until(end_ns);
     rank->clock_ns = end_ns;
 }
@@ -97,7 +97,7 @@ static bool await_step(struct rank *rank, size_t step, struct error *error)
     if (!rank->collectives->wait(rank->collectives->state, step, &flight->done_ns, error))
         return false;
     rank->clock_ns = clock_later(rank->clock_ns, flight->done_ns);
-    show_life_until(rank, rank->clock_ns);
+    mark_active_until(rank, rank->clock_ns);
     return true;
 }
 
@@ -106,13 +106,13 @@ static void await_stream(struct rank *rank, const struct training_stream *stream
     if (load_acquire(&stream->ended) >= count)
         return;
     while (load_acquire(&stream->ended) < count) {
-        show_life_until(rank, clock_now_ns());
+        mark_active_until(rank, clock_now_ns());
         clock_sleep_until(clock_now_ns() + TRAINING_STREAM_NAP_NS);
     }
     rank->clock_ns = clock_later(rank->clock_ns, load_relaxed(&stream->ended_ns));
 }
 
-/* A host's first rank speaks for it, and every rank waits for every host. */
+/* A host's first rank signals that host's stream, and every rank waits for every host. */
 static void pass_access(struct rank *rank, uint32_t index)
 {
     const struct scenario_job *script = rank->script;
@@ -159,7 +159,7 @@ static bool run_step(struct rank *rank, size_t index, double jitter, struct erro
            (step->is_async || await_step(rank, index, error));
 }
 
-/* A collective is ready once it has been launched and those before it on its group have ended. */
+/* A collective is ready once it has been enqueued and those before it on its group have ended. */
 static int64_t sum_comm_ns(const struct rank *rank)
 {
     const struct scenario_job *script = rank->script;
@@ -201,7 +201,7 @@ static bool run_iteration(struct rank *rank, uint64_t iteration, int64_t stop_ns
 
     const int64_t comm_ns = sum_comm_ns(rank);
 
-    /* Later, rivals that have stopped would make the job look faster than it was. */
+    /* After its stop, contenders may have ended, which would make the job look faster. */
     if (rank->clock_ns <= stop_ns) {
         fetch_and_add(&shared->iteration_ns, rank->clock_ns - start_ns);
         fetch_and_add(&shared->comm_ns, comm_ns);
@@ -255,10 +255,10 @@ static bool iterate(struct rank *rank, int64_t epoch_ns, struct error *error)
 static bool live(struct rank *rank, struct error *error)
 {
     fetch_and_add(&rank->shared->connected_ranks, 1);
-    if (!iterate(rank, await_word(&rank->shared->epoch_ns), error))
+    if (!iterate(rank, await_signal(&rank->shared->epoch_ns), error))
         return false;
     fetch_and_add(&rank->shared->finished_ranks, 1);
-    await_word(&rank->shared->released_ns);
+    await_signal(&rank->shared->released_ns);
     return true;
 }
 

@@ -1,5 +1,5 @@
 /*
- * The launching thread of a rank: it runs the job's steps, iteration after iteration, and adds its
+ * The main thread of a rank: it runs the job's steps, iteration after iteration, and adds its
  * times to the shared state. Compute is a sleep, and collectives are left to NCCL or to its
  * stand-in.
  */
@@ -7,12 +7,12 @@
 
 #include "testbed/training/training.h"
 
-/* Whoever runs a rank's collectives. A step is an index into the job's. */
+/* Runs a rank's collectives: NCCL, or its stand-in. `step` is an index into the job's steps. */
 struct collectives {
     void *state;
     bool (*takes_part)(const void *state, size_t step);
     bool (*enqueue)(void *state, size_t step, struct error *error);
-    /* Called once for each launch. It checks the result, and tells when the collective ended. */
+    /* Called once for each enqueue. It checks the result, and gives the collective's end time. */
     bool (*wait)(void *state, size_t step, int64_t *done_ns, struct error *error);
     /*
      * For ranks that share no memory, else NULL: waits for all, and leaves `*answer` true on each

@@ -1,4 +1,5 @@
-/* What the ranks of a job and their supervisor share. Private to this folder. */
+/* The memory through which a job's ranks and their supervisor communicate. Private to this folder.
+ */
 #pragma once
 
 #include "testbed/histogram.h"

@@ -37,7 +37,7 @@ bool training_attach(struct training *training, int shared_fd, struct error *err
 
 void training_clear(struct training *training);
 
-/* How often ranks and streams look for each other's word, while one waits for the other. */
+/* How often a rank polls a storage stream that it waits for, and the reverse. */
 #define TRAINING_STREAM_NAP_NS (500 * MICROSECOND_NS)
 
 /*
@@ -51,11 +51,11 @@ struct training_stream {
     int64_t ended_ns;
 };
 
-/* `host` is a place among the job's. */
+/* `host` is an index into the job's hosts. */
 struct training_stream *training_stream(const struct training *training, uint32_t access,
                                         size_t host);
 
-/* In the order of a job's life. None of these waits. */
+/* The supervisor calls these in this order. None of them waits. */
 
 bool training_is_connected(const struct training *training);
 
@@ -79,7 +79,7 @@ struct training_measures {
      */
     struct job_result result;
     uint64_t begun_iterations;
-    double late_s; /* how much of an iteration went on waiting for a processor */
+    double late_s; /* the time in an iteration spent waiting for a processor */
 };
 
 /* May be called at any time; it is exact once the job has finished. */

@@ -6,7 +6,7 @@
 
 #define SPELL_NS (GATE_LEASE_NS * 3 / 2)
 
-/* A descriptor may be open for only a moment, so the first count is the least of several. */
+/* A descriptor may be open only briefly, so the first count is the least of several. */
 #define FIRST_COUNTS 3
 
 /* AddressSanitizer holds on to what is freed, and itself reports leaks when a daemon stops. */
@@ -26,20 +26,20 @@ void check_progress(struct site *site)
     for (size_t i = 0; i < site->scenario->job_count; i++) {
         const struct site_job *job = &site->jobs[i];
 
-        if (job->standin && !job->is_stricken)
+        if (job->standin && !job->is_faulted)
             SITE_AWAIT(site, training_measure(&job->training).result.iterations > begun[i],
                        "job %s hangs", job->script->name);
     }
 }
 
-struct vigil {
+struct watch {
     struct page *pages[LAYOUT_MAX_RANKS];
     const char *jobs[LAYOUT_MAX_RANKS];
     size_t page_count;
     uint32_t scheduler;
     int64_t since_ns;
-    int64_t spoiled_ns;   /* when what is awaited was last seen not to hold */
-    struct error lacking; /* what coordination lacked then */
+    int64_t last_failed_ns; /* when what is awaited was last seen not to hold */
+    struct error lacking;   /* what coordination lacked then */
 };
 
 static bool has_order(const struct page *page, int64_t since_ns)
@@ -53,11 +53,11 @@ static bool has_order(const struct page *page, int64_t since_ns)
     return false;
 }
 
-static bool have_orders(struct vigil *vigil)
+static bool have_orders(struct watch *watch)
 {
-    for (size_t i = 0; i < vigil->page_count; i++) {
-        if (!has_order(vigil->pages[i], vigil->since_ns))
-            return error_set(&vigil->lacking, "job %s has no order", vigil->jobs[i]);
+    for (size_t i = 0; i < watch->page_count; i++) {
+        if (!has_order(watch->pages[i], watch->since_ns))
+            return error_set(&watch->lacking, "job %s has no order", watch->jobs[i]);
     }
     return true;
 }
@@ -73,69 +73,69 @@ static bool is_with(const struct site *site, uint32_t agent, uint32_t scheduler)
            proc_is_connected(pid, lan_address(scheduler), SITE_PORT);
 }
 
-static bool are_agents_together(const struct site *site, struct vigil *vigil)
+static bool are_agents_together(const struct site *site, struct watch *watch)
 {
     for (uint32_t i = SITE_FIRST_AGENT; i < site->lan.station_count; i++) {
-        if (!is_with(site, i, vigil->scheduler))
-            return error_set(&vigil->lacking, "%s is not with %s", site->daemons[i].name,
-                             site->daemons[vigil->scheduler].name);
+        if (!is_with(site, i, watch->scheduler))
+            return error_set(&watch->lacking, "%s is not with %s", site->daemons[i].name,
+                             site->daemons[watch->scheduler].name);
     }
     return true;
 }
 
-/* Listing connections costs the kernel a millisecond, so it is left to the end of a spell. */
-static bool has_lasted(const struct site *site, struct vigil *vigil)
+/* Listing connections costs the kernel a millisecond, so it is left to the end of the wait. */
+static bool has_lasted(const struct site *site, struct watch *watch)
 {
-    if (have_orders(vigil)) {
-        if (clock_now_ns() - vigil->spoiled_ns < SPELL_NS)
+    if (have_orders(watch)) {
+        if (clock_now_ns() - watch->last_failed_ns < SPELL_NS)
             return false;
-        if (are_agents_together(site, vigil))
+        if (are_agents_together(site, watch))
             return true;
     }
-    vigil->spoiled_ns = clock_now_ns();
+    watch->last_failed_ns = clock_now_ns();
     return false;
 }
 
-static void watch_job(const struct site *site, const struct site_job *job, struct vigil *vigil)
+static void watch_job(const struct site *site, const struct site_job *job, struct watch *watch)
 {
-    for (size_t rank = 0; rank < job->ranks.member_count; rank++, vigil->page_count++) {
-        vigil->jobs[vigil->page_count] = job->script->name;
-        vigil->pages[vigil->page_count] = proc_map_page(job->ranks.members[rank].pid);
-        if (!vigil->pages[vigil->page_count])
+    for (size_t rank = 0; rank < job->ranks.member_count; rank++, watch->page_count++) {
+        watch->jobs[watch->page_count] = job->script->name;
+        watch->pages[watch->page_count] = proc_map_page(job->ranks.members[rank].pid);
+        if (!watch->pages[watch->page_count])
             site_fail(site, "a rank of job %s has no page", job->script->name);
     }
 }
 
-static void end_vigil(const struct vigil *vigil)
+static void end_watch(const struct watch *watch)
 {
-    for (size_t i = 0; i < vigil->page_count; i++)
-        page_unmap(vigil->pages[i]);
+    for (size_t i = 0; i < watch->page_count; i++)
+        page_unmap(watch->pages[i]);
 }
 
 int64_t check_coordination(struct site *site, uint32_t scheduler, int64_t since_ns)
 {
-    struct vigil vigil = {
-        .scheduler = scheduler, .since_ns = since_ns, .spoiled_ns = clock_now_ns()};
+    struct watch watch = {
+        .scheduler = scheduler, .since_ns = since_ns, .last_failed_ns = clock_now_ns()};
 
     for (size_t i = 0; i < site->scenario->job_count; i++)
-        watch_job(site, &site->jobs[i], &vigil);
-    SITE_AWAIT(site, has_lasted(site, &vigil), "coordination is not back: %s", vigil.lacking.text);
-    end_vigil(&vigil);
-    return vigil.spoiled_ns - since_ns;
+        watch_job(site, &site->jobs[i], &watch);
+    SITE_AWAIT(site, has_lasted(site, &watch), "coordination is not back: %s", watch.lacking.text);
+    end_watch(&watch);
+    return watch.last_failed_ns - since_ns;
 }
 
-static bool have_run_free(struct vigil *vigil)
+static bool have_run_free(struct watch *watch)
 {
-    for (size_t i = 0; i < vigil->page_count; i++) {
-        if (has_order(vigil->pages[i], 0))
-            vigil->spoiled_ns = clock_now_ns();
+    for (size_t i = 0; i < watch->page_count; i++) {
+        if (has_order(watch->pages[i], 0))
+            watch->last_failed_ns = clock_now_ns();
     }
-    return clock_now_ns() - vigil->spoiled_ns >= SPELL_NS;
+    return clock_now_ns() - watch->last_failed_ns >= SPELL_NS;
 }
 
 void check_split_jobs_run_free(struct site *site, uint32_t agent)
 {
-    struct vigil vigil = {0};
+    struct watch watch = {0};
 
     for (size_t i = 0; i < site->scenario->job_count; i++) {
         bool is_split = false;
@@ -143,12 +143,12 @@ void check_split_jobs_run_free(struct site *site, uint32_t agent)
         for (uint32_t rank = 0; rank < site->jobs[i].ranks.member_count; rank++)
             is_split |= site_agent_of(site, i, rank) == agent;
         if (is_split)
-            watch_job(site, &site->jobs[i], &vigil);
+            watch_job(site, &site->jobs[i], &watch);
     }
-    vigil.spoiled_ns = clock_now_ns();
-    SITE_AWAIT(site, have_run_free(&vigil) && is_with(site, agent, SITE_STANDBY),
+    watch.last_failed_ns = clock_now_ns();
+    SITE_AWAIT(site, have_run_free(&watch) && is_with(site, agent, SITE_STANDBY),
                "a job that is split between the schedulers does not run free");
-    end_vigil(&vigil);
+    end_watch(&watch);
 }
 
 static unsigned count_first_descriptors(struct site *site, pid_t pid)
@@ -156,7 +156,7 @@ static unsigned count_first_descriptors(struct site *site, pid_t pid)
     unsigned least = UINT_MAX;
 
     for (int i = 0; i < FIRST_COUNTS; i++, site_nap(site)) {
-        const unsigned count = proc_holdings(pid).descriptors;
+        const unsigned count = proc_usage(pid).descriptors;
 
         least = count < least ? count : least;
     }
@@ -164,16 +164,17 @@ static unsigned count_first_descriptors(struct site *site, pid_t pid)
 }
 
 /* Returns its growth. */
-static int64_t audit(struct site *site, struct census_entry *entry, pid_t pid, const char *name)
+static int64_t check_process(struct site *site, struct leak_baseline *entry, pid_t pid,
+                             const char *name)
 {
-    struct holdings *first = &entry->first;
-    struct holdings now;
+    struct usage *first = &entry->first;
+    struct usage now;
 
     if (entry->pid == 0)
         first->descriptors = count_first_descriptors(site, pid);
-    SITE_AWAIT(site, (now = proc_holdings(pid)).pages == first->pages,
+    SITE_AWAIT(site, (now = proc_usage(pid)).pages == first->pages,
                "%s leaks pages: it has %u, not %u", name, now.pages, first->pages);
-    SITE_AWAIT(site, (now = proc_holdings(pid)).descriptors <= first->descriptors,
+    SITE_AWAIT(site, (now = proc_usage(pid)).descriptors <= first->descriptors,
                "%s leaks descriptors: it has %u, not %u", name, now.descriptors,
                first->descriptors);
     if (entry->pid != pid)
@@ -188,7 +189,7 @@ static int64_t audit(struct site *site, struct census_entry *entry, pid_t pid, c
     return growth_bytes;
 }
 
-int64_t check_leaks(struct site *site, struct census *census)
+int64_t check_leaks(struct site *site, struct baselines *baselines)
 {
     unsigned ranks_of[LAN_MAX_STATIONS] = {0};
     int64_t max_bytes = 0;
@@ -197,21 +198,21 @@ int64_t check_leaks(struct site *site, struct census *census)
         const struct process_group *ranks = &site->jobs[job].ranks;
 
         for (uint32_t rank = 0; rank < ranks->member_count; rank++) {
-            struct census_entry *entry = &census->ranks[job][rank];
+            struct leak_baseline *entry = &baselines->ranks[job][rank];
 
             ranks_of[site_agent_of(site, job, rank)]++;
             entry->first.pages = 1;
-            max_bytes =
-                clock_later(max_bytes, audit(site, entry, ranks->members[rank].pid, "a rank"));
+            max_bytes = clock_later(max_bytes,
+                                    check_process(site, entry, ranks->members[rank].pid, "a rank"));
         }
     }
     for (uint32_t i = 0; i < site->lan.station_count; i++) {
         const struct site_daemon *daemon = &site->daemons[i];
 
         site_await_daemon(site, i);
-        census->daemons[i].first.pages = ranks_of[i];
-        max_bytes = clock_later(
-            max_bytes, audit(site, &census->daemons[i], daemon->program.pid, daemon->name));
+        baselines->daemons[i].first.pages = ranks_of[i];
+        max_bytes = clock_later(max_bytes, check_process(site, &baselines->daemons[i],
+                                                         daemon->program.pid, daemon->name));
     }
     return max_bytes;
 }

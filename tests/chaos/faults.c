@@ -16,142 +16,142 @@
 /* Long enough for a host's kernel to give up on the connections of a dead process. */
 #define BLACKOUT_NS SECOND_NS
 
-static void kill_daemon(struct site *site, const struct victim *victim)
+static void kill_daemon(struct site *site, const struct target *target)
 {
-    site_end_daemon(site, victim->daemon, SIGKILL);
+    site_end_daemon(site, target->daemon, SIGKILL);
 }
 
-static void stop_daemon(struct site *site, const struct victim *victim)
+static void stop_daemon(struct site *site, const struct target *target)
 {
-    site_end_daemon(site, victim->daemon, SIGTERM);
+    site_end_daemon(site, target->daemon, SIGTERM);
 }
 
-static void start_daemon(struct site *site, const struct victim *victim)
+static void start_daemon(struct site *site, const struct target *target)
 {
-    site_start_daemon(site, victim->daemon);
+    site_start_daemon(site, target->daemon);
 }
 
-static void freeze_daemon(struct site *site, const struct victim *victim)
+static void freeze_daemon(struct site *site, const struct target *target)
 {
-    kill(site->daemons[victim->daemon].program.pid, SIGSTOP);
+    kill(site->daemons[target->daemon].program.pid, SIGSTOP);
 }
 
-static void thaw_daemon(struct site *site, const struct victim *victim)
+static void thaw_daemon(struct site *site, const struct target *target)
 {
-    kill(site->daemons[victim->daemon].program.pid, SIGCONT);
+    kill(site->daemons[target->daemon].program.pid, SIGCONT);
 }
 
-static void fail_over(struct site *site, const struct victim *victim)
+static void fail_over(struct site *site, const struct target *target)
 {
-    kill_daemon(site, victim);
+    kill_daemon(site, target);
     site->failover_ns = check_coordination(site, SITE_STANDBY, clock_now_ns());
 }
 
-static void kill_schedulers(struct site *site, const struct victim *victim)
+static void kill_schedulers(struct site *site, const struct target *target)
 {
     site_end_daemon(site, SITE_STANDBY, SIGKILL);
-    kill_daemon(site, victim);
+    kill_daemon(site, target);
 }
 
-static void start_schedulers(struct site *site, const struct victim *victim)
+static void start_schedulers(struct site *site, const struct target *target)
 {
     site_start_daemon(site, SITE_STANDBY);
-    start_daemon(site, victim);
+    start_daemon(site, target);
 }
 
-static void signal_rank(struct site *site, const struct victim *victim, int signal)
+static void signal_rank(struct site *site, const struct target *target, int signal)
 {
-    site->jobs[victim->job].is_stricken = signal != SIGCONT;
-    kill(site->jobs[victim->job].ranks.members[victim->rank].pid, signal);
+    site->jobs[target->job].is_faulted = signal != SIGCONT;
+    kill(site->jobs[target->job].ranks.members[target->rank].pid, signal);
 }
 
-static void kill_rank(struct site *site, const struct victim *victim)
+static void kill_rank(struct site *site, const struct target *target)
 {
-    signal_rank(site, victim, SIGKILL);
+    signal_rank(site, target, SIGKILL);
 }
 
-static void freeze_rank(struct site *site, const struct victim *victim)
+static void freeze_rank(struct site *site, const struct target *target)
 {
-    signal_rank(site, victim, SIGSTOP);
+    signal_rank(site, target, SIGSTOP);
 }
 
-static void thaw_rank(struct site *site, const struct victim *victim)
+static void thaw_rank(struct site *site, const struct target *target)
 {
-    signal_rank(site, victim, SIGCONT);
+    signal_rank(site, target, SIGCONT);
 }
 
-static void finish_job(struct site *site, const struct victim *victim)
+static void finish_job(struct site *site, const struct target *target)
 {
-    site_finish_job(site, victim->job);
+    site_finish_job(site, target->job);
 }
 
 /* As a launcher does: what is left of the job is killed, and it starts again by the same name. */
-static void relaunch_job(struct site *site, const struct victim *victim)
+static void relaunch_job(struct site *site, const struct target *target)
 {
-    site_kill_job(site, victim->job);
-    site_start_job(site, victim->job);
+    site_kill_job(site, target->job);
+    site_start_job(site, target->job);
 }
 
 static void plug(struct site *site, uint32_t station, bool is_plugged)
 {
     struct error error;
 
-    site_insist(site, lan_plug(&site->lan, station, is_plugged, &error), &error);
+    site_require(site, lan_plug(&site->lan, station, is_plugged, &error), &error);
 }
 
-static void cut_off(struct site *site, const struct victim *victim)
+static void cut_off(struct site *site, const struct target *target)
 {
-    plug(site, victim->daemon, false);
+    plug(site, target->daemon, false);
 }
 
-static void join_up(struct site *site, const struct victim *victim)
+static void reconnect(struct site *site, const struct target *target)
 {
-    plug(site, victim->daemon, true);
+    plug(site, target->daemon, true);
 }
 
-static void cut_off_schedulers(struct site *site, const struct victim *victim)
+static void cut_off_schedulers(struct site *site, const struct target *target)
 {
     plug(site, SITE_STANDBY, false);
-    cut_off(site, victim);
+    cut_off(site, target);
 }
 
-static void join_up_schedulers(struct site *site, const struct victim *victim)
+static void reconnect_schedulers(struct site *site, const struct target *target)
 {
     plug(site, SITE_STANDBY, true);
-    join_up(site, victim);
+    reconnect(site, target);
 }
 
 static void route(struct site *site, uint32_t agent, bool has_route)
 {
     struct error error;
 
-    site_insist(site, lan_route(&site->lan, agent, SITE_PRIMARY, has_route, &error), &error);
+    site_require(site, lan_route(&site->lan, agent, SITE_PRIMARY, has_route, &error), &error);
 }
 
-static void split(struct site *site, const struct victim *victim)
+static void split(struct site *site, const struct target *target)
 {
-    route(site, victim->daemon, false);
-    check_split_jobs_run_free(site, victim->daemon);
+    route(site, target->daemon, false);
+    check_split_jobs_run_free(site, target->daemon);
 }
 
-static void unite(struct site *site, const struct victim *victim)
+static void unite(struct site *site, const struct target *target)
 {
-    route(site, victim->daemon, true);
+    route(site, target->daemon, true);
 }
 
 /* As when a host loses power, its peers are never told that their connections are over. */
-static void kill_unheard(struct site *site, const struct victim *victim)
+static void kill_unheard(struct site *site, const struct target *target)
 {
-    cut_off(site, victim);
+    cut_off(site, target);
     site_pause(site, GATE_LEASE_NS);
-    kill_daemon(site, victim);
+    kill_daemon(site, target);
     site_pause(site, BLACKOUT_NS);
 }
 
-static void start_and_join_up(struct site *site, const struct victim *victim)
+static void start_and_reconnect(struct site *site, const struct target *target)
 {
-    start_daemon(site, victim);
-    join_up(site, victim);
+    start_daemon(site, target);
+    reconnect(site, target);
 }
 
 /* Close it before forking: it has threads. */
@@ -163,7 +163,7 @@ static struct control *open_control(struct site *site)
             ? control_open(site_endpoint(SITE_PRIMARY).text, site_keys().text, &error)
             : NULL;
 
-    site_insist(site, control != NULL, &error);
+    site_require(site, control != NULL, &error);
     return control;
 }
 
@@ -206,23 +206,23 @@ static void add_ballast(struct site *site)
     close(fd);
 }
 
-static void fill_disk(struct site *site, const struct victim *victim)
+static void fill_disk(struct site *site, const struct target *target)
 {
     add_ballast(site);
-    use_full_disk(site, victim->limit_bps);
+    use_full_disk(site, target->limit_bps);
 }
 
-static void restart_on_full_disk(struct site *site, const struct victim *victim)
+static void restart_on_full_disk(struct site *site, const struct target *target)
 {
     add_ballast(site);
-    kill_daemon(site, victim);
-    start_daemon(site, victim);
-    use_full_disk(site, victim->limit_bps);
+    kill_daemon(site, target);
+    start_daemon(site, target);
+    use_full_disk(site, target->limit_bps);
 }
 
-static void free_disk(struct site *site, const struct victim *victim)
+static void free_disk(struct site *site, const struct target *target)
 {
-    (void)victim;
+    (void)target;
     unlink(site_file(site, "ballast").text);
 }
 
@@ -231,7 +231,7 @@ static uint64_t saved_limit_bps(const struct site *site)
     struct settings settings = {.started_mode = MODE_ACTIVE};
     struct error error;
 
-    site_insist(site, settings_load(&settings, site_file(site, "state").text, &error), &error);
+    site_require(site, settings_load(&settings, site_file(site, "state").text, &error), &error);
 
     const struct job_key job = job_key_of(QUEUED_JOB, SETTINGS_FIRST_TENANT);
     const uint64_t limit_bps = settings_limit_bps(&settings, &job);
@@ -247,12 +247,12 @@ static off_t recorded_bytes(const struct site *site)
     return stat(site_file(site, "recording").text, &file) == 0 ? file.st_size : 0;
 }
 
-static void check_disk(struct site *site, const struct victim *victim)
+static void check_disk(struct site *site, const struct target *target)
 {
     const off_t before_bytes = recorded_bytes(site);
 
     SITE_AWAIT(site, recorded_bytes(site) > before_bytes, "the recording does not go on");
-    SITE_AWAIT(site, saved_limit_bps(site) == victim->limit_bps,
+    SITE_AWAIT(site, saved_limit_bps(site) == target->limit_bps,
                "a setting that met a full disk is never saved");
 }
 
@@ -268,11 +268,11 @@ const struct fault faults[] = {
     {"kill a rank", false, false, kill_rank, relaunch_job, NULL},
     {"freeze a rank", false, false, freeze_rank, thaw_rank, NULL},
     {"restart a job", false, false, finish_job, relaunch_job, NULL},
-    {"cut off a host", true, false, cut_off, join_up, NULL},
-    {"cut off the scheduler", false, false, cut_off, join_up, NULL},
-    {"cut off both schedulers", false, false, cut_off_schedulers, join_up_schedulers, NULL},
+    {"cut off a host", true, false, cut_off, reconnect, NULL},
+    {"cut off the scheduler", false, false, cut_off, reconnect, NULL},
+    {"cut off both schedulers", false, false, cut_off_schedulers, reconnect_schedulers, NULL},
     {"split jobs between schedulers", true, false, split, unite, NULL},
-    {"kill an agent that is cut off", true, false, kill_unheard, start_and_join_up, NULL},
+    {"kill an agent that is cut off", true, false, kill_unheard, start_and_reconnect, NULL},
     {"fill the disk", false, false, fill_disk, free_disk, check_disk},
     {"restart on a full disk", false, true, restart_on_full_disk, free_disk, check_disk},
 };

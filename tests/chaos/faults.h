@@ -1,24 +1,24 @@
-/* What the chaos run does to a site. */
+/* The faults that the chaos run injects into a site. */
 #pragma once
 
 #include "tests/chaos/site.h"
 
-/* Whom a fault strikes. Each kind heeds what concerns it. */
-struct victim {
+/* The target of a fault. Each kind of fault reads only the members that it needs. */
+struct target {
     uint32_t daemon;
     size_t job;
     uint32_t rank;
     uint64_t limit_bps; /* a setting to be made meanwhile, unlike any before it */
 };
 
-typedef void fault_step(struct site *site, const struct victim *victim);
+typedef void fault_step(struct site *site, const struct target *target);
 
 struct fault {
     const char *name;
-    bool strikes_agent; /* or else the victim's daemon is the primary */
+    bool targets_agent; /* or else the target's daemon is the primary */
     bool ends_scheduler;
-    fault_step *inflict;
-    fault_step *mend;
+    fault_step *inject;
+    fault_step *repair;
     fault_step *check; /* of its own, once coordination is back; or NULL */
 };
 

@@ -78,7 +78,8 @@ bool lan_join(struct lan *lan, int namespace_fd, struct error *error)
     if (!(namespace_fd < 0 ? enter_new(&namespace_fd, error) : enter(namespace_fd, error)))
         return false;
     lan->station_fds[lan->station_count++] = namespace_fd;
-    /* A cut of a second then loses a connection's last word, as one of minutes does elsewhere. */
+    /* A cut of a second then loses a connection's last packets, as one of minutes does elsewhere.
+     */
     if (!sandbox_write_setting("/proc/sys/net/ipv4/tcp_orphan_retries", "1"))
         return error_set(error, "cannot set tcp_orphan_retries: %s", strerror(errno));
     return ip(error,

@@ -23,7 +23,7 @@
 
 struct run {
     struct site site;
-    struct census census;
+    struct baselines baselines;
     struct random random;
     uint64_t fault_total;
     const struct fault *sole_kind; /* or NULL for all */
@@ -45,28 +45,28 @@ static int64_t draw_length_ns(struct run *run)
     return (int64_t)((double)run->briefest_ns * pow(range, random_uniform(&run->random)));
 }
 
-static struct victim draw_victim(struct run *run, const struct fault *fault, uint64_t number)
+static struct target draw_target(struct run *run, const struct fault *fault, uint64_t number)
 {
     const struct site *site = &run->site;
-    struct victim victim = {.daemon = SITE_PRIMARY, .limit_bps = 1000000 * (number + 1)};
+    struct target target = {.daemon = SITE_PRIMARY, .limit_bps = 1000000 * (number + 1)};
 
-    if (fault->strikes_agent)
-        victim.daemon = SITE_FIRST_AGENT + draw(run, site->lan.station_count - SITE_FIRST_AGENT);
-    victim.job = draw(run, site->scenario->job_count);
-    victim.rank = draw(run, site->jobs[victim.job].ranks.member_count);
-    return victim;
+    if (fault->targets_agent)
+        target.daemon = SITE_FIRST_AGENT + draw(run, site->lan.station_count - SITE_FIRST_AGENT);
+    target.job = draw(run, site->scenario->job_count);
+    target.rank = draw(run, site->jobs[target.job].ranks.member_count);
+    return target;
 }
 
-static void strike(struct run *run, const struct fault *fault, uint64_t number)
+static void run_fault(struct run *run, const struct fault *fault, uint64_t number)
 {
     struct site *site = &run->site;
-    const struct victim victim = draw_victim(run, fault, number);
+    const struct target target = draw_target(run, fault, number);
     const int64_t length_ns = draw_length_ns(run);
     const int64_t start_ns = clock_now_ns();
 
     site->fault = fault->name;
     site->failover_ns = 0;
-    fault->inflict(site, &victim);
+    fault->inject(site, &target);
     /* Jobs have to get on while it lasts, and not only afterwards. */
     if (length_ns > GATE_LEASE_NS)
         check_progress(site);
@@ -74,15 +74,15 @@ static void strike(struct run *run, const struct fault *fault, uint64_t number)
 
     const int64_t end_ns = clock_now_ns();
 
-    fault->mend(site, &victim);
+    fault->repair(site, &target);
 
     const int64_t back_ns = check_coordination(site, SITE_PRIMARY, end_ns);
 
     if (fault->check)
-        fault->check(site, &victim);
+        fault->check(site, &target);
     check_progress(site);
 
-    const int64_t growth_bytes = check_leaks(site, &run->census);
+    const int64_t growth_bytes = check_leaks(site, &run->baselines);
 
     printf("%s\t%.3f\t%.3f\t%.3f\t%" PRId64 "\n", fault->name, clock_seconds(end_ns - start_ns),
            clock_seconds(back_ns), clock_seconds(site->failover_ns), growth_bytes);
@@ -93,12 +93,12 @@ static void strike(struct run *run, const struct fault *fault, uint64_t number)
  * Each round has every kind once, in an order of its own. A leak shows only in a process that
  * lives long, so the schedulers' lives are spared in the rounds that end in the first half.
  */
-static void strike_all(struct run *run)
+static void run_all_faults(struct run *run)
 {
     size_t order[FAULT_KINDS] = {0};
 
     check_coordination(&run->site, SITE_PRIMARY, clock_now_ns());
-    check_leaks(&run->site, &run->census);
+    check_leaks(&run->site, &run->baselines);
     for (uint64_t number = 0; number < run->fault_total;) {
         const bool spares = number + FAULT_KINDS <= run->fault_total / 2;
 
@@ -112,7 +112,7 @@ static void strike_all(struct run *run)
             const struct fault *fault = &faults[order[i]];
 
             if (run->sole_kind ? fault == run->sole_kind : !(spares && fault->ends_scheduler))
-                strike(run, fault, number++);
+                run_fault(run, fault, number++);
         }
     }
 }
@@ -122,7 +122,7 @@ static void run_command(struct site *site, char **words)
     struct error error;
 
     site->fault = words[0];
-    site_insist(site, lan_enter(&site->lan, SITE_PRIMARY, &error), &error);
+    site_require(site, lan_enter(&site->lan, SITE_PRIMARY, &error), &error);
 
     const pid_t pid = child_fork(&error);
 
@@ -132,7 +132,7 @@ static void run_command(struct site *site, char **words)
         execvp(words[0], words);
         _exit(EXIT_FAILURE);
     }
-    site_insist(site, pid > 0, &error);
+    site_require(site, pid > 0, &error);
     if (child_wait(pid) != EXIT_SUCCESS)
         site_fail(site, "it has failed");
 }
@@ -147,7 +147,7 @@ static bool supervise(void *argument, struct error *error)
     if (run->command[0])
         run_command(&run->site, run->command);
     else
-        strike_all(run);
+        run_all_faults(run);
     site_close(&run->site);
     /* However often it was torn, what reached the disk has to make sense. */
     site_run_tactus(&run->site, "inspect", site_file(&run->site, "recording").text);
@@ -177,7 +177,7 @@ static bool parse_flag(struct run *run, int letter, struct error *error)
     case 'l':
         return units_parse_time(optarg, &run->longest_ns, error);
     case 'p':
-        return units_parse_time(optarg, &run->site.patience_ns, error);
+        return units_parse_time(optarg, &run->site.timeout_ns, error);
     default:
         return error_set(error, USAGE);
     }
@@ -222,12 +222,10 @@ int main(int argc, char **argv)
 {
     static struct scenario scenario;
     static struct layout layout;
-    static struct run run = {.site = {.scenario = &scenario,
-                                      .layout = &layout,
-                                      .seed = 1,
-                                      .patience_ns = 60 * SECOND_NS},
-                             .briefest_ns = 10 * MILLISECOND_NS,
-                             .longest_ns = 3 * SECOND_NS};
+    static struct run run = {
+        .site = {.scenario = &scenario, .layout = &layout, .seed = 1, .timeout_ns = 60 * SECOND_NS},
+        .briefest_ns = 10 * MILLISECOND_NS,
+        .longest_ns = 3 * SECOND_NS};
     struct error error;
 
     run.fault_total = FAULT_KINDS;

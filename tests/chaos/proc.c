@@ -44,7 +44,7 @@ static glob_t list_descriptors(pid_t pid)
     return paths;
 }
 
-struct holdings proc_holdings(pid_t pid)
+struct usage proc_usage(pid_t pid)
 {
     glob_t paths = list_descriptors(pid);
     const unsigned descriptors = (unsigned)paths.gl_pathc;
@@ -52,8 +52,8 @@ struct holdings proc_holdings(pid_t pid)
 
     globfree(&paths);
     find_lines(pid, "status", "RssAnon:", kibibytes);
-    return (struct holdings){descriptors, find_lines(pid, "maps", PAGE_NAME, NULL),
-                             strtoll(kibibytes, NULL, 10) * 1024};
+    return (struct usage){descriptors, find_lines(pid, "maps", PAGE_NAME, NULL),
+                          strtoll(kibibytes, NULL, 10) * 1024};
 }
 
 bool proc_is_connected(pid_t pid, struct in_addr address, unsigned port)

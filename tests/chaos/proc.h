@@ -6,13 +6,13 @@
 #include <netinet/in.h>
 #include <sys/types.h>
 
-struct holdings {
+struct usage {
     unsigned descriptors;
     unsigned pages;       /* mappings of a struct page */
     int64_t memory_bytes; /* private, and written to */
 };
 
-struct holdings proc_holdings(pid_t pid);
+struct usage proc_usage(pid_t pid);
 
 /* Whether its network namespace has a TCP connection to that address. */
 bool proc_is_connected(pid_t pid, struct in_addr address, unsigned port);

@@ -44,7 +44,7 @@ void site_fail(const struct site *site, const char *format, ...)
     _exit(EXIT_FAILURE);
 }
 
-void site_insist(const struct site *site, bool has_succeeded, const struct error *error)
+void site_require(const struct site *site, bool has_succeeded, const struct error *error)
 {
     if (!has_succeeded)
         site_fail(site, "%s", error->text);
@@ -57,7 +57,7 @@ static void check_ranks(const struct site *site, struct site_job *job)
 
     for (struct error error; !process_group_check(&job->ranks, &error);) {
         /* The peer of a dead rank may give up, but must not take garbage for a result. */
-        if (job->is_stricken && !strstr(error.text, "wrong result"))
+        if (job->is_faulted && !strstr(error.text, "wrong result"))
             continue;
         fprintf(stderr, "chaos: %s\n", error.text);
         has_failed = true;
@@ -118,10 +118,10 @@ void site_run_tactus(const struct site *site, const char *command, const char *o
     struct program program;
     struct error error;
 
-    site_insist(site,
-                program_start(&program, command, words, NULL, &error) &&
-                    program_finish(&program, &error),
-                &error);
+    site_require(site,
+                 program_start(&program, command, words, NULL, &error) &&
+                     program_finish(&program, &error),
+                 &error);
 }
 
 static const char *host_name(const struct site *site, uint32_t node)
@@ -189,11 +189,11 @@ void site_start_daemon(struct site *site, uint32_t number)
 
     if (daemon->program.name)
         close(daemon->program.log_fd);
-    site_insist(site,
-                lan_enter(&site->lan, number, &error) &&
-                    (number < SITE_FIRST_AGENT ? start_scheduler(site, number, &error)
-                                               : start_agent(site, daemon, &error)),
-                &error);
+    site_require(site,
+                 lan_enter(&site->lan, number, &error) &&
+                     (number < SITE_FIRST_AGENT ? start_scheduler(site, number, &error)
+                                                : start_agent(site, daemon, &error)),
+                 &error);
 }
 
 static bool has_logged(const struct site_daemon *daemon, const char *text)
@@ -269,7 +269,7 @@ void site_start_job(struct site *site, size_t index)
         site_fail(site, "out of memory");
     for (struct casting casting = {site, index, 0}; casting.rank < job_rank_count(job->script);
          casting.rank++)
-        site_insist(site, process_group_add(&job->ranks, be_rank, &casting, &error), &error);
+        site_require(site, process_group_add(&job->ranks, be_rank, &casting, &error), &error);
     SITE_AWAIT(site, training_is_connected(&job->training), "job %s hangs in connecting",
                job->script->name);
     training_start(&job->training, clock_now_ns());
@@ -283,7 +283,7 @@ void site_kill_job(struct site *site, size_t index)
     standin_destroy(job->standin);
     job->standin = NULL;
     training_clear(&job->training);
-    job->is_stricken = false;
+    job->is_faulted = false;
 }
 
 void site_finish_job(struct site *site, size_t index)

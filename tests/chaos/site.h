@@ -35,7 +35,7 @@ struct site_job {
     struct training training;
     struct standin_job *standin; /* NULL while the job is not running */
     struct process_group ranks;
-    bool is_stricken; /* a rank is dead or frozen, so it may fail or stand still */
+    bool is_faulted; /* a rank is dead or frozen, so it may fail or stand still */
 };
 
 struct site_path {
@@ -49,7 +49,7 @@ struct site {
     const struct layout *layout;
     const char *disk; /* an empty folder, for the primary's recording and settings */
     uint64_t seed;
-    int64_t patience_ns; /* with anything that must come to pass */
+    int64_t timeout_ns; /* the timeout of every wait */
 
     struct network network;
     struct lan lan;
@@ -63,17 +63,17 @@ struct site {
 _Noreturn void site_fail(const struct site *site, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-void site_insist(const struct site *site, bool has_succeeded, const struct error *error);
+void site_require(const struct site *site, bool has_succeeded, const struct error *error);
 
-/* Sleeps for a moment. Fails on a wrong result, and on any process that has ended unasked. */
+/* Sleeps briefly. Fails on a wrong result, and on any process that has ended unasked. */
 void site_nap(struct site *site);
 void site_pause(struct site *site, int64_t span_ns);
 
-/* Naps until the condition holds, or fails with that complaint when patience runs out. */
-#define SITE_AWAIT(site, condition, ...)                                             \
-    for (const int64_t end_ns_ = clock_now_ns() + (site)->patience_ns; !(condition); \
-         site_nap(site))                                                             \
-        if (clock_now_ns() > end_ns_)                                                \
+/* Polls until the condition holds, or fails with that message at the timeout. */
+#define SITE_AWAIT(site, condition, ...)                                            \
+    for (const int64_t end_ns_ = clock_now_ns() + (site)->timeout_ns; !(condition); \
+         site_nap(site))                                                            \
+        if (clock_now_ns() > end_ns_)                                               \
     site_fail(site, __VA_ARGS__)
 
 void site_open(struct site *site);
@@ -83,7 +83,7 @@ void site_close(struct site *site);
 
 void site_start_daemon(struct site *site, uint32_t number);
 
-/* Until it has finished starting. */
+/* Waits until the daemon has started. */
 void site_await_daemon(struct site *site, uint32_t number);
 
 /* After any signal but SIGKILL, it has to end well: a sanitizer looks for leaks then. */

@@ -14,7 +14,7 @@ static const std::string kDumbbell =
     "spine_link: 200Mbps}\n";
 
 // Jobs end by their count of iterations, so that a slow machine changes no result.
-static const std::string kRivals = kDumbbell + R"(duration: 1h
+static const std::string kContenders = kDumbbell + R"(duration: 1h
 jobs:
   - {name: a, hosts: [h0, h2], iterations: 4, steps: [{compute: 1ms}, {allreduce: 1MB}]}
   - {name: b, hosts: [h1, h3], iterations: 4, steps: [{compute: 1ms}, {allreduce: 1MB}]}
@@ -98,9 +98,9 @@ TEST_F(Testbed, GivesTheSchedulerTheCountersOfItsSwitches)
     EXPECT_THAT(read_file(path), HasSubstr("\tlink\tleaf0:spine0\t200000000\tscrape\n"));
 }
 
-TEST_P(TestbedRanks, HoldsRivalsUnderTactusAndNeverUnderFair)
+TEST_P(TestbedRanks, HoldsContendersUnderTactusAndNeverUnderFair)
 {
-    const Json results = runs(kRivals, {});
+    const Json results = runs(kContenders, {});
     const Json fair = results.find("policy", "fair");
     const Json tactus = results.find("policy", "tactus");
 
@@ -116,7 +116,7 @@ TEST_P(TestbedRanks, HoldsRivalsUnderTactusAndNeverUnderFair)
 }
 
 // The shared link takes 40 ms for a megabyte, less its burst. No load can make that shorter.
-TEST_F(Testbed, MovesReadsWritesAndLoneTransfersOverItsLinks)
+TEST_F(Testbed, MovesReadsWritesAndStandaloneTransfersOverItsLinks)
 {
     const Json results = runs(kDumbbell + R"(duration: 1h
 jobs:
@@ -173,7 +173,7 @@ jobs:
     EXPECT_EQ(jobs[1]["held_s"].number(), 0);
 }
 
-TEST_P(TestbedRanks, RunsEveryKindOfStepOnEveryTransportOverHashedPaths)
+TEST_P(TestbedRanks, RunsEveryKindOfStepOnEveryTransportOverEcmp)
 {
     const std::string scenario = R"(
 fabric:
@@ -299,7 +299,7 @@ TEST_F(Testbed, PassesOnWhatTheSchedulerSaidWhenItFails)
 
     ASSERT_TRUE(eventually([&] { return !holder.out().empty(); }));
 
-    const Outcome outcome = run(words(kRivals, {"--policy", "fair", "--record", path}));
+    const Outcome outcome = run(words(kContenders, {"--policy", "fair", "--record", path}));
 
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, HasSubstr("the scheduler failed: "));
@@ -353,7 +353,7 @@ TEST_F(TestbedCommand, RejectsAWrongCall)
     };
 
     for (const auto &flags : calls) {
-        const Outcome outcome = run(words(kRivals, flags));
+        const Outcome outcome = run(words(kContenders, flags));
 
         EXPECT_EQ(outcome.status, 2) << flags[0];
         EXPECT_THAT(outcome.err, HasSubstr(flags[0]));

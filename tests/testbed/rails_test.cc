@@ -160,8 +160,8 @@ TEST_F(Rails, RingsAndAllToAllsKeepToTheRailsThatNcclChose)
     EXPECT_EQ(used_links(), believed_links()["a"]);
 }
 
-// A lone GPU has all four NICs.
-TEST_F(Rails, JobsDescribedAsOneNicAreNotPacedAndStatusSaysHowToMendThat)
+// A single GPU has all four NICs.
+TEST_F(Rails, JobsDescribedAsOneNicAreNotPacedAndStatusSaysHowToFixThat)
 {
     const Json jobs =
         run_jobs(R"(

@@ -15,7 +15,7 @@ struct share {
                            scattered */
     int64_t root;
     bool is_registered;
-    bool is_alone_on_host; /* as all the ranks are */
+    bool is_alone_on_host; /* every host has one rank */
 };
 
 /* `work` is NCCL's ncclDevWorkColl. */

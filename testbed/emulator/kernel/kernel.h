@@ -1,4 +1,4 @@
-/* Plays the GPU for one launch of NCCL's kernel, with a fiber for each channel. */
+/* Emulates one launch of NCCL's kernel, with a fiber for each channel. */
 #pragma once
 
 /* `arguments` is NCCL's ncclDevKernelArgs and what follows it. Returns at the kernel's end. */
