@@ -1,7 +1,5 @@
 #include "agent/host.h"
 
-#include "agent/transfer.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -28,9 +26,7 @@ struct host {
     int64_t busy_ns; /* when a process last rang, or a count moved */
     bool has_news;
     bool owes_snapshot;
-    bool is_counting; /* as of the last report, the counters of a member with a full reporting had
-                       * moved
-                       */
+    bool is_counting; /* a member that reports in full had counted more, as of the last report */
     bool is_released;
 
     int64_t echoed_ns;
@@ -286,7 +282,6 @@ void host_report(struct host *host, struct report *report, int64_t now_ns)
         host->busy_ns = member->is_recounted ? now_ns : host->busy_ns;
         host->is_counting |= member->is_recounted && member->order.reporting == REPORTING_FULL;
         member_report(member, host->owes_snapshot, outbox, now_ns);
-        transfer_report(member, host->owes_snapshot, outbox, now_ns);
     }
     /* A count that slips in just before the flag is set waits for the heartbeat, no longer. */
     set_asleep(host, !host->is_counting);
@@ -441,6 +436,6 @@ bool host_obey(struct host *host, const struct orders *orders)
     host->orders_serial = orders->serial;
     put_in_force(host, orders);
     MAP_FOR_EACH(member, &host->membership.members)
-        transfer_note_orders(member, orders);
+        member_note_orders(member, orders);
     return true;
 }

@@ -5,7 +5,8 @@
 /* Shares are estimates. A smaller change than this is not worth a message and a new route. */
 #define SHARE_TOLERANCE 0.05
 
-struct member *member_create(const struct member_key *key, uint64_t id, uint32_t size)
+struct member *member_create(const struct member_key *key, uint64_t id, enum stream_kind kind,
+                             uint32_t size)
 {
     struct member *member = calloc(1, sizeof *member);
 
@@ -13,6 +14,7 @@ struct member *member_create(const struct member_key *key, uint64_t id, uint32_t
         return NULL;
     member->key = *key;
     member->id = id;
+    member->kind = kind;
     member->size = size;
     member->collective.state = REPORT_DONE;
     return member;
@@ -34,7 +36,7 @@ void member_destroy(struct member *member)
     free(member);
 }
 
-static bool is_spoken_for(const struct member *member)
+static bool is_delegated(const struct member *member)
 {
     const enum collective_kind kind = member->collective.kind;
 
@@ -48,7 +50,7 @@ static void tell(struct member *member, enum report_state state, struct outbox *
                  int64_t time_ns)
 {
     member->collective.state = state;
-    if (state == REPORT_DONE ? !member->is_told : is_spoken_for(member))
+    if (state == REPORT_DONE ? !member->is_told : is_delegated(member))
         return;
     member->is_told = state != REPORT_DONE;
     member->told_ns = time_ns;
@@ -313,10 +315,15 @@ static double progress(const struct member *member)
     return planned_bytes > 0 ? sent_bytes / planned_bytes : 0;
 }
 
+static bool has_stalled(const struct member *member, int64_t now_ns)
+{
+    return now_ns - member->moved_ns > MEMBER_STALL_NS;
+}
+
 static void report_progress(struct member *member, bool is_snapshot, struct outbox *outbox,
                             int64_t now_ns)
 {
-    const bool is_stalled = now_ns - member->moved_ns > MEMBER_STALL_NS;
+    const bool is_stalled = has_stalled(member, now_ns);
     const enum report_state state = is_stalled ? REPORT_STALLED : REPORT_RUNNING;
     const bool is_due = !is_stalled && now_ns - member->told_ns >= REPORT_PROGRESS_NS;
 
@@ -331,14 +338,15 @@ static void describe(struct member *member, struct outbox *outbox)
     size_t count = 0;
 
     for (const struct rank *rank = member->ranks; rank; rank = rank->next) {
-        if (ARRAY_RESERVE(member->numbers, member->number_capacity, count + 1))
+        if (rank->number < member->size &&
+            ARRAY_RESERVE(member->numbers, member->number_capacity, count + 1))
             member->numbers[count++] = (struct report_rank){rank->number, rank->receive_nics};
     }
     outbox_add_member(outbox, &(struct report_member){
                                   .member = member->id,
                                   .job = member->key.job,
                                   .tenant = member->key.tenant,
-                                  .stream_id = member->key.communicator,
+                                  .stream_id = member->key.stream_id,
                                   .size = member->size,
                                   .nic_bps = member->nic_bps,
                                   .goodput = member->goodput > 0 ? member->goodput : 1,
@@ -346,6 +354,7 @@ static void describe(struct member *member, struct outbox *outbox)
                                   .rank_count = count,
                                   .nics = member->nics,
                                   .nic_count = member->nic_count,
+                                  .kind = member->kind,
                               });
 }
 
@@ -374,7 +383,7 @@ static bool is_paced(const struct member *member)
 
 int64_t member_busy_ns(const struct member *member, int64_t time_ns)
 {
-    if (*member->transfer.peer)
+    if (member->kind == STREAM_TRANSFER)
         return !member->transfer.is_stalled || is_paced(member) ? time_ns : NEVER_NS;
     if (member->collective.state == REPORT_RUNNING && member->order.reporting == REPORTING_FULL)
         return time_ns;
@@ -385,12 +394,12 @@ int64_t member_busy_ns(const struct member *member, int64_t time_ns)
                : time_ns;
 }
 
-void member_report(struct member *member, bool is_snapshot, struct outbox *outbox, int64_t now_ns)
+static void report_collectives(struct member *member, bool is_snapshot, struct outbox *outbox,
+                               int64_t now_ns)
 {
     /* Only now, when all of the pages have been read, is a rank that seems to run sure to. */
     resume_overtaken(member, outbox, now_ns);
-    if (is_snapshot || member->is_redescribed)
-        describe(member, outbox);
+
     for (uint32_t kind = 0; kind < COLLECTIVE_KINDS; kind++) {
         const struct sends *sends = &member->patterns[kind];
 
@@ -404,6 +413,31 @@ void member_report(struct member *member, bool is_snapshot, struct outbox *outbo
     if (member->collective.state != REPORT_DONE &&
         (is_snapshot || member->order.reporting == REPORTING_FULL))
         report_progress(member, is_snapshot, outbox, now_ns);
+}
+
+static void report_transfer(struct member *member, bool is_snapshot, struct outbox *outbox,
+                            int64_t now_ns)
+{
+    const bool is_stalled = has_stalled(member, now_ns);
+
+    if (!member->ranks || !(is_snapshot || transfer_is_due(&member->transfer, is_stalled, now_ns)))
+        return;
+
+    struct report_transfer report =
+        transfer_report(&member->transfer, member->ranks->slot, is_stalled, now_ns);
+
+    report.member = member->id;
+    outbox_add_transfer(outbox, &report);
+}
+
+void member_report(struct member *member, bool is_snapshot, struct outbox *outbox, int64_t now_ns)
+{
+    if (is_snapshot || member->is_redescribed)
+        describe(member, outbox);
+    if (member->kind == STREAM_TRANSFER)
+        report_transfer(member, is_snapshot, outbox, now_ns);
+    else
+        report_collectives(member, is_snapshot, outbox, now_ns);
     if (is_snapshot || member->is_recounted)
         count(member, outbox);
     member->is_redescribed = false;
@@ -427,7 +461,7 @@ void member_apply_order(const struct member *member, int64_t expiry_ns)
     for (const struct rank *rank = member->ranks; rank; rank = rank->next) {
         /* A rank that is not known to send gets a part of nothing, which is GATE_FREE. */
         const double part = share > 0 ? fmin(rank->patterns[kind].share / share, 1) : 0;
-        const double fraction = *member->transfer.peer ? 1 : part;
+        const double fraction = member->kind == STREAM_TRANSFER ? 1 : part;
         const bool is_covered = rank->is_running && (sequence == 0 || rank->sequence <= sequence);
 
         if (!is_paced(member))
@@ -439,6 +473,15 @@ void member_apply_order(const struct member *member, int64_t expiry_ns)
                                       member_part_bps(order->rate_bps, fraction),
                                       member_part_bps(order->standing_bps, fraction)});
     }
+}
+
+void member_note_orders(const struct member *member, const struct orders *orders)
+{
+    if (!transfer_is_answered(&member->transfer, orders))
+        return;
+    /* Orders the gates before the process's first look at them. */
+    for (const struct rank *rank = member->ranks; rank; rank = rank->next)
+        store_release(&rank->slot->answered_generation, rank->generation);
 }
 
 void member_set_small_bytes(const struct member *member, uint64_t bytes_in_flight)

@@ -1,13 +1,14 @@
 /*
- * A member: this host's ranks of one communicator, merged into one reporting.
+ * A member is this host's part of one stream: its ranks of one communicator, or one bulk transfer.
  *
- * Its collective is ready when the first rank's is and done when the last rank's is, and an order
- * for it is split between the ranks by how much each of them sends.
+ * The ranks are reported as one. Their collective is ready when the first rank's is and done when
+ * the last rank's is, and an order for it is split between them by how much each of them sends.
  */
 #pragma once
 
 #include "agent/gap_predictor.h"
 #include "agent/outbox.h"
+#include "agent/transfer.h"
 #include "common/base/collective.h"
 #include "common/base/recent.h"
 #include "common/gate/page.h"
@@ -25,7 +26,10 @@ struct sends {
     enum bypass_reason bypass;
 };
 
-/* The agent's own record of a slot. Nothing in it can be changed by the process. */
+/*
+ * The agent's own record of a slot, which the process cannot change. A transfer's slot has one too,
+ * for its gate and its counters.
+ */
 struct rank {
     struct member *member;
     struct rank *next; /* of the member */
@@ -50,24 +54,16 @@ struct rank {
 
 /* Zero the padding of the names: the is_snapshot struct is a key. */
 struct member_key {
-    uint64_t communicator;
+    uint64_t stream_id;
     char job[NAME_BYTES];
     char tenant[NAME_BYTES];
-};
-
-/* What makes a member a transfer (transfer.h). */
-struct member_transfer {
-    char peer[NAME_BYTES]; /* "" for any other member */
-    bool is_write;
-    bool is_stalled;      /* as last reported */
-    int64_t deadline_ns;  /* 0 for none */
-    int64_t announced_ns; /* when it was first reported; 0 before that */
 };
 
 struct member {
     struct member_key key;
     uint64_t id;
-    uint32_t size;
+    enum stream_kind kind;
+    uint32_t size;           /* of its communicator; 0 for a transfer */
     struct report_nic *nics; /* it owns the names */
     size_t nic_count;
     size_t nic_capacity;
@@ -85,9 +81,8 @@ struct member {
     bool is_told;     /* the scheduler has been told that it is running */
     struct gap_predictor gap_predictor;
     struct member_order order;
-    struct member_policy_snapshot
-        policy_snapshot; /* kept for the next scheduler, if its `member` is set */
-    struct member_transfer transfer;
+    struct member_policy_snapshot policy_snapshot; /* for the next scheduler; or zeroed */
+    struct member_transfer transfer;               /* of STREAM_TRANSFER */
 
     /* What the next report must hold, and room to say it in. */
     size_t event_count; /* in the outbox */
@@ -99,7 +94,8 @@ struct member {
     struct sends patterns[COLLECTIVE_KINDS];
 };
 
-struct member *member_create(const struct member_key *key, uint64_t id, uint32_t size);
+struct member *member_create(const struct member_key *key, uint64_t id, enum stream_kind kind,
+                             uint32_t size);
 
 /* Its ranks must have left. */
 void member_destroy(struct member *member);
@@ -132,6 +128,9 @@ void member_report(struct member *member, bool is_snapshot, struct outbox *outbo
 
 /* Writes `order`, which the caller has set, into the ranks' gates. */
 void member_apply_order(const struct member *member, int64_t expiry_ns);
+
+/* Lets a transfer start, if these orders, which are in force, were given in knowledge of it. */
+void member_note_orders(const struct member *member, const struct orders *orders);
 
 /* Tells its ranks below which size a ring or tree would end before an order could reach it. */
 void member_set_small_bytes(const struct member *member, uint64_t bytes_in_flight);

@@ -1,7 +1,5 @@
 #include "agent/process.h"
 
-#include "agent/transfer.h"
-
 /* Events of an agent's predecessor, or of a freeze, are history. They are given this age. */
 #define OLDEST_EVENT_NS (10 * SECOND_NS)
 
@@ -63,15 +61,15 @@ void membership_remove(struct membership *membership, struct member *member)
 }
 
 static struct member *find_member(struct membership *membership, const struct member_key *key,
-                                  uint32_t size)
+                                  enum stream_kind kind, uint32_t size)
 {
     struct member *member = map_get(&membership->members, key, sizeof *key);
 
     if (member)
-        return member->size == size ? member : NULL;
+        return member->kind == kind && member->size == size ? member : NULL;
     if (!count_in(membership, key->tenant))
         return NULL;
-    member = member_create(key, ++membership->last_member_id, size);
+    member = member_create(key, ++membership->last_member_id, kind, size);
     if (member && map_put(&membership->members, key, sizeof *key, member))
         return member;
     count_out(membership, key->tenant);
@@ -80,27 +78,46 @@ static struct member *find_member(struct membership *membership, const struct me
     return NULL;
 }
 
+static struct rank *join_communicator(const struct member_key *key, struct page_slot *slot,
+                                      struct membership *membership)
+{
+    const uint32_t number = load_relaxed(&slot->rank);
+    const uint32_t size = load_relaxed(&slot->size);
+    struct member *member = number < size && size <= MESSAGE_MAX_RANKS
+                                ? find_member(membership, key, STREAM_COLLECTIVES, size)
+                                : NULL;
+
+    return member ? member_join(member, slot, number) : NULL;
+}
+
+static struct rank *begin_transfer(const struct member_key *key, struct page_slot *slot,
+                                   struct membership *membership, int64_t now_ns)
+{
+    struct member_transfer transfer;
+    struct member *member =
+        transfer_read(slot, &transfer) ? find_member(membership, key, STREAM_TRANSFER, 0) : NULL;
+
+    if (!member)
+        return NULL;
+    member->transfer = transfer;
+    member->moved_ns = now_ns;
+    return member_join(member, slot, 0);
+}
+
 /* NULL where the slot makes no sense. */
 static struct rank *open_rank(const struct process *process, struct page_slot *slot,
                               struct membership *membership, int64_t now_ns)
 {
+    const uint32_t kind = load_relaxed(&slot->kind);
     struct member_key key = process->key;
-    struct member_transfer transfer;
-    const uint32_t number = load_relaxed(&slot->rank);
-    const uint32_t size = load_relaxed(&slot->size);
+    struct rank *rank = NULL;
 
-    if (number >= size || size > MESSAGE_MAX_RANKS || !transfer_read(slot, &transfer) ||
-        (*transfer.peer && size != 1))
-        return NULL;
-    key.communicator = load_relaxed(&slot->communicator);
-
-    struct member *member = find_member(membership, &key, size);
-    struct rank *rank = member ? member_join(member, slot, number) : NULL;
-
+    key.stream_id = load_relaxed(&slot->stream_id);
+    if (kind == STREAM_COLLECTIVES)
+        rank = join_communicator(&key, slot, membership);
+    else if (kind == STREAM_TRANSFER)
+        rank = begin_transfer(&key, slot, membership, now_ns);
     if (rank) {
-        transfer_begin(member, &transfer, now_ns);
-        if (*transfer.peer)
-            member_note_nic(member, membership->nics.fastest_bps, 0);
         rank->process = process;
         rank->generation = load_relaxed(&slot->generation);
         rank->tail = load_relaxed(&slot->tail);
@@ -169,11 +186,14 @@ static void read_counters(struct rank *rank, struct membership *membership, int6
     member_note_counters(rank, &counters, now_ns);
 }
 
-/* The plugin counts such sends in a communicator of one rank, which otherwise would make none. */
+/*
+ * Sends of no collective are a transfer's, or are counted by the plugin in a communicator of one
+ * rank, which otherwise would make none.
+ */
 static void note_untracked_sends(struct process *process, const struct rank *rank,
                                  const struct page_counters *before, int64_t now_ns)
 {
-    if (rank->member->size == 1 && (rank->counters.sent_bytes != before->sent_bytes ||
+    if (rank->member->size <= 1 && (rank->counters.sent_bytes != before->sent_bytes ||
                                     rank->counters.held_ns != before->held_ns))
         process->untracked_sends_until_ns = now_ns + GATE_LEASE_NS;
 }
@@ -290,10 +310,12 @@ static void read_slot(struct process *process, uint32_t index, struct membership
 
     const struct page_counters before = (*rank)->counters;
 
-    read_nics(process->page, *rank, membership);
     read_counters(*rank, membership, now_ns);
     note_untracked_sends(process, *rank, &before, now_ns);
-    read_events(*rank, membership, now_ns);
+    if ((*rank)->member->kind == STREAM_COLLECTIVES) {
+        read_nics(process->page, *rank, membership);
+        read_events(*rank, membership, now_ns);
+    }
     if (state == PAGE_SLOT_CLOSED) {
         close_rank(process, index, membership, now_ns);
         /* Fails, as it should, if the process has not waited for us and is using the slot again. */

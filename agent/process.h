@@ -29,7 +29,7 @@ void membership_remove(struct membership *membership, struct member *member);
 
 struct process {
     struct page *page;
-    struct member_key key; /* less the communicator */
+    struct member_key key; /* less the stream's id */
     struct rank *ranks[PAGE_SLOTS];
     bool is_spoiled[PAGE_SLOTS]; /* counted as garbage already */
     uint32_t slot_count;

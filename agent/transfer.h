@@ -1,22 +1,28 @@
-/*
- * A transfer, as the agent sees it: a member of one rank, with a peer in place of collectives. Its
- * counts, its order and its part of a limit are those of any member.
- */
+/* A bulk transfer, as the agent sees it: what its slot says, and what has been reported of it. */
 #pragma once
 
-#include "agent/member.h"
+#include "common/gate/page.h"
+#include "common/wire/message.h"
 
-/* Zeroes the transfer where the slot holds no transfer. False where what it holds makes no sense.
- */
+struct member_transfer {
+    char peer[NAME_BYTES];
+    bool is_write;
+    bool is_stalled;      /* as last reported */
+    int64_t deadline_ns;  /* 0 for none */
+    int64_t announced_ns; /* when it was first reported; 0 before that */
+    int64_t told_ns;      /* when it was last reported */
+};
+
+/* False where what the slot holds makes no sense. */
 bool transfer_read(const struct page_slot *slot, struct member_transfer *transfer);
 
-/* These do nothing for a member that is no transfer. */
+/* Whether how it stands is news. */
+bool transfer_is_due(const struct member_transfer *transfer, bool is_stalled, int64_t now_ns);
 
-void transfer_begin(struct member *member, const struct member_transfer *transfer, int64_t now_ns);
+/* Says how it stands, less the member's number. */
+struct report_transfer transfer_report(struct member_transfer *transfer,
+                                       const struct page_slot *slot, bool is_stalled,
+                                       int64_t now_ns);
 
-/* Adds how it stands to the outbox, if that is news or `is_snapshot` asks for it. */
-void transfer_report(struct member *member, bool is_snapshot, struct outbox *outbox,
-                     int64_t now_ns);
-
-/* Lets the process start, if these orders, which are in force, were given in knowledge of it. */
-void transfer_note_orders(const struct member *member, const struct orders *orders);
+/* Whether the scheduler knew of the transfer when it gave these orders. */
+bool transfer_is_answered(const struct member_transfer *transfer, const struct orders *orders);

@@ -33,6 +33,7 @@ static void job_as_json(struct json *json, const struct status_job *job)
     json_count(json, "orders", job->orders);
     json_count(json, "unpaced_chunks", job->unpaced_chunks);
     json_number(json, "limit_bps", or_unknown((double)job->limit_bps, job->limit_bps > 0));
+    json_string(json, "bypass", or_null(bypass_code(job->bypass)));
     json_string(json, "left_alone_because", or_null(job->bypass_text));
     json_close_object(json);
 }

@@ -26,7 +26,7 @@ struct status_text status_text_of_job(const struct status_job *job)
         snprintf(state.text, sizeof state.text, "limited to %s%s",
                  units_rate((double)job->limit_bps).text,
                  job->unpaced_chunks > 0 ? ", but some sends could not be paced" : "");
-    else if (*job->bypass_text)
+    else if (job->bypass != BYPASS_NONE)
         snprintf(state.text, sizeof state.text, "not paced: %s", job->bypass_text);
     else
         snprintf(state.text, sizeof state.text, "%s",

@@ -1,12 +1,16 @@
 add_subdirectory(scrape)
 add_subdirectory(metrics)
 
-tactus_library(daemon
-  SOURCES daemon.c inputs.c scheduler.c
-    core/access.c core/flows.c core/hosts.c core/link_stats.c core/links.c core/nics.c core/orders.c
-    core/quota.c core/registry.c core/reload.c core/streams.c core/transfers.c
+# What scheduler.h declares.
+tactus_library(scheduler
+  SOURCES scheduler.c
+    core/access.c core/bypass_cause.c core/cluster.c core/flows.c core/hosts.c core/jobs.c
+    core/link_stats.c core/links.c core/nics.c core/orders.c core/quota.c core/registry.c
+    core/reports.c core/streams.c core/transfers.c
     admin/job_choice.c admin/query.c admin/request.c admin/settings.c admin/settings_file.c
     admin/settings_sync.c admin/status.c admin/status_tenants.c admin/why.c
     recording/attribution_worker.c recording/journal.c recording/preamble.c recording/record_file.c
     recording/record_writer.c recording/recorder.c
-  LINKS tactus_attribution tactus_rpc tactus_engine tactus_monitor tactus_scraper Threads::Threads)
+  LINKS tactus_attribution tactus_rpc tactus_engine Threads::Threads)
+
+tactus_library(daemon SOURCES daemon.c inputs.c LINKS tactus_scheduler tactus_monitor tactus_scraper)

@@ -100,7 +100,7 @@ struct fabric *inputs_fabric(struct inputs *inputs)
     return &inputs->edition->fabric;
 }
 
-static void note_fault(const struct edition *edition, struct cluster *cluster)
+static void note_fault(const struct edition *edition, struct scheduler *scheduler)
 {
     struct scrape *scrape = edition->scrape;
     const bool has_fault = scrape->fault.text[0] != '\0';
@@ -109,10 +109,10 @@ static void note_fault(const struct edition *edition, struct cluster *cluster)
         error_prepend(
             &scrape->fault, "scraping %s: ",
             scrape_target_name(&edition->config.targets[scrape->target], &edition->fabric).text);
-    scheduler_note_target(cluster, scrape->target, has_fault ? scrape->fault.text : NULL);
+    scheduler_note_target(scheduler, scrape->target, has_fault ? scrape->fault.text : NULL);
 }
 
-int64_t inputs_serve(struct inputs *inputs, struct cluster *cluster)
+int64_t inputs_serve(struct inputs *inputs, struct scheduler *scheduler)
 {
     struct edition *edition = inputs->edition;
 
@@ -130,11 +130,11 @@ int64_t inputs_serve(struct inputs *inputs, struct cluster *cluster)
     while (edition->handed_count < scrape->sample_count && clock_now_ns() < now_ns + HANDING_NS) {
         const struct scraped_sample *each = &scrape->samples[edition->handed_count++];
 
-        scheduler_take_scraped(cluster, scrape->target, each->link, &each->sample, lifetime_ns,
+        scheduler_take_scraped(scheduler, scrape->target, each->link, &each->sample, lifetime_ns,
                                now_ns);
     }
     if (edition->handed_count == scrape->sample_count) {
-        note_fault(edition, cluster);
+        note_fault(edition, scheduler);
         free(scrape);
         edition->scrape = NULL;
         edition->handed_count = 0;
@@ -142,7 +142,7 @@ int64_t inputs_serve(struct inputs *inputs, struct cluster *cluster)
     return now_ns;
 }
 
-void inputs_reload(struct inputs *inputs, struct cluster *cluster)
+void inputs_reload(struct inputs *inputs, struct scheduler *scheduler)
 {
     struct log *log = inputs->options.log;
     struct error error = {"out of memory"};
@@ -154,7 +154,7 @@ void inputs_reload(struct inputs *inputs, struct cluster *cluster)
 
     struct edition *edition = load(&inputs->options, &error);
 
-    if (!edition || !scheduler_replace_fabric(cluster, &edition->fabric, clock_now_ns())) {
+    if (!edition || !scheduler_replace_fabric(scheduler, &edition->fabric, clock_now_ns())) {
         log_info(log, "the old fabric stays in force: %s", error.text);
         discard(edition);
         return;

@@ -26,7 +26,7 @@ void inputs_close(struct inputs *inputs);
 struct fabric *inputs_fabric(struct inputs *inputs);
 
 /* Hands on a little of what has been scraped. Returns when to call again. */
-int64_t inputs_serve(struct inputs *inputs, struct cluster *cluster);
+int64_t inputs_serve(struct inputs *inputs, struct scheduler *scheduler);
 
 /* Reads the files again. If one is bad, it says so in the log and changes nothing. */
-void inputs_reload(struct inputs *inputs, struct cluster *cluster);
+void inputs_reload(struct inputs *inputs, struct scheduler *scheduler);

@@ -1,340 +1,248 @@
 #include "scheduler/scheduler.h"
 
 #include "common/gate/gate.h"
-#include "scheduler/admin/query.h"
 #include "scheduler/admin/request.h"
-#include "scheduler/admin/settings_sync.h"
-#include "scheduler/admin/status.h"
 #include "scheduler/core/access.h"
-#include "scheduler/core/links.h"
-#include "scheduler/core/nics.h"
 #include "scheduler/core/orders.h"
-#include "scheduler/core/quota.h"
-#include "scheduler/core/registry.h"
-#include "scheduler/core/streams.h"
-#include "scheduler/core/transfers.h"
-#include "scheduler/recording/journal.h"
+#include "scheduler/core/reports.h"
 
 /* How often sessions are checked for silence. */
 #define SWEEP_NS (GATE_LEASE_NS / 2)
 
-/* An agent has gone when the heartbeat that it promised is this late. */
-#define OVERDUE_NS (1500 * MILLISECOND_NS)
-#define SHORTEST_HEARTBEAT_NS (500 * MILLISECOND_NS)
-#define LONGEST_HEARTBEAT_NS (10 * SECOND_NS)
+/* The same with no session. It is short enough that sleeping does not pass for a stall. */
+#define IDLE_SWEEP_NS (STALL_NS / 2)
 
-/*
- * Lag is forgotten over about a second, so that pacing does not come back at once and cause it
- * again.
- */
-#define LAG_MEMORY_SWEEPS 20
-
-/* The window over which link loads are measured. */
+/* The window over which members' rates are measured. Other slow work goes with it. */
 #define SAMPLE_NS SECOND_NS
 
 /* How long `status` remembers a job that has ended, or a member whose agent has gone. */
 #define MEMORY_NS (600 * SECOND_NS)
 
-static bool start(struct cluster *cluster, struct error *error)
+/* Each part owns its state, and uses only parts that are listed before it. */
+struct scheduler {
+    struct scheduler_context context;
+    struct quotas quotas;
+    struct journal journal;
+    struct links links;
+    struct flows flows;
+    struct streams streams;
+    struct registry registry;
+    struct settings_sync sync;
+    struct report_handler reports;
+    struct order_sender orders;
+    struct admin admin;
+    struct queries queries;
+    int64_t swept_ns;
+};
+
+static void connect_parts(struct scheduler *own, int64_t unix_ns)
 {
+    struct scheduler_context *context = &own->context;
+
+    own->journal = (struct journal){
+        .context = context, .started_ns = context->now_ns, .started_unix_ns = unix_ns};
+    own->links = (struct links){.context = context, .journal = &own->journal};
+    own->flows = (struct flows){.context = context, .journal = &own->journal};
+    streams_init(&own->streams, context, &own->journal, &own->flows);
+    registry_init(&own->registry, context, &own->streams, &own->quotas, &own->sync.settings);
+    own->sync = (struct settings_sync){.context = context,
+                                       .journal = &own->journal,
+                                       .registry = &own->registry,
+                                       .settings.started_mode = context->options.mode};
+    own->reports =
+        (struct report_handler){context, &own->links, &own->streams, &own->registry, &own->sync};
+    own->orders =
+        (struct order_sender){.context = context, .registry = &own->registry, .sync = &own->sync};
+    own->admin = (struct admin){context,     &own->journal,  &own->links,
+                                &own->flows, &own->registry, &own->sync};
+    own->queries.admin = &own->admin;
+}
+
+static bool start(struct scheduler *scheduler, struct error *error)
+{
+    struct scheduler_context *context = &scheduler->context;
+
     /* The parentheses keep the name clear of any host's. */
-    if (cluster->fabric->node_count == 0 &&
-        !fabric_add_node(cluster->fabric, "(switch)", false, &cluster->sole_switch, error))
+    if (context->fabric->node_count == 0 &&
+        !fabric_add_node(context->fabric, "(switch)", false, &context->sole_switch, error))
         return false;
-    if (!settings_sync_start(cluster, error))
+    if (!settings_sync_start(&scheduler->sync, error))
         return false;
-    cluster->engine = engine_create(cluster->fabric, &cluster->options.engine);
-    cluster->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
-    if (!cluster->engine || !cluster->zone)
+    context->engine = engine_create(context->fabric, &context->options.engine);
+    scheduler->orders.zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
+    if (!context->engine || !scheduler->orders.zone)
         return error_no_memory(error);
-    journal_fabric(cluster);
+    journal_fabric(&scheduler->journal);
     return true;
 }
 
-struct cluster *scheduler_create(const struct scheduler_options *options, int64_t now_ns,
-                                 int64_t unix_ns, struct error *error)
+struct scheduler *scheduler_create(const struct scheduler_options *options, int64_t now_ns,
+                                   int64_t unix_ns, struct error *error)
 {
-    struct cluster *cluster = malloc(sizeof *cluster);
+    struct scheduler *scheduler = calloc(1, sizeof *scheduler);
 
-    if (!cluster) {
+    if (!scheduler) {
         (void)error_no_memory(error);
         return NULL;
     }
-    *cluster = (struct cluster){
-        .options = *options,
-        .fabric = options->fabric,
-        .sole_switch = FABRIC_NONE,
-        .session_shares = {.capacity = QUOTA_ALL_SESSIONS, .tenant_capacity = QUOTA_SESSIONS},
-        .job_shares = {.capacity = QUOTA_ALL_JOBS, .tenant_capacity = QUOTA_JOBS},
-        .settings.started_mode = options->mode,
-        .journal = {.started_ns = now_ns, .started_unix_ns = unix_ns},
-        .now_ns = now_ns,
-        .swept_ns = now_ns,
-        .sampled_ns = now_ns};
-    TAILQ_INIT(&cluster->due_jobs);
-    TAILQ_INIT(&cluster->due_streams);
-    if (start(cluster, error))
-        return cluster;
-    scheduler_destroy(cluster);
+    scheduler->context = (struct scheduler_context){.options = *options,
+                                                    .log = options->log,
+                                                    .fabric = options->fabric,
+                                                    .sole_switch = FABRIC_NONE,
+                                                    .now_ns = now_ns,
+                                                    .stalls.awake_ns = now_ns};
+    scheduler->swept_ns = now_ns;
+    connect_parts(scheduler, unix_ns);
+    if (start(scheduler, error))
+        return scheduler;
+    scheduler_destroy(scheduler);
     return NULL;
 }
 
-void scheduler_destroy(struct cluster *cluster)
+void scheduler_destroy(struct scheduler *scheduler)
 {
-    struct session *session;
-
-    if (!cluster)
+    if (!scheduler)
         return;
-    cluster->options.log = NULL;
-    MAP_FOR_EACH(session, &cluster->sessions)
-        registry_close_session(cluster, session);
-    registry_forget(cluster, NEVER_NS);
-    quota_clear(cluster);
-    settings_clear(&cluster->settings);
-    settings_clear(&cluster->told_alone);
-    engine_destroy(cluster->engine);
-    links_clear(cluster);
-    free(cluster->kept);
-    free(cluster->flows);
-    msgpack_zone_free(cluster->zone);
-    free(cluster);
+    scheduler->context.log = NULL;
+    registry_clear(&scheduler->registry);
+    settings_sync_clear(&scheduler->sync);
+    quota_clear(&scheduler->quotas);
+    links_clear(&scheduler->links);
+    free(scheduler->flows.items);
+    msgpack_zone_free(scheduler->orders.zone);
+    engine_destroy(scheduler->context.engine);
+    free(scheduler);
 }
 
-static void refuse(struct cluster *cluster, const struct peer *peer, const struct error *reason)
+static void set_time(struct scheduler *scheduler, int64_t now_ns)
 {
-    cluster->dropped_messages++;
-    log_warning(cluster->options.log, "refused a message: %s", reason->text);
-    cluster->options.send(cluster->options.context, peer,
-                          &(struct message){MESSAGE_REPLY, .as.reply = {true, reason->text}});
+    scheduler->context.now_ns = now_ns;
+    stalls_note_time(&scheduler->context.stalls, now_ns);
 }
 
-static void take_member(struct cluster *cluster, struct session *session,
-                        const struct report *report, const struct report_member *description)
+enum mode scheduler_mode(const struct scheduler *scheduler)
 {
+    return settings_mode(&scheduler->sync.settings, NULL);
+}
+
+bool scheduler_replace_fabric(struct scheduler *scheduler, struct fabric *fabric, int64_t now_ns)
+{
+    struct scheduler_context *context = &scheduler->context;
+    struct engine *engine = engine_create(fabric, &context->options.engine);
+
+    if (!engine)
+        return false;
+    set_time(scheduler, now_ns);
+    registry_leave_engine(&scheduler->registry);
+    engine_destroy(context->engine);
+    context->engine = engine;
+    context->fabric = fabric;
+    context->options.fabric = fabric;
+    context->sole_switch = FABRIC_NONE;
+    links_clear(&scheduler->links);
+    registry_place_sessions(&scheduler->registry);
+    journal_restart(&scheduler->journal);
+    return true;
+}
+
+void scheduler_take(struct scheduler *scheduler, const struct peer *peer,
+                    const struct message *message, int64_t now_ns)
+{
+    struct message admitted = *message;
     struct error reason;
 
-    if (access_admit_member(cluster, session, report, description, &reason)) {
-        registry_describe(cluster, session, description);
-    } else if (!session->has_refused_members) {
-        session->has_refused_members = true;
-        refuse(cluster, &session->peer, &reason);
-    }
-}
-
-/* A number that we do not know means that we have missed something, or refused it. */
-static struct cluster_member *find_member(struct session *session, uint64_t id,
-                                          const struct report *report)
-{
-    struct cluster_member *member = map_get(&session->members, &id, sizeof id);
-
-    session->owes_snapshot |= !member && !report->is_snapshot && !session->has_refused_members;
-    return member;
-}
-
-static void take_lists(struct cluster *cluster, struct session *session,
-                       const struct report *report)
-{
-    struct cluster_member *member;
-
-    for (size_t i = 0; i < report->member_count; i++)
-        take_member(cluster, session, report, &report->members[i]);
-    for (size_t i = 0; i < report->pattern_count; i++) {
-        member = find_member(session, report->patterns[i].member, report);
-        if (member)
-            streams_note_pattern(cluster, member, &report->patterns[i]);
-    }
-    for (size_t i = 0; i < report->event_count; i++) {
-        member = find_member(session, report->events[i].member, report);
-        if (member)
-            streams_note_event(cluster, member, &report->events[i]);
-    }
-    for (size_t i = 0; i < report->policy_snapshot_count; i++) {
-        member = find_member(session, report->policy_snapshots[i].member, report);
-        if (member)
-            registry_note_policy_snapshot(member->communicator->job, &report->policy_snapshots[i]);
-    }
-    for (size_t i = 0; i < report->totals_count; i++) {
-        member = find_member(session, report->totals[i].member, report);
-        if (member)
-            member->totals = report->totals[i];
-        if (member && member->totals.left)
-            registry_remove_member(cluster, member);
-    }
-    for (size_t i = 0; i < report->transfer_count; i++) {
-        member = find_member(session, report->transfers[i].member, report);
-        if (member)
-            transfers_note(cluster, member, &report->transfers[i]);
-    }
-}
-
-/* Clears the way for a whole report, which says again which members are sending. */
-static void stall_members(struct cluster *cluster, const struct session *session)
-{
-    struct cluster_member *member;
-
-    MAP_FOR_EACH(member, &session->members)
-        streams_stall_member(cluster, member);
-}
-
-static void remove_unmentioned(struct cluster *cluster, const struct session *session)
-{
-    struct cluster_member *member;
-
-    MAP_FOR_EACH(member, &session->members) {
-        if (member->described_serial != session->serial)
-            registry_remove_member(cluster, member);
-    }
-}
-
-static void add_increase(uint64_t *sum, uint64_t *last, uint64_t now)
-{
-    *sum += now > *last ? now - *last : 0;
-    *last = now;
-}
-
-static void take_report(struct cluster *cluster, const struct peer *peer,
-                        const struct report *report)
-{
-    struct session *session = registry_find_session(cluster, peer, report);
-
-    if (!session || report->serial <= session->serial) {
-        cluster->dropped_messages++;
-        return;
-    }
-    session->owes_snapshot =
-        !report->is_snapshot && (session->owes_snapshot || report->serial != session->serial + 1);
-    session->peer = *peer;
-    session->serial = report->serial;
-    session->stamp_ns = report->stamp_ns;
-    session->heard_ns = cluster->now_ns;
-    session->timeout_ns =
-        OVERDUE_NS + clock_earlier(clock_later(report->heartbeat_ns, SHORTEST_HEARTBEAT_NS),
-                                   LONGEST_HEARTBEAT_NS);
-    if (report->is_snapshot)
-        nics_take_list(session, report);
-    links_take_report(cluster, session, report);
-    add_increase(&cluster->page_garbage, &session->garbage, report->garbage);
-    add_increase(&cluster->dropped_events, &session->dropped_events, report->dropped_events);
-    session->wants_policy_snapshots |= report->wants_answer;
-    session->lacks_settings |= report->is_snapshot; /* it may hold a standby's in place of ours */
-    registry_note_release(cluster, session, report->is_released);
-    settings_sync_adopt(cluster, report);
-    if (report->is_snapshot)
-        stall_members(cluster, session);
-    take_lists(cluster, session, report);
-    if (report->is_snapshot)
-        remove_unmentioned(cluster, session);
-    registry_review_nics(cluster, session);
-    fair_table_set_ended(&session->share, map_count(&session->members) == 0);
-    if (report->wants_answer || report->is_snapshot || session->owes_snapshot ||
-        session->has_leases)
-        cluster_touch_session(cluster, session);
-}
-
-void scheduler_take(struct cluster *cluster, const struct peer *peer, const struct message *message,
-                    int64_t now_ns)
-{
-    struct message admitted;
-    struct error reason;
-
-    cluster->now_ns = now_ns;
-    if (!access_admit(cluster, peer, message, &admitted, &reason)) {
-        refuse(cluster, peer, &reason);
+    set_time(scheduler, now_ns);
+    if (!access_admit(&scheduler->context, &scheduler->quotas, &scheduler->registry.sessions, peer,
+                      &admitted, &reason)) {
+        access_refuse(&scheduler->context, peer, &reason);
     } else if (admitted.type == MESSAGE_REPORT && admitted.as.report.is_visit) {
-        settings_sync_take_visit(cluster, peer, &admitted.as.report);
+        settings_sync_take_visit(&scheduler->sync, peer, &admitted.as.report);
     } else if (admitted.type == MESSAGE_REPORT) {
-        take_report(cluster, peer, &admitted.as.report);
+        struct session *session = reports_take(&scheduler->reports, peer, &admitted.as.report);
+
+        if (session)
+            query_note_report(&scheduler->queries, session);
     } else if (admitted.type == MESSAGE_REQUEST) {
-        registry_settle(cluster);
-        request_answer(cluster, peer, &admitted.as.request);
+        /* The answer must reflect the reports that came before the request in this batch. */
+        registry_settle(&scheduler->registry);
+        request_answer(&scheduler->admin, &scheduler->queries, peer, &admitted.as.request);
     } else {
-        scheduler_count_malformed(cluster, &(struct error){"it is not meant for a scheduler"});
+        scheduler_count_malformed(scheduler, &(struct error){"it is not meant for a scheduler"});
     }
 }
 
-void scheduler_count_malformed(struct cluster *cluster, const struct error *fault)
+void scheduler_take_scraped(struct scheduler *scheduler, size_t target, uint32_t link,
+                            const struct port_sample *sample, int64_t lifetime_ns, int64_t now_ns)
 {
-    cluster->malformed_messages++;
-    log_warning(cluster->options.log, "dropped a message: %s", fault->text);
+    set_time(scheduler, now_ns);
+    links_take_sample(&scheduler->links, link,
+                      (struct counter_source){SOURCE_SCRAPED_SENDER, target}, sample, lifetime_ns);
 }
 
-/* A member whose job is alone says nothing in the course of a collective. */
-static void stall_unheard(struct cluster *cluster, const struct session *session)
+void scheduler_note_target(struct scheduler *scheduler, size_t target, const char *fault)
 {
-    struct cluster_member *member;
-
-    MAP_FOR_EACH(member, &session->members) {
-        transfers_withdraw(cluster, member);
-        if (!member->communicator->job->is_alone)
-            streams_stall_member(cluster, member);
-    }
+    links_note_target(&scheduler->links, target, fault);
 }
 
-enum mode scheduler_mode(const struct cluster *cluster)
+void scheduler_note_time_of_day(struct scheduler *scheduler, int64_t unix_ns, int64_t now_ns)
 {
-    return settings_mode(&cluster->settings, NULL);
+    set_time(scheduler, now_ns);
+    journal_time_of_day(&scheduler->journal, unix_ns);
 }
 
-void scheduler_note_time_of_day(struct cluster *cluster, int64_t unix_ns, int64_t now_ns)
+void scheduler_count_malformed(struct scheduler *scheduler, const struct error *fault)
 {
-    cluster->now_ns = now_ns;
-    journal_time_of_day(cluster, unix_ns);
+    scheduler->context.drops.malformed_messages++;
+    log_warning(scheduler->context.log, "dropped a message: %s", fault->text);
 }
 
-void scheduler_note_lag(struct cluster *cluster, int64_t lag_ns)
+void scheduler_note_lag(struct scheduler *scheduler, int64_t lag_ns)
 {
-    cluster->lag_ns = clock_later(cluster->lag_ns, clock_earlier(lag_ns, GATE_LEASE_NS));
+    orders_note_lag(&scheduler->orders, lag_ns);
 }
 
-static void sweep(struct cluster *cluster)
+static void sweep(struct scheduler *scheduler, int64_t now_ns)
 {
-    struct session *session;
-
-    MAP_FOR_EACH(session, &cluster->sessions) {
-        const int64_t silence_ns = cluster->now_ns - session->heard_ns;
-
-        if (silence_ns > session->timeout_ns) {
-            log_info(cluster->options.log, "the agent of %s has gone", session->host);
-            registry_close_session(cluster, session);
-        } else if (silence_ns > GATE_LEASE_NS) {
-            stall_unheard(cluster, session);
-        }
-    }
-    request_expire_ab_test(cluster);
-    orders_review_reporters(cluster);
-    cluster->lag_ns -= cluster->lag_ns / LAG_MEMORY_SWEEPS;
-    cluster->swept_ns = cluster->now_ns;
-    if (cluster->now_ns - cluster->sampled_ns >= SAMPLE_NS) {
-        status_sample(cluster);
-        journal_clock(cluster);
-        settings_sync_sweep(cluster);
-        quota_sweep(cluster);
-        registry_forget(cluster, cluster->now_ns - MEMORY_NS);
-    }
+    registry_expire_sessions(&scheduler->registry);
+    settings_sync_expire_ab_test(&scheduler->sync);
+    orders_sweep(&scheduler->orders);
+    scheduler->swept_ns = now_ns;
+    if (now_ns - scheduler->registry.sampled_ns < SAMPLE_NS)
+        return;
+    registry_sample_rates(&scheduler->registry);
+    journal_clock(&scheduler->journal);
+    settings_sync_sweep(&scheduler->sync);
+    quota_sweep(&scheduler->quotas, now_ns);
+    registry_forget(&scheduler->registry, now_ns - MEMORY_NS);
 }
 
-size_t scheduler_settle(struct cluster *cluster, int64_t now_ns)
+size_t scheduler_settle(struct scheduler *scheduler, int64_t now_ns)
 {
-    cluster->now_ns = now_ns;
-    if (now_ns - cluster->swept_ns >= SWEEP_NS)
-        sweep(cluster);
-    registry_settle(cluster);
-    streams_settle(cluster);
-    /* Again, for jobs whose flows have just been found to have no route. */
-    registry_settle(cluster);
-    orders_decide(cluster);
+    set_time(scheduler, now_ns);
+    if (now_ns - scheduler->swept_ns >= SWEEP_NS)
+        sweep(scheduler, now_ns);
+    registry_settle(&scheduler->registry);
+    streams_settle(&scheduler->streams);
+    orders_decide(&scheduler->orders);
 
-    const size_t sent_count = orders_send(cluster);
+    const size_t sent_count = orders_send(&scheduler->orders);
 
-    query_settle(cluster);
+    query_settle(&scheduler->queries);
     return sent_count;
 }
 
-int64_t scheduler_deadline_ns(const struct cluster *cluster)
+int64_t scheduler_deadline_ns(const struct scheduler *scheduler)
 {
-    const bool is_awaited = map_count(&cluster->sessions) > 0 || cluster->options.monitor;
-    const int64_t sweep_ns = clock_earlier(cluster->swept_ns + (is_awaited ? SWEEP_NS : SAMPLE_NS),
-                                           query_deadline_ns(cluster));
+    const bool is_idle = map_count(&scheduler->registry.sessions) == 0;
+    const int64_t sweep_ns = scheduler->swept_ns + (is_idle ? IDLE_SWEEP_NS : SWEEP_NS);
 
-    return clock_earlier(sweep_ns, engine_deadline_ns(cluster->engine));
+    return clock_earlier(clock_earlier(sweep_ns, query_deadline_ns(&scheduler->queries)),
+                         engine_deadline_ns(scheduler->context.engine));
+}
+
+struct message scheduler_describe(struct scheduler *scheduler, msgpack_zone *zone)
+{
+    const struct query query = {.asked_ns = scheduler->context.now_ns, .oldest_ns = INT64_MIN};
+
+    return status_describe(&scheduler->admin, &query, zone);
 }

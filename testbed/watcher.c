@@ -30,7 +30,7 @@ static void write_status(const struct sample *sample, const struct status *statu
 
         fprintf(sample->file, "%.2f\tjob\t%s\t%" PRIu64 "\n", sample->time_s, job->name,
                 job->orders);
-        if (job->bypass_text[0])
+        if (job->bypass != BYPASS_NONE)
             fprintf(sample->file, "%.2f\tunpaced\t%s\t%s\n", sample->time_s, job->name,
                     job->bypass_text);
     }

@@ -28,6 +28,22 @@ static const struct {
     [BYPASS_CONTENDER_PARTLY_COVERED] = {"contender_partly_covered",
                                          "contends with a job that is only partly covered"},
     [BYPASS_OUT_OF_MEMORY] = {"out_of_memory", "the scheduler is out of memory"},
+    [BYPASS_OBSERVE_MODE] = {"observe_mode", "is only observed"},
+    [BYPASS_SHADOW_MODE] = {"shadow_mode", "is in the shadow mode, while other jobs are active"},
+    [BYPASS_LIMITED] = {"limited", "has an operator's limit"},
+    [BYPASS_HOST_RELEASED] = {"host_released", "has been released by its host"},
+    [BYPASS_HOST_NOT_IN_FABRIC] = {"host_not_in_fabric", "has a host that is not in the fabric"},
+    [BYPASS_NO_ROUTE] = {"no_route", "has no route of known capacity"},
+    [BYPASS_NIC_UNNAMED] = {"nic_unnamed", "has a transport that does not name its NICs"},
+    [BYPASS_NIC_NOT_IN_FABRIC] = {"nic_not_in_fabric", "sends from a NIC that the fabric lacks"},
+    [BYPASS_TOO_MANY_NICS] = {"too_many_nics", "has more NICs than its host has links"},
+    [BYPASS_NIC_LINK_UNKNOWN] = {"nic_link_unknown", "sends from a NIC whose link is unknown"},
+    [BYPASS_RAIL_UNKNOWN] = {"rail_unknown", "sends from a NIC whose rail is unknown"},
+    [BYPASS_LINK_SPEED_UNKNOWN] = {"link_speed_unknown", "uses a link whose speed is unknown"},
+    [BYPASS_PEER_NOT_IN_FABRIC] = {"peer_not_in_fabric", "has a peer that is not in the fabric"},
+    [BYPASS_NEEDS_FABRIC_FILE] = {"needs_fabric_file",
+                                  "a cluster of this size needs a fabric file"},
+    [BYPASS_TRANSFER_STALLED] = {"transfer_stalled", "has a transfer that is not moving"},
 };
 
 const char *bypass_code(enum bypass_reason reason)

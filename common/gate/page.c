@@ -83,7 +83,7 @@ static struct page_slot *find_slot(struct page *page, enum page_slot_state state
     return NULL;
 }
 
-static struct page_slot *open_slot(struct page *page, uint64_t communicator, uint32_t rank,
+static struct page_slot *open_slot(struct page *page, uint64_t stream_id, uint32_t rank,
                                    uint32_t size, const struct page_transfer *transfer)
 {
     struct page_slot *slot = find_slot(page, PAGE_SLOT_FREE);
@@ -98,10 +98,10 @@ static struct page_slot *open_slot(struct page *page, uint64_t communicator, uin
 
     store_relaxed(&slot->state, PAGE_SLOT_FREE);
     add_as_sole_writer(&slot->generation, 1);
-    store_relaxed(&slot->communicator, communicator);
+    store_relaxed(&slot->stream_id, stream_id);
     store_relaxed(&slot->rank, rank);
     store_relaxed(&slot->size, size);
-    store_relaxed(&slot->is_transfer, transfer != NULL);
+    store_relaxed(&slot->kind, transfer ? STREAM_TRANSFER : STREAM_COLLECTIVES);
     if (transfer)
         slot->transfer = *transfer;
     slot->counters = (struct page_counters){0};
@@ -122,10 +122,10 @@ struct page_slot *page_open_slot(struct page *page, uint64_t communicator, uint3
     return open_slot(page, communicator, rank, size, NULL);
 }
 
-struct page_slot *page_open_transfer(struct page *page, uint64_t communicator,
+struct page_slot *page_open_transfer(struct page *page, uint64_t id,
                                      const struct page_transfer *transfer)
 {
-    return open_slot(page, communicator, 0, 1, transfer);
+    return open_slot(page, id, 0, 0, transfer);
 }
 
 void page_close_slot(struct page_slot *slot)

@@ -8,12 +8,13 @@
  */
 #pragma once
 
+#include "common/base/collective.h"
 #include "common/base/error.h"
 #include "common/base/name.h"
 #include "common/gate/gate.h"
 
 #define PAGE_MAGIC UINT64_C(0x7375746361547067)
-#define PAGE_VERSION 2
+#define PAGE_VERSION 3
 
 /* Communicators and transfers of one process. A further one runs uncoordinated. */
 #define PAGE_SLOTS 128
@@ -110,17 +111,16 @@ struct page_transfer {
 };
 
 /*
- * One rank of one communicator, or a transfer. That is the sole rank of a communicator of its own,
- * which counts its bytes as sent, has no events and obeys the standing rate. Each writer has cache
- * lines of its own.
+ * One stream of the process: a rank of a communicator, or a transfer. A transfer counts its bytes
+ * as sent, has no events and obeys the standing rate. Each writer has cache lines of its own.
  */
 struct page_slot {
     uint32_t state;      /* enum page_slot_state */
     uint32_t generation; /* rises each time that the slot is opened */
-    uint64_t communicator;
-    uint32_t rank;
+    uint64_t stream_id;  /* the communicator's or the transfer's */
+    uint32_t rank;       /* these two are a communicator's */
     uint32_t size;
-    uint32_t is_transfer;
+    uint32_t kind; /* enum stream_kind */
 
     struct page_counters counters __attribute__((aligned(64)));
     uint32_t head; /* events published */
@@ -170,7 +170,7 @@ struct page *page_create(const char *job, int *fd, struct error *error);
 /* NULL when every slot is in use. Calls on one page must not overlap. */
 struct page_slot *page_open_slot(struct page *page, uint64_t communicator, uint32_t rank,
                                  uint32_t size);
-struct page_slot *page_open_transfer(struct page *page, uint64_t communicator,
+struct page_slot *page_open_transfer(struct page *page, uint64_t id,
                                      const struct page_transfer *transfer);
 void page_close_slot(struct page_slot *slot);
 

@@ -311,6 +311,8 @@ enum codec_result message_decode(const void *bytes, size_t length, msgpack_zone 
     const enum codec_result result =
         codec_decode(&messages, bytes, length, zone, &variant, &message->as, error);
 
+    if (result == CODEC_OTHER_VERSION)
+        error_prepend(error, "the peer runs another release of Tactus, so upgrade the older: ");
     if (result != CODEC_DECODED)
         return result;
     message->type = (enum message_type)variant;

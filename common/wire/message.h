@@ -68,7 +68,10 @@ struct report_rank {
     uint64_t receive_nics; /* a bit for each of its member's that it has listened on */
 };
 
-/* A member is one host's ranks of one communicator. Sent when it is new, or any of this changes. */
+/*
+ * A member is one host's part of a stream: its ranks of one communicator, or one transfer. Sent
+ * when it is new, or any of this changes.
+ */
 struct report_member {
     uint64_t member; /* the agent's number for it, never used twice in a session */
     const char *job;
@@ -126,8 +129,8 @@ struct report_event {
 #define TRANSFER_GOODPUT 0.95
 
 /*
- * Makes a member of one rank a transfer, and says how it stands. Sent with the member, and then as
- * often as a collective's progress. It ends when the member leaves.
+ * How a member that is a transfer stands. Sent with the member, and then as often as a collective's
+ * progress. The transfer ends when the member leaves.
  */
 struct report_transfer {
     uint64_t member;

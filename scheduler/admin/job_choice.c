@@ -14,13 +14,13 @@ static void consider(struct candidates *candidates, const char *tenant)
         candidates->second = tenant;
 }
 
-static void consider_jobs(struct candidates *candidates, const struct cluster *cluster,
+static void consider_jobs(struct candidates *candidates, const struct admin *admin,
                           const char *name, bool are_running)
 {
     const struct cluster_job *job;
 
-    MAP_FOR_EACH(job, &cluster->jobs) {
-        if (cluster_job_runs(job) == are_running && strcmp(job->key.name, name) == 0)
+    MAP_FOR_EACH(job, &admin->registry->jobs) {
+        if (job->is_running == are_running && strcmp(job->key.name, name) == 0)
             consider(candidates, job->key.tenant);
     }
 }
@@ -48,29 +48,29 @@ static bool check(const struct candidates *candidates, const char *name, struct 
                      candidates->first, candidates->second, name);
 }
 
-bool job_choice_lifts_shared(const struct cluster *cluster, const struct request *request,
+bool job_choice_lifts_shared(const struct admin *admin, const struct request *request,
                              const struct ctl_setting *setting)
 {
     const struct job_key name = job_key_of(request->job, "");
-    const struct ctl_setting *shared = settings_find(&cluster->settings, &name);
+    const struct ctl_setting *shared = settings_find(&admin->sync->settings, &name);
 
     return *request->job && !*request->tenant && shared && !settings_is_set(setting) &&
            (setting->mode_stamp_ns > 0 ? shared->mode != MODE_UNSET : shared->limit_bps > 0);
 }
 
-static struct candidates find_users(const struct cluster *cluster, const struct request *request,
+static struct candidates find_users(const struct admin *admin, const struct request *request,
                                     const struct ctl_setting *setting)
 {
     struct candidates candidates = {0};
 
-    if (job_choice_lifts_shared(cluster, request, setting)) {
-        consider_settings(&candidates, &cluster->settings, request->job);
+    if (job_choice_lifts_shared(admin, request, setting)) {
+        consider_settings(&candidates, &admin->sync->settings, request->job);
         return candidates.first ? candidates : (struct candidates){"", NULL};
     }
-    consider_jobs(&candidates, cluster, request->job, true);
+    consider_jobs(&candidates, admin, request->job, true);
     if (!candidates.first)
-        consider_jobs(&candidates, cluster, request->job, false);
-    consider_settings(&candidates, &cluster->settings, request->job);
+        consider_jobs(&candidates, admin, request->job, false);
+    consider_settings(&candidates, &admin->sync->settings, request->job);
     /* Such a lift also ends what another scheduler has given to a tenant without our knowing. */
     if (!candidates.first ||
         (!candidates.second && strcmp(candidates.first, SETTINGS_FIRST_TENANT) == 0))
@@ -78,13 +78,13 @@ static struct candidates find_users(const struct cluster *cluster, const struct 
     return candidates;
 }
 
-bool job_choice_is_too_soon(const struct cluster *cluster, const struct request *request)
+bool job_choice_is_too_soon(const struct admin *admin, const struct request *request)
 {
-    return *request->job && !*request->tenant && cluster->is_standby &&
-           map_count(&cluster->sessions) == 0;
+    return *request->job && !*request->tenant && admin->sync->is_standby &&
+           map_count(&admin->registry->sessions) == 0;
 }
 
-bool job_choice_for_setting(const struct cluster *cluster, const struct request *request,
+bool job_choice_for_setting(const struct admin *admin, const struct request *request,
                             const struct ctl_setting *setting, struct job_key *job,
                             struct error *error)
 {
@@ -95,23 +95,23 @@ bool job_choice_for_setting(const struct cluster *cluster, const struct request 
     *job = job_key_of(request->job, request->tenant);
     if (*request->tenant)
         return true;
-    if (job_choice_is_too_soon(cluster, request))
+    if (job_choice_is_too_soon(admin, request))
         return error_set(error,
                          "it is a standby that no agent has come to, so it cannot tell whose job "
                          "%s is; give --tenant",
                          request->job);
 
-    const struct candidates candidates = find_users(cluster, request, setting);
+    const struct candidates candidates = find_users(admin, request, setting);
 
     *job = job_key_of(request->job, candidates.first);
     return check(&candidates, request->job, error);
 }
 
-bool job_choice_check_sole(const struct cluster *cluster, const char *name, const char *tenant,
+bool job_choice_check_sole(const struct admin *admin, const char *name, const char *tenant,
                            struct error *error)
 {
     struct candidates candidates = {tenant, NULL};
 
-    consider_jobs(&candidates, cluster, name, true);
+    consider_jobs(&candidates, admin, name, true);
     return check(&candidates, name, error);
 }

@@ -1,10 +1,7 @@
 /* Answers the command line, `tactus status` and `tactus ctl`. */
 #pragma once
 
-#include "scheduler/core/cluster.h"
+#include "scheduler/admin/query.h"
 
-void request_answer(struct cluster *cluster, const struct peer *peer,
+void request_answer(const struct admin *admin, struct queries *queries, const struct peer *peer,
                     const struct request *request);
-
-/* Ends a trial's turn that nobody has renewed. */
-void request_expire_ab_test(struct cluster *cluster);

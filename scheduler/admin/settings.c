@@ -206,7 +206,7 @@ enum mode settings_mode(const struct settings *settings, const struct job_key *j
 
 uint64_t settings_limit_bps(const struct settings *settings, const struct job_key *job)
 {
-    /* A trial leaves limits as they are, or it would measure them. */
+    /* An A/B test leaves limits as they are, or it would measure them. */
     return standing_mode(settings, job) == MODE_ACTIVE ? combine(settings, job).limit_bps : 0;
 }
 
@@ -215,13 +215,13 @@ void settings_clear(struct settings *settings)
     map_free_values(&settings->entries);
 }
 
-const char *settings_obstacle(const struct settings *settings, const struct job_key *job)
+enum bypass_reason settings_bypass(const struct settings *settings, const struct job_key *job)
 {
     const enum mode mode = settings_mode(settings, job);
     const bool is_any_active =
         settings->has_active_job || settings_mode(settings, NULL) == MODE_ACTIVE;
 
     if (mode == MODE_SHADOW && is_any_active)
-        return "is in the shadow mode, while other jobs are active";
-    return mode == MODE_OBSERVE ? "is only observed" : NULL;
+        return BYPASS_SHADOW_MODE;
+    return mode == MODE_OBSERVE ? BYPASS_OBSERVE_MODE : BYPASS_NONE;
 }

@@ -34,7 +34,7 @@ struct settings_entry {
 /* Set `started_mode` and zero the rest. */
 struct settings {
     enum mode started_mode;
-    enum mode ab_test_mode; /* stands in for the cluster's; MODE_UNSET outside a trial */
+    enum mode ab_test_mode; /* stands in for the cluster's; MODE_UNSET outside an A/B test */
     struct map entries;     /* by key; the cluster's has empty names */
     int64_t latest_stamp_ns;
     bool has_active_job; /* by a mode of its own */
@@ -80,8 +80,8 @@ struct ctl_setting settings_own(const struct settings *settings, const struct jo
 /* The cluster's holds for every job without a mode of its own. */
 enum mode settings_mode(const struct settings *settings, const struct job_key *job);
 
-/* Why the job's mode keeps the engine from counting on it; NULL where it does not. */
-const char *settings_obstacle(const struct settings *settings, const struct job_key *job);
+/* Why the job's mode keeps the engine from counting on it, if it does. */
+enum bypass_reason settings_bypass(const struct settings *settings, const struct job_key *job);
 
 /* The limit that is in force, or 0. */
 uint64_t settings_limit_bps(const struct settings *settings, const struct job_key *job);

@@ -1,11 +1,17 @@
 /* Describes the cluster for `tactus status`. */
 #pragma once
 
-#include "scheduler/core/cluster.h"
+#include "scheduler/admin/admin.h"
 
-/* Notes each member's rate since the last call. Link loads are made from these. */
-void status_sample(struct cluster *cluster);
+/* A request for status. */
+struct query {
+    struct peer peer;
+    int64_t asked_ns;
+    int64_t oldest_ns;    /* figures of links from before then are left out */
+    uint32_t asked_count; /* of agents */
+    uint32_t awaited_count;
+};
 
-/* The status borrows from the cluster and the zone. False when memory runs out. */
-bool status_describe(struct cluster *cluster, const struct query *query, msgpack_zone *zone,
-                     struct status *status);
+/* The status borrows from the scheduler and the zone. It is a refusal where memory runs out. */
+struct message status_describe(const struct admin *admin, const struct query *query,
+                               msgpack_zone *zone);

@@ -3,16 +3,16 @@
 #include "common/base/clock.h"
 #include "scheduler/core/access.h"
 
-static bool describe_tenants(const struct cluster *cluster, const struct peer *peer,
-                             msgpack_zone *zone, struct status *status)
+static bool describe_tenants(const struct admin *admin, const struct peer *peer, msgpack_zone *zone,
+                             struct status *status)
 {
-    struct status_tenant *tenants =
-        msgpack_zone_malloc(zone, map_count(&cluster->job_shares.tenants) * sizeof *tenants);
+    struct status_tenant *tenants = msgpack_zone_malloc(
+        zone, map_count(&admin->registry->job_shares.tenants) * sizeof *tenants);
     const struct cluster_job *job;
     struct map by_name = {0};
     bool has_room = tenants != NULL;
 
-    MAP_FOR_EACH(job, &cluster->jobs) {
+    MAP_FOR_EACH(job, &admin->registry->jobs) {
         const char *name = job->key.tenant;
         struct status_tenant *tenant = map_get(&by_name, name, strlen(name));
 
@@ -23,8 +23,8 @@ static bool describe_tenants(const struct cluster *cluster, const struct peer *p
             *tenant = (struct status_tenant){.name = name, .weight = job->weight};
             has_room = map_put(&by_name, name, strlen(name), tenant);
         }
-        tenant->running_jobs += cluster_job_runs(job);
-        tenant->ended_jobs += !cluster_job_runs(job);
+        tenant->running_jobs += job->is_running;
+        tenant->ended_jobs += !job->is_running;
     }
     map_clear(&by_name);
     status->tenants = tenants;
@@ -37,7 +37,7 @@ static uint32_t count_jobs(const struct session *session)
     struct map jobs = {0};
 
     MAP_FOR_EACH(member, &session->members) {
-        struct job_key *key = &member->communicator->job->key;
+        struct job_key *key = &member->job->key;
 
         if (!map_get(&jobs, key, sizeof *key))
             map_put(&jobs, key, sizeof *key, key);
@@ -49,16 +49,16 @@ static uint32_t count_jobs(const struct session *session)
     return (uint32_t)count;
 }
 
-static bool describe_agents(const struct cluster *cluster, const struct peer *peer,
-                            msgpack_zone *zone, struct status *status)
+static bool describe_agents(const struct admin *admin, const struct peer *peer, msgpack_zone *zone,
+                            struct status *status)
 {
     struct status_agent *agents =
-        msgpack_zone_malloc(zone, map_count(&cluster->sessions) * sizeof *agents);
+        msgpack_zone_malloc(zone, map_count(&admin->registry->sessions) * sizeof *agents);
     const struct session *session;
 
     if (!agents)
         return false;
-    MAP_FOR_EACH(session, &cluster->sessions) {
+    MAP_FOR_EACH(session, &admin->registry->sessions) {
         const char *tenant = access_tenant(session, "");
 
         if (access_sees_tenant(peer, tenant))
@@ -66,7 +66,8 @@ static bool describe_agents(const struct cluster *cluster, const struct peer *pe
                 .host = session->host,
                 .tenant = tenant,
                 .jobs = count_jobs(session),
-                .silent_s = clock_seconds(clock_later(cluster->now_ns - session->heard_ns, 0)),
+                .silent_s =
+                    clock_seconds(clock_later(admin->context->now_ns - session->heard_ns, 0)),
                 .is_released = session->is_released,
                 .is_in_fabric = session->node != FABRIC_NONE,
             };
@@ -75,31 +76,31 @@ static bool describe_agents(const struct cluster *cluster, const struct peer *pe
     return true;
 }
 
-static bool is_waiting(const struct cluster *cluster, const struct settings_entry *entry)
+static bool is_waiting(const struct admin *admin, const struct settings_entry *entry)
 {
-    const struct ctl_setting own = settings_own(&cluster->settings, &entry->key);
+    const struct ctl_setting own = settings_own(&admin->sync->settings, &entry->key);
 
     if (!entry->key.name[0] || !settings_is_set(&own))
         return false;
 
-    const struct cluster_job *job = map_get(&cluster->jobs, &entry->key, sizeof entry->key);
+    const struct cluster_job *job = map_get(&admin->registry->jobs, &entry->key, sizeof entry->key);
 
-    return !job || !cluster_job_runs(job);
+    return !job || !job->is_running;
 }
 
-static bool describe_settings(const struct cluster *cluster, const struct peer *peer,
+static bool describe_settings(const struct admin *admin, const struct peer *peer,
                               msgpack_zone *zone, struct status *status)
 {
     struct status_setting *settings =
-        msgpack_zone_malloc(zone, map_count(&cluster->settings.entries) * sizeof *settings);
+        msgpack_zone_malloc(zone, map_count(&admin->sync->settings.entries) * sizeof *settings);
     const struct settings_entry *entry;
 
     if (!settings)
         return false;
-    MAP_FOR_EACH(entry, &cluster->settings.entries) {
-        const struct ctl_setting own = settings_own(&cluster->settings, &entry->key);
+    MAP_FOR_EACH(entry, &admin->sync->settings.entries) {
+        const struct ctl_setting own = settings_own(&admin->sync->settings, &entry->key);
 
-        if (access_sees_tenant(peer, entry->key.tenant) && is_waiting(cluster, entry))
+        if (access_sees_tenant(peer, entry->key.tenant) && is_waiting(admin, entry))
             settings[status->waiting_setting_count++] = (struct status_setting){
                 .job = entry->key.name,
                 .tenant = entry->key.tenant,
@@ -111,11 +112,11 @@ static bool describe_settings(const struct cluster *cluster, const struct peer *
     return true;
 }
 
-bool status_tenants_describe(const struct cluster *cluster, const struct peer *peer,
-                             msgpack_zone *zone, struct status *status)
+bool status_tenants_describe(const struct admin *admin, const struct peer *peer, msgpack_zone *zone,
+                             struct status *status)
 {
     status->only_tenant = peer->identity.role == ROLE_TENANT ? peer->identity.name : NULL;
-    return describe_tenants(cluster, peer, zone, status) &&
-           describe_agents(cluster, peer, zone, status) &&
-           describe_settings(cluster, peer, zone, status);
+    return describe_tenants(admin, peer, zone, status) &&
+           describe_agents(admin, peer, zone, status) &&
+           describe_settings(admin, peer, zone, status);
 }

@@ -2,7 +2,6 @@
 
 #include "scheduler/admin/job_choice.h"
 #include "scheduler/recording/attribution_worker.h"
-#include "scheduler/recording/journal.h"
 
 /* The causes are in the zone of this answer, and so ours to change. */
 static void hide_others(struct explanation *explanation, const char *tenant)
@@ -19,39 +18,38 @@ static void hide_others(struct explanation *explanation, const char *tenant)
     }
 }
 
-static bool explain(const struct cluster *cluster, struct request request, const char *tenant,
+static bool explain(const struct admin *admin, struct request request, const char *tenant,
                     msgpack_zone *zone, struct explanation *explanation, struct error *error)
 {
-    const struct attribution_worker *attribution_worker = cluster->options.attribution_worker;
+    const struct attribution_worker *worker = admin->context->options.attribution_worker;
 
-    if (!tenant && !*request.tenant && !job_choice_check_sole(cluster, request.job, NULL, error))
+    if (!tenant && !*request.tenant && !job_choice_check_sole(admin, request.job, NULL, error))
         return false;
-    if (!attribution_worker)
-        return error_set(error, "it keeps no accounts");
+    if (!worker)
+        return error_set(error, "it attributes no slowdowns");
     if (!zone)
         return error_no_memory(error);
     if (tenant && *request.tenant && strcmp(request.tenant, tenant) != 0)
         return error_set(error, "it shows only the jobs of tenant %s", tenant);
     if (tenant)
         request.tenant = tenant;
-    if (!store_explain(attribution_worker->store, &request, zone, explanation, error))
+    if (!store_explain(worker->store, &request, zone, explanation, error))
         return false;
     /* The store may know only an ended job of that name, and not yet the one that is running. */
-    if (!*request.tenant &&
-        !job_choice_check_sole(cluster, request.job, explanation->tenant, error))
+    if (!*request.tenant && !job_choice_check_sole(admin, request.job, explanation->tenant, error))
         return false;
     if (tenant)
         hide_others(explanation, tenant);
     return true;
 }
 
-/* The store count steady time, and people go by the wall clock. */
-static bool explain_by_wall_clock(const struct cluster *cluster, struct request request,
+/* The store counts steady time, and people go by the wall clock. */
+static bool explain_by_wall_clock(const struct admin *admin, struct request request,
                                   const char *tenant, msgpack_zone *zone,
                                   struct explanation *explanation, struct error *error)
 {
-    const struct journal *journal = &cluster->journal;
-    const int64_t now_ns = journal_steady_ns(cluster);
+    const struct journal *journal = admin->journal;
+    const int64_t now_ns = journal_steady_ns(admin->journal);
     int64_t skew_ns = wall_clock_skew_at(&journal->wall_clock, now_ns);
 
     if (request.ago_ns) {
@@ -62,23 +60,22 @@ static bool explain_by_wall_clock(const struct cluster *cluster, struct request 
             journal->origin_ns ? journal->origin_ns : journal->started_unix_ns, now_ns);
         request.at_unix_ns = clock_later(request.at_unix_ns - skew_ns, 1);
     }
-    if (!explain(cluster, request, tenant, zone, explanation, error))
+    if (!explain(admin, request, tenant, zone, explanation, error))
         return false;
     explanation->from_unix_ns = clock_later(explanation->from_unix_ns + skew_ns, 0);
     explanation->to_unix_ns = clock_later(explanation->to_unix_ns + skew_ns, 0);
     return true;
 }
 
-void why_answer(struct cluster *cluster, const struct peer *peer, const struct request *request,
+void why_answer(const struct admin *admin, const struct peer *peer, const struct request *request,
                 const char *tenant)
 {
     struct message message = {.type = MESSAGE_EXPLANATION};
     msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     struct error error;
 
-    if (!explain_by_wall_clock(cluster, *request, tenant, zone, &message.as.explanation, &error))
+    if (!explain_by_wall_clock(admin, *request, tenant, zone, &message.as.explanation, &error))
         message = (struct message){MESSAGE_REPLY, .as.reply = {true, error.text}};
-    if (!cluster->options.send(cluster->options.context, peer, &message))
-        cluster->dropped_messages++;
+    context_send(admin->context, peer, &message);
     msgpack_zone_free(zone);
 }

@@ -1,7 +1,6 @@
 #include "scheduler/core/access.h"
 
 #include "common/rpc/key.h"
-#include "scheduler/core/quota.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -15,9 +14,9 @@ static bool refuse(const struct identity *identity, const char *deed, struct err
     return error_set(error, "the key \"%s\" cannot %s", identity_label(identity).text, deed);
 }
 
-static bool is_keyless(const struct cluster *cluster)
+static bool is_keyless(const struct scheduler_context *context)
 {
-    return !cluster->options.key;
+    return !context->options.key;
 }
 
 static bool refuse_user(const struct identity *user, const char *what, struct error *error)
@@ -50,11 +49,11 @@ static void keep_to_own_jobs(struct report *report)
     report->policy_snapshot_count = 0;
 }
 
-static bool admit_report(struct cluster *cluster, const struct identity *identity,
+static bool admit_report(const struct scheduler_context *context, struct quotas *quotas,
+                         const struct map *sessions, const struct identity *identity,
                          struct report *report, struct error *error)
 {
-    const struct session *session =
-        map_get(&cluster->sessions, &report->session, sizeof report->session);
+    const struct session *session = map_get(sessions, &report->session, sizeof report->session);
 
     if (session && !identity_equals(&session->peer.identity, identity))
         return error_set(error, "\"%s\" cannot go on with a session that another began",
@@ -65,47 +64,58 @@ static bool admit_report(struct cluster *cluster, const struct identity *identit
     if (identity->role != ROLE_TENANT)
         return refuse(identity, "report; that takes an agent's or a tenant's", error);
     keep_to_own_jobs(report);
-    return quota_spend(cluster, identity->name, count_entries(report), error);
+    return quota_spend(quotas, identity->name, count_entries(report), context->now_ns, error);
 }
 
-static bool admit_request(struct cluster *cluster, const struct identity *identity,
-                          struct request *request, struct error *error)
+static bool admit_request(const struct scheduler_context *context, struct quotas *quotas,
+                          const struct identity *identity, struct request *request,
+                          struct error *error)
 {
     if (identity->role == ROLE_OPERATOR)
         return true;
     if (request->command == REQUEST_PING)
-        return identity->role != ROLE_TENANT || quota_spend(cluster, identity->name, 1, error);
+        return identity->role != ROLE_TENANT ||
+               quota_spend(quotas, identity->name, 1, context->now_ns, error);
     if (request->command != REQUEST_STATUS &&
         (request->command != REQUEST_WHY || identity->role != ROLE_TENANT))
-        return is_keyless(cluster) ? refuse_user(identity, "`ctl`", error)
+        return is_keyless(context) ? refuse_user(identity, "`ctl`", error)
                                    : refuse(identity, "do that; it takes an operator's key", error);
     /* It would wake every agent, for figures that this peer is not shown. */
     request->has_max_age = false;
     return identity->role != ROLE_TENANT ||
-           quota_spend(cluster, identity->name, REQUEST_ENTRIES, error);
+           quota_spend(quotas, identity->name, REQUEST_ENTRIES, context->now_ns, error);
 }
 
-bool access_admit(struct cluster *cluster, const struct peer *peer, const struct message *message,
-                  struct message *admitted, struct error *error)
+bool access_admit(const struct scheduler_context *context, struct quotas *quotas,
+                  const struct map *sessions, const struct peer *peer, struct message *message,
+                  struct error *error)
 {
-    *admitted = *message;
     if (peer->identity.role == ROLE_ANYONE)
         return true;
     if (message->type == MESSAGE_REPORT)
-        return admit_report(cluster, &peer->identity, &admitted->as.report, error);
+        return admit_report(context, quotas, sessions, &peer->identity, &message->as.report, error);
     return message->type != MESSAGE_REQUEST ||
-           admit_request(cluster, &peer->identity, &admitted->as.request, error);
+           admit_request(context, quotas, &peer->identity, &message->as.request, error);
+}
+
+void access_refuse(struct scheduler_context *context, const struct peer *peer,
+                   const struct error *reason)
+{
+    context->drops.messages++;
+    log_warning(context->log, "refused a message: %s", reason->text);
+    context->options.send(context->options.context, peer,
+                          &(struct message){MESSAGE_REPLY, .as.reply = {true, reason->text}});
 }
 
 /*
  * An agent in a container knows its user by another number than we do. So its word is taken for
  * which jobs are its own user's, and those are then booked to the user that the kernel has named.
  */
-bool access_admit_member(const struct cluster *cluster, struct session *session,
+bool access_admit_member(const struct scheduler_context *context, struct session *session,
                          const struct report *report, const struct report_member *member,
                          struct error *error)
 {
-    if (!is_keyless(cluster) || session->peer.identity.role != ROLE_TENANT)
+    if (!is_keyless(context) || session->peer.identity.role != ROLE_TENANT)
         return true;
     name_copy(session->own_tenant, report->own_tenant);
     return strcmp(member->tenant, session->own_tenant) == 0 ||
@@ -141,9 +151,9 @@ bool access_keeps_settings(const struct peer *peer)
 }
 
 /* Keyed BLAKE2b of a text, which schedulers of every version and byte order must agree on. */
-uint64_t access_seal(const struct cluster *cluster, const struct ctl_setting *setting)
+uint64_t access_seal(const struct scheduler_context *context, const struct ctl_setting *setting)
 {
-    const struct key *key = cluster->options.key;
+    const struct key *key = context->options.key;
     uint8_t digest[crypto_generichash_BYTES];
     char text[2 * NAME_BYTES + 160];
     uint64_t seal = 0;
@@ -161,7 +171,7 @@ uint64_t access_seal(const struct cluster *cluster, const struct ctl_setting *se
     return seal;
 }
 
-bool access_is_genuine(const struct cluster *cluster, const struct ctl_setting *setting)
+bool access_is_genuine(const struct scheduler_context *context, const struct ctl_setting *setting)
 {
-    return !cluster->options.key || setting->seal == access_seal(cluster, setting);
+    return !context->options.key || setting->seal == access_seal(context, setting);
 }

@@ -6,17 +6,23 @@
  */
 #pragma once
 
-#include "scheduler/core/cluster.h"
+#include "scheduler/core/context.h"
+#include "scheduler/core/quota.h"
 
 /*
- * Leaves in `admitted` the part of the message that this peer may say. False, with the reason,
- * where that is none of it.
+ * Strips the message of what this peer may not say. False, with the reason, where that is all of
+ * it. `sessions` is the registry's.
  */
-bool access_admit(struct cluster *cluster, const struct peer *peer, const struct message *message,
-                  struct message *admitted, struct error *error);
+bool access_admit(const struct scheduler_context *context, struct quotas *quotas,
+                  const struct map *sessions, const struct peer *peer, struct message *message,
+                  struct error *error);
+
+/* Counts and logs a refusal, and tells the peer. */
+void access_refuse(struct scheduler_context *context, const struct peer *peer,
+                   const struct error *reason);
 
 /* False, with the reason, for a member of an admitted report that the session may not speak for. */
-bool access_admit_member(const struct cluster *cluster, struct session *session,
+bool access_admit_member(const struct scheduler_context *context, struct session *session,
                          const struct report *report, const struct report_member *member,
                          struct error *error);
 
@@ -38,5 +44,5 @@ bool access_keeps_settings(const struct peer *peer);
  * A setting is handed to agents with a seal, and taken back only with it. So an agent can keep what
  * an operator has said, and cannot say anything itself. 0 where there are no keys.
  */
-uint64_t access_seal(const struct cluster *cluster, const struct ctl_setting *setting);
-bool access_is_genuine(const struct cluster *cluster, const struct ctl_setting *setting);
+uint64_t access_seal(const struct scheduler_context *context, const struct ctl_setting *setting);
+bool access_is_genuine(const struct scheduler_context *context, const struct ctl_setting *setting);

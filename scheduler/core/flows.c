@@ -1,7 +1,6 @@
 #include "scheduler/core/flows.h"
 
 #include "scheduler/core/nics.h"
-#include "scheduler/recording/journal.h"
 
 static bool is_placed(const struct cluster_member *member)
 {
@@ -14,14 +13,14 @@ static const struct cluster_member *peer_of(const struct cluster_member *member,
     return map_get(&member->communicator->member_by_rank, &send->peer, sizeof send->peer);
 }
 
-static void plug_in(struct cluster *cluster, const struct cluster_member *member, uint32_t nic)
+static void plug_in(struct flows *flows, const struct cluster_member *member, uint32_t nic)
 {
-    struct fabric *fabric = cluster->fabric;
+    struct fabric *fabric = flows->context->fabric;
     const struct fabric_node *host = &fabric->nodes[member->session->node];
     struct error ignored; /* the flow then has no route, which is reported */
 
     while (host->link_count <= nic) {
-        if (!fabric_add_cable(fabric, member->session->node, cluster->sole_switch,
+        if (!fabric_add_cable(fabric, member->session->node, flows->context->sole_switch,
                               (double)member->nic_bps, &ignored))
             return;
     }
@@ -35,18 +34,17 @@ static void plug_in(struct cluster *cluster, const struct cluster_member *member
     if (fabric->links[link].capacity_bps < (double)member->nic_bps) {
         fabric->links[link].capacity_bps = (double)member->nic_bps;
         fabric->links[link ^ 1].capacity_bps = (double)member->nic_bps;
-        journal_changed_cable(cluster, link);
+        journal_changed_cable(flows->journal, link);
     }
 }
 
-static size_t append(struct cluster *cluster, size_t count, const struct cluster_member *member,
+static size_t append(struct flows *flows, size_t count, const struct cluster_member *member,
                      enum collective_kind kind, enum flows_measure measure)
 {
     const struct member_sends *sends = &member->sends[kind];
     const double goodput = measure == FLOWS_ON_THE_WIRE ? member->goodput : 1;
 
-    if (!is_placed(member) ||
-        !ARRAY_RESERVE(cluster->flows, cluster->flow_capacity, count + sends->count))
+    if (!is_placed(member) || !ARRAY_RESERVE(flows->items, flows->capacity, count + sends->count))
         return count;
     for (size_t i = 0; i < sends->count; i++) {
         const struct report_send *send = &sends->items[i];
@@ -57,75 +55,69 @@ static size_t append(struct cluster *cluster, size_t count, const struct cluster
 
         const double share = fmin(send->share * sends->scale, MESSAGE_MAX_SHARE);
         const uint32_t from_link = nics_sending_link(member, send);
-        const uint32_t to_link = nics_receiving_link(cluster, peer, send, from_link);
+        const uint32_t to_link = nics_receiving_link(flows->context, peer, send, from_link);
 
-        if (cluster->sole_switch != FABRIC_NONE) {
-            plug_in(cluster, member, from_link);
-            plug_in(cluster, peer, to_link);
+        if (flows->context->sole_switch != FABRIC_NONE) {
+            plug_in(flows, member, from_link);
+            plug_in(flows, peer, to_link);
         }
-        cluster->flows[count++] = (struct connection){.from = member->session->node,
-                                                      .to = peer->session->node,
-                                                      .from_nic = (uint16_t)from_link,
-                                                      .to_nic = (uint16_t)to_link,
-                                                      .share = share / goodput};
+        flows->items[count++] = (struct connection){.from = member->session->node,
+                                                    .to = peer->session->node,
+                                                    .from_nic = (uint16_t)from_link,
+                                                    .to_nic = (uint16_t)to_link,
+                                                    .share = share / goodput};
     }
     return count;
 }
 
-size_t flows_of_member(struct cluster *cluster, const struct cluster_member *member,
+size_t flows_of_member(struct flows *flows, const struct cluster_member *member,
                        enum collective_kind kind, enum flows_measure measure)
 {
-    return append(cluster, 0, member, kind, measure);
+    return append(flows, 0, member, kind, measure);
 }
 
-size_t flows_gather(struct cluster *cluster, const struct stream *stream, enum collective_kind kind,
+size_t flows_gather(struct flows *flows, const struct stream *stream, enum collective_kind kind,
                     enum flows_measure measure)
 {
     const struct cluster_member *member;
     size_t count = 0;
 
     if (stream->sender)
-        return flows_of_member(cluster, stream->sender, kind, measure);
+        return flows_of_member(flows, stream->sender, kind, measure);
     LIST_FOREACH(member, &stream->communicator->members, siblings)
-        count = append(cluster, count, member, kind, measure);
+        count = append(flows, count, member, kind, measure);
     return count;
 }
 
-static bool check_member(const struct cluster *cluster, const struct cluster_member *member,
-                         enum collective_kind kind, struct error *error)
+static bool check_member(const struct flows *flows, const struct cluster_member *member,
+                         enum collective_kind kind, struct bypass_cause *cause)
 {
     const struct member_sends *sends = &member->sends[kind];
 
     if (!is_placed(member))
         return true;
-    if (sends->bypass == BYPASS_NOT_INTERCEPTED)
-        return error_set(error,
-                         "its sends on %s do not pass through the plugin; `tactus doctor` "
-                         "there says why",
-                         member->session->host);
-    if (sends->bypass == BYPASS_REGISTERED)
-        return error_set(error, "it sends whole registered buffers, which cannot be paced; run it "
-                                "with NCCL_GRAPH_REGISTER=0 and NCCL_LOCAL_REGISTER=0");
+    if (sends->bypass != BYPASS_NONE)
+        return bypass_cause_set(cause, sends->bypass, member->session->host);
     for (size_t i = 0; i < sends->count; i++) {
         const struct report_send *send = &sends->items[i];
         const struct cluster_member *peer = peer_of(member, send);
 
-        if (!nics_check_send(cluster, member, send, error) ||
-            (is_placed(peer) && !nics_check_rail(cluster, member, peer, send, error)))
+        if (!nics_check_send(flows->context, member, send, cause) ||
+            (is_placed(peer) && !nics_check_rail(flows->context, member, peer, send, cause)))
             return false;
     }
     return true;
 }
 
-bool flows_check(const struct cluster *cluster, const struct stream *stream,
-                 enum collective_kind kind, struct error *error)
+bool flows_check(const struct flows *flows, const struct stream *stream, enum collective_kind kind,
+                 struct bypass_cause *cause)
 {
     const struct cluster_member *member;
 
     if (stream->sender)
-        return check_member(cluster, stream->sender, kind, error);
+        return check_member(flows, stream->sender, kind, cause);
     LIST_FOREACH(member, &stream->communicator->members, siblings) {
-        if (!check_member(cluster, member, kind, error))
+        if (!check_member(flows, member, kind, cause))
             return false;
     }
     return true;

@@ -1,7 +1,15 @@
 /* Joins "I send to rank 5" with "rank 5 is here" to give flows between hosts of the fabric. */
 #pragma once
 
-#include "scheduler/core/cluster.h"
+#include "scheduler/recording/journal.h"
+
+/* Set the first two fields and zero the rest. Release `items` with free(). */
+struct flows {
+    const struct scheduler_context *context;
+    struct journal *journal;
+    struct connection *items; /* those that were gathered last */
+    size_t capacity;
+};
 
 enum flows_measure {
     FLOWS_OF_PAYLOAD,
@@ -9,18 +17,17 @@ enum flows_measure {
 };
 
 /*
- * Puts the flows of a stream's kind of collective in the cluster's scratch, and returns how many
+ * Puts the flows of a stream's kind of collective in `items`, and returns how many
  * there are. Sends whose either end is out of sight are left out. Where the fabric is being made
  * up, gives each host the NICs that it turns out to have.
  */
-size_t flows_gather(struct cluster *cluster, const struct stream *stream, enum collective_kind kind,
+size_t flows_gather(struct flows *flows, const struct stream *stream, enum collective_kind kind,
                     enum flows_measure measure);
 
 /* The same for one member. */
-size_t flows_of_member(struct cluster *cluster, const struct cluster_member *member,
+size_t flows_of_member(struct flows *flows, const struct cluster_member *member,
                        enum collective_kind kind, enum flows_measure measure);
 
-/* Fails, saying what to mend, where a send cannot be paced or the link that it leaves by is
- * unknown. */
-bool flows_check(const struct cluster *cluster, const struct stream *stream,
-                 enum collective_kind kind, struct error *error);
+/* Fails where a send cannot be paced, or the link that it leaves by is unknown. */
+bool flows_check(const struct flows *flows, const struct stream *stream, enum collective_kind kind,
+                 struct bypass_cause *cause);

@@ -1,7 +1,8 @@
 /* Which host of the fabric an agent runs on. */
 #pragma once
 
-#include "scheduler/core/cluster.h"
+#include "scheduler/core/context.h"
 
 /* Without a fabric file, adds the host. Gives FABRIC_NONE, and logs why, where there is none. */
-uint32_t hosts_place(struct cluster *cluster, const struct session *session);
+uint32_t hosts_place(const struct scheduler_context *context, const struct map *sessions,
+                     const struct session *session);

@@ -1,7 +1,5 @@
 #include "scheduler/core/nics.h"
 
-#include <inttypes.h>
-
 static void copy_names(struct named_nics *to, const struct report_nic *from, size_t count)
 {
     free(to->items);
@@ -27,31 +25,31 @@ static uint32_t find_place(const struct named_nics *nics, const char *name)
 }
 
 /* A fabric that we make up gives a host whatever links it turns out to need. */
-static size_t count_links(const struct cluster *cluster, const struct session *session,
+static size_t count_links(const struct scheduler_context *context, const struct session *session,
                           size_t offered_count)
 {
-    if (cluster->sole_switch == FABRIC_NONE)
-        return cluster->fabric->nodes[session->node].link_count;
+    if (context->sole_switch == FABRIC_NONE)
+        return context->fabric->nodes[session->node].link_count;
     return session->listed_nics.count > 0 ? session->listed_nics.count : offered_count;
 }
 
-static bool goes_by_fabric(const struct cluster *cluster, const struct session *session)
+static bool goes_by_fabric(const struct scheduler_context *context, const struct session *session)
 {
-    const size_t link_count = cluster->fabric->nodes[session->node].link_count;
+    const size_t link_count = context->fabric->nodes[session->node].link_count;
 
-    return link_count > 0 && fabric_nic_name(cluster->fabric, session->node, 0) &&
+    return link_count > 0 && fabric_nic_name(context->fabric, session->node, 0) &&
            !(session->are_nics_given && session->listed_nics.count == link_count);
 }
 
-uint32_t nics_link_of_listed(const struct cluster *cluster, const struct session *session,
+uint32_t nics_link_of_listed(const struct scheduler_context *context, const struct session *session,
                              uint32_t place)
 {
-    const size_t link_count = cluster->fabric->nodes[session->node].link_count;
+    const size_t link_count = context->fabric->nodes[session->node].link_count;
 
-    if (goes_by_fabric(cluster, session) && place < session->listed_nics.count)
-        return fabric_find_nic(cluster->fabric, session->node,
+    if (goes_by_fabric(context, session) && place < session->listed_nics.count)
+        return fabric_find_nic(context->fabric, session->node,
                                session->listed_nics.items[place].name);
-    if (link_count != session->nic_count && cluster->sole_switch == FABRIC_NONE)
+    if (link_count != session->nic_count && context->sole_switch == FABRIC_NONE)
         return NIC_NO_LINK;
     return place < link_count ? place : NIC_NO_LINK;
 }
@@ -65,14 +63,14 @@ static bool lists_any(const struct session *session, const struct named_nics *of
     return false;
 }
 
-static uint32_t find_link(const struct cluster *cluster, const struct session *session,
+static uint32_t find_link(const struct scheduler_context *context, const struct session *session,
                           const struct named_nics *offered, const char *name)
 {
-    const size_t link_count = count_links(cluster, session, offered->count);
+    const size_t link_count = count_links(context, session, offered->count);
     uint32_t earlier_count = 0;
 
-    if (goes_by_fabric(cluster, session))
-        return fabric_find_nic(cluster->fabric, session->node, name);
+    if (goes_by_fabric(context, session))
+        return fabric_find_nic(context->fabric, session->node, name);
     /* A bond or a container's interface is in no list that the agent makes, but runs over one. */
     if (session->listed_nics.count == link_count &&
         (session->are_nics_given || session->lists_rdma || lists_any(session, offered)))
@@ -84,7 +82,7 @@ static uint32_t find_link(const struct cluster *cluster, const struct session *s
     return earlier_count;
 }
 
-void nics_take_member(const struct cluster *cluster, struct cluster_member *member,
+void nics_take_member(const struct scheduler_context *context, struct cluster_member *member,
                       const struct report_member *description)
 {
     struct named_nics *nics = &member->nics;
@@ -93,7 +91,7 @@ void nics_take_member(const struct cluster *cluster, struct cluster_member *memb
     for (size_t i = 0; i < nics->count; i++)
         nics->items[i].link = member->session->node == FABRIC_NONE
                                   ? NIC_NO_LINK
-                                  : find_link(cluster, member->session, nics, nics->items[i].name);
+                                  : find_link(context, member->session, nics, nics->items[i].name);
 }
 
 bool nics_review_host(struct session *session)
@@ -124,58 +122,47 @@ static const struct named_nic *nic_of(const struct cluster_member *member,
                                                                    : &member->nics.items[send->nic];
 }
 
-bool nics_check_send(const struct cluster *cluster, const struct cluster_member *member,
-                     const struct report_send *send, struct error *error)
+bool nics_check_send(const struct scheduler_context *context, const struct cluster_member *member,
+                     const struct report_send *send, struct bypass_cause *cause)
 {
     const struct session *session = member->session;
     const struct named_nic *nic = nic_of(member, send);
-    const size_t link_count = count_links(cluster, session, member->nics.count);
-    const char *plural = link_count == 1 ? "" : "s";
+    const size_t link_count = count_links(context, session, member->nics.count);
 
     if (!nic)
-        return error_set(error, "its transport does not name the NICs of %s; use another",
-                         session->host);
+        return bypass_cause_set(cause, BYPASS_NIC_UNNAMED, session->host);
     if (nic->link != NIC_NO_LINK && !session->has_folded_nics)
         return true;
-    if (goes_by_fabric(cluster, session))
-        return error_set(error,
-                         "it sends from %s, which is not one of the NICs that the fabric names for "
-                         "%s; add it there, or keep NCCL off it with NCCL_IB_HCA",
-                         nic->name, session->host);
-    if (cluster->sole_switch == FABRIC_NONE &&
+    name_copy(cause->nic, nic->name);
+    cause->count = (uint32_t)link_count;
+    if (goes_by_fabric(context, session))
+        return bypass_cause_set(cause, BYPASS_NIC_NOT_IN_FABRIC, session->host);
+    if (context->sole_switch == FABRIC_NONE &&
         (session->has_folded_nics || member->nics.count > link_count))
-        return error_set(error,
-                         "the fabric gives %s %zu link%s, and NCCL has more NICs there; describe "
-                         "them with the scheduler's --nics and --rails, or list those for training "
-                         "with `tactus agent --nics`",
-                         session->host, link_count, plural);
-    return error_set(error,
-                     "cannot tell which link of %s is %s; correct the scheduler's --nics, or list "
-                     "a NIC for each link with `tactus agent --nics`",
-                     session->host, nic->name);
+        return bypass_cause_set(cause, BYPASS_TOO_MANY_NICS, session->host);
+    return bypass_cause_set(cause, BYPASS_NIC_LINK_UNKNOWN, session->host);
 }
 
-static bool goes_by_order(const struct cluster *cluster, const struct session *session)
+static bool goes_by_order(const struct scheduler_context *context, const struct session *session)
 {
-    return cluster->sole_switch == FABRIC_NONE && !session->are_nics_given &&
-           !goes_by_fabric(cluster, session);
+    return context->sole_switch == FABRIC_NONE && !session->are_nics_given &&
+           !goes_by_fabric(context, session);
 }
 
-bool nics_check_rail(const struct cluster *cluster, const struct cluster_member *member,
+bool nics_check_rail(const struct scheduler_context *context, const struct cluster_member *member,
                      const struct cluster_member *peer, const struct report_send *send,
-                     struct error *error)
+                     struct bypass_cause *cause)
 {
     const struct named_nic *nic = nic_of(member, send);
     const uint32_t place = nic ? find_place(&peer->nics, nic->name) : NIC_NO_LINK;
 
     if (place == NIC_NO_LINK || peer->nics.items[place].link == nic->link ||
-        peer->nics.items[place].link == NIC_NO_LINK || !goes_by_order(cluster, member->session) ||
-        !goes_by_order(cluster, peer->session))
+        peer->nics.items[place].link == NIC_NO_LINK || !goes_by_order(context, member->session) ||
+        !goes_by_order(context, peer->session))
         return true;
-    return error_set(error,
-                     "%s and %s have unlike NICs, so it is not known which rail %s is on; list a "
-                     "NIC for each link with `tactus agent --nics`",
-                     member->session->host, peer->session->host, nic->name);
+    name_copy(cause->peer, peer->session->host);
+    name_copy(cause->nic, nic->name);
+    return bypass_cause_set(cause, BYPASS_RAIL_UNKNOWN, member->session->host);
 }
 
 uint32_t nics_sending_link(const struct cluster_member *member, const struct report_send *send)
@@ -195,11 +182,12 @@ static uint64_t find_receive_nics(const struct cluster_member *member, uint32_t 
 }
 
 /* A rank receives on the NICs that it has listened on, and on the sender's rail if it can. */
-uint32_t nics_receiving_link(const struct cluster *cluster, const struct cluster_member *peer,
-                             const struct report_send *send, uint32_t sending_link)
+uint32_t nics_receiving_link(const struct scheduler_context *context,
+                             const struct cluster_member *peer, const struct report_send *send,
+                             uint32_t sending_link)
 {
     const uint64_t receive_nics = find_receive_nics(peer, send->peer);
-    const size_t link_count = count_links(cluster, peer->session, peer->nics.count);
+    const size_t link_count = count_links(context, peer->session, peer->nics.count);
     uint32_t links[MESSAGE_MAX_NICS];
     uint32_t count = 0;
 

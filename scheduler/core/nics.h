@@ -12,34 +12,35 @@
  */
 #pragma once
 
-#include "scheduler/core/cluster.h"
+#include "scheduler/core/context.h"
 
 #define NIC_NO_LINK FABRIC_NONE
 
 /* These copy the names. */
 void nics_take_list(struct session *session, const struct report *report);
-void nics_take_member(const struct cluster *cluster, struct cluster_member *member,
+void nics_take_member(const struct scheduler_context *context, struct cluster_member *member,
                       const struct report_member *description);
 
 /* The link of a NIC that the agent lists, by its place in the list; or NIC_NO_LINK. */
-uint32_t nics_link_of_listed(const struct cluster *cluster, const struct session *session,
+uint32_t nics_link_of_listed(const struct scheduler_context *context, const struct session *session,
                              uint32_t place);
 
 /* Finds anew whether the host sends from two NICs that are one link. True if that changed. */
 bool nics_review_host(struct session *session);
 
-/* Fails, saying what to mend, unless the member's send leaves by a link that is known. */
-bool nics_check_send(const struct cluster *cluster, const struct cluster_member *member,
-                     const struct report_send *send, struct error *error);
+/* Fails unless the member's send leaves by a link that is known. */
+bool nics_check_send(const struct scheduler_context *context, const struct cluster_member *member,
+                     const struct report_send *send, struct bypass_cause *cause);
 
 /* Fails where the order of names puts the send's NIC on another rail of the peer's host. */
-bool nics_check_rail(const struct cluster *cluster, const struct cluster_member *member,
+bool nics_check_rail(const struct scheduler_context *context, const struct cluster_member *member,
                      const struct cluster_member *peer, const struct report_send *send,
-                     struct error *error);
+                     struct bypass_cause *cause);
 
 /* The number of the link that a send leaves by. The first, where that is not known. */
 uint32_t nics_sending_link(const struct cluster_member *member, const struct report_send *send);
 
 /* The number of the link by which `peer`, which has the send's rank, receives it. */
-uint32_t nics_receiving_link(const struct cluster *cluster, const struct cluster_member *peer,
-                             const struct report_send *send, uint32_t sending_link);
+uint32_t nics_receiving_link(const struct scheduler_context *context,
+                             const struct cluster_member *peer, const struct report_send *send,
+                             uint32_t sending_link);

@@ -1,5 +1,10 @@
 #include "scheduler/core/quota.h"
 
+#include "common/base/name.h"
+
+#include <stdlib.h>
+#include <string.h>
+
 /* A bound on memory, far above any cluster. */
 #define MAX_TENANTS 100000
 
@@ -13,14 +18,14 @@ struct quota {
 };
 
 /* NULL where there is no room. */
-static struct quota *find(struct cluster *cluster, const char *tenant)
+static struct quota *find(struct quotas *quotas, const char *tenant)
 {
-    struct quota *quota = map_get(&cluster->quotas, tenant, strlen(tenant));
+    struct quota *quota = map_get(&quotas->by_tenant, tenant, strlen(tenant));
 
-    if (quota || map_count(&cluster->quotas) >= MAX_TENANTS)
+    if (quota || map_count(&quotas->by_tenant) >= MAX_TENANTS)
         return quota;
     quota = calloc(1, sizeof *quota);
-    if (!quota || !map_put(&cluster->quotas, tenant, strlen(tenant), quota)) {
+    if (!quota || !map_put(&quotas->by_tenant, tenant, strlen(tenant), quota)) {
         free(quota);
         return NULL;
     }
@@ -28,18 +33,18 @@ static struct quota *find(struct cluster *cluster, const char *tenant)
     return quota;
 }
 
-bool quota_spend(struct cluster *cluster, const char *tenant, size_t entry_count,
+bool quota_spend(struct quotas *quotas, const char *tenant, size_t entry_count, int64_t now_ns,
                  struct error *error)
 {
-    struct quota *quota = find(cluster, tenant);
+    struct quota *quota = find(quotas, tenant);
 
     if (!quota)
         return error_no_memory(error);
 
-    const int64_t paid_ns = clock_later(quota->paid_ns, cluster->now_ns) +
+    const int64_t paid_ns = clock_later(quota->paid_ns, now_ns) +
                             (int64_t)entry_count * (SECOND_NS / QUOTA_ENTRIES_PER_S);
 
-    if (paid_ns - cluster->now_ns > BURST_NS)
+    if (paid_ns - now_ns > BURST_NS)
         return error_set(error,
                          "tenant %s says more than a tenant may; a job so busy needs its hosts to "
                          "run `tactus agent`",
@@ -48,12 +53,9 @@ bool quota_spend(struct cluster *cluster, const char *tenant, size_t entry_count
     return true;
 }
 
-bool quota_add_host(struct cluster *cluster, const char *tenant, const char *host)
+bool quota_add_host(struct quotas *quotas, const char *tenant)
 {
-    if (cluster->sole_switch == FABRIC_NONE || fabric_find(cluster->fabric, host) != FABRIC_NONE)
-        return true;
-
-    struct quota *quota = find(cluster, tenant);
+    struct quota *quota = find(quotas, tenant);
 
     if (!quota || quota->host_count == QUOTA_SESSIONS)
         return false;
@@ -61,19 +63,19 @@ bool quota_add_host(struct cluster *cluster, const char *tenant, const char *hos
     return true;
 }
 
-void quota_sweep(struct cluster *cluster)
+void quota_sweep(struct quotas *quotas, int64_t now_ns)
 {
     struct quota *quota;
 
-    MAP_FOR_EACH(quota, &cluster->quotas) {
-        if (quota->paid_ns > cluster->now_ns || quota->host_count > 0)
+    MAP_FOR_EACH(quota, &quotas->by_tenant) {
+        if (quota->paid_ns > now_ns || quota->host_count > 0)
             continue;
-        map_remove(&cluster->quotas, quota->tenant, strlen(quota->tenant));
+        map_remove(&quotas->by_tenant, quota->tenant, strlen(quota->tenant));
         free(quota);
     }
 }
 
-void quota_clear(struct cluster *cluster)
+void quota_clear(struct quotas *quotas)
 {
-    map_free_values(&cluster->quotas);
+    map_free_values(&quotas->by_tenant);
 }

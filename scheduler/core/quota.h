@@ -5,7 +5,9 @@
  */
 #pragma once
 
-#include "scheduler/core/cluster.h"
+#include "common/base/clock.h"
+#include "common/base/error.h"
+#include "common/base/map.h"
 
 /* Entries of reports in each second, from a tenant itself. A host's agent has no such bound. */
 #define QUOTA_ENTRIES_PER_S 50000
@@ -21,12 +23,17 @@
 #define QUOTA_ALL_JOBS 100000
 #define QUOTA_ALL_MEMBERS_OF_A_SESSION 8192
 
+/* A zeroed one is empty. */
+struct quotas {
+    struct map by_tenant;
+};
+
 /* These count what they allow. */
-bool quota_spend(struct cluster *cluster, const char *tenant, size_t entry_count,
+bool quota_spend(struct quotas *quotas, const char *tenant, size_t entry_count, int64_t now_ns,
                  struct error *error);
-bool quota_add_host(struct cluster *cluster, const char *tenant, const char *host);
+bool quota_add_host(struct quotas *quotas, const char *tenant);
 
 /* Forgets the tenants against which nothing counts any more. */
-void quota_sweep(struct cluster *cluster);
+void quota_sweep(struct quotas *quotas, int64_t now_ns);
 
-void quota_clear(struct cluster *cluster);
+void quota_clear(struct quotas *quotas);

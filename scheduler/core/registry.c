@@ -1,47 +1,101 @@
 #include "scheduler/core/registry.h"
 
-#include "scheduler/admin/settings_sync.h"
+#include "common/gate/gate.h"
 #include "scheduler/core/access.h"
 #include "scheduler/core/hosts.h"
+#include "scheduler/core/jobs.h"
 #include "scheduler/core/nics.h"
-#include "scheduler/core/quota.h"
-#include "scheduler/core/streams.h"
-#include "scheduler/core/transfers.h"
-#include "scheduler/recording/journal.h"
-
-#include <inttypes.h>
 
 /* A bound on memory, far above any cluster, with as many left for agents as tenants can take. */
 #define MAX_SESSIONS (2 * (size_t)QUOTA_ALL_SESSIONS)
 
-static bool take_session_share(struct cluster *cluster, struct session *session, const char *tenant,
-                               const char *host)
+void registry_init(struct registry *registry, struct scheduler_context *context,
+                   struct streams *streams, struct quotas *quotas, const struct settings *settings)
 {
-    struct fair_table *shares = &cluster->session_shares;
+    const size_t max_jobs = context->options.max_jobs;
+
+    *registry = (struct registry){
+        .context = context,
+        .streams = streams,
+        .quotas = quotas,
+        .settings = settings,
+        .session_shares = {.capacity = QUOTA_ALL_SESSIONS, .tenant_capacity = QUOTA_SESSIONS},
+        .job_shares = {.capacity = max_jobs ? max_jobs : QUOTA_ALL_JOBS,
+                       .tenant_capacity = QUOTA_JOBS},
+        .sampled_ns = context->now_ns};
+    TAILQ_INIT(&registry->due_jobs);
+}
+
+static void touch_job(struct registry *registry, struct cluster_job *job)
+{
+    if (!job->is_due)
+        TAILQ_INSERT_TAIL(&registry->due_jobs, job, due);
+    job->is_due = true;
+}
+
+static void orphan(struct registry *registry, struct cluster_member *member)
+{
+    if (!member->session)
+        return;
+
+    streams_drop_member(registry->streams, member);
+    map_remove(&member->session->members, &member->id, sizeof member->id);
+    fair_table_remove(&member->session->member_shares, &member->share);
+    member->session->needs_nic_review = true;
+    member->session = NULL;
+    member->orphaned_ns = registry->context->now_ns;
+    touch_job(registry, member->job);
+}
+
+/* Its members stay, as orphans. */
+static void close_session(struct registry *registry, struct session *session)
+{
+    struct cluster_member *member;
+
+    MAP_FOR_EACH(member, &session->members)
+        orphan(registry, member);
+    if (session->is_due)
+        LIST_REMOVE(session, due);
+
+    fair_table_remove(&registry->session_shares, &session->share);
+    map_remove(&registry->sessions, &session->id, sizeof session->id);
+    free(session->listed_nics.items);
+    free(session);
+}
+
+static bool take_session_share(struct registry *registry, struct session *session,
+                               const char *tenant, const char *host)
+{
+    struct fair_table *shares = &registry->session_shares;
     struct session *victim = fair_table_victim(shares, tenant, 1);
+    const bool adds_host = registry->context->sole_switch != FABRIC_NONE &&
+                           fabric_find(registry->context->fabric, host) == FABRIC_NONE;
 
     if (victim)
-        registry_close_session(cluster, victim);
-    if (fair_table_has_room(shares, tenant, 1) && quota_add_host(cluster, tenant, host))
+        close_session(registry, victim);
+    if (fair_table_has_room(shares, tenant, 1) &&
+        (!adds_host || quota_add_host(registry->quotas, tenant)))
         return fair_table_add(shares, tenant, &session->share, session, 1);
-    log_warning(cluster->options.log, "tenant %s has jobs with no agent on too many hosts", tenant);
+    log_warning(registry->context->log, "tenant %s has jobs with no agent on too many hosts",
+                tenant);
     return false;
 }
 
-struct session *registry_find_session(struct cluster *cluster, const struct peer *peer,
+struct session *registry_find_session(struct registry *registry, const struct peer *peer,
                                       const struct report *report)
 {
-    struct session *session = map_get(&cluster->sessions, &report->session, sizeof report->session);
+    struct session *session =
+        map_get(&registry->sessions, &report->session, sizeof report->session);
 
-    if (session || map_count(&cluster->sessions) >= MAX_SESSIONS)
+    if (session || map_count(&registry->sessions) >= MAX_SESSIONS)
         return session;
     session = calloc(1, sizeof *session);
     if (!session)
         return NULL;
     if ((peer->identity.role == ROLE_TENANT &&
-         !take_session_share(cluster, session, peer->identity.name, report->host)) ||
-        !map_put(&cluster->sessions, &report->session, sizeof report->session, session)) {
-        fair_table_remove(&cluster->session_shares, &session->share);
+         !take_session_share(registry, session, peer->identity.name, report->host)) ||
+        !map_put(&registry->sessions, &report->session, sizeof report->session, session)) {
+        fair_table_remove(&registry->session_shares, &session->share);
         free(session);
         return NULL;
     }
@@ -52,64 +106,9 @@ struct session *registry_find_session(struct cluster *cluster, const struct peer
     session->owes_snapshot = true;
     session->lacks_settings = true;
     name_copy(session->host, report->host);
-    session->node = hosts_place(cluster, session);
-    log_info(cluster->options.log, "the agent of %s is here", session->host);
+    session->node = hosts_place(registry->context, &registry->sessions, session);
+    log_info(registry->context->log, "the agent of %s is here", session->host);
     return session;
-}
-
-static void orphan(struct cluster *cluster, struct cluster_member *member)
-{
-    if (!member->session)
-        return;
-    journal_transfer_end(cluster, member);
-    transfers_withdraw(cluster, member);
-    streams_drop_member(cluster, member);
-    map_remove(&member->session->members, &member->id, sizeof member->id);
-    fair_table_remove(&member->session->member_shares, &member->share);
-    member->session->needs_nic_review = true;
-    member->session = NULL;
-    member->orphaned_ns = cluster->now_ns;
-    cluster_touch_job(cluster, member->communicator->job);
-}
-
-void registry_close_session(struct cluster *cluster, struct session *session)
-{
-    struct cluster_member *member;
-
-    MAP_FOR_EACH(member, &session->members)
-        orphan(cluster, member);
-    if (session->is_due)
-        LIST_REMOVE(session, due);
-    cluster->keeper_count -= session->is_keeper;
-    fair_table_remove(&cluster->session_shares, &session->share);
-    map_remove(&cluster->sessions, &session->id, sizeof session->id);
-    free(session->listed_nics.items);
-    free(session);
-}
-
-static void add_totals(struct report_totals *sum, const struct report_totals *part)
-{
-    sum->collectives += part->collectives;
-    sum->collective_bytes += part->collective_bytes;
-    sum->sent_bytes += part->sent_bytes;
-    sum->held_ns += part->held_ns;
-    sum->unpaced_chunks += part->unpaced_chunks;
-}
-
-struct report_totals registry_totals(const struct cluster_job *job)
-{
-    struct report_totals sum = job->departed;
-    const struct communicator *communicator;
-
-    MAP_FOR_EACH(communicator, &job->communicators) {
-        struct report_totals merged = communicator->departed;
-        const struct cluster_member *member;
-
-        LIST_FOREACH(member, &communicator->members, siblings)
-            report_merge_totals(&merged, &member->totals);
-        add_totals(&sum, &merged);
-    }
-    return sum;
 }
 
 static void release_ranks(struct cluster_member *member)
@@ -122,21 +121,43 @@ static void release_ranks(struct cluster_member *member)
     member->rank_count = 0;
 }
 
-static void destroy_member(struct cluster *cluster, struct cluster_member *member)
+static struct cluster_member *find_transfer(const struct cluster_job *job, uint64_t id)
 {
-    orphan(cluster, member);
+    return map_get(&job->transfers, &id, sizeof id);
+}
+
+static void destroy_member(struct registry *registry, struct cluster_member *member)
+{
+    struct stream_transfer *transfer = member->own_stream.transfer;
+
+    orphan(registry, member);
     release_ranks(member);
-    LIST_REMOVE(member, siblings);
-    cluster_touch_job(cluster, member->communicator->job);
+    if (member->communicator)
+        LIST_REMOVE(member, siblings);
+    if (transfer && find_transfer(member->job, transfer->id) == member)
+        map_remove(&member->job->transfers, &transfer->id, sizeof transfer->id);
+    LIST_REMOVE(member, in_job);
+    touch_job(registry, member->job);
     free(member->nics.items);
-    free(member->transfer);
+    free(transfer);
     free(member);
 }
 
-void registry_remove_member(struct cluster *cluster, struct cluster_member *member)
+void registry_remove_member(struct registry *registry, struct cluster_member *member)
 {
-    report_merge_totals(&member->communicator->departed, &member->totals);
-    destroy_member(cluster, member);
+    if (member->communicator)
+        report_merge_totals(&member->communicator->departed, &member->totals);
+    else
+        cluster_add_totals(&member->job->departed, &member->totals);
+    destroy_member(registry, member);
+}
+
+void registry_note_totals(struct registry *registry, struct cluster_member *member,
+                          const struct report_totals *totals)
+{
+    member->totals = *totals;
+    if (totals->left)
+        registry_remove_member(registry, member);
 }
 
 static double tenant_weight(const struct scheduler_options *options, const char *tenant)
@@ -148,59 +169,53 @@ static double tenant_weight(const struct scheduler_options *options, const char 
     return 1;
 }
 
-static void destroy_job(struct cluster *cluster, struct cluster_job *job)
+static void destroy_job(struct registry *registry, struct cluster_job *job)
 {
-    fair_table_remove(&cluster->job_shares, &job->share);
-    map_remove(&cluster->jobs, &job->key, sizeof job->key);
+    fair_table_remove(&registry->job_shares, &job->share);
+    map_remove(&registry->jobs, &job->key, sizeof job->key);
     free(job);
 }
 
-static void evict_job(struct cluster *cluster, struct cluster_job *job)
+static void evict_job(struct registry *registry, struct cluster_job *job)
 {
-    const struct communicator *communicator;
-
-    MAP_FOR_EACH(communicator, &job->communicators) {
-        struct cluster_member *next = LIST_FIRST(&communicator->members);
-
-        for (struct cluster_member *member; (member = next);) {
-            next = LIST_NEXT(member, siblings);
-            destroy_member(cluster, member);
-        }
+    for (struct cluster_member *member = LIST_FIRST(&job->members), *next; member; member = next) {
+        next = LIST_NEXT(member, in_job);
+        destroy_member(registry, member);
     }
-    registry_settle(cluster);
-    destroy_job(cluster, job);
+    registry_settle(registry);
+    destroy_job(registry, job);
 }
 
-static bool make_room_for_job(struct cluster *cluster, const char *tenant)
+static bool make_room_for_job(struct registry *registry, const char *tenant)
 {
-    if (fair_table_has_room(&cluster->job_shares, tenant, 1))
+    if (fair_table_has_room(&registry->job_shares, tenant, 1))
         return true;
     /* Jobs may have ended in this very batch of reports. */
-    registry_settle(cluster);
+    registry_settle(registry);
 
-    struct cluster_job *victim = fair_table_victim(&cluster->job_shares, tenant, 1);
+    struct cluster_job *victim = fair_table_victim(&registry->job_shares, tenant, 1);
 
-    if (!victim || victim->handle)
-        log_warning(cluster->options.log, "tenant %s has too many running jobs",
+    if (!victim || victim->is_running)
+        log_warning(registry->context->log, "tenant %s has too many running jobs",
                     victim ? victim->key.tenant : tenant);
     if (victim)
-        evict_job(cluster, victim);
+        evict_job(registry, victim);
     return victim != NULL;
 }
 
-static struct cluster_job *find_job(struct cluster *cluster, const struct job_key *key)
+static struct cluster_job *find_job(struct registry *registry, const struct job_key *key)
 {
-    struct cluster_job *job = map_get(&cluster->jobs, key, sizeof *key);
+    struct cluster_job *job = map_get(&registry->jobs, key, sizeof *key);
 
-    if (job || !make_room_for_job(cluster, key->tenant) || !(job = calloc(1, sizeof *job)))
+    if (job || !make_room_for_job(registry, key->tenant) || !(job = calloc(1, sizeof *job)))
         return job;
     job->key = *key;
-    job->weight = tenant_weight(&cluster->options, key->tenant);
-    job->ended_ns = cluster->now_ns;
-    if (fair_table_add(&cluster->job_shares, key->tenant, &job->share, job, 1) &&
-        map_put(&cluster->jobs, key, sizeof *key, job))
+    job->weight = tenant_weight(&registry->context->options, key->tenant);
+    job->ended_ns = registry->context->now_ns;
+    if (fair_table_add(&registry->job_shares, key->tenant, &job->share, job, 1) &&
+        map_put(&registry->jobs, key, sizeof *key, job))
         return job;
-    destroy_job(cluster, job);
+    destroy_job(registry, job);
     return NULL;
 }
 
@@ -219,27 +234,47 @@ static struct communicator *find_communicator(struct cluster_job *job,
     }
     communicator->id = id;
     communicator->size = description->size;
-    communicator->job = job;
+
     communicator->reporter = NO_REPORTER;
-    streams_init(&communicator->stream, communicator, NULL);
+    streams_open_communicator(communicator, job);
     return communicator;
 }
 
-static bool make_room_for_member(struct cluster *cluster, const struct session *session,
+static bool make_room_for_member(struct registry *registry, const struct session *session,
                                  const char *tenant)
 {
     struct cluster_member *victim = fair_table_victim(&session->member_shares, tenant, 1);
 
     if (victim)
-        destroy_member(cluster, victim);
+        destroy_member(registry, victim);
     return fair_table_has_room(&session->member_shares, tenant, 1);
 }
 
-static struct cluster_member *find_member(struct cluster *cluster, struct session *session,
+/* Links a zeroed member into its session, job and communicator. */
+static bool enrol(struct cluster_member *member, struct session *session, struct cluster_job *job,
+                  const struct report_member *description)
+{
+    member->id = description->member;
+    member->job = job;
+    if (description->kind == STREAM_COLLECTIVES &&
+        !(member->communicator = find_communicator(job, description)))
+        return false;
+    if (!streams_open_member(member, description) ||
+        !fair_table_add(&session->member_shares, job->key.tenant, &member->share, member, 1) ||
+        !map_put(&session->members, &member->id, sizeof member->id, member))
+        return false;
+    member->session = session;
+    LIST_INSERT_HEAD(&job->members, member, in_job);
+    if (member->communicator)
+        LIST_INSERT_HEAD(&member->communicator->members, member, siblings);
+    return true;
+}
+
+static struct cluster_member *find_member(struct registry *registry, struct session *session,
                                           const struct report_member *description)
 {
-    const uint64_t id = description->member;
-    struct cluster_member *member = map_get(&session->members, &id, sizeof id);
+    struct cluster_member *member =
+        map_get(&session->members, &description->member, sizeof description->member);
 
     if (member)
         return member;
@@ -247,27 +282,20 @@ static struct cluster_member *find_member(struct cluster *cluster, struct sessio
     const struct job_key key =
         job_key_of(description->job, access_tenant(session, description->tenant));
     struct cluster_job *job =
-        make_room_for_member(cluster, session, key.tenant) ? find_job(cluster, &key) : NULL;
-    struct communicator *communicator = job ? find_communicator(job, description) : NULL;
+        make_room_for_member(registry, session, key.tenant) ? find_job(registry, &key) : NULL;
 
-    if (!communicator || !(member = calloc(1, sizeof *member)))
-        return NULL;
-    if (!fair_table_add(&session->member_shares, key.tenant, &member->share, member, 1) ||
-        !map_put(&session->members, &id, sizeof id, member)) {
-        fair_table_remove(&session->member_shares, &member->share);
-        free(member);
-        return NULL;
-    }
-    member->id = id;
-    member->session = session;
-    member->communicator = communicator;
-    member->last_stream = &communicator->stream;
-    streams_init(&member->own_stream, communicator, member);
-    LIST_INSERT_HEAD(&communicator->members, member, siblings);
-    return member;
+    member = job ? calloc(1, sizeof *member) : NULL;
+    if (job)
+        touch_job(registry, job);
+    if (!member || enrol(member, session, job, description))
+        return member;
+    fair_table_remove(&session->member_shares, &member->share);
+    free(member->own_stream.transfer);
+    free(member);
+    return NULL;
 }
 
-static void claim_ranks(struct cluster *cluster, struct cluster_member *member,
+static void claim_ranks(struct registry *registry, struct cluster_member *member,
                         const struct report_member *description)
 {
     struct map *member_by_rank = &member->communicator->member_by_rank;
@@ -282,69 +310,92 @@ static void claim_ranks(struct cluster *cluster, struct cluster_member *member,
             continue;
         /* The same ranks under a new agent: their counts come with them, so the old ones go. */
         if (holder)
-            destroy_member(cluster, holder);
+            destroy_member(registry, holder);
         if (map_put(member_by_rank, &rank->rank, sizeof rank->rank, member))
             member->ranks[member->rank_count++] = *rank;
     }
 }
 
 /*
- * Whether its ranks are with an agent that began, on the same host and so by the same clock, after
- * this was said. A dead agent's last words can arrive late.
+ * Whether the holder's agent began, on the same host and so by the same clock, after the session's
+ * report was made. A dead agent's last report can arrive late.
  */
-static bool is_outdated(const struct cluster_member *member,
-                        const struct report_member *description)
+static bool is_newer(const struct cluster_member *holder, const struct session *session)
 {
-    const struct session *session = member->session;
-    const struct cluster_member *holder =
-        description->rank_count > 0
-            ? map_get(&member->communicator->member_by_rank, &description->ranks->rank,
-                      sizeof description->ranks->rank)
-            : NULL;
-
     return holder && holder->session && holder->session != session &&
            holder->session->first_stamp_ns > session->stamp_ns &&
            strcmp(holder->session->host, session->host) == 0;
 }
 
-void registry_describe(struct cluster *cluster, struct session *session,
-                       const struct report_member *description)
+/* These two fail where a newer member holds what this one describes. */
+static bool describe_ranks(struct registry *registry, struct cluster_member *member,
+                           const struct report_member *description)
 {
-    struct cluster_member *member = find_member(cluster, session, description);
+    const struct report_rank *first = description->ranks;
 
-    if (!member) {
-        cluster->dropped_messages++;
-        return;
-    }
-    if (is_outdated(member, description)) {
-        destroy_member(cluster, member);
-        return;
-    }
-    member->described_serial = session->serial;
-    nics_take_member(cluster, member, description);
-    session->needs_nic_review = true;
+    if (description->rank_count > 0 &&
+        is_newer(map_get(&member->communicator->member_by_rank, &first->rank, sizeof first->rank),
+                 member->session))
+        return false;
+    nics_take_member(registry->context, member, description);
+    member->session->needs_nic_review = true;
     member->nic_bps = description->nic_bps;
     member->goodput = description->goodput;
-    claim_ranks(cluster, member, description);
-    streams_note_membership(cluster, member->communicator);
-    cluster_touch_job(cluster, member->communicator->job);
-    settings_sync_note_job(cluster, session, member->communicator->job);
-    cluster_touch_session(cluster, session);
+    claim_ranks(registry, member, description);
+    streams_note_membership(registry->streams, member->communicator);
+    return true;
 }
 
-void registry_review_nics(struct cluster *cluster, struct session *session)
+static bool describe_transfer(struct registry *registry, struct cluster_member *member)
+{
+    const uint64_t id = member->own_stream.transfer->id;
+    struct cluster_member *holder = find_transfer(member->job, id);
+
+    if (holder == member)
+        return true;
+    if (is_newer(holder, member->session))
+        return false;
+    if (holder)
+        destroy_member(registry, holder);
+    return map_put(&member->job->transfers, &id, sizeof id, member);
+}
+
+struct cluster_member *registry_describe(struct registry *registry, struct session *session,
+                                         const struct report_member *description)
+{
+    struct cluster_member *member = find_member(registry, session, description);
+
+    if (!member) {
+        registry->context->drops.messages++;
+        return NULL;
+    }
+    if (!(member->communicator ? describe_ranks(registry, member, description)
+                               : describe_transfer(registry, member))) {
+        destroy_member(registry, member);
+        return NULL;
+    }
+    member->described_serial = session->serial;
+    touch_job(registry, member->job);
+    context_touch_session(registry->context, session);
+    return member;
+}
+
+void registry_review_session(struct registry *registry, struct session *session)
 {
     const bool has_changed = session->needs_nic_review && nics_review_host(session);
     const struct cluster_member *member;
 
     session->needs_nic_review = false;
+    fair_table_set_ended(&session->share, map_count(&session->members) == 0);
     if (!has_changed)
         return;
-    MAP_FOR_EACH(member, &session->members)
-        streams_note_membership(cluster, member->communicator);
+    MAP_FOR_EACH(member, &session->members) {
+        if (member->nics.count > 0)
+            streams_note_membership(registry->streams, member->communicator);
+    }
 }
 
-void registry_note_release(struct cluster *cluster, struct session *session, bool is_released)
+void registry_note_release(struct registry *registry, struct session *session, bool is_released)
 {
     const struct cluster_member *member;
 
@@ -352,8 +403,8 @@ void registry_note_release(struct cluster *cluster, struct session *session, boo
         return;
     session->is_released = is_released;
     MAP_FOR_EACH(member, &session->members)
-        cluster_touch_job(cluster, member->communicator->job);
-    log_info(cluster->options.log, "the jobs of %s are %s", session->host,
+        touch_job(registry, member->job);
+    log_info(registry->context->log, "the jobs of %s are %s", session->host,
              is_released ? "released" : "no longer released");
 }
 
@@ -362,141 +413,123 @@ void registry_note_policy_snapshot(struct cluster_job *job,
 {
     if (job->handle)
         return;
-    job->snapshot = (struct policy_snapshot){snapshot->busy_s, snapshot->idle_s, snapshot->work_s,
-                                             snapshot->debt_s};
+    job->policy_snapshot = (struct policy_snapshot){snapshot->busy_s, snapshot->idle_s,
+                                                    snapshot->work_s, snapshot->debt_s};
     job->has_policy_snapshot = true;
 }
 
-/* How many of its ranks a live agent speaks for. Says what is in the way, if anything is. */
-static uint32_t survey(const struct communicator *communicator, struct error *obstacle)
+void registry_touch_all(struct registry *registry)
 {
-    const struct cluster_member *member;
-    uint32_t rank_count = 0;
+    struct session *session;
+    struct cluster_job *job;
 
-    LIST_FOREACH(member, &communicator->members, siblings) {
-        if (!member->session)
-            continue;
-        rank_count += (uint32_t)member->rank_count;
-        if (member->transfer)
-            continue;
-        if (member->session->node == FABRIC_NONE)
-            error_format(obstacle,
-                         "its host %s is not in the fabric; add it, or give `tactus agent --host` "
-                         "its name there",
-                         member->session->host);
-        if (member->session->is_released)
-            error_format(obstacle, "its host %s has released it", member->session->host);
-    }
-    if (rank_count > 0 && rank_count < communicator->size)
-        error_format(obstacle, "is only partly covered: %" PRIu32 " of %" PRIu32 " ranks report",
-                     rank_count, communicator->size);
-    return rank_count;
+    MAP_FOR_EACH(job, &registry->jobs)
+        touch_job(registry, job);
+    MAP_FOR_EACH(session, &registry->sessions)
+        context_touch_session(registry->context, session);
 }
 
-/* Returns the size of the job's largest live communicator, or 0 where it has none. */
-static uint32_t settle_communicators(struct cluster *cluster, struct cluster_job *job)
+void registry_settle(struct registry *registry)
 {
-    struct communicator *communicator;
-    uint32_t gpus = 0;
-
-    MAP_FOR_EACH(communicator, &job->communicators) {
-        if (survey(communicator, &job->obstacle) > 0) {
-            gpus = communicator->size > gpus ? communicator->size : gpus;
-            continue;
-        }
-        streams_close_all(cluster, communicator);
-        if (!LIST_EMPTY(&communicator->members))
-            continue;
-        add_totals(&job->departed, &communicator->departed);
-        map_remove(&job->communicators, &communicator->id, sizeof communicator->id);
-        free(communicator);
-    }
-    return gpus;
-}
-
-/*
- * The engine must not count on a job that will not obey it, nor keep a link for one that may not
- * fill it.
- */
-static void apply_settings(const struct settings *settings, struct cluster_job *job)
-{
-    const char *in_mode = settings_obstacle(settings, &job->key);
-
-    job->mode = settings_mode(settings, &job->key);
-    job->limit_bps = settings_limit_bps(settings, &job->key);
-    if (in_mode)
-        error_format(&job->obstacle, "%s", in_mode);
-    else if (job->limit_bps > 0)
-        error_format(&job->obstacle, "has an operator's limit");
-}
-
-static void begin_job(struct cluster *cluster, struct cluster_job *job,
-                      const struct engine_job_info *info)
-{
-    job->handle = engine_add_job(cluster->engine, info, cluster->now_ns);
-    if (job->handle && job->has_policy_snapshot)
-        engine_restore_snapshot(cluster->engine, job->handle, &job->snapshot);
-    job->has_policy_snapshot = false;
-    log_info(cluster->options.log, "job %s has begun, for tenant %s", job->key.name,
-             job->key.tenant);
-}
-
-static void settle_job(struct cluster *cluster, struct cluster_job *job)
-{
-    struct engine_job_info info = {.weight = job->weight};
-
-    job->obstacle = job->doubtful_streams > 0 ? job->route_fault : (struct error){""};
-    apply_settings(&cluster->settings, job);
-    info.gpus = settle_communicators(cluster, job);
-    info.partly_covered = job->obstacle.text[0] != '\0';
-    if (info.gpus > 0 && job->handle) {
-        engine_update_job(cluster->engine, job->handle, &info, cluster->now_ns);
-    } else if (info.gpus > 0) {
-        begin_job(cluster, job, &info);
-    } else if (job->handle) {
-        engine_remove_job(cluster->engine, job->handle, cluster->now_ns);
-        job->handle = NULL;
-        job->ended_ns = cluster->now_ns;
-        log_info(cluster->options.log, "job %s has ended, or gone out of sight, for tenant %s",
-                 job->key.name, job->key.tenant);
-    }
-    fair_table_set_ended(&job->share, info.gpus == 0);
-}
-
-void registry_settle(struct cluster *cluster)
-{
-    for (struct cluster_job *job; (job = TAILQ_FIRST(&cluster->due_jobs));) {
-        TAILQ_REMOVE(&cluster->due_jobs, job, due);
+    for (struct cluster_job *job; (job = TAILQ_FIRST(&registry->due_jobs));) {
+        TAILQ_REMOVE(&registry->due_jobs, job, due);
         job->is_due = false;
-        settle_job(cluster, job);
+        jobs_settle(registry->streams, registry->settings, job);
     }
 }
 
-static void forget_orphans(struct cluster *cluster, const struct cluster_job *job,
-                           int64_t before_ns)
+void registry_expire_sessions(struct registry *registry)
 {
-    const struct communicator *communicator;
+    struct session *session;
+    struct cluster_member *member;
 
-    MAP_FOR_EACH(communicator, &job->communicators) {
-        struct cluster_member *next = LIST_FIRST(&communicator->members);
+    MAP_FOR_EACH(session, &registry->sessions) {
+        const int64_t silence_ns = registry->context->now_ns - session->heard_ns;
 
-        for (struct cluster_member *member; (member = next);) {
-            next = LIST_NEXT(member, siblings);
-            if (!member->session && member->orphaned_ns < before_ns)
-                registry_remove_member(cluster, member);
+        if (silence_ns > session->timeout_ns) {
+            log_info(registry->context->log, "the agent of %s has gone", session->host);
+            close_session(registry, session);
+        } else if (silence_ns > GATE_LEASE_NS) {
+            /* The others say nothing in the course of a collective. */
+            MAP_FOR_EACH(member, &session->members) {
+                if (cluster_member_reporting(member) == REPORTING_FULL)
+                    streams_stall_member(registry->streams, member);
+            }
         }
     }
 }
 
-void registry_forget(struct cluster *cluster, int64_t before_ns)
+void registry_sample_rates(struct registry *registry)
+{
+    const double elapsed_s = clock_seconds(registry->context->now_ns - registry->sampled_ns);
+    const struct session *session;
+    struct cluster_member *member;
+
+    MAP_FOR_EACH(session, &registry->sessions) {
+        MAP_FOR_EACH(member, &session->members) {
+            const double bytes = (double)member->totals.sent_bytes - (double)member->sampled_bytes;
+
+            member->sent_bps = 8 * fmax(bytes, 0) / elapsed_s;
+            member->sampled_bytes = member->totals.sent_bytes;
+            member->sample_count += member->sample_count < 2;
+        }
+    }
+    registry->sampled_ns = registry->context->now_ns;
+}
+
+/* A job that loses its last orphan here goes at the next call, once it has been settled. */
+void registry_forget(struct registry *registry, int64_t before_ns)
 {
     struct cluster_job *job;
 
-    MAP_FOR_EACH(job, &cluster->jobs)
-        forget_orphans(cluster, job, before_ns);
-    registry_settle(cluster);
-    MAP_FOR_EACH(job, &cluster->jobs) {
-        if (map_count(&job->communicators) == 0 && job->ended_ns < before_ns)
-            destroy_job(cluster, job);
+    MAP_FOR_EACH(job, &registry->jobs) {
+        for (struct cluster_member *member = LIST_FIRST(&job->members), *next; member;
+             member = next) {
+            next = LIST_NEXT(member, in_job);
+            if (!member->session && member->orphaned_ns < before_ns)
+                registry_remove_member(registry, member);
+        }
+        if (!job->is_due && LIST_EMPTY(&job->members) && job->ended_ns < before_ns)
+            destroy_job(registry, job);
     }
+}
+
+void registry_clear(struct registry *registry)
+{
+    struct session *session;
+    struct cluster_job *job;
+
+    MAP_FOR_EACH(session, &registry->sessions)
+        close_session(registry, session);
+    MAP_FOR_EACH(job, &registry->jobs)
+        evict_job(registry, job);
+}
+
+void registry_leave_engine(struct registry *registry)
+{
+    struct cluster_job *job;
+    struct communicator *communicator;
+    struct cluster_member *member;
+
+    MAP_FOR_EACH(job, &registry->jobs) {
+        MAP_FOR_EACH(communicator, &job->communicators)
+            streams_close_communicator(registry->streams, communicator);
+        MAP_FOR_EACH(member, &job->transfers)
+            streams_close_member(registry->streams, member);
+        job->handle = NULL;
+    }
+}
+
+void registry_place_sessions(struct registry *registry)
+{
+    struct session *session;
+
+    MAP_FOR_EACH(session, &registry->sessions) {
+        session->node = hosts_place(registry->context, &registry->sessions, session);
+        session->nic_count = 0;
+        session->measured_ns = 0;
+        session->owes_snapshot = true; /* which says again what is running */
+        session->wants_sample = true;
+    }
+    registry_touch_all(registry);
 }

@@ -1,29 +1,65 @@
 #include "scheduler/core/streams.h"
 
 #include "common/base/clock.h"
-#include "scheduler/core/flows.h"
-#include "scheduler/recording/journal.h"
+#include "scheduler/core/transfers.h"
 
 /* A smaller change in one host's buffer, beside the others', is not worth new routes. */
 #define SCALE_TOLERANCE 0.05
 
-void streams_init(struct stream *stream, struct communicator *communicator,
-                  struct cluster_member *sender)
+void streams_init(struct streams *streams, struct scheduler_context *context,
+                  struct journal *journal, struct flows *flows)
 {
-    *stream = (struct stream){.communicator = communicator,
-                              .sender = sender,
+    *streams = (struct streams){.context = context, .journal = journal, .flows = flows};
+    TAILQ_INIT(&streams->due);
+}
+
+/* Keeps only whose stream it is. */
+static void reset(struct stream *stream)
+{
+    *stream = (struct stream){.kind = stream->kind,
+                              .job = stream->job,
+                              .sender = stream->sender,
+                              .transfer = stream->transfer,
+                              .communicator = stream->communicator,
                               .last_node = FABRIC_NONE,
                               .order = {.speed = ORDER_FREE, .standing_speed = ORDER_FREE}};
 }
 
-static void touch(struct cluster *cluster, struct stream *stream)
+void streams_open_communicator(struct communicator *communicator, struct cluster_job *job)
+{
+    communicator->stream =
+        (struct stream){.kind = STREAM_COLLECTIVES, .job = job, .communicator = communicator};
+    reset(&communicator->stream);
+}
+
+bool streams_open_member(struct cluster_member *member, const struct report_member *description)
+{
+    struct stream *own = &member->own_stream;
+
+    *own = (struct stream){.kind = description->kind,
+                           .job = member->job,
+                           .sender = member,
+                           .communicator = member->communicator};
+    reset(own);
+    if (own->kind == STREAM_COLLECTIVES) {
+        member->last_stream = &member->communicator->stream;
+        return true;
+    }
+    member->last_stream = own;
+    own->transfer = calloc(1, sizeof *own->transfer);
+    if (own->transfer)
+        own->transfer->id = description->stream_id;
+    return own->transfer != NULL;
+}
+
+static void touch(struct streams *streams, struct stream *stream)
 {
     if (!stream->is_due)
-        TAILQ_INSERT_TAIL(&cluster->due_streams, stream, due);
+        TAILQ_INSERT_TAIL(&streams->due, stream, due);
     stream->is_due = true;
 }
 
-void streams_count_hold(struct stream *stream, int64_t until_ns)
+static void count_hold(struct stream *stream, int64_t until_ns)
 {
     const struct order *order = &stream->order;
     const bool is_for_this_one =
@@ -32,68 +68,95 @@ void streams_count_hold(struct stream *stream, int64_t until_ns)
 
     if (until_ns <= stream->held_until_ns)
         return;
-    if (speed < 1 && stream->communicator->job->mode == MODE_ACTIVE)
+    if (speed < 1 && stream->job->mode == MODE_ACTIVE)
         stream->held_ns += (1 - speed) * (double)(until_ns - stream->held_until_ns);
     stream->held_until_ns = until_ns;
 }
 
-static void finish(struct cluster *cluster, struct stream *stream)
+static void record(struct streams *streams, struct stream *stream)
 {
-    streams_count_hold(stream, stream->done_ns);
+    if (journal_lacks_pattern(streams->journal, stream)) {
+        const size_t count =
+            flows_gather(streams->flows, stream, stream->collective.kind, FLOWS_OF_PAYLOAD);
+
+        journal_pattern(streams->journal, stream, streams->flows->items, count);
+    }
+    journal_collective(streams->journal, stream);
+}
+
+static void finish(struct streams *streams, struct stream *stream)
+{
+    count_hold(stream, stream->done_ns);
     if (stream->is_open)
-        journal_collective(cluster, stream);
+        record(streams, stream);
     stream->is_open = false;
 }
 
-static void set_doubtful(struct cluster *cluster, struct stream *stream, bool is_doubtful)
+/* Tells the engine at once, because the registry has been settled by the time that a route fails.
+ */
+static void set_faulty(const struct scheduler_context *context, struct stream *stream,
+                       bool is_faulty)
 {
-    struct cluster_job *job = stream->communicator->job;
+    struct cluster_job *job = stream->job;
 
-    if (is_doubtful == stream->is_doubtful)
+    if (is_faulty == stream->is_faulty)
         return;
-    stream->is_doubtful = is_doubtful;
-    job->doubtful_streams = is_doubtful ? job->doubtful_streams + 1 : job->doubtful_streams - 1;
-    cluster_touch_job(cluster, job);
+    stream->is_faulty = is_faulty;
+    job->faulty_streams = is_faulty ? job->faulty_streams + 1 : job->faulty_streams - 1;
+
+    const struct engine_job_info info = cluster_job_info(job);
+
+    engine_update_job(context->engine, job->handle, &info, context->now_ns);
 }
 
-static void close_stream(struct cluster *cluster, struct stream *stream)
+static void close_stream(struct streams *streams, struct stream *stream)
 {
-    set_doubtful(cluster, stream, false);
+    struct scheduler_context *context = streams->context;
+
+    if (stream->kind == STREAM_TRANSFER) {
+        journal_transfer_end(streams->journal, stream);
+        transfers_withdraw(context, stream);
+    } else if (stream->handle) {
+        set_faulty(context, stream, false);
+        engine_remove_communicator(context->engine, stream->handle, context->now_ns);
+    }
     if (stream->is_due)
-        TAILQ_REMOVE(&cluster->due_streams, stream, due);
-    if (stream->handle)
-        engine_remove_communicator(cluster->engine, stream->handle, cluster->now_ns);
-    streams_init(stream, stream->communicator, stream->sender);
+        TAILQ_REMOVE(&streams->due, stream, due);
+    reset(stream);
 }
 
-void streams_close_all(struct cluster *cluster, struct communicator *communicator)
+void streams_close_member(struct streams *streams, struct cluster_member *member)
+{
+    close_stream(streams, &member->own_stream);
+    member->running_sequence = 0;
+    member->joined_sequence = 0;
+}
+
+void streams_close_communicator(struct streams *streams, struct communicator *communicator)
 {
     struct cluster_member *member;
 
-    LIST_FOREACH(member, &communicator->members, siblings) {
-        close_stream(cluster, &member->own_stream);
-        member->running_sequence = 0;
-        member->joined_sequence = 0;
-    }
-    close_stream(cluster, &communicator->stream);
+    LIST_FOREACH(member, &communicator->members, siblings)
+        streams_close_member(streams, member);
+    close_stream(streams, &communicator->stream);
 }
 
-static void outdate(struct cluster *cluster, struct stream *stream, enum collective_kind kind)
+static void outdate(struct streams *streams, struct stream *stream, enum collective_kind kind)
 {
     stream->patterns[kind].is_current = false;
     stream->patterns[kind].record_id = 0;
     if (stream->running_count > 0)
-        touch(cluster, stream);
+        touch(streams, stream);
 }
 
-void streams_note_membership(struct cluster *cluster, struct communicator *communicator)
+void streams_note_membership(struct streams *streams, struct communicator *communicator)
 {
     struct cluster_member *member;
 
     for (enum collective_kind kind = 0; kind < COLLECTIVE_KINDS; kind++)
-        outdate(cluster, &communicator->stream, kind);
+        outdate(streams, &communicator->stream, kind);
     LIST_FOREACH(member, &communicator->members, siblings)
-        outdate(cluster, &member->own_stream, COLLECTIVE_SENDRECV);
+        outdate(streams, &member->own_stream, COLLECTIVE_SENDRECV);
 }
 
 static struct stream *stream_of(struct cluster_member *member, enum collective_kind kind)
@@ -101,7 +164,7 @@ static struct stream *stream_of(struct cluster_member *member, enum collective_k
     return kind == COLLECTIVE_SENDRECV ? &member->own_stream : &member->communicator->stream;
 }
 
-void streams_note_pattern(struct cluster *cluster, struct cluster_member *member,
+void streams_note_pattern(struct streams *streams, struct cluster_member *member,
                           const struct report_pattern *pattern)
 {
     struct member_sends *sends = &member->sends[pattern->kind];
@@ -118,9 +181,9 @@ void streams_note_pattern(struct cluster *cluster, struct cluster_member *member
                                 << pattern->sends[i].nic;
     }
     member->session->needs_nic_review |= member->sending_nics != sending_nics;
-    outdate(cluster, stream_of(member, pattern->kind), pattern->kind);
+    outdate(streams, stream_of(member, pattern->kind), pattern->kind);
     /* Its rate follows its share. */
-    cluster_touch_session(cluster, member->session);
+    context_touch_session(streams->context, member->session);
 }
 
 static bool is_running(const struct cluster_member *member)
@@ -129,14 +192,14 @@ static bool is_running(const struct cluster_member *member)
            member->running_sequence == member->last_stream->sequence;
 }
 
-void streams_stall_member(struct cluster *cluster, struct cluster_member *member)
+void streams_stall_member(struct streams *streams, struct cluster_member *member)
 {
     if (is_running(member) && --member->last_stream->running_count == 0)
-        touch(cluster, member->last_stream);
+        touch(streams, member->last_stream);
     member->running_sequence = 0;
 }
 
-/* Whether the member's word that it is running begins another sequence. */
+/* Whether the member's report that it is running begins another collective. */
 static bool begins_another(const struct stream *stream, struct cluster_member *member,
                            const struct report_event *event)
 {
@@ -149,7 +212,7 @@ static bool begins_another(const struct stream *stream, struct cluster_member *m
     if (sequence == 0 || sequence == stream->sequence)
         return sequence == 0;
     /*
-     * A first word on an earlier one is merely late. But a member that is still in it after the
+     * A first report of an earlier one is merely late. But a member that is still in it after the
      * others have ended must not be left at the standing rate.
      */
     if (sequence == member->joined_sequence)
@@ -158,13 +221,13 @@ static bool begins_another(const struct stream *stream, struct cluster_member *m
     return false;
 }
 
-static void begin(struct cluster *cluster, struct stream *stream, const struct report_event *event,
+static void begin(struct streams *streams, struct stream *stream, const struct report_event *event,
                   int64_t time_ns)
 {
     /* Its last members are a moment behind this one. */
     if (stream->running_count > 0)
         stream->done_ns = clock_later(stream->done_ns, time_ns);
-    finish(cluster, stream);
+    finish(streams, stream);
     stream->sequence++;
     if (!stream->sender)
         recent_put(&stream->communicator->recent, stream->sequence, event->id);
@@ -178,7 +241,7 @@ static void begin(struct cluster *cluster, struct stream *stream, const struct r
     stream->held_until_ns = time_ns;
 }
 
-/* A member that first speaks in the course of a collective has not said when it was ready. */
+/* A member that first reports in the course of a collective has not said when it was ready. */
 static void note_arrival(struct cluster_member *member, struct stream *stream,
                          const struct report_event *event, int64_t time_ns)
 {
@@ -192,7 +255,7 @@ static void note_arrival(struct cluster_member *member, struct stream *stream,
 }
 
 /* The hosts of an all-to-all may have very unlike amounts to send. */
-static void note_size(struct cluster *cluster, struct cluster_member *member, struct stream *stream,
+static void note_size(struct streams *streams, struct cluster_member *member, struct stream *stream,
                       const struct report_event *event)
 {
     struct member_sends *sends = &member->sends[stream->collective.kind];
@@ -201,124 +264,178 @@ static void note_size(struct cluster *cluster, struct cluster_member *member, st
     if (fabs(scale - sends->scale) <= SCALE_TOLERANCE * scale)
         return;
     sends->scale = scale;
-    outdate(cluster, stream, stream->collective.kind);
-    cluster_touch_session(cluster, member->session);
+    outdate(streams, stream, stream->collective.kind);
+    context_touch_session(streams->context, member->session);
 }
 
-static void join(struct cluster *cluster, struct cluster_member *member, struct stream *stream)
+static void join(struct streams *streams, struct cluster_member *member, struct stream *stream)
 {
     if (member->last_stream == stream && is_running(member))
         return;
-    streams_stall_member(cluster, member);
+    streams_stall_member(streams, member);
     if (member->last_stream != stream)
-        cluster_touch_session(cluster, member->session);
+        context_touch_session(streams->context, member->session);
     member->last_stream = stream;
     member->running_sequence = stream->sequence;
     stream->running_count++;
 }
 
-void streams_note_event(struct cluster *cluster, struct cluster_member *member,
-                        const struct report_event *event)
+void streams_note_collective(struct streams *streams, struct cluster_member *member,
+                             const struct report_event *event)
 {
     struct stream *stream = stream_of(member, event->kind);
-    const int64_t time_ns = cluster->now_ns - event->age_ns;
+    const int64_t time_ns = streams->context->now_ns - event->age_ns;
 
     if (event->state == REPORT_RUNNING && begins_another(stream, member, event))
-        begin(cluster, stream, event, time_ns);
+        begin(streams, stream, event, time_ns);
     if (!stream->sender && event->id != stream->collective.id)
         return;
     if (event->state == REPORT_RUNNING) {
-        join(cluster, member, stream);
+        join(streams, member, stream);
         note_arrival(member, stream, event, time_ns);
-        note_size(cluster, member, stream, event);
+        note_size(streams, member, stream, event);
         stream->ready_ns = clock_earlier(stream->ready_ns, time_ns);
         stream->collective.progress = fmax(stream->collective.progress, event->progress);
-        touch(cluster, stream);
+        touch(streams, stream);
         return;
     }
     if (member->last_stream == stream)
-        streams_stall_member(cluster, member);
+        streams_stall_member(streams, member);
     stream->done_ns = clock_later(stream->done_ns, time_ns);
     if (event->state == REPORT_DONE && stream->running_count == 0)
-        finish(cluster, stream);
+        finish(streams, stream);
 }
 
-void streams_drop_member(struct cluster *cluster, struct cluster_member *member)
+void streams_note_transfer(struct streams *streams, struct cluster_member *member,
+                           const struct report_transfer *report)
 {
-    streams_stall_member(cluster, member);
-    close_stream(cluster, &member->own_stream);
+    struct stream *stream = &member->own_stream;
+    struct stream_transfer *transfer = stream->transfer;
+
+    name_copy(transfer->peer, report->peer);
+    transfer->is_write = report->is_write;
+    transfer->size_bytes = report->size_bytes;
+    transfer->deadline_ns =
+        report->has_deadline ? streams->context->now_ns + report->left_ns : NEVER_NS;
+    stream->sequence = 1;
+    if (report->is_stalled)
+        streams_stall_member(streams, member);
+    else
+        join(streams, member, stream);
+    journal_transfer(streams->journal, stream, report->is_stalled);
+    touch(streams, stream);
+}
+
+void streams_drop_member(struct streams *streams, struct cluster_member *member)
+{
+    streams_stall_member(streams, member);
+    streams_close_member(streams, member);
     for (enum collective_kind kind = 0; kind < COLLECTIVE_KINDS; kind++) {
         free(member->sends[kind].items);
         member->sends[kind] = (struct member_sends){0};
     }
 }
 
-static void renew_pattern(struct cluster *cluster, struct stream *stream, enum collective_kind kind)
+/* Logs a cause unless it is much the same as the job's last. */
+static void note_bypass(struct log *log, struct cluster_job *job, const struct bypass_cause *cause)
 {
+    if (cause->reason != job->stream_bypass.reason ||
+        strcmp(cause->host, job->stream_bypass.host) != 0)
+        log_warning(log, "job %s is not paced: %s", job->key.name,
+                    bypass_cause_sentence(cause).text);
+    job->stream_bypass = *cause;
+}
+
+static void renew_pattern(struct streams *streams, struct stream *stream, enum collective_kind kind)
+{
+    const struct scheduler_context *context = streams->context;
     struct stream_pattern *pattern = &stream->patterns[kind];
-    struct cluster_job *job = stream->communicator->job;
-    const size_t flow_count = flows_gather(cluster, stream, kind, FLOWS_ON_THE_WIRE);
-    struct error error = {""};
+    const size_t flow_count = flows_gather(streams->flows, stream, kind, FLOWS_ON_THE_WIRE);
+    struct bypass_cause cause = {.reason = BYPASS_NO_ROUTE};
     struct engine_pattern *outdated = pattern->handle;
 
     pattern->handle = NULL;
     pattern->is_current = true;
     if (flow_count > 0)
-        pattern->handle =
-            engine_add_pattern(cluster->engine, stream->handle, cluster->flows, flow_count, &error);
+        pattern->handle = engine_add_pattern(context->engine, stream->handle, streams->flows->items,
+                                             flow_count, &cause.error);
     if (outdated && pattern->handle)
-        engine_inherit_pattern(cluster->engine, pattern->handle, outdated);
+        engine_inherit_pattern(context->engine, pattern->handle, outdated);
     if (outdated)
-        engine_remove_pattern(cluster->engine, outdated, cluster->now_ns);
-    /* It stays in the engine with a guessed NIC, so that the jobs that it meets stand down too. */
-    pattern->is_doubtful =
-        flow_count > 0 && (!pattern->handle || !flows_check(cluster, stream, kind, &error));
-    if (!pattern->is_doubtful || strcmp(error.text, job->route_fault.text) == 0)
-        return;
-    log_warning(cluster->options.log, "job %s is left alone: %s", job->key.name, error.text);
-    job->route_fault = error;
-    cluster_touch_job(cluster, job);
+        engine_remove_pattern(context->engine, outdated, context->now_ns);
+    /* It stays in the engine with a guessed NIC, so that the jobs that it meets are not paced
+     * either. */
+    pattern->is_faulty =
+        flow_count > 0 && (!pattern->handle || !flows_check(streams->flows, stream, kind, &cause));
+    if (pattern->is_faulty)
+        note_bypass(context->log, stream->job, &cause);
 }
 
-static void settle(struct cluster *cluster, struct stream *stream)
+static void settle_collectives(struct streams *streams, struct stream *stream)
 {
+    const struct scheduler_context *context = streams->context;
     const struct report_event *collective = &stream->collective;
     const struct stream_pattern *pattern = &stream->patterns[collective->kind];
-    struct engine_job *job = stream->communicator->job->handle;
 
-    if (!stream->handle && job)
-        stream->handle = engine_add_communicator(cluster->engine, job, stream);
+    if (!stream->handle && stream->job->handle)
+        stream->handle = engine_add_communicator(context->engine, stream->job->handle, stream);
     if (!stream->handle)
         return;
     if (stream->is_in_engine &&
         (stream->running_count == 0 || stream->told_sequence != stream->sequence ||
          !pattern->is_current)) {
-        engine_done(cluster->engine, stream->handle, cluster->now_ns);
+        engine_done(context->engine, stream->handle, context->now_ns);
         stream->is_in_engine = false;
     }
     if (stream->running_count == 0)
         return;
     if (!pattern->is_current)
-        renew_pattern(cluster, stream, collective->kind);
-    set_doubtful(cluster, stream, pattern->is_doubtful);
+        renew_pattern(streams, stream, collective->kind);
+    set_faulty(context, stream, pattern->is_faulty);
     if (!stream->is_in_engine && pattern->handle) {
-        engine_ready(cluster->engine, pattern->handle, (double)collective->bytes, cluster->now_ns);
+        engine_ready(context->engine, pattern->handle, (double)collective->bytes, context->now_ns);
         stream->is_in_engine = true;
         stream->ready_count++;
         stream->told_sequence = stream->sequence;
         stream->told_progress = 0;
     }
     if (stream->is_in_engine && collective->progress > stream->told_progress) {
-        engine_progress(cluster->engine, stream->handle, collective->progress, cluster->now_ns);
+        engine_progress(context->engine, stream->handle, collective->progress, context->now_ns);
         stream->told_progress = collective->progress;
     }
 }
 
-void streams_settle(struct cluster *cluster)
+void streams_settle(struct streams *streams)
 {
-    for (struct stream *stream; (stream = TAILQ_FIRST(&cluster->due_streams));) {
-        TAILQ_REMOVE(&cluster->due_streams, stream, due);
+    for (struct stream *stream; (stream = TAILQ_FIRST(&streams->due));) {
+        TAILQ_REMOVE(&streams->due, stream, due);
         stream->is_due = false;
-        settle(cluster, stream);
+        if (stream->kind == STREAM_TRANSFER)
+            transfers_settle(streams->context, stream);
+        else
+            settle_collectives(streams, stream);
     }
+}
+
+void streams_take_order(struct stream *stream, const struct order *order, int64_t now_ns)
+{
+    count_hold(stream, now_ns);
+    stream->order = *order;
+    /* A transfer's sends belong to no collective, so they obey the standing rate. */
+    if (stream->kind == STREAM_TRANSFER)
+        stream->order.standing_speed = order->speed;
+}
+
+/* The next collective is taken to be of the same kind as the last. */
+double streams_solo_bps(const struct cluster_member *member)
+{
+    const struct stream *stream = member->last_stream;
+
+    if (stream->kind == STREAM_TRANSFER)
+        return transfers_solo_bps(stream->transfer);
+
+    const struct engine_pattern *pattern = stream->patterns[stream->collective.kind].handle;
+    const struct member_sends *sends = &member->sends[stream->collective.kind];
+
+    return pattern ? 8 * engine_solo_bytes_per_s(pattern) * sends->share * sends->scale : 0;
 }

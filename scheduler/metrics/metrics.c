@@ -78,7 +78,7 @@ static double job_hosts(const struct status_job *job)
 
 static double job_is_coordinated(const struct status_job *job)
 {
-    return !*job->bypass_text && job->mode == MODE_ACTIVE;
+    return job->bypass == BYPASS_NONE && job->mode == MODE_ACTIVE;
 }
 
 static double job_collectives(const struct status_job *job)

@@ -2,7 +2,6 @@
 
 #include "common/base/clock.h"
 #include "engine/policy/policy.h"
-#include "scheduler/core/flows.h"
 #include "scheduler/recording/attribution_worker.h"
 
 /* Hosts' reports take different times to arrive, by less than this. */
@@ -18,17 +17,17 @@
 #define NOTABLE_RATE_CHANGE 0.25
 #define MAX_STRETCH_NS SECOND_NS
 
-static bool is_kept(const struct cluster *cluster)
+static bool is_kept(const struct journal *journal)
 {
-    return cluster->options.recorder || cluster->options.attribution_worker;
+    return journal->context->options.recorder || journal->context->options.attribution_worker;
 }
 
-static void append(const struct cluster *cluster, const struct record *record)
+static void append(const struct journal *journal, const struct record *record)
 {
-    if (cluster->options.recorder)
-        recorder_append(cluster->options.recorder, record);
-    if (cluster->options.attribution_worker)
-        recorder_append(cluster->options.attribution_worker->inbox, record);
+    if (journal->context->options.recorder)
+        recorder_append(journal->context->options.recorder, record);
+    if (journal->context->options.attribution_worker)
+        recorder_append(journal->context->options.attribution_worker->inbox, record);
 }
 
 /* It changes when either reader's does. */
@@ -38,35 +37,33 @@ static uint64_t current_chapter(const struct scheduler_options *options)
            (options->attribution_worker ? recorder_chapter(options->attribution_worker->inbox) : 0);
 }
 
-static int64_t since_start_ns(const struct cluster *cluster, int64_t time_ns)
+static int64_t since_start_ns(const struct journal *journal, int64_t time_ns)
 {
-    return clock_later(time_ns - cluster->journal.started_ns, 0);
+    return clock_later(time_ns - journal->started_ns, 0);
 }
 
-static void record_cable(const struct cluster *cluster, uint32_t number)
+static void record_cable(const struct journal *journal, uint32_t number)
 {
-    const struct fabric_link *link = &cluster->fabric->links[number];
-    const struct fabric_node *from = &cluster->fabric->nodes[link->from];
-    const struct fabric_node *to = &cluster->fabric->nodes[link->to];
+    const struct fabric_link *link = &journal->context->fabric->links[number];
+    const struct fabric_node *from = &journal->context->fabric->nodes[link->from];
+    const struct fabric_node *to = &journal->context->fabric->nodes[link->to];
     uint32_t port = 0;
 
     while (from->links[port] != number)
         port++;
-    append(cluster,
+    append(journal,
            &(struct record){RECORD_CABLE, .as.cable = {from->name, to->name, from->is_host,
                                                        to->is_host, port, link->capacity_bps}});
 }
 
-void journal_changed_cable(struct cluster *cluster, uint32_t link)
+void journal_changed_cable(struct journal *journal, uint32_t link)
 {
-    if (link < cluster->journal.link_count)
-        record_cable(cluster, link & ~1U);
+    if (link < journal->link_count)
+        record_cable(journal, link & ~1U);
 }
 
-static void record_clock_step(const struct cluster *cluster)
+static void record_clock_step(const struct journal *journal)
 {
-    const struct journal *journal = &cluster->journal;
-
     if (journal->wall_clock.count == 0)
         return;
 
@@ -74,112 +71,112 @@ static void record_clock_step(const struct cluster *cluster)
     const int64_t time_ns = clock_later(step->steady_ns - journal->started_unix_ns, 0);
     const struct record_clock clock = {time_ns, journal->started_unix_ns + time_ns + step->skew_ns};
 
-    append(cluster, &(struct record){RECORD_CLOCK, .as.clock = clock});
+    append(journal, &(struct record){RECORD_CLOCK, .as.clock = clock});
 }
 
-void journal_fabric(struct cluster *cluster)
+void journal_fabric(struct journal *journal)
 {
-    struct journal *journal = &cluster->journal;
-
-    if (!is_kept(cluster))
+    if (!is_kept(journal))
         return;
 
-    const uint64_t chapter = current_chapter(&cluster->options);
+    const uint64_t chapter = current_chapter(&journal->context->options);
     const struct record_start start = {.unix_ns = journal->started_unix_ns,
-                                       .policy = cluster->options.engine.policy->name,
-                                       .sprays = cluster->fabric->routing == FABRIC_SPRAY,
+                                       .policy = journal->context->options.engine.policy->name,
+                                       .sprays = journal->context->fabric->routing == FABRIC_SPRAY,
                                        .origin_ns = journal->origin_ns};
 
     if (chapter != journal->chapter) {
         journal->chapter = chapter;
         journal->link_count = 0;
-        append(cluster, &(struct record){RECORD_START, .as.start = start});
-        record_clock_step(cluster);
+        append(journal, &(struct record){RECORD_START, .as.start = start});
+        record_clock_step(journal);
     }
-    for (; journal->link_count < cluster->fabric->link_count; journal->link_count += 2)
-        record_cable(cluster, (uint32_t)journal->link_count);
+    for (; journal->link_count < journal->context->fabric->link_count; journal->link_count += 2)
+        record_cable(journal, (uint32_t)journal->link_count);
 }
 
-void journal_restart(struct cluster *cluster)
+void journal_restart(struct journal *journal)
 {
-    struct journal *journal = &cluster->journal;
-
     if (journal->origin_ns == 0)
         journal->origin_ns = journal->started_unix_ns;
-    journal->started_unix_ns = journal_steady_ns(cluster);
-    journal->started_ns = cluster->now_ns;
+    journal->started_unix_ns = journal_steady_ns(journal);
+    journal->started_ns = journal->context->now_ns;
     journal->chapter = 0;
-    journal_fabric(cluster);
+    journal_fabric(journal);
 }
 
-void journal_link(struct cluster *cluster, uint32_t link, const struct link_sample *sample)
+void journal_link(struct journal *journal, uint32_t link, const struct link_sample *sample)
 {
-    const struct link_estimate finding = engine_link_estimate(cluster->engine, link);
-    const double capacity_bps = fmin(finding.ceiling_bps, sample->speed_bps);
-    const bool is_slow = capacity_bps < cluster->fabric->links[link].capacity_bps;
-    const int64_t end_ns = cluster->now_ns - sample->age_ns;
+    const struct link_estimate estimate = engine_link_estimate(journal->context->engine, link);
+    const double capacity_bps = fmin(estimate.ceiling_bps, sample->speed_bps);
+    const bool is_slow = capacity_bps < journal->context->fabric->links[link].capacity_bps;
+    const int64_t end_ns = journal->context->now_ns - sample->age_ns;
 
-    if (!is_kept(cluster) || !(is_slow || finding.background_bps > 0 || sample->state == LINK_DOWN))
+    if (!is_kept(journal) ||
+        !(is_slow || estimate.background_bps > 0 || sample->state == LINK_DOWN))
         return;
 
-    const struct fabric_link_name name = fabric_link_name(cluster->fabric, link);
+    const struct fabric_link_name name = fabric_link_name(journal->context->fabric, link);
     const struct record_link record = {
         .link = name.text,
-        .from_ns = since_start_ns(cluster, end_ns - sample->interval_ns),
-        .to_ns = since_start_ns(cluster, end_ns),
+        .from_ns = since_start_ns(journal, end_ns - sample->interval_ns),
+        .to_ns = since_start_ns(journal, end_ns),
         .capacity_bps = is_slow ? capacity_bps : 0,
         .is_down = sample->state == LINK_DOWN,
-        .outside_bps = fmax(finding.background_bps, 0),
+        .outside_bps = fmax(estimate.background_bps, 0),
     };
 
-    journal_fabric(cluster);
-    append(cluster, &(struct record){RECORD_LINK, .as.link = record});
+    journal_fabric(journal);
+    append(journal, &(struct record){RECORD_LINK, .as.link = record});
 }
 
-int64_t journal_steady_ns(const struct cluster *cluster)
+int64_t journal_steady_ns(const struct journal *journal)
 {
-    return cluster->journal.started_unix_ns + cluster->now_ns - cluster->journal.started_ns;
+    return journal->started_unix_ns + journal->context->now_ns - journal->started_ns;
 }
 
-void journal_time_of_day(struct cluster *cluster, int64_t unix_ns)
+void journal_time_of_day(struct journal *journal, int64_t unix_ns)
 {
-    struct wall_clock *clock = &cluster->journal.wall_clock;
-    const int64_t steady_ns = journal_steady_ns(cluster);
+    struct wall_clock *clock = &journal->wall_clock;
+    const int64_t steady_ns = journal_steady_ns(journal);
     const int64_t step_ns = unix_ns - steady_ns - wall_clock_skew_at(clock, steady_ns);
 
     if (llabs(step_ns) < MIN_CLOCK_STEP_NS)
         return;
-    log_info(cluster->options.log, "the wall clock has stepped by %+.1f s", clock_seconds(step_ns));
-    /* In whole seconds, so that the seconds of the store stay seconds of the day. */
+    log_info(journal->context->log, "the wall clock has stepped by %+.1f s",
+             clock_seconds(step_ns));
+    /* In whole seconds, so that the attribution's seconds stay seconds of the day. */
     wall_clock_step(clock, steady_ns, llround(clock_seconds(unix_ns - steady_ns)) * SECOND_NS);
-    record_clock_step(cluster);
+    record_clock_step(journal);
 }
 
-void journal_clock(struct cluster *cluster)
+void journal_clock(struct journal *journal)
 {
-    const struct record_clock clock = {.time_ns = since_start_ns(cluster, cluster->now_ns)};
+    const struct record_clock clock = {.time_ns =
+                                           since_start_ns(journal, journal->context->now_ns)};
 
-    if (cluster->options.attribution_worker)
-        recorder_append(cluster->options.attribution_worker->inbox,
+    if (journal->context->options.attribution_worker)
+        recorder_append(journal->context->options.attribution_worker->inbox,
                         &(struct record){RECORD_CLOCK, .as.clock = clock});
 }
 
-/* Gives `run` to the job's communicators on the same hosts that have none, and returns any that one
- * has. */
-static uint64_t share_run(const struct communicator *communicator, uint64_t run)
+/*
+ * Gives `run` to the job's communicators on the same hosts that have none, and returns any that one
+ * has.
+ */
+static uint64_t share_run(const struct stream *stream, uint64_t run)
 {
     const struct cluster_member *member;
     const struct cluster_member *neighbour;
     uint64_t found = 0;
 
-    LIST_FOREACH(member, &communicator->members, siblings) {
+    LIST_FOREACH(member, &stream->communicator->members, siblings) {
         if (!member->session)
             continue;
         MAP_FOR_EACH(neighbour, &member->session->members) {
             struct communicator *other = neighbour->communicator;
 
-            /* A transfer may outlast one run and see the next begin. */
-            if (other->job != communicator->job || neighbour->transfer)
+            if (!other || neighbour->job != stream->job)
                 continue;
             other->job_run = other->job_run ? other->job_run : run;
             found = found ? found : other->job_run;
@@ -189,28 +186,27 @@ static uint64_t share_run(const struct communicator *communicator, uint64_t run)
 }
 
 /* A run is the communicators of one name that live on the same hosts at the same time. */
-static void find_run(struct journal *journal, const struct communicator *communicator)
+static void find_run(struct journal *journal, const struct stream *stream)
 {
-    if (communicator->job_run != 0)
+    if (stream->communicator->job_run != 0)
         return;
 
-    const uint64_t known = share_run(communicator, 0);
+    const uint64_t known = share_run(stream, 0);
 
-    share_run(communicator, known ? known : ++journal->last_job_run);
+    share_run(stream, known ? known : ++journal->last_job_run);
 }
 
-/* The flows are in the cluster's scratch. */
-static void record_pattern(const struct cluster *cluster, const struct stream *stream,
-                           size_t flow_count)
+static void record_pattern(const struct journal *journal, const struct stream *stream,
+                           const struct connection *connections, size_t flow_count)
 {
     const struct communicator *communicator = stream->communicator;
-    const struct fabric_node *nodes = cluster->fabric->nodes;
+    const struct fabric_node *nodes = journal->context->fabric->nodes;
     struct record_flow *flows = calloc(flow_count + 1, sizeof *flows);
 
     if (!flows)
         return;
     for (size_t i = 0; i < flow_count; i++) {
-        const struct connection *flow = &cluster->flows[i];
+        const struct connection *flow = &connections[i];
 
         flows[i] = (struct record_flow){nodes[flow->from].name, nodes[flow->to].name,
                                         flow->from_nic, flow->to_nic, flow->share};
@@ -218,9 +214,9 @@ static void record_pattern(const struct cluster *cluster, const struct stream *s
 
     const struct record_pattern pattern = {
         .pattern = stream->patterns[stream->collective.kind].record_id,
-        .job = communicator->job->key.name,
-        .tenant = communicator->job->key.tenant,
-        .weight = communicator->job->weight,
+        .job = stream->job->key.name,
+        .tenant = stream->job->key.tenant,
+        .weight = stream->job->weight,
         .communicator = communicator->id,
         .sender = stream->sender ? stream->sender->session->host : "",
         .size = communicator->size,
@@ -231,81 +227,82 @@ static void record_pattern(const struct cluster *cluster, const struct stream *s
         .job_run = communicator->job_run,
     };
 
-    append(cluster, &(struct record){RECORD_PATTERN, .as.pattern = pattern});
+    append(journal, &(struct record){RECORD_PATTERN, .as.pattern = pattern});
     free(flows);
 }
 
-static void record_what_is_new(struct cluster *cluster, struct stream *stream)
+bool journal_lacks_pattern(struct journal *journal, const struct stream *stream)
 {
-    struct journal *journal = &cluster->journal;
+    const struct stream_pattern *pattern = &stream->patterns[stream->collective.kind];
+
+    if (!is_kept(journal))
+        return false;
+    journal_fabric(journal);
+    return pattern->record_id == 0 || pattern->record_chapter != journal->chapter ||
+           journal->context->now_ns - pattern->recorded_ns > RECORD_PATTERN_REST_NS;
+}
+
+void journal_pattern(struct journal *journal, struct stream *stream, const struct connection *flows,
+                     size_t flow_count)
+{
     struct stream_pattern *pattern = &stream->patterns[stream->collective.kind];
 
-    const bool has_rested = cluster->now_ns - pattern->recorded_ns > RECORD_PATTERN_REST_NS;
-
-    pattern->recorded_ns = cluster->now_ns;
-    journal_fabric(cluster);
-    if (pattern->record_id != 0 && pattern->record_chapter == journal->chapter && !has_rested)
-        return;
-
-    const size_t flow_count =
-        flows_gather(cluster, stream, stream->collective.kind, FLOWS_OF_PAYLOAD);
-
-    /* Gathering may have plugged in more NICs. */
-    journal_fabric(cluster);
+    /* Gathering the flows may have plugged in more NICs. */
+    journal_fabric(journal);
     if (pattern->record_id == 0)
         pattern->record_id = ++journal->last_pattern_id;
     pattern->record_chapter = journal->chapter;
-    find_run(journal, stream->communicator);
-    record_pattern(cluster, stream, flow_count);
+    find_run(journal, stream);
+    record_pattern(journal, stream, flows, flow_count);
 }
 
-void journal_collective(struct cluster *cluster, struct stream *stream)
+void journal_collective(struct journal *journal, struct stream *stream)
 {
-    if (!is_kept(cluster))
+    if (!is_kept(journal))
         return;
-    record_what_is_new(cluster, stream);
+    stream->patterns[stream->collective.kind].recorded_ns = journal->context->now_ns;
 
-    const int64_t ready_ns = since_start_ns(cluster, stream->ready_ns);
+    const int64_t ready_ns = since_start_ns(journal, stream->ready_ns);
     const int64_t late_ns =
-        since_start_ns(cluster, clock_earlier(stream->joined_ns, stream->done_ns)) - ready_ns;
+        since_start_ns(journal, clock_earlier(stream->joined_ns, stream->done_ns)) - ready_ns;
     const bool was_late = late_ns >= MIN_LATENESS_NS && stream->last_node != FABRIC_NONE;
     const struct record_collective collective = {
         .pattern = stream->patterns[stream->collective.kind].record_id,
         .bytes = stream->collective.bytes,
         .ready_ns = ready_ns,
-        .done_ns = since_start_ns(cluster, stream->done_ns),
+        .done_ns = since_start_ns(journal, stream->done_ns),
         .late_ns = was_late ? late_ns : 0,
-        .late_host = was_late ? cluster->fabric->nodes[stream->last_node].name : "",
+        .late_host = was_late ? journal->context->fabric->nodes[stream->last_node].name : "",
         .held_ns = (int64_t)stream->held_ns,
-        .limit_bps = stream->communicator->job->limit_bps,
+        .limit_bps = stream->job->limit_bps,
     };
 
-    append(cluster, &(struct record){RECORD_COLLECTIVE, .as.collective = collective});
+    append(journal, &(struct record){RECORD_COLLECTIVE, .as.collective = collective});
 }
 
-static void record_stretch(struct cluster *cluster, const struct cluster_member *member)
+static void record_stretch(struct journal *journal, const struct stream *stream)
 {
-    struct journal_stretch *stretch = &member->transfer->stretch;
-    const struct job_key *key = &member->communicator->job->key;
-    const struct session *session = member->session;
+    struct journal_stretch *stretch = &stream->transfer->stretch;
+    const struct job_key *key = &stream->job->key;
+    const struct session *session = stream->sender->session;
     const uint64_t bytes = stretch->to_bytes - stretch->from_bytes;
     const struct record_transfer transfer = {
         .transfer = stretch->record_id,
         .job = key->name,
         .tenant = key->tenant,
         .host = session->node == FABRIC_NONE ? session->host
-                                             : cluster->fabric->nodes[session->node].name,
-        .peer = stretch->peer,
-        .is_write = stretch->is_write,
+                                             : journal->context->fabric->nodes[session->node].name,
+        .peer = stream->transfer->peer,
+        .is_write = stream->transfer->is_write,
         .bytes = bytes < MESSAGE_MAX_BYTES ? bytes : MESSAGE_MAX_BYTES,
-        .from_ns = since_start_ns(cluster, stretch->from_ns),
-        .to_ns = since_start_ns(cluster, stretch->to_ns),
-        .due_ns = stretch->due_ns ? since_start_ns(cluster, stretch->due_ns) : 0,
+        .from_ns = since_start_ns(journal, stretch->from_ns),
+        .to_ns = since_start_ns(journal, stretch->to_ns),
+        .due_ns = stretch->due_ns ? since_start_ns(journal, stretch->due_ns) : 0,
     };
 
     if (bytes > 0 || stretch->to_ns > stretch->from_ns) {
-        journal_fabric(cluster);
-        append(cluster, &(struct record){RECORD_TRANSFER, .as.transfer = transfer});
+        journal_fabric(journal);
+        append(journal, &(struct record){RECORD_TRANSFER, .as.transfer = transfer});
     }
     stretch->from_ns = stretch->to_ns;
     stretch->from_bytes = stretch->to_bytes;
@@ -324,54 +321,53 @@ static bool has_changed_rate(const struct journal_stretch *stretch, uint64_t byt
 }
 
 /* Brings it up to the member's present count. */
-static void extend_stretch(struct cluster *cluster, const struct cluster_member *member)
+static void extend_stretch(struct journal *journal, const struct stream *stream)
 {
-    struct journal_stretch *stretch = &member->transfer->stretch;
-    const uint64_t sent_bytes = member->totals.sent_bytes;
+    struct journal_stretch *stretch = &stream->transfer->stretch;
+    const uint64_t sent_bytes = stream->sender->totals.sent_bytes;
     const uint64_t bytes = sent_bytes > stretch->to_bytes ? sent_bytes : stretch->to_bytes;
 
     /* Its agent speaks up as soon as it moves again. */
     if (stretch->is_stalled) {
         if (bytes == stretch->to_bytes)
             return;
-        stretch->from_ns = clock_later(stretch->to_ns, cluster->now_ns - REPORT_PROGRESS_NS);
-    } else if (has_changed_rate(stretch, bytes, cluster->now_ns)) {
-        record_stretch(cluster, member);
+        stretch->from_ns =
+            clock_later(stretch->to_ns, journal->context->now_ns - REPORT_PROGRESS_NS);
+    } else if (has_changed_rate(stretch, bytes, journal->context->now_ns)) {
+        record_stretch(journal, stream);
     }
-    stretch->to_ns = cluster->now_ns;
+    stretch->to_ns = journal->context->now_ns;
     stretch->to_bytes = bytes;
 }
 
-void journal_transfer(struct cluster *cluster, struct cluster_member *member,
-                      const struct report_transfer *report)
+void journal_transfer(struct journal *journal, const struct stream *stream, bool is_stalled)
 {
-    struct journal_stretch *stretch = &member->transfer->stretch;
+    struct journal_stretch *stretch = &stream->transfer->stretch;
 
-    if (!is_kept(cluster))
+    if (!is_kept(journal))
         return;
     if (stretch->record_id == 0) {
         /* What it had moved by now was before this scheduler's time, or this agent's. */
         *stretch = (struct journal_stretch){
-            .record_id = ++cluster->journal.last_pattern_id,
-            .is_write = report->is_write,
-            .due_ns = report->has_deadline ? cluster->now_ns + report->left_ns : 0,
-            .from_ns = cluster->now_ns,
-            .to_ns = cluster->now_ns,
-            .from_bytes = member->totals.sent_bytes,
-            .to_bytes = member->totals.sent_bytes};
-        name_copy(stretch->peer, report->peer);
+            .record_id = ++journal->last_pattern_id,
+
+            .due_ns = stream->transfer->deadline_ns == NEVER_NS ? 0 : stream->transfer->deadline_ns,
+            .from_ns = journal->context->now_ns,
+            .to_ns = journal->context->now_ns,
+            .from_bytes = stream->sender->totals.sent_bytes,
+            .to_bytes = stream->sender->totals.sent_bytes};
     }
-    extend_stretch(cluster, member);
-    if (report->is_stalled || stretch->to_ns - stretch->from_ns >= MAX_STRETCH_NS)
-        record_stretch(cluster, member);
-    stretch->is_stalled = report->is_stalled;
+    extend_stretch(journal, stream);
+    if (is_stalled || stretch->to_ns - stretch->from_ns >= MAX_STRETCH_NS)
+        record_stretch(journal, stream);
+    stretch->is_stalled = is_stalled;
 }
 
-void journal_transfer_end(struct cluster *cluster, struct cluster_member *member)
+void journal_transfer_end(struct journal *journal, const struct stream *stream)
 {
-    if (!member->transfer || member->transfer->stretch.record_id == 0)
+    if (stream->transfer->stretch.record_id == 0 || !stream->sender->session)
         return;
-    if (member->totals.sent_bytes > member->transfer->stretch.to_bytes)
-        extend_stretch(cluster, member);
-    record_stretch(cluster, member);
+    if (stream->sender->totals.sent_bytes > stream->transfer->stretch.to_bytes)
+        extend_stretch(journal, stream);
+    record_stretch(journal, stream);
 }

@@ -1,37 +1,56 @@
-/* Chooses what goes into the recording and to the attribution_worker. These do nothing without
- * either. */
+/*
+ * Chooses what goes into the recording and to the attribution worker. Without either, it only keeps
+ * the time of day.
+ */
 #pragma once
 
-#include "scheduler/core/cluster.h"
+#include "analysis/attribution/wall_clock.h"
+#include "scheduler/core/context.h"
+
+/* Set the first three fields, and zero the rest. */
+struct journal {
+    const struct scheduler_context *context;
+    int64_t started_ns;
+    int64_t started_unix_ns;
+    uint64_t chapter;
+    size_t link_count; /* recorded in this chapter */
+    uint64_t last_pattern_id;
+    uint64_t last_job_run;
+    int64_t origin_ns; /* as in a start record */
+    struct wall_clock wall_clock;
+};
 
 /* Records the start and the fabric, or what the recording lacks of them. */
-void journal_fabric(struct cluster *cluster);
+void journal_fabric(struct journal *journal);
 
-/* Records the stream's latest collective, after whatever a reader needs to understand it. */
-void journal_collective(struct cluster *cluster, struct stream *stream);
+/* Whether a reader needs journal_pattern() to understand the stream's latest collective. */
+bool journal_lacks_pattern(struct journal *journal, const struct stream *stream);
+void journal_pattern(struct journal *journal, struct stream *stream, const struct connection *flows,
+                     size_t flow_count);
 
-/* Records what the engine makes of the link now that it has this sample, if anything is amiss. */
-void journal_link(struct cluster *cluster, uint32_t link, const struct link_sample *sample);
+/* Records the stream's latest collective. */
+void journal_collective(struct journal *journal, struct stream *stream);
 
-/* Records how the member's transfer has moved. Its totals must be that of the same report. */
-void journal_transfer(struct cluster *cluster, struct cluster_member *member,
-                      const struct report_transfer *report);
+/* Records what the engine makes of the link now that it has this sample, if anything is wrong. */
+void journal_link(struct journal *journal, uint32_t link, const struct link_sample *sample);
 
-/* Records the rest of the member's transfer, if it has one. Call it before the member loses its
- * session. */
-void journal_transfer_end(struct cluster *cluster, struct cluster_member *member);
+/* Records how the transfer has moved, going by its member's totals. */
+void journal_transfer(struct journal *journal, const struct stream *stream, bool is_stalled);
 
-/* The present, as records and store count it (wall_clock.h). */
-int64_t journal_steady_ns(const struct cluster *cluster);
+/* Records the rest of the transfer. Call it before its member loses its session. */
+void journal_transfer_end(struct journal *journal, const struct stream *stream);
+
+/* The present, as records count it (wall_clock.h). */
+int64_t journal_steady_ns(const struct journal *journal);
 
 /* Notes and records a step of the wall clock, if it has taken one. */
-void journal_time_of_day(struct cluster *cluster, int64_t unix_ns);
+void journal_time_of_day(struct journal *journal, int64_t unix_ns);
 
 /* Call every second or so. */
-void journal_clock(struct cluster *cluster);
+void journal_clock(struct journal *journal);
 
 /* The fabric has been replaced: goes on as another run would. */
-void journal_restart(struct cluster *cluster);
+void journal_restart(struct journal *journal);
 
 /* Records it again, if it has been. */
-void journal_changed_cable(struct cluster *cluster, uint32_t link);
+void journal_changed_cable(struct journal *journal, uint32_t link);

@@ -8,7 +8,7 @@ struct site_scheduler {
     struct station station;
     struct lan *lan;
     struct scheduler_options options;
-    struct cluster *cluster; /* NULL while it is down */
+    struct scheduler *cluster; /* NULL while it is down */
     int64_t last_round_ns;
 };
 

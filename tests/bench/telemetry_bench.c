@@ -45,7 +45,7 @@ struct agent {
 static struct {
     struct agent agents[AGENTS];
     struct fabric fabric;
-    struct cluster *cluster;
+    struct scheduler *scheduler;
     struct random random;
     msgpack_sbuffer buffer;
     msgpack_zone *zones[2];
@@ -85,7 +85,7 @@ static void send_up(uint32_t number, const struct message *message)
     struct peer peer = {.length = sizeof number};
 
     memcpy(peer.bytes, &number, sizeof number);
-    scheduler_take(world.cluster, &peer, &decoded, world.now_ns);
+    scheduler_take(world.scheduler, &peer, &decoded, world.now_ns);
 }
 
 /* Ages are judged by when the readings were really taken, as well as by what the answer says. */
@@ -225,7 +225,7 @@ static void run(bool has_jobs)
         }
         if (elapsed_ns >= WARM_UP_NS && elapsed_ns % QUERY_PERIOD_NS == 0)
             ask();
-        scheduler_settle(world.cluster, world.now_ns);
+        scheduler_settle(world.scheduler, world.now_ns);
     }
 }
 
@@ -250,8 +250,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(world.zones); i++)
         world.zones[i] = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     world.now_ns = SECOND_NS;
-    world.cluster = scheduler_create(&options, world.now_ns, 0, &error);
-    check(world.cluster, &error);
+    world.scheduler = scheduler_create(&options, world.now_ns, 0, &error);
+    check(world.scheduler, &error);
     run(argc > 1 && strcmp(argv[1], "jobs") == 0);
 
     const double rate = (double)world.messages / AGENTS / clock_seconds(MEASURED_NS);

@@ -143,8 +143,8 @@ TEST_F(Formats, ThePageKeepsItsLayout)
         PLACE(page, nics), PLACE(page, limit),
         PLACE(page, small_bytes), PLACE(page, agent_asleep), PLACE(page, slots),
         SIZE(page_slot), PLACE(page_slot, state), PLACE(page_slot, generation),
-        PLACE(page_slot, communicator), PLACE(page_slot, rank), PLACE(page_slot, size),
-        PLACE(page_slot, is_transfer), PLACE(page_slot, counters), PLACE(page_slot, head),
+        PLACE(page_slot, stream_id), PLACE(page_slot, rank), PLACE(page_slot, size),
+        PLACE(page_slot, kind), PLACE(page_slot, counters), PLACE(page_slot, head),
         PLACE(page_slot, gate), PLACE(page_slot, tail), PLACE(page_slot, answered_generation),
         PLACE(page_slot, small_bytes), PLACE(page_slot, events), PLACE(page_slot, transfer),
         SIZE(page_event), PLACE(page_event, type), PLACE(page_event, kind),
@@ -162,7 +162,7 @@ TEST_F(Formats, ThePageKeepsItsLayout)
     };
     // clang-format on
 
-    EXPECT_THAT(layout, testing::ContainerEq(numbers_in(fixture("page-2/layout.txt"))));
+    EXPECT_THAT(layout, testing::ContainerEq(numbers_in(fixture("page-3/layout.txt"))));
 }
 
 TEST_F(Formats, ARecordingIsStillCountedReplayedAndExplained)

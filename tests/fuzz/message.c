@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
         .context = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE),
     };
     int64_t now_ns = SECOND_NS;
-    struct cluster *cluster = scheduler_create(&options, now_ns, now_ns, &error);
+    struct scheduler *scheduler = scheduler_create(&options, now_ns, now_ns, &error);
 
     for (struct pieces pieces = {.rest = bytes, .rest_bytes = count}; pieces_next(&pieces);) {
         struct message message;
@@ -40,10 +40,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
         now_ns += pieces.piece_bytes == 0 ? SECOND_NS : 10 * MILLISECOND_NS;
         if (message_decode(pieces.piece, pieces.piece_bytes, zone, &message, &error) ==
             CODEC_DECODED)
-            scheduler_take(cluster, &(struct peer){0}, &message, now_ns);
-        scheduler_settle(cluster, now_ns);
+            scheduler_take(scheduler, &(struct peer){0}, &message, now_ns);
+        scheduler_settle(scheduler, now_ns);
     }
-    scheduler_destroy(cluster);
+    scheduler_destroy(scheduler);
     fabric_clear(&fabric);
     msgpack_zone_free(options.context);
     msgpack_zone_free(zone);

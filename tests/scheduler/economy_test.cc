@@ -80,7 +80,7 @@ TEST_F(Economy, ASchedulerThatIsBehindStopsPacingShortCollectivesForAWhile)
 
     ready(job);
     ASSERT_EQ(job[0]->page->small_bytes, uint64_t{PAGE_SMALL_BYTES});
-    scheduler_note_lag(cluster, 40 * MILLISECOND_NS);
+    scheduler_note_lag(scheduler, 40 * MILLISECOND_NS);
     host_begin_session(agents["h0"].host, 77);
     exchange();
     EXPECT_GT(job[0]->page->small_bytes, 4000000u);
@@ -103,7 +103,7 @@ TEST_F(Economy, ASchedulerThatIsFarBehindHandsALinkOnWithTheNextRenewal)
     const bool left_leads = left[0]->rate_bps(now_ns) > right[0]->rate_bps(now_ns);
     const Job &waiting = left_leads ? right : left;
 
-    scheduler_note_lag(cluster, 40 * MILLISECOND_NS);
+    scheduler_note_lag(scheduler, 40 * MILLISECOND_NS);
     for (size_t rank = 0; rank < 2; rank++) {
         Sender *sender = (left_leads ? left : right)[rank];
         const Agent &agent = agents[rank == 1 ? "h3" : left_leads ? "h2" : "h4"];

@@ -3,7 +3,6 @@
 
 extern "C" {
 #include "analysis/attribution/attributor.h"
-#include "scheduler/core/cluster.h"
 #include "scheduler/core/quota.h"
 #include "scheduler/metrics/metrics.h"
 }
@@ -75,7 +74,8 @@ TEST_F(Flood, EndedJobsMakeWayForTheirTenantsNextEvenWithinOneBatch)
 
 TEST_F(Flood, AFullSchedulerTakesRoomFromTheTenantWithTheMostJobs)
 {
-    cluster->job_shares.capacity = 100;
+    options.max_jobs = 100;
+    start_scheduler();
     report_jobs("2000", "many", 80, false);
     report_jobs("3000", "some", 20, false);
     start_job("train", {"h0", "h1"});

@@ -318,7 +318,7 @@ TEST_F(Links, ANewFabricDecidesWhoCollidesAndKeepsLimitsCountsAndTheRecording)
     ready(second);
     EXPECT_EQ(second[0]->rate_bps(now_ns), 0);
 
-    ASSERT_TRUE(scheduler_replace_fabric(cluster, &flat, now_ns));
+    ASSERT_TRUE(scheduler_replace_fabric(scheduler, &flat, now_ns));
     fabric_clear(&fabric);
     exchange();
     exchange();

@@ -133,6 +133,22 @@ TEST_F(Collision, OnlyTheActiveModeSendsOrders)
     }
 }
 
+TEST_F(Site, ASchedulerThatStallsTwiceCallsItselfUnsteady)
+{
+    const auto is_unsteady = [&] { return ask({.command = REQUEST_PING}).as.reply.is_unsteady; };
+
+    start_scheduler();
+    for (int i = 0; i < 10; i++) {
+        now_ns = scheduler_deadline_ns(scheduler);
+        exchange();
+    }
+    EXPECT_FALSE(is_unsteady());
+    now_ns += 2 * SECOND_NS;
+    EXPECT_FALSE(is_unsteady());
+    now_ns += 2 * SECOND_NS;
+    EXPECT_TRUE(is_unsteady());
+}
+
 TEST_F(Site, JobsThatShareNoLinkAreNeverPaced)
 {
     start_scheduler(kDumbbell);
@@ -175,13 +191,15 @@ TEST_F(Site, TheHeavierTenantGoesFirst)
     EXPECT_GT(heavy[0]->rate_bps(now_ns), 10 * light[0]->rate_bps(now_ns));
 }
 
-TEST_F(Site, LeavesAloneWhatItCannotSeeWholeAndSaysWhy)
+TEST_F(Site, DoesNotPaceWhatItSeesOnlyInPartAndSaysWhy)
 {
     start_scheduler(kDumbbell);
     ready(start_job("half", {"h0", "h2", ""}));
     ready(start_job("astray", {"h1", "h3", "h9"}));
     for (const Sender &sender : senders)
         EXPECT_TRUE(gate_is_open(&sender.slot->gate));
+    EXPECT_EQ(job_status("half").bypass, BYPASS_PARTLY_COVERED);
+    EXPECT_EQ(job_status("astray").bypass, BYPASS_HOST_NOT_IN_FABRIC);
     EXPECT_THAT(job_status("half").bypass_text, HasSubstr("2 of 3 ranks"));
     EXPECT_THAT(job_status("astray").bypass_text, HasSubstr("h9 is not in the fabric"));
 }
@@ -195,6 +213,7 @@ TEST_F(Site, LeavesJobsAloneUntilItKnowsTheirNicsSpeed)
     attach("h0", a0);
     attach("h1", a1);
     ready({&a0, &a1});
+    EXPECT_EQ(job_status("a").bypass, BYPASS_NO_ROUTE);
     EXPECT_THAT(job_status("a").bypass_text, HasSubstr("capacity"));
     a0.page->nics->speed_bps = a1.page->nics->speed_bps = 1000000000;
     ring();

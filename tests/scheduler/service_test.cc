@@ -97,6 +97,94 @@ TEST_F(Service, AnAgentStaysWithTheStandbyWhileTheFirstSchedulerHangs)
         eventually([&] { return agent->err().find(preferred + " answers") != std::string::npos; }));
 }
 
+// A bare socket, standing in for an agent or a scheduler of the release before.
+class OtherRelease : public Service
+{
+protected:
+    ~OtherRelease() override
+    {
+        zmq_close(bare);
+        zmq_ctx_term(context);
+    }
+
+    void open(int type)
+    {
+        const int linger_ms = 0;
+
+        bare = zmq_socket(context, type);
+        zmq_setsockopt(bare, ZMQ_LINGER, &linger_ms, sizeof linger_ms);
+    }
+
+    // Empty where nothing has come.
+    std::string receive() const
+    {
+        char bytes[4096];
+        const int length = zmq_recv(bare, bytes, sizeof bytes, ZMQ_DONTWAIT);
+
+        return {bytes, std::min(size_t(std::max(length, 0)), sizeof bytes)};
+    }
+
+    // A current message, with the version before this one.
+    void send(const message &current) const
+    {
+        msgpack_sbuffer buffer = {};
+
+        ASSERT_TRUE(message_encode(&current, &buffer));
+        std::string bytes(buffer.data, buffer.size);
+
+        msgpack_sbuffer_destroy(&buffer);
+        bytes[bytes.rfind("\xa1v") + 2] = MESSAGE_VERSION - 1;
+        zmq_send(bare, bytes.data(), bytes.size(), 0);
+    }
+
+    void *context = zmq_ctx_new();
+    void *bare = nullptr;
+};
+
+TEST_F(OtherRelease, ASchedulerRefusesItsAgentAndSaysWhy)
+{
+    std::string answer;
+
+    start_scheduler();
+    open(ZMQ_DEALER);
+    ASSERT_EQ(zmq_connect(bare, endpoint.c_str()), 0);
+    send({MESSAGE_REPORT, {.report = {.session = 1, .serial = 1, .host = "h0"}}});
+    ASSERT_TRUE(eventually([&] { return !(answer = receive()).empty(); }));
+    EXPECT_THAT(answer, testing::HasSubstr("another release"));
+    EXPECT_THAT(scheduler->err(), testing::HasSubstr("another release"));
+    EXPECT_EQ(status()["agents"].number(), 0);
+}
+
+TEST_F(OtherRelease, AnAgentObeysNoneOfItsSchedulersOrders)
+{
+    const job_limit limit = {"a", 5000000};
+    msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
+    message heard;
+    struct error error;
+
+    open(ZMQ_ROUTER);
+    ASSERT_EQ(zmq_bind(bare, endpoint.c_str()), 0);
+    start_agent(endpoint);
+    EXPECT_TRUE(eventually([&] {
+        const std::string caller = receive();
+        const std::string bytes = caller.empty() ? "" : receive();
+
+        if (!caller.empty() &&
+            message_decode(bytes.data(), bytes.size(), zone, &heard, &error) == CODEC_DECODED) {
+            zmq_send(bare, caller.data(), caller.size(), ZMQ_SNDMORE);
+            send({MESSAGE_ORDERS,
+                  {.orders = {.session = heard.as.report.session,
+                              .stamp_ns = heard.as.report.stamp_ns,
+                              .serial = 1,
+                              .limits = &limit,
+                              .limit_count = 1}}});
+        }
+        return agent->err().find("another release") != std::string::npos;
+    }));
+    EXPECT_EQ(sender.page->limit.standing_bps, uint64_t{GATE_FREE});
+    msgpack_zone_free(zone);
+}
+
 TEST_F(Service, AnAgentThatStartsCarriesALiftFromTheStandby)
 {
     const std::string other = "ipc://" + scratch.path("standby");

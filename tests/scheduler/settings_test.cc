@@ -191,7 +191,7 @@ TEST_F(Site, ASchedulerStartsOnAFullDiskAndSavesItsSettingsWhenThereIsRoom)
     start_scheduler();
 
     const std::string remark =
-        cluster ? ask({.command = REQUEST_MODE, .mode = MODE_SHADOW}).as.reply.text : "";
+        scheduler ? ask({.command = REQUEST_MODE, .mode = MODE_SHADOW}).as.reply.text : "";
 
     pass(2 * SECOND_NS);
     setrlimit(RLIMIT_FSIZE, &room);

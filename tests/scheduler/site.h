@@ -49,14 +49,14 @@ protected:
             ASSERT_TRUE(fabric_load(&fabric, scratch.write("fabric", fabric_yaml).c_str(), &error))
                 << error.text;
         }
-        cluster = scheduler_create(&options, now_ns, 1000 * SECOND_NS + now_ns, &error);
-        ASSERT_TRUE(cluster) << error.text;
+        scheduler = scheduler_create(&options, now_ns, 1000 * SECOND_NS + now_ns, &error);
+        ASSERT_TRUE(scheduler) << error.text;
     }
 
     void stop_scheduler()
     {
-        scheduler_destroy(cluster);
-        cluster = nullptr;
+        scheduler_destroy(scheduler);
+        scheduler = nullptr;
         fabric_clear(&fabric);
     }
 
@@ -148,7 +148,7 @@ protected:
                 if (!agent.is_frozen)
                     serve(name, agent);
             }
-            if (cluster && !is_scheduler_frozen)
+            if (scheduler && !is_scheduler_frozen)
                 serve_scheduler();
         }
     }
@@ -199,7 +199,7 @@ protected:
     struct fabric fabric = {};
     struct scheduler_options options = {
         .fabric = &fabric, .mode = MODE_ACTIVE, .send = deliver, .context = this};
-    struct cluster *cluster = nullptr;
+    struct scheduler *scheduler = nullptr;
     host_nics listed_nics = {}; // by the agents that start from now on
     bool is_scheduler_frozen = false;
     std::deque<std::pair<std::string, std::string>> scheduler_inbox;
@@ -233,9 +233,9 @@ private:
         if (now_ns < host_deadline_ns(agent.host))
             return;
         host_report(agent.host, &message.as.report, now_ns);
-        if (cluster && !agent.loses_reports)
+        if (scheduler && !agent.loses_reports)
             scheduler_inbox.emplace_back(name, encode(message));
-        host_reported(agent.host, cluster != nullptr);
+        host_reported(agent.host, scheduler != nullptr);
         agent.report_count++;
     }
 
@@ -247,9 +247,9 @@ private:
 
             std::copy(name.begin(), name.end(), peer.bytes);
             peer.identity = keys[name];
-            scheduler_take(cluster, &peer, &decode(bytes), now_ns);
+            scheduler_take(scheduler, &peer, &decode(bytes), now_ns);
         }
-        scheduler_settle(cluster, now_ns);
+        scheduler_settle(scheduler, now_ns);
     }
 
     msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);

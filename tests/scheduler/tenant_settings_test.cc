@@ -138,7 +138,7 @@ TEST_F(Namesakes, ALiftAtAStandbyWhoseClockIsBehindOutranksWhatAgentsThenBring)
     ASSERT_TRUE(is_limited(job));
     stop_scheduler();
     options.settings_path = nullptr;
-    cluster = scheduler_create(&options, now_ns, 400 * SECOND_NS + now_ns, &error);
+    scheduler = scheduler_create(&options, now_ns, 400 * SECOND_NS + now_ns, &error);
     agents["h0"].is_frozen = true;
     ASSERT_FALSE(limit(0, "1000").refused);
     agents["h0"].is_frozen = false;

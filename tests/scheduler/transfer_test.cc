@@ -123,6 +123,7 @@ TEST_F(Transfers, OneWithAnUnknownPeerIsCountedAndLimited)
 
     EXPECT_TRUE(is_answered(transfer));
     EXPECT_EQ(transfer.limit_bps(now_ns), 5e7);
+    EXPECT_EQ(job_status("loader").bypass, BYPASS_PEER_NOT_IN_FABRIC);
     EXPECT_THAT(job_status("loader").bypass_text, HasSubstr("nfs9 is not a host"));
     transfer.send(12345);
     detach("h1", transfer);
@@ -131,14 +132,14 @@ TEST_F(Transfers, OneWithAnUnknownPeerIsCountedAndLimited)
     EXPECT_TRUE(job_status("loader").ended);
 }
 
-TEST_F(Transfers, OneThatCannotBePlacedLeavesItsJobCoordinated)
+TEST_F(Transfers, OneThatCannotBePlacedLeavesItsJobPaced)
 {
     start_scheduler(kFabric);
-    Sender &stray = start_transfer("training", "login", {"nfs9"});
+    Sender &unplaced = start_transfer("training", "login", {"nfs9"});
     const Job other = start_job("other", {"h1", "h3"});
 
     ready(other, 100 * kBytes);
-    collide(stray);
+    collide(unplaced);
     EXPECT_STREQ(job_status("training").bypass_text, "");
 }
 
@@ -150,7 +151,7 @@ TEST_F(Transfers, OneThatStallsIsFreeUntilItMovesAgain)
 
     train(300 * MILLISECOND_NS, job);
     EXPECT_EQ(transfer.next_rate_bps(now_ns), 0);
-    EXPECT_THAT(job_status("loader").bypass_text, HasSubstr("not moving"));
+    EXPECT_EQ(job_status("loader").bypass, BYPASS_TRANSFER_STALLED);
     transfer.send(100);
     ring();
     EXPECT_TRUE(yields(transfer));
@@ -186,7 +187,7 @@ TEST_F(Transfers, ItOutlivesItsSchedulerItsAgentAndItsFabric)
     EXPECT_TRUE(yields(transfer));
 
     ASSERT_TRUE(fabric_load(&next, scratch.path("fabric").c_str(), &error));
-    ASSERT_TRUE(scheduler_replace_fabric(cluster, &next, now_ns));
+    ASSERT_TRUE(scheduler_replace_fabric(scheduler, &next, now_ns));
     train(60 * MILLISECOND_NS, job, {&transfer});
     EXPECT_TRUE(yields(transfer));
     pass(30 * MILLISECOND_NS);
@@ -213,6 +214,51 @@ TEST_F(Transfers, APeerThatCannotBeIsGarbage)
     start_transfer("loader", "h1", {"two\nlines"});
     EXPECT_EQ(status().page_garbage, 1u);
     EXPECT_EQ(status().job_count, 0u);
+}
+
+TEST_F(Transfers, ItIsReportedWithNoRanks)
+{
+    start_transfer("loader", "h1", {"h3"});
+    struct report report;
+
+    host_report(agents["h1"].host, &report, now_ns);
+    ASSERT_EQ(report.member_count, 1u);
+    EXPECT_EQ(report.members[0].kind, STREAM_TRANSFER);
+    EXPECT_EQ(report.members[0].size, 0u);
+    EXPECT_EQ(report.members[0].rank_count, 0u);
+    EXPECT_EQ(report.transfer_count, 1u);
+    host_reported(agents["h1"].host, false);
+}
+
+TEST_F(Transfers, WhatIsSaidOfAMemberOfTheOtherKindIsIgnored)
+{
+    const report_rank rank = {0};
+    const report_member members[] = {
+        {1, "loader", "1000", 7, 2, 0, 1, &rank, 1, nullptr, 0, STREAM_TRANSFER},
+        {2, "training", "1000", 8, 1, 0, 1, &rank, 1}};
+    const report_send send = {.peer = 1, .share = 1};
+    const report_pattern pattern = {.member = 1, .sends = &send, .send_count = 1};
+    const report_event event = {.member = 1, .bytes = kBytes};
+    const report_transfer transfer = {.member = 2, .peer = "nfs9"};
+    const struct report report = {.session = 9,
+                                  .serial = 1,
+                                  .is_snapshot = true,
+                                  .host = "h1",
+                                  .members = members,
+                                  .member_count = 2,
+                                  .patterns = &pattern,
+                                  .pattern_count = 1,
+                                  .events = &event,
+                                  .event_count = 1,
+                                  .transfers = &transfer,
+                                  .transfer_count = 1};
+
+    start_scheduler(kFabric);
+    scheduler_inbox.emplace_back("h1", encode({MESSAGE_REPORT, {.report = report}}));
+    exchange();
+    EXPECT_FALSE(job_status("loader").ended);
+    EXPECT_EQ(job_status("loader").bypass, BYPASS_NONE);
+    EXPECT_EQ(job_status("training").bypass, BYPASS_NO_TRAFFIC);
 }
 
 TEST_F(Transfers, ARecordingMadeMeanwhileOpensAndReplays)

@@ -134,7 +134,7 @@ protected:
             port_bps,
             LINK_UP};
 
-        scheduler_take_scraped(cluster, 0, fabric_find_link(&fabric, "leaf0:spine0"), &sample,
+        scheduler_take_scraped(scheduler, 0, fabric_find_link(&fabric, "leaf0:spine0"), &sample,
                                3 * SECOND_NS, now_ns);
         counted_bytes = 0;
     }
@@ -375,7 +375,7 @@ TEST_F(Why, IsNotShiftedByAStepOfTheWallClock)
     start(1e9);
     add("a", 20);
     train(2);
-    scheduler_note_time_of_day(cluster, (1000 + 3600) * SECOND_NS + now_ns, now_ns);
+    scheduler_note_time_of_day(scheduler, (1000 + 3600) * SECOND_NS + now_ns, now_ns);
     train(8);
     EXPECT_EQ(
         await_answer({.duration_ns = 2 * SECOND_NS, .ago_ns = 6 * SECOND_NS}, 20).from_unix_ns,

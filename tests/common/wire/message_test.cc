@@ -87,7 +87,9 @@ TEST_F(Wire, IgnoresFieldsThatItDoesNotKnow)
 TEST_F(Wire, NamesBothVersionsWhenTheyDiffer)
 {
     EXPECT_EQ(decode("\x82\xa1v\x01\xa4type\xa7request"), CODEC_OTHER_VERSION);
-    EXPECT_STREQ(error.text, "it is of version 1, and this Tactus reads version 3");
+    EXPECT_THAT(error.text,
+                testing::EndsWith(
+                    "upgrade the older: it is of version 1, and this Tactus reads version 3"));
 }
 
 TEST_F(Wire, NamesAFieldOfTheWrongType)

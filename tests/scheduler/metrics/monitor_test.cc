@@ -300,7 +300,6 @@ TEST(Metrics, NameLiveJobsUpToTheLimitAndLinksThatAreAmiss)
     Scratch scratch;
     FILE *stream = fopen(scratch.path("metrics").c_str(), "w");
 
-    jobs[1].bypass_text = "";
     jobs[1].losses = &loss;
     jobs[1].loss_count = 1;
     metrics_write(&status, 1, stream);
