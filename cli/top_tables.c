@@ -98,7 +98,7 @@ static void add_job(struct top_tables *tables, const struct status_job *job, con
     }
     add_line(&tables->jobs, job->slowdown >= NOTABLE_SLOWDOWN,
              "%s  %5" PRIu32 "  %9s  %8s  %4s  %-15s  %s", name, job->hosts, sending.text, slowdown,
-             held, *job->cause ? job->cause : "-", status_text_of_job(job).text);
+             held, job->has_cause ? cause_name(job->cause) : "-", status_text_of_job(job).text);
 }
 
 static int compare_slowest_first(const void *a, const void *b)

@@ -1,9 +1,9 @@
 #include "cli/why_output.h"
 
-#include "analysis/attribution/cause.h"
 #include "cli/timestamp.h"
 #include "common/base/units.h"
 #include "common/json/json.h"
+#include "common/wire/cause.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -31,7 +31,7 @@ static struct totals add_up(const struct explanation *explanation)
         const struct explanation_cause *cause = &explanation->causes[i];
 
         totals.took_s += cause->lost_s;
-        if (!cause_is_network(cause_from_name(cause->cause)))
+        if (!cause_is_network(cause->cause))
             continue;
         totals.network_s += cause->lost_s;
         totals.guessed_s += cause->is_guess ? cause->lost_s : 0;
@@ -77,7 +77,7 @@ static void write_rate(const char *before, double bps, FILE *stream)
 
 static void write_contender(const struct explanation_cause *cause, FILE *stream)
 {
-    const bool is_transfer = cause_from_name(cause->cause) == CAUSE_TRANSFER;
+    const bool is_transfer = cause->cause == CAUSE_TRANSFER;
 
     if (cause->nominal_bps == 0) {
         fprintf(stream, "Other %s, each of which cost less, were sending over its links",
@@ -118,7 +118,7 @@ static void write_suspect(const struct explanation_cause *cause, FILE *stream)
 
 static void write_cause(const struct explanation_cause *cause, FILE *stream)
 {
-    switch (cause_from_name(cause->cause)) {
+    switch (cause->cause) {
     case CAUSE_JOB:
     case CAUSE_TRANSFER:
         write_contender(cause, stream);
@@ -211,11 +211,11 @@ static const char *or_null(const char *text)
 
 static void cause_as_json(struct json *json, const struct explanation_cause *cause)
 {
-    const bool has_rate = cause->rate_bps > 0 || (cause->nominal_bps > 0 &&
-                                                  cause_from_name(cause->cause) == CAUSE_DEGRADED);
+    const bool has_rate =
+        cause->rate_bps > 0 || (cause->nominal_bps > 0 && cause->cause == CAUSE_DEGRADED);
 
     json_open_object(json, NULL);
-    json_string(json, "cause", cause->cause);
+    json_string(json, "cause", cause_name(cause->cause));
     json_number(json, "lost_s", cause->lost_s);
     json_bool(json, "guess", cause->is_guess);
     json_string(json, "job", or_null(cause->job));

@@ -48,7 +48,7 @@ static void post_charge(const struct attributor *attributor, const struct store_
     }
 
     const struct explanation_cause cause = {
-        .cause = cause_name(charge->cause),
+        .cause = charge->cause,
         .lost_s = charge->lost_s,
         .job = charge->contender ? charge->contender->job : "",
         .tenant = charge->contender ? charge->contender->tenant : "",

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "analysis/attribution/cause.h"
 #include "analysis/attribution/traffic.h"
+#include "common/wire/cause.h"
 
 struct blamed_links {
     uint32_t first[CAUSE_MAX_LINKS];

@@ -203,7 +203,7 @@ static struct party *create_party(const struct explanation_cause *cause)
         return NULL;
     party->key_bytes = bytes - offsetof(struct party, nominal_bps);
     party->nominal_bps = cause->nominal_bps;
-    party->cause = cause_from_name(cause->cause);
+    party->cause = cause->cause;
     party->link_count = (uint32_t)count - 3;
     party->more_links = cause->more_links;
     party->is_guess = cause->is_guess;
@@ -264,7 +264,7 @@ static void enter(struct attribution_store *store, struct slice *slice, const st
 static void post_loss(struct attribution_store *store, struct job_losses *losses, int64_t second,
                       const struct explanation_cause *cause)
 {
-    const enum cause kind = cause_from_name(cause->cause);
+    const enum cause kind = cause->cause;
     struct entry item = hold_party(store, losses->key.tenant, cause);
 
     losses->total.lost_s[kind] += cause->lost_s;

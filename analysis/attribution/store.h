@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/attribution/cause.h"
+#include "common/wire/cause.h"
 #include "common/wire/message.h"
 
 #define STORE_MAX_WINDOW_NS (7200 * SECOND_NS)

@@ -1,10 +1,10 @@
 /* What the store hold. Private to store.c, which writes it, and reading.c. */
 #pragma once
 
-#include "analysis/attribution/cause.h"
 #include "common/base/fair_table.h"
 #include "common/base/map.h"
 #include "common/base/name.h"
+#include "common/wire/cause.h"
 
 #include <pthread.h>
 

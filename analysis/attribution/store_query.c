@@ -101,7 +101,7 @@ static struct explanation_cause *find_cause(struct explanation_cause *causes, si
     const char *host = next_name(tenant);
 
     for (struct explanation_cause *cause = causes; cause < causes + count; cause++) {
-        if (cause->cause == cause_name(party->cause) && cause->is_guess == party->is_guess &&
+        if (cause->cause == party->cause && cause->is_guess == party->is_guess &&
             strcmp(cause->job, party->names) == 0 && strcmp(cause->tenant, tenant) == 0 &&
             strcmp(cause->host, host) == 0 && (cause->link_count > 0) == (party->link_count > 0) &&
             (party->link_count == 0 || strcmp(cause->links[0].name, next_name(host)) == 0))
@@ -120,7 +120,7 @@ static bool describe_party(const struct party *party, msgpack_zone *zone,
 
     if (!names || !links)
         return false;
-    *cause = (struct explanation_cause){.cause = cause_name(party->cause),
+    *cause = (struct explanation_cause){.cause = party->cause,
                                         .job = memcpy(names, party->names, bytes),
                                         .links = links,
                                         .link_count = party->link_count,
@@ -155,7 +155,7 @@ static void add_remainder(enum cause kind, double total_s, struct explanation_ca
     double rest_s = total_s;
 
     for (struct explanation_cause *cause = causes; cause < causes + *count; cause++) {
-        if (cause->cause != cause_name(kind))
+        if (cause->cause != kind)
             continue;
         rest_s -= cause->lost_s;
         bare = cause->link_count == 0 && !*cause->host ? cause : bare;
@@ -166,8 +166,7 @@ static void add_remainder(enum cause kind, double total_s, struct explanation_ca
         bare->lost_s += rest_s;
     else
         causes[(*count)++] = (struct explanation_cause){
-            cause_name(kind), rest_s,     .job = "",
-            .tenant = "",     .host = "", .is_guess = kind == CAUSE_SUSPECT};
+            kind, rest_s, .job = "", .tenant = "", .host = "", .is_guess = kind == CAUSE_SUSPECT};
 }
 
 static int compare_costliest_first(const void *a, const void *b)
@@ -253,7 +252,8 @@ static void summarise_recent(const struct job_losses *losses, struct status_job 
         worst = sums.lost_s[cause] > sums.lost_s[worst] ? cause : worst;
     }
     job->slowdown = sums.solo_s > 0 ? 1 + took_s / sums.solo_s : 0;
-    job->cause = sums.lost_s[worst] > NOTABLE * sums.solo_s ? cause_name(worst) : "";
+    job->has_cause = sums.lost_s[worst] > NOTABLE * sums.solo_s;
+    job->cause = worst;
 }
 
 void store_summarise(struct attribution_store *store, msgpack_zone *zone, struct status_job *job)
@@ -271,8 +271,7 @@ void store_summarise(struct attribution_store *store, msgpack_zone *zone, struct
     job->losses = totals;
     for (enum cause cause = 0; losses && totals && cause < CAUSES; cause++) {
         if (losses->total.lost_s[cause] > 0)
-            totals[job->loss_count++] =
-                (struct status_loss){cause_name(cause), losses->total.lost_s[cause]};
+            totals[job->loss_count++] = (struct status_loss){cause, losses->total.lost_s[cause]};
     }
     pthread_mutex_unlock(&store->lock);
 }

@@ -114,7 +114,8 @@ SCHEMA(request, ENUM("command", request, command, REQUEST_COMMANDS), FIELD("job"
 SCHEMA(reply, FIELD("refused", reply, refused), FIELD("text", reply, text),
        FIELD("is_too_soon", reply, is_too_soon), FIELD("is_unsteady", reply, is_unsteady));
 
-SCHEMA(status_loss, FIELD("cause", status_loss, cause), FIELD("lost_s", status_loss, lost_s));
+SCHEMA(status_loss, ENUM("cause", status_loss, cause, CAUSES),
+       FIELD("lost_s", status_loss, lost_s));
 
 SCHEMA(status_job, FIELD("name", status_job, name), FIELD("tenant", status_job, tenant),
        ENUM("mode", status_job, mode, MODES), FIELD("ended", status_job, ended),
@@ -125,7 +126,8 @@ SCHEMA(status_job, FIELD("name", status_job, name), FIELD("tenant", status_job, 
        FIELD("limit_bps", status_job, limit_bps), FIELD("orders", status_job, orders),
        ENUM("bypass", status_job, bypass, BYPASS_REASONS),
        FIELD("bypass_text", status_job, bypass_text), FIELD("slowdown", status_job, slowdown),
-       FIELD("cause", status_job, cause), FIELD("solo_s", status_job, solo_s),
+       FIELD("has_cause", status_job, has_cause), ENUM("cause", status_job, cause, CAUSES),
+       FIELD("solo_s", status_job, solo_s),
        LIST("losses", status_job, losses, loss_count, status_loss));
 
 SCHEMA(status_link, FIELD("name", status_link, name),
@@ -169,7 +171,7 @@ SCHEMA(status, FIELD("policy", status, policy), ENUM("mode", status, mode, MODES
 
 SCHEMA(explanation_link, FIELD("name", explanation_link, name));
 
-SCHEMA(explanation_cause, FIELD("cause", explanation_cause, cause),
+SCHEMA(explanation_cause, ENUM("cause", explanation_cause, cause, CAUSES),
        FIELD("lost_s", explanation_cause, lost_s), FIELD("job", explanation_cause, job),
        FIELD("tenant", explanation_cause, tenant), FIELD("host", explanation_cause, host),
        LIST("links", explanation_cause, links, link_count, explanation_link),

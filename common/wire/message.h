@@ -10,6 +10,7 @@
 #include "common/base/clock.h"
 #include "common/base/collective.h"
 #include "common/base/port_state.h"
+#include "common/wire/cause.h"
 #include "common/wire/codec.h"
 #include "common/wire/mode.h"
 
@@ -292,7 +293,7 @@ struct reply {
 };
 
 struct status_loss {
-    const char *cause;
+    enum cause cause;
     double lost_s;
 };
 
@@ -312,7 +313,8 @@ struct status_job {
     enum bypass_reason bypass;
     const char *bypass_text; /* the same for people, with the hosts and NICs at fault */
     double slowdown;         /* of its latest collectives, against idle links; 0 where unknown */
-    const char *cause;       /* of most of that, or "" */
+    bool has_cause;          /* that is notable */
+    enum cause cause;        /* of most of that */
     double solo_s;           /* what all its collectives would have taken on idle links */
     const struct status_loss *losses; /* and what they took beyond that */
     size_t loss_count;
@@ -416,7 +418,7 @@ struct explanation_link {
 
 /* docs/slow-jobs.md says which of these each kind of cause has. */
 struct explanation_cause {
-    const char *cause;
+    enum cause cause;
     double lost_s;
     const char *job;
     const char *tenant;

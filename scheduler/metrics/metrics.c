@@ -1,7 +1,7 @@
 #include "scheduler/metrics/metrics.h"
 
-#include "analysis/attribution/cause.h"
 #include "common/base/fair_table.h"
+#include "common/wire/cause.h"
 
 #include <math.h>
 
@@ -147,7 +147,7 @@ static void write_losses(const struct writer *writer, const struct status_job *j
     double lost_s[CAUSES] = {0};
 
     for (size_t i = 0; i < job->loss_count; i++)
-        lost_s[cause_from_name(job->losses[i].cause)] += job->losses[i].lost_s;
+        lost_s[job->losses[i].cause] += job->losses[i].lost_s;
     for (enum cause cause = 0; cause < CAUSES; cause++)
         sample(writer,
                LABELS("job_name", job->name, "tenant", job->tenant, "cause", cause_name(cause)),

@@ -172,7 +172,7 @@ protected:
     void blame(const char *tenant, const std::string &job, int64_t second, const std::string &rival)
     {
         const store_slot page = {job.c_str(), tenant, second};
-        const explanation_cause cause = {"job", 1, rival.c_str(), "3000", ""};
+        const explanation_cause cause = {CAUSE_JOB, 1, rival.c_str(), "3000", ""};
 
         store_add_loss(store, &page, &cause);
     }

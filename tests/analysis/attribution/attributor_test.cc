@@ -59,7 +59,7 @@ protected:
         double sum_s = 0;
 
         for (size_t i = 0; i < answer.cause_count; i++)
-            sum_s += answer.causes[i].cause == cause ? answer.causes[i].lost_s : 0;
+            sum_s += cause_name(answer.causes[i].cause) == cause ? answer.causes[i].lost_s : 0;
         return sum_s;
     }
 

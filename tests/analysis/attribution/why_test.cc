@@ -502,13 +502,14 @@ TEST_F(Why, GivesTheSameAnswerLiveAsFromTheRecording)
         return reply.type == MESSAGE_EXPLANATION && fabs(took_s - a.took_s) < 1e-4;
     }));
     EXPECT_NEAR(job_status("a").slowdown, a.took_s / (a.took_s - a.lost_s()), 1e-3);
-    EXPECT_STREQ(job_status("a").cause, "job");
+    EXPECT_TRUE(job_status("a").has_cause);
+    EXPECT_EQ(job_status("a").cause, CAUSE_JOB);
 
     const struct explanation live = ask(request).as.explanation;
     const Json recorded = why_json()["causes"];
     ASSERT_EQ(recorded.size(), live.cause_count);
     for (size_t i = 0; i < live.cause_count; i++) {
-        EXPECT_EQ(recorded[i]["cause"].string(), live.causes[i].cause);
+        EXPECT_EQ(recorded[i]["cause"].string(), cause_name(live.causes[i].cause));
         EXPECT_NEAR(recorded[i]["lost_s"].number(), live.causes[i].lost_s, 1e-6);
     }
 }
@@ -527,7 +528,7 @@ TEST_F(Why, TellsATenantOfItsOwnJobsAndNamesNothingElse)
         const struct message &reply = ask(request);
         return reply.type == MESSAGE_EXPLANATION && reply.as.explanation.cause_count > 0;
     }));
-    EXPECT_STREQ(decode(answer).as.explanation.causes[0].cause, "job");
+    EXPECT_EQ(decode(answer).as.explanation.causes[0].cause, CAUSE_JOB);
     for (const char *secret : {"1001", "bert", "leaf"})
         EXPECT_THAT(answer, testing::Not(testing::HasSubstr(secret)));
     request.job = "bert";

@@ -285,7 +285,7 @@ TEST(Monitor, IsUnwellWhileTheSchedulerDoesNotLookIn)
 
 TEST(Metrics, NameLiveJobsUpToTheLimitAndLinksThatAreAmiss)
 {
-    const status_loss loss = {"outside_traffic", 2.5};
+    const status_loss loss = {CAUSE_BACKGROUND, 2.5};
     status_job jobs[3] = {
         {"over", "1", MODE_ACTIVE, true}, {"a\"\\", "1", MODE_ACTIVE}, {"b", "1", MODE_ACTIVE}};
     status_link links[2] = {

@@ -1,6 +1,4 @@
-#include "analysis/attribution/cause.h"
-
-#include <string.h>
+#include "common/wire/cause.h"
 
 static const char *const names[CAUSES] = {
     [CAUSE_JOB] = "job",
@@ -18,13 +16,4 @@ static const char *const names[CAUSES] = {
 const char *cause_name(enum cause cause)
 {
     return names[cause];
-}
-
-enum cause cause_from_name(const char *name)
-{
-    enum cause cause = 0;
-
-    while (cause < CAUSE_UNEXPLAINED && strcmp(names[cause], name) != 0)
-        cause++;
-    return cause;
 }

@@ -20,10 +20,8 @@ enum cause {
 /* So many of the links that are equally to blame are named. The rest are counted. */
 #define CAUSE_MAX_LINKS 4
 
+/* Its stable code, in JSON and metrics. */
 const char *cause_name(enum cause cause);
-
-/* A name that only a later Tactus knows is CAUSE_UNEXPLAINED. */
-enum cause cause_from_name(const char *name);
 
 /* False where the job would have lost the time on a sound network of its own. */
 static inline bool cause_is_network(enum cause cause)
