@@ -11,7 +11,7 @@
 
 #define GAP_PREDICTOR_HISTORY 16
 
-/* A zeroed gap_predictor has seen nothing. */
+/* A zeroed one has seen nothing. */
 struct gap_predictor {
     int64_t done_ns;
     int64_t gaps_ns[GAP_PREDICTOR_HISTORY];

@@ -65,7 +65,7 @@ void host_reported(struct host *host, bool was_sent);
 /* Of the settings that it keeps, if those are all jobs'; else 0. */
 uint64_t host_settings_digest(const struct host *host);
 
-/* Makes a report for a standby, which has those settings if it is whole, and else their digest. */
+/* Makes a report for a standby: a full snapshot of those settings, or else just their digest. */
 void host_report_settings(const struct host *host, bool is_snapshot, struct report *report,
                           int64_t now_ns);
 

@@ -52,7 +52,7 @@ struct rank {
     struct sends patterns[COLLECTIVE_KINDS];
 };
 
-/* Zero the padding of the names: the is_snapshot struct is a key. */
+/* Zero the padding of the names: the whole struct is a key. */
 struct member_key {
     uint64_t stream_id;
     char job[NAME_BYTES];

@@ -25,7 +25,7 @@ struct outbox {
     struct outbox_list transfers;
     struct outbox_list totals;
     struct outbox_list policy_snapshots;
-    bool is_incomplete; /* something did not fit, so the next report must be whole */
+    bool is_incomplete; /* something did not fit, so the next report is a full snapshot */
     uint64_t dropped_events;
 };
 

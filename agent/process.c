@@ -1,7 +1,7 @@
 #include "agent/process.h"
 
 /* Events of an agent's predecessor, or of a freeze, are history. They are given this age. */
-#define OLDEST_EVENT_NS (10 * SECOND_NS)
+#define MAX_EVENT_AGE_NS (10 * SECOND_NS)
 
 /* Beyond any NIC, and small enough to calculate with. */
 #define MAX_NIC_BPS UINT64_C(100000000000000)
@@ -272,7 +272,7 @@ static void read_events(struct rank *rank, struct membership *membership, int64_
             break;
         if (read == PAGE_READ_EVENT)
             event.time_ns =
-                clock_earlier(clock_later(event.time_ns, now_ns - OLDEST_EVENT_NS), now_ns);
+                clock_earlier(clock_later(event.time_ns, now_ns - MAX_EVENT_AGE_NS), now_ns);
         if (read == PAGE_READ_GARBAGE || !take_event(rank, &event, &ready, membership))
             membership->garbage++;
     }

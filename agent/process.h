@@ -33,8 +33,7 @@ struct process {
     struct rank *ranks[PAGE_SLOTS];
     bool is_spoiled[PAGE_SLOTS]; /* counted as garbage already */
     uint32_t slot_count;
-    int64_t untracked_sends_until_ns; /* for so long it counts as having sends of no collective to
-                                         make */
+    int64_t untracked_sends_until_ns; /* until then it counts as making such sends */
 };
 
 /* Borrows the page. */

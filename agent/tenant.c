@@ -10,8 +10,8 @@
 
 /* A pod's id is a UUID or, for a static pod, 32 digits. */
 #define POD_ID_CHARACTERS "0123456789abcdef-_"
-#define SHORTEST_POD_ID 32
-#define LONGEST_POD_ID 36
+#define MIN_POD_ID_BYTES 32
+#define MAX_POD_ID_BYTES 36
 
 /* Among the flags in /proc/PID/stat. */
 #define PF_EXITING 0x4
@@ -20,7 +20,7 @@ const struct tenant_places tenant_usual_places = {"/proc", "/var/log/pods"};
 
 /* What a process's cgroups say. A text is "" where they say nothing. */
 struct placement {
-    char pod[LONGEST_POD_ID + 1];
+    char pod[MAX_POD_ID_BYTES + 1];
     char user[16]; /* of the Slurm job or the login that holds it */
 };
 
@@ -30,7 +30,7 @@ static bool matches(const char *pattern, const char *name)
 }
 
 /* podID, or kubepods-CLASS-podID.slice, in which systemd has underscores for dashes. */
-static bool read_pod(const char *name, char pod[LONGEST_POD_ID + 1])
+static bool read_pod(const char *name, char pod[MAX_POD_ID_BYTES + 1])
 {
     const char *mark = matches("kube*-pod*.slice", name) ? strrchr(name, '-') + 1 : name;
 
@@ -40,9 +40,9 @@ static bool read_pod(const char *name, char pod[LONGEST_POD_ID + 1])
     const char *id = mark + strlen("pod");
     const size_t length = strspn(id, POD_ID_CHARACTERS);
 
-    if (length < SHORTEST_POD_ID || length > LONGEST_POD_ID)
+    if (length < MIN_POD_ID_BYTES || length > MAX_POD_ID_BYTES)
         return false;
-    snprintf(pod, LONGEST_POD_ID + 1, "%.*s", (int)length, id);
+    snprintf(pod, MAX_POD_ID_BYTES + 1, "%.*s", (int)length, id);
     for (char *underscore; (underscore = strchr(pod, '_'));)
         *underscore = '-';
     return true;

@@ -10,7 +10,7 @@
 #define LOOK_NS (50 * MILLISECOND_NS)
 
 /* One reading of the files. */
-struct edition {
+struct loaded_inputs {
     struct fabric fabric;
     struct scrape_config config;
     struct scraper *scraper; /* or NULL */
@@ -20,7 +20,7 @@ struct edition {
 
 struct inputs {
     struct inputs_options options;
-    struct edition *edition;
+    struct loaded_inputs *loaded;
 };
 
 static bool load_fabric(const struct inputs_options *options, struct fabric *fabric,
@@ -39,37 +39,37 @@ static bool load_fabric(const struct inputs_options *options, struct fabric *fab
     return is_loaded;
 }
 
-static void discard(struct edition *edition)
+static void discard(struct loaded_inputs *loaded)
 {
-    if (!edition)
+    if (!loaded)
         return;
-    scraper_stop(edition->scraper);
-    free(edition->scrape);
-    scrape_config_clear(&edition->config);
-    fabric_clear(&edition->fabric);
-    free(edition);
+    scraper_stop(loaded->scraper);
+    free(loaded->scrape);
+    scrape_config_clear(&loaded->config);
+    fabric_clear(&loaded->fabric);
+    free(loaded);
 }
 
-static bool start_scraper(const char *source, struct edition *edition, struct error *error)
+static bool start_scraper(const char *source, struct loaded_inputs *loaded, struct error *error)
 {
-    if (!scrape_config_load(&edition->config, source, &edition->fabric, error))
+    if (!scrape_config_load(&loaded->config, source, &loaded->fabric, error))
         return false;
-    edition->scraper = scraper_start(&edition->config, &edition->fabric, error);
-    return edition->scraper != NULL;
+    loaded->scraper = scraper_start(&loaded->config, &loaded->fabric, error);
+    return loaded->scraper != NULL;
 }
 
-static struct edition *load(const struct inputs_options *options, struct error *error)
+static struct loaded_inputs *load(const struct inputs_options *options, struct error *error)
 {
-    struct edition *edition = calloc(1, sizeof *edition);
+    struct loaded_inputs *loaded = calloc(1, sizeof *loaded);
 
-    if (!edition) {
+    if (!loaded) {
         (void)error_no_memory(error);
         return NULL;
     }
-    if ((!options->fabric_path || load_fabric(options, &edition->fabric, error)) &&
-        (!options->scrape || start_scraper(options->scrape, edition, error)))
-        return edition;
-    discard(edition);
+    if ((!options->fabric_path || load_fabric(options, &loaded->fabric, error)) &&
+        (!options->scrape || start_scraper(options->scrape, loaded, error)))
+        return loaded;
+    discard(loaded);
     return NULL;
 }
 
@@ -82,7 +82,7 @@ struct inputs *inputs_open(const struct inputs_options *options, struct error *e
         return NULL;
     }
     *inputs = (struct inputs){*options, load(options, error)};
-    if (inputs->edition)
+    if (inputs->loaded)
         return inputs;
     free(inputs);
     return NULL;
@@ -91,53 +91,53 @@ struct inputs *inputs_open(const struct inputs_options *options, struct error *e
 void inputs_close(struct inputs *inputs)
 {
     if (inputs)
-        discard(inputs->edition);
+        discard(inputs->loaded);
     free(inputs);
 }
 
 struct fabric *inputs_fabric(struct inputs *inputs)
 {
-    return &inputs->edition->fabric;
+    return &inputs->loaded->fabric;
 }
 
-static void note_fault(const struct edition *edition, struct scheduler *scheduler)
+static void note_fault(const struct loaded_inputs *loaded, struct scheduler *scheduler)
 {
-    struct scrape *scrape = edition->scrape;
+    struct scrape *scrape = loaded->scrape;
     const bool has_fault = scrape->fault.text[0] != '\0';
 
     if (has_fault)
         error_prepend(
             &scrape->fault, "scraping %s: ",
-            scrape_target_name(&edition->config.targets[scrape->target], &edition->fabric).text);
+            scrape_target_name(&loaded->config.targets[scrape->target], &loaded->fabric).text);
     scheduler_note_target(scheduler, scrape->target, has_fault ? scrape->fault.text : NULL);
 }
 
 int64_t inputs_serve(struct inputs *inputs, struct scheduler *scheduler)
 {
-    struct edition *edition = inputs->edition;
+    struct loaded_inputs *loaded = inputs->loaded;
 
-    if (!edition->scrape && edition->scraper)
-        edition->scrape = scraper_take(edition->scraper);
-    if (!edition->scrape)
-        return edition->scraper ? clock_now_ns() + LOOK_NS : NEVER_NS;
+    if (!loaded->scrape && loaded->scraper)
+        loaded->scrape = scraper_take(loaded->scraper);
+    if (!loaded->scrape)
+        return loaded->scraper ? clock_now_ns() + LOOK_NS : NEVER_NS;
 
-    struct scrape *scrape = edition->scrape;
+    struct scrape *scrape = loaded->scrape;
     /* Until the next one has surely ended, and been taken. */
     const int64_t lifetime_ns =
-        2 * edition->config.interval_ns + edition->config.timeout_ns + LOOK_NS;
+        2 * loaded->config.interval_ns + loaded->config.timeout_ns + LOOK_NS;
     const int64_t now_ns = clock_now_ns();
 
-    while (edition->handed_count < scrape->sample_count && clock_now_ns() < now_ns + HANDING_NS) {
-        const struct scraped_sample *each = &scrape->samples[edition->handed_count++];
+    while (loaded->handed_count < scrape->sample_count && clock_now_ns() < now_ns + HANDING_NS) {
+        const struct scraped_sample *each = &scrape->samples[loaded->handed_count++];
 
         scheduler_take_scraped(scheduler, scrape->target, each->link, &each->sample, lifetime_ns,
                                now_ns);
     }
-    if (edition->handed_count == scrape->sample_count) {
-        note_fault(edition, scheduler);
+    if (loaded->handed_count == scrape->sample_count) {
+        note_fault(loaded, scheduler);
         free(scrape);
-        edition->scrape = NULL;
-        edition->handed_count = 0;
+        loaded->scrape = NULL;
+        loaded->handed_count = 0;
     }
     return now_ns;
 }
@@ -152,15 +152,15 @@ void inputs_reload(struct inputs *inputs, struct scheduler *scheduler)
         return;
     }
 
-    struct edition *edition = load(&inputs->options, &error);
+    struct loaded_inputs *loaded = load(&inputs->options, &error);
 
-    if (!edition || !scheduler_replace_fabric(scheduler, &edition->fabric, clock_now_ns())) {
+    if (!loaded || !scheduler_replace_fabric(scheduler, &loaded->fabric, clock_now_ns())) {
         log_info(log, "the old fabric stays in force: %s", error.text);
-        discard(edition);
+        discard(loaded);
         return;
     }
-    discard(inputs->edition);
-    inputs->edition = edition;
+    discard(inputs->loaded);
+    inputs->loaded = loaded;
     log_info(log, "reloaded %s: %zu hosts, %zu links", inputs->options.fabric_path,
-             edition->fabric.host_count, edition->fabric.link_count);
+             loaded->fabric.host_count, loaded->fabric.link_count);
 }

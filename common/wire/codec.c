@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define LARGEST_I64 (INT64_MAX / 4)
+#define MAX_I64 (INT64_MAX / 4)
 
 #define MEMBER(type, value, offset) (*(type *)((char *)(value) + (offset)))
 
@@ -196,7 +196,7 @@ static const char *read_field(const msgpack_object *object, const struct field *
         break;
     case FIELD_U64:
     case FIELD_I64:
-        sound = is_count(object, field->type == FIELD_U64 ? UINT64_MAX : LARGEST_I64);
+        sound = is_count(object, field->type == FIELD_U64 ? UINT64_MAX : MAX_I64);
         MEMBER(uint64_t, value, field->offset) = sound ? object->via.u64 : 0;
         break;
     case FIELD_REAL:

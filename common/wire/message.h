@@ -27,7 +27,8 @@
 #define MESSAGE_MAX_BYTES (UINT64_C(1) << 48) /* in a collective */
 #define MESSAGE_MAX_SHARE 1024.0
 
-/* The least time between two words on a collective's progress, when a report is leaving anyway. */
+/* The least time between two reports of a collective's progress, when a report is leaving anyway.
+ */
 #define REPORT_PROGRESS_NS (20 * MILLISECOND_NS)
 
 /*
@@ -125,7 +126,7 @@ struct report_event {
 
 /*
  * A transfer counts payload, and nobody says what carries it. This is TCP in frames of 1,500 bytes.
- * To assume more would build a queue in every gap, and let headers pass for outside traffic.
+ * To assume more would build a queue in every gap, and let headers pass for background traffic.
  */
 #define TRANSFER_GOODPUT 0.95
 
@@ -138,7 +139,7 @@ struct report_transfer {
     const char *peer;    /* a host, which need have no agent */
     bool is_write;       /* to the peer */
     bool is_stalled;     /* it moves nothing, though nothing holds it */
-    uint64_t size_bytes; /* in all; 0 where unknown. The member's totals says how much has moved. */
+    uint64_t size_bytes; /* in all; 0 where unknown. The member's totals say how much has moved. */
     bool has_deadline;
     int64_t left_ns; /* from the report's stamp; 0 once it has passed */
 };
@@ -201,7 +202,7 @@ struct report {
     uint32_t nics;        /* how many the host has; 0 where there are no samples */
     const struct report_sample *samples;
     size_t sample_count;
-    /* Only in a whole report: what schedulers have given the agent to keep. */
+    /* Only in a full snapshot: what schedulers have given the agent to keep. */
     const struct ctl_setting *settings;
     size_t setting_count;
     const struct member_policy_snapshot *policy_snapshots;

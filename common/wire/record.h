@@ -80,7 +80,7 @@ struct record_collective {
     uint64_t limit_bps; /* an operator's, at each host; or 0 */
 };
 
-/* Something was amiss with a link for a while. It follows the link's cable. */
+/* Something was wrong with a link for a while. It follows the link's cable. */
 struct record_link {
     const char *link;
     int64_t from_ns;

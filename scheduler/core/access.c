@@ -109,7 +109,8 @@ void access_refuse(struct scheduler_context *context, const struct peer *peer,
 
 /*
  * An agent in a container knows its user by another number than we do. So its word is taken for
- * which jobs are its own user's, and those are then booked to the user that the kernel has named.
+ * which jobs are its own user's, and those are then attributed to the user that the kernel has
+ * named.
  */
 bool access_admit_member(const struct scheduler_context *context, struct session *session,
                          const struct report *report, const struct report_member *member,

@@ -21,12 +21,12 @@ bool access_admit(const struct scheduler_context *context, struct quotas *quotas
 void access_refuse(struct scheduler_context *context, const struct peer *peer,
                    const struct error *reason);
 
-/* False, with the reason, for a member of an admitted report that the session may not speak for. */
+/* False, with the reason, for a member of an admitted report that the session may not report. */
 bool access_admit_member(const struct scheduler_context *context, struct session *session,
                          const struct report *report, const struct report_member *member,
                          struct error *error);
 
-/* Whose job a session speaks of, where it says that it is `claimed`'s. */
+/* Whose job a session reports, where it says that it is `claimed`'s. */
 const char *access_tenant(const struct session *session, const char *claimed);
 
 /* The reverse: what the session's agent calls that tenant, or "" where that is all of its jobs. */

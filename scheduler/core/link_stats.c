@@ -7,7 +7,7 @@
 #define SLICES 12
 
 /* Shorter samples share a slice, so that the slices always fill the window. */
-#define SHORTEST_SLICE_NS (WINDOW_NS / (SLICES - 1))
+#define MIN_SLICE_NS (WINDOW_NS / (SLICES - 1))
 
 struct slice {
     int64_t interval_ns;
@@ -43,7 +43,7 @@ static void add_slice(struct link_stats_entry *entry, const struct link_sample *
         memset(slices, 0, sizeof entry->slices);
         return;
     }
-    if (slices[0].interval_ns >= SHORTEST_SLICE_NS) {
+    if (slices[0].interval_ns >= MIN_SLICE_NS) {
         memmove(slices + 1, slices, (SLICES - 1) * sizeof *slices);
         slices[0] = (struct slice){0};
     }

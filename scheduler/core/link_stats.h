@@ -1,7 +1,7 @@
 /*
- * The latest figures of each link. Several counter sources may see one link: the ports at its two ends,
- * and two agents on one host. The link_stats listens to one at a time, so nothing is counted twice.
- * One thread may use a link_stats, and a zeroed one is empty.
+ * The latest figures of each link. Several sources of counters may see one link: the ports at its
+ * two ends, and two agents on one host. Only one source counts at a time, so nothing is counted
+ * twice. One thread may use the statistics, and zeroed ones are empty.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ struct link_stats {
     size_t capacity;
 };
 
-/* Returns whether the sample counts. It does not while as good a source speaks for the link. */
+/* Returns whether the sample counts. It does not while as good a source reports the link. */
 bool link_stats_offer(struct link_stats *link_stats, uint32_t link, struct counter_source source,
                       const struct link_sample *sample, int64_t now_ns);
 

@@ -96,7 +96,6 @@ void orders_decide(struct order_sender *sender)
 
         streams_take_order(stream, &orders[i], sender->context->now_ns);
         job->order_count += job->mode != MODE_OBSERVE;
-
         if (job->is_uncontended)
             review_reporters(sender, job);
         /* A scheduler that is behind lets a standing order wait for the next renewal. */

@@ -37,7 +37,6 @@ static void orphan(struct registry *registry, struct cluster_member *member)
 {
     if (!member->session)
         return;
-
     streams_drop_member(registry->streams, member);
     map_remove(&member->session->members, &member->id, sizeof member->id);
     fair_table_remove(&member->session->member_shares, &member->share);
@@ -56,7 +55,6 @@ static void close_session(struct registry *registry, struct session *session)
         orphan(registry, member);
     if (session->is_due)
         LIST_REMOVE(session, due);
-
     fair_table_remove(&registry->session_shares, &session->share);
     map_remove(&registry->sessions, &session->id, sizeof session->id);
     free(session->listed_nics.items);
@@ -234,7 +232,6 @@ static struct communicator *find_communicator(struct cluster_job *job,
     }
     communicator->id = id;
     communicator->size = description->size;
-
     communicator->reporter = NO_REPORTER;
     streams_open_communicator(communicator, job);
     return communicator;
@@ -251,8 +248,8 @@ static bool make_room_for_member(struct registry *registry, const struct session
 }
 
 /* Links a zeroed member into its session, job and communicator. */
-static bool enrol(struct cluster_member *member, struct session *session, struct cluster_job *job,
-                  const struct report_member *description)
+static bool link_member(struct cluster_member *member, struct session *session,
+                        struct cluster_job *job, const struct report_member *description)
 {
     member->id = description->member;
     member->job = job;
@@ -284,10 +281,11 @@ static struct cluster_member *find_member(struct registry *registry, struct sess
     struct cluster_job *job =
         make_room_for_member(registry, session, key.tenant) ? find_job(registry, &key) : NULL;
 
-    member = job ? calloc(1, sizeof *member) : NULL;
-    if (job)
-        touch_job(registry, job);
-    if (!member || enrol(member, session, job, description))
+    if (!job)
+        return NULL;
+    touch_job(registry, job);
+    member = calloc(1, sizeof *member);
+    if (!member || link_member(member, session, job, description))
         return member;
     fair_table_remove(&session->member_shares, &member->share);
     free(member->own_stream.transfer);
@@ -390,7 +388,7 @@ void registry_review_session(struct registry *registry, struct session *session)
     if (!has_changed)
         return;
     MAP_FOR_EACH(member, &session->members) {
-        if (member->nics.count > 0)
+        if (member->communicator)
             streams_note_membership(registry->streams, member->communicator);
     }
 }

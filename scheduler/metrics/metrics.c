@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-/* Only links that are amiss have series of their own, and only so many of them in each family. */
+/* Only links that have a fault have series of their own, and only so many of them in each family.
+ */
 #define MAX_LINKS 256
 
 struct writer {
@@ -112,7 +113,7 @@ static const struct {
     double (*figure)(const struct status_job *job);
 } job_families[] = {
     {"job_hosts", "Hosts that report for the job.", job_hosts},
-    {"job_coordinated", "Whether the job takes turns with others.", job_is_coordinated},
+    {"job_coordinated", "Whether the job is paced.", job_is_coordinated},
     {"job_collectives_total", "Collectives, each counted once.", job_collectives},
     {"job_sent_bytes_total", "What all the job's ranks have sent.", job_sent_bytes},
     {"job_held_seconds_total", "Time for which sends have waited at gates.", job_held_s},

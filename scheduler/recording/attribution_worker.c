@@ -2,45 +2,44 @@
 
 static void take_frames(void *context, const uint8_t *frames, size_t bytes)
 {
-    struct attribution_worker *attribution_worker = context;
+    struct attribution_worker *worker = context;
     struct error ignored; /* what cannot be used is missing from the store, and no more */
     struct record record;
 
     for (size_t offset = 0; offset < bytes; offset += record_frame_bytes(frames + offset)) {
-        if (record_decode(frames + offset, attribution_worker->zone, &record, &ignored) ==
-            CODEC_DECODED)
-            attributor_take(attribution_worker->attributor, &record, &ignored);
+        if (record_decode(frames + offset, worker->zone, &record, &ignored) == CODEC_DECODED)
+            attributor_take(worker->attributor, &record, &ignored);
     }
 }
 
-static bool start(struct attribution_worker *attribution_worker, struct error *error)
+static bool start(struct attribution_worker *worker, struct error *error)
 {
-    attribution_worker->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
-    attribution_worker->store = store_create(NULL);
-    attribution_worker->attributor = attributor_create(attribution_worker->store);
-    if (!attribution_worker->zone || !attribution_worker->store || !attribution_worker->attributor)
+    worker->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
+    worker->store = store_create(NULL);
+    worker->attributor = attributor_create(worker->store);
+    if (!worker->zone || !worker->store || !worker->attributor)
         return error_no_memory(error);
-    attribution_worker->inbox = recorder_open_reader(take_frames, attribution_worker, error);
-    return attribution_worker->inbox != NULL;
+    worker->inbox = recorder_open_reader(take_frames, worker, error);
+    return worker->inbox != NULL;
 }
 
 struct attribution_worker *attribution_worker_start(struct error *error)
 {
-    struct attribution_worker *attribution_worker = calloc(1, sizeof *attribution_worker);
+    struct attribution_worker *worker = calloc(1, sizeof *worker);
 
-    if (attribution_worker ? start(attribution_worker, error) : error_no_memory(error))
-        return attribution_worker;
-    attribution_worker_stop(attribution_worker);
+    if (worker ? start(worker, error) : error_no_memory(error))
+        return worker;
+    attribution_worker_stop(worker);
     return NULL;
 }
 
-void attribution_worker_stop(struct attribution_worker *attribution_worker)
+void attribution_worker_stop(struct attribution_worker *worker)
 {
-    if (!attribution_worker)
+    if (!worker)
         return;
-    recorder_close(attribution_worker->inbox);
-    attributor_destroy(attribution_worker->attributor);
-    store_destroy(attribution_worker->store);
-    msgpack_zone_free(attribution_worker->zone);
-    free(attribution_worker);
+    recorder_close(worker->inbox);
+    attributor_destroy(worker->attributor);
+    store_destroy(worker->store);
+    msgpack_zone_free(worker->zone);
+    free(worker);
 }

@@ -1,6 +1,6 @@
 /*
- * Keeps the store of a running scheduler. It is given the same records as a recording, and works
- * through them on a thread of its own, so that accounting never delays an order.
+ * Attributes the slowdowns that a running scheduler sees. It is given the same records as a
+ * recording, and works through them on a thread of its own, so that it never delays an order.
  */
 #pragma once
 
@@ -17,4 +17,4 @@ struct attribution_worker {
 };
 
 struct attribution_worker *attribution_worker_start(struct error *error);
-void attribution_worker_stop(struct attribution_worker *attribution_worker);
+void attribution_worker_stop(struct attribution_worker *worker);

@@ -327,7 +327,7 @@ static void extend_stretch(struct journal *journal, const struct stream *stream)
     const uint64_t sent_bytes = stream->sender->totals.sent_bytes;
     const uint64_t bytes = sent_bytes > stretch->to_bytes ? sent_bytes : stretch->to_bytes;
 
-    /* Its agent speaks up as soon as it moves again. */
+    /* Its agent reports as soon as it moves again. */
     if (stretch->is_stalled) {
         if (bytes == stretch->to_bytes)
             return;
@@ -350,7 +350,6 @@ void journal_transfer(struct journal *journal, const struct stream *stream, bool
         /* What it had moved by now was before this scheduler's time, or this agent's. */
         *stretch = (struct journal_stretch){
             .record_id = ++journal->last_pattern_id,
-
             .due_ns = stream->transfer->deadline_ns == NEVER_NS ? 0 : stream->transfer->deadline_ns,
             .from_ns = journal->context->now_ns,
             .to_ns = journal->context->now_ns,

@@ -162,7 +162,7 @@ uint64_t record_writer_write(struct record_writer *writer, const char *frames, s
     flush(writer);
     preamble_forget(&writer->preamble, now_ns);
     if (!writer->has_file && !writer->is_failing)
-        log_warning(writer->file.log, "%s; records are dropped until that mends",
+        log_warning(writer->file.log, "%s; records are dropped until that is repaired",
                     writer->fault.text);
     if (!writer->has_file || bytes > 0)
         writer->is_failing = !writer->has_file;

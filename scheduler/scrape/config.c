@@ -14,8 +14,8 @@
 
 /* Few switches bring their counters up to date more often. */
 #define DEFAULT_INTERVAL_NS (5 * SECOND_NS)
-#define SHORTEST_NS (10 * MILLISECOND_NS)
-#define LONGEST_NS (600 * SECOND_NS)
+#define MIN_TIME_NS (10 * MILLISECOND_NS)
+#define MAX_TIME_NS (600 * SECOND_NS)
 
 /* Each has a connection. */
 #define MAX_TARGETS 8192
@@ -121,7 +121,7 @@ static bool read_target(struct scrape_target *target, const struct node *node,
 static bool read_time(const struct node *node, int64_t *ns, struct error *error)
 {
     return node_time(node, ns, error) &&
-           (!node || (*ns >= SHORTEST_NS && *ns <= LONGEST_NS) ||
+           (!node || (*ns >= MIN_TIME_NS && *ns <= MAX_TIME_NS) ||
             node_fail(node, error, "%s is not from 10ms to 10min", node->text));
 }
 

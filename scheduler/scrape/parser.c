@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#define LONGEST_LINE_BYTES 65536
+#define MAX_LINE_BYTES 65536
 
 /* The labels by which one kind of series tells its ports apart, and describes them. */
 struct exporter {
@@ -177,9 +177,9 @@ static bool take_line(struct scrape_parser *parser, struct error *error)
 static bool extend_line(struct scrape_parser *parser, const char *bytes, size_t count,
                         struct error *error)
 {
-    if (parser->line_bytes + count > LONGEST_LINE_BYTES)
+    if (parser->line_bytes + count > MAX_LINE_BYTES)
         return error_set(error, "a line of more than %d bytes; is this Prometheus's text format?",
-                         LONGEST_LINE_BYTES);
+                         MAX_LINE_BYTES);
     if (!ARRAY_RESERVE(parser->line, parser->line_capacity, parser->line_bytes + count + 1))
         return error_no_memory(error);
     memcpy(parser->line + parser->line_bytes, bytes, count);

@@ -13,7 +13,7 @@
 
 /* A text is "" where the exporter does not give it. */
 struct scraped_port {
-    char node[NAME_BYTES];        /* its switch, where one exporter speaks for several */
+    char node[NAME_BYTES];        /* its switch, where one exporter covers several */
     char name[NAME_BYTES];        /* such as "swp1", "mlx5_0:1", or its number */
     char index[NAME_BYTES];       /* SNMP's number for it */
     char guid[NAME_BYTES];        /* of its InfiniBand switch */

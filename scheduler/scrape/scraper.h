@@ -1,6 +1,6 @@
 /*
- * Fetches, reads and matches every target of a config, on a thread of its own. No target waits for
- * another, and each is bounded in time and size. One other thread may use a scraper.
+ * Fetches, reads and matches every target of a scrape config, on a thread of its own. No target
+ * waits for another, and each is bounded in time and size. One other thread may use a scraper.
  */
 #pragma once
 

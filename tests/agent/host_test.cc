@@ -2,7 +2,7 @@
 
 #include <random>
 
-TEST_F(Site, AHostsRanksSpeakAsOne)
+TEST_F(Site, AHostsRanksAreReportedAsOne)
 {
     const Job job = start_job("a", {"h0", "h0", "h0", "h1"});
     struct host *host = agents["h0"].host;

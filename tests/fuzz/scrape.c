@@ -72,7 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {
     const char *text = (const char *)bytes;
     const size_t config_bytes = part_bytes(text, text + count);
-    const int file = memfd_create("plan", 0);
+    const int file = memfd_create("config", 0);
     struct fabric fabric = {0};
     struct scrape_config config;
     struct error error;

@@ -111,7 +111,7 @@ TEST_F(Roles, ATenantSeesItsOwnJobsAndAnAgentNone)
     EXPECT_EQ(status().tenant_count + status().waiting_setting_count, 0U);
 }
 
-TEST_F(Roles, ATenantsKeySpeaksOnlyForItsOwnJobsWhateverItClaims)
+TEST_F(Roles, ATenantsKeyReportsOnlyItsOwnJobsWhateverItClaims)
 {
     const report_member claim = member_of("first");
     const report_totals totals = {.member = 1, .collectives = 77};
@@ -147,7 +147,7 @@ TEST_F(Roles, NobodyTakesOverAnothersSessionOrHost)
 {
     keys["bound"] = {ROLE_AGENT, "h7"};
     keys["operator"] = {ROLE_OPERATOR};
-    // A whole report with no members would end the session's jobs.
+    // A full snapshot with no members would end the session's jobs.
     say("stranger", {.session = 1, .is_snapshot = true});
     say("bound", {.session = 1, .is_snapshot = true, .host = "h7"});
     say("bound", {.is_snapshot = true});
@@ -266,7 +266,7 @@ TEST_F(Roles, ATenantThatMakesUpJobsLeavesRoomForOthers)
     EXPECT_EQ(job_status("late").hosts, 2U);
 }
 
-TEST_F(Site, WithoutKeysAUsersAgentSpeaksOnlyForThatUsersJobs)
+TEST_F(Site, WithoutKeysAUsersAgentReportsOnlyThatUsersJobs)
 {
     // The agent knows its user by this process's number, as one in a container would by its own.
     const std::string own = std::to_string(geteuid());

@@ -43,7 +43,7 @@ TEST_F(Economy, AnUncontendedCollectiveCostsTwoMessagesHoweverManyRanksItHas)
     EXPECT_EQ(job_status("a").sent_bytes, 11 * 16 * kBytes);
 }
 
-TEST_F(Economy, AJobThatWasAloneIsPacedInMidCollectiveWhenARivalComes)
+TEST_F(Economy, AnUncontendedJobIsPacedInMidCollectiveWhenAContenderComes)
 {
     start_scheduler();
     const Job old_job = start_job("old", {"h0", "h1", "h2"});
@@ -120,12 +120,12 @@ TEST_F(Economy, ASchedulerThatIsFarBehindHandsALinkOnWithTheNextRenewal)
 // Two jobs that differ only in their past: a scheduler that knew none of it would favour `first`.
 TEST_F(Collision, ANewSchedulerGoesOnFromWhatTheOldOneLearned)
 {
-    const member_policy_snapshot lesson = {
+    const member_policy_snapshot snapshot = {
         .member = 2, .busy_s = 3, .idle_s = 1, .work_s = 0.5, .debt_s = 0.9};
     const struct orders kept = {.session = 1,
                                 .stamp_ns = now_ns,
                                 .serial = UINT64_MAX,
-                                .policy_snapshots = &lesson,
+                                .policy_snapshots = &snapshot,
                                 .policy_snapshot_count = 1};
 
     start_scheduler();

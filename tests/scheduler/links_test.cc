@@ -90,7 +90,7 @@ protected:
     std::map<std::string, Card> cards;
 };
 
-TEST_F(Links, ANicSpeaksForBothDirectionsOfItsCable)
+TEST_F(Links, ANicCountsForBothDirectionsOfItsCable)
 {
     add_agent("h0");
     run_for(3 * SECOND_NS);

@@ -195,16 +195,16 @@ TEST_F(Site, DoesNotPaceWhatItSeesOnlyInPartAndSaysWhy)
 {
     start_scheduler(kDumbbell);
     ready(start_job("half", {"h0", "h2", ""}));
-    ready(start_job("astray", {"h1", "h3", "h9"}));
+    ready(start_job("unplaced", {"h1", "h3", "h9"}));
     for (const Sender &sender : senders)
         EXPECT_TRUE(gate_is_open(&sender.slot->gate));
     EXPECT_EQ(job_status("half").bypass, BYPASS_PARTLY_COVERED);
-    EXPECT_EQ(job_status("astray").bypass, BYPASS_HOST_NOT_IN_FABRIC);
+    EXPECT_EQ(job_status("unplaced").bypass, BYPASS_HOST_NOT_IN_FABRIC);
     EXPECT_THAT(job_status("half").bypass_text, HasSubstr("2 of 3 ranks"));
-    EXPECT_THAT(job_status("astray").bypass_text, HasSubstr("h9 is not in the fabric"));
+    EXPECT_THAT(job_status("unplaced").bypass_text, HasSubstr("h9 is not in the fabric"));
 }
 
-TEST_F(Site, LeavesJobsAloneUntilItKnowsTheirNicsSpeed)
+TEST_F(Site, DoesNotPaceJobsUntilItKnowsTheirNicsSpeed)
 {
     start_scheduler();
     Sender a0("a", 0, 2), a1("a", 1, 2);

@@ -196,12 +196,13 @@ TEST_P(BadExporter, MakesItsOwnLinksUnknownUntilItMends)
 {
     const auto has_load = [&](const char *name) { return link(name)["load_bps"].number() > 0; };
 
-    start_scheduler({"--scrape", scratch.write("plan", "interval: 20ms\ntimeout: 300ms\ntargets:\n"
-                                                       "  - {node: leaf0, url: '" +
-                                                           exporters[0].url +
-                                                           "'}\n"
-                                                           "  - {node: leaf1, url: '" +
-                                                           exporters[1].url + "'}\n")});
+    start_scheduler(
+        {"--scrape", scratch.write("config", "interval: 20ms\ntimeout: 300ms\ntargets:\n"
+                                             "  - {node: leaf0, url: '" +
+                                                 exporters[0].url +
+                                                 "'}\n"
+                                                 "  - {node: leaf1, url: '" +
+                                                 exporters[1].url + "'}\n")});
     ASSERT_TRUE(eventually([&] { return has_load("leaf0:spine0"); }));
     exporters[0].manner = GetParam().manner;
     EXPECT_TRUE(eventually([&] {
@@ -252,18 +253,18 @@ TEST_F(Live, TrustsTheAuthorityThatIsNamedForAnHttpsExporter)
 
     const std::string url = "url: 'https://" + address.str(1) + "/metrics'";
     start_scheduler(
-        {"--scrape", scratch.write("plan", "interval: 100ms\nca_file: other.pem\ntargets:\n"
-                                           "  - {node: leaf0, ca_file: site.pem, " +
-                                               url +
-                                               "}\n"
-                                               "  - {node: leaf1, " +
-                                               url + "}\n")});
+        {"--scrape", scratch.write("config", "interval: 100ms\nca_file: other.pem\ntargets:\n"
+                                             "  - {node: leaf0, ca_file: site.pem, " +
+                                                 url +
+                                                 "}\n"
+                                                 "  - {node: leaf1, " +
+                                                 url + "}\n")});
     EXPECT_TRUE(eventually([&] { return link("leaf0:spine0")["source"].string() == "scrape"; }));
     EXPECT_TRUE(eventually([&] { return status()["telemetry"]["faults"].size() == 2; }));
     EXPECT_THAT(status()["telemetry"]["faults"][1].string(),
                 testing::ContainsRegex("leaf1 at .*its certificate is not trusted"));
 
-    scratch.write("plan",
+    scratch.write("config",
                   "interval: 100ms\nca_file: site.pem\ntargets: [{node: leaf1, " + url + "}]");
     scheduler->signal(SIGHUP);
     EXPECT_TRUE(eventually([&] { return link("leaf1:spine0")["source"].string() == "scrape"; }));
@@ -272,8 +273,8 @@ TEST_F(Live, TrustsTheAuthorityThatIsNamedForAnHttpsExporter)
 TEST_F(Live, HangingUpReloadsTheFilesUnlessOneIsBad)
 {
     const auto write_config = [&](const std::string &node) {
-        return scratch.write("plan", "interval: 20ms\ntargets: [{node: " + node + ", url: '" +
-                                         exporters[0].url + "'}]\n");
+        return scratch.write("config", "interval: 20ms\ntargets: [{node: " + node + ", url: '" +
+                                           exporters[0].url + "'}]\n");
     };
 
     start_scheduler({"--scrape", write_config("leaf0")});

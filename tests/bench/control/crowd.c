@@ -9,7 +9,7 @@
 #define COLLECTIVE_BYTES 1000000000
 #define RING_SHARE (2.0 * (HOSTS_PER_JOB - 1) / HOSTS_PER_JOB)
 
-#define TURNS 3
+#define TRIES 3
 #define TURN_NS (1500 * MILLISECOND_NS)
 #define PATIENCE_MS 20000
 
@@ -53,7 +53,7 @@ static void send_report(struct crowd *crowd, struct synthetic *agent, bool wants
 {
     const bool is_ready = ++agent->step % 2;
     const uint64_t count = (agent->step + 1) / 2;
-    const bool whole = agent->serial == 0;
+    const bool is_snapshot = agent->serial == 0;
     const struct report_rank rank = {agent->rank, 1};
     const struct report_nic nic = {.name = "mlx5_0"};
     const struct report_send send = {.peer = (agent->rank + 1) % HOSTS_PER_JOB,
@@ -79,15 +79,15 @@ static void send_report(struct crowd *crowd, struct synthetic *agent, bool wants
     const struct report report = {
         .session = (uint64_t)(agent - crowd->agents) + 1,
         .serial = ++agent->serial,
-        .is_snapshot = whole,
+        .is_snapshot = is_snapshot,
         .wants_answer = wants_answer,
         .host = agent->host,
         .stamp_ns = clock_now_ns(),
         .heartbeat_ns = 2 * SECOND_NS,
         .members = &member,
-        .member_count = whole,
+        .member_count = is_snapshot,
         .patterns = &pattern,
-        .pattern_count = whole,
+        .pattern_count = is_snapshot,
         .events = &event,
         .event_count = 1,
         .totals = &totals,
@@ -142,14 +142,14 @@ static void run_round(struct crowd *crowd, bool only_reporters, struct totals *t
         totals->paced_orders += (double)await_answer(crowd, &crowd->agents[i]);
 }
 
-struct turn {
+struct result {
     double reports_per_s;
     double cpu_s; /* for each report */
     double memory_bytes;
     double paced_orders; /* likewise */
 };
 
-static struct turn run_turn(struct crowd *crowd, const char *endpoint, bool is_echo)
+static struct result run_once(struct crowd *crowd, const char *endpoint, bool is_echo)
 {
     struct program server =
         start_server(endpoint, is_echo ? 0 : crowd->count / HOSTS_PER_LEAF, HOSTS_PER_LEAF);
@@ -170,9 +170,10 @@ static struct turn run_turn(struct crowd *crowd, const char *endpoint, bool is_e
     while (clock_now_ns() - start_ns < TURN_NS)
         run_round(crowd, crowd->placement == PLACEMENT_PACKED, &totals);
 
-    const struct turn turn = {totals.reports / clock_seconds(clock_now_ns() - start_ns),
-                              (cpu_seconds(server.pid) - cpu_before_s) / totals.reports,
-                              peak_memory_bytes(server.pid), totals.paced_orders / totals.reports};
+    const struct result result = {totals.reports / clock_seconds(clock_now_ns() - start_ns),
+                                  (cpu_seconds(server.pid) - cpu_before_s) / totals.reports,
+                                  peak_memory_bytes(server.pid),
+                                  totals.paced_orders / totals.reports};
 
     stop_server(&server);
     /* A report sent before its socket has noticed would be lost with the old connection. */
@@ -184,7 +185,7 @@ static struct turn run_turn(struct crowd *crowd, const char *endpoint, bool is_e
                channel_can_send(&channel))
             continue;
     }
-    return turn;
+    return result;
 }
 
 static void connect_all(struct crowd *crowd, void *context, const char *endpoint)
@@ -211,13 +212,13 @@ static void connect_all(struct crowd *crowd, void *context, const char *endpoint
     }
 }
 
-static void write_turn(struct json *json, const char *key, const struct turn *turn)
+static void write_result(struct json *json, const char *key, const struct result *result)
 {
     json_open_object(json, key);
-    json_number(json, "reports_per_s", turn->reports_per_s);
-    json_number(json, "cpu_s", turn->cpu_s);
-    json_number(json, "memory_bytes", turn->memory_bytes);
-    json_number(json, "paced_orders", turn->paced_orders);
+    json_number(json, "reports_per_s", result->reports_per_s);
+    json_number(json, "cpu_s", result->cpu_s);
+    json_number(json, "memory_bytes", result->memory_bytes);
+    json_number(json, "paced_orders", result->paced_orders);
     json_close_object(json);
 }
 
@@ -236,13 +237,13 @@ void measure_crowd(unsigned host_count, enum placement placement, const char *ke
     fprintf(stderr, "%u hosts, %s...\n", host_count, key);
     connect_all(&crowd, context, endpoint.text);
     json_open_array(json, key);
-    for (int i = 0; i < TURNS; i++) {
-        const struct turn echo = run_turn(&crowd, endpoint.text, true);
-        const struct turn scheduler = run_turn(&crowd, endpoint.text, false);
+    for (int i = 0; i < TRIES; i++) {
+        const struct result echo = run_once(&crowd, endpoint.text, true);
+        const struct result scheduler = run_once(&crowd, endpoint.text, false);
 
         json_open_object(json, NULL);
-        write_turn(json, "echo", &echo);
-        write_turn(json, "scheduler", &scheduler);
+        write_result(json, "echo", &echo);
+        write_result(json, "scheduler", &scheduler);
         json_close_object(json);
     }
     json_close_array(json);

@@ -38,7 +38,7 @@ protected:
         return scrape_config_load(
             &config,
             scratch
-                .write("plan",
+                .write("config",
                        "targets:\n  - url: http://me:secret@127.0.0.1/x?secret\n    " + keys + "\n")
                 .c_str(),
             &fabric, &error);
@@ -132,15 +132,15 @@ TEST_F(Matching, JoinsThePublicScrapeToThePublicTopologyOfTheSameSite)
 TEST_F(Matching, ABadListIsRefusedWithItsLine)
 {
     const std::pair<const char *, const char *> cases[] = {
-        {"node: leaf9", "plan:3: the fabric has no switch or host \"leaf9\""},
-        {"ports: {a: h0}", "plan:3: say whose ports"},
-        {"node: leaf0\n    ports: {a: h99}", "plan:4: the fabric has no link leaf0:h99"},
-        {"node: leaf0\n    ports: {a: h0, b: h0}", "plan:4: leaf0:h0 is already on the port a"},
-        {"node: leaf0\n  - url: file:///x", "plan:4: a target's URL must start with http"},
-        {"node: leaf0\nca_file: absent.pem", "plan:4: cannot read "},
+        {"node: leaf9", "config:3: the fabric has no switch or host \"leaf9\""},
+        {"ports: {a: h0}", "config:3: say whose ports"},
+        {"node: leaf0\n    ports: {a: h99}", "config:4: the fabric has no link leaf0:h99"},
+        {"node: leaf0\n    ports: {a: h0, b: h0}", "config:4: leaf0:h0 is already on the port a"},
+        {"node: leaf0\n  - url: file:///x", "config:4: a target's URL must start with http"},
+        {"node: leaf0\nca_file: absent.pem", "config:4: cannot read "},
         {"node: leaf0\nca_file: .", "is not a file"},
-        {"ca_file: plan", "plan:3: ca_file is for a URL that starts with https://"},
-        {"node: leaf0\ninterval: 1ms", "plan:4: 1ms is not from 10ms"},
+        {"ca_file: config", "config:3: ca_file is for a URL that starts with https://"},
+        {"node: leaf0\ninterval: 1ms", "config:4: 1ms is not from 10ms"},
     };
 
     for (const auto &[keys, message] : cases) {
