@@ -216,7 +216,7 @@ TEST_F(Session, LeaksNoThreadOrDescriptorOverAThousandReloads)
         Rank(reloaded, {.communicator = cycle}).allreduce(kMiB, kMiB);
         dlclose(reloaded.handle);
         ASSERT_EQ(agent->slot().counters.sent_bytes, kMiB);
-        ASSERT_EQ(agent->slot().communicator, cycle);
+        ASSERT_EQ(agent->slot().stream_id, cycle);
         agent->slot().state = PAGE_SLOT_FREE;
         if (cycle == 0) {
             descriptors = count_entries("/proc/self/fd");

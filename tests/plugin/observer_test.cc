@@ -47,7 +47,7 @@ TEST_P(Observer, ReportsACollectiveWhenItsDataIsReadyAndNotWhenItIsLaunched)
         rank.finish(op);
         EXPECT_THAT(describe(agent->events(slot)), ElementsAre("done allreduce 1572864"));
         EXPECT_EQ(agent->rings(), 1);
-        EXPECT_EQ(agent->slot(slot).communicator, 0xc0ffee);
+        EXPECT_EQ(agent->slot(slot).stream_id, 0xc0ffee);
         EXPECT_EQ(agent->slot(slot).rank, 2);
         EXPECT_EQ(agent->slot(slot).size, 4);
     }
