@@ -27,8 +27,6 @@ static double read_gate(const struct sender *sender)
     const int64_t now_ns = events_of(set)->now_ns;
     const int64_t clock_ns = site_client_now_ns(sender->client);
 
-    if (!sender->is_reported)
-        return ORDER_FREE;
     if (now_ns < set->answer_by_ns && slot->answered_generation != slot->generation) {
         review_by(set, set->answer_by_ns);
         return 0;
@@ -48,7 +46,7 @@ static double read_all_gates(struct sender_set *set)
     double limit = ORDER_FREE;
 
     for (struct sender *sender = set->senders; sender < set->senders + set->count; sender++) {
-        sender->limit = read_gate(sender);
+        sender->limit = sender->is_reported ? read_gate(sender) : ORDER_FREE;
         limit = sender->limit < limit ? sender->limit : limit;
     }
     return limit;
