@@ -6,6 +6,12 @@
  */
 #define LIMIT_STEP 0x1p-16
 
+/*
+ * For so long a sender may be held more than the others without slowing them. NCCL's buffers cover
+ * for it meanwhile, and its bucket then lets it catch up.
+ */
+#define SLACK_NS BUCKET_BURST_NS
+
 /* As many connections as one collective can report, with room in the ring for the one before. */
 #define MAX_REPORTED_SENDS (PAGE_EVENTS / 2 - 2)
 
@@ -41,52 +47,67 @@ static double read_gate(const struct sender *sender)
     return ceil((double)rate_bps / solo_bps / LIMIT_STEP) * LIMIT_STEP;
 }
 
-static double read_all_gates(struct sender_set *set)
+/* The limit that most senders have. With no such limit, it is that of any one of them. */
+static double usual_limit(const struct sender_set *set)
 {
     double limit = ORDER_FREE;
+    size_t lead = 0;
 
-    for (struct sender *sender = set->senders; sender < set->senders + set->count; sender++) {
-        sender->limit = sender->is_reported ? read_gate(sender) : ORDER_FREE;
-        limit = sender->limit < limit ? sender->limit : limit;
+    for (const struct sender *sender = set->reported; sender; sender = sender->next_reported) {
+        if (lead == 0)
+            limit = sender->limit;
+        lead = sender->limit == limit ? lead + 1 : lead - 1;
     }
     return limit;
 }
 
-static bool review(void *owner, struct error *error)
+static double combine_limits(struct sender_set *set)
 {
-    struct sender_set *set = owner;
-    struct controlled *controlled = set->controlled;
+    const int64_t now_ns = events_of(set)->now_ns;
+    const double usual = usual_limit(set);
+    double limit = usual;
 
-    (void)error;
-    network_limit(controlled->control->options.network, &controlled->transmission,
-                  read_all_gates(set));
-    return true;
+    for (struct sender *sender = set->reported; sender; sender = sender->next_reported) {
+        if (sender->limit >= usual)
+            sender->binds_ns = NEVER_NS;
+        else if (sender->binds_ns == NEVER_NS)
+            sender->binds_ns = now_ns + SLACK_NS;
+        if (sender->binds_ns > now_ns)
+            review_by(set, sender->binds_ns);
+        else if (sender->limit < limit)
+            limit = sender->limit;
+    }
+    return limit;
 }
 
-/* Whether another sender keeps the set at the limit that is in force. */
-static bool is_held_by_another(const struct sender_set *set, double limit)
+static double read_all_gates(struct sender_set *set)
 {
-    for (size_t i = 0; i < set->count; i++) {
-        if (set->senders[i].limit == limit)
-            return true;
-    }
-    return false;
+    for (struct sender *sender = set->reported; sender; sender = sender->next_reported)
+        sender->limit = read_gate(sender);
+    return combine_limits(set);
+}
+
+static void put_in_force(const struct sender_set *set, double limit)
+{
+    network_limit(set->controlled->control->options.network, &set->controlled->transmission, limit);
+}
+
+static bool review(void *set, struct error *error)
+{
+    (void)error;
+    put_in_force(set, read_all_gates(set));
+    return true;
 }
 
 static void read_gates(const struct site_client *client)
 {
     for (struct sender *sender = client->senders; sender; sender = sender->next) {
-        if (!sender->is_reported)
+        const double limit = sender->is_reported ? read_gate(sender) : sender->limit;
+
+        if (limit == sender->limit)
             continue;
-
-        struct sender_set *set = sender->set;
-        const double in_force = set->controlled->transmission.claim.limit;
-        const double before = sender->limit;
-
-        sender->limit = read_gate(sender);
-        if (sender->limit < in_force ||
-            (before == in_force && sender->limit > before && !is_held_by_another(set, in_force)))
-            review_by(set, events_of(set)->now_ns);
+        sender->limit = limit;
+        put_in_force(sender->set, combine_limits(sender->set));
     }
 }
 
@@ -133,6 +154,14 @@ void sender_close(struct sender *sender)
     site_client_ring(sender->client);
 }
 
+static void enlist(struct sender *sender)
+{
+    sender->is_reported = true;
+    sender->binds_ns = NEVER_NS;
+    sender->next_reported = sender->set->reported;
+    sender->set->reported = sender;
+}
+
 static bool is_small(const struct sender *sender, uint64_t bytes)
 {
     const uint64_t ring_bytes =
@@ -175,8 +204,9 @@ static void start_sender(struct sender *sender, uint64_t bytes, const struct pla
     sender->earlier_bytes = counters->sent_bytes;
     counters->collectives++;
     counters->collective_bytes += bytes;
-    sender->is_reported = site_client_check_agent(sender->client) && !is_small(sender, bytes) &&
-                          publish_ready(sender, bytes, sends, count);
+    if (site_client_check_agent(sender->client) && !is_small(sender, bytes) &&
+        publish_ready(sender, bytes, sends, count))
+        enlist(sender);
     if (sender->is_reported || page->agent_asleep)
         site_client_ring(sender->client);
     page->agent_asleep = false;
@@ -206,8 +236,8 @@ double sender_set_start_transfer(struct sender_set *set, uint64_t bytes)
     set->id = GATE_NO_COLLECTIVE;
     set->answer_by_ns = sender->client->is_connected ? events_of(set)->now_ns + GATE_LEASE_NS : 0;
     sender->set = set;
-    sender->is_reported = sender->slot != NULL;
-    sender->planned_bytes = sender->slot ? (double)bytes : 0;
+    sender->planned_bytes = (double)bytes;
+    enlist(sender);
     return read_all_gates(set);
 }
 
@@ -229,5 +259,6 @@ void sender_set_stop(struct sender_set *set)
         sender->planned_bytes = 0;
         sender->is_reported = false;
     }
+    set->reported = NULL;
     event_queue_set(events_of(set), &set->review, NEVER_NS);
 }

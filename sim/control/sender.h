@@ -2,8 +2,9 @@
  * The plugin's side of a page, for the simulator. A sender is one rank of a communicator, or one
  * transfer. It reports what it starts and ends, counts its bytes, and reads its gate.
  *
- * The network moves a collective as a whole, so the collective goes as fast as the sender that is
- * held the most allows.
+ * The network moves a collective as a whole, at one speed. A new order reaches the hosts one by
+ * one, and counts from when most have it. A sender that stays held more than the others holds them
+ * all.
  */
 #pragma once
 
@@ -20,7 +21,9 @@ struct sender {
     double planned_bytes; /* 0 where it has no part in it */
     uint64_t earlier_bytes;
     bool is_reported;
-    double limit; /* as a fraction of solo speed */
+    struct sender *next_reported;
+    double limit;     /* as a fraction of solo speed */
+    int64_t binds_ns; /* from when it holds the others back, or NEVER_NS */
 };
 
 /* The senders of one group or stream. The owner sets them up, and zeroes the rest. */
@@ -29,10 +32,11 @@ struct sender_set {
     struct sender *senders;
     size_t count;
 
+    struct sender *reported; /* those whose gates apply to what is running */
     enum collective_kind kind;
     uint64_t id;          /* GATE_NO_COLLECTIVE for a transfer */
     int64_t answer_by_ns; /* until when a transfer waits for its first orders */
-    struct event review;  /* set for when a gate has changed, or a lease ends */
+    struct event review;  /* set for when a lease ends, or a sender begins to bind */
 };
 
 /* One connection of a kind of collective. */

@@ -3,6 +3,9 @@
 #include "model/counters/port.h"
 #include "scheduler/round.h"
 
+/* What the daemon takes for a report that needs no answer (scripts/bench/scheduler). */
+#define TAKE_NS (5 * MICROSECOND_NS)
+
 static bool send_message(void *context, const struct peer *peer, const struct message *message)
 {
     (void)context;
@@ -24,7 +27,7 @@ static bool run_round(void *owner, struct error *error)
         return true;
     for (int i = 0; i < ROUND_MAX_MESSAGES && lan_receive(lan, station, &peer, &message); i++) {
         scheduler_take(scheduler->cluster, &peer, &message, now_ns);
-        round_ns += ROUND_MESSAGE_NS;
+        round_ns += TAKE_NS;
     }
     round_ns += round_rest_ns(scheduler_settle(scheduler->cluster, now_ns));
     scheduler_note_lag(scheduler->cluster, round_lag_ns(&scheduler->last_round_ns, round_ns));
