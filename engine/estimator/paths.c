@@ -29,6 +29,12 @@
 #define BRANCHES_PER_S (100.0 * PUZZLE_BRANCHES)
 #define POSING_BRANCHES 50
 
+/*
+ * A puzzle that was too hard teaches nothing, and stays so until the link has other rows or users.
+ * The link then gives up more and more of its attempts, up to so many in a row.
+ */
+#define MAX_BACKOFF PUZZLE_ROWS
+
 /* Its multiples spread evenly between whole numbers. */
 #define GOLDEN_RATIO 1.6180339887
 
@@ -108,7 +114,8 @@ static void list_options(struct unknown *unknown, struct crossing *crossing,
 {
     struct puzzle_option *options = unknown->options;
 
-    if (hops_find_crossing(&use->sender->hops, link, crossing) &&
+    if (unknown->flow_count <= HOPS_FLOWS &&
+        hops_find_crossing(&use->sender->hops, link, crossing) &&
         crossing->flow_count == unknown->flow_count) {
         list_every_count(unknown, crossing);
     } else {
@@ -305,6 +312,9 @@ bool paths_learn(struct estimator *estimator, struct estimator_link *link,
         pose(&question, link, now_ns) ? puzzle_solve(&question.puzzle) : PUZZLE_TOO_HARD;
 
     link->puzzle_cost = (double)(question.puzzle.branch_count + POSING_BRANCHES * link->use_count);
+    link->puzzle_backoff =
+        outcome == PUZZLE_TOO_HARD ? fmin(2 * link->puzzle_backoff + 1, MAX_BACKOFF) : 0;
+    link->puzzle_credit -= link->puzzle_backoff;
     if (outcome != PUZZLE_MISFIT)
         return outcome == PUZZLE_SOLVED && place(link, &question);
 

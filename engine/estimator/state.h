@@ -123,6 +123,7 @@ struct estimator_link {
     /* For paths.c: */
     struct remainder rows[PUZZLE_ROWS]; /* the latest first */
     double puzzle_cost;                 /* of its latest, in branches; 0 before the first */
+    double puzzle_backoff;              /* the credit that its latest cost it for being too hard */
     double puzzle_credit;               /* it may solve one for each 1 */
 };
 

@@ -157,7 +157,7 @@ TEST(Simulation, SpraysEvenlyButHashesAConnectionOntoOnePathForGood)
     EXPECT_THAT(sprayed.under("fair").comm_ms(), Exactly({100, 100}));
     for (ecmp.options.seed = 1; ecmp.options.seed <= 16; ecmp.options.seed++)
         times_ms.insert(lround(ecmp.under("fair").comm_ms()[0]));
-    EXPECT_THAT(times_ms, testing::ElementsAre(100, 200));
+    EXPECT_THAT(times_ms, testing::ElementsAre(100, 150, 200));
 }
 
 // Orders half speed for whatever is running, in any group that it is shown.

@@ -181,7 +181,7 @@ TEST(Telemetry, LearnsTheEcmpPathsOfManyJobsThatLookAlike)
     std::ostringstream yaml;
 
     yaml << "fabric:\n  leaf_spine: {leaves: 4, hosts_per_leaf: 8, spines: 2, host_link: 8Gbps, "
-            "spine_link: 8Gbps}\nduration: 20s\njobs:\n";
+            "spine_link: 8Gbps}\n  connections: 1\nduration: 20s\njobs:\n";
     for (int i = 0; i < 8; i++)
         yaml << "  - {name: j" << i << ", hosts: [h" << i << ", h" << 8 + i << ", h" << 16 + i
              << ", h" << 24 + i << "], jitter: 5%, steps: [{compute: " << 100 + 5 * i
