@@ -2,6 +2,7 @@
 #include "engine/estimator/puzzle.h"
 
 #include <math.h>
+#include <stdbool.h>
 
 /* One standard deviation of the error in an instant's load. */
 #define LOAD_NOISE 0.1F
@@ -21,6 +22,8 @@
 /* The flows that have been counted so far. */
 struct branch {
     double prior_cost;
+    double misfit_cost; /* these two are no more than those of any way to count the rest */
+    double overload_cost;
     float left_s[PUZZLE_ROWS]; /* of what was carried */
     float here[PUZZLE_INSTANTS];
     float elsewhere[PUZZLE_INSTANTS]; /* on each of the other paths, on average */
@@ -45,35 +48,54 @@ static float excess(float value)
     return (value + fabsf(value)) / 2;
 }
 
-/* No more than that of any way to count the rest. The lanes let the compiler use vectors. */
-static double min_evidence_cost(const struct search *search, const struct branch *branch,
-                                size_t depth)
+/* Sums are kept in so many parts, which lets the compiler use vectors. */
+#define PARTS 4
+
+static float add_up(const float parts[PARTS])
 {
-    enum {
-        LANES = 8
-    };
-    float sums[LANES] = {0};
-    float overload = 0;
-    float misfit = 0;
+    return parts[0] + parts[1] + parts[2] + parts[3];
+}
 
-    for (size_t i = 0; i < PUZZLE_INSTANTS; i += LANES) {
-        for (size_t lane = 0; lane < LANES; lane++) {
-            const float over = excess(branch->here[i + lane] - (float)PUZZLE_OVERLOAD) +
-                               excess(branch->elsewhere[i + lane] - (float)PUZZLE_OVERLOAD);
+static double misfit_cost(const struct search *search, const struct branch *branch, size_t depth)
+{
+    float sums[PARTS] = {0};
 
-            sums[lane] += over * over;
+    for (size_t first = 0; first < PUZZLE_ROWS; first += PARTS) {
+        for (size_t part = 0; part < PARTS; part++) {
+            const size_t row = first + part;
+            const float off_s = excess(-branch->left_s[row]) +
+                                excess(branch->left_s[row] - search->max_s[depth][row]);
+
+            sums[part] += off_s * off_s * search->precision[row];
         }
     }
-    for (size_t lane = 0; lane < LANES; lane++)
-        overload += sums[lane] / (LOAD_NOISE * LOAD_NOISE);
-    for (size_t row = 0; row < PUZZLE_ROWS; row++) {
-        const float off_s =
-            excess(-branch->left_s[row]) + excess(branch->left_s[row] - search->max_s[depth][row]);
-
-        misfit += off_s * off_s * search->precision[row];
-    }
     /* Student's distribution, which is what not knowing the noise makes of the normal one. */
-    return (double)(overload + (search->row_count + GUESS_ROWS) * log1pf(misfit / GUESS_ROWS)) / 2;
+    return (double)((search->row_count + GUESS_ROWS) * logf(1 + add_up(sums) / GUESS_ROWS)) / 2;
+}
+
+static double overload_cost(const struct branch *branch)
+{
+    float sums[PARTS] = {0};
+
+    for (size_t first = 0; first < PUZZLE_INSTANTS; first += PARTS) {
+        for (size_t part = 0; part < PARTS; part++) {
+            const float over = excess(branch->here[first + part] - (float)PUZZLE_OVERLOAD) +
+                               excess(branch->elsewhere[first + part] - (float)PUZZLE_OVERLOAD);
+
+            sums[part] += over * over;
+        }
+    }
+    return (double)(add_up(sums) / (LOAD_NOISE * LOAD_NOISE)) / 2;
+}
+
+static double cost_of(const struct branch *branch)
+{
+    return branch->prior_cost + branch->misfit_cost + branch->overload_cost;
+}
+
+static bool is_hopeless(const struct search *search, const struct branch *branch)
+{
+    return cost_of(branch) > search->best_cost + HOPELESS;
 }
 
 static void tally(struct search *search, double cost)
@@ -98,30 +120,34 @@ static void tally(struct search *search, double cost)
         search->chosen[i]->weight += weight;
 }
 
-static void count_flows(const struct search *search, struct branch *restrict next,
-                        const struct branch *restrict branch,
-                        const struct unknown *restrict unknown, float count)
+/*
+ * Completes `next`, which has its parent's costs of evidence, unless it turns out hopeless. The
+ * counters come first, because they are cheaper to weigh and rule out most branches.
+ */
+static bool count_flows(const struct search *search, struct branch *restrict next,
+                        const struct branch *restrict branch, size_t depth, float count)
 {
+    const struct unknown *unknown = search->order[depth];
     const float others = search->elsewhere_part * ((float)unknown->flow_count - count);
 
     for (size_t row = 0; row < PUZZLE_ROWS; row++)
         next->left_s[row] = branch->left_s[row] - count * unknown->work_s[row];
+    next->misfit_cost = misfit_cost(search, next, depth + 1);
+    if (is_hopeless(search, next))
+        return false;
     for (size_t i = 0; i < PUZZLE_INSTANTS; i++) {
         next->here[i] = branch->here[i] + count * unknown->loads[i];
         next->elsewhere[i] = branch->elsewhere[i] + others * unknown->loads[i];
     }
+    next->overload_cost = overload_cost(next);
+    return !is_hopeless(search, next);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than PUZZLE_UNKNOWNS */
 static void explore(struct search *search, const struct branch *branch, size_t depth)
 {
-    const double evidence_cost = min_evidence_cost(search, branch, depth);
-    const double cost = branch->prior_cost + evidence_cost;
-
-    if (++search->puzzle->branch_count > PUZZLE_BRANCHES || cost > search->best_cost + HOPELESS)
-        return;
     if (depth == search->puzzle->unknown_count) {
-        tally(search, cost);
+        tally(search, cost_of(branch));
         return;
     }
 
@@ -133,11 +159,13 @@ static void explore(struct search *search, const struct branch *branch, size_t d
         struct branch next;
 
         next.prior_cost = branch->prior_cost + option->cost;
-        if (next.prior_cost + evidence_cost > search->best_cost + HOPELESS)
+        next.misfit_cost = branch->misfit_cost;
+        next.overload_cost = branch->overload_cost;
+        if (is_hopeless(search, &next) || ++search->puzzle->branch_count > PUZZLE_BRANCHES)
             break;
-        count_flows(search, &next, branch, unknown, (float)option->count);
         search->chosen[depth] = option;
-        explore(search, &next, depth + 1);
+        if (count_flows(search, &next, branch, depth, (float)option->count))
+            explore(search, &next, depth + 1);
     }
 }
 
@@ -189,7 +217,10 @@ enum puzzle_outcome puzzle_solve(struct puzzle *puzzle)
         root.left_s[row] = puzzle->carried_s[row];
     for (size_t i = 0; i < puzzle->instant_count; i++)
         root.here[i] = puzzle->certain_loads[i];
-    explore(&search, &root, 0);
+    root.misfit_cost = misfit_cost(&search, &root, 0);
+    root.overload_cost = overload_cost(&root);
+    if (!is_hopeless(&search, &root))
+        explore(&search, &root, 0);
     if (puzzle->branch_count > PUZZLE_BRANCHES)
         return PUZZLE_TOO_HARD;
     if (search.best_cost >= MISFIT)
