@@ -1,4 +1,7 @@
-/* Joins "I send to rank 5" with "rank 5 is here" to give flows between hosts of the fabric. */
+/*
+ * Joins "I send to rank 5" with "rank 5 is here" to give connections between NICs of the fabric.
+ * Each channel's send stays a connection of its own, because ECMP hashes each on its own.
+ */
 #pragma once
 
 #include "scheduler/recording/journal.h"
@@ -17,7 +20,7 @@ enum flows_measure {
 };
 
 /*
- * Puts the flows of a stream's kind of collective in `items`, and returns how many
+ * Puts the connections of a stream's kind of collective in `items`, and returns how many
  * there are. Sends whose either end is out of sight are left out. Where the fabric is being made
  * up, gives each host the NICs that it turns out to have.
  */

@@ -11,7 +11,7 @@
 #include "sim/fluid/event_queue.h"
 #include "sim/fluid/sharing.h"
 
-/* The work done along one routed traffic, in seconds at solo speed. */
+/* The work done by one kind of routed traffic, in seconds at solo speed. */
 struct meter {
     double work_s;
     double speed; /* since `since_ns`, up to when the work is counted */

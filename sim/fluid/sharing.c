@@ -39,7 +39,7 @@ struct sharing {
     size_t changed_count;
 };
 
-/* Gives each link room for every routed traffic that crosses it. */
+/* Gives each link room for all the routed traffic that crosses it. */
 static bool lay_out_links(struct sharing *sharing, const struct traffic_map *map, size_t link_count)
 {
     size_t total = 0;

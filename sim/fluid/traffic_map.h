@@ -54,7 +54,7 @@ static inline size_t traffic_map_count_of_job(const struct scenario_job *job)
     return job->traffic_count + job->access_count * job->host_count;
 }
 
-/* Fills a zeroed one. Call routed traffic_clear() whether or not it succeeds. */
+/* Fills a zeroed one. Call traffic_map_clear() whether or not it succeeds. */
 bool traffic_map_make(struct traffic_map *map, const struct scenario *scenario, uint64_t seed,
                       struct error *error);
 void traffic_map_clear(struct traffic_map *map);

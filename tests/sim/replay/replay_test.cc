@@ -11,6 +11,7 @@ extern "C" {
 #include "engine/policy/policy.h"
 #include "engine/registry.h"
 #include "sim/fluid/simulation.h"
+#include "sim/fluid/traffic_map.h"
 #include "sim/import/import.h"
 }
 
@@ -123,9 +124,12 @@ protected:
     {
         std::vector<record_flow> flows;
 
-        for (const flow *each = traffic.flows; each < traffic.flows + traffic.flow_count; each++)
-            flows.push_back({truth.fabric.nodes[each->from].name, truth.fabric.nodes[each->to].name,
-                             0, 0, each->share});
+        for (size_t i = 0; i < traffic.flow_count * channels; i++) {
+            const connection &each = traffic.flows[i / channels];
+
+            flows.push_back({truth.fabric.nodes[each.from].name, truth.fabric.nodes[each.to].name,
+                             0, 0, each.share / double(channels)});
+        }
         append({RECORD_PATTERN,
                 {.pattern = {id, truth.jobs[job].name, "1", 1, 1, "", 2, traffic.kind, 1,
                              flows.data(), flows.size()}}});
@@ -167,6 +171,7 @@ protected:
     Scratch scratch;
     struct scenario truth = {};
     struct scenario replayed = {};
+    size_t channels = 1;
     bool hides_host_links = false;
     bool hides_uplinks = false;
     std::string spine_link = "8Gbps";
@@ -179,6 +184,23 @@ TEST_F(Replay, RecoversABlockingJobAndItsJitter)
     record("{compute: 100ms}, {allreduce: 60MB}");
     expect_recovered();
     EXPECT_NEAR(replayed.jobs[index_of_a(replayed)].jitter, 0.05, 0.015);
+}
+
+TEST_F(Replay, HashesJustTheConnectionsThatWereRecorded)
+{
+    connection_list list = {};
+
+    channels = 3;
+    record("{compute: 100ms}, {allreduce: 60MB}");
+    expect_recovered();
+
+    const struct traffic &ring = replayed.jobs[0].traffic[0];
+
+    EXPECT_EQ(fabric_connections(&replayed.fabric), 1U) << "a single channel must stay single";
+    ASSERT_TRUE(connections_of_flows(&list, &replayed.fabric, ring.flows, ring.flow_count, nullptr,
+                                     &error));
+    EXPECT_EQ(list.count, 2 * channels);
+    free(list.items);
 }
 
 TEST_F(Replay, DoesNotBakeInTheHoldsOfTheRecordedPolicy)

@@ -257,7 +257,7 @@ inline HostBytes sent_by(const LoadedScenario &loaded)
 
         const traffic &own = job.traffic[next->traffic];
 
-        for (const flow *each = own.flows; each < own.flows + own.flow_count; each++)
+        for (const connection *each = own.flows; each < own.flows + own.flow_count; each++)
             sent[{place(each->from), place(each->to)}] += each->share * (double)next->bytes;
     }
     return sent;
