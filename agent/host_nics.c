@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A device that is so much faster than any port is several, under the name of the first (EFA). */
+/* A device this much faster than any port bundles several, under the name of the first (EFA). */
 #define BUNDLE_SPEED_RATIO 1.5
 
 void host_nics_describe(struct host_nics *nics, const struct nic_list *list, bool is_given,
@@ -42,7 +42,7 @@ static enum likeness compare(const struct host_nic *own, const struct page_nic *
     return strcmp(own->pci_address.text, nic->pci_address) == 0 ? SAME_PCI_ADDRESS : UNLIKE;
 }
 
-/* The one that is most like it, or NULL where there is no single such. */
+/* The host's NIC that best matches the job's, or NULL where none or several do. */
 static const struct host_nic *find(const struct host_nics *nics, const struct page_nic *nic)
 {
     const struct host_nic *found = NULL;

@@ -11,8 +11,9 @@
 #include <unistd.h>
 
 /*
- * The kernel writes as many as the driver has at that moment, whatever room it is given. So there
- * is room for far more than any has, in pages that cost nothing until they are written.
+ * The kernel writes as many statistics as the driver has at that moment, whatever room it is given.
+ * So there is room for far more than any driver has, in pages that cost nothing until they are
+ * written.
  */
 #define MAX_STATISTICS (1 << 18)
 #define ROOM_BYTES (sizeof(struct ethtool_gstrings) + (size_t)MAX_STATISTICS * ETH_GSTRING_LEN)

@@ -1,7 +1,5 @@
 #include "common/nic/nic.h"
 
-#include "common/base/array.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,35 +83,25 @@ struct nic_name nic_interface(const struct nic *nic, const char *root)
     return name;
 }
 
-struct visitor {
-    void (*visit)(const struct nic *nic, void *context);
-    void *context;
-};
-
-/* The inverse of nic_folder(). */
-static void visit_folder(const char *folder, void *context)
-{
-    const struct visitor *visitor = context;
-    char copy[SYSFS_TEXT_BYTES];
-    char *rest = copy;
-    const char *parts[5];
-
-    snprintf(copy, sizeof copy, "%s", folder);
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        parts[i] = strsep(&rest, "/");
-    if (!parts[2] || strlen(parts[2]) >= NIC_DEVICE_BYTES)
-        return;
-
-    const unsigned long port = parts[4] ? strtoul(parts[4], NULL, 10) : 0;
-    const struct nic nic = nic_make(parts[2], port <= UINT8_MAX ? (uint8_t)port : 0);
-
-    if (nic.port > 0 || strcmp(parts[1], "net") == 0)
-        visitor->visit(&nic, visitor->context);
-}
-
 void nic_visit_all(const char *root, bool is_rdma,
                    void (*visit)(const struct nic *nic, void *context), void *context)
 {
-    sysfs_visit(root, is_rdma ? "class/infiniband/*/ports/*" : "class/net/*", visit_folder,
-                &(struct visitor){visit, context});
+    glob_t found = sysfs_glob(root, is_rdma ? "class/infiniband/*/ports/*" : "class/net/*");
+
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char *path = found.gl_pathv[i];
+        const unsigned long port = is_rdma ? strtoul(basename(path), NULL, 10) : 0;
+
+        /* Cuts off "/ports/N", so that the device's name comes last. */
+        if (is_rdma)
+            *(basename(path) - strlen("/ports/")) = '\0';
+        if (strlen(basename(path)) >= NIC_DEVICE_BYTES ||
+            (is_rdma && (port == 0 || port > UINT8_MAX)))
+            continue;
+
+        const struct nic nic = nic_make(basename(path), (uint8_t)port);
+
+        visit(&nic, context);
+    }
+    globfree(&found);
 }

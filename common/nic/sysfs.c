@@ -1,7 +1,6 @@
 #include "common/nic/sysfs.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -73,20 +72,14 @@ struct sysfs_text sysfs_resolve(const char *root, const char *format, ...)
     return result;
 }
 
-void sysfs_visit(const char *root, const char *pattern,
-                 void (*visit)(const char *path, void *context), void *context)
+glob_t sysfs_glob(const char *root, const char *pattern)
 {
     char whole_pattern[PATH_MAX];
     glob_t found = {0};
 
     snprintf(whole_pattern, sizeof whole_pattern, "%s/%s", root, pattern);
     glob(whole_pattern, GLOB_ONLYDIR, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        /* A root with a wildcard in its name can match other folders. */
-        if (strncmp(found.gl_pathv[i], root, strlen(root)) == 0)
-            visit(found.gl_pathv[i] + strlen(root) + 1, context);
-    }
-    globfree(&found);
+    return found;
 }
 
 void sysfs_file_open(struct sysfs_file *file, const char *root, const char *format, ...)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <glob.h>
 #include <stdbool.h>
 
 /* Room for the path of a device behind several PCI switches. */
@@ -26,9 +27,8 @@ struct sysfs_text sysfs_read(const char *root, const char *format, ...)
 struct sysfs_text sysfs_resolve(const char *root, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Calls `visit` with the relative path of each folder that matches a shell pattern. */
-void sysfs_visit(const char *root, const char *pattern,
-                 void (*visit)(const char *path, void *context), void *context);
+/* The folders that match a shell pattern, each as ROOT/PATH. The caller calls globfree(). */
+glob_t sysfs_glob(const char *root, const char *pattern);
 
 /* A file that is kept open, because opening costs more than reading. A zeroed one is closed. */
 struct sysfs_file {

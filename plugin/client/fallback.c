@@ -15,7 +15,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A start fails in passing when two processes race for the socket, and else for good. */
+/* A start may fail once because two processes race for the socket. Other failures are permanent. */
 #define MAX_FAILED_STARTS 3
 
 static const struct embedded_agent *provided;

@@ -36,7 +36,7 @@ struct doctor {
     size_t finding_count;
 };
 
-/* `topic` and `remedy` must outlive the doctor. */
+/* The finding keeps the pointers `topic` and `remedy`. */
 void doctor_add(struct doctor *doctor, enum severity severity, const char *topic,
                 const char *remedy, const char *format, ...) __attribute__((format(printf, 5, 6)));
 
@@ -48,7 +48,7 @@ bool doctor_has_failed(const struct doctor *doctor);
 
 /*
  * Whether the job's NCCL would load the plugin. An environment that names the plugin is judged as
- * it stands; any other is first set up as `tactus run` would. False where it would not.
+ * it stands; any other is first set up as `tactus run` would. False where NCCL would not load it.
  */
 bool doctor_check_loading(struct doctor *doctor);
 

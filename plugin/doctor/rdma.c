@@ -23,26 +23,18 @@ static bool is_disabled(void)
     return text && strtoll(text, NULL, 0) != 0;
 }
 
-struct device_file {
-    const char *device;
-    char path[PATH_MAX];
-};
-
-static void match_device_file(const char *folder, void *context)
-{
-    struct device_file *file = context;
-
-    if (strcmp(sysfs_read(sysfs_root(), "%s/ibdev", folder).text, file->device) == 0)
-        snprintf(file->path, sizeof file->path, "/dev/infiniband/%s", basename(folder));
-}
-
 /* A container sees all of the host's cards in sysfs, but has device files only for its own. */
 static bool lacks_device_file(const char *device)
 {
-    struct device_file file = {.device = device};
+    glob_t found = sysfs_glob(sysfs_root(), "class/infiniband_verbs/uverbs*");
+    char path[PATH_MAX] = "";
 
-    sysfs_visit(sysfs_root(), "class/infiniband_verbs/uverbs*", match_device_file, &file);
-    return file.path[0] && access(file.path, R_OK | W_OK) != 0;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        if (strcmp(sysfs_read(found.gl_pathv[i], "ibdev").text, device) == 0)
+            snprintf(path, sizeof path, "/dev/infiniband/%s", basename(found.gl_pathv[i]));
+    }
+    globfree(&found);
+    return path[0] && access(path, R_OK | W_OK) != 0;
 }
 
 static enum port_status status_of(const struct nic *nic, const struct nccl *nccl)

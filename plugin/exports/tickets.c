@@ -13,7 +13,7 @@
 #define GENERATION_BITS (64 - HANDLE_BITS - KIND_BITS - INDEX_BITS)
 #define ENTRIES (1U << INDEX_BITS)
 
-/* Entries in use that are stepped over before one is taken for a lost stop event's. */
+/* After this many entries in use, the next is assumed to have lost its stop event, and reused. */
 #define MAX_PROBES 64
 
 struct entry {
@@ -45,7 +45,7 @@ static struct entry *entry_of(uint64_t word)
 static uint64_t next_word(enum ticket_kind kind, void *own_handle)
 {
     const uint32_t number = fetch_and_add(&tables[kind].issued, 1);
-    /* From 1, so that a word with a ticket is never NULL, and never one without. */
+    /* Generations count from 1, so a word with a ticket differs from NULL and from one without. */
     const uint64_t generation = 1 + number / ENTRIES % ((1U << GENERATION_BITS) - 1);
     const uint64_t ticket = (generation << INDEX_BITS | number % ENTRIES) << KIND_BITS | kind;
 

@@ -1,6 +1,7 @@
 #include "plugin/launch/probe.h"
 
 #include "plugin/launch/child.h"
+#include "plugin/nccl/library.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -31,10 +32,7 @@ static uint32_t offered_versions(void *handle, enum role role)
     uint32_t versions = 0;
 
     for (int version = 1; version <= NEWEST_VERSION; version++) {
-        char symbol[64];
-
-        snprintf(symbol, sizeof symbol, "%s_v%d", prefixes[role].symbol, version);
-        if (dlsym(handle, symbol))
+        if (library_symbol(handle, prefixes[role].symbol, version))
             versions |= UINT32_C(1) << version;
     }
     return versions;

@@ -1,6 +1,6 @@
 /*
  * What NCCL's net and profiler interfaces have in common. No NCCL package ships their headers, so
- * we declare the types ourselves, and layout.c asserts that they lie as NCCL's own do.
+ * we declare the types ourselves, and layout.c asserts that their layout is NCCL's.
  */
 #pragma once
 

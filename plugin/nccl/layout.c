@@ -1,4 +1,7 @@
-/* Our declarations against the offsets in the debug information of NCCL 2.26 to 2.32, on LP64. */
+/*
+ * Checks our declarations against the offsets in the debug information of NCCL 2.26 to 2.32, on
+ * LP64.
+ */
 #include "plugin/nccl/net.h"
 #include "plugin/nccl/profiler.h"
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* A volume keeps the top of a float, which is good to 0.1%. */
+/* A volume keeps the high bits of a float, which are accurate to 0.1%. */
 #define BYTES_BITS 17
 #define BYTES_SHIFT (31 - BYTES_BITS)
 

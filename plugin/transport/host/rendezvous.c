@@ -12,7 +12,9 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-/* A host that loses power sends no reset. These notice it about two minutes after its last word. */
+/*
+ * A host that loses power sends no reset. These notice it about two minutes after its last packet.
+ */
 #define KEEPALIVE_IDLE_S 60
 #define KEEPALIVE_INTERVAL_S 10
 #define KEEPALIVE_PROBES 6
@@ -147,7 +149,9 @@ static void drop_caller(struct acceptor *acceptor, int index)
     line_close(&caller.line);
 }
 
-/* accept() also reports what befell a caller while it queued, which is no fault of the listener. */
+/*
+ * accept() also reports the errors of a caller that was queued, which are no fault of the listener.
+ */
 static bool is_out_of_resources(int number)
 {
     return number == EMFILE || number == ENFILE || number == ENOBUFS || number == ENOMEM;

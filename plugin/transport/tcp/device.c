@@ -16,9 +16,9 @@
 #include <unistd.h>
 
 /*
- * What a socket has taken still goes out after a job is told to pause. Left alone, the kernel takes
- * up to 4 MB: 3 ms of a 10 Gbit/s link, but 80 ms of a 400 Mbit/s one. So slower links get a fixed
- * buffer, and faster ones keep the kernel's sizing, which they need to reach their speed.
+ * What a socket has taken still goes out after a job is told to slow down. By default, the kernel
+ * takes up to 4 MB: 3 ms of a 10 Gbit/s link, but 80 ms of a 400 Mbit/s one. So slower links get a
+ * fixed buffer, and faster ones keep the kernel's sizing, which they need to reach their speed.
  */
 #define FAST_LINK_MBPS 10000
 #define SLOW_LINK_BUFFER_BYTES 256000

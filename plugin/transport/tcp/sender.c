@@ -103,7 +103,7 @@ static bool is_connected(struct sender *sender, struct outgoing *stream)
 {
     if (dialer_finish(&stream->dialer, &sender->fault))
         return true;
-    /* The first stream tells a refusal that will pass from a peer that has gone. */
+    /* The state of the first stream tells a transient refusal from a peer that has gone. */
     if (stream->dialer.retry.count > 0 && line_is_hung_up(&sender->streams[0].dialer.line))
         fault_raise(&sender->fault, NCCL_REMOTE_ERROR, "the peer has gone; see its log");
     return false;

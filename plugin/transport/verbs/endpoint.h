@@ -14,7 +14,6 @@
 
 #include "plugin/transport/host/bounds.h"
 #include "plugin/transport/host/rendezvous.h"
-#include "plugin/transport/verbs/failure.h"
 #include "plugin/transport/verbs/queue_pair.h"
 
 /* A receive buffer, as the sender learns of it. NCCL's own transport calls this clear-to-send. */

@@ -1,7 +1,6 @@
 #include "plugin/transport/verbs/queue_pair.h"
 
 #include "plugin/nccl/logger.h"
-#include "plugin/transport/verbs/failure.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,6 +10,17 @@
 #define HOP_LIMIT 255
 #define NOT_READY_RETRY_FOREVER 7
 #define NOT_READY_WAIT_640_US 12
+
+bool verbs_fail(struct fault *fault, const char *action, int error_number)
+{
+    const char *advice = error_number == ENOMEM ? "; check `ulimit -l`" : "";
+
+    if (error_number == ETIMEDOUT)
+        advice = "; if NICs of different rails cannot reach each other, set NCCL_CROSS_NIC=0";
+    fault_raise(fault, NCCL_SYSTEM_ERROR, "cannot %s: %s%s", action, strerror(error_number),
+                advice);
+    return false;
+}
 
 bool verbs_queue_pair_create(struct verbs_queue_pair *pair, const struct verbs_queue_setup *setup)
 {

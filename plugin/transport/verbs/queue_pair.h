@@ -39,6 +39,9 @@ struct verbs_queue_pair {
     struct retry retry; /* of the next change of state */
 };
 
+/* For a call of libibverbs: raises the fault "cannot ACTION" with advice, and returns false. */
+bool verbs_fail(struct fault *fault, const char *action, int error_number);
+
 bool verbs_queue_pair_create(struct verbs_queue_pair *pair, const struct verbs_queue_setup *setup);
 
 /* Puts it on its port. */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A flush cannot be put off, so there are as many as there can be buffers. */
+/* A flush cannot be refused and retried, so there is room for as many as there can be buffers. */
 #define MAX_FLUSHES MAX_SENDS
 
 /* A receive or a flush. */

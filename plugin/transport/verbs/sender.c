@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A message up to this size is one work request. NCCL draws its line for adaptive routing here. */
+/* A message up to this size is one work request. It is NCCL's threshold for adaptive routing. */
 #define MAX_UNSPLIT_BYTES 8192
 
 #define SERVICE_LEVEL_MASK 0xf
@@ -170,7 +170,7 @@ enum nccl_result verbs_sender_post(void *connection, void *data, size_t size, in
     return NCCL_SUCCESS;
 }
 
-/* As in NCCL, a variable comes before the communicator's class; here it does not do so silently. */
+/* As in NCCL, a variable overrides the communicator's class. Unlike NCCL, we warn of it. */
 static void choose_class(struct verbs_endpoint *endpoint, int communicator_class)
 {
     struct verbs_port *port = endpoint->port;
