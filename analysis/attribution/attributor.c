@@ -33,8 +33,8 @@ void attributor_destroy(struct attributor *attributor)
     free(attributor);
 }
 
-static void post_charge(const struct attributor *attributor, const struct store_slot *slot,
-                        const struct charge *charge)
+static void store_charge(const struct attributor *attributor, const struct store_slot *slot,
+                         const struct charge *charge)
 {
     const struct fabric *fabric = &attributor->traffic.fabric;
     const bool has_host = charge->cause == CAUSE_LATE_RANK && charge->host != FABRIC_NONE;
@@ -64,21 +64,21 @@ static void post_charge(const struct attributor *attributor, const struct store_
     store_add_loss(attributor->store, slot, &cause);
 }
 
-static void post(struct attributor *attributor, const struct store_slot *slot)
+static void flush(struct attributor *attributor, const struct store_slot *slot)
 {
     struct breakdown *breakdown = &attributor->breakdown;
 
     if (breakdown->collectives > 0)
         store_add_work(attributor->store, slot, breakdown->collectives, breakdown->solo_s);
     for (size_t i = 0; i < breakdown->charge_count; i++)
-        post_charge(attributor, slot, &breakdown->charges[i]);
+        store_charge(attributor, slot, &breakdown->charges[i]);
     breakdown->collectives = 0;
     breakdown->solo_s = 0;
     breakdown->charge_count = 0;
 }
 
 /*
- * A job whose account is not kept still shows what its links can carry. But each costs time for
+ * A job that the store does not keep still shows what its links can carry. But it costs time for
  * each of its contenders, and in a crowd that would be quadratic.
  */
 static bool is_worth_judging(const struct attributor *attributor,
@@ -95,7 +95,7 @@ static bool is_worth_judging(const struct attributor *attributor,
     return true;
 }
 
-/* A collective is entered under the second in which it ended. */
+/* A collective is stored under the second in which it ended. */
 static void judge_pattern(struct attributor *attributor, struct traffic_pattern *pattern,
                           int64_t before_ns)
 {
@@ -107,14 +107,14 @@ static void judge_pattern(struct attributor *attributor, struct traffic_pattern 
         if (span->to_ns >= before_ns)
             break;
         if (span->to_ns / SECOND_NS != slot.second) {
-            post(attributor, &slot);
+            flush(attributor, &slot);
             slot.second = span->to_ns / SECOND_NS;
             traffic_measure(&attributor->traffic, pattern);
         }
         if (is_worth_judging(attributor, pattern))
             breakdown_add_span(&attributor->traffic, pattern, span, &attributor->breakdown);
     }
-    post(attributor, &slot);
+    flush(attributor, &slot);
 }
 
 static void judge(struct attributor *attributor, int64_t before_ns)

@@ -1,6 +1,6 @@
 /*
- * Reads records, from a file or a running scheduler, and enters in the store what each job lost and
- * to what. The same records give the same store. One thread may use an attributor.
+ * Reads records, from a file or a running scheduler, and adds to the store what each job lost and
+ * to what. The same records give the same result. One thread may use an attributor.
  */
 #pragma once
 

@@ -24,6 +24,7 @@ struct pressure {
     double harm[TRAFFIC_PIECES]; /* what that could have cost, in seconds */
     double carried_bps;          /* by all */
     bool has_contenders;
+    bool is_uncertain; /* some of that traffic, or of its own, may have taken another path */
 };
 
 struct assessment {
@@ -35,7 +36,7 @@ struct assessment {
     double bytes_per_s; /* of the collective, had nothing but a limit slowed it */
     double left_s;      /* lost, and not yet charged */
     bool is_limited;    /* below its solo speed, by an operator */
-    bool is_guessing;   /* at ECMP paths */
+    bool is_guessing;   /* at the paths that are unknown */
 };
 
 static bool is_same_charge(const struct charge *a, const struct charge *b)
@@ -125,6 +126,11 @@ static void watch_contender(const struct assessment *assessment, struct traffic_
     }
 }
 
+static bool is_uncertain(const struct shares *shares)
+{
+    return shares->possible > shares->certain;
+}
+
 static double share_of(const struct assessment *assessment, const struct shares *shares)
 {
     return assessment->is_guessing ? shares->possible : shares->certain;
@@ -161,7 +167,7 @@ static struct pressure press(const struct assessment *assessment, const struct c
 {
     const struct traffic_link *link = &assessment->traffic->links[crossing->link];
     double carried_bytes = share_of(assessment, &crossing->shares) * assessment->span->bytes;
-    struct pressure pressure = {0};
+    struct pressure pressure = {.is_uncertain = is_uncertain(&crossing->shares)};
 
     for (size_t i = 0; i < link->use_count; i++) {
         struct traffic_pattern *contender = link->uses[i].pattern;
@@ -174,6 +180,7 @@ static struct pressure press(const struct assessment *assessment, const struct c
         if (contender->sent_bytes == 0)
             continue;
         pressure.has_contenders = true;
+        pressure.is_uncertain |= is_uncertain(&link->uses[i].shares);
         carried_bytes += share * contender->sent_bytes;
         for (int piece = 0; piece < TRAFFIC_PIECES; piece++)
             pressure.contender_bytes[piece] += share * contender->piece_bytes[piece];
@@ -258,14 +265,12 @@ static void charge_bottlenecks(struct assessment *assessment)
     double sum_s = 0;
 
     for (size_t i = 0; i < assessment->pattern->crossing_count; i++) {
-        const struct crossing *crossing = &assessment->pattern->crossings[i];
         struct pressure *pressure = &assessment->breakdown->pressures[i];
 
-        if (assessment->is_guessing && crossing->shares.possible == crossing->shares.certain) {
+        *pressure = press(assessment, &assessment->pattern->crossings[i]);
+        /* A link whose traffic is all certain has been charged already. */
+        if (assessment->is_guessing && !pressure->is_uncertain)
             memset(pressure->harm, 0, sizeof pressure->harm);
-            continue;
-        }
-        *pressure = press(assessment, crossing);
         for (int piece = 0; piece < TRAFFIC_PIECES; piece++)
             worst[piece] =
                 pressure->harm[piece] > worst[piece] ? pressure->harm[piece] : worst[piece];
@@ -364,7 +369,7 @@ static void charge_network(struct assessment *assessment)
                                            .rate_bps = assessment->span->limit_bps});
     if (is_telling(assessment))
         charge_dead_links(assessment);
-    assessment->is_guessing = assessment->pattern->has_unknown_paths;
+    assessment->is_guessing = assessment->traffic->fabric.routing == FABRIC_ECMP;
     if (assessment->is_guessing && is_telling(assessment))
         charge_bottlenecks(assessment);
     if (is_telling(assessment))

@@ -3,6 +3,10 @@
  *
  * What it took beyond its time on idle links is measured. Each cause in turn then takes as much of
  * that as it could have cost, so the parts never come to more than the whole.
+ *
+ * Only the engine's estimator decides that a link is slow, and its findings come as records. Where
+ * nothing known explains a large loss, the links are ranked as suspects, which is marked as a
+ * guess.
  */
 #pragma once
 

@@ -181,7 +181,7 @@ static struct request make_exact(const struct inquiry *inquiry, const struct arc
     return exact;
 }
 
-/* It ends once the window has been judged, while the store still have that by the second. */
+/* It ends once the window has been judged, while the store still has it by the second. */
 static struct archive_span span_for(const struct archive_job *job, const struct request *request)
 {
     const int64_t end_ns =

@@ -51,7 +51,7 @@ static bool play_event(const struct player *player, const struct archive_event *
                                               event->to_ns,
                                               event->as.link.capacity_bps,
                                               event->as.link.is_down,
-                                              event->as.link.outside_bps};
+                                              event->as.link.background_bps};
     } else {
         const struct archive_transfer *transfer = event->as.transfer.transfer;
 

@@ -2,7 +2,7 @@
 
 #include "analysis/attribution/store_data.h"
 
-/* Bounds on memory: an account is 56 KB once its job has run for two hours, and a party 300 B. */
+/* Bounds on memory: a job takes 56 KB once it has run for two hours, and a party 300 B. */
 #define MAX_JOBS 2048
 #define MAX_PARTIES 65536
 
@@ -167,7 +167,7 @@ void store_add_work(struct attribution_store *store, const struct store_slot *sl
         struct slice *slice = slice_for(losses, tier, slot->second);
 
         if (!holds(slice, tier, slot->second)) {
-            /* Where two schedulers recorded by turns, the seconds do not come in order. */
+            /* Where two schedulers recorded alternately, the seconds do not come in order. */
             if (slice->first_second > slot->second)
                 continue;
             empty_slice(store, slice);

@@ -11,11 +11,12 @@
 
 struct attribution_store;
 
-/* `only_job`, which must outlive them, is NULL to keep every job's. NULL when memory runs out. */
+/* `only_job`, which must outlive the store, is NULL to keep every job's. NULL when memory runs out.
+ */
 struct attribution_store *store_create(const char *only_job);
 void store_destroy(struct attribution_store *store);
 
-/* Whether they are meant to have an account for a job of that name. */
+/* Whether the store is meant to keep a job of that name. */
 bool store_keeps(const struct attribution_store *store, const char *job);
 
 struct store_slot {
@@ -30,12 +31,12 @@ void store_add_work(struct attribution_store *store, const struct store_slot *sl
 void store_add_loss(struct attribution_store *store, const struct store_slot *slot,
                     const struct explanation_cause *cause);
 
-/* All has been posted up to the end of this second. */
+/* Everything has been added up to the end of this second. */
 void store_close_second(struct attribution_store *store, int64_t second);
 
 /*
  * Answers a request "why". The explanation lives in the zone. Fails, in words for the user, where
- * the store hold nothing for that job and time.
+ * the store holds nothing for that job and time.
  */
 bool store_explain(struct attribution_store *store, const struct request *request,
                    msgpack_zone *zone, struct explanation *explanation, struct error *error);

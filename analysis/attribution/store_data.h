@@ -1,4 +1,4 @@
-/* What the store hold. Private to store.c, which writes it, and reading.c. */
+/* What the store holds. Private to store.c, which writes it, and store_query.c. */
 #pragma once
 
 #include "common/base/fair_table.h"

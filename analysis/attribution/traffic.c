@@ -1,6 +1,5 @@
 #include "analysis/attribution/traffic.h"
 
-#include "analysis/recording/cables.h"
 #include "common/wire/message.h"
 
 #include <math.h>
@@ -15,98 +14,71 @@
 #define MAX_SPANS_OF_A_PATTERN 1024
 #define MIN_SPANS_OF_A_PATTERN 8
 
-/* A hop that carries this much of a flow is on every one of its paths. */
-#define WHOLE_FLOW (1 - 1e-9)
-
 /* Counters that are read less often come too late, and so stand for their next interval too. */
 #define PROMPT_INTERVAL_NS (2 * SECOND_NS)
 
-static void add_hop(struct traffic_pattern *pattern, struct shares *shares, double share,
-                    double fraction, bool is_sprayed)
+/* The loads are of payload. A link whose speed is unknown cannot be blamed, and is left out. */
+static bool set_crossings(struct traffic *traffic, struct traffic_pattern *pattern,
+                          const struct loaded_link *loads, size_t count, double goodput)
 {
-    const bool is_certain = is_sprayed || fraction >= WHOLE_FLOW;
+    pattern->crossings = array_create(count, sizeof *pattern->crossings);
+    if (!pattern->crossings)
+        return false;
+    for (const struct loaded_link *load = loads; load < loads + count; load++) {
+        struct traffic_link *link = &traffic->links[load->link];
+        const double possible = load->uncertain_count > 0
+                                    ? fmin(load->known + load->largest, load->worst)
+                                    : load->known;
 
-    shares->mean += share * fraction;
-    if (is_certain) {
-        shares->certain += share * fraction;
-        shares->possible += share * fraction;
-    } else {
-        shares->possible = fmax(shares->possible, shares->certain + share);
+        if (!(traffic->fabric.links[load->link].capacity_bps > 0))
+            continue;
+        if (!ARRAY_RESERVE(link->uses, link->use_capacity, link->use_count + 1))
+            return false;
+        pattern->crossings[pattern->crossing_count++] = (struct crossing){
+            load->link, {load->mean / goodput, load->known / goodput, possible / goodput}};
     }
-    pattern->has_unknown_paths |= !is_certain;
+    return true;
 }
 
-/* Of a transfer whose other end the fabric lacks, only the link of this one is known. */
-static bool find_route(const struct traffic *traffic, const struct traffic_pattern *pattern,
-                       const struct record_flow *record, struct route_hop *own_hop,
-                       struct route *route)
+/* Of a transfer whose other end the fabric lacks, only the link of this end is known. */
+static bool place_one_end(struct traffic *traffic, struct traffic_pattern *pattern,
+                          const struct connection *connection)
 {
     const struct fabric *fabric = &traffic->fabric;
-    struct error ignored; /* the scheduler has said so already */
-    struct connection flow;
+    const bool has_sender = cables_has_host(fabric, connection->from);
+    const uint32_t host = has_sender ? connection->from : connection->to;
 
-    if (cables_place_flow(fabric, record, &flow))
-        return router_find(traffic->router, &flow, route, &ignored);
-
-    const bool has_sender = cables_has_host(fabric, flow.from);
-
-    if (!pattern->is_transfer || !(has_sender || cables_has_host(fabric, flow.to)))
-        return false;
-    *own_hop = (struct route_hop){
-        has_sender ? fabric->nodes[flow.from].links[0] : fabric->nodes[flow.to].links[0] ^ 1, 1};
-    *route = (struct route){own_hop, 1};
-    return true;
+    return cables_has_host(fabric, host) &&
+           set_crossings(traffic, pattern,
+                         &(struct loaded_link){fabric->nodes[host].links[0] ^ !has_sender,
+                                               .mean = 1, .known = 1},
+                         1, TRANSFER_GOODPUT);
 }
 
-static bool add_flow(struct traffic *traffic, struct traffic_pattern *pattern, size_t *capacity,
-                     const struct record_flow *record, double goodput)
-{
-    struct route_hop own_hop;
-    struct route route;
-
-    if (!find_route(traffic, pattern, record, &own_hop, &route) ||
-        !ARRAY_RESERVE(pattern->crossings, *capacity, pattern->crossing_count + route.hop_count))
-        return false;
-    for (size_t i = 0; i < route.hop_count; i++) {
-        const struct route_hop *hop = &route.hops[i];
-        size_t *place = &traffic->links[hop->link].place;
-
-        if (!(traffic->fabric.links[hop->link].capacity_bps > 0))
-            continue;
-        if (*place == 0) {
-            pattern->crossings[pattern->crossing_count].link = hop->link;
-            *place = ++pattern->crossing_count;
-        }
-        add_hop(pattern, &pattern->crossings[*place - 1].shares, record->share / goodput,
-                hop->fraction, traffic->fabric.routing == FABRIC_SPRAY);
-    }
-    return true;
-}
-
-/* Finds its crossings, and makes room for it on their links. A host's flows stand together. */
+/* Finds its crossings, and makes room for it on their links. A host's connections stand together.
+ */
 static bool place(struct traffic *traffic, struct traffic_pattern *pattern,
                   const struct record_pattern *record)
 {
-    size_t capacity = 0;
+    struct error ignored; /* the scheduler has logged a connection that has no route */
     double host_share = 0;
-    bool is_placed = true;
 
-    for (size_t i = 0; is_placed && i < record->flow_count; i++) {
-        const struct record_flow *flow = &record->flows[i];
+    if (!ARRAY_RESERVE(traffic->connections, traffic->connection_capacity, record->flow_count))
+        return false;
+    for (size_t i = 0; i < record->flow_count; i++) {
+        struct connection *connection = &traffic->connections[i];
 
-        if (i > 0 && strcmp(flow->from, flow[-1].from) != 0)
+        if (!cables_find_connection(&traffic->fabric, &record->flows[i], connection))
+            return pattern->is_transfer && place_one_end(traffic, pattern, connection);
+        if (i > 0 && connection->from != connection[-1].from)
             host_share = 0;
-        host_share += flow->share;
+        host_share += connection->share;
         pattern->host_share = fmax(pattern->host_share, host_share);
-        is_placed = add_flow(traffic, pattern, &capacity, flow, record->goodput);
     }
-    for (size_t i = 0; i < pattern->crossing_count; i++) {
-        struct traffic_link *link = &traffic->links[pattern->crossings[i].link];
-
-        link->place = 0;
-        is_placed = is_placed && ARRAY_RESERVE(link->uses, link->use_capacity, link->use_count + 1);
-    }
-    return is_placed;
+    return link_loads_compute(&traffic->loads, traffic->router, traffic->connections,
+                              record->flow_count, &ignored) &&
+           set_crossings(traffic, pattern, traffic->loads.links, traffic->loads.count,
+                         record->goodput);
 }
 
 static bool has_room_for_links(struct traffic *traffic)
@@ -186,9 +158,8 @@ static void add_pattern(struct traffic *traffic, const struct record_pattern *re
         destroy(traffic, pattern);
         return;
     }
-    if (pattern->crossing_count > 0)
-        qsort(pattern->crossings, pattern->crossing_count, sizeof *pattern->crossings,
-              compare_crossings);
+    qsort(pattern->crossings, pattern->crossing_count, sizeof *pattern->crossings,
+          compare_crossings);
     pattern->id = id;
     pattern->used_ns = now_ns;
     name_copy(pattern->job, record->job);
@@ -296,7 +267,7 @@ void traffic_add_collective(struct traffic *traffic, const struct record_collect
     };
 }
 
-/* To those that it meets, each stretch is as a collective of one flow. */
+/* Each stretch of a transfer contends as a collective with one connection would. */
 void traffic_add_transfer(struct traffic *traffic, const struct record_transfer *record,
                           int64_t started_ns)
 {
@@ -340,7 +311,7 @@ void traffic_add_condition(struct traffic *traffic, const struct record_link *re
         .from_ns = started_ns + record->from_ns,
         .to_ns = started_ns + record->to_ns + (interval_ns > PROMPT_INTERVAL_NS ? interval_ns : 0),
         .capacity_bps = record->capacity_bps,
-        .background_bps = record->outside_bps,
+        .background_bps = record->background_bps,
         .is_down = record->is_down,
     };
 }
@@ -395,8 +366,9 @@ void traffic_clear(struct traffic *traffic)
         free(traffic->links[i].conditions);
     }
     free(traffic->links);
-    if (traffic->router)
-        router_destroy(traffic->router);
+    free(traffic->connections);
+    link_loads_clear(&traffic->loads);
+    router_destroy(traffic->router);
     map_clear(&traffic->patterns);
     cables_clear(&traffic->cables);
     fabric_clear(&traffic->fabric);

@@ -8,7 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/fair_table.h"
 #include "common/wire/record.h"
-#include "model/traffic/router.h"
+#include "model/traffic/link_loads.h"
 
 /* A collective is judged in so many equal parts, each of which may have another bottleneck. */
 #define TRAFFIC_PIECES 8
@@ -28,11 +28,11 @@ struct span {
     uint32_t count;
 };
 
-/* Bytes on a link for each byte of the collective's size. They differ only on ECMP paths. */
+/* Bytes on a link for each byte of the collective's size. They differ where paths are unknown. */
 struct shares {
-    double mean; /* with every flow spread over all its paths */
+    double mean; /* with every such connection spread over all its paths */
     double certain;
-    double possible; /* if the largest of its ECMP flows comes this way too */
+    double possible; /* if the largest of those comes this way too */
 };
 
 struct crossing {
@@ -48,7 +48,6 @@ struct traffic_pattern {
     double solo_s_per_byte; /* 0 where no link's speed is known */
     uint64_t job_run;
     bool is_transfer; /* it is only ever a cause */
-    bool has_unknown_paths;
     struct crossing *crossings;
     size_t crossing_count;
     int64_t used_ns;
@@ -72,6 +71,7 @@ struct traffic_use {
     struct shares shares;
 };
 
+/* What the engine's estimator and the port's own counters said of a link, as recorded. */
 struct link_condition {
     int64_t from_ns;
     int64_t to_ns;
@@ -88,7 +88,6 @@ struct traffic_link {
     size_t condition_count;            /* in all */
     double proven_bps;                 /* the most that it has lately been seen to carry */
     int64_t proven_ns;
-    size_t place; /* scratch: 1 more than that of its crossing, or else 0 */
 };
 
 /* A zeroed one is empty. */
@@ -101,6 +100,11 @@ struct traffic {
     struct map patterns; /* by id */
     struct fair_table crossing_shares;
     struct fair_table span_shares;
+
+    /* Scratch, for the pattern that is being placed. */
+    struct connection *connections;
+    size_t connection_capacity;
+    struct link_loads loads;
 };
 
 /* What cannot be placed on the fabric, or finds no room, is passed over. */

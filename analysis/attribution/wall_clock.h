@@ -1,8 +1,8 @@
 /*
  * The steps that the time of day has taken, as when NTP sets it.
  *
- * Records and store count steady time, which begins as the time of day and never steps. The skew is
- * what the wall clock shows beyond that. A zeroed one has never stepped.
+ * Records and the store count steady time, which begins as the time of day and never steps. The
+ * skew is what the wall clock shows beyond that. A zeroed one has never stepped.
  */
 #pragma once
 

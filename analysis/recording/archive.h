@@ -80,7 +80,7 @@ struct archive_event {
         } collective;
         struct {
             double capacity_bps;
-            double outside_bps;
+            double background_bps;
             bool is_down;
         } link;
         struct {

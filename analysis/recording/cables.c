@@ -72,14 +72,14 @@ bool cables_has_host(const struct fabric *fabric, uint32_t node)
     return node != FABRIC_NONE && fabric->nodes[node].is_host && fabric->nodes[node].link_count > 0;
 }
 
-bool cables_place_flow(const struct fabric *fabric, const struct record_flow *record,
-                       struct connection *flow)
+bool cables_find_connection(const struct fabric *fabric, const struct record_flow *record,
+                            struct connection *connection)
 {
-    *flow = (struct connection){fabric_find(fabric, record->from),
-                                fabric_find(fabric, record->to),
-                                (uint16_t)record->from_nic,
-                                (uint16_t)record->to_nic,
-                                record->share,
-                                CONNECTION_PATH_UNKNOWN};
-    return cables_has_host(fabric, flow->from) && cables_has_host(fabric, flow->to);
+    *connection = (struct connection){fabric_find(fabric, record->from),
+                                      fabric_find(fabric, record->to),
+                                      (uint16_t)record->from_nic,
+                                      (uint16_t)record->to_nic,
+                                      record->share,
+                                      record->path};
+    return cables_has_host(fabric, connection->from) && cables_has_host(fabric, connection->to);
 }

@@ -22,5 +22,5 @@ void cables_clear(struct cable_index *index);
 bool cables_has_host(const struct fabric *fabric, uint32_t node);
 
 /* False where the cable of one of its hosts was lost. */
-bool cables_place_flow(const struct fabric *fabric, const struct record_flow *record,
-                       struct connection *flow);
+bool cables_find_connection(const struct fabric *fabric, const struct record_flow *record,
+                            struct connection *connection);

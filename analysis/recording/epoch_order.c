@@ -175,7 +175,7 @@ static struct group find_group(struct archive_epoch **epochs, size_t count)
     return group;
 }
 
-/* Whether one began before those that precede it in its file had ended. They must be in turn. */
+/* Whether one began before those that precede it in its file had ended. They must be sorted. */
 static bool may_be_appended(const struct group *group)
 {
     int64_t end_ns = 0;
@@ -206,7 +206,7 @@ static void note_overlap(const struct group *group, enum overlap overlap, struct
               texts[1], readings[overlap]);
 }
 
-/* Puts it in turn, and marks each epoch that must end before the next begins. */
+/* Sorts the group by position, and marks each epoch that must end before the next begins. */
 static bool settle_group(const struct group *group, struct notes *notes)
 {
     enum overlap overlap;

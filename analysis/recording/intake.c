@@ -72,7 +72,7 @@ static bool copy_flows(const struct fabric *fabric, const struct record_pattern 
     for (size_t i = 0; i < record->flow_count; i++) {
         struct connection flow;
 
-        if (!cables_place_flow(fabric, &record->flows[i], &flow))
+        if (!cables_find_connection(fabric, &record->flows[i], &flow))
             return false;
         flows[i] = record->flows[i];
         flows[i].from = fabric->nodes[flow.from].name;
@@ -176,7 +176,7 @@ static bool take_link(struct intake *intake, const struct record_link *record, s
 {
     const struct archive_event event = {
         RECORD_LINK, fabric_find_link(&intake->epoch->fabric, record->link), record->from_ns,
-        record->to_ns, .as.link = {record->capacity_bps, record->outside_bps, record->is_down}};
+        record->to_ns, .as.link = {record->capacity_bps, record->background_bps, record->is_down}};
 
     return event.place == FABRIC_NONE || add_event(intake, &event, error);
 }

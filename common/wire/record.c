@@ -24,7 +24,7 @@ SCHEMA(record_cable, FIELD("from", record_cable, from), FIELD("to", record_cable
 
 SCHEMA(record_flow, FIELD("from", record_flow, from), FIELD("to", record_flow, to),
        FIELD("from_nic", record_flow, from_nic), FIELD("to_nic", record_flow, to_nic),
-       FIELD("share", record_flow, share));
+       FIELD("share", record_flow, share), FIELD("path", record_flow, path));
 
 SCHEMA(record_pattern, FIELD("pattern", record_pattern, pattern), FIELD("job", record_pattern, job),
        FIELD("tenant", record_pattern, tenant), FIELD("weight", record_pattern, weight),
@@ -43,7 +43,7 @@ SCHEMA(record_collective, FIELD("pattern", record_collective, pattern),
 
 SCHEMA(record_link, FIELD("link", record_link, link), FIELD("from_ns", record_link, from_ns),
        FIELD("to_ns", record_link, to_ns), FIELD("capacity_bps", record_link, capacity_bps),
-       FIELD("is_down", record_link, is_down), FIELD("outside_bps", record_link, outside_bps));
+       FIELD("is_down", record_link, is_down), FIELD("outside_bps", record_link, background_bps));
 
 SCHEMA(record_clock, FIELD("time_ns", record_clock, time_ns),
        FIELD("unix_ns", record_clock, unix_ns));

@@ -50,7 +50,8 @@ struct record_flow {
     const char *to;
     uint32_t from_nic;
     uint32_t to_nic;
-    double share; /* payload for each byte of the collective's size */
+    double share;  /* payload for each byte of the collective's size */
+    uint64_t path; /* as a connection's (model/traffic/connection.h); 0 where unknown */
 };
 
 /* The flows of one kind of collective on one communicator. It precedes those that use it. */
@@ -87,7 +88,7 @@ struct record_link {
     int64_t to_ns;
     double capacity_bps; /* where that was less than its cable's; else 0 */
     bool is_down;
-    double outside_bps;
+    double background_bps;
 };
 
 /*

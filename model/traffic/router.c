@@ -222,9 +222,10 @@ static bool walk_one(struct router *router, uint32_t node, uint64_t hash)
 {
     for (const struct mark *mark; (mark = mark_of(router, node))->way_count > 0;) {
         const struct way *way = &router->ways[mark->first_way];
+        /* Not by the node's number, which differs in a fabric that is rebuilt from a recording. */
+        const uint64_t choice = random_mix(hash, router->hop_count);
 
-        /* Each switch mixes in its own number, or all would choose alike. */
-        for (uint64_t skipped = random_mix(hash, node) % mark->way_count; skipped > 0; skipped--)
+        for (uint64_t skipped = choice % mark->way_count; skipped > 0; skipped--)
             way = &router->ways[way->next];
         if (!add_hop(router, way->link, 1))
             return false;

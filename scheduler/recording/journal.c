@@ -123,7 +123,7 @@ void journal_link(struct journal *journal, uint32_t link, const struct link_samp
         .to_ns = since_start_ns(journal, end_ns),
         .capacity_bps = is_slow ? capacity_bps : 0,
         .is_down = sample->state == LINK_DOWN,
-        .outside_bps = fmax(estimate.background_bps, 0),
+        .background_bps = fmax(estimate.background_bps, 0),
     };
 
     journal_fabric(journal);
@@ -208,8 +208,9 @@ static void record_pattern(const struct journal *journal, const struct stream *s
     for (size_t i = 0; i < flow_count; i++) {
         const struct connection *flow = &connections[i];
 
-        flows[i] = (struct record_flow){nodes[flow->from].name, nodes[flow->to].name,
-                                        flow->from_nic, flow->to_nic, flow->share};
+        flows[i] =
+            (struct record_flow){nodes[flow->from].name, nodes[flow->to].name, flow->from_nic,
+                                 flow->to_nic,           flow->share,          flow->path};
     }
 
     const struct record_pattern pattern = {

@@ -422,6 +422,7 @@ void job_measure(const struct job *job, struct job_result *result)
     const double iterations = job->iterations > 0 ? (double)job->iterations : NAN;
 
     result->name = job->plan->name;
+    result->continues_previous = job->plan->continues_previous;
     result->iterations = job->iterations;
     result->iteration_s = job->completed.iteration_s / iterations;
     result->comm_s = job->completed.comm_s / iterations;

@@ -3,7 +3,6 @@
 #include "common/base/array.h"
 #include "common/base/clock.h"
 #include "common/base/units.h"
-#include "model/traffic/router.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -38,47 +37,21 @@ static void add_traffic(struct busy_spell *spell, const struct history_collectiv
     spell->bytes += bytes;
 }
 
-/* Hashed paths are not recorded, so a flow is spread over all of its own. */
-static bool route_pattern(struct router *router, struct history_pattern *pattern, double *shares,
-                          struct error *error)
-{
-    size_t capacity = 0;
-
-    for (const struct connection *flow = pattern->flows;
-         flow < pattern->flows + pattern->flow_count; flow++) {
-        struct route route;
-
-        if (!router_find(router, flow, &route, error))
-            return false;
-        if (!ARRAY_RESERVE(pattern->loads, capacity, pattern->load_count + route.hop_count))
-            return error_no_memory(error);
-        for (size_t i = 0; i < route.hop_count; i++) {
-            const uint32_t link = route.hops[i].link;
-            const double share = flow->share * route.hops[i].fraction;
-
-            if (share > 0 && shares[link] == 0)
-                pattern->loads[pattern->load_count++].link = link;
-            shares[link] += share;
-        }
-    }
-    for (size_t i = 0; i < pattern->load_count; i++) {
-        pattern->loads[i].share = shares[pattern->loads[i].link];
-        shares[pattern->loads[i].link] = 0;
-    }
-    return true;
-}
-
 static bool route_patterns(struct history *history, struct error *error)
 {
     struct router *router = router_create(&history->fabric);
-    double *shares = array_create(history->fabric.link_count, sizeof *shares);
-    bool ok = (router && shares) || error_no_memory(error);
+    struct link_loads loads = {0};
+    bool ok = router || error_no_memory(error);
 
-    for (struct history_pattern *each = history->patterns; ok && each; each = each->next)
-        ok = route_pattern(router, each, shares, error);
-    if (router)
-        router_destroy(router);
-    free(shares);
+    for (struct history_pattern *each = history->patterns; ok && each; each = each->next) {
+        ok = link_loads_compute(&loads, router, each->flows, each->flow_count, error) &&
+             ((each->loads = array_create(loads.count, sizeof *each->loads)) ||
+              error_no_memory(error));
+        for (; ok && each->load_count < loads.count; each->load_count++)
+            each->loads[each->load_count] = loads.links[each->load_count];
+    }
+    link_loads_clear(&loads);
+    router_destroy(router);
     return ok;
 }
 
@@ -97,10 +70,10 @@ static void find_peaks(const struct history *history, struct history_collective 
     for (const struct history_collective *collective = all; collective < all + count;
          collective++) {
         for (size_t i = 0; i < collective->pattern->load_count; i++) {
-            const struct history_load *load = &collective->pattern->loads[i];
+            const struct loaded_link *load = &collective->pattern->loads[i];
 
             add_traffic(&spells[load->link], collective,
-                        (double)collective->bytes * load->share / fabric->goodput);
+                        (double)collective->bytes * load->mean / fabric->goodput);
         }
     }
 }

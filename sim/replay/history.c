@@ -50,9 +50,12 @@ static const struct history_pattern *find_pattern(struct reading *reading,
         .next = history->patterns};
     history->patterns = pattern;
     history->fabric.goodput = record->goodput;
-    for (size_t i = 0; pattern->flows && i < record->flow_count; i++)
-        pattern->flow_count += cables_place_flow(&history->fabric, &record->flows[i],
-                                                 &pattern->flows[pattern->flow_count]);
+    for (size_t i = 0; pattern->flows && i < record->flow_count; i++) {
+        struct connection *flow = &pattern->flows[pattern->flow_count];
+
+        pattern->flow_count += cables_find_connection(&history->fabric, &record->flows[i], flow);
+        flow->path = CONNECTION_PATH_UNKNOWN; /* a replay draws its own paths from its seed */
+    }
     return pattern->flows && find_stream(&history->fabric, pattern, record) &&
                    map_put(&reading->patterns, &record->pattern, sizeof record->pattern, pattern)
                ? pattern

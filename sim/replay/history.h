@@ -4,15 +4,9 @@
 
 #include "common/base/collective.h"
 #include "common/input/notes.h"
-#include "model/topology/fabric.h"
+#include "model/traffic/link_loads.h"
 
 struct archive;
-
-/* Bytes on a link for each byte of a collective. */
-struct history_load {
-    uint32_t link;
-    double share;
-};
 
 struct history_pattern {
     struct history_job *job;
@@ -21,7 +15,7 @@ struct history_pattern {
     uint32_t size;
     struct connection *flows;
     size_t flow_count;
-    struct history_load *loads; /* set only where a capacity has to be estimated */
+    struct loaded_link *loads; /* set only where a capacity has to be estimated */
     size_t load_count;
     int64_t outage_ns; /* how long no scheduler had been recording, in all, before its own */
     struct history_pattern *next; /* of all */

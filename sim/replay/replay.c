@@ -31,18 +31,19 @@
 #define MATERIAL_BYTES_FRACTION 0.1
 
 /* What all jobs are built with. */
-struct workshop {
+struct replay {
     struct scenario *scenario;
     int64_t origin_ns;
     int64_t first_second; /* in which the first collective ended */
     struct pause_edges edges;
-    uint32_t *hosts;    /* room for every node */
-    uint32_t *position; /* by node: 1 + its index in `hosts`, or 0 */
+    size_t first_stretch; /* of the recorded job in hand, among the scenario's jobs */
+    uint32_t *hosts;      /* room for every node */
+    uint32_t *position;   /* by node: 1 + its index in `hosts`, or 0 */
 };
 
 /* The building of one job. */
 struct builder {
-    struct workshop *workshop;
+    struct replay *replay;
     struct scenario *scenario;
     const struct history_job *recorded;
     struct scenario_job *job;
@@ -63,12 +64,12 @@ static const struct history_pattern *pattern_at(const struct builder *builder, s
 
 static void add_host(struct builder *builder, uint32_t node)
 {
-    struct workshop *workshop = builder->workshop;
+    struct replay *replay = builder->replay;
 
-    if (workshop->position[node] != 0)
+    if (replay->position[node] != 0)
         return;
-    workshop->hosts[builder->host_count++] = node;
-    workshop->position[node] = (uint32_t)builder->host_count;
+    replay->hosts[builder->host_count++] = node;
+    replay->position[node] = (uint32_t)builder->host_count;
 }
 
 /* Returns the number of its ranks. */
@@ -86,7 +87,7 @@ static uint32_t find_hosts(struct builder *builder)
         rank_count = pattern->size > rank_count ? pattern->size : rank_count;
     }
     for (size_t i = 0; i < builder->host_count; i++)
-        builder->workshop->position[builder->workshop->hosts[i]] = 0;
+        builder->replay->position[builder->replay->hosts[i]] = 0;
     return rank_count;
 }
 
@@ -246,6 +247,9 @@ static bool add_job(struct builder *builder, struct error *error)
                  builder->scenario->job_count + 1);
     name_make_printable(name);
     builder->job = scenario_add_job(builder->scenario, name, error);
+    if (builder->job)
+        builder->job->continues_previous =
+            builder->scenario->job_count > builder->replay->first_stretch + 1;
     return builder->job != NULL;
 }
 
@@ -263,10 +267,10 @@ static bool build(struct builder *builder, struct error *error)
     const size_t gpus = (rank_count + builder->host_count - 1) / builder->host_count;
 
     if (!add_job(builder, error) ||
-        !job_place(builder->scenario, builder->job, builder->workshop->hosts, builder->host_count,
+        !job_place(builder->scenario, builder->job, builder->replay->hosts, builder->host_count,
                    gpus < JOB_MAX_GPUS_PER_HOST ? (uint32_t)gpus : JOB_MAX_GPUS_PER_HOST, error))
         return false;
-    set_times(builder, builder->workshop->origin_ns);
+    set_times(builder, builder->replay->origin_ns);
     note_folding(builder);
     return add_steps(builder, error);
 }
@@ -286,12 +290,12 @@ static bool fit(struct builder *builder, struct error *error)
            error_no_memory(error);
 }
 
-static bool replay_stretch(struct workshop *workshop, const struct history_job *recorded,
+static bool replay_stretch(struct replay *replay, const struct history_job *recorded,
                            struct error *error)
 {
     struct builder builder = {
-        .workshop = workshop,
-        .scenario = workshop->scenario,
+        .replay = replay,
+        .scenario = replay->scenario,
         .recorded = recorded,
         .stream_groups = calloc(map_count(&recorded->streams), sizeof *builder.stream_groups),
         .steps = calloc(recorded->count, sizeof *builder.steps),
@@ -306,25 +310,26 @@ static bool replay_stretch(struct workshop *workshop, const struct history_job *
     return is_built || error_wrap(error, "job %s: ", recorded->name);
 }
 
-static uint32_t second_of(const struct workshop *workshop, int64_t time_ns)
+static uint32_t second_of(const struct replay *replay, int64_t time_ns)
 {
-    return (uint32_t)clock_later(time_ns / SECOND_NS - workshop->first_second, 0);
+    return (uint32_t)clock_later(time_ns / SECOND_NS - replay->first_second, 0);
 }
 
 /* Each stretch is a job of the scenario. */
-static bool replay_job(struct workshop *workshop, const struct history_job *recorded,
+static bool replay_job(struct replay *replay, const struct history_job *recorded,
                        struct error *error)
 {
-    bool *starts = stretches_find(recorded, &workshop->edges);
+    bool *starts = stretches_find(recorded, &replay->edges);
     struct label_stretch label = {0};
     bool ok = true;
 
     if (!starts)
         return error_no_memory(error);
+    replay->first_stretch = replay->scenario->job_count;
     for (size_t first = 0; ok && first < recorded->count;) {
         struct history_job stretch = stretches_get(recorded, starts, first);
-        const uint32_t from_s = second_of(workshop, stretch.collectives[0].ready_ns);
-        const uint32_t to_s = second_of(workshop, end_of(&stretch)) + 1;
+        const uint32_t from_s = second_of(replay, stretch.collectives[0].ready_ns);
+        const uint32_t to_s = second_of(replay, end_of(&stretch)) + 1;
 
         if (first > 0) {
             /* Several may lie within one second, and each needs a name of its own. */
@@ -332,7 +337,7 @@ static bool replay_job(struct workshop *workshop, const struct history_job *reco
             label.from_s = from_s;
             labels_name_stretch(stretch.name, recorded->name, label);
         }
-        ok = replay_stretch(workshop, &stretch, error);
+        ok = replay_stretch(replay, &stretch, error);
         first += stretch.count;
     }
     free(starts);
@@ -342,22 +347,21 @@ static bool replay_job(struct workshop *workshop, const struct history_job *reco
 static bool replay_jobs(struct scenario *scenario, const struct history *history,
                         struct error *error)
 {
-    struct workshop workshop = {
+    struct replay replay = {
         .scenario = scenario,
         .origin_ns = history->first_ns,
         .first_second = history->first_done_ns / SECOND_NS,
-        .hosts = array_create(scenario->fabric.node_count, sizeof *workshop.hosts),
-        .position = array_create(scenario->fabric.node_count, sizeof *workshop.position),
+        .hosts = array_create(scenario->fabric.node_count, sizeof *replay.hosts),
+        .position = array_create(scenario->fabric.node_count, sizeof *replay.position),
     };
-    bool ok =
-        (workshop.hosts && workshop.position && stretches_find_edges(&workshop.edges, history)) ||
-        error_no_memory(error);
+    bool ok = (replay.hosts && replay.position && stretches_find_edges(&replay.edges, history)) ||
+              error_no_memory(error);
 
     for (size_t i = 0; ok && i < history->job_count; i++)
-        ok = replay_job(&workshop, &history->jobs[i], error);
-    free(workshop.edges.times_ns);
-    free(workshop.position);
-    free(workshop.hosts);
+        ok = replay_job(&replay, &history->jobs[i], error);
+    free(replay.edges.times_ns);
+    free(replay.position);
+    free(replay.hosts);
     return ok && (scenario->job_count > 0 ||
                   error_set(error, "none of its jobs sent anything between hosts of the fabric"));
 }

@@ -1,4 +1,5 @@
-/* Splits a job at its pauses and changes of phase, into stretches that each keep to one rhythm. */
+/* Splits a job at its pauses and changes of phase, into stretches that each repeat one iteration.
+ */
 #pragma once
 
 #include "sim/replay/pauses.h"

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Gaps that stray from the usual one by this part of it, on average, are replayed well by it. */
+/* Gaps that differ from the usual one by this part of it, on average, are replayed well by it. */
 #define REGULAR_DEVIATION 0.1
 
 typedef double measure_fn(const struct history_collective *first, size_t count);

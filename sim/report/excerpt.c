@@ -4,7 +4,8 @@
 
 /* Jobs among which to look for some that run at the same time. */
 #define MAX_CANDIDATES 64
-/* Of the jobs' typical iteration: enough to see a rhythm, and few enough to see each collective. */
+/* Of the jobs' typical iteration: enough to see it repeat, and few enough to see each collective.
+ */
 #define ITERATIONS_SHOWN 5
 /*
  * Starts are not typical, but a replay has to run as far as the excerpt, so it is not late either.

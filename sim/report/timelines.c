@@ -121,7 +121,7 @@ void page_write_timelines(const struct page *page)
             page->study->is_from_testbed ? "<span><i class=sending></i>Sending or held</span>"
                                          : "<span><i class=sending></i>Sending</span>"
                                            "<span><i class=crowded></i>Slowed by the network</span>"
-                                           "<span><i class=held></i>Held for its turn</span>");
+                                           "<span><i class=held></i>Held by an order</span>");
     write_side(page, BEFORE);
     if (findings_have_subject(&page->findings))
         write_side(page, AFTER);

@@ -3,7 +3,6 @@
 #include "common/base/array.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,16 +17,6 @@ static void add_slowdown(struct slowdown *slowdown, const struct job_result *job
         estimate_add(&slowdown->comm, job->comm_s / job->solo_comm_s);
     if (job->solo_iteration_s > 0)
         estimate_add(&slowdown->iteration, job->iteration_s / job->solo_iteration_s);
-}
-
-/* A replay names the later stretches of a recorded job NAME#61s-63s, with a long NAME cut short. */
-static bool is_stretch_of(const char *name, const char *first_name)
-{
-    const char *mark = strrchr(name, '#');
-    int length = 0;
-
-    return mark && sscanf(mark, "#%*[0-9]s-%*[0-9]s%n", &length) == 0 && !mark[length] &&
-           strncmp(name, first_name, (size_t)(mark - name)) == 0;
 }
 
 /*
@@ -54,7 +43,7 @@ static struct job_result join_stretches(const struct run_result *run,
         whole.comm_s += share * (job->comm_s - whole.comm_s);
         whole.solo_iteration_s += share * (job->solo_iteration_s - whole.solo_iteration_s);
         whole.solo_comm_s += share * (job->solo_comm_s - whole.solo_comm_s);
-    } while (++*index < run->job_count && is_stretch_of(run->jobs[*index].name, whole.name));
+    } while (++*index < run->job_count && run->jobs[*index].continues_previous);
     return whole;
 }
 

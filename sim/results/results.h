@@ -21,6 +21,8 @@ struct job_result {
     double compute_s;
     double data_wait_s;
     double checkpoint_wait_s;
+
+    bool continues_previous; /* as in the scenario */
 };
 
 /* The share of its time in which the job's GPUs compute. */

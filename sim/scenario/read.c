@@ -13,6 +13,7 @@
 #include "sim/trace/load.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool read_timing(const struct scenario *scenario, struct scenario_job *job,
                         const struct node *node, struct error *error)
@@ -86,6 +87,16 @@ static bool read_work(struct scenario *scenario, struct scenario_job *job, const
            read_groups(scenario, job, node, error) && read_steps(scenario, job, node, error);
 }
 
+/* A file marks a later stretch of a recorded job only by the name NAME#61s-63s. NAME may be cut. */
+static bool continues(const char *name, const char *previous_name)
+{
+    const char *mark = strrchr(name, '#');
+    int length = 0;
+
+    return mark && sscanf(mark, "#%*[0-9]s-%*[0-9]s%n", &length) == 0 && !mark[length] &&
+           strncmp(name, previous_name, (size_t)(mark - name)) == 0;
+}
+
 static bool read_job(struct scenario *scenario, const struct node *node, struct error *error)
 {
     const char *name = "";
@@ -104,6 +115,7 @@ static bool read_job(struct scenario *scenario, const struct node *node, struct 
 
     if (!job)
         return node_wrap(node_get(node, "name"), error);
+    job->continues_previous = job > scenario->jobs && continues(name, job[-1].name);
 
     const bool ok = node_number(node_get(node, "weight"), &job->weight, error) &&
                     read_timing(scenario, job, node, error) &&

@@ -83,6 +83,7 @@ struct step {
 
 struct scenario_job {
     char *name;
+    bool continues_previous; /* it is a later stretch of the same recorded job as the one before */
     double weight;
     uint32_t *hosts; /* nodes of the fabric */
     size_t host_count;

@@ -104,6 +104,7 @@ struct training_measures training_measure(const struct training *training)
 
     return (struct training_measures){
         .result = {.name = training_script(training)->name,
+                   .continues_previous = training_script(training)->continues_previous,
                    .iterations = iterations,
                    .iteration_s = mean_s(&shared->iteration_ns, samples),
                    .comm_s = mean_s(&shared->comm_ns, samples),

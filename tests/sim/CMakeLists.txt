@@ -14,7 +14,8 @@ tactus_test(simulator THREADED
   NEEDS tactus
 )
 tactus_test(replay
-  SOURCES ../analysis/recording/archive_test.cc ../analysis/recording/cables_test.cc
+  SOURCES ../analysis/attribution/paths_test.cc
+    ../analysis/recording/archive_test.cc ../analysis/recording/cables_test.cc
     ../model/period/period_test.cc replay/replay_test.cc
     replay/stretches_test.cc
   LINKS tactus_fluid tactus_import

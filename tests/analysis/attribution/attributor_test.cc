@@ -10,19 +10,19 @@ extern "C" {
 }
 
 // Every job sends from h0 to h1, which takes 8 ms for each MB.
-class Accounts : public testing::Test
+class Store : public testing::Test
 {
 protected:
     static constexpr int64_t kStartNs = 600000 * SECOND_NS;
 
-    Accounts()
+    Store()
     {
         take({RECORD_START, {.start = {kStartNs, "tactus"}}});
         for (const char *host : {"h0", "h1"})
             take({RECORD_CABLE, {.cable = {host, "switch", true, false, 0, 1e9}}});
     }
 
-    ~Accounts() override
+    ~Store() override
     {
         attributor_destroy(attributor);
         store_destroy(store);
@@ -70,7 +70,7 @@ protected:
     struct error error;
 };
 
-TEST_F(Accounts, LoseNoTimeWhenCollectivesAreTooManyToKeepApart)
+TEST_F(Store, LosesNoTimeWhenCollectivesAreTooManyToKeepApart)
 {
     const int count = 20000;
 
@@ -84,7 +84,7 @@ TEST_F(Accounts, LoseNoTimeWhenCollectivesAreTooManyToKeepApart)
     EXPECT_NEAR(lost_s("job"), 1.6, 1e-3);
 }
 
-TEST_F(Accounts, KeepTheSumOverMoreRivalsThanTheyCanName)
+TEST_F(Store, KeepsTheSumOverMoreContendersThanItCanName)
 {
     for (uint64_t job = 1; job <= 21; job++)
         send(job, 1000000, 0, 21 * 8 * MILLISECOND_NS);
@@ -94,7 +94,7 @@ TEST_F(Accounts, KeepTheSumOverMoreRivalsThanTheyCanName)
     EXPECT_STRNE(answer.causes[1].job, "");
 }
 
-TEST_F(Accounts, OwnUpToAHoldThatLetNobodyPast)
+TEST_F(Store, BlamesPacingForAHoldThatLetNobodyPast)
 {
     send(1, 1000000, 0, 30 * MILLISECOND_NS, 20 * MILLISECOND_NS);
     ASSERT_TRUE(explain(0, SECOND_NS)) << error.text;
@@ -102,7 +102,7 @@ TEST_F(Accounts, OwnUpToAHoldThatLetNobodyPast)
     EXPECT_NEAR(lost_s("unexplained"), 0.002, 1e-6);
 }
 
-TEST_F(Accounts, BlameALinkThatIsDown)
+TEST_F(Store, BlamesALinkThatIsDown)
 {
     send(1, 1000000, 0, 30 * MILLISECOND_NS);
     take({RECORD_LINK, {.link = {.link = "switch:h1", .to_ns = SECOND_NS, .is_down = true}}});
@@ -111,15 +111,15 @@ TEST_F(Accounts, BlameALinkThatIsDown)
     EXPECT_STREQ(answer.causes[0].links[0].name, "switch:h1");
 }
 
-TEST_F(Accounts, GoBackTwoHoursByTheMinute)
+TEST_F(Store, GoesBackTwoHoursByTheMinute)
 {
     const int64_t minute_ns = 60 * SECOND_NS;
 
     for (int64_t time_ns = 0; time_ns < 180 * minute_ns; time_ns += 10 * SECOND_NS) {
-        const bool has_rival = time_ns / minute_ns == 100;
+        const bool has_contender = time_ns / minute_ns == 100;
 
-        send(1, 1000000, time_ns, (has_rival ? 16 : 8) * MILLISECOND_NS);
-        if (has_rival)
+        send(1, 1000000, time_ns, (has_contender ? 16 : 8) * MILLISECOND_NS);
+        if (has_contender)
             send(2, 1000000, time_ns, 16 * MILLISECOND_NS);
     }
     ASSERT_TRUE(explain(100 * minute_ns + 30 * SECOND_NS, 10 * SECOND_NS)) << error.text;
@@ -131,7 +131,7 @@ TEST_F(Accounts, GoBackTwoHoursByTheMinute)
     EXPECT_FALSE(explain(30 * minute_ns, 10 * SECOND_NS));
 }
 
-TEST_F(Accounts, OfJobsLongEndedMakeRoomForNewOnes)
+TEST_F(Store, DropsJobsLongEndedToMakeRoomForNewOnes)
 {
     for (int64_t job = 1; job <= 2100; job++)
         send(uint64_t(job), 1000000, job * SECOND_NS, 8 * MILLISECOND_NS);
@@ -141,8 +141,8 @@ TEST_F(Accounts, OfJobsLongEndedMakeRoomForNewOnes)
 }
 
 // In a scheduler the recorder's lock mostly orders the two threads, which hides races from
-// ThreadSanitizer. Here only the store' own lock does.
-TEST_F(Accounts, CanBeReadWhileTheyAreKept)
+// ThreadSanitizer. Here only the store's own lock does.
+TEST_F(Store, CanBeReadWhileItIsWritten)
 {
     const int64_t seconds = 300;
     struct request request = {.job = "j1", .duration_ns = 60 * SECOND_NS};

@@ -1,4 +1,5 @@
-// `tactus why` on jobs whose true trouble is known: real agents and a scheduler, on a made-up link.
+// `tactus why` on jobs whose true cause of loss is known: real agents and a scheduler, on a made-up
+// link.
 #include "tests/scheduler/site.h"
 
 #include <numeric>
@@ -126,11 +127,11 @@ protected:
 
     void scrape()
     {
-        const double outside_bytes = outside_bps / 8;
+        const double background_bytes = background_bps / 8;
         const struct port_sample sample = {
             SECOND_NS,
             now_ns,
-            {counted_bytes + outside_bytes, counted_bytes, NAN, NAN, NAN, NAN},
+            {counted_bytes + background_bytes, counted_bytes, NAN, NAN, NAN, NAN},
             port_bps,
             LINK_UP};
 
@@ -139,12 +140,12 @@ protected:
         counted_bytes = 0;
     }
 
-    // Jobs share evenly what outside traffic leaves of the link.
+    // Jobs share evenly what background traffic leaves of the link.
     void train(int seconds)
     {
         for (const int64_t end_ns = now_ns + seconds * SECOND_NS; now_ns < end_ns;) {
             const double moved_bps = moves_in_gaps && trainers[0].left_bytes > 0 ? 0 : transfer_bps;
-            const double room_bps = capacity_bps - outside_bps - moved_bps;
+            const double room_bps = capacity_bps - background_bps - moved_bps;
             std::vector<double> wanted;
 
             for (const Trainer &trainer : trainers)
@@ -203,7 +204,7 @@ protected:
     std::deque<Trainer> trainers;
     double capacity_bps = 0;
     double port_bps = 0; // what the port says of it
-    double outside_bps = 0;
+    double background_bps = 0;
     double counted_bytes = 0;
     Sender *transfer = nullptr;
     double transfer_bps = 0;    // on the wire
@@ -276,12 +277,12 @@ TEST_P(WhyInMode, NamesALinkWhosePortHasSlowed)
     EXPECT_THAT(why({"a"}).out, testing::HasSubstr("ran at 500Mbps instead of 1Gbps"));
 }
 
-TEST_P(WhyInMode, TellsOutsideTrafficFromASlowLink)
+TEST_P(WhyInMode, TellsBackgroundTrafficFromASlowLink)
 {
     start(1e9);
     add("a", 50);
     train(2);
-    outside_bps = 5e8;
+    background_bps = 5e8;
     train(6);
 
     const Json cause = expect_cause("outside_traffic", 0.9);
@@ -290,7 +291,7 @@ TEST_P(WhyInMode, TellsOutsideTrafficFromASlowLink)
     EXPECT_NEAR(cause["rate_bps"].number(), 5e8, 5e7);
 }
 
-TEST_F(Why, NamesATransferAndRecordsAllItsBytes)
+TEST_F(Why, NamesATransferLiveAndFromTheRecordingOfAllItsBytes)
 {
     options.mode = MODE_OBSERVE;
     start(1e9);
@@ -299,6 +300,15 @@ TEST_F(Why, NamesATransferAndRecordsAllItsBytes)
     train(1);
     transfer_bps = 5e8;
     train(4);
+    EXPECT_TRUE(eventually([&] {
+        const struct message &reply =
+            ask({.command = "why", .job = "a", .duration_ns = 60 * SECOND_NS});
+        const struct explanation &live = reply.as.explanation;
+
+        return reply.type == MESSAGE_EXPLANATION && live.cause_count > 0 &&
+               live.causes[0].cause == std::string("transfer") &&
+               live.causes[0].job == std::string("loader");
+    }));
 
     const Json cause = expect_cause("transfer", 0.9);
     const Json summary(run({kTactus, "inspect", recording, "--json"}).out);
@@ -387,7 +397,7 @@ TEST_F(Why, IsNotShiftedByAStepOfTheWallClock)
     EXPECT_EQ(why_json({"a", "--at", "00:18:21", "--window", "2s"})["from_unix_s"].number(), 1100);
 }
 
-TEST_F(Why, OnlyGuessesAtARivalOnHashedPaths)
+TEST_F(Why, OnlyGuessesAtAContenderWhereEcmpPathsAreUnknown)
 {
     options.mode = MODE_OBSERVE;
     start(1e9, "spines: 2");
@@ -436,7 +446,7 @@ TEST_F(Why, LooksAtTheTimeThatItIsGiven)
     start(1e9);
     add("a", 50);
     train(6);
-    outside_bps = 5e8;
+    background_bps = 5e8;
     train(6);
     EXPECT_EQ(why_json({"a", "--at", "3s", "--window", "4s"})["network_is_cause"].string(), "no");
     // The rig's scheduler starts at 00:18:20.
@@ -455,7 +465,7 @@ TEST_F(Why, LooksAtTheTimeThatItIsGiven)
 }
 
 // As in every file of a long run but the first.
-TEST_F(Why, ReckonsFromTheFirstCollectiveOfARunThatBeganDaysBefore)
+TEST_F(Why, CountsFromTheFirstCollectiveOfARunThatBeganDaysBefore)
 {
     const int64_t days_s = 3 * 86400;
 
@@ -491,7 +501,7 @@ TEST_F(Why, GivesTheSameAnswerLiveAsFromTheRecording)
     const Trainer a = trainers[0];
     trainers.clear();
     train(5);
-    // The attribution_worker is done with one job's second before it turns to the next job's.
+    // The worker is done with one job's second before it turns to the next job's.
     ASSERT_TRUE(eventually([&] {
         const struct message &reply = ask(request);
         double took_s = reply.as.explanation.solo_s;

@@ -25,7 +25,7 @@ protected:
         msgpack_sbuffer_destroy(&buffer);
     }
 
-    // A job of these steps, which each use one group, against a rival on the same uplink.
+    // A job of these steps, which each use one group, against a contender on the same uplink.
     void record(const std::string &steps, const char *policy = "fair")
     {
         const std::string path =

@@ -103,11 +103,11 @@ protected:
     }
 
     // Each pair is a's iterations, and then b's while a pauses.
-    double worst_slowdown_in_turns(const std::vector<std::pair<int, int>> &turns)
+    double worst_slowdown_alternating(const std::vector<std::pair<int, int>> &spells)
     {
         double worst = 0;
 
-        for (const auto &[own, others] : turns)
+        for (const auto &[own, others] : spells)
             add({{own}, {others, 30, 20, kB}});
         add({{100}});
 
@@ -129,13 +129,14 @@ protected:
 
 TEST_F(Stretches, AJobMeetsNoneThatSentOnlyInItsPausesHoweverShort)
 {
-    EXPECT_NEAR(worst_slowdown_in_turns({{200, 60}, {240, 80}, {180, 40}, {300, 90}}), 1, 0.01);
-    EXPECT_NEAR(worst_slowdown_in_turns({{400, 84}}), 1, 0.01);
-    EXPECT_NEAR(worst_slowdown_in_turns({{400, 6}, {330, 9}}), 1, 0.01) << "as short as a stall";
-    EXPECT_NEAR(worst_slowdown_in_turns({{99, 86}, {99, 85}, {99, 43}, {99, 44}, {99, 71}}), 1,
+    EXPECT_NEAR(worst_slowdown_alternating({{200, 60}, {240, 80}, {180, 40}, {300, 90}}), 1, 0.01);
+    EXPECT_NEAR(worst_slowdown_alternating({{400, 84}}), 1, 0.01);
+    EXPECT_NEAR(worst_slowdown_alternating({{400, 6}, {330, 9}}), 1, 0.01) << "as short as a stall";
+    EXPECT_NEAR(worst_slowdown_alternating({{99, 86}, {99, 85}, {99, 43}, {99, 44}, {99, 71}}), 1,
                 0.01)
         << "with the same work between them";
-    EXPECT_NEAR(worst_slowdown_in_turns({{99, 8}, {99, 17}, {99, 6}, {99, 11}, {99, 15}}), 1, 0.01)
+    EXPECT_NEAR(worst_slowdown_alternating({{99, 8}, {99, 17}, {99, 6}, {99, 11}, {99, 15}}), 1,
+                0.01)
         << "both";
 }
 
@@ -212,8 +213,15 @@ TEST_F(Stretches, TheSummaryCountsAJobOnceHoweverOftenItPaused)
     const double slowdown = slowdown_beside({100});
 
     ASSERT_GT(slowdown, 1.1);
-    EXPECT_NEAR(slowdown_beside({50, 81, 33, 64, 27}), slowdown, 0.01);
+    const double with_pauses = slowdown_beside({50, 81, 33, 64, 27});
+    const std::string file = scratch.path("jobs.yaml");
+
+    EXPECT_NEAR(with_pauses, slowdown, 0.01);
     EXPECT_THAT(names, SizeIs(7));
+    ASSERT_EQ(run({kTactus, "import", scratch.path("r"), "-o", file}).status, 0);
+    EXPECT_NEAR(
+        Json(run({kTactus, "sim", "--json", file}).out)["runs"][0]["iteration_slowdown"].number(),
+        with_pauses, 1e-3);
 }
 
 TEST_F(Stretches, ThoseWithinOneSecondHaveNamesOfTheirOwn)

@@ -12,7 +12,7 @@ static const std::string kDumbbell =
     "spine_link: 8Gbps}}\n";
 
 // Alone, an iteration is 100 ms of compute and 100 ms of sending. In step, it takes 300 ms.
-static std::string rivals(const std::string &duration = "30s", const std::string &first = "a")
+static std::string contenders(const std::string &duration = "30s", const std::string &first = "a")
 {
     return kDumbbell + "duration: " + duration + "\njobs:\n  - {name: " + first +
            ", hosts: [h0, h2], steps: &steps [{compute: 100ms}, {allreduce: 100MB}]}\n"
@@ -77,7 +77,7 @@ protected:
 
 TEST_F(Report, LeadsWithWhatIsLostAndRecovered)
 {
-    const std::string html = page(rivals());
+    const std::string html = page(contenders());
 
     EXPECT_THAT(html, HasSubstr("333 of every 1,000 GPU-hours"));
     EXPECT_THAT(html, ContainsRegex("tactus <b class=won>recovers 3[23][0-9]</b>"));
@@ -119,10 +119,11 @@ transfers:
 
 TEST_F(Report, SaysWhatThePolicyWasToldOfTheFabric)
 {
-    EXPECT_THAT(page(rivals("1s")), HasSubstr("every link's counters once a second"));
-    EXPECT_THAT(page(rivals("1s"), {"--telemetry", "none"}), HasSubstr("no link's counters"));
-    EXPECT_THAT(page(rivals("1s"), {"--telemetry", "paths"}), HasSubstr("no real scheduler knows"));
-    EXPECT_THAT(page(rivals("1s"), {"--policy", "fifo"}), Not(HasSubstr("was given")));
+    EXPECT_THAT(page(contenders("1s")), HasSubstr("every link's counters once a second"));
+    EXPECT_THAT(page(contenders("1s"), {"--telemetry", "none"}), HasSubstr("no link's counters"));
+    EXPECT_THAT(page(contenders("1s"), {"--telemetry", "paths"}),
+                HasSubstr("no real scheduler knows"));
+    EXPECT_THAT(page(contenders("1s"), {"--policy", "fifo"}), Not(HasSubstr("was given")));
 }
 
 TEST_F(Report, WeighsJobsByTheirGpusAndSaysWhenAPolicyDoesHarm)
@@ -168,13 +169,13 @@ TEST_F(Report, SaysWhenThereIsNothingToRecover)
 TEST_F(Report, SaysWhenPackingWouldHelpMore)
 {
     // Packed, an iteration takes 110 ms, not 300, because the hosts' links are ten times as fast.
-    EXPECT_THAT(page(replace_all(rivals(), "host_link: 8Gbps", "host_link: 80Gbps")),
+    EXPECT_THAT(page(replace_all(contenders(), "host_link: 8Gbps", "host_link: 80Gbps")),
                 ContainsRegex("Packing the jobs would help more.*saves 633 of every"));
 }
 
 TEST_F(Report, SaysWhenNoJobCompletedAnIteration)
 {
-    const std::string html = page(rivals("50ms"));
+    const std::string html = page(contenders("50ms"));
 
     EXPECT_THAT(html, HasSubstr("No job completed an iteration"));
     EXPECT_THAT(html, Not(ContainsRegex("[^a-z](nan|inf)[^a-z]")));
@@ -182,9 +183,9 @@ TEST_F(Report, SaysWhenNoJobCompletedAnIteration)
 
 TEST_F(Report, RunsItsBaselineAndChangesNoResult)
 {
-    page(rivals("3s"), {"--policy", "tactus", "--json", "--timeline", timeline_});
+    page(contenders("3s"), {"--policy", "tactus", "--json", "--timeline", timeline_});
     EXPECT_THAT(outcome_.err, HasSubstr("compares with fair"));
-    EXPECT_EQ(outcome_.out, tactus(rivals("3s"), {"--policy", "tactus,fair", "--json"}).out);
+    EXPECT_EQ(outcome_.out, tactus(contenders("3s"), {"--policy", "tactus,fair", "--json"}).out);
 }
 
 TEST_F(Report, StaysSmallForManyJobs)
@@ -206,7 +207,7 @@ TEST_F(Report, StaysSmallForManyJobs)
 TEST_F(Report, RefusesAnUnwritablePathBeforeRunning)
 {
     for (const char *flag : {"--report", "--timeline"}) {
-        const Outcome outcome = tactus(rivals(), {flag, scratch_.path("absent/file")});
+        const Outcome outcome = tactus(contenders(), {flag, scratch_.path("absent/file")});
 
         EXPECT_EQ(outcome.status, 1);
         EXPECT_THAT(outcome.err, HasSubstr("absent/file: cannot write"));
@@ -216,18 +217,18 @@ TEST_F(Report, RefusesAnUnwritablePathBeforeRunning)
 
 TEST_F(Report, RefusesCallsThatWouldLoseSomething)
 {
-    EXPECT_EQ(tactus(rivals(), {"--report", scratch_.path("jobs.yaml")}).status, 2);
-    EXPECT_EQ(tactus(rivals(), {"--report", page_, "--timeline", page_}).status, 2);
-    EXPECT_EQ(tactus(rivals(), {"--json", "--csv"}).status, 2);
+    EXPECT_EQ(tactus(contenders(), {"--report", scratch_.path("jobs.yaml")}).status, 2);
+    EXPECT_EQ(tactus(contenders(), {"--report", page_, "--timeline", page_}).status, 2);
+    EXPECT_EQ(tactus(contenders(), {"--json", "--csv"}).status, 2);
 }
 
 TEST_F(Report, LeavesTheEarlierFileWhenItCannotWriteAWholeOne)
 {
-    const std::string earlier = page(rivals("1s"));
+    const std::string earlier = page(contenders("1s"));
 
     const Outcome outcome =
         run({"/bin/sh", "-c", "trap '' XFSZ; ulimit -f 4; exec \"$@\"", "sh", kTactus, "sim",
-             scratch_.write("jobs.yaml", rivals("3s")), "--report", page_});
+             scratch_.write("jobs.yaml", contenders("3s")), "--report", page_});
 
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, HasSubstr("report.html: cannot write"));
@@ -237,7 +238,7 @@ TEST_F(Report, LeavesTheEarlierFileWhenItCannotWriteAWholeOne)
 
 TEST_F(Report, TimelineAccountsForEachJobsTime)
 {
-    ASSERT_EQ(tactus(rivals("3s", "'\"a\\'"), {"--timeline", timeline_}).status, 0);
+    ASSERT_EQ(tactus(contenders("3s", "'\"a\\'"), {"--timeline", timeline_}).status, 0);
 
     auto totals = timeline_totals();
 
@@ -278,7 +279,7 @@ TEST_F(Report, CsvGivesEachSlowdownForJobsThatStartApart)
 TEST_F(Report, TableGivesEachJobsSlowdown)
 {
     EXPECT_THAT(
-        tactus(rivals("3s"), {"--policy", "fair"}).out,
+        tactus(contenders("3s"), {"--policy", "fair"}).out,
         ContainsRegex("slowdown +GPU busy\n  a [^\n]* 1.500x +33.3%\n  b [^\n]* 1.500x +33.3%\n"));
 }
 
@@ -289,7 +290,7 @@ TEST_F(Report, CsvKeepsNamesAsText)
         {"+2", "\"'+2\""},     {"a,\"b\"", "\"a,\"\"b\"\"\""}, {"a;=1", "\"a;=1\""}};
 
     for (const auto &[name, cell] : cells)
-        EXPECT_THAT(tactus(rivals("1s", "'" + name + "'"), {"--csv"}).out,
+        EXPECT_THAT(tactus(contenders("1s", "'" + name + "'"), {"--csv"}).out,
                     HasSubstr("\nfair,1," + cell + ",3,"));
 }
 

@@ -299,10 +299,10 @@ TEST(SomeRanks, EachStandsForThoseAfterIt)
     EXPECT_THAT(loaded.notes(), HasSubstr("holds 2 of 8 ranks"));
 }
 
-TEST(Folder, SkipsEachKindOfStrayFileWithANote)
+TEST(Folder, SkipsEachKindOfForeignFileWithANote)
 {
     const MadeUpJob job = pipeline_of_four();
-    const Files strays = {{"config.json", R"({"lr": 0.1})"},
+    const Files others = {{"config.json", R"({"lr": 0.1})"},
                           {"list.json", R"([{"loss": 1}])"},
                           {"metrics.jsonl", "{\"loss\": 1}\n{\"loss\": 2}\n"},
                           {"notes.txt", "Dear all,\n"},
@@ -312,17 +312,17 @@ TEST(Folder, SkipsEachKindOfStrayFileWithANote)
                           {"weights.bin", "\x05\x08\xff\xff\xff\xff"}};
     Files files = files_of(job, [&](int rank) { return job.profile(rank); });
 
-    files.insert(strays.begin(), strays.end());
+    files.insert(others.begin(), others.end());
 
     const LoadedScenario loaded(files);
 
     expect_sent(loaded, job.sent);
     EXPECT_THAT(loaded.notes(), Not(HasSubstr("assumed that the others")));
-    for (const auto &[name, text] : strays)
+    for (const auto &[name, text] : others)
         EXPECT_THAT(loaded.notes(), HasSubstr(name + ": skipped, since"));
 }
 
-TEST(Folder, ARankThatIsCutOffIsNoStray)
+TEST(Folder, ARankThatIsCutOffIsNotSkipped)
 {
     const MadeUpJob job = pipeline_of_four();
 

@@ -142,7 +142,7 @@ TEST(Coflow, SplitsAReducersBytesOverTheMappersItsOwnPortIncluded)
 }
 
 // 4 MB to one port and 8 MB to another leave one mapper in 96 ms. The smaller fetch has less left
-// than the rival's 6 MB, but Varys weighs the whole coflow.
+// than the contender's 6 MB, but Varys weighs the whole coflow.
 TEST(Coflow, VarysTakesACoflowsFetchesAsOne)
 {
     const Scratch scratch;
