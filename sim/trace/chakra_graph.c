@@ -135,10 +135,5 @@ void graph_schedule(struct graph *graph, struct trace_rank *rank)
 
 void graph_clear(struct graph *graph)
 {
-    struct vertex *vertex;
-
-    MAP_FOR_EACH(vertex, &graph->vertices) {
-        free(vertex);
-    }
-    map_clear(&graph->vertices);
+    map_free_values(&graph->vertices);
 }

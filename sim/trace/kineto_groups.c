@@ -12,15 +12,10 @@
 bool kineto_list_group(struct kineto *kineto, uint64_t key, struct number_list *ranks,
                        struct error *error)
 {
-    struct number_list *known = map_get(&kineto->lists, &key, sizeof key);
+    struct number_list *known = map_get_or_add(&kineto->lists, &key, sizeof key, sizeof *known);
 
-    if (!known) {
-        known = calloc(1, sizeof *known);
-        if (!known || !map_put(&kineto->lists, &key, sizeof key, known)) {
-            free(known);
-            return error_no_memory(error);
-        }
-    }
+    if (!known)
+        return error_no_memory(error);
     if (ranks->count > known->count) {
         const struct number_list shorter = *known;
 

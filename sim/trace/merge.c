@@ -458,7 +458,7 @@ bool trace_merge(struct trace *trace, struct error *error)
                         : error_no_memory(error);
 
     for (size_t i = 0; merger.shifts && i < trace->traced_count; i++)
-        shifts_clear(&merger.shifts[i]);
+        map_free_values(&merger.shifts[i]);
     free(merger.shifts);
     free(merger.attendances);
     free(merger.tallies);

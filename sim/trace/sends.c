@@ -27,30 +27,15 @@ bool shifts_tally(struct map *shifts, const struct trace *trace, const struct tr
             continue;
 
         const int64_t key = call_shift(trace, call);
-        struct shift *shift = map_get(shifts, &key, sizeof key);
+        struct shift *shift = map_get_or_add(shifts, &key, sizeof key, sizeof *shift);
 
-        if (!shift) {
-            shift = calloc(1, sizeof *shift);
-            if (!shift || !map_put(shifts, &key, sizeof key, shift)) {
-                free(shift);
-                return false;
-            }
-        }
+        if (!shift)
+            return false;
         shift->counts[call->is_receive]++;
         shift->bytes[call->is_receive] += call->bytes;
         shift->wrap_count += call->wraps;
     }
     return true;
-}
-
-void shifts_clear(struct map *shifts)
-{
-    struct shift *shift;
-
-    MAP_FOR_EACH(shift, shifts) {
-        free(shift);
-    }
-    map_clear(shifts);
 }
 
 /* A send and its receive are one collective, and a receive with no send like it stands for one. */
@@ -66,7 +51,7 @@ static bool count_sends(const struct trace *trace, struct trace_rank *rank)
         rank->counts[COLLECTIVE_SENDRECV] += shift->counts[has_more_receives];
         rank->bytes[COLLECTIVE_SENDRECV] += shift->bytes[has_more_receives];
     }
-    shifts_clear(&shifts);
+    map_free_values(&shifts);
     return ok;
 }
 

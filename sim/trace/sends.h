@@ -28,7 +28,8 @@ bool rank_join_sends(const struct trace *trace, struct trace_rank *rank, struct 
 /* How many of the job's ranks a send or receive spans, the shorter way round. */
 int64_t call_shift(const struct trace *trace, const struct trace_call *call);
 
-/* Fills an empty map from call_shift() to struct shift. False when memory runs out. */
+/*
+ * Fills an empty map from call_shift() to struct shift. Release it with map_free_values(). False
+ * when memory runs out.
+ */
 bool shifts_tally(struct map *shifts, const struct trace *trace, const struct trace_rank *rank);
-
-void shifts_clear(struct map *shifts);

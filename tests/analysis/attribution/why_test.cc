@@ -293,6 +293,9 @@ TEST_P(WhyInMode, TellsBackgroundTrafficFromASlowLink)
 
 TEST_F(Why, NamesATransferLiveAndFromTheRecordingOfAllItsBytes)
 {
+    const struct request request = {
+        .command = REQUEST_WHY, .job = "a", .duration_ns = 60 * SECOND_NS};
+
     options.mode = MODE_OBSERVE;
     start(1e9);
     add("a", 50);
@@ -301,8 +304,7 @@ TEST_F(Why, NamesATransferLiveAndFromTheRecordingOfAllItsBytes)
     transfer_bps = 5e8;
     train(4);
     EXPECT_TRUE(eventually([&] {
-        const struct message &reply =
-            ask({.command = "why", .job = "a", .duration_ns = 60 * SECOND_NS});
+        const struct message &reply = ask(request);
         const struct explanation &live = reply.as.explanation;
 
         return reply.type == MESSAGE_EXPLANATION && live.cause_count > 0 &&
