@@ -296,3 +296,42 @@ enum codec_result codec_decode(const struct family *family, const void *bytes, s
     error_format(error, "its \"%s\" is of the wrong type or out of range", fault);
     return CODEC_MALFORMED;
 }
+
+static void *copy_into(msgpack_zone *zone, const void *from, size_t bytes)
+{
+    void *copy = msgpack_zone_malloc(zone, bytes);
+
+    return copy ? memcpy(copy, from, bytes) : NULL;
+}
+
+/* Replaces what a struct points to with copies. */
+static bool copy_pointees(const struct schema *schema, msgpack_zone *zone, void *value)
+{
+    for (const struct field *field = schema->fields; field < schema->fields + schema->field_count;
+         field++) {
+        if (field->type == FIELD_TEXT) {
+            const char **text = &MEMBER(const char *, value, field->offset);
+
+            *text = *text && **text ? copy_into(zone, *text, strlen(*text) + 1) : "";
+            if (!*text)
+                return false;
+        } else if (field->type == FIELD_LIST) {
+            const size_t item_bytes = field->element->struct_bytes;
+            const size_t count = MEMBER(size_t, value, field->count_offset);
+            char **items = &MEMBER(char *, value, field->offset);
+
+            *items = count > 0 ? copy_into(zone, *items, count * item_bytes) : NULL;
+            for (size_t i = 0; i < count; i++) {
+                if (!*items || !copy_pointees(field->element, zone, *items + i * item_bytes))
+                    return false;
+            }
+        }
+    }
+    return true;
+}
+
+bool codec_copy(const struct schema *schema, const void *from, msgpack_zone *zone, void *to)
+{
+    memcpy(to, from, schema->struct_bytes);
+    return copy_pointees(schema, zone, to);
+}

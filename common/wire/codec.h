@@ -91,3 +91,6 @@ enum codec_result {
 enum codec_result codec_decode(const struct family *family, const void *bytes, size_t length,
                                msgpack_zone *zone, size_t *variant, void *value,
                                struct error *error);
+
+/* Gives what encoding and decoding a sound value would, much faster. False when memory runs out. */
+bool codec_copy(const struct schema *schema, const void *from, msgpack_zone *zone, void *to);

@@ -323,6 +323,16 @@ enum codec_result message_decode(const void *bytes, size_t length, msgpack_zone 
     return CODEC_DECODED;
 }
 
+bool message_copy(const struct message *from, msgpack_zone *zone, struct message *to,
+                  struct error *error)
+{
+    msgpack_zone_clear(zone);
+    to->type = from->type;
+    if (!codec_copy(messages.variants[from->type].schema, &from->as, zone, &to->as))
+        return error_no_memory(error);
+    return to->type != MESSAGE_REPORT || check_report(&to->as.report, error);
+}
+
 bool setting_list_encode(const struct setting_list *list, msgpack_sbuffer *buffer)
 {
     return codec_encode(&saved_settings, 0, list, buffer);

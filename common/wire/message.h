@@ -472,7 +472,11 @@ bool message_encode(const struct message *message, msgpack_sbuffer *buffer);
 enum codec_result message_decode(const void *bytes, size_t length, msgpack_zone *zone,
                                  struct message *message, struct error *error);
 
-/* The same for a scheduler's saved settings, whose version is their own. */
+/* As encoding and decoding it would, without the bytes. Clears the zone first. */
+bool message_copy(const struct message *from, msgpack_zone *zone, struct message *to,
+                  struct error *error);
+
+/* Encode and decode a scheduler's saved settings, whose version is their own. */
 bool setting_list_encode(const struct setting_list *list, msgpack_sbuffer *buffer);
 bool setting_list_decode(const void *bytes, size_t length, msgpack_zone *zone,
                          struct setting_list *list, struct error *error);

@@ -2,6 +2,7 @@
 
 #include "common/gate/page.h"
 #include "scheduler/core/access.h"
+#include "scheduler/round.h"
 
 /* Far above the time of a round that keeps up. */
 #define BEHIND_NS (5 * MILLISECOND_NS)
@@ -72,41 +73,62 @@ void orders_sweep(struct order_sender *sender)
  * An order for a host whose leases have lapsed would be dead on arrival. If its agent knows that it
  * has orders, it will ask when it needs them. A scheduler that is far behind waits to be asked too.
  */
-static void notify(struct order_sender *sender, struct session *session)
+static void notify(struct order_sender *sender, struct session *session, bool can_wait)
 {
     if (!session)
         return;
 
-    const bool is_timely = sender->context->now_ns - session->heard_ns < GATE_LEASE_NS &&
+    const bool is_timely = !can_wait &&
+                           sender->context->now_ns - session->heard_ns < GATE_LEASE_NS &&
                            sender->lag_ns < FAR_BEHIND_NS;
 
     if (is_timely || !session->has_leases)
         context_touch_session(sender->context, session);
 }
 
+static bool are_many_messages(const struct order *orders, size_t count)
+{
+    size_t message_count = 0;
+
+    for (size_t i = 0; i < count && message_count <= ROUND_FEW_MESSAGES; i++) {
+        const struct stream *stream = orders[i].owner;
+        const struct cluster_member *member;
+
+        if (stream->sender) {
+            message_count++;
+            continue;
+        }
+        LIST_FOREACH(member, &stream->communicator->members, siblings)
+            message_count++;
+    }
+    return message_count > ROUND_FEW_MESSAGES;
+}
+
 void orders_decide(struct order_sender *sender)
 {
     const struct order *orders;
     const size_t count = engine_decide(sender->context->engine, sender->context->now_ns, &orders);
+    /* A busy scheduler lets the standing order of an idle stream wait for the next renewal. */
+    const bool is_busy = sender->lag_ns > BEHIND_NS || are_many_messages(orders, count);
 
     for (size_t i = 0; i < count; i++) {
         struct stream *stream = orders[i].owner;
         struct cluster_job *job = stream->job;
+        const bool can_wait = is_busy && stream->running_count == 0;
         const struct cluster_member *member;
 
         streams_take_order(stream, &orders[i], sender->context->now_ns);
         job->order_count += job->mode != MODE_OBSERVE;
         if (job->is_uncontended)
             review_reporters(sender, job);
-        /* A scheduler that is behind lets a standing order wait for the next renewal. */
-        if (job->mode != MODE_ACTIVE || (sender->lag_ns > BEHIND_NS && stream->running_count == 0))
+        if (job->mode != MODE_ACTIVE)
             continue;
         if (stream->sender) {
-            notify(sender, stream->sender->session);
+            notify(sender, stream->sender->session, can_wait);
             continue;
         }
         LIST_FOREACH(member, &stream->communicator->members, siblings)
-            notify(sender, member->session);
+            notify(sender, member->session, can_wait);
     }
 }
 

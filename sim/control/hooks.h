@@ -22,7 +22,7 @@ struct site_hooks {
     /* The site has been set up. False when memory runs out. */
     bool (*begin)(void *context, struct site *site);
     /* A message is being sent. This may change when it arrives. */
-    void (*route)(void *context, struct trip *trip);
+    void (*route)(void *context, struct trip *trip, const struct message *message);
     /* An agent is about to take a message. */
     void (*deliver)(void *context, const struct trip *trip, struct message *message);
     /* Called after the events of each instant. False ends the run. */

@@ -13,6 +13,8 @@
 /* Each host has been up for once to twice this. */
 #define UPTIME_NS (86400 * SECOND_NS)
 
+#define USUAL_MESSAGE_BYTES 2048
+
 /* What a scheduler knows a line by. */
 struct address {
     struct lan_line *line;
@@ -23,7 +25,8 @@ struct packet {
     struct event arrival;
     struct address address;
     struct trip trip;
-    msgpack_sbuffer bytes;
+    struct message message;
+    msgpack_zone *zone; /* holds what that points to */
     STAILQ_ENTRY(packet) waiting;
     struct packet *next_spare;
     struct packet *next_made;
@@ -33,10 +36,9 @@ void lan_clear(struct lan *lan)
 {
     for (struct packet *packet; (packet = lan->all_packets);) {
         lan->all_packets = packet->next_made;
-        msgpack_sbuffer_destroy(&packet->bytes);
+        msgpack_zone_free(packet->zone);
         free(packet);
     }
-    msgpack_zone_free(lan->zone);
 }
 
 bool lan_add_station(struct lan *lan, struct station *station,
@@ -71,21 +73,12 @@ static void recycle(struct lan *lan, struct packet *packet)
     lan->spare_packets = packet;
 }
 
-static struct packet *take_first(struct lan *lan, struct packets *inbox)
+void lan_discard(struct lan *lan, struct packets *inbox)
 {
-    struct packet *packet = STAILQ_FIRST(inbox);
-
-    if (packet) {
+    for (struct packet *packet; (packet = STAILQ_FIRST(inbox));) {
         STAILQ_REMOVE_HEAD(inbox, waiting);
         recycle(lan, packet);
     }
-    return packet;
-}
-
-void lan_discard(struct lan *lan, struct packets *inbox)
-{
-    while (take_first(lan, inbox))
-        continue;
 }
 
 static bool arrive(void *owner, struct error *error)
@@ -116,7 +109,6 @@ static struct packet *make_packet(struct lan *lan)
 
     if (packet) {
         lan->spare_packets = packet->next_spare;
-        msgpack_sbuffer_clear(&packet->bytes);
         return packet;
     }
     packet = calloc(1, sizeof *packet);
@@ -124,7 +116,9 @@ static struct packet *make_packet(struct lan *lan)
         return NULL;
     packet->next_made = lan->all_packets;
     lan->all_packets = packet;
-    return event_queue_add(lan->events, &packet->arrival, arrive, packet) ? packet : NULL;
+    packet->zone = msgpack_zone_new(USUAL_MESSAGE_BYTES);
+    return packet->zone && event_queue_add(lan->events, &packet->arrival, arrive, packet) ? packet
+                                                                                          : NULL;
 }
 
 static void post(struct address address, const struct trip *trip, int64_t arrival_ns,
@@ -136,10 +130,10 @@ static void post(struct address address, const struct trip *trip, int64_t arriva
     struct lan *lan = address.line->lan;
     struct packet *packet = make_packet(lan);
 
-    if (!packet || !message_encode(message, &packet->bytes)) {
+    if (!packet)
         (void)error_no_memory(&lan->fault);
+    if (!packet || !message_copy(message, packet->zone, &packet->message, &lan->fault))
         return;
-    }
     packet->address = address;
     packet->trip = *trip;
     event_queue_set(lan->events, &packet->arrival, arrival_ns);
@@ -157,38 +151,33 @@ static void send_on(struct lan_line *line, bool is_to_agent, const struct messag
     struct trip trip = {line->node, line->scheduler, is_to_agent, now_ns, *last_ns, NEVER_NS};
 
     if (lan->hooks)
-        lan->hooks->route(lan->hooks->context, &trip);
+        lan->hooks->route(lan->hooks->context, &trip, message);
     post(address, &trip, trip.arrival_ns, message);
     post(address, &trip, trip.repeat_ns, message);
 }
 
-/* The packet is good until the next is sent. NULL where there is none. */
-static const struct packet *open_first(struct lan *lan, struct packets *inbox,
-                                       struct message *message)
+/* NULL where there is none. The packet is good until the next is opened. */
+static struct packet *open_first(struct lan *lan, struct packets *inbox)
 {
-    const struct packet *packet = take_first(lan, inbox);
+    struct packet *packet = STAILQ_FIRST(inbox);
 
     if (!packet)
         return NULL;
-    if (!lan->zone)
-        lan->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
-    if ((lan->zone || error_no_memory(&lan->fault)) &&
-        message_decode(packet->bytes.data, packet->bytes.size, lan->zone, message, &lan->fault) ==
-            CODEC_DECODED)
-        return packet;
-    return NULL;
+    STAILQ_REMOVE_HEAD(inbox, waiting);
+    if (lan->open_packet)
+        recycle(lan, lan->open_packet);
+    return lan->open_packet = packet;
 }
 
-bool lan_receive(struct lan *lan, struct station *scheduler, struct peer *peer,
-                 struct message *message)
+const struct message *lan_receive(struct lan *lan, struct station *scheduler, struct peer *peer)
 {
-    const struct packet *packet = open_first(lan, &scheduler->inbox, message);
+    const struct packet *packet = open_first(lan, &scheduler->inbox);
 
     if (!packet)
-        return false;
-    *peer = (struct peer){.length = sizeof packet->address};
+        return NULL;
+    peer->length = sizeof packet->address;
     memcpy(peer->bytes, &packet->address, sizeof packet->address);
-    return true;
+    return &packet->message;
 }
 
 bool lan_send(const struct peer *peer, const struct message *message)
@@ -259,12 +248,15 @@ static enum channel_result line_receive(struct line *base, struct message *messa
 {
     struct lan_line *line = (struct lan_line *)base;
     const struct site_hooks *hooks = line->lan->hooks;
-    const struct packet *packet = open_first(line->lan, &line->inbox, message);
+    const struct packet *packet = open_first(line->lan, &line->inbox);
 
     (void)error;
-    if (packet && hooks)
+    if (!packet)
+        return CHANNEL_EMPTY;
+    *message = packet->message;
+    if (hooks)
         hooks->deliver(hooks->context, &packet->trip, message);
-    return packet ? CHANNEL_MESSAGE : CHANNEL_EMPTY;
+    return CHANNEL_MESSAGE;
 }
 
 void lan_line_init(struct lan_line *line, struct lan *lan, struct station *agent, uint32_t node)

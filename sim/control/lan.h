@@ -1,6 +1,6 @@
 /*
- * The simulated network between agents and schedulers. It carries their messages, encoded as on the
- * wire, each after a delay of its own and in order on one connection, as TCP does.
+ * The simulated network between agents and schedulers. It carries their messages, each after a
+ * delay of its own and in order on one connection, as TCP does.
  */
 #pragma once
 
@@ -48,7 +48,7 @@ struct lan {
     size_t scheduler_count;
 
     uint64_t last_connection;
-    msgpack_zone *zone;
+    struct packet *open_packet;
     struct packet *spare_packets;
     struct packet *all_packets;
     struct error fault; /* why a message could not be carried, or "" */
@@ -72,8 +72,7 @@ void lan_line_init(struct lan_line *line, struct lan *lan, struct station *agent
 int64_t lan_line_ready_ns(const struct lan_line *line);
 
 /* A scheduler's side, as channel_receive() and channel_send(). */
-bool lan_receive(struct lan *lan, struct station *scheduler, struct peer *peer,
-                 struct message *message);
+const struct message *lan_receive(struct lan *lan, struct station *scheduler, struct peer *peer);
 bool lan_send(const struct peer *peer, const struct message *message);
 
 void lan_discard(struct lan *lan, struct packets *inbox);

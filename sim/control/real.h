@@ -2,7 +2,7 @@
  * The real control runs the code of the agent and the scheduler on the simulated clock.
  *
  * Each rank of a job is a process with a page, and each group a communicator of all of them. What
- * the engine learns has gone through pages, agents and encoded messages, and what holds a
+ * the engine learns has gone through pages, agents and messages, and what holds a
  * collective is a gate with a lease.
  *
  *   real.c            makes processes and connections of a scenario's jobs

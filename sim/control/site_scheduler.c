@@ -19,14 +19,14 @@ static bool run_round(void *owner, struct error *error)
     struct lan *lan = scheduler->lan;
     const int64_t now_ns = lan_clock_ns(lan, station);
     int64_t round_ns = 0;
-    struct peer peer;
-    struct message message;
+    struct peer peer = {0};
+    const struct message *message;
 
     (void)error;
     if (!station->is_up || station->is_frozen)
         return true;
-    for (int i = 0; i < ROUND_MAX_MESSAGES && lan_receive(lan, station, &peer, &message); i++) {
-        scheduler_take(scheduler->cluster, &peer, &message, now_ns);
+    for (int i = 0; i < ROUND_MAX_MESSAGES && (message = lan_receive(lan, station, &peer)); i++) {
+        scheduler_take(scheduler->cluster, &peer, message, now_ns);
         round_ns += TAKE_NS;
     }
     round_ns += round_rest_ns(scheduler_settle(scheduler->cluster, now_ns));

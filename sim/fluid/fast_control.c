@@ -5,6 +5,7 @@
 #include "common/wire/message.h"
 #include "engine/oracle.h"
 #include "engine/policy/policy.h"
+#include "scheduler/round.h"
 #include "sim/scenario/access.h"
 #include "sim/scenario/job.h"
 
@@ -28,6 +29,7 @@ struct fast {
     int64_t delay_ns;
     bool knows_paths;
     bool has_news;
+    int64_t rests_until_ns; /* as a scheduler does while it writes its orders */
 
     /* Those from `first_order` on are on their way: never more than one delay's worth. */
     struct delayed_order *orders;
@@ -42,6 +44,7 @@ struct reporter {
     struct engine_communicator *communicator; /* NULL until it first reports */
     struct engine_transfer *announced;        /* a stream's, while it is reported */
     double announced_bytes;
+    size_t host_count; /* that its orders go to */
     uint64_t reported_count;
     bool is_reported;      /* what it is running */
     double order_scale;    /* for that: the engine's idea of solo speed over the true one */
@@ -247,6 +250,7 @@ static bool start(struct controlled *group, const struct collective *collective,
                  control->events->now_ns);
     reporter->is_reported = true;
     reporter->reported_count++;
+    reporter->host_count = control->options.scenario->jobs[collective->job].host_count;
     reporter->order_scale =
         engine_solo_bytes_per_s(*pattern) / collective->routed->solo_bytes_per_s;
     note_report(group);
@@ -273,6 +277,7 @@ static bool start_transfer(struct controlled *stream, const struct bulk_transfer
     if (!reporter->announced)
         return false;
     reporter->announced_bytes = info.bytes;
+    reporter->host_count = 1;
     reporter->is_reported = true;
     reporter->reported_count++;
     reporter->order_scale =
@@ -305,6 +310,7 @@ static bool send_orders(struct fast *fast, int64_t now_ns)
 {
     const struct order *orders;
     const size_t count = engine_decide(fast->engine, now_ns, &orders);
+    size_t message_count = 0;
 
     if (fast->first_order > fast->order_count / 2) {
         fast->order_count -= fast->first_order;
@@ -320,12 +326,15 @@ static bool send_orders(struct fast *fast, int64_t now_ns)
         struct delayed_order *delayed = &fast->orders[fast->order_count++];
 
         *delayed = (struct delayed_order){now_ns + fast->delay_ns, orders[i]};
+        message_count += reporter->is_reported ? reporter->host_count : 0;
         /* An order is for one of a stream's transfers, and must not hold the next. */
         if (reporter->announced) {
             delayed->order.collective = reporter->reported_count;
             delayed->order.standing_speed = ORDER_FREE;
         }
     }
+    fast->has_news = false;
+    fast->rests_until_ns = now_ns + (fast->delay_ns > 0 ? round_rest_ns(message_count) : 0);
     return true;
 }
 
@@ -342,15 +351,18 @@ static void enforce(const struct order *order)
                       limit_for(controlled, is_current ? order->speed : order->standing_speed));
 }
 
+static int64_t decision_ns(const struct fast *fast)
+{
+    return clock_later(fast->has_news ? 0 : engine_deadline_ns(fast->engine), fast->rests_until_ns);
+}
+
 static bool act(struct control *control, struct error *error)
 {
     struct fast *fast = control->state;
     const int64_t now_ns = control->events->now_ns;
 
-    if ((fast->has_news || engine_deadline_ns(fast->engine) <= now_ns) &&
-        !send_orders(fast, now_ns))
+    if (decision_ns(fast) <= now_ns && !send_orders(fast, now_ns))
         return error_no_memory(error);
-    fast->has_news = false;
     while (fast->first_order < fast->order_count && fast->orders[fast->first_order].at_ns <= now_ns)
         enforce(&fast->orders[fast->first_order++].order);
     return true;
@@ -359,8 +371,7 @@ static bool act(struct control *control, struct error *error)
 static int64_t next_ns(const struct control *control)
 {
     const struct fast *fast = control->state;
-    const int64_t deadline_ns =
-        clock_later(engine_deadline_ns(fast->engine), control->events->now_ns + 1);
+    const int64_t deadline_ns = clock_later(decision_ns(fast), control->events->now_ns + 1);
 
     if (fast->first_order == fast->order_count)
         return deadline_ns;
