@@ -64,7 +64,7 @@ TEST_F(Flags, RoutingOverridesThatOfAScenario)
         return result["runs"][0]["jobs"][0]["comm_s"].number();
     };
 
-    EXPECT_NEAR(comm_s(""), 0.2, 1e-6) << "one spine's 4Gbps";
+    EXPECT_NEAR(comm_s("--connections 1"), 0.2, 1e-6) << "one spine's 4Gbps";
     EXPECT_NEAR(comm_s("--routing spray"), 0.1, 1e-6) << "both spines";
 }
 
