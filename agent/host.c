@@ -49,6 +49,8 @@ struct host *host_create(const char *name)
         free(host);
         return NULL;
     }
+    host->membership.shares =
+        (struct fair_table){.capacity = SIZE_MAX, .tenant_capacity = MAX_MEMBERS_OF_A_TENANT};
     name_copy(host->name, name);
     snprintf(host->own_tenant, sizeof host->own_tenant, "%u", (unsigned)geteuid());
     return host;

@@ -423,10 +423,9 @@ static void report_transfer(struct member *member, bool is_snapshot, struct outb
     if (!member->ranks || !(is_snapshot || transfer_is_due(&member->transfer, is_stalled, now_ns)))
         return;
 
-    struct report_transfer report =
-        transfer_report(&member->transfer, member->ranks->slot, is_stalled, now_ns);
+    const struct report_transfer report =
+        transfer_report(&member->transfer, member->id, member->ranks->slot, is_stalled, now_ns);
 
-    report.member = member->id;
     outbox_add_transfer(outbox, &report);
 }
 

@@ -10,6 +10,7 @@
 #include "agent/outbox.h"
 #include "agent/transfer.h"
 #include "common/base/collective.h"
+#include "common/base/fair_table.h"
 #include "common/base/recent.h"
 #include "common/gate/page.h"
 
@@ -61,6 +62,7 @@ struct member_key {
 
 struct member {
     struct member_key key;
+    struct fair_entry share;
     uint64_t id;
     enum stream_kind kind;
     uint32_t size;           /* of its communicator; 0 for a transfer */

@@ -26,36 +26,9 @@ struct process *process_create(struct page *page, const char *tenant, struct err
     return NULL;
 }
 
-static bool count_in(struct membership *membership, const char *tenant)
-{
-    size_t *count = map_get(&membership->counts, tenant, strlen(tenant));
-
-    if (!count) {
-        count = calloc(1, sizeof *count);
-        if (!count || !map_put(&membership->counts, tenant, strlen(tenant), count)) {
-            free(count);
-            return false;
-        }
-    }
-    if (*count == MAX_MEMBERS_OF_A_TENANT)
-        return false;
-    ++*count;
-    return true;
-}
-
-static void count_out(struct membership *membership, const char *tenant)
-{
-    size_t *count = map_get(&membership->counts, tenant, strlen(tenant));
-
-    if (--*count > 0)
-        return;
-    map_remove(&membership->counts, tenant, strlen(tenant));
-    free(count);
-}
-
 void membership_remove(struct membership *membership, struct member *member)
 {
-    count_out(membership, member->key.tenant);
+    fair_table_remove(&membership->shares, &member->share);
     map_remove(&membership->members, &member->key, sizeof member->key);
     member_destroy(member);
 }
@@ -67,14 +40,13 @@ static struct member *find_member(struct membership *membership, const struct me
 
     if (member)
         return member->kind == kind && member->size == size ? member : NULL;
-    if (!count_in(membership, key->tenant))
+    if (!fair_table_has_room(&membership->shares, key->tenant, 1))
         return NULL;
     member = member_create(key, ++membership->last_member_id, kind, size);
-    if (member && map_put(&membership->members, key, sizeof *key, member))
+    if (!member || (fair_table_add(&membership->shares, key->tenant, &member->share, member, 1) &&
+                    map_put(&membership->members, key, sizeof *key, member)))
         return member;
-    count_out(membership, key->tenant);
-    if (member)
-        member_destroy(member);
+    membership_remove(membership, member);
     return NULL;
 }
 

@@ -10,10 +10,11 @@
 #include "agent/member.h"
 #include "common/base/map.h"
 
-/* What the readers of all pages on a host share. A zeroed one is empty. */
+/* What the readers of all pages on a host share. Set the capacities of `shares`, and zero the rest.
+ */
 struct membership {
-    struct map members; /* by struct member_key; the host removes those that have no ranks */
-    struct map counts;  /* of members, as size_t, by tenant */
+    struct map members;       /* by struct member_key; the host removes those that have no ranks */
+    struct fair_table shares; /* counts each tenant's members */
     uint64_t last_member_id;
     struct host_nics nics;
     struct outbox outbox;

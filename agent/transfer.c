@@ -21,7 +21,7 @@ bool transfer_is_due(const struct member_transfer *transfer, bool is_stalled, in
            (!is_stalled && now_ns - transfer->told_ns >= REPORT_PROGRESS_NS);
 }
 
-struct report_transfer transfer_report(struct member_transfer *transfer,
+struct report_transfer transfer_report(struct member_transfer *transfer, uint64_t member,
                                        const struct page_slot *slot, bool is_stalled,
                                        int64_t now_ns)
 {
@@ -30,6 +30,7 @@ struct report_transfer transfer_report(struct member_transfer *transfer,
     transfer->is_stalled = is_stalled;
     transfer->told_ns = now_ns;
     return (struct report_transfer){
+        .member = member,
         .peer = transfer->peer,
         .is_write = transfer->is_write,
         .is_stalled = is_stalled,

@@ -19,8 +19,8 @@ bool transfer_read(const struct page_slot *slot, struct member_transfer *transfe
 /* Whether how it stands is news. */
 bool transfer_is_due(const struct member_transfer *transfer, bool is_stalled, int64_t now_ns);
 
-/* Says how it stands, less the member's number. */
-struct report_transfer transfer_report(struct member_transfer *transfer,
+/* Says how it stands, and notes that it has been said. */
+struct report_transfer transfer_report(struct member_transfer *transfer, uint64_t member,
                                        const struct page_slot *slot, bool is_stalled,
                                        int64_t now_ns);
 

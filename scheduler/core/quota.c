@@ -24,12 +24,9 @@ static struct quota *find(struct quotas *quotas, const char *tenant)
 
     if (quota || map_count(&quotas->by_tenant) >= MAX_TENANTS)
         return quota;
-    quota = calloc(1, sizeof *quota);
-    if (!quota || !map_put(&quotas->by_tenant, tenant, strlen(tenant), quota)) {
-        free(quota);
-        return NULL;
-    }
-    name_copy(quota->tenant, tenant);
+    quota = map_get_or_add(&quotas->by_tenant, tenant, strlen(tenant), sizeof *quota);
+    if (quota)
+        name_copy(quota->tenant, tenant);
     return quota;
 }
 

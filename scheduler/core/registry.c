@@ -225,11 +225,9 @@ static struct communicator *find_communicator(struct cluster_job *job,
 
     if (communicator)
         return communicator->size == description->size ? communicator : NULL;
-    communicator = calloc(1, sizeof *communicator);
-    if (!communicator || !map_put(&job->communicators, &id, sizeof id, communicator)) {
-        free(communicator);
+    communicator = map_get_or_add(&job->communicators, &id, sizeof id, sizeof *communicator);
+    if (!communicator)
         return NULL;
-    }
     communicator->id = id;
     communicator->size = description->size;
     communicator->reporter = NO_REPORTER;
