@@ -308,7 +308,7 @@ TEST_F(Why, NamesATransferLiveAndFromTheRecordingOfAllItsBytes)
         const struct explanation &live = reply.as.explanation;
 
         return reply.type == MESSAGE_EXPLANATION && live.cause_count > 0 &&
-               live.causes[0].cause == std::string("transfer") &&
+               live.causes[0].cause == CAUSE_TRANSFER &&
                live.causes[0].job == std::string("loader");
     }));
 
