@@ -95,6 +95,12 @@ void engine_progress(struct engine *engine, struct engine_communicator *communic
 void engine_done(struct engine *engine, struct engine_communicator *communicator, int64_t now_ns);
 
 /*
+ * The job has lately sent bytes of which the engine heard late or never. What its links' counters
+ * showed in that time is then no evidence of background traffic.
+ */
+void engine_note_gap(struct engine *engine, const struct engine_job *job, int64_t now_ns);
+
+/*
  * A transfer is a stream of bytes from one host to another, such as a dataset or a checkpoint. It
  * belongs to no job, and only one of its ends need be able to pace it.
  */

@@ -109,6 +109,14 @@ void engine_done(struct engine *engine, struct engine_communicator *communicator
         decide_soon(engine, communicator);
 }
 
+void engine_note_gap(struct engine *engine, const struct engine_job *job, int64_t now_ns)
+{
+    for (const struct engine_communicator *each = job->communicators; each; each = each->next) {
+        for (const struct engine_pattern *used = each->patterns; used; used = used->next)
+            estimator_note_gap(engine->estimator, used->sender, now_ns);
+    }
+}
+
 static void take_link_state(struct engine *engine, uint32_t link)
 {
     link_refresh(engine, link);

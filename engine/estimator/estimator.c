@@ -185,6 +185,20 @@ void estimator_end_work(struct estimator_sender *sender)
     sender->is_sending = false;
 }
 
+void estimator_note_gap(struct estimator *estimator, const struct estimator_sender *sender,
+                        int64_t now_ns)
+{
+    for (size_t i = 0; i < sender->link_count; i++) {
+        struct estimator_link *link = sender->links[i];
+
+        link->blind_until_ns = now_ns + LONGEST_LAG_NS;
+        link->background_peak = 0;
+        link->burst_until_ns = 0;
+        if (link->was_sampled)
+            timers_set(&estimator->timers, &link->timer, now_ns);
+    }
+}
+
 void estimator_set_predictable(struct estimator_sender *sender, bool is_predictable)
 {
     sender->is_predictable = is_predictable;

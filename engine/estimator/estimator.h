@@ -54,6 +54,10 @@ void estimator_report_work(struct estimator_sender *sender, const struct work_re
                            int64_t now_ns);
 void estimator_end_work(struct estimator_sender *sender);
 
+/* Some of its work has gone unreported. Its links are judged afresh, from their next review. */
+void estimator_note_gap(struct estimator *estimator, const struct estimator_sender *sender,
+                        int64_t now_ns);
+
 /* Whether the engine knows all that should slow the sender, so that a shortfall is evidence. */
 void estimator_set_predictable(struct estimator_sender *sender, bool is_predictable);
 

@@ -239,6 +239,7 @@ struct cluster_job {
     struct bypass_cause stream_bypass; /* what was wrong with its latest faulty pattern */
 
     /* orders.c */
+    bool has_gap;        /* in its reports, of which the engine has yet to be told */
     bool is_uncontended; /* as its members have been told */
     uint64_t order_count;
     uint64_t sent_serial; /* of the last message that named it */

@@ -1,5 +1,6 @@
 #include "scheduler/core/reports.h"
 
+#include "common/gate/gate.h"
 #include "scheduler/core/access.h"
 #include "scheduler/core/nics.h"
 
@@ -47,6 +48,8 @@ static struct cluster_member *find_sender(struct session *session, uint64_t id,
 static void take_lists(const struct report_handler *handler, struct session *session,
                        const struct report *report)
 {
+    const int64_t transit_ns =
+        handler->context->now_ns - report->stamp_ns - session->clock_offset_ns;
     struct cluster_member *member;
 
     for (size_t i = 0; i < report->member_count; i++)
@@ -58,8 +61,10 @@ static void take_lists(const struct report_handler *handler, struct session *ses
     }
     for (size_t i = 0; i < report->event_count; i++) {
         member = find_sender(session, report->events[i].member, STREAM_COLLECTIVES, report);
-        if (member)
-            streams_note_collective(handler->streams, member, &report->events[i]);
+        if (!member)
+            continue;
+        member->job->has_gap |= report->events[i].age_ns + transit_ns > GATE_LEASE_NS;
+        streams_note_collective(handler->streams, member, &report->events[i]);
     }
     for (size_t i = 0; i < report->policy_snapshot_count; i++) {
         member = find_member(session, report->policy_snapshots[i].member, report);
@@ -68,8 +73,12 @@ static void take_lists(const struct report_handler *handler, struct session *ses
     }
     for (size_t i = 0; i < report->totals_count; i++) {
         member = find_member(session, report->totals[i].member, report);
-        if (member)
-            registry_note_totals(handler->registry, member, &report->totals[i]);
+        if (!member)
+            continue;
+        /* It introduces itself in mid-run, as after a restart or a lost report. */
+        member->job->has_gap |=
+            member->described_serial == session->serial && report->totals[i].collectives > 1;
+        registry_note_totals(handler->registry, member, &report->totals[i]);
     }
     for (size_t i = 0; i < report->transfer_count; i++) {
         member = find_sender(session, report->transfers[i].member, STREAM_TRANSFER, report);

@@ -399,6 +399,10 @@ static void settle_collectives(struct streams *streams, struct stream *stream)
         stream->told_sequence = stream->sequence;
         stream->told_progress = 0;
     }
+    /* Only now does the engine know all of its links. */
+    if (stream->job->has_gap)
+        engine_note_gap(context->engine, stream->job->handle, context->now_ns);
+    stream->job->has_gap = false;
     if (stream->is_in_engine && collective->progress > stream->told_progress) {
         engine_progress(context->engine, stream->handle, collective->progress, context->now_ns);
         stream->told_progress = collective->progress;
