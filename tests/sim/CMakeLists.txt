@@ -23,3 +23,4 @@ tactus_test(replay
 )
 add_subdirectory(import)
 tactus_test(report SOURCES report/report_test.cc NEEDS testbed_programs)
+add_subdirectory(faults)
