@@ -3,7 +3,6 @@
 #include "common/base/array.h"
 #include "common/gate/gate.h"
 #include "sim/scenario/access.h"
-#include "testbed/training/shared_state.h"
 #include "testbed/training/span_log.h"
 
 #include <inttypes.h>

@@ -1,12 +1,21 @@
-/* The memory through which a job's ranks and their supervisor communicate. Private to this folder.
- */
+/* The memory through which a job's ranks, its storage streams and its supervisor communicate. */
 #pragma once
 
 #include "testbed/histogram.h"
-#include "testbed/training/training.h"
 
 /* Set in `begun` when no further iteration may begin. */
 #define NO_MORE_ITERATIONS (UINT64_C(1) << 63)
+
+/*
+ * What a host's ranks share with the process that makes one of its accesses. Each time is written
+ * before the count above it is released.
+ */
+struct training_stream {
+    uint64_t uses; /* see struct access_progress */
+    int64_t used_ns;
+    uint64_t ended; /* transfers; UINT64_MAX once the job's stop has cut one short */
+    int64_t ended_ns;
+};
 
 struct shared_state {
     /* Fixed before a rank starts. */
@@ -32,8 +41,3 @@ struct shared_state {
 
     struct training_stream streams[]; /* access by access, then host by host */
 };
-
-static inline struct shared_state *shared_state_of(const struct training *training)
-{
-    return training->shared.memory;
-}

@@ -1,6 +1,5 @@
 #include "testbed/training/training.h"
 
-#include "testbed/training/shared_state.h"
 #include "testbed/training/span_log.h"
 
 #include <fcntl.h>

@@ -7,6 +7,7 @@
 #include "sim/results/results.h"
 #include "sim/scenario/scenario.h"
 #include "testbed/shared.h"
+#include "testbed/training/shared_state.h"
 
 /* Set the members above `shared`, and zero the rest. It borrows the scenario. */
 struct training {
@@ -21,6 +22,11 @@ struct training {
 static inline const struct scenario_job *training_script(const struct training *training)
 {
     return &training->scenario->jobs[training->index];
+}
+
+static inline struct shared_state *shared_state_of(const struct training *training)
+{
+    return (struct shared_state *)training->shared.memory;
 }
 
 /*
@@ -39,17 +45,6 @@ void training_clear(struct training *training);
 
 /* How often a rank polls a storage stream that it waits for, and the reverse. */
 #define TRAINING_STREAM_NAP_NS (500 * MICROSECOND_NS)
-
-/*
- * What a host's ranks share with the process that makes one of its accesses. Each time is written
- * before the count above it is released.
- */
-struct training_stream {
-    uint64_t uses; /* see struct access_progress */
-    int64_t used_ns;
-    uint64_t ended; /* transfers; UINT64_MAX once the job's stop has cut one short */
-    int64_t ended_ns;
-};
 
 /* `host` is an index into the job's hosts. */
 struct training_stream *training_stream(const struct training *training, uint32_t access,

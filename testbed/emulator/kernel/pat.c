@@ -3,7 +3,7 @@
  * the ranks a power of two away. Each peer gets the steps and bytes that NCCL's kernel would give
  * it, which the proxy counts on, but round by round, where that kernel interleaves them.
  */
-#include "testbed/emulator/kernel/collective.h"
+#include "testbed/emulator/kernel/algorithms.h"
 #include "testbed/emulator/kernel/pipe.h"
 #include "testbed/emulator/kernel/sizes.h"
 #include "testbed/emulator/process.h"

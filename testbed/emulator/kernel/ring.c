@@ -1,5 +1,5 @@
 /* The collectives of a ring. Each sends the chunks that NCCL's kernel does, in the same order. */
-#include "testbed/emulator/kernel/collective.h"
+#include "testbed/emulator/kernel/algorithms.h"
 #include "testbed/emulator/kernel/pipe.h"
 #include "testbed/emulator/kernel/sizes.h"
 

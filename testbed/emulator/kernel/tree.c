@@ -1,5 +1,5 @@
 /* An all-reduce on a tree: sums go up while results come down, each in a fiber of its own. */
-#include "testbed/emulator/kernel/collective.h"
+#include "testbed/emulator/kernel/algorithms.h"
 #include "testbed/emulator/kernel/fiber.h"
 #include "testbed/emulator/kernel/pipe.h"
 #include "testbed/emulator/kernel/sizes.h"
