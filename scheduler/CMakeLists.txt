@@ -11,6 +11,6 @@ tactus_library(scheduler
     admin/settings_sync.c admin/status.c admin/status_tenants.c admin/why.c
     recording/attribution_worker.c recording/journal.c recording/preamble.c recording/record_file.c
     recording/record_writer.c recording/recorder.c
-  LINKS tactus_attribution tactus_rpc tactus_engine Threads::Threads)
+  LINKS tactus_attribution tactus_counters tactus_gate tactus_input tactus_rpc tactus_engine Threads::Threads)
 
 tactus_library(daemon SOURCES daemon.c inputs.c LINKS tactus_scheduler tactus_monitor tactus_scraper)
