@@ -17,4 +17,4 @@ struct allocation memory_find(const void *address);
  * As memset(), but a large allocation that is cleared whole gives its pages back instead. NCCL
  * clears about 10 MB for each connection, and never touches most of that again.
  */
-void *memory_fill(void *to, int byte, size_t bytes);
+void *memory_fill(void *to, int byte, size_t bytes) __attribute__((nonnull));

@@ -153,7 +153,7 @@ static void visit_symbols(Elf *elf, Elf_Scn *table, size_t names, char *base,
 }
 
 /*
- * Points libnccl's own calls of memset() at memory_fill(), if this section lists its imported calls.
+ * Points libnccl's own calls of memset() at memory_fill(), if this section lists its imports.
  * That only saves time, so a failure is ignored.
  */
 static void redirect_memset(Elf *elf, Elf_Scn *relocations, size_t symbols, char *base)
