@@ -22,11 +22,6 @@ struct counts {
     double held_s;
 };
 
-struct job_key {
-    char name[NAME_BYTES];
-    char tenant[NAME_BYTES];
-};
-
 void top_tables_fit(const char *text, int columns, char *fitted, size_t bytes)
 {
     size_t length = 0;
@@ -63,15 +58,6 @@ __attribute__((format(printf, 3, 4))) static void add_line(struct top_table *tab
     line->is_notable = is_notable;
 }
 
-static struct job_key key_of(const struct status_job *job)
-{
-    struct job_key key = {0};
-
-    name_copy(key.name, job->name);
-    name_copy(key.tenant, job->tenant);
-    return key;
-}
-
 /* A job's name, and its tenant's where there are several. */
 static struct status_text label_of(const struct status *status, const struct status_job *job)
 {
@@ -81,7 +67,7 @@ static struct status_text label_of(const struct status *status, const struct sta
 static void add_job(struct top_tables *tables, const struct status_job *job, const char *label,
                     int name_columns, double elapsed_s)
 {
-    const struct job_key key = key_of(job);
+    const struct job_key key = job_key_of(job->name, job->tenant);
     const struct counts *before = map_get(&tables->counts, &key, sizeof key);
     struct units_text sending = {"-"};
     char name[NAME_BYTES + WIDEST_NAME];
@@ -166,7 +152,7 @@ static void add_links(struct top_table *table, const struct status *status)
 
 static void note_counts(struct top_tables *tables, const struct status_job *job)
 {
-    const struct job_key key = key_of(job);
+    const struct job_key key = job_key_of(job->name, job->tenant);
     struct counts *counts = malloc(sizeof *counts);
 
     if (counts && !map_get(&tables->counts, &key, sizeof key) &&

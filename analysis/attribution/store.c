@@ -96,7 +96,7 @@ static bool make_room(struct attribution_store *store, const struct store_slot *
 static struct job_losses *find_job(const struct attribution_store *store,
                                    const struct store_slot *slot)
 {
-    const struct job_key key = job_key(slot->job, slot->tenant);
+    const struct job_key key = job_key_of(slot->job, slot->tenant);
 
     return map_get(&store->jobs, &key, sizeof key);
 }
@@ -111,7 +111,7 @@ static struct job_losses *find_or_add_job(struct attribution_store *store,
     losses = calloc(1, sizeof *losses);
     if (!losses)
         return NULL;
-    losses->key = job_key(slot->job, slot->tenant);
+    losses->key = job_key_of(slot->job, slot->tenant);
     if (fair_table_add(&store->job_shares, slot->tenant, &losses->share, losses, 1) &&
         map_put(&store->jobs, &losses->key, sizeof losses->key, losses))
         return losses;

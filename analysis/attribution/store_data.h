@@ -51,12 +51,6 @@ enum tier {
     TIERS,
 };
 
-/* Zero the padding of the names: the whole struct is a key. */
-struct job_key {
-    char job[NAME_BYTES];
-    char tenant[NAME_BYTES];
-};
-
 /* So many runs of one name are told apart. The oldest beyond them count as one. */
 #define STORE_MAX_RUNS 16
 
@@ -85,12 +79,3 @@ struct attribution_store {
     struct fair_table party_shares;
     int64_t closed_second;
 };
-
-static inline struct job_key job_key(const char *job, const char *tenant)
-{
-    struct job_key key = {0};
-
-    name_copy(key.job, job);
-    name_copy(key.tenant, tenant);
-    return key;
-}

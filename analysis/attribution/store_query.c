@@ -37,7 +37,7 @@ static const struct job_losses *choose_job(const struct attribution_store *store
     const struct job_losses *losses;
 
     MAP_FOR_EACH(losses, &store->jobs) {
-        if (strcmp(losses->key.job, request->job) != 0 ||
+        if (strcmp(losses->key.name, request->job) != 0 ||
             (*request->tenant && strcmp(losses->key.tenant, request->tenant) != 0))
             continue;
         if (found) {
@@ -203,12 +203,12 @@ static bool explain(const struct job_losses *losses, struct window window, msgpa
     }
     if (sums.collectives == 0)
         return error_set(error, "no collective of %s is known to have ended at that time",
-                         losses->key.job);
+                         losses->key.name);
     for (enum cause kind = 0; kind < CAUSES; kind++)
         add_remainder(kind, sums.lost_s[kind], causes, &count);
     qsort(causes, count, sizeof *causes, compare_costliest_first);
     *key = losses->key;
-    *explanation = (struct explanation){.job = key->job,
+    *explanation = (struct explanation){.job = key->name,
                                         .tenant = key->tenant,
                                         .from_unix_ns = covered.first_second * SECOND_NS,
                                         .to_unix_ns = (covered.last_second + 1) * SECOND_NS,
@@ -258,7 +258,7 @@ static void summarise_recent(const struct job_losses *losses, struct status_job 
 
 void store_summarise(struct attribution_store *store, msgpack_zone *zone, struct status_job *job)
 {
-    const struct job_key key = job_key(job->name, job->tenant);
+    const struct job_key key = job_key_of(job->name, job->tenant);
     struct status_loss *totals = msgpack_zone_malloc(zone, CAUSES * sizeof *totals);
 
     pthread_mutex_lock(&store->lock);

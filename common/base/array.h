@@ -10,6 +10,10 @@
 #define ARRAY_RESERVE(items, capacity, count) \
     ((count) <= (capacity) || array_grow(&(items), &(capacity), count, sizeof *(items)))
 
+/* Adds the value at the end, and counts it. It is worked out only once there is room. */
+#define ARRAY_APPEND(items, capacity, count, ...) \
+    (ARRAY_RESERVE(items, capacity, (count) + 1) && ((items)[count] = (__VA_ARGS__), ++(count) > 0))
+
 bool array_grow(void *items_address, size_t *capacity, size_t count, size_t element_bytes);
 
 /* Zeroed elements. Unlike calloc(), NULL always means that memory ran out, even for none. */

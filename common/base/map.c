@@ -106,6 +106,30 @@ bool map_put(struct map *map, const void *key, size_t key_bytes, void *value)
     return true;
 }
 
+bool map_set(struct map *map, const void *key, size_t key_bytes, void *value)
+{
+    const struct map_slot *slot = find(map, key, key_bytes);
+
+    if (slot)
+        slot->entry->value = value;
+    return slot || map_put(map, key, key_bytes, value);
+}
+
+/* A value cannot be NULL, so it is one more than the index. */
+bool map_get_index(const struct map *map, const void *key, size_t key_bytes, uint32_t *index)
+{
+    const uintptr_t number = (uintptr_t)map_get(map, key, key_bytes);
+
+    if (number > 0)
+        *index = (uint32_t)(number - 1);
+    return number > 0;
+}
+
+bool map_set_index(struct map *map, const void *key, size_t key_bytes, size_t index)
+{
+    return map_set(map, key, key_bytes, (void *)(index + 1));
+}
+
 void *map_get_or_add(struct map *map, const void *key, size_t key_bytes, size_t value_bytes)
 {
     void *value = map_get(map, key, key_bytes);

@@ -24,6 +24,13 @@ void *map_get(const struct map *map, const void *key, size_t key_bytes);
 /* The key must be absent and the value not NULL. False when memory runs out. */
 bool map_put(struct map *map, const void *key, size_t key_bytes, void *value);
 
+/* The same for a key that may be there, and then keeps its place in the iteration. */
+bool map_set(struct map *map, const void *key, size_t key_bytes, void *value);
+
+/* For a map whose values are indices into an array. An absent key leaves `*index` alone. */
+bool map_get_index(const struct map *map, const void *key, size_t key_bytes, uint32_t *index);
+bool map_set_index(struct map *map, const void *key, size_t key_bytes, size_t index);
+
 /* The key's value, or else a new one of zeros, from calloc(). NULL when memory runs out. */
 void *map_get_or_add(struct map *map, const void *key, size_t key_bytes, size_t value_bytes);
 

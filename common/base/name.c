@@ -65,3 +65,12 @@ void name_copy(char name[NAME_BYTES], const char *text)
     *(char *)mempcpy(name, text, strnlen(text, NAME_BYTES - 1)) = '\0';
     name_make_printable(name);
 }
+
+struct job_key job_key_of(const char *name, const char *tenant)
+{
+    struct job_key key = {0};
+
+    name_copy(key.name, name);
+    name_copy(key.tenant, tenant);
+    return key;
+}

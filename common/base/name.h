@@ -14,3 +14,12 @@ void name_make_printable(char *text);
 
 /* Copies as much of `text` as fits, made printable. */
 void name_copy(char name[NAME_BYTES], const char *text);
+
+/* What tells jobs apart. The padding of the names is zero, so the whole struct can be a map's key.
+ */
+struct job_key {
+    char name[NAME_BYTES];
+    char tenant[NAME_BYTES];
+};
+
+struct job_key job_key_of(const char *name, const char *tenant);

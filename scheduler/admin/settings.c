@@ -5,15 +5,6 @@
 /* A bound on memory. Only operators add entries. */
 #define MAX_ENTRIES 100000
 
-struct job_key job_key_of(const char *name, const char *tenant)
-{
-    struct job_key key = {0};
-
-    name_copy(key.name, name);
-    name_copy(key.tenant, tenant);
-    return key;
-}
-
 static struct settings_entry *find(const struct settings *settings, const struct job_key *job)
 {
     static const struct job_key cluster = {0};

@@ -18,14 +18,6 @@
 /* The tenant of a setting for a name that nobody uses yet, until a job of that name starts. */
 #define SETTINGS_FIRST_TENANT "(first)"
 
-/* Zero the padding of the names: the whole struct is a key. */
-struct job_key {
-    char name[NAME_BYTES];
-    char tenant[NAME_BYTES];
-};
-
-struct job_key job_key_of(const char *name, const char *tenant);
-
 struct settings_entry {
     struct job_key key;
     struct ctl_setting value; /* whose names point above */

@@ -8,6 +8,25 @@ extern "C" {
 }
 
 // Few keys, so that runs of slots wrap round the table's end, and it empties now and then.
+TEST(Map, ReplacesAnIndexInItsPlace)
+{
+    struct map map = {};
+    uint32_t index = 7;
+
+    EXPECT_FALSE(map_get_index(&map, "a", 1, &index));
+    EXPECT_EQ(index, 7u);
+    ASSERT_TRUE(map_set_index(&map, "a", 1, 5) && map_set_index(&map, "b", 1, 6) &&
+                map_set_index(&map, "a", 1, 0));
+    EXPECT_TRUE(map_get_index(&map, "a", 1, &index));
+    EXPECT_EQ(index, 0u);
+    EXPECT_EQ(map_count(&map), 2u);
+
+    map_entry *cursor = map.entries;
+
+    EXPECT_EQ(map_next(&cursor), map_get(&map, "a", 1));
+    map_clear(&map);
+}
+
 TEST(Map, AgreesWithAListThroughAnyPutsAndRemovals)
 {
     std::mt19937 random(1);
