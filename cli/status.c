@@ -120,6 +120,7 @@ static bool print_json(const struct status *status, struct error *error)
     for (size_t i = 0; i < status->job_count; i++)
         job_as_json(&json, &status->jobs[i]);
     json_close_array(&json);
+    json_bool(&json, "unsteady", status->is_unsteady);
     json_string(&json, "only_tenant", or_null(status->only_tenant));
     tenants_as_json(&json, status);
     agents_as_json(&json, status);

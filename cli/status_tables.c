@@ -147,6 +147,10 @@ void status_tables_print(const struct status *status)
 {
     printf("Policy %s, mode %s. Agents: %" PRIu32 ". Jobs: %zu.\n", status->policy,
            mode_name(status->mode), status->agents, status->job_count);
+    if (status->is_unsteady)
+        puts(
+            "This scheduler keeps stalling, so agents stay with a standby if one answers. Ask that "
+            "for their jobs.");
     if (*status->only_tenant)
         printf("You are tenant %s, and are shown only your own jobs.\n", status->only_tenant);
     print_drops("malformed messages", status->malformed_messages);

@@ -167,7 +167,7 @@ SCHEMA(status, FIELD("policy", status, policy), ENUM("mode", status, mode, MODES
        LIST("listed_agents", status, listed_agents, listed_agent_count, status_agent),
        LIST("tenants", status, tenants, tenant_count, status_tenant),
        LIST("waiting_settings", status, waiting_settings, waiting_setting_count, status_setting),
-       FIELD("only_tenant", status, only_tenant));
+       FIELD("only_tenant", status, only_tenant), FIELD("is_unsteady", status, is_unsteady));
 
 SCHEMA(explanation_link, FIELD("name", explanation_link, name));
 

@@ -411,6 +411,7 @@ struct status {
     const struct status_setting *waiting_settings;
     size_t waiting_setting_count;
     const char *only_tenant; /* the asker, where it is shown nothing of others; else "" */
+    bool is_unsteady;        /* as in orders */
 };
 
 struct explanation_link {

@@ -122,6 +122,10 @@ void request_answer(const struct admin *admin, struct queries *queries, const st
         break;
     }
 
+    /* An operator's setting must take effect, so agents that have left for a standby return. */
+    if (is_done && request->command != REQUEST_PING)
+        admin->context->stalls.is_unsteady = false;
+
     const struct reply reply = {.refused = !is_done,
                                 .text = text.text,
                                 .is_unsteady = admin->context->stalls.is_unsteady,

@@ -250,6 +250,7 @@ static bool describe(const struct admin *admin, const struct query *query, msgpa
         .jobs = jobs,
         .agents_asked = query->asked_count,
         .agents_silent = query->awaited_count,
+        .is_unsteady = admin->context->stalls.is_unsteady,
     };
     if (!jobs || !status_tenants_describe(admin, &query->peer, zone, status))
         return false;

@@ -48,6 +48,8 @@ static void write_source(const struct page *page)
                 : "All figures are simulated, by a model of shared bandwidth that has no packets, "
                   "queues or loss.",
             units_time(clock_seconds(study->scenario->duration_ns)).text);
+    if (results_have_real_control(study->runs, study->policy_count))
+        fputs("Orders came through the code of the real agent and scheduler. ", page->stream);
     if (study->seed_count > 1)
         fprintf(page->stream,
                 "Figures are means over %" PRIu64 " seeds; timelines and link loads are of the "

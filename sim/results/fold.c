@@ -142,6 +142,7 @@ static struct folded_run *entry_for(struct folded_runs *folded, const struct run
     struct folded_run *entry = &folded->runs[folded->count++];
 
     entry->policy = run->policy;
+    entry->control = run->control;
     entry->first_seed = run->seed;
     entry->job_count = run->job_count;
     entry->jobs = array_create(run->job_count, sizeof *entry->jobs);

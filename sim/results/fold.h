@@ -35,6 +35,7 @@ struct folded_transfer {
 
 struct folded_run {
     const char *policy;
+    const char *control; /* or NULL */
     uint64_t first_seed;
     uint64_t seed_count;
     struct folded_job *jobs;

@@ -59,6 +59,8 @@ static void write_run(struct json *json, const struct folded_run *run)
 {
     json_open_object(json, NULL);
     json_string(json, "policy", run->policy);
+    if (run->control)
+        json_string(json, "control", run->control);
     json_count(json, "seed", run->first_seed);
     json_count(json, "seeds", run->seed_count);
     json_open_array(json, "jobs");

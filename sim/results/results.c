@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The clock rounds each step to a nanosecond, so less of an iteration than this is no wait. */
 #define ROUNDING 1e-6
@@ -29,6 +30,15 @@ struct transfer_result transfer_result_begin(const char *name, uint64_t bytes, i
                                     .bytes = (double)bytes,
                                     .time_s = NAN,
                                     .deadline_s = by_ns > 0 ? clock_seconds(by_ns) : NAN};
+}
+
+bool results_have_real_control(const struct run_result *runs, size_t run_count)
+{
+    for (size_t i = 0; i < run_count; i++) {
+        if (runs[i].control && strcmp(runs[i].control, "real") == 0)
+            return true;
+    }
+    return false;
 }
 
 void run_result_clear(struct run_result *run)

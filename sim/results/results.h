@@ -54,6 +54,9 @@ struct run_result {
     size_t transfer_count;
 };
 
+/* Whether the simulator gave any of them the real agent and scheduler. */
+bool results_have_real_control(const struct run_result *runs, size_t run_count);
+
 void run_result_clear(struct run_result *run);
 
 /* Runs of one policy on several seeds are folded into one entry, with 95% intervals. */

@@ -147,6 +147,10 @@ TEST_F(Site, ASchedulerThatStallsTwiceCallsItselfUnsteady)
     EXPECT_FALSE(is_unsteady());
     now_ns += 2 * SECOND_NS;
     EXPECT_TRUE(is_unsteady());
+    EXPECT_TRUE(status().is_unsteady);
+    // Otherwise the setting would reach no job.
+    ask({.command = REQUEST_MODE, .mode = MODE_OBSERVE});
+    EXPECT_FALSE(is_unsteady());
 }
 
 TEST_F(Site, JobsThatShareNoLinkAreNeverPaced)

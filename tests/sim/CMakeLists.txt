@@ -2,6 +2,7 @@ tactus_test(simulator THREADED
   SOURCES
     fluid/command_test.cc
     fluid/connections_test.cc
+    fluid/real_control_test.cc
     fluid/sharing_test.cc
     fluid/simulation_test.cc
     fluid/storage_test.cc
@@ -9,8 +10,8 @@ tactus_test(simulator THREADED
     fluid/worked_cases_test.cc
     results/results_test.cc
   LINKS
-    tactus_fluid
     tactus_import
+    tactus_real_control
   NEEDS tactus
 )
 tactus_test(replay

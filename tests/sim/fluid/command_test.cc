@@ -103,3 +103,16 @@ TEST_F(SimCommand, SaysWhenAJobHasNoTimeForAnIteration)
     EXPECT_THAT(outcome.err, HasSubstr("job \"slow\" completes no iteration"));
     EXPECT_TRUE(Json(outcome.out)["runs"][0]["jobs"][3]["iteration_s"].is_null());
 }
+
+TEST_F(SimCommand, SaysWhichControlEachPolicyRanUnder)
+{
+    const Json runs =
+        Json(sim({"--control", "real", "--policy", "tactus,crux", "--json"}).out)["runs"];
+
+    EXPECT_EQ(runs.find("policy", "tactus")["control"].string(), "real");
+    EXPECT_EQ(runs.find("policy", "crux")["control"].string(), "fast");
+    EXPECT_THAT(sim({"--control", "real"}).out, HasSubstr("real agent and scheduler"));
+    EXPECT_THAT(sim({"--control", "slow"}).err, HasSubstr("use fast or real"));
+    EXPECT_THAT(sim({"--control", "real", "--telemetry", "paths"}).err,
+                HasSubstr("cannot be told the paths"));
+}
