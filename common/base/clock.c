@@ -2,19 +2,28 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <time.h>
 
-int64_t clock_now_ns(void)
+static int64_t read_ns(clockid_t clock)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+int64_t clock_now_ns(void)
+{
+    return read_ns(CLOCK_MONOTONIC);
+}
+
+int64_t clock_unix_ns(void)
+{
+    return read_ns(CLOCK_REALTIME);
 }
 
 void clock_sleep_until(int64_t deadline_ns)
 {
-    const struct timespec deadline = {deadline_ns / SECOND_NS, deadline_ns % SECOND_NS};
+    const struct timespec deadline = clock_timespec(deadline_ns);
 
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) == EINTR)
         continue;

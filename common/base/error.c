@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 void error_format(struct error *error, const char *format, ...)
@@ -30,4 +31,13 @@ void error_prepend(struct error *error, const char *format, ...)
 
     snprintf(error->text + used, room, "%.*s", (int)room - 1, cause.text);
     name_make_printable(error->text);
+}
+
+void *error_allocate(size_t bytes, struct error *error)
+{
+    void *memory = calloc(1, bytes);
+
+    if (!memory)
+        (void)error_no_memory(error);
+    return memory;
 }

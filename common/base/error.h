@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct error {
     char text[512];
@@ -17,6 +18,9 @@ void error_format(struct error *error, const char *format, ...)
 /* Puts a place such as "jobs.yaml:14: " in front of what is there. */
 void error_prepend(struct error *error, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* Zeroed memory, to release with free(); or NULL and the error. */
+void *error_allocate(size_t bytes, struct error *error);
 
 /*
  * For `return error_set(error, "...")`. Macros, so that the compiler and the analyser see the
