@@ -176,6 +176,30 @@ static uint64_t dropped_records(struct site *site, struct control *control)
     return status.dropped_records;
 }
 
+int64_t faults_check_recovery(struct site *site, const struct fault *fault, int64_t end_ns)
+{
+    if (fault->inject != freeze_daemon || fault->targets_agent)
+        return check_coordination(site, SITE_PRIMARY, end_ns);
+
+    const struct request lift = {.command = REQUEST_LIMIT, .job = QUEUED_JOB};
+    struct control *control = open_control(site);
+    struct status status;
+    struct error error;
+    const char *remark;
+
+    SITE_AWAIT(site, control_status(control, &status, &error), "%s", error.text);
+
+    const int64_t back_ns =
+        check_coordination(site, status.is_unsteady ? SITE_STANDBY : SITE_PRIMARY, end_ns);
+
+    if (status.is_unsteady) {
+        SITE_AWAIT(site, control_tell(control, &lift, &remark, &error), "%s", error.text);
+        check_coordination(site, SITE_PRIMARY, clock_now_ns());
+    }
+    control_close(control);
+    return back_ns;
+}
+
 /* Returns once both the settings and the recording have met the full disk. */
 static void use_full_disk(struct site *site, uint64_t limit_bps)
 {

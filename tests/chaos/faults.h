@@ -25,3 +25,10 @@ struct fault {
 #define FAULT_KINDS 18
 
 extern const struct fault faults[FAULT_KINDS];
+
+/*
+ * Waits until coordination is back, and returns how long after `end_ns` that was. After repeated
+ * freezes of the primary, it must come back at the standby, and a setting must then recall the
+ * agents.
+ */
+int64_t faults_check_recovery(struct site *site, const struct fault *fault, int64_t end_ns);

@@ -76,7 +76,7 @@ static void run_fault(struct run *run, const struct fault *fault, uint64_t numbe
 
     fault->repair(site, &target);
 
-    const int64_t back_ns = check_coordination(site, SITE_PRIMARY, end_ns);
+    const int64_t back_ns = faults_check_recovery(site, fault, end_ns);
 
     if (fault->check)
         fault->check(site, &target);
