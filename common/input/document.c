@@ -14,15 +14,6 @@
 /* A scenario needs five levels, and two more for each `repeat`. */
 #define MAX_DEPTH 32
 
-/* Nodes are small and many, so they share allocations of this size. */
-#define BLOCK_BYTES (64u << 10)
-
-struct document_block {
-    struct document_block *older;
-    size_t used;
-    char bytes[];
-};
-
 /* A node, and all that is within it once aliases are expanded. */
 struct extent {
     struct node *node;
@@ -45,23 +36,6 @@ struct builder {
     struct map anchors; /* each an extent, whose node is NULL while that is open */
     struct extent total;
 };
-
-/* Zeroed memory that lasts as long as the document, or NULL. */
-static void *allocate(struct document *document, size_t bytes)
-{
-    struct document_block *block = document->blocks;
-
-    bytes += -bytes % _Alignof(struct node);
-    if (!block || block->used + bytes > BLOCK_BYTES) {
-        block = calloc(1, sizeof *block + (bytes > BLOCK_BYTES ? bytes : BLOCK_BYTES));
-        if (!block)
-            return NULL;
-        block->older = document->blocks;
-        document->blocks = block;
-    }
-    block->used += bytes;
-    return block->bytes + block->used - bytes;
-}
 
 static bool fail_at(const struct builder *builder, const yaml_event_t *event, const char *cause,
                     struct error *error)
@@ -89,9 +63,8 @@ static bool attach(struct builder *builder, const struct extent *child, struct e
     if (parent->node->type == NODE_MAPPING && parent->node->count % 2 == 0 &&
         node->type != NODE_SCALAR)
         return node_fail(node, error, "a key must be a plain word");
-    if (!ARRAY_RESERVE(builder->items, builder->item_capacity, builder->item_count + 1))
+    if (!ARRAY_APPEND(builder->items, builder->item_capacity, builder->item_count, node))
         return error_no_memory(error);
-    builder->items[builder->item_count++] = node;
     parent->node->count++;
     parent->nodes += child->nodes;
     parent->bytes += child->bytes;
@@ -115,17 +88,17 @@ static bool charge(struct builder *builder, const yaml_event_t *event, const str
 /* NULL when memory runs out. */
 static struct extent *add_anchor(struct builder *builder, const char *name)
 {
-    struct extent *anchor = allocate(builder->document, sizeof *anchor);
+    struct extent *anchor = arena_allocate(&builder->document->arena, 1, sizeof *anchor);
 
-    map_remove(&builder->anchors, name, strlen(name));
-    return anchor && map_put(&builder->anchors, name, strlen(name), anchor) ? anchor : NULL;
+    return anchor && map_set(&builder->anchors, name, strlen(name), anchor) ? anchor : NULL;
 }
 
 static bool add_node(struct builder *builder, const yaml_event_t *event, enum node_type type,
                      const yaml_char_t *anchor_name, struct error *error)
 {
     const size_t length = type == NODE_SCALAR ? event->data.scalar.length : 0;
-    struct node *node = allocate(builder->document, offsetof(struct node, text) + length + 1);
+    struct node *node =
+        arena_allocate(&builder->document->arena, 1, offsetof(struct node, text) + length + 1);
     struct extent *anchor = anchor_name ? add_anchor(builder, (const char *)anchor_name) : NULL;
     const struct extent extent = {node, 1, length, 0};
 
@@ -152,7 +125,7 @@ static bool close_node(struct builder *builder, struct error *error)
     const struct extent *extent = &builder->open[--builder->depth].extent;
     struct node *node = extent->node;
 
-    node->items = allocate(builder->document, node->count * sizeof *node->items);
+    node->items = arena_allocate(&builder->document->arena, node->count, sizeof *node->items);
     if (!node->items)
         return error_no_memory(error);
     for (size_t i = node->count; builder->items && i-- > 0;)
@@ -303,9 +276,6 @@ bool document_read(struct document *document, struct source *source, struct erro
 
 void document_clear(struct document *document)
 {
-    for (struct document_block *block = document->blocks, *older; block; block = older) {
-        older = block->older;
-        free(block);
-    }
-    *document = (struct document){0};
+    arena_clear(&document->arena);
+    document->root = NULL;
 }

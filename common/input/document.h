@@ -4,12 +4,13 @@
  */
 #pragma once
 
+#include "common/base/arena.h"
 #include "common/input/node.h"
 #include "common/input/source.h"
 
 struct document {
     const struct node *root;
-    struct document_block *blocks; /* which hold the nodes */
+    struct arena arena; /* which holds the nodes */
 };
 
 /* Reads into a zeroed document, which needs document_clear() whether or not this succeeds. */
