@@ -28,11 +28,9 @@ bool job_access(struct scenario *scenario, struct scenario_job *job, const struc
     if (scenario->total_streams + job->host_count > SCENARIO_MAX_STREAMS)
         return error_set(error, "too many reads and writes; the limit over all hosts is %d",
                          SCENARIO_MAX_STREAMS);
-    if (!ARRAY_RESERVE(job->accesses, job->access_capacity, job->access_count + 1))
-        return error_no_memory(error);
-    job->accesses[job->access_count++] = *access;
     scenario->total_streams += job->host_count;
-    return true;
+    return ARRAY_APPEND(job->accesses, job->access_capacity, job->access_count, *access) ||
+           error_no_memory(error);
 }
 
 void job_time_accesses(struct scenario_job *job)

@@ -183,12 +183,11 @@ void job_reverse_group(struct scenario_job *job, uint32_t group)
 static bool keep_traffic(struct scenario *scenario, struct scenario_job *job,
                          const struct traffic *traffic, uint32_t *index, struct error *error)
 {
-    if (!ARRAY_RESERVE(job->traffic, job->traffic_capacity, job->traffic_count + 1)) {
+    *index = (uint32_t)job->traffic_count;
+    if (!ARRAY_APPEND(job->traffic, job->traffic_capacity, job->traffic_count, *traffic)) {
         free(traffic->flows);
         return error_no_memory(error);
     }
-    *index = (uint32_t)job->traffic_count;
-    job->traffic[job->traffic_count++] = *traffic;
     scenario->total_flows += traffic->flow_count;
     return true;
 }
@@ -236,11 +235,9 @@ bool job_add_step(struct scenario *scenario, struct scenario_job *job, const str
     if (scenario->total_steps == SCENARIO_MAX_STEPS)
         return error_set(error, "too many steps; the limit over all jobs is %d",
                          SCENARIO_MAX_STEPS);
-    if (!ARRAY_RESERVE(job->steps, job->step_capacity, job->step_count + 1))
-        return error_no_memory(error);
-    job->steps[job->step_count++] = own;
     scenario->total_steps++;
-    return true;
+    return ARRAY_APPEND(job->steps, job->step_capacity, job->step_count, own) ||
+           error_no_memory(error);
 }
 
 bool job_check(const struct scenario *scenario, const struct scenario_job *job, struct error *error)

@@ -13,48 +13,27 @@
 struct reader {
     struct scenario *scenario;
     struct scenario_job *job;
-    struct map labels;          /* to the index, plus 1, of the latest step with that label */
+    struct map labels;          /* to the index of the latest step with that label */
     struct map traffic_by_node; /* likewise, so that a repeat reads `flows` only once */
     struct map hosts;           /* the job's; filled when `flows` first needs it */
 };
 
-struct flow_list {
-    struct traffic traffic;
-    size_t capacity;
-};
-
 static bool read_list(struct reader *reader, const struct node *list, struct error *error);
-
-static bool remember(struct map *map, const void *key, size_t key_bytes, size_t index,
-                     struct error *error)
-{
-    map_remove(map, key, key_bytes);
-    return map_put(map, key, key_bytes, (void *)(index + 1)) || error_no_memory(error);
-}
-
-static bool recall(const struct map *map, const void *key, size_t key_bytes, uint32_t *index)
-{
-    const uintptr_t number = (uintptr_t)map_get(map, key, key_bytes);
-
-    *index = (uint32_t)(number - 1);
-    return number != 0;
-}
 
 static bool read_own_hosts(struct reader *reader, const struct node *node,
                            struct number_list *hosts, struct error *error)
 {
     const struct fabric *fabric = &reader->scenario->fabric;
     const struct scenario_job *job = reader->job;
-    uint32_t place;
 
     for (size_t i = map_count(&reader->hosts); i < job->host_count; i++) {
-        if (!remember(&reader->hosts, &job->hosts[i], sizeof *job->hosts, i, error))
-            return false;
+        if (!map_set_index(&reader->hosts, &job->hosts[i], sizeof *job->hosts, i))
+            return error_no_memory(error);
     }
     if (!read_hosts(fabric, node, hosts, error))
         return false;
     for (size_t i = 0; i < hosts->count; i++) {
-        if (!recall(&reader->hosts, &hosts->items[i], sizeof *hosts->items, &place))
+        if (!map_get(&reader->hosts, &hosts->items[i], sizeof *hosts->items))
             return node_fail(node, error, "\"%s\" is not among this job's hosts",
                              fabric->nodes[hosts->items[i]].name);
     }
@@ -79,9 +58,9 @@ static void fold_missing_nic(struct scenario *scenario, const struct node *node,
 
 /* Each of `from` sends `bytes` to each of `to`. */
 static bool read_flows_entry(struct reader *reader, const struct node *node, uint64_t step_bytes,
-                             struct flow_list *list, struct error *error)
+                             struct traffic_builder *list, struct error *error)
 {
-    struct traffic *traffic = &list->traffic;
+    struct traffic *traffic = list->traffic;
     struct number_list from = {0};
     struct number_list to = {0};
     uint64_t bytes = 0;
@@ -119,9 +98,10 @@ static bool read_flows(struct reader *reader, const struct node *node, enum coll
                        uint32_t group, struct step *step, struct error *error)
 {
     const struct node *flows = node_get(node, "flows");
-    struct flow_list list = {.traffic = {.kind = kind, .group = group, .latency_steps = 1}};
+    struct traffic traffic = {.kind = kind, .group = group, .latency_steps = 1};
+    struct traffic_builder list = {.traffic = &traffic};
 
-    if (recall(&reader->traffic_by_node, &node, sizeof node, &step->traffic))
+    if (map_get_index(&reader->traffic_by_node, &node, sizeof node, &step->traffic))
         return true;
     if (step->bytes == 0)
         return node_fail(node, error, "a collective with flows needs a size above zero");
@@ -131,10 +111,11 @@ static bool read_flows(struct reader *reader, const struct node *node, enum coll
     for (size_t i = 0; ok && i < flows->count; i++)
         ok = read_flows_entry(reader, flows->items[i], step->bytes, &list, error);
     ok = ok &&
-         (job_add_traffic(reader->scenario, reader->job, &list.traffic, &step->traffic, error) ||
+         (job_add_traffic(reader->scenario, reader->job, &traffic, &step->traffic, error) ||
           node_wrap(node, error)) &&
-         remember(&reader->traffic_by_node, &node, sizeof node, step->traffic, error);
-    free(list.traffic.flows);
+         (map_set_index(&reader->traffic_by_node, &node, sizeof node, step->traffic) ||
+          error_no_memory(error));
+    free(traffic.flows);
     return ok;
 }
 
@@ -154,8 +135,8 @@ static bool read_collective(struct reader *reader, const struct node *node,
     if (!job_find_group(reader->job, group_name, &group))
         return node_fail(node, error, "unknown group \"%.60s\"; add it with parallel or groups",
                          group_name);
-    if (label && !remember(&reader->labels, label, strlen(label), reader->job->step_count, error))
-        return false;
+    if (label && !map_set_index(&reader->labels, label, strlen(label), reader->job->step_count))
+        return error_no_memory(error);
     if (node_get(node, "flows"))
         return read_flows(reader, node, kind, group, step, error);
     return job_traffic(reader->scenario, reader->job, kind, group, &step->traffic, error) ||
@@ -170,7 +151,7 @@ static bool read_wait(const struct reader *reader, const struct node *node, stru
     step->type = STEP_WAIT;
     return node_check_keys(node, "wait", "", error) &&
            node_text(node_get(node, "wait"), &label, error) &&
-           (recall(&reader->labels, label, strlen(label), &step->awaited) ||
+           (map_get_index(&reader->labels, label, strlen(label), &step->awaited) ||
             node_fail(node, error, "no earlier step has \"async: %.60s\" to wait for", label));
 }
 

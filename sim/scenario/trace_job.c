@@ -25,7 +25,7 @@ struct builder {
     struct scenario *scenario;
     struct scenario_job *job;
     const struct trace *trace;
-    struct trace_traffic *traffic;
+    struct trace_traffic traffic;
     struct load_meter meter;
     struct timestamp *timestamps;
     size_t timestamp_count;
@@ -242,7 +242,7 @@ static bool add_issue(struct builder *builder, size_t index, struct error *error
                         .is_async = true};
 
     builder->issuing_steps[index] = (uint32_t)job->step_count;
-    return trace_traffic_find(builder->traffic, collective, &step.traffic, error) &&
+    return trace_traffic_find(&builder->traffic, collective, &step.traffic, error) &&
            job_add_step(builder->scenario, job, &step, error);
 }
 
@@ -313,19 +313,19 @@ bool job_add_trace(struct scenario *scenario, struct scenario_job *job, const st
                   trace->rank_count, job_rank_count(job));
     if (!trace_takes_iteration_time(trace) && iteration_ns > 0)
         notes_add(&scenario->notes, "%s has times of its own: ignored the one given", trace->path);
-    builder.traffic = trace_traffic_create(scenario, job, trace);
     builder.timestamps = calloc(2 * trace->collective_count + 1, sizeof *builder.timestamps);
     builder.issuing_steps = calloc(trace->collective_count + 1, sizeof *builder.issuing_steps);
 
-    bool ok =
-        (builder.traffic && builder.timestamps && builder.issuing_steps) || error_no_memory(error);
+    bool ok = (trace_traffic_start(&builder.traffic, scenario, job, trace) && builder.timestamps &&
+               builder.issuing_steps) ||
+              error_no_memory(error);
 
     if (ok && trace_takes_iteration_time(trace))
         list_blocking_timestamps(&builder, iteration_ns);
     else if (ok)
         list_timed_timestamps(&builder);
     ok = ok && add_steps(&builder, error);
-    trace_traffic_destroy(builder.traffic);
+    trace_traffic_clear(&builder.traffic);
     load_meter_clear(&builder.meter);
     free(builder.timestamps);
     free(builder.issuing_steps);

@@ -76,10 +76,10 @@ double load_meter_bytes(struct load_meter *meter, const struct trace_collective 
             hash = random_mix(random_mix(hash, next->bytes), collectives->bytes);
     }
 
-    const uintptr_t number = (uintptr_t)map_get(&meter->numbers, &hash, sizeof hash);
+    double *share = map_get(&meter->shares, &hash, sizeof hash);
 
-    if (number > 0)
-        return meter->shares[number - 1] * scale;
+    if (share)
+        return *share * scale;
     if (!meter->host_bytes || !meter->members || meter->layout.laid_out_ranks > SCENARIO_MAX_RANKS)
         return 0;
     memset(meter->host_bytes, 0, 2 * meter->host_count * sizeof *meter->host_bytes);
@@ -87,17 +87,16 @@ double load_meter_bytes(struct load_meter *meter, const struct trace_collective 
         add_collective(meter, &collectives[i]);
     for (size_t i = 0; i < 2 * meter->host_count; i++)
         most = fmax(most, meter->host_bytes[i]);
-    if (ARRAY_RESERVE(meter->shares, meter->share_capacity, meter->share_count + 1) &&
-        map_put(&meter->numbers, &hash, sizeof hash, (void *)(meter->share_count + 1)))
-        meter->shares[meter->share_count++] = most / scale;
+    share = map_get_or_add(&meter->shares, &hash, sizeof hash, sizeof *share);
+    if (share)
+        *share = most / scale;
     return most;
 }
 
 void load_meter_clear(struct load_meter *meter)
 {
     trace_layout_clear(&meter->layout);
-    map_clear(&meter->numbers);
+    map_free_values(&meter->shares);
     free(meter->host_bytes);
     free(meter->members);
-    free(meter->shares);
 }

@@ -9,10 +9,7 @@ struct load_meter {
     size_t host_count;
     double *host_bytes; /* by host: sent, and received */
     uint32_t *members;  /* by host: scratch, left zeroed */
-    struct map numbers; /* by a hash of the collectives, to an index into `shares` plus 1 */
-    double *shares;
-    size_t share_count;
-    size_t share_capacity;
+    struct map shares;  /* by a hash of the collectives: their load for each byte of the first */
 };
 
 void load_meter_start(struct load_meter *meter, const struct trace *trace, uint32_t ranks,

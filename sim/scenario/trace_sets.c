@@ -71,10 +71,9 @@ static bool is_free(const struct trace_layout *layout, const struct placed_set *
 
 static bool add_set(struct trace_layout *layout, struct placed_set *set)
 {
-    if (!ARRAY_RESERVE(layout->sets, layout->set_capacity, layout->set_count + 1))
-        return false;
     set->overlaps = !is_free(layout, set, false);
-    layout->sets[layout->set_count++] = *set;
+    if (!ARRAY_APPEND(layout->sets, layout->set_capacity, layout->set_count, *set))
+        return false;
     layout->seats[set->first].leads = true;
     for (uint32_t place = 0; place < set->size; place++) {
         struct seat *seat = &layout->seats[placed_rank(set, place)];
@@ -131,10 +130,9 @@ static bool add_pair(struct trace_layout *layout, uint32_t from, uint32_t to, ui
     if (layout->pair_count == SCENARIO_MAX_FLOWS)
         return error_set(error, "too many sends in one collective; the limit is %d",
                          SCENARIO_MAX_FLOWS);
-    if (!ARRAY_RESERVE(layout->pairs, layout->pair_capacity, layout->pair_count + 1))
-        return error_no_memory(error);
-    layout->pairs[layout->pair_count++] = (struct rank_pair){from, to, bytes};
-    return true;
+    return ARRAY_APPEND(layout->pairs, layout->pair_capacity, layout->pair_count,
+                        (struct rank_pair){from, to, bytes}) ||
+           error_no_memory(error);
 }
 
 static bool is_traced(const struct trace_layout *layout, uint32_t rank)

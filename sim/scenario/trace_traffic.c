@@ -4,7 +4,6 @@
 #include "common/base/compare.h"
 #include "common/base/random.h"
 #include "sim/scenario/job.h"
-#include "sim/scenario/trace_sets.h"
 #include "sim/scenario/traffic.h"
 
 #include <stdlib.h>
@@ -12,26 +11,11 @@
 
 #define NO_RANK UINT32_MAX
 
-struct trace_traffic {
-    struct scenario *scenario;
-    struct scenario_job *job;
-    struct trace_layout layout;
-    struct map traffic_numbers; /* by a hash of the collective, to an index plus 1 */
-    struct map group_numbers;   /* by a hash of the communicator and its ranks, likewise */
-    bool has_whole;             /* the job's group 0 has been given to a communicator */
-    uint32_t *ranks;            /* room for the job's twice: the group in the making */
-    uint32_t *next;             /* by rank: whom it sends to */
-    bool *receives;             /* by rank */
-};
-
-struct trace_traffic *trace_traffic_create(struct scenario *scenario, struct scenario_job *job,
-                                           const struct trace *trace)
+bool trace_traffic_start(struct trace_traffic *traffic, struct scenario *scenario,
+                         struct scenario_job *job, const struct trace *trace)
 {
-    struct trace_traffic *traffic = calloc(1, sizeof *traffic);
     const uint32_t count = job_rank_count(job);
 
-    if (!traffic)
-        return NULL;
     *traffic =
         (struct trace_traffic){.scenario = scenario,
                                .job = job,
@@ -39,23 +23,17 @@ struct trace_traffic *trace_traffic_create(struct scenario *scenario, struct sce
                                .ranks = array_create(2 * (size_t)count, sizeof *traffic->ranks),
                                .next = array_create(count, sizeof *traffic->next),
                                .receives = array_create(count, sizeof *traffic->receives)};
-    if (traffic->ranks && traffic->next && traffic->receives)
-        return traffic;
-    trace_traffic_destroy(traffic);
-    return NULL;
+    return traffic->ranks && traffic->next && traffic->receives;
 }
 
-void trace_traffic_destroy(struct trace_traffic *traffic)
+void trace_traffic_clear(struct trace_traffic *traffic)
 {
-    if (!traffic)
-        return;
     trace_layout_clear(&traffic->layout);
-    map_clear(&traffic->traffic_numbers);
-    map_clear(&traffic->group_numbers);
+    map_clear(&traffic->traffic_indices);
+    map_clear(&traffic->group_indices);
     free(traffic->ranks);
     free(traffic->next);
     free(traffic->receives);
-    free(traffic);
 }
 
 static int compare_sets(const void *a, const void *b)
@@ -161,11 +139,7 @@ static bool find_group(struct trace_traffic *traffic, const struct trace_group *
         key = random_mix(key, group->ranks[i]);
         is_whole = is_whole && group->ranks[i] == i;
     }
-
-    const uintptr_t number = (uintptr_t)map_get(&traffic->group_numbers, &key, sizeof key);
-
-    *index = (uint32_t)(number - 1);
-    if (number > 0)
+    if (map_get_index(&traffic->group_indices, &key, sizeof key, index))
         return true;
     name_copy(name, own->name);
     if (name[0] == '\0' || job_find_group(job, name, index))
@@ -179,7 +153,7 @@ static bool find_group(struct trace_traffic *traffic, const struct trace_group *
 
     named.name = name;
     return (*index == 0 || job_add_group(traffic->scenario, job, &named, error)) &&
-           (map_put(&traffic->group_numbers, &key, sizeof key, (void *)((uintptr_t)*index + 1)) ||
+           (map_set_index(&traffic->group_indices, &key, sizeof key, *index) ||
             error_no_memory(error));
 }
 
@@ -266,14 +240,11 @@ bool trace_traffic_find(struct trace_traffic *traffic, const struct trace_collec
                         uint32_t *index, struct error *error)
 {
     const uint64_t hash = trace_traffic_hash(collective);
-    const uintptr_t number = (uintptr_t)map_get(&traffic->traffic_numbers, &hash, sizeof hash);
 
-    *index = (uint32_t)(number - 1);
-    if (number > 0)
+    if (map_get_index(&traffic->traffic_indices, &hash, sizeof hash, index))
         return true;
     return trace_lay_out(&traffic->layout, collective, error) &&
            add_traffic(traffic, collective, index, error) &&
-           (map_put(&traffic->traffic_numbers, &hash, sizeof hash,
-                    (void *)((uintptr_t)*index + 1)) ||
+           (map_set_index(&traffic->traffic_indices, &hash, sizeof hash, *index) ||
             error_no_memory(error));
 }

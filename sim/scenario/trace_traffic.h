@@ -6,14 +6,24 @@
 #pragma once
 
 #include "sim/scenario/scenario.h"
-#include "sim/trace/trace.h"
+#include "sim/scenario/trace_sets.h"
 
-struct trace_traffic;
+struct trace_traffic {
+    struct scenario *scenario;
+    struct scenario_job *job;
+    struct trace_layout layout;
+    struct map traffic_indices; /* by a hash of the collective */
+    struct map group_indices;   /* by a hash of the communicator and its ranks */
+    bool has_whole;             /* the job's group 0 has been given to a communicator */
+    uint32_t *ranks;            /* room for the job's twice: the group in the making */
+    uint32_t *next;             /* by rank: whom it sends to */
+    bool *receives;             /* by rank */
+};
 
-/* NULL when memory runs out. All three must outlive it. */
-struct trace_traffic *trace_traffic_create(struct scenario *scenario, struct scenario_job *job,
-                                           const struct trace *trace);
-void trace_traffic_destroy(struct trace_traffic *traffic);
+/* All three must outlive it. False when memory runs out; clear it either way. */
+bool trace_traffic_start(struct trace_traffic *traffic, struct scenario *scenario,
+                         struct scenario_job *job, const struct trace *trace);
+void trace_traffic_clear(struct trace_traffic *traffic);
 
 /* The index of the collective's among the job's traffic, which is added if it is new. */
 bool trace_traffic_find(struct trace_traffic *traffic, const struct trace_collective *collective,

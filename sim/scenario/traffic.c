@@ -68,12 +68,9 @@ static bool add_flow(struct traffic_builder *builder, const struct connection *f
         traffic->flows[traffic->flow_count - 1].share += flow->share;
         return true;
     }
-    if (!traffic_check_fits(builder->scenario, (double)traffic->flow_count + 1, error))
-        return false;
-    if (!ARRAY_RESERVE(traffic->flows, builder->capacity, traffic->flow_count + 1))
-        return error_no_memory(error);
-    traffic->flows[traffic->flow_count++] = *flow;
-    return true;
+    return traffic_check_fits(builder->scenario, (double)traffic->flow_count + 1, error) &&
+           (ARRAY_APPEND(traffic->flows, builder->capacity, traffic->flow_count, *flow) ||
+            error_no_memory(error));
 }
 
 /*

@@ -1,7 +1,6 @@
 #include "sim/scenario/write.h"
 
 #include "common/base/units.h"
-#include "common/input/hostlist.h"
 #include "sim/scenario/job.h"
 #include "sim/scenario/write_steps.h"
 #include "sim/scenario/write_values.h"
@@ -18,10 +17,8 @@ static void write_all_nodes(const struct fabric *fabric, bool is_host, FILE *str
         if (fabric->nodes[i].is_host == is_host)
             hostlist_add(&list, fabric->nodes[i].name);
     }
-    fputs(is_host ? "  hosts: " : "  switches: ", stream);
-    write_text(hostlist_text(&list), stream);
+    write_hostlist(is_host ? "  hosts: " : "  switches: ", &list, stream);
     putc('\n', stream);
-    hostlist_clear(&list);
 }
 
 /* The name of the NIC at the cable's ends, or "". The format has one for both. */
@@ -53,16 +50,11 @@ static void write_cables(const struct fabric *fabric, FILE *stream)
                  links[end].from > links[end - 2].from &&
                  links[end].capacity_bps == links[first].capacity_bps &&
                  strcmp(nic_of_cable(fabric, end), nic) == 0);
-        fputs("    - {from: ", stream);
-        write_text(hostlist_text(&from), stream);
-        fputs(", to: ", stream);
-        write_text(fabric->nodes[links[first].to].name, stream);
-        if (*nic) {
-            fputs(", nic: ", stream);
-            write_text(nic, stream);
-        }
+        write_hostlist("    - {from: ", &from, stream);
+        write_text(", to: ", fabric->nodes[links[first].to].name, stream);
+        if (*nic)
+            write_text(", nic: ", nic, stream);
         fprintf(stream, ", rate: %s}\n", units_exact_rate(links[first].capacity_bps).text);
-        hostlist_clear(&from);
     }
 }
 
@@ -72,17 +64,14 @@ static void write_nics(const struct nic_spec *nics, FILE *stream)
         fprintf(stream, "  nics: %u\n", nics->count);
         return;
     }
-    for (uint32_t i = 0; i < nics->count; i++) {
-        fputs(i == 0 ? "  nics: [" : ", ", stream);
-        write_text(nics->names[i], stream);
-    }
+    for (uint32_t i = 0; i < nics->count; i++)
+        write_text(i == 0 ? "  nics: [" : ", ", nics->names[i], stream);
     fputs("]\n", stream);
 }
 
 void write_fabric_file(const char *path, const struct topology_options *options, FILE *stream)
 {
-    fputs("fabric:\n  file: ", stream);
-    write_text(path, stream);
+    write_text("fabric:\n  file: ", path, stream);
     putc('\n', stream);
     if (options->host_link_bps > 0)
         fprintf(stream, "  host_link: %s\n", units_exact_rate(options->host_link_bps).text);
@@ -141,8 +130,7 @@ static void write_group(const struct scenario_job *job, const struct rank_group 
 {
     uint32_t stride;
 
-    fputs("      ", stream);
-    write_text(group->name, stream);
+    write_text("      ", group->name, stream);
     for (int is_reversed = 0; is_reversed < 2; is_reversed++) {
         if (is_strided(job, group, is_reversed, &stride)) {
             fprintf(stream, ": {size: %u, stride: %u%s}\n", group->set_size, stride,
@@ -166,10 +154,12 @@ static void write_time(const char *key, int64_t ns, int64_t usual_ns, FILE *stre
 
 static bool write_job(const struct scenario *scenario, const struct scenario_job *job, FILE *stream)
 {
-    fputs("  - name: ", stream);
-    write_text(job->name, stream);
-    fputs("\n    hosts: ", stream);
-    write_nodes(&scenario->fabric, job->hosts, job->host_count, stream);
+    struct hostlist hosts = {0};
+
+    for (size_t i = 0; i < job->host_count; i++)
+        hostlist_add(&hosts, scenario->fabric.nodes[job->hosts[i]].name);
+    write_text("  - name: ", job->name, stream);
+    write_hostlist("\n    hosts: ", &hosts, stream);
     putc('\n', stream);
     if (job->gpus_per_host != 1)
         fprintf(stream, "    gpus_per_host: %u\n", job->gpus_per_host);
@@ -192,11 +182,10 @@ static bool write_job(const struct scenario *scenario, const struct scenario_job
 static void write_transfer(const struct fabric *fabric, const struct standalone_transfer *transfer,
                            FILE *stream)
 {
-    fputs("  - {name: ", stream);
-    write_text(transfer->name, stream);
-    fprintf(stream, ", start: %s, %s: ", units_exact_time(transfer->start_ns).text,
-            transfer->access.is_write ? "from" : "to");
-    write_text(fabric->nodes[transfer->host].name, stream);
+    write_text("  - {name: ", transfer->name, stream);
+    fprintf(stream, ", start: %s", units_exact_time(transfer->start_ns).text);
+    write_text(transfer->access.is_write ? ", from: " : ", to: ",
+               fabric->nodes[transfer->host].name, stream);
     fputs(", ", stream);
     write_access(fabric, &transfer->access, stream);
     fputs("}\n", stream);
@@ -209,15 +198,12 @@ static void write_disturbance(const struct fabric *fabric, const struct disturba
     if (disturbance->until_ns != NEVER_NS)
         fprintf(stream, ", until: %s", units_exact_time(disturbance->until_ns).text);
     if (disturbance->type == DISTURBANCE_CAPACITY) {
-        fputs(", link: ", stream);
-        write_text(fabric_link_name(fabric, disturbance->link).text, stream);
+        write_text(", link: ", fabric_link_name(fabric, disturbance->link).text, stream);
         fprintf(stream, ", capacity: %.15g%%}\n", 100 * disturbance->capacity);
         return;
     }
-    fputs(", from: ", stream);
-    write_text(fabric->nodes[disturbance->flow.from].name, stream);
-    fputs(", to: ", stream);
-    write_text(fabric->nodes[disturbance->flow.to].name, stream);
+    write_text(", from: ", fabric->nodes[disturbance->flow.from].name, stream);
+    write_text(", to: ", fabric->nodes[disturbance->flow.to].name, stream);
     fprintf(stream, ", rate: %s}\n", units_exact_rate(disturbance->rate_bps).text);
 }
 

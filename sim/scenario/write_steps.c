@@ -1,7 +1,6 @@
 #include "sim/scenario/write_steps.h"
 
 #include "common/base/units.h"
-#include "common/input/hostlist.h"
 #include "sim/scenario/write_values.h"
 
 #include <math.h>
@@ -107,17 +106,15 @@ static void write_flows(const struct writer *writer, const struct step *step, in
 
         for (; end < traffic->flow_count && have_one_entry(&flows[first], &flows[end]); end++)
             hostlist_add(&from, writer->fabric->nodes[flows[end].from].name);
-        fprintf(stream, "%s\n%*s{from: ", first > 0 ? "," : "", indent + 4, "");
-        write_text(hostlist_text(&from), stream);
-        fputs(", to: ", stream);
-        write_text(writer->fabric->nodes[flows[first].to].name, stream);
+        fprintf(stream, "%s\n%*s", first > 0 ? "," : "", indent + 4, "");
+        write_hostlist("{from: ", &from, stream);
+        write_text(", to: ", writer->fabric->nodes[flows[first].to].name, stream);
         if (flows[first].from_nic > 0 || flows[first].to_nic > 0)
             fprintf(stream, ", from_nic: %u, to_nic: %u", flows[first].from_nic,
                     flows[first].to_nic);
         fprintf(
             stream, ", bytes: %s}",
             units_exact_bytes((uint64_t)llround(flows[first].share * (double)step->bytes)).text);
-        hostlist_clear(&from);
     }
     putc(']', stream);
 }
@@ -129,10 +126,8 @@ static void write_collective(const struct writer *writer, size_t index, int inde
     FILE *stream = writer->stream;
 
     fprintf(stream, "%s: %s", collective_name(traffic->kind), units_exact_bytes(step->bytes).text);
-    if (traffic->group > 0) {
-        fputs(", group: ", stream);
-        write_text(writer->job->groups[traffic->group].name, stream);
-    }
+    if (traffic->group > 0)
+        write_text(", group: ", writer->job->groups[traffic->group].name, stream);
     if (writer->labels[index] > 0)
         fprintf(stream, ", async: c%u", writer->labels[index]);
     else if (step->is_async)

@@ -171,10 +171,8 @@ static bool read_row(struct workload *workload, char *line, struct error *error)
         if (slot->has_collective)
             rank_count(workload->rank, slot->kind, slot->bytes);
     }
-    if (!ARRAY_RESERVE(workload->rows, workload->row_capacity, workload->row_count + 1))
-        return error_no_memory(error);
-    workload->rows[workload->row_count++] = row;
-    return true;
+    return ARRAY_APPEND(workload->rows, workload->row_capacity, workload->row_count, row) ||
+           error_no_memory(error);
 }
 
 static struct trace_group group_of(const struct workload *workload, enum role role)

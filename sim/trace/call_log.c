@@ -86,14 +86,14 @@ static struct logged_process *find_process(struct call_log *log, const struct lo
         if (is_same_process(known, record))
             return known;
     }
-    if (!ARRAY_RESERVE(log->processes, log->process_capacity, log->process_count + 1))
-        return NULL;
 
     struct logged_process *process = calloc(1, sizeof *process);
 
-    if (!process)
+    if (!process ||
+        !ARRAY_APPEND(log->processes, log->process_capacity, log->process_count, process)) {
+        free(process);
         return NULL;
-    log->processes[log->process_count++] = process;
+    }
     *process = (struct logged_process){.pid = record->pid,
                                        .label = record->label,
                                        .file = log->file_count,
@@ -103,8 +103,7 @@ static struct logged_process *find_process(struct call_log *log, const struct lo
                                        .last_ns = -1,
                                        .same_pid = first};
     memcpy(process->host, record->host, sizeof process->host);
-    map_remove(&log->by_pid, key, sizeof key);
-    return map_put(&log->by_pid, key, sizeof key, process) ? process : NULL;
+    return map_set(&log->by_pid, key, sizeof key, process) ? process : NULL;
 }
 
 static struct logged_process *process_of(struct call_log *log, const struct log_record *record)
@@ -131,42 +130,37 @@ static struct logged_communicator *latest_at(const struct logged_process *proces
 }
 
 /* An address is used again after its communicator is destroyed. */
-static struct logged_communicator *communicator_of(struct logged_process *process,
-                                                   const struct log_record *record,
-                                                   struct error *error)
+static bool find_communicator(struct logged_process *process, const struct log_record *record,
+                              struct logged_communicator **found, struct error *error)
 {
     struct logged_communicator *known = latest_at(process, record->address);
     const bool has_size = known && (record->size <= 0 || known->size == record->size);
 
+    *found = known;
     if (has_size && (record->place < 0 || known->place < 0 || known->place == record->place))
-        return known;
-    if (has_size && !known->has_ended && !known->has_calls) {
-        error_format(error,
-                     "ranks %lld and %lld both write as %s:%lld, so their calls cannot be told "
-                     "apart; give each a file with NCCL_DEBUG_FILE, or label lines as srun -l does",
-                     (long long)known->place, (long long)record->place, process->host,
-                     (long long)process->pid);
-        return NULL;
-    }
-    if (process->communicator_count == LOG_MAX_COMMUNICATORS) {
-        error_format(error, "over %d communicators in one process", LOG_MAX_COMMUNICATORS);
-        return NULL;
-    }
+        return true;
+    if (has_size && !known->has_ended && !known->has_calls)
+        return error_set(
+            error,
+            "ranks %lld and %lld both write as %s:%lld, so their calls cannot be told "
+            "apart; give each a file with NCCL_DEBUG_FILE, or label lines as srun -l does",
+            (long long)known->place, (long long)record->place, process->host,
+            (long long)process->pid);
+    if (process->communicator_count == LOG_MAX_COMMUNICATORS)
+        return error_set(error, "over %d communicators in one process", LOG_MAX_COMMUNICATORS);
     if (!ARRAY_RESERVE(process->communicators, process->communicator_capacity,
-                       process->communicator_count + 1)) {
-        error_format(error, "out of memory");
-        return NULL;
-    }
-    process->communicators[process->communicator_count] =
-        (struct logged_communicator){.address = record->address,
-                                     .id = -1,
-                                     .place = -1,
-                                     .size = record->size > 0 ? (uint32_t)record->size : 0,
-                                     .device = -1,
-                                     .gpu = -1,
-                                     .call_device = -1,
-                                     .place_step = 1};
-    return &process->communicators[process->communicator_count++];
+                       process->communicator_count + 1))
+        return error_no_memory(error);
+    *found = &process->communicators[process->communicator_count++];
+    **found = (struct logged_communicator){.address = record->address,
+                                           .id = -1,
+                                           .place = -1,
+                                           .size = record->size > 0 ? (uint32_t)record->size : 0,
+                                           .device = -1,
+                                           .gpu = -1,
+                                           .call_device = -1,
+                                           .place_step = 1};
+    return true;
 }
 
 /* An init line that comes again shows a copy of the log, or a new communicator at an old address.
@@ -277,9 +271,9 @@ bool call_log_add(struct call_log *log, const struct log_record *record, struct 
         return true;
     }
 
-    struct logged_communicator *communicator = communicator_of(process, record, error);
+    struct logged_communicator *communicator;
 
-    if (!communicator)
+    if (!find_communicator(process, record, &communicator, error))
         return false;
     learn(communicator, process, record);
     return record->type != RECORD_CALL || add_call(log, process, communicator, record, error);

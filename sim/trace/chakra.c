@@ -32,7 +32,7 @@ struct reader {
     struct trace *trace;
     struct trace_rank *rank;
     struct graph graph;
-    struct map groups;          /* by name, to an index into the trace's, plus 1 */
+    struct map groups;          /* by name, to an index into the trace's */
     struct number_list members; /* scratch */
     size_t unmodelled_count;
     double unmodelled_bytes;
@@ -135,8 +135,7 @@ static bool add_process_group(struct reader *reader, const char *name, const cha
     if (size > reader->rank->job_ranks)
         reader->rank->job_ranks = size;
     return trace_groups_add(&reader->trace->groups, &group, &index, error) &&
-           (map_put(&reader->groups, name, name_length, (void *)((uintptr_t)index + 1)) ||
-            error_no_memory(error));
+           (map_set_index(&reader->groups, name, name_length, index) || error_no_memory(error));
 }
 
 /* Each is {"pg_name": "3", ..., "ranks": [0, 8], "group_size": 2}; the world lists no ranks. */
@@ -164,16 +163,15 @@ static bool find_group(const struct reader *reader, const Chakra__Node *node, ui
 {
     const Chakra__Attribute *name = attribute_of(node, "pg_name");
     const bool is_named = name && name->value_case == CHAKRA__ATTRIBUTE__VALUE_TEXT;
-    const uintptr_t number =
-        is_named ? (uintptr_t)map_get(&reader->groups, name->text, strlen(name->text)) : 0;
 
-    *index = (uint32_t)(number - 1);
-    if (is_named && number == 0)
+    if (is_named && map_get_index(&reader->groups, name->text, strlen(name->text), index))
+        return true;
+    if (is_named)
         notes_add(&reader->rank->notes,
                   "%s does not list the ranks of its groups: assumed all ranks",
                   reader->rank->path);
-    return number > 0 || trace_groups_add(&reader->trace->groups,
-                                          &(struct trace_group){.stride = 1}, index, error);
+    return trace_groups_add(&reader->trace->groups, &(struct trace_group){.stride = 1}, index,
+                            error);
 }
 
 /* False for the CPU's wrappers around a collective, which have no size. */
@@ -347,7 +345,7 @@ static enum trace_outcome read_chakra(struct trace *trace, struct source *source
     if (reader.unmodelled_count > 0)
         notes_add(&rank->notes, "%s: dropped %zu gathers, scatters and barriers, of %s in all",
                   source->path, reader.unmodelled_count, units_bytes(reader.unmodelled_bytes).text);
-    graph_clear(&reader.graph);
+    map_free_values(&reader.graph.vertices);
     map_clear(&reader.groups);
     free(reader.members.items);
     return ok || has_nodes ? trace_outcome_of(ok, rank) : TRACE_NOT_OURS;

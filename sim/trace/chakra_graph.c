@@ -132,8 +132,3 @@ void graph_schedule(struct graph *graph, struct trace_rank *rank)
     }
     rank->iteration_ns = clock_later(schedule.free_ns[0], schedule.free_ns[1]);
 }
-
-void graph_clear(struct graph *graph)
-{
-    map_free_values(&graph->vertices);
-}

@@ -18,7 +18,7 @@ struct graph_operation {
     size_t dependency_count;
 };
 
-/* A zeroed graph is empty. */
+/* A zeroed graph is empty. Release `vertices` with map_free_values(). */
 struct graph {
     struct map vertices; /* by id, in the file's order */
 };
@@ -28,5 +28,3 @@ bool graph_add(struct graph *graph, const struct graph_operation *operation, str
 
 /* Sets the times of the rank's calls, and of its iteration. */
 void graph_schedule(struct graph *graph, struct trace_rank *rank);
-
-void graph_clear(struct graph *graph);

@@ -42,7 +42,7 @@ static bool pass_notes_on(struct trace *trace)
 
             if (is_new || i == 0)
                 notes_add(trace->notes, "%s", rank->notes.lines[k]);
-            ok = !is_new || map_put(&said, &gist, sizeof gist, trace);
+            ok = map_set(&said, &gist, sizeof gist, trace);
         }
     }
     map_clear(&said);

@@ -32,24 +32,17 @@ bool trace_groups_add(struct trace_groups *groups, const struct trace_group *gro
 {
     const uint64_t shape = shape_of(group);
     const uint64_t key[] = {group->key, group->first, shape};
-    const uintptr_t number = (uintptr_t)map_get(&groups->indices, key, sizeof key);
 
-    *index = (uint32_t)(number > 0 ? number - 1 : groups->count);
-    if (number > 0)
+    if (map_get_index(&groups->indices, key, sizeof key, index))
         return true;
     if (groups->count == MAX_GROUPS)
         return error_set(error, "too many groups of ranks; the limit is %d", MAX_GROUPS);
-    if (!ARRAY_RESERVE(groups->items, groups->capacity, groups->count + 1))
+    *index = (uint32_t)groups->count;
+    if (!ARRAY_APPEND(groups->items, groups->capacity, groups->count, *group))
         return error_no_memory(error);
-
-    struct trace_group *own = &groups->items[groups->count++];
-
-    *own = *group;
-    own->shape = shape;
-    if (group->ranks && !copy_ranks(own, group->ranks, error))
-        return false;
-    return map_put(&groups->indices, key, sizeof key, (void *)groups->count) ||
-           error_no_memory(error);
+    groups->items[*index].shape = shape;
+    return (!group->ranks || copy_ranks(&groups->items[*index], group->ranks, error)) &&
+           (map_set_index(&groups->indices, key, sizeof key, *index) || error_no_memory(error));
 }
 
 void trace_groups_clear(struct trace_groups *groups)

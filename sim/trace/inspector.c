@@ -128,28 +128,13 @@ static bool count_gap(struct reader *reader, const struct log_record *record, in
         return true;
     if ((uint64_t)sequence > due)
         reader->log->unlogged_count += (uint32_t)((uint64_t)sequence - due);
-    map_remove(&reader->next_numbers, key, sizeof key);
-    return map_put(&reader->next_numbers, key, sizeof key, (void *)((uintptr_t)sequence + 1));
-}
-
-/* A file that was joined to itself has each numbered record twice, to the microsecond. */
-static bool check_is_new(struct reader *reader, const struct log_record *record,
-                         const struct entry *entry, bool *is_new)
-{
-    const int64_t key[] = {record->address, record->operation, entry->sequence, entry->p2p_sequence,
-                           entry->dumped_us};
-
-    *is_new = !map_get(&reader->seen, key, sizeof key);
-    reader->repeated_count += !*is_new;
-    return !*is_new || (entry->sequence < 0 && entry->p2p_sequence < 0) ||
-           map_put(&reader->seen, key, sizeof key, reader);
+    return map_set(&reader->next_numbers, key, sizeof key, (void *)((uintptr_t)sequence + 1));
 }
 
 static bool take_entry(struct reader *reader, const struct entry *entry)
 {
     const uint64_t id = strtoull(entry->id, NULL, 16);
     struct log_record record = log_record_unknown;
-    bool is_new;
 
     if (entry->operation[0] == '\0' || entry->bytes < 0 || entry->size <= 0)
         return error_set(reader->error, "this record lacks its collective, its size or n_ranks");
@@ -167,10 +152,17 @@ static bool take_entry(struct reader *reader, const struct entry *entry)
     record.sequence = entry->sequence >= 0 ? entry->sequence : entry->p2p_sequence;
     record.time_ns = ns_of(entry->started_us >= 0 ? entry->started_us : entry->dumped_us);
     record.duration_ns = ns_of(entry->duration_us);
-    if (!check_is_new(reader, &record, entry, &is_new))
-        return error_no_memory(reader->error);
-    if (!is_new)
+
+    /* A file that was joined to itself has each numbered record twice, to the microsecond. */
+    const int64_t key[] = {record.address, record.operation, entry->sequence, entry->p2p_sequence,
+                           entry->dumped_us};
+
+    if (map_get(&reader->seen, key, sizeof key)) {
+        reader->repeated_count++;
         return true;
+    }
+    if (record.sequence >= 0 && !map_put(&reader->seen, key, sizeof key, reader))
+        return error_no_memory(reader->error);
     reader->rootless_count +=
         record.operation < COLLECTIVE_KINDS && collective_has_root(record.operation);
     reader->log->lacks_start_times = reader->log->lacks_start_times || entry->started_us < 0;

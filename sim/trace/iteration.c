@@ -126,7 +126,7 @@ static bool drop_short_ranks(struct trace *trace, struct trace_period *periods)
     for (size_t i = 0; ok && busiest && trace->traced_count > 1 && i < busiest->call_count; i++) {
         const struct likeness key = rough_likeness(trace, &busiest->calls[i]);
 
-        ok = map_get(&known, &key, sizeof key) || map_put(&known, &key, sizeof key, trace);
+        ok = map_set(&known, &key, sizeof key, trace);
     }
     for (size_t i = 0; ok && busiest && i < trace->traced_count; i++) {
         struct trace_rank *rank = &trace->ranks[i];

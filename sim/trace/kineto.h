@@ -135,7 +135,7 @@ struct kineto {
     size_t launch_capacity;
     struct kineto_span whole;   /* zero until the first event */
     struct map lists;           /* from a group's key to its struct number_list */
-    struct map group_numbers;   /* to an index into the trace's groups, plus 1 */
+    struct map group_numbers;   /* to an index into the trace's groups */
     struct number_list splits;  /* the rows that all-to-alls send to each place */
     struct number_list numbers; /* scratch */
     struct kineto_tally omitted[OMISSIONS];

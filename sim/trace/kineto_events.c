@@ -11,24 +11,36 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* Only the letters and digits, in lower case: "_all_gather_base" becomes "allgatherbase". */
-static void simplify(const char *text, char simple[KINETO_TEXT_BYTES])
+struct name_part {
+    const char *part;
+    int value;
+};
+
+/*
+ * The first that is part of the name wins. Only the name's letters and digits count, in lower case:
+ * "_all_gather_base" is "allgatherbase".
+ */
+static bool look_up(const char *name, const struct name_part *table, size_t count, int *value)
 {
-    for (; *text; text++) {
-        if (isalnum((unsigned char)*text))
-            *simple++ = (char)tolower((unsigned char)*text);
+    char simple[KINETO_TEXT_BYTES] = "";
+
+    for (char *end = simple; *name; name++) {
+        if (isalnum((unsigned char)*name))
+            *end++ = (char)tolower((unsigned char)*name);
     }
-    *simple = '\0';
+    for (size_t i = 0; i < count; i++) {
+        if (strstr(simple, table[i].part)) {
+            *value = table[i].value;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Of an annotation or a "Collective name". False for bookkeeping, such as "wait". */
 static bool find_role(const char *name, int *role)
 {
-    /* The first that is part of the name wins. */
-    static const struct {
-        const char *part;
-        int role;
-    } roles[] = {
+    static const struct name_part roles[] = {
         {"barrier", KINETO_UNMODELLED},
         {"reducescatter", COLLECTIVE_REDUCESCATTER},
         {"allgather", COLLECTIVE_ALLGATHER},
@@ -42,39 +54,22 @@ static bool find_role(const char *name, int *role)
         {"scatter", KINETO_UNMODELLED},
         {"coalesced", KINETO_UNNAMED},
     };
-    char simple[KINETO_TEXT_BYTES];
 
-    simplify(name, simple);
-    for (size_t i = 0; i < COUNT_OF(roles); i++) {
-        if (strstr(simple, roles[i].part)) {
-            *role = roles[i].role;
-            return true;
-        }
-    }
-    return false;
+    return look_up(name, roles, COUNT_OF(roles), role);
 }
 
 uint8_t kineto_element_bytes(const char *type)
 {
-    /* The first that is part of the name wins. */
-    static const struct {
-        const char *part;
-        uint8_t bytes;
-    } types[] = {
+    static const struct name_part types[] = {
         {"list", 0},    {"complexdouble", 16}, {"complexfloat", 8}, {"complex", 4},
         {"float8", 1},  {"float4", 1},         {"float16", 2},      {"half", 2},
         {"float64", 8}, {"float", 4},          {"double", 8},       {"long", 8},
         {"short", 2},   {"int64", 8},          {"int16", 2},        {"int8", 1},
         {"int", 4},     {"char", 1},           {"byte", 1},         {"bool", 1},
     };
-    char simple[KINETO_TEXT_BYTES];
+    int bytes;
 
-    simplify(type, simple);
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        if (strstr(simple, types[i].part))
-            return types[i].bytes;
-    }
-    return 0;
+    return look_up(type, types, COUNT_OF(types), &bytes) ? (uint8_t)bytes : 0;
 }
 
 static void read_size(const struct kineto_event *event, struct kineto_call *call)
@@ -158,20 +153,17 @@ bool kineto_add_call(struct kineto_calls *calls, const struct kineto_call *call,
 {
     if (calls->count == TRACE_MAX_COLLECTIVES)
         return error_set(error, "too many collectives; the limit is %d", TRACE_MAX_COLLECTIVES);
-    if (!ARRAY_RESERVE(calls->items, calls->capacity, calls->count + 1))
-        return error_no_memory(error);
-    calls->items[calls->count++] = *call;
-    return true;
+    return ARRAY_APPEND(calls->items, calls->capacity, calls->count, *call) ||
+           error_no_memory(error);
 }
 
 static bool add_span(struct kineto_spans *spans, const struct kineto_event *event,
                      struct error *error)
 {
-    if (!ARRAY_RESERVE(spans->items, spans->capacity, spans->count + 1))
-        return error_no_memory(error);
-    spans->items[spans->count++] =
-        (struct kineto_span){event->start_ns, event->start_ns + event->duration_ns};
-    return true;
+    const struct kineto_span span = {event->start_ns, event->start_ns + event->duration_ns};
+
+    return ARRAY_APPEND(spans->items, spans->capacity, spans->count, span) ||
+           error_no_memory(error);
 }
 
 /* A kernel's name says only that it is NCCL's: an all-reduce may run as SendRecv. */

@@ -121,16 +121,14 @@ bool kineto_find_group(struct kineto *kineto, const struct kineto_call *call, ui
         group.key = (uint64_t)call->stream;
 
     const uint64_t key[] = {group.key, group.size, group.first, group.stride, call->has_group};
-    const uintptr_t number = (uintptr_t)map_get(&kineto->group_numbers, key, sizeof key);
 
-    *index = (uint32_t)(number - 1);
-    if (number > 0)
+    if (map_get_index(&kineto->group_numbers, key, sizeof key, index))
         return true;
     trace_group_let_grow(&group, kineto->rank->job_ranks);
     if (group.size > 0 && !call->is_group_placed && !place_group(kineto, &group, error))
         return false;
     return trace_groups_add(&kineto->trace->groups, &group, index, error) &&
-           (map_put(&kineto->group_numbers, key, sizeof key, (void *)((uintptr_t)*index + 1)) ||
+           (map_set_index(&kineto->group_numbers, key, sizeof key, *index) ||
             error_no_memory(error));
 }
 
@@ -138,10 +136,8 @@ void kineto_clear_groups(struct kineto *kineto)
 {
     struct number_list *list;
 
-    MAP_FOR_EACH(list, &kineto->lists) {
+    MAP_FOR_EACH(list, &kineto->lists)
         free(list->items);
-        free(list);
-    }
-    map_clear(&kineto->lists);
+    map_free_values(&kineto->lists);
     map_clear(&kineto->group_numbers);
 }

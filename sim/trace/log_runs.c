@@ -64,15 +64,16 @@ static struct run run_of(const struct logged_rank *rank, size_t index)
     return run;
 }
 
-/* `holders` has the first rank with each key, plus 1. */
+/* `holders` has the first rank  with each key. */
 static bool join_by(struct map *holders, const void *key, size_t key_bytes, struct run *runs,
                     size_t index)
 {
-    const uintptr_t holder = (uintptr_t)map_get(holders, key, key_bytes);
+    uint32_t holder;
 
-    if (holder > 0)
-        join(runs, holder - 1, index);
-    return holder > 0 || map_put(holders, key, key_bytes, (void *)(index + 1));
+    if (!map_get_index(holders, key, key_bytes, &holder))
+        return map_set_index(holders, key, key_bytes, index);
+    join(runs, holder, index);
+    return true;
 }
 
 static bool find_runs(const struct call_log *log, struct run *runs)

@@ -53,7 +53,7 @@ struct merger {
     struct map *shifts;             /* by rank */
     struct attendance *attendances; /* by group */
     uint32_t *tallies;              /* by rank: scratch, left zeroed */
-    struct map slot_numbers;
+    struct map slot_indices;
     struct slot *slots;
     size_t slot_count;
     size_t slot_capacity;
@@ -177,11 +177,10 @@ static bool add_slot(struct merger *merger, const struct entry *entry,
     }
     if (merger->slot_count == TRACE_MAX_COLLECTIVES)
         return error_set(error, "too many collectives; the limit is %d", TRACE_MAX_COLLECTIVES);
-    if (!ARRAY_RESERVE(merger->slots, merger->slot_capacity, number) ||
-        !map_put(&merger->slot_numbers, &entry->key, sizeof entry->key, (void *)number))
-        return error_no_memory(error);
-    merger->slots[merger->slot_count++] = slot;
-    return true;
+    return (map_set_index(&merger->slot_indices, &entry->key, sizeof entry->key,
+                          merger->slot_count) &&
+            ARRAY_APPEND(merger->slots, merger->slot_capacity, merger->slot_count, slot)) ||
+           error_no_memory(error);
 }
 
 static void add_member(struct merger *merger, struct slot *slot, const struct member *member)
@@ -204,30 +203,27 @@ static bool add_calls(struct merger *merger, uint32_t index, const struct entry 
                       struct error *error)
 {
     const struct trace_rank *rank = &merger->trace->ranks[index];
-    size_t previous = 0;
+    const struct slot *previous = NULL; /* add_slot() copies from it before the slots can move */
     bool is_in_batch = false;
 
     for (size_t i = 0; i < rank->call_count; i++) {
         const struct slot_key *key = &entries[i].key;
         const struct trace_call *call = &rank->calls[i];
         const struct shift own = shift_of(merger, index, key);
-        size_t number = (uintptr_t)map_get(&merger->slot_numbers, key, sizeof *key);
+        uint32_t slot = (uint32_t)merger->slot_count;
 
         is_in_batch = is_in_batch && call->joins_previous;
         /* The rank's own send marks when such a collective runs. */
         if (call->is_receive && key->occurrence < own.counts[false] && is_sent(merger, index, key))
             continue;
-        if (number == 0) {
-            if (!add_slot(merger, &entries[i], rank, previous ? &merger->slots[previous - 1] : NULL,
-                          is_in_batch, error))
-                return false;
-            number = merger->slot_count;
-        }
+        if (!map_get_index(&merger->slot_indices, key, sizeof *key, &slot) &&
+            !add_slot(merger, &entries[i], rank, previous, is_in_batch, error))
+            return false;
         if (!call->is_receive || !is_sent(merger, index, key))
             add_member(
-                merger, &merger->slots[number - 1],
+                merger, &merger->slots[slot],
                 &(struct member){call, index, call->wraps || key->occurrence < own.wrap_count, 0});
-        previous = number;
+        previous = &merger->slots[slot];
         is_in_batch = true;
     }
     return true;
@@ -242,11 +238,10 @@ static bool add_rank(struct merger *merger, size_t index, struct error *error)
         return error_no_memory(error);
     number_calls(merger->trace, rank, entries);
     for (size_t i = 0; i < rank->call_count; i++) {
-        const uintptr_t number =
-            (uintptr_t)map_get(&merger->slot_numbers, &entries[i].key, sizeof entries[i].key);
+        uint32_t slot;
 
-        if (number > 0)
-            merger->slots[number - 1].visitor = rank;
+        if (map_get_index(&merger->slot_indices, &entries[i].key, sizeof entries[i].key, &slot))
+            merger->slots[slot].visitor = rank;
     }
 
     const bool ok = add_calls(merger, (uint32_t)index, entries, error);
@@ -464,6 +459,6 @@ bool trace_merge(struct trace *trace, struct error *error)
     free(merger.tallies);
     free(merger.members);
     free(merger.slots);
-    map_clear(&merger.slot_numbers);
+    map_clear(&merger.slot_indices);
     return ok;
 }

@@ -11,10 +11,7 @@ bool number_list_add(struct number_list *list, uint32_t number, struct error *er
 {
     if (list->count == NUMBER_LIST_MAX)
         return error_set(error, "a list of over %d is too long", NUMBER_LIST_MAX);
-    if (!ARRAY_RESERVE(list->items, list->capacity, list->count + 1))
-        return error_no_memory(error);
-    list->items[list->count++] = number;
-    return true;
+    return ARRAY_APPEND(list->items, list->capacity, list->count, number) || error_no_memory(error);
 }
 
 bool number_list_parse(struct number_list *list, const char *text, struct error *error)

@@ -9,10 +9,8 @@ bool rank_add_call(struct trace_rank *rank, const struct trace_call *call, struc
 {
     if (rank->call_count == TRACE_MAX_COLLECTIVES)
         return error_set(error, "too many collectives; the limit is %d", TRACE_MAX_COLLECTIVES);
-    if (!ARRAY_RESERVE(rank->calls, rank->call_capacity, rank->call_count + 1))
-        return error_no_memory(error);
-    rank->calls[rank->call_count++] = *call;
-    return true;
+    return ARRAY_APPEND(rank->calls, rank->call_capacity, rank->call_count, *call) ||
+           error_no_memory(error);
 }
 
 void rank_count(struct trace_rank *rank, enum collective_kind kind, uint64_t input_bytes)
@@ -23,12 +21,11 @@ void rank_count(struct trace_rank *rank, enum collective_kind kind, uint64_t inp
 
 bool rank_add_split(struct trace_rank *rank, int64_t distance, uint64_t bytes, struct error *error)
 {
-    if (distance == 0 || bytes == 0)
-        return true;
-    if (!ARRAY_RESERVE(rank->splits, rank->split_capacity, rank->split_count + 1))
-        return error_no_memory(error);
-    rank->splits[rank->split_count++] = (struct trace_split){(int32_t)distance, bytes};
-    return true;
+    const struct trace_split split = {(int32_t)distance, bytes};
+
+    return distance == 0 || bytes == 0 ||
+           ARRAY_APPEND(rank->splits, rank->split_capacity, rank->split_count, split) ||
+           error_no_memory(error);
 }
 
 void rank_split_alltoall(struct trace_rank *rank, struct trace_call *call, size_t first,
@@ -47,6 +44,15 @@ void rank_split_alltoall(struct trace_rank *rank, struct trace_call *call, size_
     call->bytes = (uint64_t)fmin(sent_bytes * size / fmax(size - 1.0, 1), TRACE_MAX_BYTES);
     call->first_split = (uint32_t)first;
     call->split_count = (uint32_t)(rank->split_count - first);
+}
+
+double rank_bytes_between(const struct trace_rank *rank, size_t first, size_t end)
+{
+    double bytes = 0;
+
+    for (size_t i = first; i < end; i++)
+        bytes += (double)rank->calls[i].bytes;
+    return bytes;
 }
 
 void rank_clear(struct trace_rank *rank)

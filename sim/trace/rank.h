@@ -108,4 +108,7 @@ bool rank_add_split(struct trace_rank *rank, int64_t distance, uint64_t bytes, s
 void rank_split_alltoall(struct trace_rank *rank, struct trace_call *call, size_t first,
                          uint32_t size);
 
+/* Of the calls from `first` up to `end`. */
+double rank_bytes_between(const struct trace_rank *rank, size_t first, size_t end);
+
 void rank_clear(struct trace_rank *rank);

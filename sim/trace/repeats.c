@@ -34,6 +34,7 @@ struct sequence {
     size_t count;
     bool compares_buffers;
     bool ignores_sizes;
+    size_t *scratch; /* for period.h */
 };
 
 /* In places of a sequence. */
@@ -88,17 +89,17 @@ static struct period_sequence items_of(const struct sequence *sequence)
 }
 
 /* Zeroed where nothing repeats. */
-static struct run find_longest_run(const struct sequence *sequence, size_t *scratch)
+static struct run find_longest_run(const struct sequence *sequence)
 {
-    const struct period period = period_find(items_of(sequence), scratch);
+    const struct period period = period_find(items_of(sequence), sequence->scratch);
 
     return period.length > 0 ? run_of(period.first, period.length, period.count) : (struct run){0};
 }
 
 /* Repeats that cover at least half of the sequence, or else all of it once. */
-static struct run find_run(const struct sequence *sequence, size_t *scratch)
+static struct run find_run(const struct sequence *sequence)
 {
-    const struct run best = find_longest_run(sequence, scratch);
+    const struct run best = find_longest_run(sequence);
 
     return 2 * best.reach >= sequence->count ? best : whole_run(sequence);
 }
@@ -191,13 +192,13 @@ static void take_in_sync(const struct sequence *sequence, struct run *run)
  * A checkpoint or an evaluation parts the repeats into rows. Makes one run of them, by taking what
  * is between them out of the sequence, unless that is frequent or syncs gradients.
  */
-static void join_rows(struct sequence *sequence, struct run *run, size_t *scratch)
+static void join_rows(struct sequence *sequence, struct run *run)
 {
     const size_t length = run->length;
-    const size_t *places = scratch + length;
+    const size_t *places = sequence->scratch + length;
     const struct period period = {length, run->first, run->reach};
     const size_t count =
-        run->repeats > 1 ? period_list_repeats(items_of(sequence), period, scratch) : 0;
+        run->repeats > 1 ? period_list_repeats(items_of(sequence), period, sequence->scratch) : 0;
     struct reductions reductions = {0};
     size_t gap_count = 0;
 
@@ -224,20 +225,20 @@ static void join_rows(struct sequence *sequence, struct run *run, size_t *scratc
 }
 
 /* Two rows and what parts them may look like longer repeats, so this looks within those too. */
-static struct run find_joined_run(struct sequence *sequence, size_t *scratch)
+static struct run find_joined_run(struct sequence *sequence)
 {
-    struct run run = find_longest_run(sequence, scratch);
+    struct run run = find_longest_run(sequence);
 
-    join_rows(sequence, &run, scratch);
+    join_rows(sequence, &run);
     while (run.length > 1 && 2 * run.reach < sequence->count) {
         const size_t first = run.first;
         struct sequence repeat = *sequence;
 
         repeat.indices += first;
         repeat.count = run.length;
-        run = find_longest_run(&repeat, scratch);
+        run = find_longest_run(&repeat);
         run.first += first;
-        join_rows(sequence, &run, scratch);
+        join_rows(sequence, &run);
     }
     return run;
 }
@@ -260,10 +261,10 @@ static bool has_steady_call(const struct sequence *sequence, const struct run *r
  * Activations vary with the length of a batch, but gradients do not. Calls that all vary may as
  * well be the layers of one iteration, so only a call that keeps its size shows the iterations.
  */
-static bool find_varying_run(struct sequence *sequence, size_t *scratch, struct run *run)
+static bool find_varying_run(struct sequence *sequence, struct run *run)
 {
     sequence->ignores_sizes = true;
-    *run = find_joined_run(sequence, scratch);
+    *run = find_joined_run(sequence);
 
     const size_t length = run->length;
 
@@ -280,39 +281,39 @@ static bool find_varying_run(struct sequence *sequence, size_t *scratch, struct 
 }
 
 /* For a sequence in which no one row of repeats covers half. */
-static struct run find_loose_run(struct sequence *sequence, size_t *scratch, uint64_t tiny_bytes)
+static struct run find_loose_run(struct sequence *sequence, uint64_t tiny_bytes)
 {
     const bool has_tiny = sequence->count < sequence->rank->call_count;
-    struct run run = find_joined_run(sequence, scratch);
+    struct run run = find_joined_run(sequence);
 
-    if (run.extra_count > 0 || find_varying_run(sequence, scratch, &run))
+    if (run.extra_count > 0 || find_varying_run(sequence, &run))
         return run;
     /* The call that keeps its size may be the loss. */
     select_calls(sequence, 0);
-    if (has_tiny && find_varying_run(sequence, scratch, &run))
+    if (has_tiny && find_varying_run(sequence, &run))
         return run;
     select_calls(sequence, tiny_bytes);
     return whole_run(sequence);
 }
 
 /* Leaves in the sequence the calls that the run's places count. */
-static struct run choose_run(struct sequence *sequence, size_t *scratch)
+static struct run choose_run(struct sequence *sequence)
 {
     const uint64_t tiny_bytes = rank_tiny_bytes(sequence->rank);
 
     select_calls(sequence, tiny_bytes);
 
-    struct run run = find_run(sequence, scratch);
+    struct run run = find_run(sequence);
 
     if (run.repeats == 1)
-        return find_loose_run(sequence, scratch, tiny_bytes);
+        return find_loose_run(sequence, tiny_bytes);
     /* Then only the tiny calls tell where an iteration ends. */
     if (sequence->count < sequence->rank->call_count && repeats_use_other_buffers(sequence, &run)) {
         select_calls(sequence, 0);
 
-        struct run with_tiny = find_run(sequence, scratch);
+        struct run with_tiny = find_run(sequence);
 
-        join_rows(sequence, &with_tiny, scratch);
+        join_rows(sequence, &with_tiny);
         if (with_tiny.repeats > 1)
             return with_tiny;
         select_calls(sequence, tiny_bytes);
@@ -321,22 +322,20 @@ static struct run choose_run(struct sequence *sequence, size_t *scratch)
     if (run.length == 1 && repeats_use_other_buffers(sequence, &run)) {
         sequence->compares_buffers = true;
 
-        const struct run buckets = find_run(sequence, scratch);
+        const struct run buckets = find_run(sequence);
 
         sequence->compares_buffers = false;
         run = buckets.repeats > 1 ? buckets : run;
     }
     take_in_sync(sequence, &run);
-    join_rows(sequence, &run, scratch);
+    join_rows(sequence, &run);
     return run;
 }
 
 uint64_t rank_tiny_bytes(const struct trace_rank *rank)
 {
-    double bytes = 0;
+    const double bytes = rank_bytes_between(rank, 0, rank->call_count);
 
-    for (size_t i = 0; i < rank->call_count; i++)
-        bytes += (double)rank->calls[i].bytes;
     return rank->call_count > 0 ? (uint64_t)(TINY_SHARE * bytes / (double)rank->call_count) : 0;
 }
 
@@ -364,18 +363,19 @@ static bool list_starts(const struct sequence *sequence, const struct run *run,
 
 bool rank_find_period(const struct trace_rank *rank, struct trace_period *period)
 {
-    struct sequence sequence = {
-        .rank = rank, .indices = array_create(rank->call_count, sizeof *sequence.indices)};
-    size_t *scratch = array_create(rank->call_count + 1, sizeof *scratch);
-    bool ok = sequence.indices && scratch;
+    struct sequence sequence = {.rank = rank,
+                                .indices = array_create(rank->call_count, sizeof *sequence.indices),
+                                .scratch =
+                                    array_create(rank->call_count + 1, sizeof *sequence.scratch)};
+    bool ok = sequence.indices && sequence.scratch;
 
     if (ok) {
-        const struct run run = choose_run(&sequence, scratch);
+        const struct run run = choose_run(&sequence);
 
         ok = list_starts(&sequence, &run, period);
     }
     free(sequence.indices);
-    free(scratch);
+    free(sequence.scratch);
     return ok;
 }
 

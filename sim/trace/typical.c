@@ -27,15 +27,6 @@ static int64_t length_ns(const struct trace_span *span)
     return clock_earlier(span->end_ns - span->start_ns, TRACE_LONGEST_NS);
 }
 
-static double bytes_between(const struct trace_rank *rank, size_t first, size_t end)
-{
-    double bytes = 0;
-
-    for (size_t i = first; i < end; i++)
-        bytes += (double)rank->calls[i].bytes;
-    return bytes;
-}
-
 static int compare_iterations(const void *a, const void *b)
 {
     const struct trace_span *left = a;
@@ -84,11 +75,12 @@ static struct trace_span choose_typical(struct trace_rank *rank, struct trace_sp
 static void compare_with_mean(struct trace_rank *rank, const struct trace_span *iterations,
                               size_t count, const struct trace_span *kept, double extra_bytes)
 {
-    const double kept_bytes = bytes_between(rank, kept->first, kept->first + kept->count);
+    const double kept_bytes = rank_bytes_between(rank, kept->first, kept->first + kept->count);
     double mean_bytes = -extra_bytes / (double)count;
 
     for (const struct trace_span *span = iterations; span < iterations + count; span++)
-        mean_bytes += bytes_between(rank, span->first, span->first + span->count) / (double)count;
+        mean_bytes +=
+            rank_bytes_between(rank, span->first, span->first + span->count) / (double)count;
     if (fabs(kept_bytes - mean_bytes) > UNREMARKED_SHARE * mean_bytes)
         notes_add(&rank->notes, "%s: the iterations differ: kept one of %s, where the mean is %s",
                   rank->path, units_bytes(kept_bytes).text, units_bytes(mean_bytes).text);
@@ -219,7 +211,7 @@ static void keep_typical(struct trace_rank *rank, struct trace_span *iterations,
 static void say_what_is_outside(struct trace_rank *rank, size_t inside_count, double inside_bytes,
                                 const char *what)
 {
-    const double bytes = bytes_between(rank, 0, rank->call_count);
+    const double bytes = rank_bytes_between(rank, 0, rank->call_count);
 
     if (inside_count < rank->call_count)
         notes_add(&rank->notes,
@@ -241,7 +233,7 @@ void rank_keep_typical_steps(struct trace_rank *rank, size_t cycle)
         rank->steps[i] = (struct trace_span){first.start_ns, last.end_ns, first.first,
                                              last.first + last.count - first.first};
         inside_count += rank->steps[i].count;
-        inside_bytes += bytes_between(rank, first.first, last.first + last.count);
+        inside_bytes += rank_bytes_between(rank, first.first, last.first + last.count);
     }
     if (cycle > 1)
         notes_add(&rank->notes,
@@ -291,7 +283,7 @@ bool rank_keep_typical_repeat(struct trace_rank *rank, const struct trace_period
         notes_add(&rank->notes, "%s marks no iterations and does not repeat: took %s as one",
                   rank->path, end - first == rank->call_count ? "it all" : "most of it");
     say_what_is_outside(rank, end - first - period->extra_count,
-                        bytes_between(rank, first, end) - period->extra_bytes, "that");
+                        rank_bytes_between(rank, first, end) - period->extra_bytes, "that");
     keep_typical(rank, iterations, list_repeats(rank, period, iterations), period->extra_bytes);
     rank->iteration_count = period->repeats;
     free(iterations);
