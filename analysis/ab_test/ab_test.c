@@ -45,26 +45,6 @@ static bool hold(struct ab_test *test, enum mode mode, int64_t span_ns, struct e
     return true;
 }
 
-static struct ab_test_job *find_job(struct ab_test *test, const struct status_job *status)
-{
-    struct ab_test_job wanted = {0};
-
-    name_copy(wanted.key.name, status->name);
-    name_copy(wanted.key.tenant, status->tenant);
-
-    struct ab_test_job *job = map_get(&test->jobs, &wanted.key, sizeof wanted.key);
-
-    if (job)
-        return job;
-    job = malloc(sizeof *job);
-    if (!job || !map_put(&test->jobs, &wanted.key, sizeof wanted.key, job)) {
-        free(job);
-        return NULL;
-    }
-    *job = wanted;
-    return job;
-}
-
 /* Sets each job's speed on this side of the pair to that since the last reading. */
 static bool take_reading(struct ab_test *test, int side, struct error *error)
 {
@@ -83,9 +63,13 @@ static bool take_reading(struct ab_test *test, int side, struct error *error)
          each++) {
         if (each->ended)
             continue;
-        job = find_job(test, each);
+
+        const struct job_key key = job_key_of(each->name, each->tenant);
+
+        job = map_get_or_add(&test->jobs, &key, sizeof key, sizeof *job);
         if (!job)
             return error_no_memory(error);
+        job->key = key;
         if (job->mark == test->mark && job->mark > 0 && each->collective_bytes > job->marked_bytes)
             job->bytes_per_s[side] = (double)(each->collective_bytes - job->marked_bytes) /
                                      clock_seconds(now_ns - test->marked_ns);

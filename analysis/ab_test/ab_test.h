@@ -14,10 +14,7 @@
 #include "common/rpc/control.h"
 
 struct ab_test_job {
-    struct {
-        char name[NAME_BYTES];
-        char tenant[NAME_BYTES];
-    } key;
+    struct job_key key;
     uint64_t marked_bytes;
     uint64_t mark;         /* the number of the reading at which it had sent them */
     double bytes_per_s[2]; /* in this pair's periods; 0 where it did not run throughout */

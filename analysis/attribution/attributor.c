@@ -173,7 +173,7 @@ bool attributor_take(struct attributor *attributor, const struct record *record,
     case RECORD_CABLE:
         return cables_add(&traffic->fabric, &traffic->cables, &record->as.cable, error);
     case RECORD_PATTERN:
-        traffic_add_pattern(traffic, &record->as.pattern, attributor->now_ns);
+        traffic_add_pattern(traffic, &record->as.pattern, false, attributor->now_ns);
         break;
     case RECORD_COLLECTIVE:
         traffic_add_collective(traffic, &record->as.collective, attributor->started_ns);

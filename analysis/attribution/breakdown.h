@@ -38,8 +38,7 @@ struct breakdown {
 
     /* Scratch. */
     uint64_t visit;
-    size_t
-        next_charge; /* where a search begins, since contenders come in the same order each time */
+    size_t next_charge; /* where a search begins: contenders come in the same order each time */
     struct pressure *pressures;
     size_t pressure_capacity;
 };

@@ -3,6 +3,7 @@
 #include "analysis/attribution/playback.h"
 #include "analysis/recording/labels.h"
 #include "analysis/recording/reader.h"
+#include "common/base/compare.h"
 
 #include <sys/stat.h>
 
@@ -22,10 +23,8 @@ static bool can_be_read_twice(const struct archive_files *files)
 
 static int compare_steps(const void *a, const void *b)
 {
-    const struct record_clock *left = a;
-    const struct record_clock *right = b;
-
-    return (left->time_ns > right->time_ns) - (left->time_ns < right->time_ns);
+    return compare_signed(((const struct record_clock *)a)->time_ns,
+                          ((const struct record_clock *)b)->time_ns);
 }
 
 static bool add_steps(struct wall_clock *clock, const struct archive_epoch *epoch)
@@ -78,7 +77,7 @@ void inquiry_close(struct inquiry *inquiry)
 
 static enum label_match match_of(const struct archive_job *job, const struct request *request)
 {
-    return *request->tenant && strcmp(request->tenant, job->name->tenant) != 0
+    return *request->tenant && strcmp(request->tenant, job->key->tenant) != 0
                ? LABEL_NONE
                : labels_match(job, request->job);
 }
@@ -142,10 +141,10 @@ static bool choose_job(const struct archive *archive, const struct request *requ
                          request->job);
     for (const struct archive_job *job = archive->jobs; job < end; job++) {
         if (match_of(job, request) == best &&
-            strcmp(job->name->tenant, (*chosen)->name->tenant) != 0 &&
+            strcmp(job->key->tenant, (*chosen)->key->tenant) != 0 &&
             distance_ns(job, request) <= request->duration_ns / 2)
             return error_set(error, "tenants %s and %s each have a job named %s; give --tenant",
-                             job->name->tenant, (*chosen)->name->tenant, request->job);
+                             job->key->tenant, (*chosen)->key->tenant, request->job);
     }
     return true;
 }
@@ -155,19 +154,19 @@ static void note_namesakes(struct inquiry *inquiry, const struct archive_job *ch
     size_t count = 0;
 
     for (size_t i = 0; i < inquiry->archive.job_count; i++)
-        count += inquiry->archive.jobs[i].name == chosen->name;
+        count += inquiry->archive.jobs[i].key == chosen->key;
     if (count > 1)
         notes_add(&inquiry->notes,
                   "%zu jobs were named %s, and this is %s%s; ask for another by its number", count,
-                  chosen->name->job, chosen->label, chosen->ordinal == 1 ? "#1" : "");
+                  chosen->key->name, chosen->label, chosen->ordinal == 1 ? "#1" : "");
 }
 
 /* The name of a stretch asks for the end of that, unless the request has a time of its own. */
 static struct request make_exact(const struct inquiry *inquiry, const struct archive_job *job,
                                  const struct request *request)
 {
-    struct request exact = {.job = job->name->job,
-                            .tenant = job->name->tenant,
+    struct request exact = {.job = job->key->name,
+                            .tenant = job->key->tenant,
                             .duration_ns = request->duration_ns,
                             .at_unix_ns = request->at_unix_ns};
     struct label_stretch stretch;
@@ -213,7 +212,7 @@ bool inquiry_explain(struct inquiry *inquiry, const struct request *request, msg
     inquiry->run_end_ns = job->last_ns;
 
     const struct request exact = make_exact(inquiry, job, request);
-    const struct playback playback = {&inquiry->archive, span_for(job, &exact), job->name,
+    const struct playback playback = {&inquiry->archive, span_for(job, &exact), job->key,
                                       job->ordinal};
     struct attribution_store *store = store_create(exact.job);
     const bool is_explained =

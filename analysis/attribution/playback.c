@@ -11,7 +11,7 @@ static bool play_pattern(const struct player *player, const struct archive_patte
                          struct error *error)
 {
     const struct playback *playback = player->playback;
-    const size_t ordinal = pattern->name == playback->subject
+    const size_t ordinal = pattern->key == playback->subject
                                ? playback->archive->jobs[pattern->job].ordinal
                                : playback->ordinal;
     struct record record = {RECORD_PATTERN, .as.pattern = pattern->record};
@@ -19,7 +19,7 @@ static bool play_pattern(const struct player *player, const struct archive_patte
 
     record.as.pattern.job_run = 0;
     if (ordinal != playback->ordinal) {
-        snprintf(label, sizeof label, "%.100s#%zu", pattern->name->job, ordinal);
+        snprintf(label, sizeof label, "%.100s#%zu", pattern->key->name, ordinal);
         record.as.pattern.job = label;
     }
     return attributor_take(player->attributor, &record, error);
@@ -56,7 +56,7 @@ static bool play_event(const struct player *player, const struct archive_event *
         const struct archive_transfer *transfer = event->as.transfer.transfer;
 
         record.as.transfer = (struct record_transfer){
-            transfer->number, transfer->name->job,      transfer->name->tenant,   transfer->host,
+            transfer->number, transfer->key->name,      transfer->key->tenant,    transfer->host,
             transfer->peer,   transfer->is_write,       event->as.transfer.bytes, event->from_ns,
             event->to_ns,     event->as.transfer.due_ns};
     }

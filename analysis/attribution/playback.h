@@ -8,7 +8,7 @@ struct playback {
     const struct archive *archive;
     struct archive_span span; /* in which the events end */
     /* The run in question. The others of its name are called NAME#N, to keep them apart. */
-    const struct archive_name *subject;
+    const struct job_key *subject;
     size_t ordinal;
 };
 

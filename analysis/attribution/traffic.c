@@ -1,5 +1,6 @@
 #include "analysis/attribution/traffic.h"
 
+#include "common/base/compare.h"
 #include "common/wire/message.h"
 
 #include <math.h>
@@ -92,10 +93,7 @@ static bool has_room_for_links(struct traffic *traffic)
 /* So that a job's patterns name the links that they share in one order. */
 static int compare_crossings(const void *a, const void *b)
 {
-    const struct crossing *first = a;
-    const struct crossing *second = b;
-
-    return first->link < second->link ? -1 : first->link > second->link;
+    return compare_unsigned(((const struct crossing *)a)->link, ((const struct crossing *)b)->link);
 }
 
 static void destroy(struct traffic *traffic, struct traffic_pattern *pattern)
@@ -138,8 +136,8 @@ static bool take_share(struct traffic *traffic, struct traffic_pattern *pattern)
            fair_table_add(&traffic->span_shares, pattern->tenant, &pattern->span_share, pattern, 0);
 }
 
-static void add_pattern(struct traffic *traffic, const struct record_pattern *record,
-                        bool is_transfer, int64_t now_ns)
+void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *record,
+                         bool is_transfer, int64_t now_ns)
 {
     const uint64_t id = record->pattern;
 
@@ -169,12 +167,6 @@ static void add_pattern(struct traffic *traffic, const struct record_pattern *re
 
         link->uses[link->use_count++] = (struct traffic_use){pattern, pattern->crossings[i].shares};
     }
-}
-
-void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *record,
-                         int64_t now_ns)
-{
-    add_pattern(traffic, record, false, now_ns);
 }
 
 void traffic_measure(const struct traffic *traffic, struct traffic_pattern *pattern)
@@ -288,7 +280,7 @@ void traffic_add_transfer(struct traffic *traffic, const struct record_transfer 
 
     if (record->bytes == 0)
         return;
-    add_pattern(traffic, &pattern, true, started_ns + record->to_ns);
+    traffic_add_pattern(traffic, &pattern, true, started_ns + record->to_ns);
     traffic_add_collective(traffic, &stretch, started_ns);
 }
 

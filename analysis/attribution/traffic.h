@@ -109,7 +109,7 @@ struct traffic {
 
 /* What cannot be placed on the fabric, or finds no room, is passed over. */
 void traffic_add_pattern(struct traffic *traffic, const struct record_pattern *record,
-                         int64_t now_ns);
+                         bool is_transfer, int64_t now_ns);
 void traffic_add_collective(struct traffic *traffic, const struct record_collective *record,
                             int64_t started_ns);
 void traffic_add_transfer(struct traffic *traffic, const struct record_transfer *record,

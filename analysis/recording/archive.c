@@ -22,7 +22,7 @@ void archive_clear(struct archive *archive)
     MAP_FOR_EACH(epoch, &archive->epoch_by_start)
         clear_epoch(epoch);
     map_free_values(&archive->epoch_by_start);
-    map_free_values(&archive->names);
+    map_free_values(&archive->keys);
     free(archive->epochs);
     free(archive->jobs);
     *archive = (struct archive){0};

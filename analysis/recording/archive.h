@@ -16,15 +16,9 @@ struct archive_files {
     struct source *source; /* the only one, if it is open already; or NULL */
 };
 
-/* A job's name and tenant. Zero the padding: it is a key. */
-struct archive_name {
-    char job[NAME_BYTES];
-    char tenant[NAME_BYTES];
-};
-
 /* One run of a job. */
 struct archive_job {
-    const struct archive_name *name;
+    const struct job_key *key;
     size_t ordinal; /* among those of its name and tenant, from 1 */
     char label[NAME_BYTES];
     double weight;
@@ -35,7 +29,7 @@ struct archive_job {
 /* Times within an epoch count from its start. */
 struct archive_pattern {
     const struct archive_epoch *epoch;
-    const struct archive_name *name;
+    const struct job_key *key;
     struct record_pattern record;
     bool is_used;
     int64_t first_ns;
@@ -59,7 +53,7 @@ struct archive_spell {
 
 struct archive_transfer {
     uint64_t number;
-    const struct archive_name *name;
+    const struct job_key *key;
     const char *host;
     bool is_write;
     char peer[];
@@ -122,7 +116,7 @@ struct archive_epoch {
 
 struct archive {
     struct map epoch_by_start;
-    struct map names;
+    struct map keys;               /* each struct job_key, once */
     struct archive_epoch **epochs; /* in order */
     size_t epoch_count;
     struct archive_job *jobs; /* in the order that they began */

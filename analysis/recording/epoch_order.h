@@ -1,5 +1,5 @@
-/* Puts the epochs of an archive on one line of time, whatever their clocks did. Private to
- * reader.c. */
+/* Puts the epochs of an archive on one line of time, whatever their clocks did. Private to this
+ * folder. */
 #pragma once
 
 #include "analysis/recording/archive.h"

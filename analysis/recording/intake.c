@@ -1,6 +1,7 @@
 #include "analysis/recording/intake.h"
 
-#include "analysis/recording/cables.h"
+#include "analysis/recording/epoch_order.h"
+#include "analysis/recording/overlap.h"
 
 static bool take_start(struct intake *intake, const struct record_start *start, struct error *error)
 {
@@ -14,6 +15,8 @@ static bool take_start(struct intake *intake, const struct record_start *start, 
     epoch->series_ns = start->series_ns ? start->series_ns : epoch->origin_ns;
     epoch->series_place = start->series_place;
     epoch->fabric.routing = start->sprays ? FABRIC_SPRAY : FABRIC_ECMP;
+    if (intake->epoch && intake->epoch != epoch)
+        epoch_order_note_succession(intake->epoch, epoch);
     intake->epoch = epoch;
     intake->chapter++;
     return true;
@@ -40,22 +43,17 @@ bool intake_check_jobs(const struct archive *archive, size_t count, struct error
                      archive->max_jobs);
 }
 
-static const struct archive_name *find_name(struct archive *archive, const char *job,
-                                            const char *tenant, struct error *error)
+static bool find_key(struct archive *archive, const char *job, const char *tenant,
+                     const struct job_key **found, struct error *error)
 {
-    struct archive_name key = {0};
+    const struct job_key key = job_key_of(job, tenant);
+    struct job_key *kept = map_get_or_add(&archive->keys, &key, sizeof key, sizeof key);
 
-    name_copy(key.job, job);
-    name_copy(key.tenant, tenant);
-
-    struct archive_name *name = map_get_or_add(&archive->names, &key, sizeof key, sizeof key);
-
-    if (!name) {
-        (void)error_no_memory(error);
-        return NULL;
-    }
-    *name = key;
-    return intake_check_jobs(archive, map_count(&archive->names), error) ? name : NULL;
+    if (!kept)
+        return error_no_memory(error);
+    *kept = key;
+    *found = kept;
+    return intake_check_jobs(archive, map_count(&archive->keys), error);
 }
 
 static const char *node_name(const struct fabric *fabric, const char *name)
@@ -86,14 +84,11 @@ static bool take_pattern(struct intake *intake, const struct record_pattern *rec
 {
     const struct fabric *fabric = &intake->epoch->fabric;
     struct map *patterns = &intake->epoch->patterns;
+    const struct job_key *key;
 
     if (map_get(patterns, &record->pattern, sizeof record->pattern))
         return true;
-
-    const struct archive_name *name =
-        find_name(intake->archive, record->job, record->tenant, error);
-
-    if (!name)
+    if (!find_key(intake->archive, record->job, record->tenant, &key, error))
         return false;
 
     struct record_flow *flows = array_create(record->flow_count, sizeof *flows);
@@ -112,9 +107,9 @@ static bool take_pattern(struct intake *intake, const struct record_pattern *rec
         free(flows);
         return error_no_memory(error);
     }
-    *pattern = (struct archive_pattern){.epoch = intake->epoch, .name = name, .record = *record};
-    pattern->record.job = name->job;
-    pattern->record.tenant = name->tenant;
+    *pattern = (struct archive_pattern){.epoch = intake->epoch, .key = key, .record = *record};
+    pattern->record.job = key->name;
+    pattern->record.tenant = key->tenant;
     pattern->record.sender = node_name(fabric, record->sender);
     pattern->record.flows = flows;
     return true;
@@ -128,10 +123,8 @@ static bool add_event(struct intake *intake, const struct archive_event *event, 
     if (epoch->base_ns + event->to_ns < intake->span.from_ns ||
         epoch->base_ns + event->from_ns > intake->span.to_ns)
         return true;
-    if (!ARRAY_RESERVE(epoch->events, epoch->event_capacity, epoch->event_count + 1))
-        return error_no_memory(error);
-    epoch->events[epoch->event_count++] = *event;
-    return true;
+    return ARRAY_APPEND(epoch->events, epoch->event_capacity, epoch->event_count, *event) ||
+           error_no_memory(error);
 }
 
 /* Gaps count only within a chapter, since the next one that is read may be any other. */
@@ -169,7 +162,9 @@ static bool take_collective(struct intake *intake, const struct record_collectiv
     if (intake->epoch->first_ns == 0 || record->done_ns < intake->epoch->first_ns)
         intake->epoch->first_ns = record->done_ns;
     note_use(pattern, record, intake->chapter);
-    return add_event(intake, &event, error);
+    return add_event(intake, &event, error) &&
+           (overlap_note_collective(intake->epoch, pattern, record, intake->chapter) ||
+            error_no_memory(error));
 }
 
 static bool take_link(struct intake *intake, const struct record_link *record, struct error *error)
@@ -191,12 +186,13 @@ static bool take_transfer(struct intake *intake, const struct record_transfer *r
 
     if (!transfer)
         return error_no_memory(error);
-    if (!transfer->name) {
+    if (!transfer->key) {
         transfer->number = record->transfer;
-        transfer->name = find_name(intake->archive, record->job, record->tenant, error);
         transfer->host = "";
         transfer->is_write = record->is_write;
         memcpy(transfer->peer, record->peer, strlen(record->peer) + 1);
+        if (!find_key(intake->archive, record->job, record->tenant, &transfer->key, error))
+            return false;
     }
     /* Without a fabric file, its host's cable may come later. */
     if (!*transfer->host)
@@ -205,7 +201,7 @@ static bool take_transfer(struct intake *intake, const struct record_transfer *r
     const struct archive_event event = {RECORD_TRANSFER, 0, record->from_ns, record->to_ns,
                                         .as.transfer = {transfer, record->bytes, record->due_ns}};
 
-    return transfer->name && add_event(intake, &event, error);
+    return add_event(intake, &event, error);
 }
 
 bool intake_take(struct intake *intake, const struct record *record, struct error *error)

@@ -1,5 +1,7 @@
 #include "analysis/recording/job_runs.h"
 
+#include "common/base/compare.h"
+
 /* NCCL's ids are hashes of 64 bits. A smaller one was counted out, and a rerun has it too. */
 #define MIN_HASHED_ID (UINT64_C(1) << 32)
 
@@ -31,7 +33,7 @@ struct part {
 
 /* Zero the padding: it is a key. */
 struct mark {
-    const struct archive_name *name;
+    const struct job_key *key;
     int64_t origin_ns;
     uint64_t job_run;
     uint64_t communicator;
@@ -78,17 +80,11 @@ static bool are_marked_alike(const struct part *a, const struct part *b)
            have_one_scheduler(a, b);
 }
 
-static bool replace(struct map *map, const void *key, size_t key_bytes, struct part *part)
-{
-    map_remove(map, key, key_bytes);
-    return map_put(map, key, key_bytes, part);
-}
-
 static bool join_by_marks(struct search *search, struct part *part)
 {
     const struct archive_pattern *pattern = part->pattern;
-    const struct mark run = {pattern->name, pattern->epoch->origin_ns, pattern->record.job_run, 0};
-    const struct mark communicator = {pattern->name, 0, 0, pattern->record.communicator};
+    const struct mark run = {pattern->key, pattern->epoch->origin_ns, pattern->record.job_run, 0};
+    const struct mark communicator = {pattern->key, 0, 0, pattern->record.communicator};
     struct part *earlier = map_get(&search->by_mark, &run, sizeof run);
 
     if (run.job_run != 0 && earlier)
@@ -102,7 +98,7 @@ static bool join_by_marks(struct search *search, struct part *part)
         (have_one_scheduler(earlier, part) ||
          part->first_ns - run_of(earlier)->last_ns <= MAX_OUTAGE_NS))
         join(earlier, part);
-    return replace(&search->by_mark, &communicator, sizeof communicator, part);
+    return map_set(&search->by_mark, &communicator, sizeof communicator, part);
 }
 
 /* How much of a gap may have passed with nobody to record it. */
@@ -138,7 +134,7 @@ static bool continues(struct part *earlier, struct part *part, bool has_new_host
 }
 
 struct host_key {
-    const struct archive_name *name;
+    const struct job_key *job;
     char host[NAME_BYTES];
 };
 
@@ -150,7 +146,7 @@ static size_t make_key(const struct part *part, size_t end, struct host_key *key
                        : end % 2 == 0                ? record->flows[end / 2].from
                                                      : record->flows[end / 2].to;
 
-    key->name = part->pattern->name;
+    key->job = part->pattern->key;
     return offsetof(struct host_key, host) + (size_t)(stpcpy(key->host, host) - key->host);
 }
 
@@ -179,7 +175,7 @@ static bool join_by_hosts(struct search *search, struct part *part)
             continues(holder, part, has_new_hosts))
             join(holder, part);
         if (holder != part && (!holder || run_of(holder)->last_ns <= run_of(part)->last_ns) &&
-            !replace(&search->by_host, &key, key_bytes, part))
+            !map_set(&search->by_host, &key, key_bytes, part))
             return false;
     }
     return true;
@@ -191,11 +187,10 @@ static int compare_beginnings(const void *a, const void *b)
     const struct part *right = b;
 
     if (left->first_ns != right->first_ns)
-        return left->first_ns < right->first_ns ? -1 : 1;
+        return compare_signed(left->first_ns, right->first_ns);
     if (left->pattern->epoch != right->pattern->epoch)
-        return left->pattern->epoch->unix_ns < right->pattern->epoch->unix_ns ? -1 : 1;
-    return (left->pattern->record.pattern > right->pattern->record.pattern) -
-           (left->pattern->record.pattern < right->pattern->record.pattern);
+        return compare_signed(left->pattern->epoch->unix_ns, right->pattern->epoch->unix_ns);
+    return compare_unsigned(left->pattern->record.pattern, right->pattern->record.pattern);
 }
 
 static bool gather(struct search *search, const struct archive *archive)
@@ -233,8 +228,8 @@ static bool list_jobs(const struct search *search, struct archive *archive, stru
     archive->jobs = array_create(search->count, sizeof *archive->jobs);
     for (struct part *part = search->parts; archive->jobs && part < search->parts + search->count;
          part++) {
-        const struct archive_name *name = part->pattern->name;
-        const struct archive_job *namesake = map_get(latest, &name, sizeof name);
+        const struct job_key *key = part->pattern->key;
+        const struct archive_job *namesake = map_get(latest, &key, sizeof key);
         struct archive_job *job = &archive->jobs[archive->job_count];
 
         if (run_of(part) != part) {
@@ -242,14 +237,13 @@ static bool list_jobs(const struct search *search, struct archive *archive, stru
             continue;
         }
         part->pattern->job = archive->job_count++;
-        *job = (struct archive_job){name,
+        *job = (struct archive_job){key,
                                     namesake ? namesake->ordinal + 1 : 1,
                                     "",
                                     part->pattern->record.weight,
                                     part->first_ns,
                                     part->last_ns};
-        map_remove(latest, &name, sizeof name);
-        if (!map_put(latest, &name, sizeof name, job))
+        if (!map_set(latest, &key, sizeof key, job))
             return false;
     }
     return archive->jobs != NULL;

@@ -9,13 +9,13 @@ static bool claim(struct map *taken, struct archive_job *job)
 
 static bool label_namesake(struct map *taken, struct archive_job *job, size_t index)
 {
-    const struct archive_name *name = job->name;
-    const struct archive_job *first = map_get(taken, name->job, strlen(name->job));
+    const struct job_key *key = job->key;
+    const struct archive_job *first = map_get(taken, key->name, strlen(key->name));
     char stem[NAME_BYTES];
 
-    name_copy(stem, name->job);
-    if (first->name != name)
-        snprintf(stem, sizeof stem, "%.80s@%.20s", name->job, name->tenant);
+    name_copy(stem, key->name);
+    if (first->key != key)
+        snprintf(stem, sizeof stem, "%.80s@%.20s", key->name, key->tenant);
     name_copy(job->label, stem);
     if (job->ordinal > 1)
         snprintf(job->label, sizeof job->label, "%.101s#%zu", stem, job->ordinal);
@@ -36,9 +36,9 @@ bool labels_assign(struct archive *archive)
     for (size_t i = 0; ok && i < archive->job_count; i++) {
         struct archive_job *job = &archive->jobs[i];
 
-        if (map_get(&taken, job->name->job, strlen(job->name->job)))
+        if (map_get(&taken, job->key->name, strlen(job->key->name)))
             continue;
-        name_copy(job->label, job->name->job);
+        name_copy(job->label, job->key->name);
         ok = claim(&taken, job);
     }
     for (size_t i = 0; ok && i < archive->job_count; i++)
@@ -75,11 +75,11 @@ static const char *after(const char *text, const char *prefix)
 /* NAME[@TENANT][#N], or the name of one of its transfers. */
 static bool describes(const char *text, const struct archive_job *job)
 {
-    const char *rest = after(text, job->name->job);
+    const char *rest = after(text, job->key->name);
     char ordinal[32];
 
     if (rest && *rest == '@')
-        rest = after(rest + 1, job->name->tenant);
+        rest = after(rest + 1, job->key->tenant);
     if (!rest)
         return false;
     snprintf(ordinal, sizeof ordinal, "#%zu", job->ordinal);
@@ -91,7 +91,7 @@ enum label_match labels_match(const struct archive_job *job, const char *text)
     struct label_stretch stretch;
     char name[NAME_BYTES];
 
-    if (strcmp(text, job->name->job) == 0)
+    if (strcmp(text, job->key->name) == 0)
         return LABEL_IS_NAME;
     if (strcmp(text, job->label) == 0)
         return LABEL_OF_RUN;

@@ -34,21 +34,16 @@ struct evidence {
 };
 
 /* A spell ends with its chapter, so that the order of files makes no difference. */
-bool overlap_note_collective(struct archive_epoch *epoch, const struct record_collective *record,
-                             uint64_t chapter)
+bool overlap_note_collective(struct archive_epoch *epoch, struct archive_pattern *pattern,
+                             const struct record_collective *record, uint64_t chapter)
 {
-    struct archive_pattern *pattern =
-        map_get(&epoch->patterns, &record->pattern, sizeof record->pattern);
-
-    if (!pattern)
-        return true;
     if (pattern->spell_chapter != chapter ||
         record->ready_ns - epoch->spells[pattern->spell].to_ns > MAX_GAP_IN_SPELL_NS) {
-        if (!ARRAY_RESERVE(epoch->spells, epoch->spell_capacity, epoch->spell_count + 1))
-            return false;
-        pattern->spell = epoch->spell_count++;
+        pattern->spell = epoch->spell_count;
         pattern->spell_chapter = chapter;
-        epoch->spells[pattern->spell] = (struct archive_spell){pattern, record->ready_ns, 0};
+        if (!ARRAY_APPEND(epoch->spells, epoch->spell_capacity, epoch->spell_count,
+                          (struct archive_spell){pattern, record->ready_ns, 0}))
+            return false;
     }
     epoch->spells[pattern->spell].to_ns = record->done_ns;
     epoch->busy_until_ns = clock_later(epoch->busy_until_ns, record->done_ns);
@@ -82,7 +77,7 @@ static bool weigh(struct evidence *evidence, const struct archive_spell *spell)
 {
     const struct archive_pattern *pattern = spell->pattern;
     const struct archive_epoch *epoch = pattern->epoch;
-    const uint64_t key[] = {(uintptr_t)pattern->name, pattern->record.communicator};
+    const uint64_t key[] = {(uintptr_t)pattern->key, pattern->record.communicator};
     struct holder *holder =
         map_get_or_add(&evidence->communicators, key, sizeof key, sizeof *holder);
 

@@ -1,6 +1,6 @@
 /*
  * Tells why several schedulers have records of one time: they ran side by side, as a standby does,
- * or one ran after the other and the clock was set back. Private to reader.c and epoch_order.c.
+ * or one ran after the other and the clock was set back. Private to this folder.
  */
 #pragma once
 
@@ -16,8 +16,8 @@ enum overlap {
 };
 
 /* Adds it to the epoch's spells. False when memory runs out. */
-bool overlap_note_collective(struct archive_epoch *epoch, const struct record_collective *record,
-                             uint64_t chapter);
+bool overlap_note_collective(struct archive_epoch *epoch, struct archive_pattern *pattern,
+                             const struct record_collective *record, uint64_t chapter);
 
 /* The epochs are busy together for at most `shared_ns`. False when memory runs out. */
 bool overlap_judge(struct archive_epoch *const *epochs, size_t count, int64_t shared_ns,

@@ -5,7 +5,6 @@
 #include "analysis/recording/intake.h"
 #include "analysis/recording/job_runs.h"
 #include "analysis/recording/labels.h"
-#include "analysis/recording/overlap.h"
 #include "common/base/compare.h"
 #include "common/base/output.h"
 #include "common/input/foreign.h"
@@ -15,24 +14,16 @@
 
 static bool take_all(struct intake *intake, struct frames *frames, struct error *error)
 {
-    for (;;) {
-        struct archive_epoch *before = intake->epoch;
-        struct record record;
-        bool is_found;
+    struct record record;
 
-        if (!frames_next(frames, &record, &is_found, error))
-            return false;
+    for (bool is_found; frames_next(frames, &record, &is_found, error);) {
         if (!is_found)
             return true;
         if (!intake_take(intake, &record, error))
             return error_wrap(error, "%s: the record at byte %" PRIu64 ": ", frames->source->path,
                               frames->offset);
-        if (before && before != intake->epoch)
-            epoch_order_note_succession(before, intake->epoch);
-        if (intake->epoch && record.type == RECORD_COLLECTIVE &&
-            !overlap_note_collective(intake->epoch, &record.as.collective, intake->chapter))
-            return error_no_memory(error);
     }
+    return false;
 }
 
 static void note_losses(const struct intake *intake, const struct frames *frames,

@@ -266,4 +266,4 @@ static bool summarise_coflow(struct summary *summary, const struct input *input,
 }
 
 const struct format coflow_format = {INPUT_COFLOWS, recognise_coflow, summarise_coflow,
-                                     load_coflow};
+                                     .load = load_coflow};

@@ -109,14 +109,8 @@ static bool summarise_scrape(struct summary *summary, const struct input *input,
     return ok;
 }
 
-static bool refuse_to_load(struct scenario *scenario, const struct input *input,
-                           struct error *error)
-{
-    (void)scenario;
-    return error_set(error, "%s:1: counters hold no jobs; `tactus inspect` shows them",
-                     input->paths[0]);
-}
+#define REFUSAL ":1: counters hold no jobs; `tactus inspect` shows them"
 
 const struct format scrape_format = {INPUT_COUNTERS, recognise_scrape, summarise_scrape,
-                                     refuse_to_load};
-const struct format sysfs_format = {INPUT_COUNTERS, NULL, summarise_sysfs, refuse_to_load};
+                                     .refusal = REFUSAL};
+const struct format sysfs_format = {INPUT_COUNTERS, NULL, summarise_sysfs, .refusal = REFUSAL};

@@ -19,6 +19,7 @@ struct format {
     bool (*summarise)(struct summary *summary, const struct input *input, struct error *error);
     /* Into a zeroed scenario. What was assumed goes into its notes. */
     bool (*load)(struct scenario *scenario, const struct input *input, struct error *error);
+    const char *refusal; /* for a format with no jobs to load: what follows the path in the error */
 };
 
 extern const struct format recording_format;

@@ -80,7 +80,8 @@ static bool load(struct scenario *scenario, const struct format *format, const s
         format->input_class == INPUT_SCENARIO ? input->paths[0] : options->fabric_path;
 
     return flags_check_class(options, format->input_class, input->paths[0], error) &&
-           format->load(scenario, input, error) &&
+           (format->load ? format->load(scenario, input, error)
+                         : error_set(error, "%s%s", input->paths[0], format->refusal)) &&
            (!fabric_path || flags_check_taken(&options->topology, fabric_path, error));
 }
 

@@ -101,7 +101,7 @@ static bool load_native(struct scenario *scenario, const struct input *input, st
 }
 
 const struct format native_format = {INPUT_SCENARIO, recognise_native, summarise_native,
-                                     load_native};
+                                     .load = load_native};
 
 static bool recognise_topology(const struct source *source)
 {
@@ -114,13 +114,6 @@ static bool summarise_topology(struct summary *summary, const struct input *inpu
     return summarise_fabric(summary, input, NULL, error);
 }
 
-static bool refuse_topology(struct scenario *scenario, const struct input *input,
-                            struct error *error)
-{
-    (void)scenario;
-    return error_set(error, "%s: this is a topology, which has no jobs; give it with --fabric",
-                     input->paths[0]);
-}
-
-const struct format topology_format = {INPUT_TOPOLOGY, recognise_topology, summarise_topology,
-                                       refuse_topology};
+const struct format topology_format = {
+    INPUT_TOPOLOGY, recognise_topology, summarise_topology,
+    .refusal = ": this is a topology, which has no jobs; give it with --fabric"};

@@ -73,4 +73,4 @@ static bool load(struct scenario *scenario, const struct input *input, struct er
     return is_loaded;
 }
 
-const struct format recording_format = {INPUT_RECORDING, frames_recognise, summarise, load};
+const struct format recording_format = {INPUT_RECORDING, frames_recognise, summarise, .load = load};

@@ -1,5 +1,6 @@
 #include "sim/import/summary.h"
 
+#include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/json/json.h"
 
@@ -41,13 +42,9 @@ void summary_add_port_totals(struct summary *summary)
         summary_add(summary, "sent_bytes", sent_bytes);
 }
 
-static struct units_text count_text(struct counter counter)
+static struct text count_text(struct counter counter)
 {
-    struct units_text result = {"unknown"};
-
-    if (is_readable(counter))
-        snprintf(result.text, sizeof result.text, "%" PRIu64, counter.value);
-    return result;
+    return is_readable(counter) ? text_format("%" PRIu64, counter.value) : text_format("unknown");
 }
 
 static void write_ports_text(const struct summary *summary, FILE *stream)
@@ -97,17 +94,9 @@ static void write_ports_json(const struct summary *summary, struct json *json)
     json_close_array(json);
 }
 
-static struct units_text plain_number(double value)
-{
-    struct units_text result;
-
-    snprintf(result.text, sizeof result.text, "%.15g", value);
-    return result;
-}
-
 static void write_fact(const struct fact *fact, FILE *stream)
 {
-    struct units_text (*format)(double) = plain_number;
+    struct units_text (*format)(double) = NULL;
     char label[32];
 
     snprintf(label, sizeof label, "%s", fact->key);
@@ -120,11 +109,12 @@ static void write_fact(const struct fact *fact, FILE *stream)
         format = units_rate;
     else if (ending && strcmp(ending, "_bytes") == 0)
         format = units_bytes;
-    if (format != plain_number)
+    if (format)
         *ending = '\0';
     for (char *gap = label; (gap = strchr(gap, '_'));)
         *gap = ' ';
-    fprintf(stream, "%-16s %s\n", label, format(fact->value).text);
+    fprintf(stream, "%-16s %s\n", label,
+            format ? format(fact->value).text : text_format("%.15g", fact->value).text);
 }
 
 void summary_write_text(const struct summary *summary, FILE *stream)

@@ -359,4 +359,5 @@ static bool recognise_trace(const struct source *source)
     return trace_format_of(source) != NULL;
 }
 
-const struct format trace_format = {INPUT_TRACES, recognise_trace, summarise_trace, load_traces};
+const struct format trace_format = {INPUT_TRACES, recognise_trace, summarise_trace,
+                                    .load = load_traces};

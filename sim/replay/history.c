@@ -2,6 +2,7 @@
 
 #include "analysis/recording/archive.h"
 #include "analysis/recording/cables.h"
+#include "common/base/compare.h"
 
 /* A transfer that stood still for so long was waiting for its program, and not for the network. */
 #define TRANSFER_PAUSE_NS SECOND_NS
@@ -11,7 +12,7 @@ struct reading {
     const struct archive_epoch *epoch;
     struct cable_index cables;
     struct map patterns;  /* of this epoch, by number */
-    struct map transfers; /* likewise: 1 more than the index of its latest stretch */
+    struct map transfers; /* likewise: the index of its latest stretch */
     int64_t outage_ns;
     int64_t recorded_until_ns;
 };
@@ -87,11 +88,10 @@ begin_stretch(struct reading *reading, const struct archive_transfer *recorded, 
     struct history *history = reading->history;
     const uint32_t host = fabric_find(&history->fabric, recorded->host);
 
-    map_remove(&reading->transfers, &recorded->number, sizeof recorded->number);
     if (!ARRAY_RESERVE(history->transfers, history->transfer_capacity,
                        history->transfer_count + 1) ||
-        !map_put(&reading->transfers, &recorded->number, sizeof recorded->number,
-                 (void *)(history->transfer_count + 1)))
+        !map_set_index(&reading->transfers, &recorded->number, sizeof recorded->number,
+                       history->transfer_count))
         return NULL;
 
     struct history_transfer *transfer = &history->transfers[history->transfer_count++];
@@ -100,7 +100,7 @@ begin_stretch(struct reading *reading, const struct archive_transfer *recorded, 
         .host = cables_has_host(&history->fabric, host) ? host : FABRIC_NONE,
         .is_write = recorded->is_write,
         .from_ns = from_ns};
-    name_copy(transfer->job, recorded->name->job);
+    name_copy(transfer->job, recorded->key->name);
     name_copy(transfer->peer, recorded->peer);
     return transfer;
 }
@@ -109,10 +109,11 @@ static bool take_transfer(struct reading *reading, const struct archive_event *e
 {
     const struct archive_transfer *recorded = event->as.transfer.transfer;
     const int64_t base_ns = reading->epoch->base_ns;
-    const uintptr_t latest =
-        (uintptr_t)map_get(&reading->transfers, &recorded->number, sizeof recorded->number);
-    struct history_transfer *transfer = latest ? &reading->history->transfers[latest - 1] : NULL;
+    struct history_transfer *transfer = NULL;
+    uint32_t latest;
 
+    if (map_get_index(&reading->transfers, &recorded->number, sizeof recorded->number, &latest))
+        transfer = &reading->history->transfers[latest];
     if (!transfer || base_ns + event->from_ns - transfer->to_ns >= TRANSFER_PAUSE_NS)
         transfer = begin_stretch(reading, recorded, base_ns + event->from_ns);
     if (!transfer)
@@ -170,8 +171,8 @@ int history_compare_readiness(const void *a, const void *b)
     const struct history_collective *right = b;
 
     if (left->ready_ns != right->ready_ns)
-        return left->ready_ns < right->ready_ns ? -1 : 1;
-    return (left->done_ns > right->done_ns) - (left->done_ns < right->done_ns);
+        return compare_signed(left->ready_ns, right->ready_ns);
+    return compare_signed(left->done_ns, right->done_ns);
 }
 
 double history_bytes(const struct history_collective *first, size_t count)

@@ -95,7 +95,7 @@ bool phases_mark(const struct history_job *job, const struct cycle *cycle,
     for (size_t i = 0; ok && i < cycle->place_count; i++) {
         const uint64_t key = key_of(&cycle->firsts[0][i]);
 
-        ok = map_put(&search.known, &key, sizeof key, &search);
+        ok = map_set(&search.known, &key, sizeof key, &search);
     }
     if (ok)
         mark(&search, (size_t)(cycle->firsts[0] - job->collectives) % usual->count, starts);

@@ -53,7 +53,7 @@ struct builder {
     size_t host_count;
     uint32_t *stream_groups; /* by stream: its group, or 0 until it has one */
     uint32_t *steps;         /* by place: the step that issues it */
-    struct map traffic;      /* by pattern: an element of `steps` that uses it */
+    struct map traffic;      /* by pattern: its index among the job's */
 };
 
 /* The last, because the first may date from before every host had been heard. */
@@ -115,17 +115,14 @@ static bool find_traffic(struct builder *builder, size_t place, uint32_t *index,
                          struct error *error)
 {
     const struct history_pattern *pattern = pattern_at(builder, place);
-    const uint32_t *user = map_get(&builder->traffic, &pattern, sizeof pattern);
     struct traffic traffic = {
         .kind = pattern->kind, .flows = pattern->flows, .flow_count = pattern->flow_count};
 
-    if (user) {
-        *index = builder->job->steps[*user].traffic;
+    if (map_get_index(&builder->traffic, &pattern, sizeof pattern, index))
         return true;
-    }
     return find_group(builder, pattern->stream, &traffic.group, error) &&
            job_add_traffic(builder->scenario, builder->job, &traffic, index, error) &&
-           (map_put(&builder->traffic, &pattern, sizeof pattern, &builder->steps[place]) ||
+           (map_set_index(&builder->traffic, &pattern, sizeof pattern, *index) ||
             error_no_memory(error));
 }
 

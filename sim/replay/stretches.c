@@ -78,20 +78,21 @@ bool *stretches_find(const struct history_job *job, const struct pause_edges *ed
 
 bool stretches_find_edges(struct pause_edges *edges, const struct history *history)
 {
-    for (size_t j = 0; j < history->job_count; j++) {
+    bool ok = true;
+
+    for (size_t j = 0; ok && j < history->job_count; j++) {
         const struct history_job *job = &history->jobs[j];
         bool *starts = stretches_find(job, &(struct pause_edges){0});
-        bool ok = starts != NULL;
 
+        ok = starts != NULL;
         for (size_t i = 0; ok && i < job->count; i++) {
-            if ((starts[i] || starts[i + 1]) &&
-                (ok = ARRAY_RESERVE(edges->times_ns, edges->capacity, edges->count + 1)))
-                edges->times_ns[edges->count++] = (double)job->collectives[i].ready_ns;
+            if (starts[i] || starts[i + 1])
+                ok = ARRAY_APPEND(edges->times_ns, edges->capacity, edges->count,
+                                  (double)job->collectives[i].ready_ns);
         }
         free(starts);
-        if (!ok)
-            return false;
     }
-    qsort(edges->times_ns, edges->count, sizeof *edges->times_ns, array_compare_doubles);
-    return true;
+    if (ok)
+        qsort(edges->times_ns, edges->count, sizeof *edges->times_ns, array_compare_doubles);
+    return ok;
 }

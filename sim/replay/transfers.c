@@ -83,23 +83,6 @@ static bool add_transfer(struct scenario *scenario, struct router *router,
     return find_stand_in(fabric, recorded->peer, transfer, error);
 }
 
-static bool add_all(struct scenario *scenario, struct router *router, const struct history *history,
-                    struct error *error)
-{
-    for (const struct history_transfer *recorded = history->transfers;
-         recorded < history->transfers + history->transfer_count; recorded++) {
-        if (recorded->bytes == 0)
-            continue;
-        if (recorded->host == FABRIC_NONE)
-            notes_add(&scenario->notes,
-                      "a transfer of job %s is left out: its host is not in the fabric",
-                      recorded->job);
-        else if (!add_transfer(scenario, router, recorded, history->first_ns, error))
-            return false;
-    }
-    return true;
-}
-
 bool transfers_replay(struct scenario *scenario, const struct history *history, struct error *error)
 {
     if (history->transfer_count == 0)
@@ -113,9 +96,18 @@ bool transfers_replay(struct scenario *scenario, const struct history *history, 
 
     scenario->transfers = array_create(history->transfer_count, sizeof *scenario->transfers);
 
-    const bool ok = router && scenario->transfers ? add_all(scenario, router, history, error)
-                                                  : error_no_memory(error);
+    bool ok = (router && scenario->transfers) || error_no_memory(error);
 
+    for (size_t i = 0; ok && i < history->transfer_count; i++) {
+        const struct history_transfer *recorded = &history->transfers[i];
+
+        if (recorded->bytes > 0 && recorded->host == FABRIC_NONE)
+            notes_add(&scenario->notes,
+                      "a transfer of job %s is left out: its host is not in the fabric",
+                      recorded->job);
+        else if (recorded->bytes > 0)
+            ok = add_transfer(scenario, router, recorded, history->first_ns, error);
+    }
     router_destroy(router);
     return ok;
 }

@@ -61,7 +61,7 @@ static void add_to_remedy(struct remedy *remedy, const struct job_loss *loss, do
     }
 }
 
-static void weigh_remedies(struct findings *findings, const double *packed_ratios)
+static void weigh_remedies(struct findings *findings)
 {
     for (size_t i = 0; i < findings->measured_count; i++) {
         const struct job_loss *loss = &findings->losses[i];
@@ -70,8 +70,8 @@ static void weigh_remedies(struct findings *findings, const double *packed_ratio
         for (size_t policy = 0; policy < findings->folded.count; policy++)
             add_to_remedy(&findings->remedies[policy], loss,
                           findings_slowdown(findings, policy, loss->job) / before);
-        if (packed_ratios)
-            add_to_remedy(&findings->packing, loss, packed_ratios[loss->job]);
+        if (!findings->why_not_packed)
+            add_to_remedy(&findings->packing, loss, findings->packed_ratios[loss->job]);
     }
 }
 
@@ -97,22 +97,20 @@ static size_t choose_subject(const struct findings *findings)
 
 bool findings_make(struct findings *findings, const struct study *study, struct error *error)
 {
-    double *packed_ratios;
-
     findings->losses = array_create(study->scenario->job_count, sizeof *findings->losses);
     findings->remedies = array_create(study->policy_count, sizeof *findings->remedies);
-    if (!findings->losses || !findings->remedies ||
+    findings->packed_ratios = array_create(study->scenario->job_count, sizeof(double));
+    if (!findings->losses || !findings->packed_ratios || !findings->remedies ||
         !fold_runs(study->runs, study->policy_count * study->seed_count, &findings->folded))
         return error_no_memory(error);
     findings->baseline = find_policy(findings, REPORT_BASELINE);
     if (findings->baseline == findings->folded.count)
         return error_set(error, "a report needs " REPORT_BASELINE " among the policies");
     findings->subject = choose_subject(findings);
-    if (!packing_try(study, findings->baseline, &packed_ratios, &findings->why_not_packed, error))
-        return false;
+    if (!packing_try(study, findings->baseline, findings->packed_ratios, &findings->why_not_packed))
+        return error_no_memory(error);
     count_losses(findings, study->scenario);
-    weigh_remedies(findings, packed_ratios);
-    free(packed_ratios);
+    weigh_remedies(findings);
     return true;
 }
 
@@ -121,5 +119,6 @@ void findings_clear(struct findings *findings)
     fold_clear(&findings->folded);
     free(findings->losses);
     free(findings->remedies);
+    free(findings->packed_ratios);
     *findings = (struct findings){0};
 }

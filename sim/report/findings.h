@@ -15,8 +15,7 @@ struct remedy {
     size_t slower_count; /* jobs that pay for it */
     size_t slowest_job;  /* the one that pays most */
     double slowest_ratio;
-    size_t
-        starved_count; /* completed an iteration only without it; all their time counts as lost */
+    size_t starved_count; /* completed an iteration only without it; all their time is lost */
 };
 
 struct job_loss {
@@ -35,6 +34,7 @@ struct findings {
     size_t measured_count;   /* the first so many are numbers */
     struct remedy *remedies; /* by policy */
     struct remedy packing;
+    double *packed_ratios;      /* by job, as packing_try() gives them */
     const char *why_not_packed; /* NULL where packing was tried */
 };
 

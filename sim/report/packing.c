@@ -171,8 +171,7 @@ static bool compare(const struct study *study, size_t baseline, const struct sce
     return ok;
 }
 
-bool packing_try(const struct study *study, size_t baseline, double **ratios, const char **why_not,
-                 struct error *error)
+bool packing_try(const struct study *study, size_t baseline, double *ratios, const char **why_not)
 {
     const struct scenario *given = study->scenario;
     struct packer packer = {
@@ -181,21 +180,15 @@ bool packing_try(const struct study *study, size_t baseline, double **ratios, co
     packer.scenario.jobs = array_create(given->job_count, sizeof *given->jobs);
     if (packer.scenario.jobs && given->job_count > 0)
         memcpy(packer.scenario.jobs, given->jobs, given->job_count * sizeof *given->jobs);
-    *ratios = array_create(given->job_count, sizeof **ratios);
     *why_not = (double)given->job_count * (double)given->fabric.node_count > MAX_PLACING_STEPS
                    ? "there are too many jobs and hosts"
                    : NULL;
 
-    const bool ok =
-        packer.moves_to && packer.scenario.jobs && *ratios && (*why_not || pack(&packer, why_not));
+    const bool ok = packer.moves_to && packer.scenario.jobs && (*why_not || pack(&packer, why_not));
 
     /* A fabric may be in pieces, or have a dead link, that the given placement avoids. */
-    if (ok && !*why_not && !compare(study, baseline, &packer.scenario, *ratios))
+    if (ok && !*why_not && !compare(study, baseline, &packer.scenario, ratios))
         *why_not = "the packed jobs could not run on this fabric";
-    if (!ok || *why_not) {
-        free(*ratios);
-        *ratios = NULL;
-    }
     clear_packer(&packer, given);
-    return ok || error_no_memory(error);
+    return ok;
 }

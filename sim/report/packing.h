@@ -4,9 +4,7 @@
 #include "sim/report/report.h"
 
 /*
- * Simulates that, uncoordinated. `*ratios` is then each job's iteration time over what it is as
- * placed; release it with free(). It is NULL where there is nothing to try, and `*why_not` says
- * why.
+ * Simulates that, uncoordinated, and fills the zeroed `ratios` with each job's iteration time over
+ * what it is as placed; or else sets `*why_not`. False when memory runs out.
  */
-bool packing_try(const struct study *study, size_t baseline, double **ratios, const char **why_not,
-                 struct error *error);
+bool packing_try(const struct study *study, size_t baseline, double *ratios, const char **why_not);

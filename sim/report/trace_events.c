@@ -3,6 +3,7 @@
  * overlap, so each job has a thread for its compute and one for each of its groups.
  */
 #include "common/base/array.h"
+#include "common/base/text.h"
 #include "common/json/json.h"
 #include "sim/report/report.h"
 
@@ -40,12 +41,9 @@ static void begin_event(struct exporter *exporter, const char *phase, const char
 static void write_name(struct exporter *exporter, const char *what, size_t track, const char *first,
                        const char *second)
 {
-    char name[2 * NAME_BYTES + 8];
-
-    snprintf(name, sizeof name, "%s: %s", first, second);
     begin_event(exporter, "M", what, track);
     json_open_object(&exporter->json, "args");
-    json_string(&exporter->json, "name", name);
+    json_string(&exporter->json, "name", text_format("%s: %s", first, second).text);
     json_close_object(&exporter->json);
     json_close_object(&exporter->json);
 }

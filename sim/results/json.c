@@ -1,16 +1,13 @@
 #include "common/json/json.h"
 
+#include "common/base/text.h"
 #include "sim/results/fold.h"
 
 static void write_estimate(struct json *json, const char *key, const struct estimate *estimate)
 {
-    char interval_key[64];
-
     json_number(json, key, estimate_mean(estimate));
-    if (estimate->count < 2)
-        return;
-    snprintf(interval_key, sizeof interval_key, "%s_ci95", key);
-    json_number(json, interval_key, estimate_ci95(estimate));
+    if (estimate->count > 1)
+        json_number(json, text_format("%s_ci95", key).text, estimate_ci95(estimate));
 }
 
 static void write_if_measured(struct json *json, const char *key, const struct estimate *estimate)

@@ -1,3 +1,4 @@
+#include "common/base/text.h"
 #include "common/base/units.h"
 #include "sim/results/fold.h"
 
@@ -6,14 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-struct cell {
-    char text[80];
-};
-
-struct row_name {
-    char text[160];
-};
-
 struct layout {
     FILE *stream;
     int name_width;
@@ -21,37 +14,33 @@ struct layout {
     bool has_storage_waits;
 };
 
-static struct cell time_cell(const struct estimate *seconds)
+static struct text time_cell(const struct estimate *seconds)
 {
-    struct cell cell = {"-"};
-
+    if (seconds->count == 0)
+        return text_format("-");
     if (seconds->count == 1)
-        snprintf(cell.text, sizeof cell.text, "%s", units_time(seconds->mean).text);
-    else if (seconds->count > 1)
-        snprintf(cell.text, sizeof cell.text, "%s +-%s", units_time(seconds->mean).text,
-                 units_time(estimate_ci95(seconds)).text);
-    return cell;
+        return text_format("%s", units_time(seconds->mean).text);
+    return text_format("%s +-%s", units_time(seconds->mean).text,
+                       units_time(estimate_ci95(seconds)).text);
 }
 
-static struct cell number_cell(const struct estimate *number, double scale, int decimals,
+static struct text number_cell(const struct estimate *number, double scale, int decimals,
                                const char *unit)
 {
-    struct cell cell = {"-"};
-
+    if (number->count == 0)
+        return text_format("-");
     if (number->count == 1)
-        snprintf(cell.text, sizeof cell.text, "%.*f%s", decimals, scale * number->mean, unit);
-    else if (number->count > 1)
-        snprintf(cell.text, sizeof cell.text, "%.*f%s +-%.*f", decimals, scale * number->mean, unit,
-                 decimals, scale * estimate_ci95(number));
-    return cell;
+        return text_format("%.*f%s", decimals, scale * number->mean, unit);
+    return text_format("%.*f%s +-%.*f", decimals, scale * number->mean, unit, decimals,
+                       scale * estimate_ci95(number));
 }
 
-static struct cell ratio_cell(const struct estimate *ratio)
+static struct text ratio_cell(const struct estimate *ratio)
 {
     return number_cell(ratio, 1, 3, "x");
 }
 
-static struct cell slowdown_cell(const struct folded_job *job)
+static struct text slowdown_cell(const struct folded_job *job)
 {
     struct estimate ratio = {0};
 
@@ -59,17 +48,14 @@ static struct cell slowdown_cell(const struct folded_job *job)
     return ratio_cell(&ratio);
 }
 
-static struct cell percent_cell(const struct estimate *fraction)
+static struct text percent_cell(const struct estimate *fraction)
 {
     return number_cell(fraction, 100, 1, "%");
 }
 
-static struct row_name indent(const char *name)
+static struct text indent(const char *name)
 {
-    struct row_name indented;
-
-    snprintf(indented.text, sizeof indented.text, "  %s", name);
-    return indented;
+    return text_format("  %s", name);
 }
 
 /* `cells` ends with NULL. */
@@ -101,10 +87,9 @@ static void print_transfers(const struct layout *layout, const struct folded_run
     for (size_t i = 0; i < run->transfer_count; i++) {
         const struct folded_transfer *transfer = &run->transfers[i];
         const bool has_deadline = !isnan(transfer->deadline_s);
-        struct cell met;
+        const struct text met = text_format(
+            "%" PRIu64 " of %" PRIu64, run->seed_count - transfer->late_count, run->seed_count);
 
-        snprintf(met.text, sizeof met.text, "%" PRIu64 " of %" PRIu64,
-                 run->seed_count - transfer->late_count, run->seed_count);
         PRINT_ROW(layout, indent(transfer->name).text, units_bytes(transfer->bytes).text,
                   units_bytes(transfer->moved_bytes.mean).text, time_cell(&transfer->time_s).text,
                   has_deadline ? units_time(transfer->deadline_s).text : "-",

@@ -1,8 +1,7 @@
-#include "sim/scenario/read_access.h"
-
+/* A scenario's reads from storage and writes to it. */
 #include "common/base/array.h"
 #include "sim/scenario/access.h"
-#include "sim/scenario/read_hosts.h"
+#include "sim/scenario/read_parts.h"
 
 #include <stdlib.h>
 #include <string.h>

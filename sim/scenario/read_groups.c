@@ -1,9 +1,8 @@
-#include "sim/scenario/read_groups.h"
-
+/* A job's groups of ranks. */
 #include "common/base/array.h"
 #include "common/base/units.h"
 #include "sim/scenario/job.h"
-#include "sim/trace/numbers.h"
+#include "sim/scenario/read_parts.h"
 
 #include <stdlib.h>
 #include <string.h>

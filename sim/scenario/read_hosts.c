@@ -1,6 +1,6 @@
-#include "sim/scenario/read_hosts.h"
-
+/* The names of hosts in a scenario. */
 #include "model/topology/host_names.h"
+#include "sim/scenario/read_parts.h"
 
 struct host_search {
     const struct fabric *fabric;

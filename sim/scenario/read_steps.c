@@ -1,10 +1,8 @@
-#include "sim/scenario/read_steps.h"
-
+/* A job's steps. */
 #include "common/base/array.h"
 #include "sim/scenario/access.h"
 #include "sim/scenario/job.h"
-#include "sim/scenario/read_access.h"
-#include "sim/scenario/read_hosts.h"
+#include "sim/scenario/read_parts.h"
 #include "sim/scenario/traffic.h"
 
 #include <stdlib.h>
