@@ -2,10 +2,6 @@
 
 static void clear_epoch(struct archive_epoch *epoch)
 {
-    const struct archive_pattern *pattern;
-
-    MAP_FOR_EACH(pattern, &epoch->patterns)
-        free((void *)pattern->record.flows);
     map_free_values(&epoch->patterns);
     map_free_values(&epoch->transfers);
     map_free_values(&epoch->steps);

@@ -42,6 +42,8 @@ struct archive_pattern {
     int64_t done_ns;
     size_t spell; /* among its epoch's */
     uint64_t spell_chapter;
+
+    struct record_flow flows[]; /* those of `record` */
 };
 
 /* A time over which a pattern was used with no gap that a failover would fit in. */

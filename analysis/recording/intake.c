@@ -91,27 +91,24 @@ static bool take_pattern(struct intake *intake, const struct record_pattern *rec
     if (!find_key(intake->archive, record->job, record->tenant, &key, error))
         return false;
 
-    struct record_flow *flows = array_create(record->flow_count, sizeof *flows);
+    struct archive_pattern *pattern =
+        map_get_or_add(patterns, &record->pattern, sizeof record->pattern,
+                       sizeof *pattern + record->flow_count * sizeof *pattern->flows);
 
-    if (!flows)
+    if (!pattern)
         return error_no_memory(error);
-    if (!copy_flows(fabric, record, flows)) {
-        free(flows);
+    if (!copy_flows(fabric, record, pattern->flows)) {
+        map_remove(patterns, &record->pattern, sizeof record->pattern);
+        free(pattern);
         return true;
     }
-
-    struct archive_pattern *pattern =
-        map_get_or_add(patterns, &record->pattern, sizeof record->pattern, sizeof *pattern);
-
-    if (!pattern) {
-        free(flows);
-        return error_no_memory(error);
-    }
-    *pattern = (struct archive_pattern){.epoch = intake->epoch, .key = key, .record = *record};
+    pattern->epoch = intake->epoch;
+    pattern->key = key;
+    pattern->record = *record;
     pattern->record.job = key->name;
     pattern->record.tenant = key->tenant;
     pattern->record.sender = node_name(fabric, record->sender);
-    pattern->record.flows = flows;
+    pattern->record.flows = pattern->flows;
     return true;
 }
 

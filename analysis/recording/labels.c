@@ -1,5 +1,7 @@
 #include "analysis/recording/labels.h"
 
+#include "common/base/text.h"
+
 #include <inttypes.h>
 
 static bool claim(struct map *taken, struct archive_job *job)
@@ -76,14 +78,11 @@ static const char *after(const char *text, const char *prefix)
 static bool describes(const char *text, const struct archive_job *job)
 {
     const char *rest = after(text, job->key->name);
-    char ordinal[32];
 
     if (rest && *rest == '@')
         rest = after(rest + 1, job->key->tenant);
-    if (!rest)
-        return false;
-    snprintf(ordinal, sizeof ordinal, "#%zu", job->ordinal);
-    return !*rest || strcmp(rest, ordinal) == 0 || after(rest, "#transfer");
+    return rest && (!*rest || strcmp(rest, text_format("#%zu", job->ordinal).text) == 0 ||
+                    after(rest, "#transfer"));
 }
 
 enum label_match labels_match(const struct archive_job *job, const char *text)

@@ -70,11 +70,8 @@ static bool read_file(struct intake *intake, const char *path, struct notes *not
                       struct error *error)
 {
     struct source source;
-
-    if (!source_open(&source, path, error))
-        return false;
-
-    const bool is_read = read_source(intake, &source, notes, error);
+    const bool is_read =
+        source_open(&source, path, error) && read_source(intake, &source, notes, error);
 
     source_close(&source);
     return is_read;

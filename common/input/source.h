@@ -27,7 +27,7 @@ struct source {
 
 /*
  * The path must outlive the source. Fails on an empty file, and on one that an output has claimed;
- * there is then nothing to close.
+ * there is then nothing to close, and source_close() does nothing.
  */
 bool source_open(struct source *source, const char *path, struct error *error);
 void source_close(struct source *source);

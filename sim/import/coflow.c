@@ -8,6 +8,7 @@
  * own. A port is two hosts, one that sends and one that receives, because in the benchmark a flow
  * from a port to itself still crosses it.
  */
+#include "common/base/text.h"
 #include "sim/import/formats.h"
 #include "sim/scenario/job.h"
 
@@ -79,13 +80,11 @@ static bool build_fabric(struct reader *reader, double port_bps, struct error *e
     if (!reader->hosts || !reader->flows || !reader->amounts || !reader->listed_in_job)
         return error_no_memory(error);
     for (uint32_t i = 0; i < host_count; i++) {
-        char name[32];
+        const struct text name = i < reader->port_count
+                                     ? text_format("from%u", i)
+                                     : text_format("to%u", i - reader->port_count);
 
-        if (i < reader->port_count)
-            snprintf(name, sizeof name, "from%u", i);
-        else
-            snprintf(name, sizeof name, "to%u", i - reader->port_count);
-        if (!fabric_add_node(fabric, name, true, &node, error))
+        if (!fabric_add_node(fabric, name.text, true, &node, error))
             return false;
     }
 
@@ -132,8 +131,9 @@ static bool add_fetch(struct reader *reader, struct scenario_job *job, uint32_t 
                       size_t senders, double mappers, struct error *error)
 {
     const uint32_t host = reader->hosts[rank];
-    char name[32];
-    const struct rank_group group = {.name = name, .ranks = &rank, .set_count = 1, .set_size = 1};
+    struct text name = text_format("reducer%u", host - reader->port_count);
+    const struct rank_group group = {
+        .name = name.text, .ranks = &rank, .set_count = 1, .set_size = 1};
     const struct traffic traffic = {.kind = COLLECTIVE_ALLTOALL,
                                     .group = (uint32_t)job->group_count,
                                     .flows = reader->flows,
@@ -143,7 +143,6 @@ static bool add_fetch(struct reader *reader, struct scenario_job *job, uint32_t 
                         .bytes = (uint64_t)llround(reader->amounts[host] * MEGABYTE_BYTES),
                         .is_async = true};
 
-    snprintf(name, sizeof name, "reducer%u", host - reader->port_count);
     for (size_t i = 0; i < senders; i++)
         reader->flows[i] = (struct connection){
             reader->hosts[i], host, .share = reader->amounts[reader->hosts[i]] / mappers};

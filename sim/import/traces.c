@@ -1,5 +1,6 @@
 /* The format of all traces: a job for each, placed on a fabric. */
 #include "common/base/array.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/input/hostlist.h"
 #include "sim/import/formats.h"
@@ -165,10 +166,8 @@ static bool make_fabric(const struct importer *importer, struct error *error)
         const double bps = link_bps_for(importer, plan);
 
         for (uint32_t rank = 0; rank < plan->ranks; rank += plan->gpus_per_host) {
-            char name[32];
-
-            snprintf(name, sizeof name, "h%zu", fabric->host_count);
-            if (!fabric_add_node(fabric, name, true, &host, error) ||
+            if (!fabric_add_node(fabric, text_format("h%zu", fabric->host_count).text, true, &host,
+                                 error) ||
                 !fabric_add_cable(fabric, host, leaf, bps, error))
                 return false;
         }

@@ -1,19 +1,19 @@
 #include "sim/report/packing.h"
 
 #include "analysis/placement/placer.h"
-#include "common/base/array.h"
+#include "common/base/arena.h"
 #include "engine/registry.h"
 #include "sim/fluid/sweep.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Placing a job looks at every node, so this bounds jobs times nodes to a few seconds' work. */
 #define MAX_PLACING_STEPS 1e9
 
 struct packer {
     struct scenario scenario; /* borrows all but its jobs, and their hosts and traffic */
+    struct arena arena;       /* holds those, and all scratch */
     struct placer placer;
     uint32_t *moves_to; /* by node, for the job in hand */
     bool has_moved;
@@ -24,7 +24,7 @@ static bool move_hosts(struct packer *packer, struct scenario_job *job)
 {
     const uint32_t *given = job->hosts;
 
-    job->hosts = array_create(job->host_count, sizeof *job->hosts);
+    job->hosts = arena_allocate(&packer->arena, job->host_count, sizeof *job->hosts);
     if (!job->hosts)
         return false;
     placer_take(&packer->placer, job->host_count, job->start_ns, job->stop_ns, job->hosts);
@@ -35,13 +35,14 @@ static bool move_hosts(struct packer *packer, struct scenario_job *job)
     return true;
 }
 
-static bool move_traffic(const uint32_t *moves_to, struct scenario_job *job)
+static bool move_traffic(struct packer *packer, struct scenario_job *job)
 {
     const struct traffic *given = job->traffic;
 
-    job->traffic = array_create(job->traffic_count, sizeof *job->traffic);
+    job->traffic = arena_allocate(&packer->arena, job->traffic_count, sizeof *job->traffic);
     for (size_t i = 0; job->traffic && i < job->traffic_count; i++) {
-        struct connection *flows = array_create(given[i].flow_count, sizeof *flows);
+        struct connection *flows =
+            arena_allocate(&packer->arena, given[i].flow_count, sizeof *flows);
 
         if (!flows)
             return false;
@@ -49,8 +50,8 @@ static bool move_traffic(const uint32_t *moves_to, struct scenario_job *job)
         job->traffic[i].flows = flows;
         for (size_t k = 0; k < given[i].flow_count; k++) {
             flows[k] = given[i].flows[k];
-            flows[k].from = moves_to[flows[k].from];
-            flows[k].to = moves_to[flows[k].to];
+            flows[k].from = packer->moves_to[flows[k].from];
+            flows[k].to = packer->moves_to[flows[k].to];
         }
     }
     return job->traffic;
@@ -60,9 +61,10 @@ static bool move_traffic(const uint32_t *moves_to, struct scenario_job *job)
 static bool offer_hosts(struct packer *packer)
 {
     const struct fabric *fabric = &packer->scenario.fabric;
-    bool *is_offered = array_create(fabric->node_count, sizeof *is_offered);
+    bool *is_offered = arena_allocate(&packer->arena, fabric->node_count, sizeof *is_offered);
 
-    if (!is_offered)
+    packer->moves_to = arena_allocate(&packer->arena, fabric->node_count, sizeof *packer->moves_to);
+    if (!is_offered || !packer->moves_to)
         return false;
     for (uint32_t i = 0; i < fabric->node_count; i++)
         packer->moves_to[i] = i;
@@ -70,11 +72,7 @@ static bool offer_hosts(struct packer *packer)
         for (size_t k = 0; k < packer->scenario.jobs[i].host_count; k++)
             is_offered[packer->scenario.jobs[i].hosts[k]] = true;
     }
-
-    const bool ok = placer_start(&packer->placer, fabric, is_offered, PLACEMENT_BEST_FIT, 0);
-
-    free(is_offered);
-    return ok;
+    return placer_start(&packer->placer, fabric, is_offered, PLACEMENT_BEST_FIT, 0);
 }
 
 /* As a batch system would meet them; of those that come together, the largest first. */
@@ -94,42 +92,28 @@ static int compare_arrivals(const void *a, const void *b)
 static bool pack(struct packer *packer, const char **why_not)
 {
     const size_t job_count = packer->scenario.job_count;
-    struct scenario_job **queue = array_create(job_count, sizeof *queue);
-    bool ok = queue && offer_hosts(packer);
+    struct scenario_job *jobs = arena_allocate(&packer->arena, job_count, sizeof *jobs);
+    struct scenario_job **queue = arena_allocate(&packer->arena, job_count, sizeof *queue);
 
-    for (size_t i = 0; ok && i < job_count; i++)
-        queue[i] = &packer->scenario.jobs[i];
-    if (ok)
-        qsort(queue, job_count, sizeof *queue, compare_arrivals);
-    for (size_t i = 0; ok && i < job_count; i++) {
+    if (!jobs || !queue || !offer_hosts(packer))
+        return false;
+    for (size_t i = 0; i < job_count; i++) {
+        jobs[i] = packer->scenario.jobs[i];
+        queue[i] = &jobs[i];
+    }
+    packer->scenario.jobs = jobs;
+    qsort(queue, job_count, sizeof *queue, compare_arrivals);
+    for (size_t i = 0; i < job_count; i++) {
         if (placer_count_free(&packer->placer, queue[i]->start_ns) < queue[i]->host_count) {
             *why_not = "the jobs share hosts";
-            break;
+            return true;
         }
-        ok = move_hosts(packer, queue[i]) && move_traffic(packer->moves_to, queue[i]);
+        if (!move_hosts(packer, queue[i]) || !move_traffic(packer, queue[i]))
+            return false;
     }
-    if (!*why_not && !packer->has_moved)
+    if (!packer->has_moved)
         *why_not = "the jobs are packed already";
-    free(queue);
-    return ok;
-}
-
-static void clear_packer(struct packer *packer, const struct scenario *given)
-{
-    for (size_t i = 0; packer->scenario.jobs && i < given->job_count; i++) {
-        struct traffic *traffic = packer->scenario.jobs[i].traffic;
-
-        if (packer->scenario.jobs[i].hosts != given->jobs[i].hosts)
-            free(packer->scenario.jobs[i].hosts);
-        if (!traffic || traffic == given->jobs[i].traffic)
-            continue;
-        for (size_t k = 0; k < given->jobs[i].traffic_count; k++)
-            free(traffic[k].flows);
-        free(traffic);
-    }
-    free(packer->scenario.jobs);
-    free(packer->moves_to);
-    placer_clear(&packer->placer);
+    return true;
 }
 
 static bool simulate_baseline(const struct study *study, const struct scenario *scenario,
@@ -174,21 +158,18 @@ static bool compare(const struct study *study, size_t baseline, const struct sce
 bool packing_try(const struct study *study, size_t baseline, double *ratios, const char **why_not)
 {
     const struct scenario *given = study->scenario;
-    struct packer packer = {
-        *given, .moves_to = array_create(given->fabric.node_count, sizeof *packer.moves_to)};
+    struct packer packer = {.scenario = *given};
 
-    packer.scenario.jobs = array_create(given->job_count, sizeof *given->jobs);
-    if (packer.scenario.jobs && given->job_count > 0)
-        memcpy(packer.scenario.jobs, given->jobs, given->job_count * sizeof *given->jobs);
     *why_not = (double)given->job_count * (double)given->fabric.node_count > MAX_PLACING_STEPS
                    ? "there are too many jobs and hosts"
                    : NULL;
 
-    const bool ok = packer.moves_to && packer.scenario.jobs && (*why_not || pack(&packer, why_not));
+    const bool ok = *why_not || pack(&packer, why_not);
 
     /* A fabric may be in pieces, or have a dead link, that the given placement avoids. */
     if (ok && !*why_not && !compare(study, baseline, &packer.scenario, ratios))
         *why_not = "the packed jobs could not run on this fabric";
-    clear_packer(&packer, given);
+    placer_clear(&packer.placer);
+    arena_clear(&packer.arena);
     return ok;
 }

@@ -288,11 +288,8 @@ bool scenario_read(struct scenario *scenario, struct source *source,
 bool scenario_load(struct scenario *scenario, const char *path, struct error *error)
 {
     struct source source;
-
-    if (!source_open(&source, path, error))
-        return false;
-
-    const bool ok = scenario_read(scenario, &source, &(struct topology_options){0}, error);
+    const bool ok = source_open(&source, path, error) &&
+                    scenario_read(scenario, &source, &(struct topology_options){0}, error);
 
     source_close(&source);
     return ok;

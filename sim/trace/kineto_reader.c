@@ -317,11 +317,8 @@ static enum trace_outcome read_repaired(struct trace *trace, const char *path, s
     struct json_repairer repairer = {0};
     struct kineto kineto = {.trace = trace, .stream.repairer = &repairer};
     struct source source;
-
-    if (!source_open(&source, path, error))
-        return TRACE_FAILED;
-
-    const enum trace_outcome outcome = read_once(&kineto, &source, error);
+    const enum trace_outcome outcome =
+        source_open(&source, path, error) ? read_once(&kineto, &source, error) : TRACE_FAILED;
 
     source_close(&source);
     if (outcome >= TRACE_NO_CALLS)

@@ -95,11 +95,8 @@ static void skip(struct folder *folder, struct file *file, const char *reason)
 static bool find_format_of(struct file *file, struct error *error)
 {
     struct source source;
-
-    if (!source_open(&source, file->path, error))
-        return false;
-
-    const bool ok = foreign_check(&source, error) && find_format(&source, &file->format, error);
+    const bool ok = source_open(&source, file->path, error) && foreign_check(&source, error) &&
+                    find_format(&source, &file->format, error);
 
     source_close(&source);
     return ok;
@@ -157,11 +154,9 @@ static bool read_file(struct folder *folder, struct file *file, struct error *er
     struct trace *trace = folder->trace;
     const size_t traced_count = trace->traced_count;
     struct source source;
-
-    if (!source_open(&source, file->path, error))
-        return false;
-
-    const enum trace_outcome outcome = file->format->read(trace, &source, error);
+    const enum trace_outcome outcome = source_open(&source, file->path, error)
+                                           ? file->format->read(trace, &source, error)
+                                           : TRACE_FAILED;
 
     source_close(&source);
     file->is_done = true;
@@ -400,10 +395,8 @@ bool trace_load(struct trace *trace, const char *path, struct error *error)
 
     if (path_is_folder(path))
         return load_folder(trace, path, error);
-    if (!source_open(&source, path, error))
-        return false;
 
-    const bool ok = trace_read(trace, &source, error);
+    const bool ok = source_open(&source, path, error) && trace_read(trace, &source, error);
 
     source_close(&source);
     return ok;
