@@ -8,10 +8,9 @@
 #define LABEL_WIDTH 160
 #define ROW_PITCH 30
 #define ROW_HEIGHT 24
-#define SEND_HEIGHT                                                              \
-    18 /* less than a row, so that compute shows behind an overlapped collective \
-        */
 #define AXIS_HEIGHT 22
+/* Less than a row, so that compute shows behind an overlapped collective. */
+#define SEND_HEIGHT 18
 
 #define LABEL_CHARACTERS 20
 #define MAX_TICKS 8

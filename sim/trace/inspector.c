@@ -17,45 +17,38 @@
 /* A number that is absent is -1, and a text "". */
 struct entry {
     char id[LOG_HOST_BYTES];
-    char host[LOG_HOST_BYTES];
     char operation[LOG_HOST_BYTES];
-    int64_t place;
-    int64_t size;
-    int64_t host_count;
-    int64_t pid;
     int64_t dumped_us;
     int64_t started_us;
     int64_t duration_us;
     int64_t bytes;
-    int64_t peer;
-    int64_t sequence;
     int64_t p2p_sequence;
+    struct log_record record; /* has the values that need no conversion */
 };
-
-static const struct entry no_entry = {"", "", "", -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
 
 static const struct field {
     const char *key;
     size_t offset;
+    bool is_text;
 } fields[] = {
-    {"id", offsetof(struct entry, id)},
-    {"hostname", offsetof(struct entry, host)},
-    {"coll", offsetof(struct entry, operation)},
-    {"p2p", offsetof(struct entry, operation)},
-    {"rank", offsetof(struct entry, place)},
-    {"n_ranks", offsetof(struct entry, size)},
-    {"nnodes", offsetof(struct entry, host_count)},
-    {"pid", offsetof(struct entry, pid)},
-    {"dump_timestamp_us", offsetof(struct entry, dumped_us)},
-    {"coll_start_ts", offsetof(struct entry, started_us)},
-    {"p2p_start_ts", offsetof(struct entry, started_us)},
-    {"coll_exec_time_us", offsetof(struct entry, duration_us)},
-    {"p2p_exec_time_us", offsetof(struct entry, duration_us)},
-    {"coll_msg_size_bytes", offsetof(struct entry, bytes)},
-    {"p2p_msg_size_bytes", offsetof(struct entry, bytes)},
-    {"p2p_peer", offsetof(struct entry, peer)},
-    {"p2p_sn", offsetof(struct entry, p2p_sequence)},
-    {"coll_sn", offsetof(struct entry, sequence)},
+    {"id", offsetof(struct entry, id), true},
+    {"hostname", offsetof(struct entry, record.host), true},
+    {"coll", offsetof(struct entry, operation), true},
+    {"p2p", offsetof(struct entry, operation), true},
+    {"rank", offsetof(struct entry, record.place), false},
+    {"n_ranks", offsetof(struct entry, record.size), false},
+    {"nnodes", offsetof(struct entry, record.host_count), false},
+    {"pid", offsetof(struct entry, record.pid), false},
+    {"dump_timestamp_us", offsetof(struct entry, dumped_us), false},
+    {"coll_start_ts", offsetof(struct entry, started_us), false},
+    {"p2p_start_ts", offsetof(struct entry, started_us), false},
+    {"coll_exec_time_us", offsetof(struct entry, duration_us), false},
+    {"p2p_exec_time_us", offsetof(struct entry, duration_us), false},
+    {"coll_msg_size_bytes", offsetof(struct entry, bytes), false},
+    {"p2p_msg_size_bytes", offsetof(struct entry, bytes), false},
+    {"p2p_peer", offsetof(struct entry, record.peer), false},
+    {"p2p_sn", offsetof(struct entry, p2p_sequence), false},
+    {"coll_sn", offsetof(struct entry, record.sequence), false},
 };
 
 struct reader {
@@ -101,7 +94,7 @@ static int on_value(void *context, const char *text, size_t length)
     if (!field)
         return true;
     memcpy(copy, text, length < sizeof copy ? length : sizeof copy - 1);
-    if (field->offset < offsetof(struct entry, place))
+    if (field->is_text)
         memcpy((char *)&reader->entry + field->offset, copy, sizeof copy);
     else
         *(int64_t *)((char *)&reader->entry + field->offset) = strtoll(copy, NULL, 10);
@@ -134,28 +127,22 @@ static bool count_gap(struct reader *reader, const struct log_record *record, in
 static bool take_entry(struct reader *reader, const struct entry *entry)
 {
     const uint64_t id = strtoull(entry->id, NULL, 16);
-    struct log_record record = log_record_unknown;
+    struct log_record record = entry->record;
 
-    if (entry->operation[0] == '\0' || entry->bytes < 0 || entry->size <= 0)
+    if (entry->operation[0] == '\0' || entry->bytes < 0 || record.size <= 0)
         return error_set(reader->error, "this record lacks its collective, its size or n_ranks");
-    memcpy(record.host, entry->host, sizeof record.host);
-    record.pid = entry->pid;
-    record.address = (int64_t)(random_mix(id, (uint64_t)entry->place) >> 1);
+    record.address = (int64_t)(random_mix(id, (uint64_t)record.place) >> 1);
     record.id = (int64_t)(id & INT64_MAX);
-    record.place = entry->place;
-    record.size = entry->size;
-    record.host_count = entry->host_count;
-    record.local_ranks = entry->host_count > 0 ? (entry->size - 1) / entry->host_count + 1 : -1;
+    record.local_ranks = record.host_count > 0 ? (record.size - 1) / record.host_count + 1 : -1;
     record.operation = log_operation_of(entry->operation);
     record.bytes = (uint64_t)entry->bytes;
-    record.peer = entry->peer;
-    record.sequence = entry->sequence >= 0 ? entry->sequence : entry->p2p_sequence;
+    record.sequence = record.sequence >= 0 ? record.sequence : entry->p2p_sequence;
     record.time_ns = ns_of(entry->started_us >= 0 ? entry->started_us : entry->dumped_us);
     record.duration_ns = ns_of(entry->duration_us);
 
     /* A file that was joined to itself has each numbered record twice, to the microsecond. */
-    const int64_t key[] = {record.address, record.operation, entry->sequence, entry->p2p_sequence,
-                           entry->dumped_us};
+    const int64_t key[] = {record.address, record.operation, entry->record.sequence,
+                           entry->p2p_sequence, entry->dumped_us};
 
     if (map_get(&reader->seen, key, sizeof key)) {
         reader->repeated_count++;
@@ -167,7 +154,7 @@ static bool take_entry(struct reader *reader, const struct entry *entry)
         record.operation < COLLECTIVE_KINDS && collective_has_root(record.operation);
     reader->log->lacks_start_times = reader->log->lacks_start_times || entry->started_us < 0;
     return call_log_add(reader->log, &record, reader->error) &&
-           (count_gap(reader, &record, entry->sequence) || error_no_memory(reader->error));
+           (count_gap(reader, &record, entry->record.sequence) || error_no_memory(reader->error));
 }
 
 static int on_object_start(void *context)
@@ -176,7 +163,7 @@ static int on_object_start(void *context)
 
     reader->field = NULL;
     if (reader->depth++ == 0)
-        reader->entry = no_entry;
+        reader->entry = (struct entry){"", "", -1, -1, -1, -1, -1, log_record_unknown};
     return true;
 }
 

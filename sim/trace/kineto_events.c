@@ -195,11 +195,11 @@ static bool take_kernel(struct kineto *kineto, const struct kineto_event *event,
 static bool take_launch(struct kineto *kineto, const struct kineto_event *event,
                         struct error *error)
 {
-    if (!ARRAY_RESERVE(kineto->launches, kineto->launch_capacity, kineto->launch_count + 1))
-        return error_no_memory(error);
-    kineto->launches[kineto->launch_count++] = (struct kineto_launch){
-        event->start_ns, (uint32_t)event->correlation, (uint32_t)event->thread};
-    return true;
+    const struct kineto_launch launch = {event->start_ns, (uint32_t)event->correlation,
+                                         (uint32_t)event->thread};
+
+    return ARRAY_APPEND(kineto->launches, kineto->launch_capacity, kineto->launch_count, launch) ||
+           error_no_memory(error);
 }
 
 /* Its inputs are the whole buffer and one rank's part. */
