@@ -115,7 +115,7 @@ static bool open_shared_state(struct training *training, const char *given, stru
         return training_create(training, 1, NULL) || error_no_memory(error);
     return (units_parse_count(given, 0, INT_MAX, &fd, error) &&
             training_attach(training, (int)fd, error)) ||
-           error_wrap(error, "--board: ");
+           error_wrap(error, "--shared-state: ");
 }
 
 static bool choose_gpu(const struct workload *workload, const char *chosen, struct error *error)
@@ -173,7 +173,7 @@ int main(int argc, char **argv)
         {"rank", "N", "else taken from torchrun, Open MPI or Slurm", &call.rank},
         {"gpu", "N", "else the rank's place on its host", &call.gpu},
         {"seed", "N", "of the start and the jitter (default 1)", &call.seed},
-        {"board", "FD", "given by `tactus testbed`, which starts and measures the job",
+        {"shared-state", "FD", "given by `tactus testbed`, which starts and measures the job",
          &call.shared},
         {0},
     };

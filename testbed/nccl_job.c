@@ -170,7 +170,7 @@ static bool start_rank(struct launcher *launcher, uint32_t number, struct error 
     const char *const words[] = {
         job->program, "run", "--job", name, "--",
         job->options->gpu_job_path, launcher->scenario_path.text, "--job", name,
-        "--rank", rank.text, "--meet", meet.text, "--seed", seed.text, "--board", shared.text, NULL};
+        "--rank", rank.text, "--meet", meet.text, "--seed", seed.text, "--shared-state", shared.text, NULL};
     /* clang-format on */
 
     return program_start(&launcher->ranks[number], "tactus-gpu-job", words, NULL, error);

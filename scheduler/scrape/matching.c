@@ -19,7 +19,7 @@ struct matching {
     bool *is_taken; /* by link */
     struct candidate *candidates;
     size_t count;
-    const struct scraped_port *stranger; /* one that belongs to no node */
+    const struct scraped_port *unmatched; /* one that belongs to no node */
     bool has_doubles;
 };
 
@@ -147,8 +147,8 @@ static void consider(struct matching *matching, const struct scraped_port *port)
     struct candidate candidate = {port, node, FABRIC_NONE, FABRIC_NONE};
 
     matching->has_doubles |= port->is_doubled;
-    if (node == FABRIC_NONE && (!matching->stranger || port->node[0]))
-        matching->stranger = port;
+    if (node == FABRIC_NONE && (!matching->unmatched || port->node[0]))
+        matching->unmatched = port;
     if (node == FABRIC_NONE || port->is_doubled)
         return;
 
@@ -245,15 +245,15 @@ static void remark_on_links(const struct matching *matching, struct error *remar
 
 static void remark_on(const struct matching *matching, struct error *remark)
 {
-    const struct scraped_port *stranger = matching->stranger;
+    const struct scraped_port *unmatched = matching->unmatched;
     uint32_t node;
 
     remark->text[0] = '\0';
     if (matching->has_doubles)
         error_format(remark, "it gives some ports' series twice; scrape each switch by itself");
-    else if (stranger && stranger->node[0])
-        find_described(matching->fabric, stranger->node, &node, remark);
-    else if (stranger && matching->count == 0)
+    else if (unmatched && unmatched->node[0])
+        find_described(matching->fabric, unmatched->node, &node, remark);
+    else if (unmatched && matching->count == 0)
         error_format(remark, "it does not say whose ports it shows; give the target a `node`");
     else if (matching->count == 0)
         error_format(remark, "it shows no port of node_exporter, snmp_exporter or "

@@ -20,11 +20,11 @@ def savings($policy; $baseline):
     [saved($policy; $baseline; .comm_slowdown), saved($policy; $baseline; .iteration_slowdown)]
     | map(fixed(1));
 
-def best_rival: . as $runs
+def best_baseline: . as $runs
     | policies - ["tactus"] | min_by(. as $policy | $runs | slowdown($policy; .iteration_slowdown));
 
 def lead:
-    saved("tactus"; "fair"; .iteration_slowdown) - saved(best_rival; "fair"; .iteration_slowdown);
+    saved("tactus"; "fair"; .iteration_slowdown) - saved(best_baseline; "fair"; .iteration_slowdown);
 
 def policy_rows:
     ["policy", "communication", "iteration", "worst job", "in any run", "jobs starved"],
@@ -40,7 +40,7 @@ def against_cassini(f):
 
 def losses:
     [group_by(.scenario)[] | select(lead < -0.05)
-        | "\(.[0].scenario) (\(best_rival), \(-lead | fixed(1)) points)"]
+        | "\(.[0].scenario) (\(best_baseline), \(-lead | fixed(1)) points)"]
     | if length > 0 then join(", ") else "none" end;
 
 def pair_rows:

@@ -169,10 +169,11 @@ protected:
         store_add_work(store, &page, 1, 1);
     }
 
-    void blame(const char *tenant, const std::string &job, int64_t second, const std::string &rival)
+    void blame(const char *tenant, const std::string &job, int64_t second,
+               const std::string &contender)
     {
         const store_slot page = {job.c_str(), tenant, second};
-        const explanation_cause cause = {CAUSE_JOB, 1, rival.c_str(), "3000", ""};
+        const explanation_cause cause = {CAUSE_JOB, 1, contender.c_str(), "3000", ""};
 
         store_add_loss(store, &page, &cause);
     }

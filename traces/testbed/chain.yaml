@@ -1,4 +1,4 @@
-# Several shared links: a ring over three leaves meets one rival on one, and another on two more.
+# Several shared links: a ring over three leaves meets one contender on one, and another on two more.
 fabric:
   leaf_spine: {leaves: 4, hosts_per_leaf: 2, spines: 1, host_link: 400Mbps, spine_link: 400Mbps}
   goodput: 95.6%

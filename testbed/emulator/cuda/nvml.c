@@ -58,10 +58,10 @@ static enum status get_capability(handle device, int *major, int *minor)
     return SUCCESS;
 }
 
-static enum status get_p2p_status(handle from, handle to, int access, int *obstacle)
+static enum status get_p2p_status(handle from, handle to, int access, int *reason)
 {
     (void)from, (void)to, (void)access;
-    *obstacle = 0;
+    *reason = 0;
     return SUCCESS;
 }
 

@@ -6,7 +6,7 @@ extern "C" {
 #include "analysis/recording/cables.h"
 }
 
-TEST(Cabling, ARepeatedCableIsOneWhateverTheOrderOfPorts)
+TEST(RecordedCables, ARepeatedCableIsOneWhateverTheOrderOfPorts)
 {
     uint32_t ports[] = {0, 1, 2, 7};
 
