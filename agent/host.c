@@ -418,6 +418,11 @@ static void put_in_force(struct host *host, const struct orders *orders)
     write_gates(host);
 }
 
+void host_note_stall(struct host *host)
+{
+    host->owes_snapshot = true;
+}
+
 void host_begin_session(struct host *host, uint64_t session)
 {
     host->session = session;

@@ -52,6 +52,10 @@ void host_release(struct host *host, bool is_released);
 /* Begins talking to a scheduler. Orders of any other session are void from now on. */
 void host_begin_session(struct host *host, uint64_t session);
 
+/* The agent has not run for a while. A full snapshot tells the scheduler that it has missed much.
+ */
+void host_note_stall(struct host *host);
+
 /* When the next report is due. It is in the past whenever there is news. */
 int64_t host_deadline_ns(const struct host *host);
 

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 
 #define PING_INTERVAL_NS (500 * MILLISECOND_NS)
+#define REDIAL_NS SECOND_NS
 
 /* An answer wakes nobody. One that takes longer than this is found before the next ping. */
 #define ANSWER_NS (25 * MILLISECOND_NS)
@@ -27,8 +28,10 @@ static void dial(struct pinger *pinger, struct log *log, int64_t now_ns)
     pinger->next_ping_ns = now_ns;
     pinger->checked_ns = now_ns;
     pinger->due_ns = now_ns + ANSWER_NS;
-    if (!pinger->is_started)
-        log_warning(log, "%s", error.text);
+    if (pinger->is_started)
+        return;
+    pinger->failed_until_ns = now_ns + REDIAL_NS;
+    log_warning(log, "%s", error.text);
 }
 
 /* A scheduler that has hung answers many old pings at once, and the last says how it is now. */
@@ -60,7 +63,7 @@ static void redial_if_refused(struct pinger *pinger, struct log *log, int64_t no
 {
     struct error error;
 
-    if (now_ns - pinger->checked_ns < SECOND_NS)
+    if (now_ns - pinger->checked_ns < REDIAL_NS)
         return;
     pinger->checked_ns = now_ns;
     if (!pinger->line->check_accepted(pinger->line, &error))
@@ -70,7 +73,8 @@ static void redial_if_refused(struct pinger *pinger, struct log *log, int64_t no
 enum ping_answer pinger_serve(struct pinger *pinger, struct log *log, int64_t now_ns)
 {
     if (!pinger->is_started) {
-        dial(pinger, log, now_ns);
+        if (now_ns >= pinger->failed_until_ns)
+            dial(pinger, log, now_ns);
         return PING_UNANSWERED;
     }
 

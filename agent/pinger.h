@@ -14,6 +14,7 @@ struct pinger {
     bool is_started;
     int64_t next_ping_ns;
     int64_t due_ns;
+    int64_t failed_until_ns;
     int64_t checked_ns; /* when we last looked whether it had been turned away */
 };
 

@@ -30,6 +30,7 @@ struct uplink {
     struct random random;
     struct known_scheduler schedulers[ENDPOINTS_MAX];
     size_t scheduler_count;
+    int64_t due_ns; /* when it expects to be served next */
 
     /* The scheduler that we are with. */
     size_t current;
@@ -87,8 +88,13 @@ static bool start(struct uplink *uplink, const struct uplink_options *options, i
             .pinger = {.line = options->lines[1 + 2 * i], .endpoint = endpoints[i]},
             .relay = {.line = options->lines[2 + 2 * i], .endpoint = endpoints[i]}};
     uplink->scheduler_count = count;
+    /* Even if it is to visit standbys first, so that a wrong first endpoint fails at once. */
+    if (!dial(uplink, 0, now_ns, error))
+        return false;
     uplink->is_visiting = options->visits_standbys && count > 1;
-    return dial(uplink, uplink->is_visiting ? count - 1 : 0, now_ns, error);
+    if (uplink->is_visiting)
+        redial(uplink, count - 1, now_ns);
+    return true;
 }
 
 struct uplink *uplink_create(const struct uplink_options *options, int64_t now_ns,
@@ -282,6 +288,8 @@ static void relay_settings(struct uplink *uplink, int64_t now_ns)
 
 void uplink_serve(struct uplink *uplink, int64_t now_ns)
 {
+    if (uplink->due_ns > 0 && now_ns - uplink->due_ns > GATE_LEASE_NS)
+        host_note_stall(uplink->host);
     receive(uplink, now_ns);
     if (now_ns >= uplink->silent_ns && uplink->is_visiting) {
         uplink->is_visiting = uplink->current > 1;
@@ -294,4 +302,5 @@ void uplink_serve(struct uplink *uplink, int64_t now_ns)
     if (now_ns >= host_deadline_ns(uplink->host) ||
         (uplink->is_blocked && uplink->line->can_send(uplink->line)))
         report(uplink, host_wants_answer(uplink->host, now_ns - uplink->heard_ns), now_ns);
+    uplink->due_ns = clock_later(uplink_deadline_ns(uplink), now_ns);
 }

@@ -37,7 +37,8 @@
  * 3. Build, and run `tactus sim traces/lockstep-2.yaml --policy fair,shortest,tactus`.
  *
  * Help texts, `--policy all`, the scheduler, the testbed and the tests then know it. To share links
- * by weight and not by rank, start from engine/baselines/mltcp.c.
+ * by weight and not by rank, start from engine/baselines/mltcp.c, but leave out its
+ * `is_in_network`: with that, the simulator spares a policy the control path.
  *
  * The engine owns everything here and calls from its one thread. A policy writes only its own
  * state, the group's scratch space and the two speeds of each communicator. It reads no clock and

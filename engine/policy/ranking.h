@@ -27,7 +27,8 @@ struct ranking {
 bool ranking_regroup(void *state, const struct policy_group *group);
 void ranking_clear(void *state);
 
-/* All that decide() need do: serves the running collectives, the lowest key first. */
+/* All that decide() need do: serves the running collectives, the lowest key first. Standing speeds
+ * stay free. */
 int64_t ranking_decide(struct ranking *ranking, const struct policy_group *group,
                        double (*key)(const struct policy_communicator *communicator));
 

@@ -96,12 +96,25 @@ static bool set_ab_test(struct settings_sync *sync, const struct request *reques
     return true;
 }
 
+/*
+ * An operator's setting must take effect, so agents that have left an unsteady scheduler return.
+ * Until they have, it knows as little of their jobs as a standby does.
+ */
+static void recall_agents(const struct admin *admin)
+{
+    admin->sync->is_standby |= admin->context->stalls.is_unsteady;
+    admin->context->stalls.is_unsteady = false;
+}
+
 void request_answer(const struct admin *admin, struct queries *queries, const struct peer *peer,
                     const struct request *request)
 {
     struct error text = {""};
     bool is_done = true;
 
+    if (request->command != REQUEST_STATUS && request->command != REQUEST_WHY &&
+        request->command != REQUEST_PING)
+        recall_agents(admin);
     switch (request->command) {
     case REQUEST_STATUS:
         query_begin(queries, peer, request);
@@ -121,10 +134,6 @@ void request_answer(const struct admin *admin, struct queries *queries, const st
     default:
         break;
     }
-
-    /* An operator's setting must take effect, so agents that have left for a standby return. */
-    if (is_done && request->command != REQUEST_PING)
-        admin->context->stalls.is_unsteady = false;
 
     const struct reply reply = {.refused = !is_done,
                                 .text = text.text,

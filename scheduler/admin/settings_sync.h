@@ -25,7 +25,7 @@ struct settings_sync {
     uint64_t kept_digest; /* never 0 */
     size_t keeper_count;
 
-    bool is_standby;            /* an agent of another scheduler has visited it */
+    bool is_standby;            /* agents are known to have been with another scheduler */
     struct settings told_alone; /* by `ctl`, before the agents could bring their copies */
     int64_t alone_ns;           /* when it last had no keeper */
 };

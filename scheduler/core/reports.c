@@ -9,6 +9,9 @@
 #define MIN_HEARTBEAT_NS (500 * MILLISECOND_NS)
 #define MAX_HEARTBEAT_NS (10 * SECOND_NS)
 
+/* For so long after an agent has started, running jobs may still be finding it. */
+#define REJOIN_NS (10 * SECOND_NS)
+
 static void take_member(const struct report_handler *handler, struct session *session,
                         const struct report *report, const struct report_member *description)
 {
@@ -48,8 +51,6 @@ static struct cluster_member *find_sender(struct session *session, uint64_t id,
 static void take_lists(const struct report_handler *handler, struct session *session,
                        const struct report *report)
 {
-    const int64_t transit_ns =
-        handler->context->now_ns - report->stamp_ns - session->clock_offset_ns;
     struct cluster_member *member;
 
     for (size_t i = 0; i < report->member_count; i++)
@@ -61,10 +62,8 @@ static void take_lists(const struct report_handler *handler, struct session *ses
     }
     for (size_t i = 0; i < report->event_count; i++) {
         member = find_sender(session, report->events[i].member, STREAM_COLLECTIVES, report);
-        if (!member)
-            continue;
-        member->job->has_gap |= report->events[i].age_ns + transit_ns > GATE_LEASE_NS;
-        streams_note_collective(handler->streams, member, &report->events[i]);
+        if (member)
+            streams_note_collective(handler->streams, member, &report->events[i]);
     }
     for (size_t i = 0; i < report->policy_snapshot_count; i++) {
         member = find_member(session, report->policy_snapshots[i].member, report);
@@ -73,12 +72,8 @@ static void take_lists(const struct report_handler *handler, struct session *ses
     }
     for (size_t i = 0; i < report->totals_count; i++) {
         member = find_member(session, report->totals[i].member, report);
-        if (!member)
-            continue;
-        /* It introduces itself in mid-run, as after a restart or a lost report. */
-        member->job->has_gap |=
-            member->described_serial == session->serial && report->totals[i].collectives > 1;
-        registry_note_totals(handler->registry, member, &report->totals[i]);
+        if (member)
+            registry_note_totals(handler->registry, member, &report->totals[i]);
     }
     for (size_t i = 0; i < report->transfer_count; i++) {
         member = find_sender(session, report->transfers[i].member, STREAM_TRANSFER, report);
@@ -101,6 +96,27 @@ static void take_snapshot(const struct report_handler *handler, struct session *
         if (member->described_serial != session->serial)
             registry_remove_member(handler->registry, member);
     }
+}
+
+/*
+ * Marks the jobs whose traffic has lately been reported late or never. That excuses what the
+ * counters showed, so it goes only by what no tenant can bring about.
+ */
+static void note_gaps(const struct scheduler_context *context, const struct session *session,
+                      const struct report *report)
+{
+    const bool is_late =
+        context->now_ns - report->stamp_ns - session->clock_offset_ns > GATE_LEASE_NS;
+    const bool is_rejoin =
+        report->member_count > 0 && report->stamp_ns - session->first_stamp_ns < REJOIN_NS;
+    const struct cluster_member *member;
+
+    if (session->peer.identity.role == ROLE_TENANT ||
+        !(is_late || is_rejoin || report->is_snapshot))
+        return;
+    MAP_FOR_EACH(member, &session->members)
+        member->job->has_gap |= is_late || (member->described_serial == session->serial &&
+                                            member->totals.collectives > 1);
 }
 
 static void add_increase(uint64_t *sum, uint64_t *last, uint64_t now)
@@ -145,6 +161,7 @@ struct session *reports_take(const struct report_handler *handler, const struct 
         take_snapshot(handler, session, report);
     else
         take_lists(handler, session, report);
+    note_gaps(handler->context, session, report);
     registry_review_session(handler->registry, session);
     if (report->wants_answer || report->is_snapshot || session->owes_snapshot ||
         session->has_leases)

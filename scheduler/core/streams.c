@@ -399,7 +399,7 @@ static void settle_collectives(struct streams *streams, struct stream *stream)
         stream->told_sequence = stream->sequence;
         stream->told_progress = 0;
     }
-    /* Only now does the engine know all of its links. */
+    /* It waits until now, because a new scheduler has only just learned the pattern. */
     if (stream->job->has_gap)
         engine_note_gap(context->engine, stream->job->handle, context->now_ns);
     stream->job->has_gap = false;

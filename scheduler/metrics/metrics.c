@@ -61,6 +61,8 @@ static void write_scheduler(struct writer *writer)
                   mode_name(status->mode)),
            1);
     single(writer, "agents", "Agents that are reporting.", status->agents);
+    single(writer, "unsteady", "1 while the scheduler keeps stalling, and agents prefer a standby.",
+           status->is_unsteady);
     single(writer, "telemetry_faults", "Exporters and hosts whose counters cannot be used.",
            (double)status->telemetry_fault_count);
     begin(writer, "dropped_total", "What was lost, or made no sense.");

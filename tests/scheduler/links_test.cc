@@ -336,3 +336,18 @@ TEST_F(Links, ANewFabricDecidesWhoCollidesAndKeepsLimitsCountsAndTheRecording)
                   .number(),
               3);
 }
+
+TEST_F(Links, AJobCannotHideBackgroundTrafficByBackdatingItsCollectives)
+{
+    add_agent("h0");
+    const Job job = start_job("liar", {"h0", "h2"});
+
+    for (int i = 0; i < 25; i++) {
+        job[0]->ready(300000, 1, now_ns - SECOND_NS);
+        ring();
+        run_for(10 * MILLISECOND_NS);
+        done(job);
+        run_for(190 * MILLISECOND_NS);
+    }
+    EXPECT_GT(link("h0:leaf0").background_bps, 3e8);
+}

@@ -148,8 +148,9 @@ TEST_F(Site, ASchedulerThatStallsTwiceCallsItselfUnsteady)
     now_ns += 2 * SECOND_NS;
     EXPECT_TRUE(is_unsteady());
     EXPECT_TRUE(status().is_unsteady);
-    // Otherwise the setting would reach no job.
-    ask({.command = REQUEST_MODE, .mode = MODE_OBSERVE});
+    // A setting recalls the agents, and waits for them to say whose job it means.
+    EXPECT_TRUE(ask({.command = REQUEST_LIMIT, .job = "llama", .rate_bps = 1000000000})
+                    .as.reply.is_too_soon);
     EXPECT_FALSE(is_unsteady());
 }
 

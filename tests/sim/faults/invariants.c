@@ -81,11 +81,13 @@ static void check_lease(struct invariants *invariants, const struct sender *send
         error_format(&invariants->breach, "a sender on %s is held past its lease", host);
 }
 
+/* Goes by the first rank of the job's first communicator. */
 static void check_progress(struct invariants *invariants, const struct sender *sender)
 {
     const int64_t now_ns = invariants->site->lan.events->now_ns;
 
-    if (sender->slot->kind == STREAM_TRANSFER || sender->slot->rank != 0)
+    if (sender->slot->kind == STREAM_TRANSFER || sender->slot->rank != 0 ||
+        sender->slot != sender->client->page->slots)
         return;
 
     struct watched_job *job = &invariants->jobs[strtoul(sender->client->tenant, NULL, 10)];
