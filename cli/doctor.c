@@ -31,7 +31,7 @@ static void write_version(struct json *json, const char *key, int version)
 
 static bool print_json(const struct doctor *doctor, FILE *stream, struct error *error)
 {
-    const struct nccl_release_text release = nccl_release_text(&doctor->nccl);
+    const struct text release = nccl_release_text(&doctor->nccl);
     struct json json;
 
     json_start(&json, stream);

@@ -42,3 +42,20 @@ function(tactus_use_old_glibc)
     add_compile_options("SHELL:-include ${PROJECT_SOURCE_DIR}/common/old_glibc.h")
   endif()
 endfunction()
+
+# tactus_link_for_jobs(TARGET) links a library that is loaded into other people's programs. It
+# exports only what the folder's exports.map lists.
+function(tactus_link_for_jobs target)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs
+    # NCCL unloads a plugin with the last communicator, but our page and fork handler must stay.
+    LINKER:-z,nodelete
+    # Drops the agent's half of common/, and with it the newer C library that it needs.
+    LINKER:--gc-sections LINKER:--as-needed)
+  if(NOT TACTUS_SANITIZE)
+    # Where glibc before 2.34 keeps the functions in old_glibc.h.
+    target_link_libraries(${target} PRIVATE
+      -Wl,--push-state,--no-as-needed,-l:libdl.so.2,-l:libpthread.so.0,--pop-state)
+  endif()
+endfunction()

@@ -4,19 +4,10 @@ target_include_directories(tactus_transfer PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 set(abi 1)
 set(soname libtactus.so.${abi})
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(tactus_public SHARED $<TARGET_OBJECTS:tactus_transfer>)
-set_target_properties(tactus_public PROPERTIES
-  OUTPUT_NAME tactus SUFFIX .so.${abi} LINK_DEPENDS ${exports})
+set_target_properties(tactus_public PROPERTIES OUTPUT_NAME tactus SUFFIX .so.${abi})
 target_link_libraries(tactus_public PRIVATE tactus_client)
-# For the same reasons as the plugin's.
-target_link_options(tactus_public PRIVATE
-  LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:-z,defs LINKER:--gc-sections
-  LINKER:--as-needed)
-if(NOT TACTUS_SANITIZE)
-  target_link_libraries(tactus_public PRIVATE
-    -Wl,--push-state,--no-as-needed,-l:libdl.so.2,-l:libpthread.so.0,--pop-state)
-endif()
+tactus_link_for_jobs(tactus_public)
 tactus_install(tactus_public ${CMAKE_INSTALL_LIBDIR})
 
 # Both descriptions find the rest from their own place, so an installed tree may be moved.

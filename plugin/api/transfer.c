@@ -4,10 +4,7 @@
 #include "plugin/nccl/logger.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/random.h>
 #include <tactus/client.h>
 #include <unistd.h>
@@ -30,32 +27,12 @@ struct tactus_transfer {
 
 static const struct throttle_send standing = {THROTTLE_ORDERED, GATE_NO_COLLECTIVE};
 
-static void (*warning_handler)(const char *text);
-
 /* The last wait for first orders was in vain, so transfers skip it until one is answered. */
 static bool is_scheduler_silent;
 
-__attribute__((format(printf, 5, 6))) static void pass_on_warning(int level, unsigned long flags,
-                                                                  const char *place, int line,
-                                                                  const char *format, ...)
-{
-    void (*handler)(const char *) = load_relaxed(&warning_handler);
-    char text[2 * sizeof(struct error)];
-    va_list arguments;
-
-    (void)flags, (void)place, (void)line;
-    if (!handler || level != NCCL_LOG_WARN)
-        return;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    handler(text);
-}
-
 void tactus_on_warning(void (*handler)(const char *text))
 {
-    store_relaxed(&warning_handler, handler);
-    logger_set(pass_on_warning);
+    logger_set(logger_for_warnings(handler));
 }
 
 /* It must differ from those of the job's other transfers and communicators, on every host. */

@@ -7,7 +7,6 @@
 #include "plugin/nccl/settings.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -34,12 +33,12 @@ static bool agent_listens_at(const char *path, struct error *error)
 static void check_embedded_agent(struct doctor *doctor, const char *absence)
 {
     const char *plugin = doctor->plugin.path;
-    char path[PATH_MAX];
+    const struct text path =
+        text_format("%.*s" EMBEDDED_LIBRARY, (int)(basename(plugin) - plugin), plugin);
     struct library agent;
     struct error error;
 
-    snprintf(path, sizeof path, "%.*s" EMBEDDED_LIBRARY, (int)(basename(plugin) - plugin), plugin);
-    if (!plugin[0] || probe_open(&agent, path, &error))
+    if (!plugin[0] || probe_open(&agent, path.text, &error))
         doctor_ok(doctor, "agent", "%s; the job runs its own, as TACTUS_SCHEDULER is set", absence);
     else
         doctor_fail(doctor, "agent",
@@ -116,6 +115,5 @@ void doctor_check_daemons(struct doctor *doctor, const char *scheduler, const ch
         doctor_fail(doctor, "scheduler",
                     "start a `tactus scheduler` of this release, or correct the endpoint or key",
                     "%s", error.text);
-    if (control)
-        control_close(control);
+    control_close(control);
 }

@@ -1,9 +1,11 @@
 #include "plugin/doctor/doctor.h"
 
 #include "common/base/name.h"
+#include "common/base/units.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 void doctor_add(struct doctor *doctor, enum severity severity, const char *topic,
                 const char *remedy, const char *format, ...)
@@ -29,4 +31,13 @@ bool doctor_has_failed(const struct doctor *doctor)
             return true;
     }
     return false;
+}
+
+void nic_text_add(struct nic_text *nics, const char *name, int port, double rate_bps)
+{
+    const size_t used = strlen(nics->text);
+
+    snprintf(nics->text + used, sizeof nics->text - used, "%s%s%s%s", used > 0 ? ", " : "", name,
+             port > 0 ? text_format(":%d", port).text : "",
+             rate_bps > 0 ? text_format(" (%s)", units_rate(rate_bps).text).text : "");
 }

@@ -46,6 +46,14 @@ void doctor_add(struct doctor *doctor, enum severity severity, const char *topic
 
 bool doctor_has_failed(const struct doctor *doctor);
 
+/* A list of NICs for a finding, such as "mlx5_0:1 (400Gbps), eth0". A zeroed one is empty. */
+struct nic_text {
+    char text[768];
+};
+
+/* The port and the rate are left out where they are 0. */
+void nic_text_add(struct nic_text *nics, const char *name, int port, double rate_bps);
+
 /*
  * Whether the job's NCCL would load the plugin. An environment that names the plugin is judged as
  * it stands; any other is first set up as `tactus run` would. False where NCCL would not load it.

@@ -2,7 +2,6 @@
 #include "plugin/doctor/doctor.h"
 #include "plugin/nccl/variable.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,18 +41,16 @@ static bool check_preloading(struct doctor *doctor)
     return false;
 }
 
-/* The entry of NCCL_NET_PLUGIN that means our library. */
-static struct variable our_net_entry(void)
+/* The entry of NCCL_NET_PLUGIN that means our library, or "". */
+static struct text our_net_entry(void)
 {
     struct variable list = variable_get("NCCL_NET_PLUGIN");
-    struct variable entry = {0};
 
-    for (char *name, *rest = list.text; !entry.is_set && (name = strsep(&rest, ","));) {
-        entry.is_set = launch_is_ours(name);
-        if (entry.is_set)
-            snprintf(entry.text, sizeof entry.text, "%s", name);
+    for (char *name, *rest = list.text; (name = strsep(&rest, ","));) {
+        if (launch_is_ours(name))
+            return text_format("%s", name);
     }
-    return entry;
+    return (struct text){""};
 }
 
 static bool open_as_nccl_would(struct doctor *doctor, enum role role, const char *name)
@@ -124,16 +121,16 @@ static void check_pinning(struct doctor *doctor)
                     "this NCCL forgets the plugin once the job has destroyed its communicators");
 }
 
-static bool check_as_it_stands(struct doctor *doctor, const struct variable *net,
+static bool check_as_it_stands(struct doctor *doctor, const char *net,
                                const struct variable *profiler)
 {
     const bool is_profiler_named = launch_is_ours(profiler->text);
 
-    if ((net->is_set && !open_as_nccl_would(doctor, ROLE_NET, net->text)) ||
+    if ((*net && !open_as_nccl_would(doctor, ROLE_NET, net)) ||
         (is_profiler_named && !open_as_nccl_would(doctor, ROLE_PROFILER, profiler->text)) ||
         (!is_profiler_named && !check_profiler_fallback(doctor, profiler)))
         return false;
-    correct_plan(doctor, net->is_set);
+    correct_plan(doctor, *net);
     check_pinning(doctor);
     return true;
 }
@@ -141,17 +138,13 @@ static bool check_as_it_stands(struct doctor *doctor, const struct variable *net
 static bool set_up_as_run_would(struct doctor *doctor)
 {
     char folder[PATH_MAX];
-    char path[PATH_MAX + sizeof "/" PLUGIN_FILE];
     struct error error;
 
-    if (launch_find_plugin(folder, &error)) {
-        snprintf(path, sizeof path, "%s/" PLUGIN_FILE, folder);
-        if (!launch_set_variables(&doctor->plan, &doctor->nccl, folder)) {
-            error_format(&error, "out of memory");
-        } else if (probe_open(&doctor->plugin, path, &error)) {
-            doctor_ok(doctor, "launch", "no variable names the plugin; assuming `tactus run`");
-            return true;
-        }
+    if (launch_find_plugin(folder, &error) &&
+        (launch_set_variables(&doctor->plan, &doctor->nccl, folder) || error_no_memory(&error)) &&
+        probe_open(&doctor->plugin, text_format("%s/" PLUGIN_FILE, folder).text, &error)) {
+        doctor_ok(doctor, "launch", "no variable names the plugin; assuming `tactus run`");
+        return true;
     }
     doctor_fail(doctor, "plugin", "install Tactus again", "%s", error.text);
     return false;
@@ -174,14 +167,14 @@ static void check_chained_profiler(struct doctor *doctor)
 
 bool doctor_check_loading(struct doctor *doctor)
 {
-    const struct variable net = our_net_entry();
+    const struct text net = our_net_entry();
     const struct variable profiler = variable_get("NCCL_PROFILER_PLUGIN");
-    const bool is_named = net.is_set || launch_is_ours(profiler.text);
+    const bool is_named = net.text[0] || launch_is_ours(profiler.text);
 
     if (!check_release(doctor) || !check_preloading(doctor))
         return false;
     launch_plan_transport(&doctor->plan, &doctor->nccl);
-    if (!(is_named ? check_as_it_stands(doctor, &net, &profiler) : set_up_as_run_would(doctor)))
+    if (!(is_named ? check_as_it_stands(doctor, net.text, &profiler) : set_up_as_run_would(doctor)))
         return false;
 
     const int net_version = nccl_chosen_version(&doctor->nccl, &doctor->plugin, ROLE_NET);

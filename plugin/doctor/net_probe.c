@@ -1,11 +1,10 @@
 #include "plugin/doctor/net_probe.h"
 
 #include "plugin/launch/child.h"
+#include "plugin/nccl/logger.h"
 #include "plugin/nccl/net.h"
 
 #include <dlfcn.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 struct request {
@@ -14,21 +13,13 @@ struct request {
     struct net_probe probe;
 };
 
-/* NCCL's logger takes no argument of ours. Set only in the child. */
+/* A handler of warnings takes no argument of ours. Set only in the child. */
 static struct error *first_warning;
 
-__attribute__((format(printf, 5, 6))) static void keep_warning(int level, unsigned long subsystems,
-                                                               const char *file, int line,
-                                                               const char *format, ...)
+static void keep_warning(const char *text)
 {
-    va_list arguments;
-
-    (void)subsystems, (void)file, (void)line;
-    if (level != NCCL_LOG_WARN || first_warning->text[0])
-        return;
-    va_start(arguments, format);
-    vsnprintf(first_warning->text, sizeof first_warning->text, format, arguments);
-    va_end(arguments);
+    if (!first_warning->text[0])
+        error_format(first_warning, "%s", text);
 }
 
 static void start_net_half(void *state)
@@ -52,7 +43,7 @@ static void start_net_half(void *state)
         return;
     /* NCCL compares the name before it calls `init`. */
     name_copy(probe->name, net->name);
-    if (net->init(&context, 0, &config, keep_warning, NULL) != NCCL_SUCCESS ||
+    if (net->init(&context, 0, &config, logger_for_warnings(keep_warning), NULL) != NCCL_SUCCESS ||
         net->devices(&count) != NCCL_SUCCESS)
         return;
     for (int device = 0; device < count; device++) {

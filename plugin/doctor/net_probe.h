@@ -1,9 +1,8 @@
 /* What a transport says when our plugin's net half really starts it, in a child process. */
 #pragma once
 
-#include "common/base/error.h"
 #include "common/base/name.h"
-#include "plugin/doctor/nic_text.h"
+#include "plugin/doctor/doctor.h"
 
 struct net_probe {
     bool has_started;

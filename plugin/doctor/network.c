@@ -11,7 +11,6 @@
 #include "plugin/nccl/variable.h"
 #include "plugin/transport/host/interface.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -155,10 +154,7 @@ static bool open_entry(const struct doctor *doctor, const char *name, struct lib
 
 static void report_left_in_place(struct doctor *doctor, const char *name, const char *why)
 {
-    char text[512];
-
-    snprintf(text, sizeof text, "%.256s is left to NCCL, because %s", name, why);
-    report_unwrapped(doctor, text);
+    report_unwrapped(doctor, text_format("%.256s is left to NCCL, because %s", name, why).text);
 }
 
 /* A site's plugin that NCCL loads itself. NCCL looks for the usual one without being asked. */

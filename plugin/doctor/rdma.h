@@ -1,8 +1,7 @@
 /* What NCCL's own IB transport would make of this host's RDMA ports, worked out from sysfs. */
 #pragma once
 
-#include "plugin/doctor/nic_text.h"
-#include "plugin/launch/nccl.h"
+#include "plugin/doctor/doctor.h"
 
 /* A port has the first of these that applies. */
 enum port_status {

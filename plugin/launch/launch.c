@@ -27,14 +27,13 @@ static bool find_preload(char *others)
     /* The loader splits the list at spaces as well as colons. */
     for (const char *rest = getenv("LD_PRELOAD"); rest && *(rest += strspn(rest, " :"));) {
         const int length = (int)strcspn(rest, " :");
-        char entry[PATH_MAX];
+        const struct text entry = text_format("%.*s", length, rest);
 
-        snprintf(entry, sizeof entry, "%.*s", length, rest);
         rest += length;
-        if (strcmp(basename(entry), PLUGIN_FILE) == 0)
+        if (strcmp(basename(entry.text), PLUGIN_FILE) == 0)
             is_found = true;
         else if (others)
-            end = stpcpy(stpcpy(end, end == others ? "" : ":"), entry);
+            end = stpcpy(stpcpy(end, end == others ? "" : ":"), entry.text);
     }
     return is_found;
 }
@@ -119,7 +118,7 @@ const char *launch_lost_by_wrapping(const struct library *vendor, const struct n
 static void choose_for_site(struct transport_plan *plan, const struct nccl *nccl)
 {
     struct variable site = site_net_plugins();
-    const struct probe_file name = probe_file(ROLE_NET, site.text);
+    const struct text name = probe_file(ROLE_NET, site.text);
     struct error ignored;
 
     if (site.is_set && !site.text[0])
@@ -205,15 +204,14 @@ static bool add_to_library_path(const char *folder, bool is_first)
 static bool keep_role(const struct transport_plan *plan, const struct nccl *nccl, enum role role,
                       const char *variable)
 {
-    struct probe_file file;
+    struct text file =
+        text_format("%s", strchr(plan->name, '/') ? plan->name : basename(plan->vendor.path));
     struct library usual;
     struct error ignored;
 
     if (!plan->vendor.versions[role] || variable_get(variable).is_set ||
         probe_open_plugin(&usual, role, "", &ignored))
         return true;
-    snprintf(file.text, sizeof file.text, "%s",
-             strchr(plan->name, '/') ? plan->name : basename(plan->vendor.path));
     if (nccl_accepts_name(nccl, file.text))
         return set(variable, file.text);
 
@@ -226,7 +224,7 @@ static bool keep_role(const struct transport_plan *plan, const struct nccl *nccl
 static bool wrap_vendor(const struct transport_plan *plan, const struct nccl *nccl)
 {
     /* A site's plugin that happens to be called "tcp" is not our transport. */
-    const struct probe_file file = probe_file(ROLE_NET, plan->name);
+    const struct text file = probe_file(ROLE_NET, plan->name);
 
     return set("TACTUS_TRANSPORT", is_our_transport(plan->name) ? file.text : plan->name) &&
            keep_role(plan, nccl, ROLE_TUNER, "NCCL_TUNER_PLUGIN") &&
@@ -238,7 +236,7 @@ static bool wrap_vendor(const struct transport_plan *plan, const struct nccl *nc
 static struct variable fallback_plugins(const struct transport_plan *plan)
 {
     struct variable site = site_net_plugins();
-    const struct probe_file usual = probe_file(ROLE_NET, "");
+    const struct text usual = probe_file(ROLE_NET, "");
     struct library library;
     struct error ignored;
 

@@ -26,10 +26,9 @@ static bool try_file(struct nccl *nccl, const char *file, const char *origin)
 
 static bool try_folder(struct nccl *nccl, const char *folder, const char *below, const char *origin)
 {
-    char file[PATH_MAX];
+    const struct text file = text_format("%s/%s/" NCCL_FILE, folder, below);
 
-    snprintf(file, sizeof file, "%s/%s/" NCCL_FILE, folder, below);
-    return access(file, R_OK) == 0 && try_file(nccl, file, origin);
+    return access(file.text, R_OK) == 0 && try_file(nccl, file.text, origin);
 }
 
 /* Reads the rest of `stream` for the next line that has text between `before` and `after`. */
@@ -186,9 +185,13 @@ int nccl_chosen_version(const struct nccl *nccl, const struct library *plugin, e
 
     while (!nccl_is_at_least(nccl, firsts[row].release))
         row++;
-    if (role == ROLE_NET)
-        return probe_version(plugin, role, 6, firsts[row].net);
-    return probe_version(plugin, role, 1, firsts[row].profiler);
+
+    const int oldest = role == ROLE_NET ? 6 : 1;
+    int version = role == ROLE_NET ? firsts[row].net : firsts[row].profiler;
+
+    while (version >= oldest && !(plugin->versions[role] >> version & 1))
+        version--;
+    return version >= oldest ? version : 0;
 }
 
 bool nccl_accepts_name(const struct nccl *nccl, const char *name)
@@ -196,14 +199,11 @@ bool nccl_accepts_name(const struct nccl *nccl, const char *name)
     return !strchr(name, '/') || nccl_is_at_least(nccl, RELEASE(2, 27, 5));
 }
 
-struct nccl_release_text nccl_release_text(const struct nccl *nccl)
+struct text nccl_release_text(const struct nccl *nccl)
 {
     const int code = nccl->library.release;
     /* Up to 2.8 the minor number had one digit. */
     const int major_unit = code < RELEASE(1, 0, 0) ? 1000 : 10000;
-    struct nccl_release_text release;
 
-    snprintf(release.text, sizeof release.text, "%d.%d.%d", code / major_unit,
-             code % major_unit / 100, code % 100);
-    return release;
+    return text_format("%d.%d.%d", code / major_unit, code % major_unit / 100, code % 100);
 }

@@ -32,9 +32,5 @@ int nccl_chosen_version(const struct nccl *nccl, const struct library *plugin, e
 /* Whether it would try to open a plugin of this name: 2.27.3 takes no paths. */
 bool nccl_accepts_name(const struct nccl *nccl, const char *name);
 
-struct nccl_release_text {
-    char text[40];
-};
-
 /* Such as "2.28.9". */
-struct nccl_release_text nccl_release_text(const struct nccl *nccl);
+struct text nccl_release_text(const struct nccl *nccl);

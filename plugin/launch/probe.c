@@ -78,33 +78,19 @@ bool probe_open(struct library *library, const char *file, struct error *error)
     return true;
 }
 
-struct probe_file probe_file(enum role role, const char *name)
+struct text probe_file(enum role role, const char *name)
 {
-    struct probe_file file;
-
     if (strchr(name, '/') || (strncmp(name, "lib", 3) == 0 && strstr(name, ".so")))
-        snprintf(file.text, sizeof file.text, "%s", name);
-    else
-        snprintf(file.text, sizeof file.text, "%s%s%s.so", prefixes[role].file, *name ? "-" : "",
-                 name);
-    return file;
+        return text_format("%s", name);
+    return text_format("%s%s%s.so", prefixes[role].file, *name ? "-" : "", name);
 }
 
 bool probe_open_plugin(struct library *library, enum role role, const char *name,
                        struct error *error)
 {
-    const struct probe_file file = probe_file(role, name);
+    const struct text file = probe_file(role, name);
 
     if (*name && strcmp(name, file.text) != 0 && probe_open(library, name, error))
         return true;
     return probe_open(library, file.text, error);
-}
-
-int probe_version(const struct library *library, enum role role, int oldest, int newest)
-{
-    for (int version = newest; version >= oldest; version--) {
-        if (version <= NEWEST_VERSION && (library->versions[role] >> version & 1))
-            return version;
-    }
-    return 0;
 }

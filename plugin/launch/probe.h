@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/text.h"
 
-#include <limits.h>
 #include <stdint.h>
 
 /* NCCL's kinds of plugin. One library can be several. */
@@ -34,12 +34,5 @@ bool probe_open(struct library *library, const char *file, struct error *error);
 bool probe_open_plugin(struct library *library, enum role role, const char *name,
                        struct error *error);
 
-struct probe_file {
-    char text[PATH_MAX];
-};
-
 /* The file name that `name` is short for: "ofi" is "libnccl-net-ofi.so", "" is "libnccl-net.so". */
-struct probe_file probe_file(enum role role, const char *name);
-
-/* The newest version that it offers from `oldest` to `newest`, or 0. */
-int probe_version(const struct library *library, enum role role, int oldest, int newest);
+struct text probe_file(enum role role, const char *name);

@@ -9,6 +9,12 @@
 
 void logger_set(nccl_logger *logger);
 
+/*
+ * For a program that stands in NCCL's place: a logger that gives each warning to `handler`, which
+ * may be NULL, and drops the rest. A process has one handler.
+ */
+nccl_logger *logger_for_warnings(void (*handler)(const char *text));
+
 /* One line, without a newline. "Tactus: " is put in front. */
 #define logger_warn(...) logger_print(NCCL_LOG_WARN, __func__, __LINE__, __VA_ARGS__)
 #define logger_info(...) logger_print(NCCL_LOG_INFO, __func__, __LINE__, __VA_ARGS__)

@@ -102,11 +102,10 @@ static enum nccl_result open_listener(void *context, int index, void *handle, vo
     if (!device)
         return NCCL_INVALID_ARGUMENT;
 
-    struct listener *listener = malloc(sizeof *listener);
+    struct listener *listener = error_allocate(sizeof *listener, &error);
 
-    if (!listener)
-        return fault_report_no_memory("tcp");
-    if (!acceptor_open(&listener->acceptor, TCP_PROTOCOL, &device->interface, handle, &error)) {
+    if (!listener ||
+        !acceptor_open(&listener->acceptor, TCP_PROTOCOL, &device->interface, handle, &error)) {
         free(listener);
         return fault_report("tcp", NCCL_SYSTEM_ERROR, &error);
     }

@@ -69,13 +69,11 @@ static void place_on_card(struct verbs_port *port, const struct verbs_ports *ear
 static struct verbs_port *open_port(const struct verbs_port *described, struct ibv_device *device,
                                     struct error *error)
 {
-    struct verbs_port *port = malloc(sizeof *port);
+    struct verbs_port *port = error_allocate(sizeof *port, error);
     struct gid gid;
 
-    if (!port) {
-        error_format(error, "out of memory");
+    if (!port)
         return NULL;
-    }
     *port = *described;
     port->references = 1;
     port->context = port->ibv.open_device(device);

@@ -208,13 +208,9 @@ static void prepare(struct sender *sender, struct verbs_port *port, int traffic_
 static struct sender *create_sender(struct verbs_port *port, int traffic_class,
                                     const struct invitation *invitation, struct error *error)
 {
-    struct sender *sender = calloc(1, sizeof *sender);
+    struct sender *sender = error_allocate(sizeof *sender, error);
 
-    if (!sender) {
-        error_format(error, "out of memory");
-        return NULL;
-    }
-    if (!dialer_open(&sender->dialer, invitation, &port->settings.dial_retries, error)) {
+    if (!sender || !dialer_open(&sender->dialer, invitation, &port->settings.dial_retries, error)) {
         free(sender);
         return NULL;
     }

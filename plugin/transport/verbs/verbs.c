@@ -98,9 +98,9 @@ static enum nccl_result open_listener(void *context, int device, void *handle, v
     (void)context;
     if (!port)
         return NCCL_INVALID_ARGUMENT;
-    if (!(listener = calloc(1, sizeof *listener)))
-        return fault_report_no_memory("verbs");
-    if (!acceptor_open(&listener->acceptor, VERBS_PROTOCOL, &port->bootstrap, handle, &error)) {
+    listener = error_allocate(sizeof *listener, &error);
+    if (!listener ||
+        !acceptor_open(&listener->acceptor, VERBS_PROTOCOL, &port->bootstrap, handle, &error)) {
         free(listener);
         return fault_report("verbs", NCCL_SYSTEM_ERROR, &error);
     }
