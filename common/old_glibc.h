@@ -3,7 +3,8 @@
  * then mounted into containers with an older C library.
  *
  * glibc 2.34 moved these functions into libc, and gave them new versions that behave as the old
- * ones do. Asking for the old ones keeps the plugin loadable from glibc 2.28.
+ * ones do. Asking for the old ones keeps the plugin loadable from glibc 2.28. Built on glibc 2.38
+ * or later, it still asks for newer symbols, unless -DCMAKE_SYSROOT names an older sysroot.
  */
 #pragma once
 
