@@ -13,7 +13,6 @@ static bool print_json(const struct ab_test *test, struct error *error)
     struct json json;
 
     json_start(&json, stdout);
-    json_open_object(&json, NULL);
     json_open_array(&json, "jobs");
     MAP_FOR_EACH(job, &test->jobs) {
         json_open_object(&json, NULL);
@@ -26,7 +25,6 @@ static bool print_json(const struct ab_test *test, struct error *error)
         json_close_object(&json);
     }
     json_close_array(&json);
-    json_close_object(&json);
     return json_finish(&json, error);
 }
 

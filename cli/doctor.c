@@ -35,7 +35,6 @@ static bool print_json(const struct doctor *doctor, FILE *stream, struct error *
     struct json json;
 
     json_start(&json, stream);
-    json_open_object(&json, NULL);
     json_bool(&json, "healthy", !doctor_has_failed(doctor));
     json_string(&json, "nccl_release", doctor->nccl.library.release ? release.text : NULL);
     write_version(&json, "net_version", doctor->net_version);
@@ -52,7 +51,6 @@ static bool print_json(const struct doctor *doctor, FILE *stream, struct error *
         json_close_object(&json);
     }
     json_close_array(&json);
-    json_close_object(&json);
     return json_finish(&json, error);
 }
 

@@ -136,12 +136,10 @@ static bool print_result(const struct job_result *result, struct error *error)
     struct json json;
 
     json_start(&json, stdout);
-    json_open_object(&json, NULL);
     json_string(&json, "name", result->name);
     json_count(&json, "iterations", result->iterations);
     json_number(&json, "iteration_s", result->iteration_s);
     json_number(&json, "comm_s", result->comm_s);
-    json_close_object(&json);
     return json_finish(&json, error);
 }
 

@@ -12,11 +12,6 @@ static double or_unknown(double value, bool is_known)
     return is_known ? value : NAN;
 }
 
-static const char *or_null(const char *text)
-{
-    return *text ? text : NULL;
-}
-
 static void job_as_json(struct json *json, const struct status_job *job)
 {
     json_open_object(json, NULL);
@@ -33,8 +28,8 @@ static void job_as_json(struct json *json, const struct status_job *job)
     json_count(json, "orders", job->orders);
     json_count(json, "unpaced_chunks", job->unpaced_chunks);
     json_number(json, "limit_bps", or_unknown((double)job->limit_bps, job->limit_bps > 0));
-    json_string(json, "bypass", or_null(bypass_code(job->bypass)));
-    json_string(json, "left_alone_because", or_null(job->bypass_text));
+    json_text(json, "bypass", bypass_code(job->bypass));
+    json_text(json, "left_alone_because", job->bypass_text);
     json_close_object(json);
 }
 
@@ -80,7 +75,7 @@ static void agents_as_json(struct json *json, const struct status *status)
 
         json_open_object(json, NULL);
         json_string(json, "host", agent->host);
-        json_string(json, "tenant", or_null(agent->tenant));
+        json_text(json, "tenant", agent->tenant);
         json_count(json, "jobs", agent->jobs);
         json_number(json, "silent_s", agent->silent_s);
         json_bool(json, "released", agent->is_released);
@@ -98,7 +93,7 @@ static void settings_as_json(struct json *json, const struct status *status)
 
         json_open_object(json, NULL);
         json_string(json, "job", setting->job);
-        json_string(json, "tenant", or_null(setting->tenant));
+        json_text(json, "tenant", setting->tenant);
         json_string(json, "mode", setting->mode == MODE_UNSET ? NULL : mode_name(setting->mode));
         json_number(json, "limit_bps",
                     or_unknown((double)setting->limit_bps, setting->limit_bps > 0));
@@ -112,7 +107,6 @@ static bool print_json(const struct status *status, struct error *error)
     struct json json;
 
     json_start(&json, stdout);
-    json_open_object(&json, NULL);
     json_string(&json, "policy", status->policy);
     json_string(&json, "mode", mode_name(status->mode));
     json_count(&json, "agents", status->agents);
@@ -121,7 +115,7 @@ static bool print_json(const struct status *status, struct error *error)
         job_as_json(&json, &status->jobs[i]);
     json_close_array(&json);
     json_bool(&json, "unsteady", status->is_unsteady);
-    json_string(&json, "only_tenant", or_null(status->only_tenant));
+    json_text(&json, "only_tenant", status->only_tenant);
     tenants_as_json(&json, status);
     agents_as_json(&json, status);
     settings_as_json(&json, status);
@@ -147,7 +141,6 @@ static bool print_json(const struct status *status, struct error *error)
     json_count(&json, "page_garbage", status->page_garbage);
     json_count(&json, "events", status->dropped_events);
     json_count(&json, "records", status->dropped_records);
-    json_close_object(&json);
     json_close_object(&json);
     return json_finish(&json, error);
 }

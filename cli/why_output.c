@@ -204,11 +204,6 @@ void why_write_text(const struct explanation *explanation, FILE *stream)
         fprintf(stream, "%9s  Smaller causes, which --json lists.\n", units_time(rest_s).text);
 }
 
-static const char *or_null(const char *text)
-{
-    return *text ? text : NULL;
-}
-
 static void cause_as_json(struct json *json, const struct explanation_cause *cause)
 {
     const bool has_rate =
@@ -218,9 +213,9 @@ static void cause_as_json(struct json *json, const struct explanation_cause *cau
     json_string(json, "cause", cause_name(cause->cause));
     json_number(json, "lost_s", cause->lost_s);
     json_bool(json, "guess", cause->is_guess);
-    json_string(json, "job", or_null(cause->job));
-    json_string(json, "tenant", or_null(cause->tenant));
-    json_string(json, "host", or_null(cause->host));
+    json_text(json, "job", cause->job);
+    json_text(json, "tenant", cause->tenant);
+    json_text(json, "host", cause->host);
     json_open_array(json, "links");
     for (size_t i = 0; i < cause->link_count; i++)
         json_string(json, NULL, cause->links[i].name);
@@ -238,7 +233,6 @@ bool why_write_json(const struct explanation *explanation, FILE *stream, struct 
     struct json json;
 
     json_start(&json, stream);
-    json_open_object(&json, NULL);
     json_string(&json, "job", explanation->job);
     json_string(&json, "tenant", explanation->tenant);
     json_count(&json, "from_unix_s", (uint64_t)(explanation->from_unix_ns / SECOND_NS));
@@ -252,6 +246,5 @@ bool why_write_json(const struct explanation *explanation, FILE *stream, struct 
     for (size_t i = 0; i < explanation->cause_count; i++)
         cause_as_json(&json, &explanation->causes[i]);
     json_close_array(&json);
-    json_close_object(&json);
     return json_finish(&json, error);
 }

@@ -36,10 +36,12 @@ void json_start(struct json *json, FILE *stream)
     json->failed = !json->generator;
     if (json->generator)
         yajl_gen_config(json->generator, yajl_gen_print_callback, print, stream);
+    json_open_object(json, NULL);
 }
 
 bool json_finish(struct json *json, struct error *error)
 {
+    json_close_object(json);
     if (json->generator)
         yajl_gen_free(json->generator);
     fputc('\n', json->stream);
@@ -80,6 +82,11 @@ void json_string(struct json *json, const char *key, const char *value)
         write_text(json, value);
     else
         note(json, yajl_gen_null(json->generator));
+}
+
+void json_text(struct json *json, const char *key, const char *value)
+{
+    json_string(json, key, *value ? value : NULL);
 }
 
 static void write_digits(struct json *json, const char *key, const char *digits)

@@ -157,7 +157,6 @@ bool summary_write_json(const struct summary *summary, FILE *stream, struct erro
     struct json json;
 
     json_start(&json, stream);
-    json_open_object(&json, NULL);
     json_string(&json, "format", summary->format);
     for (size_t i = 0; i < summary->fact_count; i++) {
         const struct fact *fact = &summary->facts[i];
@@ -172,6 +171,5 @@ bool summary_write_json(const struct summary *summary, FILE *stream, struct erro
         write_collectives(summary, &json);
     if (summary->ports)
         write_ports_json(summary, &json);
-    json_close_object(&json);
     return json_finish(&json, error);
 }

@@ -125,7 +125,6 @@ static bool write_policies(struct exporter *exporter, FILE *stream, int64_t *who
 
     *whole_ns = exporter->study->known_ns;
     json_start(&exporter->json, stream);
-    json_open_object(&exporter->json, NULL);
     json_open_array(&exporter->json, "traceEvents");
     for (; ok && exporter->policy < exporter->study->policy_count; exporter->policy++) {
         ok = write_policy(exporter, error);
@@ -133,7 +132,6 @@ static bool write_policies(struct exporter *exporter, FILE *stream, int64_t *who
             *whole_ns = clock_earlier(*whole_ns, exporter->observer.until_ns);
     }
     json_close_array(&exporter->json);
-    json_close_object(&exporter->json);
     return json_finish(&exporter->json, ok ? error : &unused) && ok;
 }
 

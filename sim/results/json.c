@@ -85,14 +85,12 @@ bool results_print_json(const struct run_result *runs, size_t run_count, FILE *s
     if (!fold_runs(runs, run_count, &folded))
         return error_no_memory(error);
     json_start(&json, stream);
-    json_open_object(&json, NULL);
     if (run_count > 0 && runs[0].ranks)
         json_string(&json, "ranks", runs[0].ranks);
     json_open_array(&json, "runs");
     for (size_t i = 0; i < folded.count; i++)
         write_run(&json, &folded.runs[i]);
     json_close_array(&json);
-    json_close_object(&json);
     fold_clear(&folded);
     return json_finish(&json, error);
 }

@@ -36,12 +36,10 @@ int main(int argc, char **argv)
     if (argc < 2 || (strcmp(argv[1], "scale") != 0 && strcmp(argv[1], "latency") != 0))
         die("say `scale [CASE]` or `latency`");
     json_start(&json, stdout);
-    json_open_object(&json, NULL);
     if (strcmp(argv[1], "latency") == 0)
         measure_latency(&json);
     else
         measure_scale(argv[2], &json);
-    json_close_object(&json);
     if (!json_finish(&json, &error))
         die(error.text);
     return EXIT_SUCCESS;

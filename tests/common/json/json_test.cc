@@ -14,12 +14,10 @@ TEST(JsonWriter, EscapesTextAndWritesUnknownsAsNull)
     struct error error;
 
     json_start(&json, file);
-    json_open_object(&json, nullptr);
     json_string(&json, "name", "a\"b");
     json_number(&json, "tenth", 0.1);
     json_number(&json, "unknown", NAN);
     json_count(&json, "large", UINT64_MAX);
-    json_close_object(&json);
     ASSERT_TRUE(json_finish(&json, &error));
     fclose(file);
     EXPECT_EQ(
@@ -34,7 +32,7 @@ TEST(JsonWriter, ReportsAFullDisk)
     struct error error;
 
     json_start(&json, file);
-    json_bool(&json, nullptr, true);
+    json_bool(&json, "known", true);
     EXPECT_FALSE(json_finish(&json, &error));
     EXPECT_THAT(error.text, testing::HasSubstr("No space left"));
     fclose(file);
