@@ -106,12 +106,10 @@ static bool start(struct agent *agent, const struct agent_options *options, stru
 
 struct agent *agent_create(const struct agent_options *options, struct error *error)
 {
-    struct agent *agent = calloc(1, sizeof *agent);
+    struct agent *agent = error_allocate(sizeof *agent, error);
 
-    if (!agent) {
-        (void)error_no_memory(error);
+    if (!agent)
         return NULL;
-    }
     if (agent_check_options(options, error) && start(agent, options, error))
         return agent;
     agent_destroy(agent);

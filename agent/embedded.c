@@ -108,7 +108,7 @@ static bool start(const char *socket_path, const char *scheduler, const char *ho
 
 static void flush(void)
 {
-    struct timespec deadline;
+    const struct timespec deadline = clock_timespec(clock_unix_ns() + GATE_LEASE_NS);
 
     if (!load_acquire(&embedded.agent) || embedded.is_forked_child)
         return;
@@ -116,10 +116,6 @@ static void flush(void)
     while (sem_trywait(&embedded.flushed) == 0)
         continue;
     eventfd_write(embedded.flush_fd, 1);
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_nsec += GATE_LEASE_NS;
-    deadline.tv_sec += deadline.tv_nsec / SECOND_NS;
-    deadline.tv_nsec %= SECOND_NS;
     sem_timedwait(&embedded.flushed, &deadline);
 }
 

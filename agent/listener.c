@@ -90,12 +90,10 @@ static bool start_listening(struct listener *listener, struct error *error)
 struct listener *listener_create(const char *path, bool is_private, struct host *host,
                                  struct log *log, struct error *error)
 {
-    struct listener *listener = malloc(sizeof *listener);
+    struct listener *listener = error_allocate(sizeof *listener, error);
 
-    if (!listener) {
-        (void)error_no_memory(error);
+    if (!listener)
         return NULL;
-    }
     *listener = (struct listener){
         .path = path,
         .is_private = is_private,

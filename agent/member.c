@@ -342,20 +342,21 @@ static void describe(struct member *member, struct outbox *outbox)
             ARRAY_RESERVE(member->numbers, member->number_capacity, count + 1))
             member->numbers[count++] = (struct report_rank){rank->number, rank->receive_nics};
     }
-    outbox_add_member(outbox, &(struct report_member){
-                                  .member = member->id,
-                                  .job = member->key.job,
-                                  .tenant = member->key.tenant,
-                                  .stream_id = member->key.stream_id,
-                                  .size = member->size,
-                                  .nic_bps = member->nic_bps,
-                                  .goodput = member->goodput > 0 ? member->goodput : 1,
-                                  .ranks = member->numbers,
-                                  .rank_count = count,
-                                  .nics = member->nics,
-                                  .nic_count = member->nic_count,
-                                  .kind = member->kind,
-                              });
+    OUTBOX_ADD(outbox, members,
+               (struct report_member){
+                   .member = member->id,
+                   .job = member->key.job,
+                   .tenant = member->key.tenant,
+                   .stream_id = member->key.stream_id,
+                   .size = member->size,
+                   .nic_bps = member->nic_bps,
+                   .goodput = member->goodput > 0 ? member->goodput : 1,
+                   .ranks = member->numbers,
+                   .rank_count = count,
+                   .nics = member->nics,
+                   .nic_count = member->nic_count,
+                   .kind = member->kind,
+               });
 }
 
 static void count(const struct member *member, struct outbox *outbox)
@@ -366,7 +367,7 @@ static void count(const struct member *member, struct outbox *outbox)
         add_counters(&totals, &rank->counters);
     totals.member = member->id;
     totals.left = !member->ranks;
-    outbox_add_totals(outbox, &totals);
+    OUTBOX_ADD(outbox, totals, totals);
 }
 
 bool member_has_news(const struct member *member)
@@ -404,12 +405,13 @@ static void report_collectives(struct member *member, bool is_snapshot, struct o
         const struct sends *sends = &member->patterns[kind];
 
         if (member->is_repatterned[kind] || (is_snapshot && sends->count > 0))
-            outbox_add_pattern(outbox, &(struct report_pattern){member->id, kind, sends->items,
-                                                                sends->count, sends->bypass});
+            OUTBOX_ADD(outbox, patterns,
+                       (struct report_pattern){member->id, kind, sends->items, sends->count,
+                                               sends->bypass});
         member->is_repatterned[kind] = false;
     }
     if (is_snapshot && member->policy_snapshot.member)
-        outbox_add_policy_snapshot(outbox, &member->policy_snapshot);
+        OUTBOX_ADD(outbox, policy_snapshots, member->policy_snapshot);
     if (member->collective.state != REPORT_DONE &&
         (is_snapshot || member->order.reporting == REPORTING_FULL))
         report_progress(member, is_snapshot, outbox, now_ns);
@@ -422,11 +424,9 @@ static void report_transfer(struct member *member, bool is_snapshot, struct outb
 
     if (!member->ranks || !(is_snapshot || transfer_is_due(&member->transfer, is_stalled, now_ns)))
         return;
-
-    const struct report_transfer report =
-        transfer_report(&member->transfer, member->id, member->ranks->slot, is_stalled, now_ns);
-
-    outbox_add_transfer(outbox, &report);
+    OUTBOX_ADD(
+        outbox, transfers,
+        transfer_report(&member->transfer, member->id, member->ranks->slot, is_stalled, now_ns));
 }
 
 void member_report(struct member *member, bool is_snapshot, struct outbox *outbox, int64_t now_ns)

@@ -2,43 +2,6 @@
 
 #include "common/base/clock.h"
 
-static bool append(struct outbox *outbox, struct outbox_list *list, const void *item, size_t bytes)
-{
-    if (list->count == list->capacity &&
-        !array_grow(&list->items, &list->capacity, list->count + 1, bytes)) {
-        outbox->is_incomplete = true;
-        return false;
-    }
-    memcpy((char *)list->items + list->count++ * bytes, item, bytes);
-    return true;
-}
-
-void outbox_add_member(struct outbox *outbox, const struct report_member *member)
-{
-    append(outbox, &outbox->members, member, sizeof *member);
-}
-
-void outbox_add_pattern(struct outbox *outbox, const struct report_pattern *pattern)
-{
-    append(outbox, &outbox->patterns, pattern, sizeof *pattern);
-}
-
-void outbox_add_transfer(struct outbox *outbox, const struct report_transfer *transfer)
-{
-    append(outbox, &outbox->transfers, transfer, sizeof *transfer);
-}
-
-void outbox_add_totals(struct outbox *outbox, const struct report_totals *totals)
-{
-    append(outbox, &outbox->totals, totals, sizeof *totals);
-}
-
-void outbox_add_policy_snapshot(struct outbox *outbox,
-                                const struct member_policy_snapshot *snapshot)
-{
-    append(outbox, &outbox->policy_snapshots, snapshot, sizeof *snapshot);
-}
-
 void outbox_add_event(struct outbox *outbox, const struct report_event *event, int64_t time_ns,
                       size_t earlier_count)
 {
@@ -46,7 +9,7 @@ void outbox_add_event(struct outbox *outbox, const struct report_event *event, i
 
     timed.age_ns = time_ns;
     if ((outbox->events.count < OUTBOX_MAX_EVENTS || earlier_count < OUTBOX_ASSURED_EVENTS) &&
-        append(outbox, &outbox->events, &timed, sizeof timed))
+        ARRAY_APPEND(outbox->events.items, outbox->events.capacity, outbox->events.count, timed))
         return;
     outbox->is_incomplete = true;
     outbox->dropped_events++;

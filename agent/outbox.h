@@ -1,6 +1,7 @@
 /* The report that an agent is gathering. Its entries borrow from the members that wrote them. */
 #pragma once
 
+#include "common/base/array.h"
 #include "common/wire/message.h"
 
 /*
@@ -11,30 +12,29 @@
 /* Each member's first few get in even then, so that another tenant's flood costs it none. */
 #define OUTBOX_ASSURED_EVENTS 8
 
-struct outbox_list {
-    void *items;
-    size_t count;
-    size_t capacity;
-};
+#define OUTBOX_LIST(type)   \
+    struct {                \
+        struct type *items; \
+        size_t count;       \
+        size_t capacity;    \
+    }
 
 /* A zeroed outbox is empty. */
 struct outbox {
-    struct outbox_list members;
-    struct outbox_list patterns;
-    struct outbox_list events;
-    struct outbox_list transfers;
-    struct outbox_list totals;
-    struct outbox_list policy_snapshots;
+    OUTBOX_LIST(report_member) members;
+    OUTBOX_LIST(report_pattern) patterns;
+    OUTBOX_LIST(report_event) events;
+    OUTBOX_LIST(report_transfer) transfers;
+    OUTBOX_LIST(report_totals) totals;
+    OUTBOX_LIST(member_policy_snapshot) policy_snapshots;
     bool is_incomplete; /* something did not fit, so the next report is a full snapshot */
     uint64_t dropped_events;
 };
 
-void outbox_add_member(struct outbox *outbox, const struct report_member *member);
-void outbox_add_pattern(struct outbox *outbox, const struct report_pattern *pattern);
-void outbox_add_transfer(struct outbox *outbox, const struct report_transfer *transfer);
-void outbox_add_totals(struct outbox *outbox, const struct report_totals *totals);
-void outbox_add_policy_snapshot(struct outbox *outbox,
-                                const struct member_policy_snapshot *snapshot);
+/* Adds an entry to one of the lists other than the events. */
+#define OUTBOX_ADD(outbox, list, ...)                                                        \
+    ((outbox)->is_incomplete |= !ARRAY_APPEND((outbox)->list.items, (outbox)->list.capacity, \
+                                              (outbox)->list.count, __VA_ARGS__))
 
 /* The event's age is set by outbox_fill(). Its member has added `earlier_count` to this report. */
 void outbox_add_event(struct outbox *outbox, const struct report_event *event, int64_t time_ns,

@@ -172,10 +172,8 @@ static void note_untracked_sends(struct process *process, const struct rank *ran
 
 static void append_send(struct sends *sends, struct report_send send)
 {
-    if (!ARRAY_RESERVE(sends->items, sends->capacity, sends->count + 1))
-        return;
-    sends->items[sends->count++] = send;
-    sends->share += send.share;
+    if (ARRAY_APPEND(sends->items, sends->capacity, sends->count, send))
+        sends->share += send.share;
 }
 
 /* NCCL stripes a fused device's sends evenly over its ports. */

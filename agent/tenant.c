@@ -1,8 +1,9 @@
 #include "agent/tenant.h"
 
+#include "common/base/text.h"
+
 #include <dirent.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,10 +75,7 @@ static void read_path(char *path, struct placement *placement)
 /* `pid` is a number, or "self". */
 static FILE *open_entry(const struct tenant_places *places, const char *pid, const char *name)
 {
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof path, "%s/%s/%s", places->processes, pid, name);
-    return fopen(path, "re");
+    return fopen(text_format("%s/%s/%s", places->processes, pid, name).text, "re");
 }
 
 /* Each line is NUMBER:CONTROLLERS:PATH. */

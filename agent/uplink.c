@@ -101,12 +101,10 @@ struct uplink *uplink_create(const struct uplink_options *options, int64_t now_n
                              struct error *error)
 {
     const size_t text_bytes = strlen(options->endpoints) + 1;
-    struct uplink *uplink = calloc(1, sizeof *uplink + text_bytes);
+    struct uplink *uplink = error_allocate(sizeof *uplink + text_bytes, error);
 
-    if (!uplink) {
-        (void)error_no_memory(error);
+    if (!uplink)
         return NULL;
-    }
     uplink->host = options->host;
     uplink->log = options->log;
     uplink->line = options->lines[0];

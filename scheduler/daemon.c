@@ -10,7 +10,6 @@
 
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <time.h>
 #include <unistd.h>
 
 /* If reading two clocks took longer, the process was interrupted, and they cannot be compared. */
@@ -27,17 +26,9 @@ struct loop {
     int signal_fd;
 };
 
-static int64_t time_of_day_ns(void)
-{
-    struct timespec day;
-
-    clock_gettime(CLOCK_REALTIME, &day);
-    return day.tv_sec * SECOND_NS + day.tv_nsec;
-}
-
 static void watch_wall_clock(struct scheduler *scheduler, int64_t now_ns)
 {
-    const int64_t unix_ns = time_of_day_ns();
+    const int64_t unix_ns = clock_unix_ns();
 
     if (clock_now_ns() - now_ns < MAX_CLOCK_READING_NS)
         scheduler_note_time_of_day(scheduler, unix_ns, now_ns);
@@ -131,7 +122,7 @@ static bool serve(struct loop *loop, const char *endpoint, struct scheduler_opti
     options.context = &loop->channel;
 
     struct scheduler *scheduler =
-        scheduler_create(&options, clock_now_ns(), time_of_day_ns(), error);
+        scheduler_create(&options, clock_now_ns(), clock_unix_ns(), error);
 
     if (!scheduler)
         return false;

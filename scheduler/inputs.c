@@ -60,12 +60,10 @@ static bool start_scraper(const char *source, struct loaded_inputs *loaded, stru
 
 static struct loaded_inputs *load(const struct inputs_options *options, struct error *error)
 {
-    struct loaded_inputs *loaded = calloc(1, sizeof *loaded);
+    struct loaded_inputs *loaded = error_allocate(sizeof *loaded, error);
 
-    if (!loaded) {
-        (void)error_no_memory(error);
+    if (!loaded)
         return NULL;
-    }
     if ((!options->fabric_path || load_fabric(options, &loaded->fabric, error)) &&
         (!options->scrape || start_scraper(options->scrape, loaded, error)))
         return loaded;
@@ -75,12 +73,10 @@ static struct loaded_inputs *load(const struct inputs_options *options, struct e
 
 struct inputs *inputs_open(const struct inputs_options *options, struct error *error)
 {
-    struct inputs *inputs = malloc(sizeof *inputs);
+    struct inputs *inputs = error_allocate(sizeof *inputs, error);
 
-    if (!inputs) {
-        (void)error_no_memory(error);
+    if (!inputs)
         return NULL;
-    }
     *inputs = (struct inputs){*options, load(options, error)};
     if (inputs->loaded)
         return inputs;

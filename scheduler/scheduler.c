@@ -79,12 +79,10 @@ static bool start(struct scheduler *scheduler, struct error *error)
 struct scheduler *scheduler_create(const struct scheduler_options *options, int64_t now_ns,
                                    int64_t unix_ns, struct error *error)
 {
-    struct scheduler *scheduler = calloc(1, sizeof *scheduler);
+    struct scheduler *scheduler = error_allocate(sizeof *scheduler, error);
 
-    if (!scheduler) {
-        (void)error_no_memory(error);
+    if (!scheduler)
         return NULL;
-    }
     scheduler->context = (struct scheduler_context){.options = *options,
                                                     .log = options->log,
                                                     .fabric = options->fabric,

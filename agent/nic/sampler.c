@@ -179,12 +179,10 @@ static void release(struct sampler *sampler)
 struct sampler *sampler_start(const struct nic_list *list, const char *root, struct log *log,
                               struct error *error)
 {
-    struct sampler *sampler = calloc(1, sizeof *sampler);
+    struct sampler *sampler = error_allocate(sizeof *sampler, error);
 
-    if (!sampler) {
-        (void)error_no_memory(error);
+    if (!sampler)
         return NULL;
-    }
     sampler->root = root;
     sampler->log = log;
     sampler->list = *list;

@@ -1,6 +1,5 @@
 #include "scheduler/admin/request.h"
 
-#include "common/base/clock.h"
 #include "common/base/units.h"
 #include "scheduler/admin/job_choice.h"
 #include "scheduler/admin/why.h"
@@ -11,15 +10,11 @@ static int64_t next_stamp_ns(const struct admin *admin)
     return settings_next_stamp_ns(&admin->sync->settings, journal_steady_ns(admin->journal));
 }
 
-static struct error name_subject(const struct job_key *job)
+static struct text name_subject(const struct job_key *job)
 {
-    struct error subject = {"the cluster"};
-
     if (job->tenant[0])
-        error_format(&subject, "job %s of tenant %s", job->name, job->tenant);
-    else if (job->name[0])
-        error_format(&subject, "every job named %s", job->name);
-    return subject;
+        return text_format("job %s of tenant %s", job->name, job->tenant);
+    return job->name[0] ? text_format("every job named %s", job->name) : text_format("the cluster");
 }
 
 /* These leave the reason for a refusal, or else a remark, in `text`. */

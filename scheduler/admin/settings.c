@@ -75,12 +75,11 @@ static struct settings_entry *add(struct settings *settings, const struct job_ke
 {
     const bool has_room =
         map_count(&settings->entries) < MAX_ENTRIES || forget_longest_lifted(settings);
-    struct settings_entry *entry = has_room ? calloc(1, sizeof *entry) : NULL;
+    struct settings_entry *entry =
+        has_room ? map_get_or_add(&settings->entries, job, sizeof *job, sizeof *entry) : NULL;
 
-    if (!entry || !map_put(&settings->entries, job, sizeof *job, entry)) {
-        free(entry);
+    if (!entry)
         return NULL;
-    }
     entry->key = *job;
     entry->value.job = entry->key.name;
     entry->value.tenant = entry->key.tenant;

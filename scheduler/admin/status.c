@@ -17,10 +17,8 @@ static uint32_t count_hosts(const struct cluster_job *job)
     struct map hosts = {0};
 
     LIST_FOREACH(member, &job->members, in_job) {
-        char *host = member->session ? member->session->host : NULL;
-
-        if (host && !map_get(&hosts, host, strlen(host)))
-            map_put(&hosts, host, strlen(host), host);
+        if (member->session)
+            map_set(&hosts, member->session->host, strlen(member->session->host), member->session);
     }
 
     const size_t count = map_count(&hosts);

@@ -36,12 +36,8 @@ static uint32_t count_jobs(const struct session *session)
     const struct cluster_member *member;
     struct map jobs = {0};
 
-    MAP_FOR_EACH(member, &session->members) {
-        struct job_key *key = &member->job->key;
-
-        if (!map_get(&jobs, key, sizeof *key))
-            map_put(&jobs, key, sizeof *key, key);
-    }
+    MAP_FOR_EACH(member, &session->members)
+        map_set(&jobs, &member->job->key, sizeof member->job->key, member->job);
 
     const size_t count = map_count(&jobs);
 
@@ -76,18 +72,6 @@ static bool describe_agents(const struct admin *admin, const struct peer *peer, 
     return true;
 }
 
-static bool is_waiting(const struct admin *admin, const struct settings_entry *entry)
-{
-    const struct ctl_setting own = settings_own(&admin->sync->settings, &entry->key);
-
-    if (!entry->key.name[0] || !settings_is_set(&own))
-        return false;
-
-    const struct cluster_job *job = map_get(&admin->registry->jobs, &entry->key, sizeof entry->key);
-
-    return !job || !job->is_running;
-}
-
 static bool describe_settings(const struct admin *admin, const struct peer *peer,
                               msgpack_zone *zone, struct status *status)
 {
@@ -99,8 +83,12 @@ static bool describe_settings(const struct admin *admin, const struct peer *peer
         return false;
     MAP_FOR_EACH(entry, &admin->sync->settings.entries) {
         const struct ctl_setting own = settings_own(&admin->sync->settings, &entry->key);
+        const struct cluster_job *job =
+            map_get(&admin->registry->jobs, &entry->key, sizeof entry->key);
+        const bool is_waiting =
+            entry->key.name[0] && settings_is_set(&own) && !(job && job->is_running);
 
-        if (access_sees_tenant(peer, entry->key.tenant) && is_waiting(admin, entry))
+        if (is_waiting && access_sees_tenant(peer, entry->key.tenant))
             settings[status->waiting_setting_count++] = (struct status_setting){
                 .job = entry->key.name,
                 .tenant = entry->key.tenant,

@@ -4,6 +4,7 @@
 #include "common/base/bypass.h"
 #include "common/base/error.h"
 #include "common/base/name.h"
+#include "common/base/text.h"
 
 #include <stdint.h>
 
@@ -22,4 +23,4 @@ struct bypass_cause {
 bool bypass_cause_set(struct bypass_cause *cause, enum bypass_reason reason, const char *host);
 
 /* For the log and the status. It follows the job's name. */
-struct error bypass_cause_sentence(const struct bypass_cause *cause);
+struct text bypass_cause_sentence(const struct bypass_cause *cause);

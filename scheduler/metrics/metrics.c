@@ -73,57 +73,31 @@ static void write_scheduler(struct writer *writer)
     sample(writer, LABELS("what", "records"), (double)status->dropped_records);
 }
 
-/* Figures of a job or a link are NAN where it has no such series. */
-static double job_hosts(const struct status_job *job)
-{
-    return job->hosts;
-}
+#define JOB_FAMILIES 7
 
-static double job_is_coordinated(const struct status_job *job)
-{
-    return job->bypass == BYPASS_NONE && job->mode == MODE_ACTIVE;
-}
-
-static double job_collectives(const struct status_job *job)
-{
-    return (double)job->collectives;
-}
-
-static double job_sent_bytes(const struct status_job *job)
-{
-    return (double)job->sent_bytes;
-}
-
-static double job_held_s(const struct status_job *job)
-{
-    return job->held_s;
-}
-
-static double job_solo_s(const struct status_job *job)
-{
-    return job->solo_s;
-}
-
-static double job_slowdown(const struct status_job *job)
-{
-    return job->slowdown > 0 ? job->slowdown : NAN;
-}
-
-static const struct {
-    const char *name;
-    const char *help;
-    double (*figure)(const struct status_job *job);
-} job_families[] = {
-    {"job_hosts", "Hosts that report for the job.", job_hosts},
-    {"job_coordinated", "Whether the job is paced.", job_is_coordinated},
-    {"job_collectives_total", "Collectives, each counted once.", job_collectives},
-    {"job_sent_bytes_total", "What all the job's ranks have sent.", job_sent_bytes},
-    {"job_held_seconds_total", "Time for which sends have waited at gates.", job_held_s},
-    {"job_solo_seconds_total", "What the job's collectives would have taken on idle links.",
-     job_solo_s},
-    {"job_slowdown_ratio", "Time of the job's latest collectives, over that on idle links.",
-     job_slowdown},
+struct job_figures {
+    struct job_figure {
+        const char *family;
+        const char *help;
+        double value; /* NAN where the job has no such series */
+    } each[JOB_FAMILIES];
 };
+
+static struct job_figures figures_of(const struct status_job *job)
+{
+    return (struct job_figures){{
+        {"job_hosts", "Hosts that report for the job.", job->hosts},
+        {"job_coordinated", "Whether the job is paced.",
+         job->bypass == BYPASS_NONE && job->mode == MODE_ACTIVE},
+        {"job_collectives_total", "Collectives, each counted once.", (double)job->collectives},
+        {"job_sent_bytes_total", "What all the job's ranks have sent.", (double)job->sent_bytes},
+        {"job_held_seconds_total", "Time for which sends have waited at gates.", job->held_s},
+        {"job_solo_seconds_total", "What the job's collectives would have taken on idle links.",
+         job->solo_s},
+        {"job_slowdown_ratio", "Time of the job's latest collectives, over that on idle links.",
+         job->slowdown > 0 ? job->slowdown : NAN},
+    }};
+}
 
 /* Leaves in the table the entries of the jobs that get series. */
 static void choose_jobs(const struct status *status, struct fair_table *table,
@@ -161,11 +135,13 @@ static void write_each_job(struct writer *writer, const struct fair_entry *entri
 {
     const struct status *status = writer->status;
 
-    for (size_t family = 0; family < COUNT_OF(job_families); family++) {
-        begin(writer, job_families[family].name, job_families[family].help);
+    for (size_t family = 0; family < JOB_FAMILIES; family++) {
+        const struct job_figure any = figures_of(status->jobs).each[family];
+
+        begin(writer, any.family, any.help);
         for (size_t i = 0; i < status->job_count; i++) {
             const struct status_job *job = &status->jobs[i];
-            const double figure = entries[i].tenant ? job_families[family].figure(job) : NAN;
+            const double figure = entries[i].tenant ? figures_of(job).each[family].value : NAN;
 
             if (!isnan(figure))
                 sample(writer, LABELS("job_name", job->name, "tenant", job->tenant), figure);
@@ -205,6 +181,7 @@ static bool is_down(const struct status_link *link)
     return link->state == LINK_DOWN;
 }
 
+/* Figures of a link are NAN where it has no such series. */
 static double link_capacity(const struct status_link *link)
 {
     if (is_down(link))

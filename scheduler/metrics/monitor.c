@@ -148,7 +148,7 @@ static bool await_status(struct monitor *monitor)
     atomic_store(&monitor->is_wanted, true);
     for (int64_t until_ns;
          atomic_load(&monitor->is_wanted) && (until_ns = stuck_ns(monitor)) > clock_now_ns();)
-        pthread_cond_timedwait(&monitor->has_given, &monitor->lock,
+        pthread_cond_clockwait(&monitor->has_given, &monitor->lock, CLOCK_MONOTONIC,
                                &(struct timespec){until_ns / SECOND_NS, until_ns % SECOND_NS});
 
     const bool is_given = !atomic_load(&monitor->is_wanted);
@@ -168,9 +168,9 @@ static struct MHD_Response *render(const struct status *status, size_t max_jobs)
         return NULL;
     metrics_write(status, max_jobs, stream);
 
-    const bool is_snapshot = !ferror(stream);
+    const bool is_whole = !ferror(stream);
 
-    if (fclose(stream) == 0 && is_snapshot)
+    if (fclose(stream) == 0 && is_whole)
         response = MHD_create_response_from_buffer(bytes, text, MHD_RESPMEM_MUST_COPY);
     free(text);
     if (response)
@@ -304,13 +304,10 @@ static bool serve(struct monitor *monitor, const char *address, struct log *log,
 struct monitor *monitor_start(const struct monitor_options *options, struct log *log,
                               struct error *error)
 {
-    struct monitor *monitor = malloc(sizeof *monitor);
-    pthread_condattr_t attributes;
+    struct monitor *monitor = error_allocate(sizeof *monitor, error);
 
-    if (!monitor) {
-        (void)error_no_memory(error);
+    if (!monitor)
         return NULL;
-    }
     *monitor = (struct monitor){.max_jobs = options->max_jobs,
                                 .hides_jobs = options->hides_jobs || options->token_path,
                                 .tells_users_apart = options->tells_users_apart,
@@ -318,11 +315,8 @@ struct monitor *monitor_start(const struct monitor_options *options, struct log 
                                 .has_token = options->token_path != NULL,
                                 .looked_ns = clock_now_ns(),
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .has_given = PTHREAD_COND_INITIALIZER,
                                 .metrics_ns = -FRESH_NS};
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&monitor->has_given, &attributes);
-    pthread_condattr_destroy(&attributes);
     if ((!monitor->has_token || token_read(&monitor->token, options->token_path, error)) &&
         serve(monitor, options->address, log, error))
         return monitor;

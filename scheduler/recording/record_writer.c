@@ -22,12 +22,10 @@ struct record_writer {
 struct record_writer *record_writer_open(const char *path, uint64_t file_bytes, struct log *log,
                                          struct error *error)
 {
-    struct record_writer *writer = calloc(1, sizeof *writer);
+    struct record_writer *writer = error_allocate(sizeof *writer, error);
 
-    if (!writer) {
-        (void)error_no_memory(error);
+    if (!writer)
         return NULL;
-    }
     writer->max_file_bytes = file_bytes;
     writer->full_bytes = file_bytes;
     writer->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);

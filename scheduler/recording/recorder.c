@@ -33,15 +33,6 @@ struct recorder {
     void *context;
 };
 
-static struct timespec in(int64_t span_ns, clockid_t clock)
-{
-    struct timespec time;
-
-    clock_gettime(clock, &time);
-    span_ns += time.tv_nsec;
-    return (struct timespec){time.tv_sec + span_ns / SECOND_NS, span_ns % SECOND_NS};
-}
-
 /* Returns how many records were lost. */
 static uint64_t hand_over(struct recorder *recorder, const msgpack_sbuffer *batch)
 {
@@ -58,10 +49,10 @@ static void *write_until_closed(void *argument)
 
     pthread_mutex_lock(&recorder->lock);
     for (bool is_last = false; !is_last;) {
-        const struct timespec due = in(FLUSH_INTERVAL_NS, CLOCK_MONOTONIC);
+        const struct timespec due = clock_timespec(clock_now_ns() + FLUSH_INTERVAL_NS);
 
         if (!recorder->is_closing)
-            pthread_cond_timedwait(&recorder->closing, &recorder->lock, &due);
+            pthread_cond_clockwait(&recorder->closing, &recorder->lock, CLOCK_MONOTONIC, &due);
 
         const msgpack_sbuffer batch = recorder->waiting;
 
@@ -81,26 +72,6 @@ static void *write_until_closed(void *argument)
     return NULL;
 }
 
-static bool start_thread(struct recorder *recorder, struct error *error)
-{
-    pthread_condattr_t attributes;
-    sigset_t all;
-    sigset_t before;
-
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&recorder->closing, &attributes);
-    pthread_condattr_destroy(&attributes);
-    /* With SIGPIPE and SIGXFSZ blocked, the write that would raise them just fails. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-
-    const int failure = pthread_create(&recorder->thread, NULL, write_until_closed, recorder);
-
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return !failure || error_set(error, "cannot start the recorder: %s", strerror(failure));
-}
-
 static void release(struct recorder *recorder)
 {
     record_writer_close(recorder->writer);
@@ -108,49 +79,51 @@ static void release(struct recorder *recorder)
     free(recorder);
 }
 
-static struct recorder *create(struct log *log, struct error *error)
+/* Starts a recorder like `plan`, whose writer it takes over. */
+static struct recorder *start(struct recorder plan, struct error *error)
 {
-    struct recorder *recorder = malloc(sizeof *recorder);
+    struct recorder *recorder = error_allocate(sizeof *recorder, error);
+    sigset_t all;
+    sigset_t before;
 
     if (!recorder) {
-        (void)error_no_memory(error);
+        record_writer_close(plan.writer);
         return NULL;
     }
-    *recorder = (struct recorder){.log = log, .chapter = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return recorder;
+    *recorder = plan;
+    recorder->chapter = 1;
+    pthread_mutex_init(&recorder->lock, NULL);
+    pthread_cond_init(&recorder->closing, NULL);
+    /* With SIGPIPE and SIGXFSZ blocked, the write that would raise them just fails. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+
+    const int failure = pthread_create(&recorder->thread, NULL, write_until_closed, recorder);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!failure)
+        return recorder;
+    error_format(error, "cannot start the recorder: %s", strerror(failure));
+    release(recorder);
+    return NULL;
 }
 
 struct recorder *recorder_open(const char *path, uint64_t file_bytes, struct log *log,
                                struct error *error)
 {
-    struct recorder *recorder = create(log, error);
+    struct record_writer *writer = record_writer_open(path, file_bytes, log, error);
 
-    if (!recorder)
-        return NULL;
-    recorder->writer = record_writer_open(path, file_bytes, log, error);
-    if (recorder->writer && start_thread(recorder, error))
-        return recorder;
-    release(recorder);
-    return NULL;
+    return writer ? start((struct recorder){.log = log, .writer = writer}, error) : NULL;
 }
 
 struct recorder *recorder_open_reader(recorder_reader *reader, void *context, struct error *error)
 {
-    struct recorder *recorder = create(NULL, error);
-
-    if (!recorder)
-        return NULL;
-    recorder->reader = reader;
-    recorder->context = context;
-    if (start_thread(recorder, error))
-        return recorder;
-    release(recorder);
-    return NULL;
+    return start((struct recorder){.reader = reader, .context = context}, error);
 }
 
 void recorder_close(struct recorder *recorder)
 {
-    const struct timespec deadline = in(CLOSING_PATIENCE_NS, CLOCK_REALTIME);
+    const struct timespec deadline = clock_timespec(clock_unix_ns() + CLOSING_PATIENCE_NS);
 
     if (!recorder)
         return;

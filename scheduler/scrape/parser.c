@@ -104,13 +104,11 @@ static struct scraped_port *find_port(struct scrape_parser *parser, const struct
         error_format(error, "more than %d ports; split the target", SCRAPE_MAX_PORTS);
         return NULL;
     }
-    port = calloc(1, sizeof *port);
-    if (!port || !map_put(&parser->ports, key, key_bytes, port)) {
-        free(port);
+    port = map_get_or_add(&parser->ports, key, key_bytes, sizeof *port);
+    if (port)
+        christen(port, exporter, first, second);
+    else
         (void)error_no_memory(error);
-        return NULL;
-    }
-    christen(port, exporter, first, second);
     return port;
 }
 

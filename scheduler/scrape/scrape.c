@@ -9,17 +9,13 @@ struct link_meter {
 static void measure(struct scrape_history *history, const struct match *match, int64_t time_ns,
                     struct scrape *scrape)
 {
-    struct link_meter *own = map_get(&history->meters, &match->link, sizeof match->link);
+    struct link_meter *own =
+        map_get_or_add(&history->meters, &match->link, sizeof match->link, sizeof *own);
     struct port_reading reading = match->port->reading;
 
-    if (!own) {
-        own = calloc(1, sizeof *own);
-        if (!own || !map_put(&history->meters, &match->link, sizeof match->link, own)) {
-            free(own);
-            return;
-        }
-        own->link = match->link;
-    }
+    if (!own)
+        return;
+    own->link = match->link;
     /* One port's counter says nothing of how far another's has come. */
     if (strcmp(own->port, match->port->name) != 0)
         own->meter = (struct port_meter){0};

@@ -130,10 +130,10 @@ static bool check_ending(const struct scraper *scraper, struct fetch *fetch, CUR
 
 static void end(struct scraper *scraper, struct fetch *fetch, CURLcode result)
 {
-    const bool is_snapshot = check_ending(scraper, fetch, result);
+    const bool is_whole = check_ending(scraper, fetch, result);
     struct scrape *scrape = scrape_conclude(
-        &fetch->history, is_snapshot ? &fetch->parser : NULL, fetch->target, scraper->fabric,
-        is_snapshot && fetch->text_bytes > 0 ? fetch->answered_ns : clock_now_ns());
+        &fetch->history, is_whole ? &fetch->parser : NULL, fetch->target, scraper->fabric,
+        is_whole && fetch->text_bytes > 0 ? fetch->answered_ns : clock_now_ns());
 
     curl_multi_remove_handle(scraper->multi, fetch->easy);
     scrape_parser_clear(&fetch->parser);
@@ -141,7 +141,7 @@ static void end(struct scraper *scraper, struct fetch *fetch, CURLcode result)
     if (!scrape)
         return;
     scrape->target = (size_t)(fetch - scraper->fetches);
-    if (!is_snapshot)
+    if (!is_whole)
         error_format(&scrape->fault, "its links are unknown: %s", fetch->fault.text);
     pthread_mutex_lock(&scraper->lock);
     fetch->untaken = scrape;
@@ -240,12 +240,10 @@ struct scraper *scraper_start(const struct scrape_config *config, const struct f
                               struct error *error)
 {
     struct scraper *scraper =
-        calloc(1, sizeof *scraper + config->target_count * sizeof *scraper->fetches);
+        error_allocate(sizeof *scraper + config->target_count * sizeof *scraper->fetches, error);
 
-    if (!scraper) {
-        (void)error_no_memory(error);
+    if (!scraper)
         return NULL;
-    }
     scraper->config = config;
     scraper->fabric = fabric;
     pthread_mutex_init(&scraper->lock, NULL);

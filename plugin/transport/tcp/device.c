@@ -11,7 +11,6 @@
 #include <netinet/ip6.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -8,7 +8,6 @@
 #include "plugin/transport/verbs/gid.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
