@@ -3,35 +3,22 @@
 #include "common/base/units.h"
 
 #include <math.h>
-#include <stdio.h>
 
-struct status_text status_text_of_name(const char *job, const char *tenant)
+struct text status_text_of_name(const char *job, const char *tenant)
 {
-    struct status_text label;
-
-    if (tenant)
-        snprintf(label.text, sizeof label.text, "%s (%s)", job, tenant);
-    else
-        snprintf(label.text, sizeof label.text, "%s", job);
-    return label;
+    return tenant ? text_format("%s (%s)", job, tenant) : text_format("%s", job);
 }
 
-struct status_text status_text_of_job(const struct status_job *job)
+struct text status_text_of_job(const struct status_job *job)
 {
-    struct status_text state = {"ended"};
-
     if (job->ended)
-        return state;
+        return text_format("ended");
     if (job->limit_bps > 0)
-        snprintf(state.text, sizeof state.text, "limited to %s%s",
-                 units_rate((double)job->limit_bps).text,
-                 job->unpaced_chunks > 0 ? ", but some sends could not be paced" : "");
-    else if (job->bypass != BYPASS_NONE)
-        snprintf(state.text, sizeof state.text, "not paced: %s", job->bypass_text);
-    else
-        snprintf(state.text, sizeof state.text, "%s",
-                 job->mode == MODE_ACTIVE ? "coordinated" : "shadowed");
-    return state;
+        return text_format("limited to %s%s", units_rate((double)job->limit_bps).text,
+                           job->unpaced_chunks > 0 ? ", but some sends could not be paced" : "");
+    if (job->bypass != BYPASS_NONE)
+        return text_format("not paced: %s", job->bypass_text);
+    return text_format("%s", job->mode == MODE_ACTIVE ? "coordinated" : "shadowed");
 }
 
 static bool is_down(const struct status_link *link)
@@ -39,19 +26,16 @@ static bool is_down(const struct status_link *link)
     return link->state == LINK_DOWN;
 }
 
-struct status_text status_text_of_link(const struct status_link *link)
+struct text status_text_of_link(const struct status_link *link)
 {
     const char *condition = link->congested ? " (congested)" : "";
-    struct status_text remarks;
-    char background[64] = "";
+    const struct text background =
+        text_format(" (%s of background traffic)", units_rate(link->background_bps).text);
 
-    if (link->background_bps > 0)
-        snprintf(background, sizeof background, " (%s of background traffic)",
-                 units_rate(link->background_bps).text);
-    snprintf(remarks.text, sizeof remarks.text, "%s%s%s", is_down(link) ? " (down)" : condition,
-             link->is_estimated || link->nominal_bps > 0 ? " (slower than its speed)" : "",
-             background);
-    return remarks;
+    return text_format("%s%s%s", is_down(link) ? " (down)" : condition,
+                       link->is_estimated || link->nominal_bps > 0 ? " (slower than its speed)"
+                                                                   : "",
+                       link->background_bps > 0 ? background.text : "");
 }
 
 static double use_of(const struct status_link *link)

@@ -1,20 +1,17 @@
 /* What `tactus status` and `tactus top` both say of jobs and links. */
 #pragma once
 
+#include "common/base/text.h"
 #include "common/wire/message.h"
 
-struct status_text {
-    char text[sizeof(struct error) + 32];
-};
-
 /* Such as "train (1000)", or "train" where `tenant` is NULL. */
-struct status_text status_text_of_name(const char *job, const char *tenant);
+struct text status_text_of_name(const char *job, const char *tenant);
 
 /* Such as "coordinated", or "not paced: shares no link". */
-struct status_text status_text_of_job(const struct status_job *job);
+struct text status_text_of_job(const struct status_job *job);
 
 /* Such as " (congested) (2Gbps of background traffic)"; "" for a healthy link. */
-struct status_text status_text_of_link(const struct status_link *link);
+struct text status_text_of_link(const struct status_link *link);
 
 /*
  * Keeps the links that are down and then the busiest, in falling order, and returns how many.

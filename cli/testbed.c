@@ -300,8 +300,11 @@ const struct command testbed_command = {
     .name = "testbed",
     .usage = "SCENARIO [FLAGS]",
     .summary = "Compare policies on a scenario, over real sockets on this machine",
-    .details = "Runs the real scheduler, agents and plugin under real NCCL on an emulated GPU, in\n"
-               "network namespaces joined by shaped links. Without NCCL, stand-in ranks take its\n"
-               "place. It needs no root and no GPU, and each run takes the scenario's duration.",
+    .details =
+        "Runs the real scheduler, agents and plugin under real NCCL on an emulated GPU, in\n"
+        "network namespaces joined by shaped links. Without NCCL, stand-in ranks take its\n"
+        "place. It needs no root and no GPU, and each run takes the scenario's duration.\n"
+        "Under NCCL, --channels sets NCCL_MIN_NCHANNELS and NCCL_MAX_NCHANNELS, and --chunk\n"
+        "sets NCCL_BUFFSIZE and NCCL_P2P_NET_CHUNKSIZE.",
     .run = run_testbed,
 };

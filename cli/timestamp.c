@@ -111,11 +111,3 @@ struct timestamp_text timestamp_format(int64_t unix_ns, bool has_date)
     strftime(timestamp.text, sizeof timestamp.text, has_date ? "%F %T %Z" : "%T", &calendar);
     return timestamp;
 }
-
-int64_t timestamp_now_ns(void)
-{
-    struct timespec day;
-
-    clock_gettime(CLOCK_REALTIME, &day);
-    return day.tv_sec * SECOND_NS + day.tv_nsec;
-}

@@ -24,5 +24,3 @@ struct timestamp_text {
 
 /* "14:03:20", or "2026-03-01 14:03:20 CET". */
 struct timestamp_text timestamp_format(int64_t unix_ns, bool has_date);
-
-int64_t timestamp_now_ns(void);

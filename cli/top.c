@@ -41,7 +41,7 @@ static bool ask(struct watch *watch)
     is_answered = is_answered && (top_tables_update(&watch->tables, &status, clock_now_ns()) ||
                                   error_no_memory(&fault));
     if (is_answered)
-        watch->answered_unix_ns = timestamp_now_ns();
+        watch->answered_unix_ns = clock_unix_ns();
     watch->fault = is_answered ? (struct error){""} : fault;
     pthread_mutex_unlock(&watch->lock);
     return is_answered;

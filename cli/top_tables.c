@@ -59,7 +59,7 @@ __attribute__((format(printf, 3, 4))) static void add_line(struct top_table *tab
 }
 
 /* A job's name, and its tenant's where there are several. */
-static struct status_text label_of(const struct status *status, const struct status_job *job)
+static struct text label_of(const struct status *status, const struct status_job *job)
 {
     return status_text_of_name(job->name, status->tenant_count > 1 ? job->tenant : NULL);
 }
@@ -123,7 +123,7 @@ static bool add_jobs(struct top_tables *tables, const struct status *status, dou
 
 static void add_link(struct top_table *table, const struct status_link *link)
 {
-    const struct status_text remarks = status_text_of_link(link);
+    const struct text remarks = status_text_of_link(link);
     char gauge[32] = "";
 
     if (link->has_load && link->capacity_bps > 0) {
@@ -153,13 +153,10 @@ static void add_links(struct top_table *table, const struct status *status)
 static void note_counts(struct top_tables *tables, const struct status_job *job)
 {
     const struct job_key key = job_key_of(job->name, job->tenant);
-    struct counts *counts = malloc(sizeof *counts);
+    struct counts *counts = map_get_or_add(&tables->counts, &key, sizeof key, sizeof *counts);
 
-    if (counts && !map_get(&tables->counts, &key, sizeof key) &&
-        map_put(&tables->counts, &key, sizeof key, counts))
+    if (counts)
         *counts = (struct counts){(double)job->sent_bytes, job->held_s};
-    else
-        free(counts);
 }
 
 bool top_tables_update(struct top_tables *tables, const struct status *status, int64_t now_ns)

@@ -115,7 +115,7 @@ static bool parse_times(const char *window, struct question *question, struct er
 {
     struct request *request = &question->request;
 
-    if (question->at && !timestamp_parse(question->at, TIMESTAMP_BEFORE_NOW, timestamp_now_ns(),
+    if (question->at && !timestamp_parse(question->at, TIMESTAMP_BEFORE_NOW, clock_unix_ns(),
                                          &request->at_unix_ns, error))
         return error_wrap(error, "--at: ");
     if (question->at && timestamp_is_length(question->at, &request->ago_ns))

@@ -2,9 +2,9 @@
 
 #include "common/base/array.h"
 #include "common/base/name.h"
+#include "common/base/text.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,12 +61,8 @@ static _Noreturn void exec_child(const char *const *words, const char *input, in
         (input && pwrite(input_fd, input, strlen(input), 0) < 0))
         _exit(EXIT_FAILURE);
     execvp(words[0], (char *const *)words);
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        char path[PATH_MAX];
-
-        snprintf(path, sizeof path, "%s/%s", folders[i], words[0]);
-        execv(path, (char *const *)words);
-    }
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        execv(text_format("%s/%s", folders[i], words[0]).text, (char *const *)words);
     dprintf(STDERR_FILENO, "cannot run it: %s", strerror(errno));
     _exit(EXIT_FAILURE);
 }

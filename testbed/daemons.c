@@ -15,20 +15,14 @@
 #define START_TIMEOUT_NS (60 * SECOND_NS)
 #define START_NAP_NS (2 * MILLISECOND_NS)
 
-static struct daemons_address scheduler_endpoint(void)
+static struct text scheduler_endpoint(void)
 {
-    struct daemons_address endpoint;
-
-    snprintf(endpoint.text, sizeof endpoint.text, IPC_SCHEME "%s/scheduler", sandbox_folder());
-    return endpoint;
+    return text_format(IPC_SCHEME "%s/scheduler", sandbox_folder());
 }
 
-struct daemons_address daemons_agent_socket(uint32_t node)
+struct text daemons_agent_socket(uint32_t node)
 {
-    struct daemons_address path;
-
-    snprintf(path.text, sizeof path.text, "%s/agent%u", sandbox_folder(), node);
-    return path;
+    return text_format("%s/agent%u", sandbox_folder(), node);
 }
 
 bool daemons_place_rank(const struct network *network, uint32_t node, struct error *error)
@@ -84,18 +78,17 @@ static bool await_agents(struct daemons *daemons, int64_t deadline_ns, struct er
 
     while (is_sound && status.agents < daemons->agent_count)
         is_sound = nap(daemons, deadline_ns, error) && control_status(control, &status, error);
-    if (control)
-        control_close(control);
+    control_close(control);
     return is_sound;
 }
 
 static bool start_agent(struct daemons *daemons, const struct daemons_plan *plan,
                         const struct network *network, uint32_t node, struct error *error)
 {
-    const struct daemons_address endpoint = scheduler_endpoint();
-    const struct daemons_address path = daemons_agent_socket(node);
+    const struct text endpoint = scheduler_endpoint();
+    const struct text path = daemons_agent_socket(node);
     const char *host = layout_fabric_node(network->layout, node)->name;
-    const struct nic_list nics = network_list_nics(network->layout, node);
+    const struct text nics = network_list_nics(network->layout, node);
     char sysfs[32];
     const char *const words[] = {plan->program, "agent",  "--scheduler", endpoint.text, "--socket",
                                  path.text,     "--host", host,          "--nics",      nics.text,
@@ -128,8 +121,8 @@ static bool has_switch(const struct layout *layout)
 static bool start_scheduler(struct daemons *daemons, const struct daemons_plan *plan,
                             const struct network *network, struct error *error)
 {
-    const struct daemons_address endpoint = scheduler_endpoint();
-    struct daemons_address scrape;
+    const struct text endpoint = scheduler_endpoint();
+    const struct text scrape = text_format("%s/switches.yaml", sandbox_folder());
     const char *words[13] = {plan->program, "scheduler",       "--listen", endpoint.text,
                              "--fabric",    plan->fabric_path, "--policy", plan->policy};
     size_t count = 8;
@@ -139,7 +132,6 @@ static bool start_scheduler(struct daemons *daemons, const struct daemons_plan *
         words[count++] = plan->record_path;
     }
     if (plan->scrapes_switches && has_switch(network->layout)) {
-        snprintf(scrape.text, sizeof scrape.text, "%s/switches.yaml", sandbox_folder());
         words[count++] = "--scrape";
         words[count++] = scrape.text;
         if (!exporter_start(&daemons->exporter, network, scrape.text, error))
@@ -168,7 +160,7 @@ bool daemons_start_scheduler(struct daemons *daemons, const struct daemons_plan 
                              const struct network *network, struct error *error)
 {
     const int64_t deadline_ns = clock_now_ns() + START_TIMEOUT_NS;
-    const struct daemons_address endpoint = scheduler_endpoint();
+    const struct text endpoint = scheduler_endpoint();
 
     return start_scheduler(daemons, plan, network, error) &&
            await_socket(daemons, endpoint.text + sizeof IPC_SCHEME - 1, deadline_ns, error) &&

@@ -43,12 +43,8 @@ bool daemons_stop(struct daemons *daemons, struct error *error);
 /* Connects to the scheduler. Close the connection before forking, as ZeroMQ has threads. */
 struct control *daemons_open_control(struct error *error);
 
-struct daemons_address {
-    char text[64];
-};
-
 /* Where a node's agent listens, or would. */
-struct daemons_address daemons_agent_socket(uint32_t node);
+struct text daemons_agent_socket(uint32_t node);
 
 /* Moves a process that is to be a rank to its node, and points its plugin at that node's agent. */
 bool daemons_place_rank(const struct network *network, uint32_t node, struct error *error);

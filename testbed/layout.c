@@ -2,6 +2,7 @@
 
 #include "common/base/array.h"
 #include "common/base/clock.h"
+#include "common/base/compare.h"
 #include "common/base/units.h"
 #include "model/traffic/router.h"
 #include "sim/scenario/access.h"
@@ -77,10 +78,8 @@ static bool add_link(struct layout *layout, uint32_t id, struct error *error)
         return false;
     while (sender->is_host && sender->links[link.nic] != id)
         link.nic++;
-    if (!ARRAY_RESERVE(layout->links, layout->link_capacity, layout->link_count + 1))
-        return error_no_memory(error);
-    layout->links[layout->link_count++] = link;
-    return true;
+    return ARRAY_APPEND(layout->links, layout->link_capacity, layout->link_count, link) ||
+           error_no_memory(error);
 }
 
 static bool need_cable(struct layout *layout, uint32_t link, struct error *error)
@@ -281,7 +280,7 @@ static int compare_links(const void *a, const void *b)
     const struct layout_link *left = a;
     const struct layout_link *right = b;
 
-    return (left->id > right->id) - (left->id < right->id);
+    return compare_unsigned(left->id, right->id);
 }
 
 bool layout_plan(struct layout *layout, const struct scenario *scenario, struct error *error)

@@ -10,9 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <sched.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -30,33 +28,18 @@
 #define WARNING_MARK "NCCL WARN "
 #define PLUGIN_WARNING_MARK WARNING_MARK "Tactus: "
 
-struct word {
-    char text[64];
-};
-
 struct launcher {
     const struct nccl_job *job;
     const struct scenario_job *script;
-    struct word scenario_path;
+    struct text scenario_path;
     FILE *log;
     bool shows_whole_log; /* the user has set NCCL_DEBUG */
     struct program ranks[LAYOUT_MAX_RANKS];
 };
 
-__attribute__((format(printf, 1, 2))) static struct word word(const char *format, ...)
+static struct text job_file(const struct launcher *launcher, const char *ending)
 {
-    struct word made;
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(made.text, sizeof made.text, format, arguments);
-    va_end(arguments);
-    return made;
-}
-
-static struct word job_file(const struct launcher *launcher, const char *ending)
-{
-    return word("%s/job%zu.%s", sandbox_folder(), launcher->job->training->index, ending);
+    return text_format("%s/job%zu.%s", sandbox_folder(), launcher->job->training->index, ending);
 }
 
 static bool set(const char *name, const char *value)
@@ -70,7 +53,7 @@ static bool set_machine(const struct launcher *launcher)
     const struct rank_options *options = launcher->job->options;
 
     return set("LD_PRELOAD", options->emulator_path) &&
-           set("TACTUS_EMULATOR_GPUS", word("%u", launcher->script->gpus_per_host).text) &&
+           set("TACTUS_EMULATOR_GPUS", text_format("%u", launcher->script->gpus_per_host).text) &&
            set("TACTUS_TRANSPORT", rank_transport_setting(options)) &&
            set("NCCL_NET_PLUGIN", "none") && set("NCCL_IB_DISABLE", "1") &&
            set("NCCL_CROSS_NIC", "0") && unsetenv("NCCL_NET") == 0 && unsetenv("NCCL_COMM_ID") == 0;
@@ -78,15 +61,15 @@ static bool set_machine(const struct launcher *launcher)
 
 static bool set_tuning(const struct rank_options *options)
 {
-    const struct word channels = word("%u", options->channels);
+    const struct text channels = text_format("%u", options->channels);
     const uint32_t chunk_bytes = options->chunk_bytes / CHUNK_GRAIN_BYTES * CHUNK_GRAIN_BYTES;
 
     if (options->channels > 0 &&
         !(set("NCCL_MIN_NCHANNELS", channels.text) && set("NCCL_MAX_NCHANNELS", channels.text)))
         return false;
     return chunk_bytes == 0 ||
-           (set("NCCL_BUFFSIZE", word("%u", CHUNKS_IN_BUFFER * chunk_bytes).text) &&
-            set("NCCL_P2P_NET_CHUNKSIZE", word("%u", chunk_bytes).text));
+           (set("NCCL_BUFFSIZE", text_format("%u", CHUNKS_IN_BUFFER * chunk_bytes).text) &&
+            set("NCCL_P2P_NET_CHUNKSIZE", text_format("%u", chunk_bytes).text));
 }
 
 static bool open_log(struct launcher *launcher, struct error *error)
@@ -98,7 +81,7 @@ static bool open_log(struct launcher *launcher, struct error *error)
         return error_set(error, "cannot make a pipe: %s", strerror(errno));
     launcher->shows_whole_log = getenv("NCCL_DEBUG") != NULL;
     return (setenv("NCCL_DEBUG", "WARN", 0) == 0 &&
-            setenv("NCCL_DEBUG_FILE", word("/proc/self/fd/%d", ends[1]).text, 0) == 0) ||
+            setenv("NCCL_DEBUG_FILE", text_format("/proc/self/fd/%d", ends[1]).text, 0) == 0) ||
            error_no_memory(error);
 }
 
@@ -145,7 +128,7 @@ static bool enter_host(const struct launcher *launcher, size_t host, struct erro
 {
     const struct network *network = launcher->job->network;
     const uint32_t node = layout_find_node(network->layout, launcher->script->hosts[host]);
-    const struct word path = job_file(launcher, word("%zu.xml", host).text);
+    const struct text path = job_file(launcher, text_format("%zu.xml", host).text);
     FILE *stream = fopen(path.text, "we");
 
     if (stream)
@@ -162,10 +145,10 @@ static bool start_rank(struct launcher *launcher, uint32_t number, struct error 
 {
     const struct nccl_job *job = launcher->job;
     const char *name = launcher->script->name;
-    const struct word meet = job_file(launcher, "id");
-    const struct word rank = word("%u", number);
-    const struct word seed = word("%" PRIu64, job->training->seed);
-    const struct word shared = word("%d", training_share_with_children(job->training));
+    const struct text meet = job_file(launcher, "id");
+    const struct text rank = text_format("%u", number);
+    const struct text seed = text_format("%" PRIu64, job->training->seed);
+    const struct text shared = text_format("%d", training_share_with_children(job->training));
     /* clang-format off */
     const char *const words[] = {
         job->program, "run", "--job", name, "--",
@@ -224,8 +207,8 @@ bool nccl_job_run(const struct nccl_job *job, struct error *error)
 bool nccl_job_check_machine(const struct rank_options *options, struct error *error)
 {
     const char *const files[] = {options->gpu_job_path, options->emulator_path};
-    char preload[PATH_MAX + sizeof "LD_PRELOAD="];
-    const char *const words[] = {"env", preload, options->gpu_job_path, "--help", NULL};
+    const struct text preload = text_format("LD_PRELOAD=%s", options->emulator_path);
+    const char *const words[] = {"env", preload.text, options->gpu_job_path, "--help", NULL};
     struct program program;
 
     for (size_t i = 0; i < COUNT_OF(files); i++) {
@@ -239,7 +222,6 @@ bool nccl_job_check_machine(const struct rank_options *options, struct error *er
         return error_set(error,
                          "LD_PRELOAD cannot name %s; move it to a path with no space or colon",
                          options->emulator_path);
-    snprintf(preload, sizeof preload, "LD_PRELOAD=%s", options->emulator_path);
     return program_start(&program, "tactus-gpu-job", words, NULL, error) &&
            program_finish(&program, error);
 }

@@ -50,16 +50,13 @@ struct in_addr network_address(uint32_t node, uint32_t nic)
     return (struct in_addr){htonl(FIRST_ADDRESS + (nic << 8) + node)};
 }
 
-struct nic_list network_list_nics(const struct layout *layout, uint32_t node)
+struct text network_list_nics(const struct layout *layout, uint32_t node)
 {
-    struct nic_list list = {""};
+    struct text list = {""};
 
-    for (uint32_t nic = 0; nic < layout_fabric_node(layout, node)->link_count; nic++) {
-        const size_t length = strlen(list.text);
-
-        snprintf(list.text + length, sizeof list.text - length, "%s" INTERFACE, nic > 0 ? "," : "",
-                 layout_nic_link(layout, node, nic));
-    }
+    for (uint32_t nic = 0; nic < layout_fabric_node(layout, node)->link_count; nic++)
+        list = text_format("%s%s" INTERFACE, list.text, nic > 0 ? "," : "",
+                           layout_nic_link(layout, node, nic));
     return list;
 }
 
@@ -169,20 +166,13 @@ static void write_addresses(FILE *script, const struct network *network, uint32_
         write_route(script, layout, node, i / LAYOUT_MAX_NICS, i % LAYOUT_MAX_NICS);
 }
 
-struct shaper {
-    char text[160];
-};
-
-static struct shaper describe_shaper(uint32_t link, double capacity_bps)
+static struct text describe_shaper(uint32_t link, double capacity_bps)
 {
     const double queue_bytes = fmax(capacity_bps / 8 * QUEUE_S, MIN_QUEUE_BYTES);
-    struct shaper shaper;
 
-    snprintf(shaper.text, sizeof shaper.text,
-             "qdisc replace dev " INTERFACE
-             " root handle 1: tbf rate %.0fbit burst %.0f limit %.0f\n",
-             link, capacity_bps, burst_bytes(capacity_bps), fmin(queue_bytes, INT32_MAX));
-    return shaper;
+    return text_format("qdisc replace dev " INTERFACE
+                       " root handle 1: tbf rate %.0fbit burst %.0f limit %.0f\n",
+                       link, capacity_bps, burst_bytes(capacity_bps), fmin(queue_bytes, INT32_MAX));
 }
 
 static void write_shapers(FILE *script, const struct network *network, uint32_t node)

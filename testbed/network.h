@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "common/base/text.h"
 #include "testbed/layout.h"
 
 #include <net/if.h>
@@ -43,12 +44,8 @@ bool network_read_counters(const struct network *network, uint32_t node, counter
 
 struct in_addr network_address(uint32_t node, uint32_t nic);
 
-struct nic_list {
-    char text[LAYOUT_MAX_NICS * IF_NAMESIZE];
-};
-
 /* The interfaces of a host that has ranks, in the order of its NICs, with commas. */
-struct nic_list network_list_nics(const struct layout *layout, uint32_t node);
+struct text network_list_nics(const struct layout *layout, uint32_t node);
 
 /* The kernel's number for the interface through which a link leaves its node. */
 int network_interface_index(uint32_t link);

@@ -2,19 +2,15 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/text.h"
 #include "testbed/options.h"
-
-#include <limits.h>
-
-/* A folder's path, and a file's name in it. */
-#define PROGRAM_PATH_BYTES (PATH_MAX + NAME_MAX)
 
 struct programs {
     char program[PATH_MAX];
-    char plugin_path[PROGRAM_PATH_BYTES];
-    char vendor_path[PROGRAM_PATH_BYTES];
-    char emulator_path[PROGRAM_PATH_BYTES];
-    char gpu_job_path[PROGRAM_PATH_BYTES];
+    struct text plugin_path;
+    struct text vendor_path;
+    struct text emulator_path;
+    struct text gpu_job_path;
 };
 
 /* Points the options' paths into `programs`. Only the plugin and this program have to exist. */

@@ -46,12 +46,10 @@ struct queues *queues_open(const struct network *network, struct error *error)
 {
     const struct layout *layout = network->layout;
     struct queues *queues =
-        calloc(1, sizeof *queues + layout->link_count * sizeof(struct histogram));
+        error_allocate(sizeof *queues + layout->link_count * sizeof(struct histogram), error);
 
-    if (!queues) {
-        error_format(error, "out of memory");
+    if (!queues)
         return NULL;
-    }
     queues->layout = layout;
     queues->min_users = 1;
     for (size_t i = 0; i < layout->link_count; i++) {

@@ -11,8 +11,6 @@
 #include "testbed/watcher.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Short against a collective. Not round, so that it keeps step with no job's period. */
@@ -96,11 +94,7 @@ static bool impose_limit(const struct testbed_options *options, struct error *er
         .command = REQUEST_LIMIT, .job = options->limited_job, .rate_bps = options->limit_bps};
     struct control *control = daemons_open_control(error);
     const char *remark;
-
-    if (!control)
-        return false;
-
-    const bool is_imposed = control_tell(control, &request, &remark, error);
+    const bool is_imposed = control && control_tell(control, &request, &remark, error);
 
     control_close(control);
     return is_imposed;
@@ -293,11 +287,7 @@ static bool collect(const struct supervisor *supervisor, struct error *error)
     }
 
     struct control *control = daemons_open_control(error);
-
-    if (!control)
-        return false;
-
-    const bool has_counts = await_final_counts(control, &status, error);
+    const bool has_counts = control && await_final_counts(control, &status, error);
 
     if (has_counts)
         measure(supervisor, &status);

@@ -81,8 +81,7 @@ bool watcher_run(const struct watcher *watcher, struct error *error)
         was_last = load_acquire(watcher->is_over);
         ok = write_sample(watcher, control, file, error);
     }
-    if (control)
-        control_close(control);
+    control_close(control);
     fclose(file);
     return ok;
 }

@@ -54,10 +54,9 @@ static struct timespec next_poll(void)
 {
     const int64_t now_ns = clock_now_ns();
     const int64_t backoff_ns = (now_ns - load_relaxed(&progress_ns)) / BACKOFF_DIVISOR;
-    const int64_t poll_ns =
-        now_ns + clock_later(settings.poll_ns, clock_earlier(backoff_ns, MAX_BACKOFF_NS));
 
-    return (struct timespec){poll_ns / SECOND_NS, poll_ns % SECOND_NS};
+    return clock_timespec(now_ns +
+                          clock_later(settings.poll_ns, clock_earlier(backoff_ns, MAX_BACKOFF_NS)));
 }
 
 void idle_sleep(idle_condition *is_ready, const void *argument)

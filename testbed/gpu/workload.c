@@ -166,7 +166,7 @@ static bool await(void *state, size_t index, int64_t *done_ns, struct error *err
 
     for (;;) {
         const int64_t due_ns = clock_now_ns() + WAIT_NAP_NS;
-        const struct timespec due = {due_ns / SECOND_NS, due_ns % SECOND_NS};
+        const struct timespec due = clock_timespec(due_ns);
 
         if (sem_clockwait(&ending->has_come, CLOCK_MONOTONIC, &due) == 0)
             break;

@@ -1,9 +1,9 @@
 #include "testbed/standin/session.h"
 
 #include "common/base/atomic.h"
+#include "plugin/nccl/logger.h"
 
 #include <dlfcn.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -16,21 +16,9 @@ static bool is_quiet;
 /* A plugin says why a call fails just before it returns. */
 static _Thread_local struct error last_warning;
 
-__attribute__((format(printf, 5, 6))) static void print_warnings(int level,
-                                                                 unsigned long subsystems,
-                                                                 const char *file, int line,
-                                                                 const char *format, ...)
+static void print_warning(const char *text)
 {
-    va_list arguments;
-
-    (void)subsystems;
-    (void)file;
-    (void)line;
-    if (level != NCCL_LOG_WARN)
-        return;
-    va_start(arguments, format);
-    vsnprintf(last_warning.text, sizeof last_warning.text, format, arguments);
-    va_end(arguments);
+    snprintf(last_warning.text, sizeof last_warning.text, "%s", text);
     if (!is_quiet)
         fprintf(stderr, "%s\n", last_warning.text);
 }
@@ -54,7 +42,7 @@ bool plugins_load(struct plugins *plugins, const struct rank_options *options, s
         setenv("NCCL_NET_PLUGIN", net_path, 1) != 0)
         return error_no_memory(error);
     is_quiet = options->is_quiet;
-    plugins->logger = print_warnings;
+    plugins->logger = logger_for_warnings(print_warning);
     plugins->net = load_table(net_path, "ncclNetPlugin_v11", error);
     if (!plugins->net)
         return false;

@@ -146,10 +146,10 @@ static bool start_scheduler(struct site *site, uint32_t number, struct error *er
 
 static bool start_agent(struct site *site, struct site_daemon *agent, struct error *error)
 {
-    const struct daemons_address socket = daemons_agent_socket(agent->node);
+    const struct text socket = daemons_agent_socket(agent->node);
     const struct site_path release = site_file(site, "release");
     const struct site_path keys = site_keys();
-    const struct nic_list nics = network_list_nics(site->layout, agent->node);
+    const struct text nics = network_list_nics(site->layout, agent->node);
     const int sysfs_fd = sandbox_open_sysfs();
     char schedulers[2 * PATH_MAX];
     char sysfs[32];

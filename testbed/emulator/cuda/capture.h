@@ -30,7 +30,6 @@ static inline bool capture_is_active(const struct capture *capture)
 
 static inline void capture_add(struct capture *capture, struct capture_node node)
 {
-    if (!ARRAY_RESERVE(capture->nodes, capture->node_capacity, capture->node_count + 1))
+    if (!ARRAY_APPEND(capture->nodes, capture->node_capacity, capture->node_count, node))
         give_up("out of memory");
-    capture->nodes[capture->node_count++] = node;
 }

@@ -115,6 +115,7 @@ static const char *describe_error(void)
     return "refused by the emulated GPU";
 }
 
+/* For every call of CUDA that has nothing to do on an emulated GPU. */
 static cudaError_t succeed(void)
 {
     return cudaSuccess;
@@ -138,3 +139,11 @@ EXPORT(cudaDeviceEnablePeerAccess, succeed);
 EXPORT(cudaDeviceDisablePeerAccess, succeed);
 EXPORT(cudaDeviceSetLimit, succeed);
 EXPORT(cudaDeviceReset, succeed);
+EXPORT(cudaFuncSetAttribute, succeed);
+EXPORT(cudaStreamUpdateCaptureDependencies, succeed);
+EXPORT(cudaStreamUpdateCaptureDependencies_v2, succeed);
+EXPORT(cudaThreadExchangeStreamCaptureMode, succeed);
+EXPORT(cudaHostRegister, succeed);
+EXPORT(cudaHostUnregister, succeed);
+EXPORT(cudaMemPoolSetAttribute, succeed);
+EXPORT(cudaMemPoolDestroy, succeed);

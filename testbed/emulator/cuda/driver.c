@@ -138,13 +138,7 @@ static cudaError_t get_kernel_attributes(struct cudaFuncAttributes *attributes)
     return cudaSuccess;
 }
 
-static cudaError_t set_kernel_attribute(void)
-{
-    return cudaSuccess;
-}
-
 EXPORT(cudaGetDriverEntryPoint, find_call);
 EXPORT(cudaGetDriverEntryPointByVersion, find_call_of_version);
 EXPORT(cudaGetFuncBySymbol, get_kernel);
 EXPORT(cudaFuncGetAttributes, get_kernel_attributes);
-EXPORT(cudaFuncSetAttribute, set_kernel_attribute);

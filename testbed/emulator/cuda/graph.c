@@ -138,20 +138,12 @@ static cudaError_t adopt_object(cudaGraph_t graph, struct task *object)
     return cudaSuccess;
 }
 
-static cudaError_t succeed(void)
-{
-    return cudaSuccess;
-}
-
 EXPORT(cudaStreamBeginCapture, begin_capture);
 EXPORT(cudaStreamEndCapture, end_capture);
 EXPORT(cudaStreamIsCapturing, get_capture_status);
 EXPORT(cudaStreamGetCaptureInfo, get_capture_with_edges);
 EXPORT(cudaStreamGetCaptureInfo_v2, get_capture);
 EXPORT(cudaStreamGetCaptureInfo_v3, get_capture_with_edges);
-EXPORT(cudaStreamUpdateCaptureDependencies, succeed);
-EXPORT(cudaStreamUpdateCaptureDependencies_v2, succeed);
-EXPORT(cudaThreadExchangeStreamCaptureMode, succeed);
 EXPORT(cudaGraphAddEventRecordNode, add_record);
 EXPORT(cudaGraphInstantiate, instantiate);
 EXPORT(cudaGraphInstantiateWithFlags, instantiate);

@@ -180,11 +180,6 @@ static cudaError_t create_pool(void **pool)
     return cudaSuccess;
 }
 
-static cudaError_t succeed(void)
-{
-    return cudaSuccess;
-}
-
 EXPORT(cudaMalloc, allocate_on_device);
 EXPORT(cudaMallocFromPoolAsync, allocate_on_device);
 EXPORT(cudaMallocHost, allocate_on_host);
@@ -197,8 +192,4 @@ EXPORT(cudaIpcOpenMemHandle, open_shared);
 EXPORT(cudaIpcCloseMemHandle, release);
 EXPORT(cudaPointerGetAttributes, get_attributes);
 EXPORT(cudaHostGetDevicePointer, get_device_pointer);
-EXPORT(cudaHostRegister, succeed);
-EXPORT(cudaHostUnregister, succeed);
 EXPORT(cudaMemPoolCreate, create_pool);
-EXPORT(cudaMemPoolSetAttribute, succeed);
-EXPORT(cudaMemPoolDestroy, succeed);
