@@ -187,13 +187,15 @@ void scrape_config_clear(struct scrape_config *config)
     *config = (struct scrape_config){0};
 }
 
-struct text scrape_target_name(const struct scrape_target *target, const struct fabric *fabric)
+struct error scrape_target_name(const struct scrape_target *target, const struct fabric *fabric)
 {
     const char *host = strstr(target->url, "://") + strlen("://");
     const char *at = memrchr(host, '@', strcspn(host, "/?"));
     const bool has_node = target->node != FABRIC_NONE;
+    struct error name;
 
     host = at ? at + 1 : host;
-    return text_format("%s%s%.*s", has_node ? fabric->nodes[target->node].name : "",
-                       has_node ? " at " : "", (int)strcspn(host, "?"), host);
+    error_format(&name, "%s%s%.*s", has_node ? fabric->nodes[target->node].name : "",
+                 has_node ? " at " : "", (int)strcspn(host, "?"), host);
+    return name;
 }

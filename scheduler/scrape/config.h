@@ -1,7 +1,6 @@
 /* What to scrape, and what the operator says of its ports (docs/monitoring.md). */
 #pragma once
 
-#include "common/base/text.h"
 #include "model/topology/fabric.h"
 
 struct scrape_config_port {
@@ -32,4 +31,4 @@ bool scrape_config_load(struct scrape_config *config, const char *source,
 void scrape_config_clear(struct scrape_config *config);
 
 /* For messages: its URL without the password or query, either of which may be a secret. */
-struct text scrape_target_name(const struct scrape_target *target, const struct fabric *fabric);
+struct error scrape_target_name(const struct scrape_target *target, const struct fabric *fabric);
