@@ -29,9 +29,9 @@ static bool gather(struct engine *engine, const struct engine_pattern *pattern, 
         link->visit = visit;
         for (size_t k = 0; k < link->use_count; k++)
             total_share += link_use_share(link, &link->uses[k]);
-        if (!ARRAY_RESERVE(candidates->items, candidates->capacity, candidates->count + 1))
+        if (!ARRAY_APPEND(candidates->items, candidates->capacity, candidates->count,
+                          (struct candidate){link, total_share}))
             return false;
-        candidates->items[candidates->count++] = (struct candidate){link, total_share};
     }
     return true;
 }

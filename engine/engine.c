@@ -3,9 +3,9 @@
 #include "common/base/array.h"
 #include "engine/group.h"
 #include "engine/orders.h"
-#include "engine/pattern.h"
 
 #include <stdlib.h>
+#include <utlist.h>
 
 struct engine *engine_create(const struct fabric *fabric, const struct engine_options *options)
 {
@@ -38,8 +38,7 @@ void engine_destroy(struct engine *engine)
     if (engine->policy_state && engine->policy->clear)
         engine->policy->clear(engine->policy_state);
     estimator_destroy(engine->estimator);
-    if (engine->router)
-        router_destroy(engine->router);
+    router_destroy(engine->router);
     for (size_t link = 0; link < engine->link_capacity; link++)
         free(engine->links[link].uses);
     timers_clear(&engine->timers);
@@ -71,10 +70,7 @@ struct engine_job *engine_add_job(struct engine *engine, const struct engine_job
     job->view.serial = ++engine->serial;
     job->view.state = state;
     job->bypass = BYPASS_NO_TRAFFIC;
-    job->next = engine->jobs;
-    if (job->next)
-        job->next->previous = job;
-    engine->jobs = job;
+    DL_PREPEND(engine->jobs, job);
     engine->job_count = count;
     engine_update_job(engine, job, info, now_ns);
     return job;
@@ -102,11 +98,8 @@ void engine_remove_job(struct engine *engine, struct engine_job *job, int64_t no
         engine_remove_communicator(engine, each, now_ns);
     }
     group_forget_job(engine, job);
-    if (job->next)
-        job->next->previous = job->previous;
-    *(job->previous ? &job->previous->next : &engine->jobs) = job->next;
+    DL_DELETE(engine->jobs, job);
     engine->job_count--;
-    free(job->transfer);
     free(job->view.state);
     free(job);
 }
@@ -130,8 +123,7 @@ struct engine_communicator *engine_add_communicator(struct engine *engine, struc
     communicator->order =
         (struct order){.owner = owner, .speed = ORDER_FREE, .standing_speed = ORDER_FREE};
     communicator->job = job;
-    communicator->next = job->communicators;
-    job->communicators = communicator;
+    LL_PREPEND(job->communicators, communicator);
     engine->communicator_count = count;
     return communicator;
 }
@@ -139,44 +131,16 @@ struct engine_communicator *engine_add_communicator(struct engine *engine, struc
 void engine_remove_communicator(struct engine *engine, struct engine_communicator *communicator,
                                 int64_t now_ns)
 {
-    struct engine_communicator **place = &communicator->job->communicators;
 
     for (struct engine_pattern *each = communicator->patterns, *next; each; each = next) {
         next = each->next;
         engine_remove_pattern(engine, each, now_ns);
     }
     orders_forget(engine, communicator);
-    while (*place != communicator)
-        place = &(*place)->next;
-    *place = communicator->next;
+    LL_DELETE(communicator->job->communicators, communicator);
     engine->communicator_count--;
     free(communicator->view.state);
     free(communicator);
-}
-
-struct engine_pattern *engine_add_pattern(struct engine *engine,
-                                          struct engine_communicator *communicator,
-                                          const struct connection *connections, size_t count,
-                                          struct error *error)
-{
-    return pattern_add(engine, communicator, connections, count, error);
-}
-
-void engine_inherit_pattern(struct engine *engine, struct engine_pattern *pattern,
-                            struct engine_pattern *replaced)
-{
-    pattern_inherit(engine, pattern, replaced);
-}
-
-void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns)
-{
-    engine->now_ns = now_ns;
-    pattern_remove(engine, pattern);
-}
-
-double engine_solo_bytes_per_s(const struct engine_pattern *pattern)
-{
-    return pattern->solo_bytes_per_s;
 }
 
 enum bypass_reason engine_job_bypass(const struct engine_job *job)

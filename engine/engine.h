@@ -4,10 +4,11 @@
  * the same orders, and the scheduler and the simulator link the same one. One thread may use an
  * engine, and the time that it passes never goes back.
  *
- * A job has communicators, each of which runs one collective at a time. A PATTERN is the
- * connections that one kind of collective uses on a communicator, such as its AllReduce rings. For
- * each collective the caller reports engine_ready(), engine_progress() now and then, and
- * engine_done(). After each batch of such events it calls engine_decide(), and sends the orders.
+ * A job has communicators, each of which runs one collective at a time. A PATTERN
+ * (pattern.h) is the connections that one kind of collective uses on a communicator, such as its
+ * AllReduce rings. For each collective the caller reports engine_ready(), engine_progress() now and
+ * then, and engine_done(). After each batch of such events it calls engine_decide(), and sends the
+ * orders.
  *
  * The engine owns the handles that it returns. Removing a job or a communicator frees the handles
  * below it, and gives no last order. Functions that return a handle and take no error give NULL
@@ -16,19 +17,15 @@
 #pragma once
 
 #include "common/base/bypass.h"
-#include "common/base/error.h"
 #include "engine/aim.h"
 #include "engine/estimator/link_state.h"
 #include "engine/order.h"
+#include "engine/pattern.h"
 #include "engine/registry.h"
 #include "model/counters/sample.h"
 #include "model/topology/fabric.h"
-#include "model/traffic/connection.h"
 
-struct engine;
 struct engine_job;
-struct engine_communicator;
-struct engine_pattern;
 struct engine_transfer;
 struct policy_snapshot;
 
@@ -60,29 +57,6 @@ struct engine_communicator *engine_add_communicator(struct engine *engine, struc
                                                     void *owner);
 void engine_remove_communicator(struct engine *engine, struct engine_communicator *communicator,
                                 int64_t now_ns);
-
-/*
- * Add a pattern when its first collective is ready, not before: that is when the daemon learns of
- * it. Fails where a connection has no route or crosses a link of unknown capacity.
- */
-struct engine_pattern *engine_add_pattern(struct engine *engine,
-                                          struct engine_communicator *communicator,
-                                          const struct connection *connections, size_t count,
-                                          struct error *error);
-
-/*
- * Gives a pattern that has just been added what is known of the one that it is to replace. A
- * connection keeps its path whatever it carries. The nth connection between two NICs is taken to be
- * the same in both.
- */
-void engine_inherit_pattern(struct engine *engine, struct engine_pattern *pattern,
-                            struct engine_pattern *replaced);
-
-/* Ends the running collective if it uses this pattern. */
-void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns);
-
-/* What a speed of 1 means, in bytes of the collective's size. Infinite within one host. */
-double engine_solo_bytes_per_s(const struct engine_pattern *pattern);
 
 /* A collective of `bytes` has become ready. Ends the communicator's previous one if need be. */
 void engine_ready(struct engine *engine, struct engine_pattern *pattern, double bytes,

@@ -1,5 +1,4 @@
-#include "engine/events.h"
-
+/* Takes the events of engine.h, and calls the policy when a decision is due. */
 #include "common/base/array.h"
 #include "engine/burst_limit.h"
 #include "engine/engine.h"
@@ -43,17 +42,18 @@ static void decide_soon(struct engine *engine, const struct engine_communicator 
     timers_set(&engine->timers, &group->timer, engine->now_ns);
 }
 
-static void start(struct engine *engine, struct engine_pattern *pattern, double total_s,
+void engine_ready(struct engine *engine, struct engine_pattern *pattern, double bytes,
                   int64_t now_ns)
 {
     struct engine_communicator *communicator = pattern->communicator;
+    const double total_s = isfinite(bytes) && bytes > 0 ? bytes / pattern->solo_bytes_per_s : 0;
 
     begin_event(engine, communicator, now_ns);
     progress_abandon(engine, communicator);
     communicator->order.collective++;
     communicator->order.speed = communicator->order.standing_speed;
     communicator->view.speed = communicator->order.speed;
-    progress_ready(engine, pattern, total_s);
+    progress_ready(engine, pattern, communicator->view.transfer ? INFINITY : total_s);
 
     const struct group *group = communicator->job->group;
 
@@ -62,21 +62,12 @@ static void start(struct engine *engine, struct engine_pattern *pattern, double 
     decide_soon(engine, communicator);
 }
 
-void engine_ready(struct engine *engine, struct engine_pattern *pattern, double bytes,
-                  int64_t now_ns)
+void engine_transfer_progress(struct engine *engine, struct engine_transfer *transfer,
+                              double done_bytes, int64_t now_ns)
 {
-    start(engine, pattern, isfinite(bytes) && bytes > 0 ? bytes / pattern->solo_bytes_per_s : 0,
-          now_ns);
-}
+    struct engine_communicator *communicator = transfer->job->communicators;
+    const double done_s = (done_bytes - transfer->earlier_bytes) / transfer->solo_bytes_per_s;
 
-void events_start_transfer(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns)
-{
-    start(engine, pattern, INFINITY, now_ns);
-}
-
-void events_report_transfer(struct engine *engine, struct engine_communicator *communicator,
-                            double done_s, int64_t now_ns)
-{
     if (communicator->progress.phase == PHASE_IDLE || !isfinite(done_s))
         return;
     begin_event(engine, communicator, now_ns);
@@ -111,9 +102,9 @@ void engine_done(struct engine *engine, struct engine_communicator *communicator
 
 void engine_note_gap(struct engine *engine, const struct engine_job *job, int64_t now_ns)
 {
-    for (const struct engine_communicator *each = job->communicators; each; each = each->next) {
-        for (const struct engine_pattern *used = each->patterns; used; used = used->next)
-            estimator_note_gap(engine->estimator, used->sender, now_ns);
+    FOR_EACH_COMMUNICATOR(communicator, job) {
+        FOR_EACH_PATTERN(pattern, communicator)
+            estimator_note_gap(engine->estimator, pattern->sender, now_ns);
     }
 }
 

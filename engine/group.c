@@ -1,10 +1,10 @@
 #include "engine/group.h"
 
 #include "common/base/array.h"
-#include "common/base/clock.h"
 #include "engine/bottlenecks.h"
 #include "engine/link.h"
 #include "engine/orders.h"
+#include "engine/policy/ranking.h"
 #include "engine/progress.h"
 #include "engine/view.h"
 
@@ -36,6 +36,7 @@ static void destroy(struct group *group)
     free(group->view.communicators);
     free(group->view.running);
     free(group->view.demands);
+    free(group->view.ranks);
     free(group);
 }
 
@@ -248,8 +249,9 @@ static bool populate(struct engine *engine, struct group *group, const struct se
         .now_ns = engine->now_ns,
         .maxmin = &engine->maxmin,
         .demands = array_create(search->communicator_count, sizeof *view->demands),
+        .ranks = array_create(search->communicator_count, sizeof *view->ranks),
     };
-    if (!view->jobs || !view->communicators || !view->running || !view->demands)
+    if (!view->jobs || !view->communicators || !view->running || !view->demands || !view->ranks)
         return false;
     for (size_t i = 0; i < view->job_count; i++)
         view->jobs[i] = &engine->members[i]->view;

@@ -7,6 +7,7 @@
 #include "engine/view.h"
 
 #include <stdlib.h>
+#include <utlist.h>
 
 /* Takes the pattern's links and speeds from the engine's loads, and makes room for its uses. */
 static bool measure(struct engine *engine, struct engine_pattern *pattern, struct error *error)
@@ -58,8 +59,7 @@ static void attach(struct engine *engine, struct engine_pattern *pattern)
     struct engine_communicator *communicator = pattern->communicator;
 
     group_invalidate(engine, communicator->job);
-    pattern->next = communicator->patterns;
-    communicator->patterns = pattern;
+    LL_PREPEND(communicator->patterns, pattern);
     if (!communicator->pattern)
         view_show_pattern(pattern);
     for (size_t i = 0; i < pattern->link_count; i++) {
@@ -85,16 +85,15 @@ static void destroy(struct engine_pattern *pattern)
     free(pattern);
 }
 
-struct engine_pattern *pattern_add(struct engine *engine, struct engine_communicator *communicator,
-                                   const struct connection *connections, size_t count,
-                                   struct error *error)
+struct engine_pattern *engine_add_pattern(struct engine *engine,
+                                          struct engine_communicator *communicator,
+                                          const struct connection *connections, size_t count,
+                                          struct error *error)
 {
-    struct engine_pattern *pattern = malloc(sizeof *pattern);
+    struct engine_pattern *pattern = error_allocate(sizeof *pattern, error);
 
-    if (!pattern) {
-        (void)error_no_memory(error);
+    if (!pattern)
         return NULL;
-    }
     *pattern = (struct engine_pattern){
         .communicator = communicator, .serial = ++engine->serial, .best_speed = 1};
     if (!link_loads_compute(&engine->loads, engine->router, connections, count, error) ||
@@ -107,16 +106,14 @@ struct engine_pattern *pattern_add(struct engine *engine, struct engine_communic
     return pattern;
 }
 
-void pattern_inherit(struct engine *engine, struct engine_pattern *pattern,
-                     struct engine_pattern *replaced)
+void engine_inherit_pattern(struct engine *engine, struct engine_pattern *pattern,
+                            struct engine_pattern *replaced)
 {
     size_t kept_link_count = 0;
 
     estimator_inherit(pattern->sender, replaced->sender);
     for (size_t i = 0; i < pattern->link_count; i++) {
-        const struct link_use *old = link_find_use(&engine->links[pattern->links[i]], replaced);
-
-        if (!old)
+        if (!link_find_use(&engine->links[pattern->links[i]], replaced))
             continue;
         kept_link_count++;
         link_refresh(engine, pattern->links[i]);
@@ -126,11 +123,11 @@ void pattern_inherit(struct engine *engine, struct engine_pattern *pattern,
         pattern->best_speed = replaced->best_speed;
 }
 
-void pattern_remove(struct engine *engine, struct engine_pattern *pattern)
+void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns)
 {
     struct engine_communicator *communicator = pattern->communicator;
-    struct engine_pattern **place = &communicator->patterns;
 
+    engine->now_ns = now_ns;
     group_invalidate(engine, communicator->job);
     for (size_t i = 0; i < pattern->link_count; i++) {
         struct engine_link *link = &engine->links[pattern->links[i]];
@@ -143,9 +140,7 @@ void pattern_remove(struct engine *engine, struct engine_pattern *pattern)
         link->use_count = kept;
         group_review_link(engine, pattern->links[i]);
     }
-    while (*place != pattern)
-        place = &(*place)->next;
-    *place = pattern->next;
+    LL_DELETE(communicator->patterns, pattern);
     if (communicator->pattern == pattern) {
         progress_abandon(engine, communicator);
         communicator->pattern = NULL;
@@ -154,4 +149,9 @@ void pattern_remove(struct engine *engine, struct engine_pattern *pattern)
     }
     estimator_remove_sender(pattern->sender, engine->now_ns);
     destroy(pattern);
+}
+
+double engine_solo_bytes_per_s(const struct engine_pattern *pattern)
+{
+    return pattern->solo_bytes_per_s;
 }

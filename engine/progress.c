@@ -1,6 +1,5 @@
 #include "engine/progress.h"
 
-#include "common/base/clock.h"
 #include "engine/view.h"
 
 /* The best speed rises at once and falls by this part of the gap: one slow run proves little. */

@@ -3,7 +3,7 @@
  *
  *   transfer.c     adds and removes bulk transfers
  *   events.c       takes reports and counters, and calls the policy when a decision is due
- *   engine.c       adds and removes jobs, communicators and patterns
+ *   engine.c       adds and removes jobs and communicators
  *   pattern.c      adds a collective's connections to the links that they cross
  *   group.c        which jobs are decided together, and which are not paced
  *   bottlenecks.c  the few links of a group that can fill first
@@ -106,13 +106,20 @@ struct engine_communicator {
     double scratch_share;
 };
 
+struct engine_transfer {
+    struct engine_job *job;
+    double solo_bytes_per_s;
+    double earlier_bytes; /* moved before the engine heard of it */
+    bool is_ignored;      /* by the policy */
+};
+
 struct engine_job {
     struct policy_job view; /* first, likewise */
     struct engine_job *next;
-    struct engine_job *previous;
+    struct engine_job *prev;
     struct engine_communicator *communicators;
-    struct engine_transfer *transfer; /* that it stands for, and owns; or NULL */
-    struct group *group;              /* NULL while it is not paced, or is stale */
+    struct engine_transfer transfer; /* that it stands for, if any */
+    struct group *group;             /* NULL while it is not paced, or is stale */
     enum bypass_reason bypass;
     enum bypass_reason risk; /* what may slow it that the engine cannot predict */
     bool meets_background;   /* on a link where counters have lately shown such traffic */

@@ -3,17 +3,9 @@
  * bytes, not a fraction. It is held in a job of its own, so that it is grouped like any other.
  */
 #include "engine/engine.h"
-#include "engine/events.h"
+#include "engine/state.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-
-struct engine_transfer {
-    struct engine_job *job;
-    double solo_bytes_per_s;
-    double earlier_bytes; /* moved before the engine heard of it */
-    bool is_ignored;      /* by the policy */
-};
 
 static struct engine_pattern *add_stream(struct engine *engine, struct engine_job *job,
                                          const struct engine_transfer_info *info,
@@ -45,16 +37,14 @@ struct engine_transfer *engine_add_transfer(struct engine *engine,
                                             struct error *error)
 {
     const struct engine_job_info job_info = {.weight = info->weight};
-    struct engine_transfer *transfer = calloc(1, sizeof *transfer);
-    struct engine_job *job = transfer ? engine_add_job(engine, &job_info, now_ns) : NULL;
+    struct engine_job *job = engine_add_job(engine, &job_info, now_ns);
 
     if (!job) {
-        free(transfer);
         (void)error_no_memory(error);
         return NULL;
     }
-    job->transfer = transfer;
 
+    struct engine_transfer *transfer = &job->transfer;
     struct engine_pattern *pattern = add_stream(engine, job, info, error);
 
     if (!pattern) {
@@ -74,21 +64,13 @@ struct engine_transfer *engine_add_transfer(struct engine *engine,
     if (transfer->is_ignored)
         engine_remove_pattern(engine, pattern, now_ns);
     else
-        events_start_transfer(engine, pattern, now_ns);
+        engine_ready(engine, pattern, info->bytes, now_ns);
     return transfer;
 }
 
 double engine_transfer_solo_bytes_per_s(const struct engine_transfer *transfer)
 {
     return transfer->solo_bytes_per_s;
-}
-
-void engine_transfer_progress(struct engine *engine, struct engine_transfer *transfer,
-                              double done_bytes, int64_t now_ns)
-{
-    const double done_s = (done_bytes - transfer->earlier_bytes) / transfer->solo_bytes_per_s;
-
-    events_report_transfer(engine, transfer->job->communicators, done_s, now_ns);
 }
 
 void engine_remove_transfer(struct engine *engine, struct engine_transfer *transfer, int64_t now_ns)

@@ -33,23 +33,23 @@ static double queue_of(const struct policy_communicator *communicator)
 }
 
 /* Sets each rank's speed to what the collective would get if its queue had the links to itself. */
-static void order_within_queues(struct ranking *ranking, const struct policy_group *group)
+static void order_within_queues(const struct policy_group *group)
 {
     for (size_t i = 0; i < group->running_count; i++) {
-        struct rank *rank = &ranking->ranks[i];
+        struct rank *rank = &group->ranks[i];
         struct demand demand = policy_demand(rank->communicator);
 
-        if (i == 0 || rank->key != ranking->ranks[i - 1].key)
+        if (i == 0 || rank->key != group->ranks[i - 1].key)
             maxmin_reset(group->maxmin, group->link_count);
         rank->speed = maxmin_headroom(group->maxmin, &demand);
         maxmin_grant(group->maxmin, &demand, rank->speed);
     }
 }
 
-static void share_between_queues(const struct ranking *ranking, const struct policy_group *group)
+static void share_between_queues(const struct policy_group *group)
 {
     for (size_t i = 0; i < group->running_count; i++) {
-        const struct rank *rank = &ranking->ranks[i];
+        const struct rank *rank = &group->ranks[i];
 
         group->demands[i].weight = (QUEUE_COUNT - rank->key) * rank->speed;
     }
@@ -73,12 +73,13 @@ static int64_t next_demotion_ns(const struct policy_group *group)
 
 static int64_t decide(void *state, const struct policy_group *group)
 {
-    ranking_sort_by(state, group, queue_of);
-    order_within_queues(state, group);
-    ranking_protect(state, group);
-    share_between_queues(state, group);
+    (void)state;
+    ranking_sort_by(group, queue_of);
+    order_within_queues(group);
+    ranking_protect(group);
+    share_between_queues(group);
 
-    const int64_t starvation_ns = ranking_serve(state, group);
+    const int64_t starvation_ns = ranking_serve(group);
 
     return clock_earlier(starvation_ns, next_demotion_ns(group));
 }
@@ -87,8 +88,5 @@ const struct policy policy_aalo = {
     .name = "aalo",
     .summary = "the least bytes sent first, in queues",
     .is_in_network = true,
-    .state_bytes = sizeof(struct ranking),
-    .clear = ranking_clear,
-    .regroup = ranking_regroup,
     .decide = decide,
 };

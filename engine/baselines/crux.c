@@ -22,7 +22,8 @@ static double priority_key(const struct policy_communicator *communicator)
 
 static int64_t decide(void *state, const struct policy_group *group)
 {
-    return ranking_decide(state, group, priority_key);
+    (void)state;
+    return ranking_decide(group, priority_key);
 }
 
 const struct policy policy_crux = {
@@ -30,8 +31,5 @@ const struct policy policy_crux = {
     .summary = "fixed priorities by compute for each second of sending",
     .needs_oracle = true,
     .is_in_network = true,
-    .state_bytes = sizeof(struct ranking),
-    .clear = ranking_clear,
-    .regroup = ranking_regroup,
     .decide = decide,
 };

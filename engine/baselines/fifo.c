@@ -8,15 +8,13 @@ static double ready_time(const struct policy_communicator *communicator)
 
 static int64_t decide(void *state, const struct policy_group *group)
 {
-    return ranking_decide(state, group, ready_time);
+    (void)state;
+    return ranking_decide(group, ready_time);
 }
 
 const struct policy policy_fifo = {
     .name = "fifo",
     .summary = "first come, first served, with backfill",
     .is_in_network = true,
-    .state_bytes = sizeof(struct ranking),
-    .clear = ranking_clear,
-    .regroup = ranking_regroup,
     .decide = decide,
 };

@@ -14,8 +14,7 @@ static double work_on(const struct policy_communicator *communicator, size_t lin
     return 0;
 }
 
-static size_t most_loaded_link(const struct policy_group *group, const struct rank *ranks,
-                               size_t count)
+static size_t most_loaded_link(const struct policy_group *group, size_t count)
 {
     double *const work_s = group->maxmin->spare;
     size_t most = 0;
@@ -23,7 +22,7 @@ static size_t most_loaded_link(const struct policy_group *group, const struct ra
     for (size_t link = 0; link < group->link_count; link++)
         work_s[link] = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct policy_communicator *communicator = ranks[i].communicator;
+        const struct policy_communicator *communicator = group->ranks[i].communicator;
 
         for (size_t k = 0; k < communicator->load_count; k++)
             work_s[communicator->loads[k].link] +=
@@ -39,7 +38,7 @@ static size_t most_loaded_link(const struct policy_group *group, const struct ra
 /* Until a collective has its place, its key is what is left of its weight. */
 static void place_last(const struct policy_group *group, struct rank *ranks, size_t count)
 {
-    const size_t link = most_loaded_link(group, ranks, count);
+    const size_t link = most_loaded_link(group, count);
     size_t last = count - 1;
     double min_density = INFINITY;
 
@@ -64,23 +63,19 @@ static void place_last(const struct policy_group *group, struct rank *ranks, siz
 
 static int64_t decide(void *state, const struct policy_group *group)
 {
-    struct ranking *ranking = state;
-
+    (void)state;
     for (size_t i = 0; i < group->running_count; i++)
-        ranking->ranks[i] =
+        group->ranks[i] =
             (struct rank){.communicator = group->running[i], .key = group->running[i]->job->weight};
     for (size_t count = group->running_count; count > 0; count--)
-        place_last(group, ranking->ranks, count);
-    ranking_protect(ranking, group);
-    return ranking_serve(ranking, group);
+        place_last(group, group->ranks, count);
+    ranking_protect(group);
+    return ranking_serve(group);
 }
 
 const struct policy policy_sincronia = {
     .name = "sincronia",
     .summary = "a primal-dual order over the most loaded links",
     .is_in_network = true,
-    .state_bytes = sizeof(struct ranking),
-    .clear = ranking_clear,
-    .regroup = ranking_regroup,
     .decide = decide,
 };

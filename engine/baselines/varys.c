@@ -15,7 +15,6 @@ struct coflow {
 };
 
 struct varys {
-    struct ranking ranking;
     double *link_s; /* scratch, all zero between uses */
     size_t link_capacity;
 };
@@ -24,15 +23,13 @@ static bool regroup(void *state, const struct policy_group *group)
 {
     struct varys *varys = state;
 
-    return ranking_regroup(&varys->ranking, group) &&
-           ARRAY_RESERVE(varys->link_s, varys->link_capacity, group->link_count);
+    return ARRAY_RESERVE(varys->link_s, varys->link_capacity, group->link_count);
 }
 
 static void clear(void *state)
 {
     struct varys *varys = state;
 
-    ranking_clear(&varys->ranking);
     free(varys->link_s);
 }
 
@@ -95,9 +92,9 @@ static double bottleneck_s(const struct policy_communicator *communicator)
 
 static void rank_coflows(struct varys *varys, const struct policy_group *group)
 {
-    struct rank *ranks = varys->ranking.ranks;
+    struct rank *ranks = group->ranks;
 
-    ranking_sort_by(&varys->ranking, group, job_serial);
+    ranking_sort_by(group, job_serial);
     for (size_t first = 0, end; first < group->running_count; first = end) {
         struct coflow *coflow = ranks[first].communicator->job->state;
 
@@ -105,7 +102,7 @@ static void rank_coflows(struct varys *varys, const struct policy_group *group)
         coflow->remaining_s = finish_s(varys->link_s, ranks + first, end - first, NULL);
         coflow->total_s = fmax(coflow->total_s, coflow->remaining_s);
     }
-    ranking_sort_by(&varys->ranking, group, bottleneck_s);
+    ranking_sort_by(group, bottleneck_s);
     for (size_t i = 0; i < group->running_count; i++) {
         const struct coflow *coflow = ranks[i].communicator->job->state;
 
@@ -116,10 +113,10 @@ static void rank_coflows(struct varys *varys, const struct policy_group *group)
 static int64_t decide(void *state, const struct policy_group *group)
 {
     struct varys *varys = state;
-    const struct rank *ranks = varys->ranking.ranks;
+    const struct rank *ranks = group->ranks;
 
     rank_coflows(varys, group);
-    ranking_protect(&varys->ranking, group);
+    ranking_protect(group);
     for (size_t first = 0, end; first < group->running_count; first = end) {
         end = coflow_end(ranks, first, group->running_count);
 
@@ -134,7 +131,7 @@ static int64_t decide(void *state, const struct policy_group *group)
                               maxmin_headroom(group->maxmin, demand)));
         }
     }
-    return ranking_serve(&varys->ranking, group);
+    return ranking_serve(group);
 }
 
 const struct policy policy_varys = {

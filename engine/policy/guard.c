@@ -55,7 +55,7 @@ struct demand guard_fair_demand(const struct policy_communicator *communicator)
     return demand;
 }
 
-static void share_shadow(const struct policy_group *group)
+void guard_share_shadow(const struct policy_group *group)
 {
     size_t count = 0;
 
@@ -73,11 +73,6 @@ static void share_shadow(const struct policy_group *group)
 
         shadow->shadow_speed = shadow->shadow_work_s > 0 ? group->demands[count++].speed : 0;
     }
-}
-
-void guard_regroup(const struct policy_group *group)
-{
-    share_shadow(group);
 }
 
 /* Runs the shadow on from `*passed_s`, to `until_s` or the end of a collective: then true. */
@@ -132,7 +127,7 @@ static void lengthen_shadows(const struct policy_group *group, double elapsed_s)
         shadow->allowance_s = 0;
     }
     if (is_any_revived)
-        share_shadow(group);
+        guard_share_shadow(group);
 }
 
 void guard_advance(const struct policy_group *group, double elapsed_s)
@@ -141,7 +136,7 @@ void guard_advance(const struct policy_group *group, double elapsed_s)
 
     lengthen_shadows(group, elapsed_s);
     while (run_shadow(group, &passed_s, elapsed_s))
-        share_shadow(group);
+        guard_share_shadow(group);
     for (size_t i = 0; i < group->job_count; i++) {
         struct guard_job *job = group->jobs[i]->state;
         const double busy_s = group->jobs[i]->running_count > 0 ? elapsed_s : 0;
@@ -167,7 +162,7 @@ void guard_ready(const struct policy_group *group, const struct policy_communica
     shadow->shadow_work_s = communicator->total_s;
     shadow->allowance_s = MAX_GIVEN * communicator->total_s;
     shadow->ready_serial = communicator->ready_serial;
-    share_shadow(group);
+    guard_share_shadow(group);
 }
 
 static double debt_of(const struct policy_communicator *communicator)

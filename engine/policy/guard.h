@@ -31,8 +31,8 @@ struct guard_communicator {
 /* The communicator's claim on its fair share. */
 struct demand guard_fair_demand(const struct policy_communicator *communicator);
 
-/* To be called from the policy's functions of the same names. */
-void guard_regroup(const struct policy_group *group);
+/* To be called from the policy's regroup(), advance() and ready(). */
+void guard_share_shadow(const struct policy_group *group);
 void guard_advance(const struct policy_group *group, double elapsed_s);
 void guard_ready(const struct policy_group *group, const struct policy_communicator *communicator);
 

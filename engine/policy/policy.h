@@ -21,15 +21,13 @@
  *
  *        static int64_t decide(void *state, const struct policy_group *group)
  *        {
- *            return ranking_decide(state, group, work_left);
+ *            (void)state;
+ *            return ranking_decide(group, work_left);
  *        }
  *
  *        const struct policy policy_shortest = {
  *            .name = "shortest",
  *            .summary = "the least work left first",
- *            .state_bytes = sizeof(struct ranking),
- *            .clear = ranking_clear,
- *            .regroup = ranking_regroup,
  *            .decide = decide,
  *        };
  *
@@ -120,6 +118,7 @@ struct policy_group {
     /* Scratch, with room for all links and communicators, that keeps nothing between calls. */
     struct maxmin *maxmin;
     struct demand *demands;
+    struct rank *ranks; /* ranking.h */
 };
 
 /* A job's recent past, which one scheduler hands to the next. None of these is negative. */

@@ -1,7 +1,5 @@
 #include "engine/policy/ranking.h"
 
-#include "common/base/array.h"
-
 #include <stdlib.h>
 
 /*
@@ -9,20 +7,6 @@
  * turns that equal jobs fall into; more brings back the starvation among unlike ones.
  */
 #define PATIENCE 2
-
-bool ranking_regroup(void *state, const struct policy_group *group)
-{
-    struct ranking *ranking = state;
-
-    return ARRAY_RESERVE(ranking->ranks, ranking->capacity, group->communicator_count);
-}
-
-void ranking_clear(void *state)
-{
-    struct ranking *ranking = state;
-
-    free(ranking->ranks);
-}
 
 static int compare_ranks(const void *left, const void *right)
 {
@@ -34,13 +18,13 @@ static int compare_ranks(const void *left, const void *right)
     return a->communicator->ready_serial < b->communicator->ready_serial ? -1 : 1;
 }
 
-void ranking_sort_by(struct ranking *ranking, const struct policy_group *group,
+void ranking_sort_by(const struct policy_group *group,
                      double (*key)(const struct policy_communicator *communicator))
 {
     for (size_t i = 0; i < group->running_count; i++)
-        ranking->ranks[i] =
+        group->ranks[i] =
             (struct rank){.communicator = group->running[i], .key = key(group->running[i])};
-    qsort(ranking->ranks, group->running_count, sizeof *ranking->ranks, compare_ranks);
+    qsort(group->ranks, group->running_count, sizeof *group->ranks, compare_ranks);
 }
 
 /* How much more time the collective may lose before it is starving. */
@@ -55,33 +39,33 @@ static double patience_left_s(const struct policy_group *group, const struct ran
     return left_s > POLICY_ROUNDING_S ? left_s : 0;
 }
 
-void ranking_protect(const struct ranking *ranking, const struct policy_group *group)
+void ranking_protect(const struct policy_group *group)
 {
     struct demand *const demands = group->demands;
     bool any_starves = false;
 
     maxmin_reset(group->maxmin, group->link_count);
     for (size_t i = 0; i < group->running_count; i++) {
-        demands[i] = policy_demand(ranking->ranks[i].communicator);
-        any_starves |= patience_left_s(group, &ranking->ranks[i]) == 0;
+        demands[i] = policy_demand(group->ranks[i].communicator);
+        any_starves |= patience_left_s(group, &group->ranks[i]) == 0;
     }
     if (!any_starves)
         return;
     maxmin_fill(group->maxmin, demands, group->running_count);
     for (size_t i = 0; i < group->running_count; i++) {
-        if (patience_left_s(group, &ranking->ranks[i]) > 0)
+        if (patience_left_s(group, &group->ranks[i]) > 0)
             maxmin_grant(group->maxmin, &demands[i], -demands[i].speed);
     }
 }
 
-int64_t ranking_serve(const struct ranking *ranking, const struct policy_group *group)
+int64_t ranking_serve(const struct policy_group *group)
 {
     double soonest_s = INFINITY;
 
     for (size_t i = 0; i < group->running_count; i++) {
-        struct policy_communicator *communicator = ranking->ranks[i].communicator;
+        struct policy_communicator *communicator = group->ranks[i].communicator;
         struct demand *demand = &group->demands[i];
-        const double left_s = patience_left_s(group, &ranking->ranks[i]);
+        const double left_s = patience_left_s(group, &group->ranks[i]);
 
         maxmin_grant(group->maxmin, demand, maxmin_headroom(group->maxmin, demand));
         communicator->speed = demand->speed;
@@ -91,10 +75,10 @@ int64_t ranking_serve(const struct ranking *ranking, const struct policy_group *
     return policy_deadline_ns(group, soonest_s);
 }
 
-int64_t ranking_decide(struct ranking *ranking, const struct policy_group *group,
+int64_t ranking_decide(const struct policy_group *group,
                        double (*key)(const struct policy_communicator *communicator))
 {
-    ranking_sort_by(ranking, group, key);
-    ranking_protect(ranking, group);
-    return ranking_serve(ranking, group);
+    ranking_sort_by(group, key);
+    ranking_protect(group);
+    return ranking_serve(group);
 }

@@ -17,27 +17,19 @@ struct rank {
     double siblings_s;
 };
 
-/* The state of a policy that ranks. */
-struct ranking {
-    struct rank *ranks; /* one for each running collective */
-    size_t capacity;
-};
-
-/* A policy that ranks must put both of these in its table. */
-bool ranking_regroup(void *state, const struct policy_group *group);
-void ranking_clear(void *state);
-
-/* All that decide() need do: serves the running collectives, the lowest key first. Standing speeds
- * stay free. */
-int64_t ranking_decide(struct ranking *ranking, const struct policy_group *group,
+/*
+ * All that decide() need do: serves the running collectives, the lowest key first. Standing speeds
+ * stay free.
+ */
+int64_t ranking_decide(const struct policy_group *group,
                        double (*key)(const struct policy_communicator *communicator));
 
-/* The three steps of that, for a policy that does more between them. First, the order. */
-void ranking_sort_by(struct ranking *ranking, const struct policy_group *group,
+/* The three steps of that, for a policy that does more between them. First, `group->ranks`. */
+void ranking_sort_by(const struct policy_group *group,
                      double (*key)(const struct policy_communicator *communicator));
 
 /* Starts the group's demands, in the order of the ranks, and serves those that are starving. */
-void ranking_protect(const struct ranking *ranking, const struct policy_group *group);
+void ranking_protect(const struct policy_group *group);
 
 /* Hands out the rest and sets the speeds. Returns when the next will begin to starve. */
-int64_t ranking_serve(const struct ranking *ranking, const struct policy_group *group);
+int64_t ranking_serve(const struct policy_group *group);

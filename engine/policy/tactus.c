@@ -3,7 +3,6 @@
  * the links so that the sum of value times speed is greatest. The guard keeps that from being paid
  * for by one job.
  */
-#include "common/base/clock.h"
 #include "engine/policy/guard.h"
 #include "engine/policy/optimiser.h"
 #include "engine/policy/transfer.h"
@@ -65,7 +64,7 @@ static void clear(void *optimiser)
 
 static bool regroup(void *optimiser, const struct policy_group *group)
 {
-    guard_regroup(group);
+    guard_share_shadow(group);
     return optimiser_reserve(optimiser, group->link_count, group->communicator_count);
 }
 

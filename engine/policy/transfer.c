@@ -1,6 +1,5 @@
 #include "engine/policy/transfer.h"
 
-#include "common/base/clock.h"
 #include "engine/policy/guard.h"
 
 /* The part of its fair speed that a transfer always keeps, so that no peer times out. */
