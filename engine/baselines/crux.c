@@ -1,7 +1,8 @@
 /*
  * Crux (Cao et al., SIGCOMM 2024): each job has a fixed priority, its GPU intensity, which is its
  * compute for each second that it needs the network. That is corrected for overlap: a job that
- * hides its sending behind compute can afford to go last.
+ * hides its sending behind compute can afford to go last. The paper's correction for the length of
+ * an iteration is left out, because our approximation of it did worse.
  *
  * A job's weight counts its GPUs only where the aim is throughput, which is the paper's aim.
  */

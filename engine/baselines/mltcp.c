@@ -1,6 +1,7 @@
 /*
  * MLTCP (Rajasekaran et al., HotNets 2024): a flow's congestion control grows more aggressive with
  * the part of its data that it has sent. Whoever is ahead gets further ahead, so jobs slide apart.
+ * The part is of each collective and not of the iteration, which does better on mixed jobs.
  */
 #include "engine/policy/policy.h"
 

@@ -6,7 +6,10 @@
  */
 #define TOLERANCE 0.1
 
-/* Debt first raises a job's value, e-fold in this much, and so is repaid where that costs least. */
+/*
+ * Debt first raises a job's value, e-fold in this much, and so is repaid where that costs least. A
+ * steeper rise, or credit that lowered value, would lose 2 to 3 points on the sprayed traces.
+ */
 #define URGENT_DEBT_S 0.5
 
 /* If it grows all the same, the job is owed its fair speed: none of it at first, then all. */
@@ -25,7 +28,8 @@
 
 /*
  * A job whose collectives queue behind each other overlaps them with compute. A stall costs it in
- * full, but a gain may be hidden, so this much of its credit is not counted.
+ * full, but a gain may be hidden, so this much of its credit is not counted. More tolerance for
+ * such jobs would gain 0.2 points, and take the worst job to 1.19 times its time without orders.
  */
 #define HIDDEN_CREDIT 0.5
 #define OVERLAPPED_FROM 0.2

@@ -26,7 +26,9 @@
 
 /*
  * Jobs of one cycle that collide will collide again, unless one finishes and moves out of step. So
- * among them value rises as a collective nears its end: from 0.6 to 4 times.
+ * among them value rises as a collective nears its end: from 0.6 to 4 times. Favouring the nearly
+ * finished among all jobs would gain 2.5 points of time saved on the lockstep traces, and lose 1 on
+ * the sprayed ones.
  */
 #define FINISH_POWER 0.6
 #define FINISH_OFFSET 0.05
@@ -90,7 +92,10 @@ static void advance(void *optimiser, const struct policy_group *group, double el
     }
 }
 
-/* A contender counts by its use of this one's links. Until cycles are known, all are alike. */
+/*
+ * A contender counts by its use of this one's links. Until cycles are known, all are alike. Judging
+ * likeness pair by pair would lose 0.7 to 2 points of time saved.
+ */
 static double likeness_to_contenders(const struct policy_group *group,
                                      const struct policy_communicator *communicator)
 {
@@ -129,6 +134,7 @@ static void ready(void *optimiser, const struct policy_group *group,
     state->likeness = likeness_to_contenders(group, communicator);
 }
 
+/* A lower value for collectives that overlap compute would save no iteration time. */
 static double value_of(const struct policy_communicator *communicator)
 {
     const struct job_state *job = communicator->job->state;
