@@ -20,6 +20,7 @@ struct profile {
     double sending_s; /* the sum of its bursts, at solo speed */
     struct burst *bursts;
     size_t burst_count;
+    size_t burst_capacity;
     /* The most that it asks of each link that can overload, sorted by the fabric's numbers. */
     struct link_load *loads;
     size_t load_count;

@@ -1,9 +1,6 @@
 #include "sim/fluid/counters.h"
 
-#include "common/base/array.h"
 #include "common/base/random.h"
-
-#include <stdlib.h>
 
 #define PERIOD_NS SECOND_NS
 #define LIFETIME_NS (3 * PERIOD_NS)
@@ -109,34 +106,23 @@ static bool deliver(void *owner, struct error *error)
     return true;
 }
 
-struct counters *counters_create(struct world *world, bool do_lag)
+bool counters_start(struct world *world, bool do_lag)
 {
-    struct counters *counters = calloc(1, sizeof *counters);
+    const size_t link_count = world->scenario->fabric.link_count;
+    struct counters *counters = arena_allocate(&world->arena, 1, sizeof *counters);
 
     if (!counters)
-        return NULL;
+        return false;
     counters->world = world;
     counters->lag_steps = do_lag ? LAG_STEPS : 0;
-    counters->uncounted_s = array_create(world->scenario->fabric.link_count, sizeof(double));
-    counters->carried_s = array_create(world->scenario->fabric.link_count, sizeof(double));
+    counters->uncounted_s = arena_allocate(&world->arena, link_count, sizeof(double));
+    counters->carried_s = arena_allocate(&world->arena, link_count, sizeof(double));
     world->network.metered = world->map->all;
-    world->network.meters = array_create(world->map->count, sizeof(struct meter));
+    world->network.meters = arena_allocate(&world->arena, world->map->count, sizeof(struct meter));
     if (!counters->uncounted_s || !counters->carried_s || !world->network.meters ||
         !event_queue_add(&world->events, &counters->update, update_counters, counters) ||
-        !event_queue_add(&world->events, &counters->delivery, deliver, counters)) {
-        counters_destroy(counters);
-        return NULL;
-    }
+        !event_queue_add(&world->events, &counters->delivery, deliver, counters))
+        return false;
     await_reading(counters);
-    return counters;
-}
-
-void counters_destroy(struct counters *counters)
-{
-    if (!counters)
-        return;
-    free(counters->world->network.meters);
-    free(counters->uncounted_s);
-    free(counters->carried_s);
-    free(counters);
+    return true;
 }

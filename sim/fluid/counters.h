@@ -8,10 +8,8 @@
 
 #include "sim/fluid/world.h"
 
-struct counters;
-
-/* Borrows the world, meters its network from now on, and tells its control. Counters that
- * lag are up to 0.2 s older than their stamps, by switch and by reading, and the engine is not
- * told. */
-struct counters *counters_create(struct world *world, bool do_lag);
-void counters_destroy(struct counters *counters);
+/*
+ * Meters the world's network from now on, and tells its control. Counters that lag are up to 0.2 s
+ * older than their stamps, by switch and by reading, and the engine is not told.
+ */
+bool counters_start(struct world *world, bool do_lag);

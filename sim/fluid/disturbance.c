@@ -1,19 +1,12 @@
 #include "sim/fluid/disturbance.h"
 
-#include "common/base/array.h"
 #include "common/base/units.h"
-
-#include <stdlib.h>
 
 struct source {
     struct world *world;
     size_t index;
     struct event change;              /* for its beginning, and then for its end */
     struct transmission transmission; /* of traffic, and endless */
-};
-
-struct disturbances {
-    struct source *sources;
 };
 
 static bool cuts_now(const struct world *world, const struct disturbance *disturbance,
@@ -68,37 +61,18 @@ static bool begin_or_end(void *owner, struct error *error)
     return true;
 }
 
-struct disturbances *disturbances_create(struct world *world)
+bool disturbances_schedule(struct world *world)
 {
-    const struct scenario *scenario = world->scenario;
-    struct disturbances *disturbances = calloc(1, sizeof *disturbances);
+    for (size_t i = 0; i < world->scenario->disturbance_count; i++) {
+        struct source *source = arena_allocate(&world->arena, 1, sizeof *source);
 
-    if (!disturbances)
-        return NULL;
-    disturbances->sources = array_create(scenario->disturbance_count, sizeof(struct source));
-
-    bool ok = disturbances->sources;
-
-    for (size_t i = 0; ok && i < scenario->disturbance_count; i++) {
-        struct source *source = &disturbances->sources[i];
-
+        if (!source || !event_queue_add(&world->events, &source->change, begin_or_end, source))
+            return false;
         source->world = world;
         source->index = i;
-        ok = event_queue_add(&world->events, &source->change, begin_or_end, source);
-        if (ok)
-            event_queue_set(&world->events, &source->change, scenario->disturbances[i].at_ns);
+        event_queue_set(&world->events, &source->change, world->scenario->disturbances[i].at_ns);
     }
-    if (ok)
-        return disturbances;
-    disturbances_destroy(disturbances);
-    return NULL;
-}
-
-void disturbances_destroy(struct disturbances *disturbances)
-{
-    if (disturbances)
-        free(disturbances->sources);
-    free(disturbances);
+    return true;
 }
 
 bool disturbances_let_through(const struct scenario *scenario, const struct routed_traffic *routed,

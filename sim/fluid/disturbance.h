@@ -3,11 +3,8 @@
 
 #include "sim/fluid/world.h"
 
-struct disturbances;
-
-/* Borrows the world, and sets each of its scenario's disturbances to come and go. */
-struct disturbances *disturbances_create(struct world *world);
-void disturbances_destroy(struct disturbances *disturbances);
+/* Sets each of the scenario's disturbances to come and go. False when memory runs out. */
+bool disturbances_schedule(struct world *world);
 
 /* Fails, naming the link, where the traffic crosses one that dies before `stop_ns`, for good. */
 bool disturbances_let_through(const struct scenario *scenario, const struct routed_traffic *routed,

@@ -1,11 +1,8 @@
 #include "sim/fluid/job.h"
 
-#include "common/base/array.h"
 #include "common/base/units.h"
 #include "sim/fluid/disturbance.h"
 #include "sim/fluid/storage.h"
-
-#include <stdlib.h>
 
 /* Simulating more steps of one job would take long enough to look like a hang. */
 #define MAX_STEPS_RUN 1e9
@@ -349,8 +346,9 @@ static bool set_up(struct job *job)
     const struct scenario_job *plan = job->plan;
     struct event_queue *events = &job->world->events;
 
-    job->streams = array_create(plan->group_count, sizeof *job->streams);
-    job->next_in_stream = array_create(plan->step_count, sizeof *job->next_in_stream);
+    job->streams = arena_allocate(&job->world->arena, plan->group_count, sizeof *job->streams);
+    job->next_in_stream =
+        arena_allocate(&job->world->arena, plan->step_count, sizeof *job->next_in_stream);
     job->storage = storage_create(job->world, job->index, end_access, job);
     if (!job->streams || !job->next_in_stream || !job->storage)
         return false;
@@ -371,7 +369,7 @@ static bool set_up(struct job *job)
 
 struct job *job_create(struct world *world, size_t index, const void *oracle)
 {
-    struct job *job = calloc(1, sizeof *job);
+    struct job *job = arena_allocate(&world->arena, 1, sizeof *job);
 
     if (!job)
         return NULL;
@@ -379,21 +377,7 @@ struct job *job_create(struct world *world, size_t index, const void *oracle)
     job->index = index;
     job->plan = &world->scenario->jobs[index];
     job->oracle = oracle;
-    if (!set_up(job)) {
-        job_destroy(job);
-        return NULL;
-    }
-    return job;
-}
-
-void job_destroy(struct job *job)
-{
-    if (!job)
-        return;
-    storage_destroy(job->storage);
-    free(job->streams);
-    free(job->next_in_stream);
-    free(job);
+    return set_up(job) ? job : NULL;
 }
 
 void job_schedule(struct job *job)

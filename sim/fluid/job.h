@@ -9,9 +9,8 @@
 
 struct job;
 
-/* Borrows the world, and the oracle, which may be NULL. */
+/* The world owns it. It borrows the oracle, which may be NULL. */
 struct job *job_create(struct world *world, size_t index, const void *oracle);
-void job_destroy(struct job *job);
 
 /* Sets its arrival. */
 void job_schedule(struct job *job);

@@ -15,13 +15,12 @@ static void add_span(void *context, const struct span *span)
         profile->compute_s += length_s;
         return;
     }
-    if (!ARRAY_RESERVE(profile->bursts, profiler->burst_capacities[span->job],
-                       profile->burst_count + 1)) {
-        profiler->lacks_memory = true;
-        return;
-    }
-    profile->bursts[profile->burst_count++] =
-        (struct burst){clock_seconds(span->begin_ns), clock_seconds(span->end_ns), span->speed};
+
+    const struct burst burst = {clock_seconds(span->begin_ns), clock_seconds(span->end_ns),
+                                span->speed};
+
+    profiler->lacks_memory |=
+        !ARRAY_APPEND(profile->bursts, profile->burst_capacity, profile->burst_count, burst);
     profile->sending_s += length_s * span->speed;
 }
 
@@ -30,10 +29,9 @@ bool profiler_start(struct profiler *profiler, size_t job_count)
     *profiler = (struct profiler){
         .observer = {.span = add_span, .context = profiler},
         .profiles = array_create(job_count, sizeof *profiler->profiles),
-        .burst_capacities = array_create(job_count, sizeof *profiler->burst_capacities),
     };
     profiler->count = profiler->profiles ? job_count : 0;
-    return profiler->profiles && profiler->burst_capacities;
+    return profiler->profiles;
 }
 
 /* By link, and on one link the heaviest first. */
@@ -90,6 +88,5 @@ void profiler_clear(struct profiler *profiler)
         free(profiler->profiles[i].loads);
     }
     free(profiler->profiles);
-    free(profiler->burst_capacities);
     *profiler = (struct profiler){0};
 }

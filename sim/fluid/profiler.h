@@ -9,7 +9,6 @@
 struct profiler {
     struct observer observer; /* for the rehearsal */
     struct profile *profiles; /* by job */
-    size_t *burst_capacities;
     size_t count;
     bool lacks_memory;
 };

@@ -1,6 +1,5 @@
 #include "sim/fluid/simulation.h"
 
-#include "common/base/array.h"
 #include "common/base/atomic.h"
 #include "engine/policy/policy.h"
 #include "sim/fluid/counters.h"
@@ -9,16 +8,6 @@
 #include "sim/fluid/job.h"
 #include "sim/fluid/profiler.h"
 #include "sim/fluid/standalone.h"
-
-#include <stdlib.h>
-
-struct simulation {
-    struct world world;
-    struct disturbances *disturbances;
-    struct standalone_transfers *standalone_transfers;
-    struct counters *counters;
-    struct job **jobs;
-};
 
 static size_t count_transmissions(const struct scenario *scenario)
 {
@@ -29,13 +18,10 @@ static size_t count_transmissions(const struct scenario *scenario)
     return count;
 }
 
-/*
- * Completes a simulation whose world has its inputs. Call tear_down() whether or not it succeeds.
- */
-static bool set_up(struct simulation *simulation, struct control_options control,
+/* Completes a world that has its inputs. Call tear_down() whether or not it succeeds. */
+static bool set_up(struct world *world, struct control_options control,
                    const struct profile *profiles, struct error *error)
 {
-    struct world *world = &simulation->world;
     const struct scenario *scenario = world->scenario;
 
     world->network.events = &world->events;
@@ -43,32 +29,25 @@ static bool set_up(struct simulation *simulation, struct control_options control
         sharing_create(world->map, scenario->fabric.link_count, count_transmissions(scenario));
     control.scenario = scenario;
     control.network = &world->network;
-    simulation->jobs = array_create(scenario->job_count, sizeof *simulation->jobs);
-    if (!world->network.sharing || !simulation->jobs)
+    world->jobs = arena_allocate(&world->arena, scenario->job_count, sizeof *world->jobs);
+    if (!world->network.sharing || !world->jobs)
         return error_no_memory(error);
     if (!control_set_up(&world->control, &control, error))
         return false;
     for (size_t i = 0; i < scenario->job_count; i++) {
-        simulation->jobs[i] = job_create(world, i, profiles ? &profiles[i] : NULL);
-        if (!simulation->jobs[i])
+        world->jobs[i] = job_create(world, i, profiles ? &profiles[i] : NULL);
+        if (!world->jobs[i])
             return error_no_memory(error);
     }
     return true;
 }
 
-static void tear_down(struct simulation *simulation)
+static void tear_down(struct world *world)
 {
-    struct world *world = &simulation->world;
-
     control_clear(&world->control);
-    for (size_t i = 0; simulation->jobs && i < world->scenario->job_count; i++)
-        job_destroy(simulation->jobs[i]);
-    free(simulation->jobs);
-    disturbances_destroy(simulation->disturbances);
-    standalone_transfers_destroy(simulation->standalone_transfers);
-    counters_destroy(simulation->counters);
     sharing_destroy(world->network.sharing);
     timers_clear(&world->events.timers);
+    arena_clear(&world->arena);
 }
 
 static bool has_seen_enough(const struct world *world)
@@ -124,55 +103,47 @@ static struct control_options control_options_of(const struct setting *setting)
 }
 
 /* What only a run of all jobs together has. False when memory runs out. */
-static bool set_up_surroundings(struct simulation *simulation, const struct setting *setting)
+static bool set_up_surroundings(struct world *world, const struct setting *setting)
 {
-    if (setting->telemetry != TELEMETRY_NONE && setting->policy->avoids_unknown_traffic) {
-        simulation->counters =
-            counters_create(&simulation->world, setting->telemetry == TELEMETRY_LAGGING);
-        if (!simulation->counters)
-            return false;
-    }
-    simulation->disturbances = disturbances_create(&simulation->world);
-    if (simulation->disturbances)
-        simulation->standalone_transfers = standalone_transfers_create(&simulation->world);
-    return simulation->standalone_transfers;
+    const bool has_counters =
+        setting->telemetry != TELEMETRY_NONE && setting->policy->avoids_unknown_traffic;
+
+    return (!has_counters || counters_start(world, setting->telemetry == TELEMETRY_LAGGING)) &&
+           disturbances_schedule(world) && standalone_transfers_schedule(world, setting->transfers);
 }
 
 static bool run_together(const struct setting *setting, const struct traffic_map *map,
                          const struct profile *profiles, struct job_result *results,
                          struct error *error)
 {
-    struct simulation simulation = {.world = world_of(setting, map)};
+    struct world world = world_of(setting, map);
     const size_t job_count = setting->scenario->job_count;
 
-    bool ok = set_up(&simulation, control_options_of(setting), profiles, error) &&
-              (set_up_surroundings(&simulation, setting) || error_no_memory(error));
+    bool ok = set_up(&world, control_options_of(setting), profiles, error) &&
+              (set_up_surroundings(&world, setting) || error_no_memory(error));
 
     for (size_t i = 0; ok && i < job_count; i++)
-        job_schedule(simulation.jobs[i]);
-    ok = ok && run(&simulation.world, setting->simulated_ns, error);
+        job_schedule(world.jobs[i]);
+    ok = ok && run(&world, setting->simulated_ns, error);
     for (size_t i = 0; ok && i < job_count; i++) {
-        job_interrupt(simulation.jobs[i]);
-        job_measure(simulation.jobs[i], &results[i]);
+        job_interrupt(world.jobs[i]);
+        job_measure(world.jobs[i], &results[i]);
     }
-    if (ok && setting->transfers)
-        standalone_transfers_measure(simulation.standalone_transfers, setting->transfers);
-    tear_down(&simulation);
+    tear_down(&world);
     return ok;
 }
 
 /* A job leaves the network empty, so the next can have it with the clock set back. */
 static bool run_one_by_one(struct world world, struct job_result *results, struct error *error)
 {
-    struct simulation simulation = {.world = world};
-    bool ok = set_up(&simulation, (struct control_options){0}, NULL, error);
+    bool ok = set_up(&world, (struct control_options){0}, NULL, error);
 
     for (size_t i = 0; ok && i < world.scenario->job_count; i++) {
-        job_schedule(simulation.jobs[i]);
-        ok = run(&simulation.world, NULL, error);
-        job_measure(simulation.jobs[i], &results[i]);
+        job_schedule(world.jobs[i]);
+        ok = run(&world, NULL, error);
+        job_measure(world.jobs[i], &results[i]);
     }
-    tear_down(&simulation);
+    tear_down(&world);
     return ok;
 }
 

@@ -1,28 +1,20 @@
 #include "sim/fluid/standalone.h"
 
-#include "common/base/array.h"
 #include "sim/fluid/stream.h"
 #include "sim/scenario/access.h"
-
-#include <stdlib.h>
 
 struct standalone {
     const struct standalone_transfer *plan;
     struct stream stream;
     struct event change; /* for its start, and then for the scenario's end */
-    struct transfer_result result;
-};
-
-struct standalone_transfers {
-    struct standalone *each;
-    size_t count;
+    struct transfer_result *result;
 };
 
 static void leave(struct standalone *standalone, double part_done)
 {
     struct world *world = standalone->stream.world;
 
-    standalone->result.moved_bytes = part_done * standalone->result.bytes;
+    standalone->result->moved_bytes = part_done * standalone->result->bytes;
     stream_stop(&standalone->stream);
     event_queue_set(&world->events, &standalone->change, NEVER_NS);
     world->unfinished_count--;
@@ -33,7 +25,7 @@ static bool arrive(void *owner, struct error *error)
     struct standalone *standalone = owner;
 
     (void)error;
-    standalone->result.time_s =
+    standalone->result->time_s =
         clock_seconds(standalone->stream.world->events.now_ns - standalone->plan->start_ns);
     leave(standalone, 1);
     return true;
@@ -54,12 +46,16 @@ static bool start_or_give_up(void *owner, struct error *error)
     return true;
 }
 
-static bool schedule(struct standalone *standalone, struct world *world, size_t index)
+static bool schedule(struct world *world, size_t index, struct transfer_result *result)
 {
     const struct standalone_transfer *plan = &world->scenario->transfers[index];
+    struct standalone *standalone = arena_allocate(&world->arena, 1, sizeof *standalone);
 
+    if (!standalone)
+        return false;
     standalone->plan = plan;
-    standalone->result = transfer_result_begin(plan->name, plan->access.bytes, plan->access.by_ns);
+    standalone->result = result;
+    *result = transfer_result_begin(plan->name, plan->access.bytes, plan->access.by_ns);
     standalone->stream = (struct stream){.world = world,
                                          .access = &plan->access,
                                          .host = plan->host,
@@ -75,35 +71,15 @@ static bool schedule(struct standalone *standalone, struct world *world, size_t 
     return true;
 }
 
-struct standalone_transfers *standalone_transfers_create(struct world *world)
+bool standalone_transfers_schedule(struct world *world, struct transfer_result *results)
 {
-    struct standalone_transfers *transfers = malloc(sizeof *transfers);
+    const size_t count = world->scenario->transfer_count;
 
-    if (!transfers)
-        return NULL;
-    transfers->count = world->scenario->transfer_count;
-    transfers->each = array_create(transfers->count, sizeof *transfers->each);
-
-    bool ok = transfers->each;
-
-    for (size_t i = 0; ok && i < transfers->count; i++)
-        ok = schedule(&transfers->each[i], world, i);
-    if (ok)
-        return transfers;
-    standalone_transfers_destroy(transfers);
-    return NULL;
-}
-
-void standalone_transfers_destroy(struct standalone_transfers *transfers)
-{
-    if (transfers)
-        free(transfers->each);
-    free(transfers);
-}
-
-void standalone_transfers_measure(const struct standalone_transfers *transfers,
-                                  struct transfer_result *results)
-{
-    for (size_t i = 0; i < transfers->count; i++)
-        results[i] = transfers->each[i].result;
+    if (!results)
+        results = arena_allocate(&world->arena, count, sizeof *results);
+    for (size_t i = 0; i < count; i++) {
+        if (!results || !schedule(world, i, &results[i]))
+            return false;
+    }
+    return true;
 }

@@ -5,11 +5,5 @@
 #include "sim/fluid/world.h"
 #include "sim/results/results.h"
 
-struct standalone_transfers;
-
-/* Schedules them. Borrows the world. NULL when memory runs out. */
-struct standalone_transfers *standalone_transfers_create(struct world *world);
-void standalone_transfers_destroy(struct standalone_transfers *transfers);
-
-void standalone_transfers_measure(const struct standalone_transfers *transfers,
-                                  struct transfer_result *results);
+/* Each fills in its result as it goes, unless `results` is NULL. False when memory runs out. */
+bool standalone_transfers_schedule(struct world *world, struct transfer_result *results);

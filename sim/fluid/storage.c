@@ -1,10 +1,7 @@
 #include "sim/fluid/storage.h"
 
-#include "common/base/array.h"
 #include "sim/fluid/stream.h"
 #include "sim/scenario/access.h"
-
-#include <stdlib.h>
 
 struct worker {
     struct stream stream;
@@ -61,7 +58,8 @@ static bool set_up_team(struct team *team, const struct routed_traffic *routed)
     const struct scenario_job *plan = team->storage->plan;
 
     team->lagging_count = plan->host_count;
-    team->workers = array_create(plan->host_count, sizeof *team->workers);
+    team->workers =
+        arena_allocate(&team->storage->world->arena, plan->host_count, sizeof *team->workers);
     for (size_t i = 0; team->workers && i < plan->host_count; i++) {
         struct worker *worker = &team->workers[i];
 
@@ -84,34 +82,18 @@ struct storage *storage_create(struct world *world, size_t job,
                                bool (*wake)(void *owner, struct error *error), void *owner)
 {
     const struct scenario_job *plan = &world->scenario->jobs[job];
-    struct storage *storage = malloc(sizeof *storage);
+    struct storage *storage = arena_allocate(&world->arena, 1, sizeof *storage);
+    struct team *teams = arena_allocate(&world->arena, plan->access_count, sizeof *teams);
 
-    if (!storage)
+    if (!storage || !teams)
         return NULL;
-    *storage = (struct storage){world, plan, wake, owner,
-                                array_create(plan->access_count, sizeof *storage->teams)};
-
-    bool ok = storage->teams;
-
-    for (uint32_t i = 0; ok && i < plan->access_count; i++) {
-        storage->teams[i] = (struct team){.storage = storage, .access = &plan->accesses[i]};
-        ok = set_up_team(&storage->teams[i],
-                         traffic_map_of_access(world->map->of_job[job], plan, i));
+    *storage = (struct storage){world, plan, wake, owner, teams};
+    for (uint32_t i = 0; i < plan->access_count; i++) {
+        teams[i] = (struct team){.storage = storage, .access = &plan->accesses[i]};
+        if (!set_up_team(&teams[i], traffic_map_of_access(world->map->of_job[job], plan, i)))
+            return NULL;
     }
-    if (ok)
-        return storage;
-    storage_destroy(storage);
-    return NULL;
-}
-
-void storage_destroy(struct storage *storage)
-{
-    if (!storage)
-        return;
-    for (size_t i = 0; storage->teams && i < storage->plan->access_count; i++)
-        free(storage->teams[i].workers);
-    free(storage->teams);
-    free(storage);
+    return storage;
 }
 
 void storage_begin(struct storage *storage)

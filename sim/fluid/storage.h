@@ -5,10 +5,10 @@
 
 struct storage;
 
-/* `wake` is called whenever all hosts have ended one more transfer of an access. */
+/* The world owns it. `wake` is called whenever all hosts have ended one more transfer of an access.
+ */
 struct storage *storage_create(struct world *world, size_t job,
                                bool (*wake)(void *owner, struct error *error), void *owner);
-void storage_destroy(struct storage *storage);
 
 /* The job arrives, and leaves. */
 void storage_begin(struct storage *storage);

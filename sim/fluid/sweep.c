@@ -90,8 +90,7 @@ static void report_progress(struct work *work, struct worker *workers, size_t co
 static void await_workers(struct work *work, struct worker *workers, size_t count)
 {
     for (size_t ended = 0; work->sweep->progress && ended < count;) {
-        const int64_t until_ns = clock_now_ns() + PROGRESS_PERIOD_NS;
-        const struct timespec until = {until_ns / SECOND_NS, until_ns % SECOND_NS};
+        const struct timespec until = clock_timespec(clock_now_ns() + PROGRESS_PERIOD_NS);
 
         if (sem_clockwait(&work->ended, CLOCK_MONOTONIC, &until) == 0)
             ended++;

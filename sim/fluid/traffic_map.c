@@ -20,6 +20,7 @@
 
 struct tracer {
     const struct fabric *fabric;
+    struct arena *arena; /* the map's */
     struct router *router;
     uint64_t seed;
     struct connection_list connections; /* of the traffic in hand */
@@ -106,7 +107,7 @@ static bool take_loads(const struct tracer *tracer, struct routed_traffic *route
     if (!link_loads_solo_speed(loads, tracer->fabric, &routed->solo_bytes_per_s, error))
         return false;
     routed->connection_bytes_per_s = loads->largest_share * routed->solo_bytes_per_s;
-    routed->loads = array_create(loads->count, sizeof *routed->loads);
+    routed->loads = arena_allocate(tracer->arena, loads->count, sizeof *routed->loads);
     if (!routed->loads)
         return error_no_memory(error);
     for (size_t i = 0; i < loads->count; i++) {
@@ -248,9 +249,9 @@ static bool allocate(struct traffic_map *map, const struct scenario *scenario)
 
     for (size_t i = 0; i < scenario->job_count; i++)
         count += traffic_map_count_of_job(&scenario->jobs[i]);
-    map->of_job = array_create(scenario->job_count, sizeof *map->of_job);
-    map->all = array_create(count, sizeof *map->all);
-    map->count = map->all ? count : 0;
+    map->of_job = arena_allocate(&map->arena, scenario->job_count, sizeof *map->of_job);
+    map->all = arena_allocate(&map->arena, count, sizeof *map->all);
+    map->count = count;
     return map->of_job && map->all;
 }
 
@@ -260,6 +261,7 @@ bool traffic_map_make(struct traffic_map *map, const struct scenario *scenario, 
     const size_t link_count = scenario->fabric.link_count;
     struct tracer tracer = {
         .fabric = &scenario->fabric,
+        .arena = &map->arena,
         .router = router_create(&scenario->fabric),
         .seed = seed,
         .max_share = array_create(link_count, sizeof *tracer.max_share),
@@ -280,9 +282,6 @@ bool traffic_map_make(struct traffic_map *map, const struct scenario *scenario, 
 
 void traffic_map_clear(struct traffic_map *map)
 {
-    for (size_t i = 0; i < map->count; i++)
-        free(map->all[i].loads);
-    free(map->all);
-    free(map->of_job);
+    arena_clear(&map->arena);
     *map = (struct traffic_map){0};
 }

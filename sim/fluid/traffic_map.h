@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/base/arena.h"
 #include "model/traffic/maxmin.h"
 #include "sim/scenario/scenario.h"
 
@@ -39,6 +40,7 @@ struct traffic_map {
     struct routed_traffic *of_disturbance; /* empty for a change of capacity */
     struct routed_traffic *all;
     size_t count;
+    struct arena arena;
 };
 
 /* Given a job's routed traffic, that of one of its accesses, by host. */

@@ -1,6 +1,7 @@
 /* What the parts of one run share. The simulation owns it. */
 #pragma once
 
+#include "common/base/arena.h"
 #include "sim/fluid/control.h"
 #include "sim/fluid/observer.h"
 
@@ -10,8 +11,10 @@ struct world {
     uint64_t seed;
     const struct observer *observer; /* or NULL */
     bool is_rehearsal;               /* each job runs one iteration from time 0, without jitter */
+    struct arena arena;              /* holds the parts until the run ends */
     struct event_queue events;
     struct network network;
     struct control control;
+    struct job **jobs;
     size_t unfinished_count; /* of the jobs and standalone transfers that have been scheduled */
 };
