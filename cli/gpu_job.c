@@ -6,6 +6,7 @@
 #include "common/base/units.h"
 #include "common/json/json.h"
 #include "sim/scenario/job.h"
+#include "sim/scenario/read.h"
 #include "testbed/gpu/workload.h"
 
 #include <errno.h>

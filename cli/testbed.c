@@ -11,6 +11,7 @@
 #include "engine/policy/policy.h"
 #include "engine/registry.h"
 #include "plugin/nccl/abi.h"
+#include "sim/scenario/read.h"
 #include "testbed/nccl_job.h"
 #include "testbed/programs.h"
 #include "testbed/watcher.h"

@@ -120,10 +120,4 @@ struct fabric_link_name fabric_link_name(const struct fabric *fabric, uint32_t l
 /* The link that fabric_link_name() calls so, or FABRIC_NONE. */
 uint32_t fabric_find_link(const struct fabric *fabric, const char *name);
 
-/*
- * Reads a topology, or the fabric of a scenario, into a zeroed fabric, which a failure leaves
- * empty. topology.h has the form that takes options and says what it assumed.
- */
-bool fabric_load(struct fabric *fabric, const char *path, struct error *error);
-
 void fabric_clear(struct fabric *fabric);

@@ -17,3 +17,6 @@ bool topology_load(struct topology *topology, const char *path, struct error *er
 
 /* Reads the value of a `fabric` key. */
 bool topology_read_node(struct topology *topology, const struct node *node, struct error *error);
+
+/* With no options or notes, into a zeroed fabric, which a failure leaves empty. */
+bool fabric_load(struct fabric *fabric, const char *path, struct error *error);

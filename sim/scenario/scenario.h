@@ -147,8 +147,6 @@ struct scenario {
 #define SCENARIO_DURATION_NS (60 * SECOND_NS)
 #define SCENARIO_CONTROL_DELAY_NS (200 * MICROSECOND_NS)
 
-/* Reads YAML into a zeroed scenario. Call scenario_clear() whether or not it succeeds. */
-bool scenario_load(struct scenario *scenario, const char *path, struct error *error);
 void scenario_clear(struct scenario *scenario);
 
 /* These depend on nothing but their arguments, so every policy meets the same luck. */

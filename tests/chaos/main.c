@@ -7,6 +7,7 @@
  */
 #include "common/base/random.h"
 #include "common/base/units.h"
+#include "sim/scenario/read.h"
 #include "testbed/sandbox.h"
 #include "tests/chaos/checks.h"
 #include "tests/chaos/faults.h"

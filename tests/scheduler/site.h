@@ -12,6 +12,7 @@ extern "C" {
 #include "agent/host.h"
 #include "engine/policy/policy.h"
 #include "engine/registry.h"
+#include "model/topology/topology.h"
 #include "scheduler/scheduler.h"
 }
 

@@ -11,6 +11,7 @@
 extern "C" {
 #include "common/base/clock.h"
 #include "common/rpc/control.h"
+#include "sim/scenario/read.h"
 #include "testbed/process_group.h"
 #include "testbed/standin/job.h"
 }

@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "common/wire/record.h"
+#include "model/topology/topology.h"
 #include "model/traffic/router.h"
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 
 extern "C" {
+#include "model/topology/topology.h"
 #include "scheduler/scrape/scrape.h"
 }
 

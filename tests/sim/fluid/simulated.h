@@ -7,6 +7,7 @@ extern "C" {
 #include "engine/policy/policy.h"
 #include "engine/registry.h"
 #include "sim/fluid/simulation.h"
+#include "sim/scenario/read.h"
 }
 
 // h0 h1 h2 - leaf0 - spine0 - leaf1 - h3 h4 h5. Every link moves 1 MB in a millisecond.

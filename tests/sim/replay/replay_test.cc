@@ -13,6 +13,7 @@ extern "C" {
 #include "sim/fluid/simulation.h"
 #include "sim/fluid/traffic_map.h"
 #include "sim/import/import.h"
+#include "sim/scenario/read.h"
 }
 
 class Replay : public testing::Test
