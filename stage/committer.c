@@ -110,12 +110,10 @@ static void destroy(struct committer *committer)
 
 struct committer *committer_create(const struct committer_options *options, struct error *error)
 {
-    struct committer *committer = calloc(1, sizeof *committer);
+    struct committer *committer = error_allocate(sizeof *committer, error);
 
-    if (!committer) {
-        (void)error_no_memory(error);
+    if (!committer)
         return NULL;
-    }
     committer->options = *options;
     committer->max_segments = max_segments();
     committer->handed_ns = clock_now_ns();

@@ -242,11 +242,9 @@ struct folder *destination_folder(struct destination *destination, const char *p
 
     if (folder && strlen(folder->path) == length && memcmp(folder->path, path, length) == 0)
         return folder;
-    folder = calloc(1, sizeof *folder + length + 1);
-    if (!folder) {
-        (void)error_no_memory(error);
+    folder = error_allocate(sizeof *folder + length + 1, error);
+    if (!folder)
         return NULL;
-    }
     memcpy(folder_hold(folder)->path, path, length);
     if (!open_folder(destination, folder, error)) {
         folder_release(folder);

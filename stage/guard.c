@@ -15,8 +15,7 @@
 
 void guard_init(struct guard *guard, const struct origin *origin, const char *list)
 {
-    *guard = (struct guard){.origin = origin, .list = list};
-    mounts_init(&guard->mounts, origin->top_fd);
+    *guard = (struct guard){.origin = origin, .list = list, .mounts.folder_fd = origin->top_fd};
 }
 
 void guard_release(struct guard *guard)
@@ -49,10 +48,9 @@ static int compare_file_ids(const void *a, const void *b)
 
 static void remember(struct guard *guard, const struct stat *status)
 {
-    if (ARRAY_RESERVE(guard->linked, guard->linked_capacity, guard->linked_count + 1))
-        guard->linked[guard->linked_count++] = (struct file_id){status->st_dev, status->st_ino};
-    else
-        guard->is_out_of_memory = true;
+    guard->is_out_of_memory |=
+        !ARRAY_APPEND(guard->linked, guard->linked_capacity, guard->linked_count,
+                      (struct file_id){status->st_dev, status->st_ino});
 }
 
 static int follow(struct guard *guard, int folder_fd, char *path, int *links);

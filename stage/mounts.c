@@ -1,6 +1,7 @@
 #include "stage/mounts.h"
 
 #include "common/base/array.h"
+#include "common/base/text.h"
 #include "stage/origin.h"
 
 #include <errno.h>
@@ -43,19 +44,15 @@ struct place {
 
 static bool find_place(int fd, struct place *place)
 {
-    char name[64];
     char facts[256] = "";
-
-    snprintf(name, sizeof name, "/proc/self/fd/%d", fd);
-
-    const ssize_t length = readlink(name, place->path, sizeof place->path - 1);
+    const ssize_t length =
+        readlink(text_format("/proc/self/fd/%d", fd).text, place->path, sizeof place->path - 1);
 
     if (length < 0)
         return false;
     place->path[length] = '\0';
-    snprintf(name, sizeof name, "/proc/self/fdinfo/%d", fd);
 
-    const int facts_fd = open(name, O_RDONLY | O_CLOEXEC);
+    const int facts_fd = open(text_format("/proc/self/fdinfo/%d", fd).text, O_RDONLY | O_CLOEXEC);
 
     if (facts_fd < 0)
         return false;
@@ -206,11 +203,6 @@ static void load(struct mounts *mounts)
         fclose(table);
     for (size_t i = 0; i < mounts->count; i++)
         add_layers(mounts, i);
-}
-
-void mounts_init(struct mounts *mounts, int folder_fd)
-{
-    *mounts = (struct mounts){.folder_fd = folder_fd};
 }
 
 void mounts_release(struct mounts *mounts)

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Set the descriptor, which may also be a file's and must outlive them, and zero the rest. */
 struct mounts {
     int folder_fd;
     struct mount *items;
@@ -14,8 +15,6 @@ struct mounts {
     size_t capacity;
 };
 
-/* The descriptor, which may also be a file's, must outlive them. Nothing is read yet. */
-void mounts_init(struct mounts *mounts, int folder_fd);
 void mounts_release(struct mounts *mounts);
 
 /* Whether the folder shows the open file, or its new bytes, through no link. Needs /proc. */

@@ -1,6 +1,7 @@
 #include "stage/waiter.h"
 
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "stage/version.h"
 
 #include <dirent.h>
@@ -20,12 +21,8 @@
 /* Inode numbers repeat from one file system to the next, and btrfs misstates a lock's device. */
 static bool has_open(pid_t pid, const struct stat *file)
 {
-    char path[64];
     bool is_open = false;
-
-    snprintf(path, sizeof path, "/proc/%d/fd", pid);
-
-    DIR *descriptors = opendir(path);
+    DIR *descriptors = opendir(text_format("/proc/%d/fd", pid).text);
 
     if (!descriptors)
         return errno == EACCES;
@@ -64,10 +61,7 @@ static pid_t find_holder(const struct stat *file)
 static bool is_stopped(pid_t pid)
 {
     char text[128];
-
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
-
-    FILE *status = fopen(text, "re");
+    FILE *status = fopen(text_format("/proc/%d/stat", pid).text, "re");
 
     if (!status)
         return false;

@@ -1,7 +1,7 @@
 #include "common/base/claim.h"
+#include "common/base/text.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -35,13 +35,11 @@ static struct place place_of_file(const struct stat *file)
 static struct place place_of_output(const char *path)
 {
     const char *name = basename(path);
-    char folder[PATH_MAX];
     struct stat file;
 
     if ((strcmp(path, "-") == 0 ? fstat(STDOUT_FILENO, &file) : stat(path, &file)) == 0)
         return place_of_file(&file);
-    snprintf(folder, sizeof folder, "%.*s.", (int)(name - path), path);
-    if (stat(folder, &file) != 0)
+    if (stat(text_format("%.*s.", (int)(name - path), path).text, &file) != 0)
         return (struct place){0};
     return (struct place){true, file.st_dev, file.st_ino, name};
 }

@@ -84,17 +84,15 @@ void *fair_table_victim(const struct fair_table *table, const char *tenant, size
 
 static struct fair_tenant *add_tenant(struct fair_table *table, const char *name)
 {
-    struct fair_tenant *tenant = calloc(1, sizeof *tenant);
+    const size_t length = strnlen(name, NAME_BYTES - 1);
+    struct fair_tenant *tenant = map_get_or_add(&table->tenants, name, length, sizeof *tenant);
 
     if (!tenant)
         return NULL;
-    memcpy(tenant->name, name, strnlen(name, NAME_BYTES - 1));
+    memcpy(tenant->name, name, length);
     TAILQ_INIT(&tenant->live);
     TAILQ_INIT(&tenant->ended);
-    if (map_put(&table->tenants, tenant->name, strlen(tenant->name), tenant))
-        return tenant;
-    free(tenant);
-    return NULL;
+    return tenant;
 }
 
 static struct fair_entries *list_of(const struct fair_entry *entry)

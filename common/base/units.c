@@ -10,6 +10,7 @@
 
 /* Sums of a few such values still fit in 64 signed bits. */
 #define LARGEST_VALUE 1e18
+#define ROUNDED_DIGITS 4
 
 struct unit {
     const char *symbol;
@@ -122,7 +123,7 @@ bool units_parse_count(const char *text, uint64_t min, uint64_t max, uint64_t *c
     return true;
 }
 
-static struct units_text format_with(const struct quantity *quantity, double value, int digits)
+static struct units_text format(const struct quantity *quantity, double value, int digits)
 {
     const struct unit *unit = quantity->units;
     const struct unit *largest = unit + quantity->shown_count - 1;
@@ -131,31 +132,26 @@ static struct units_text format_with(const struct quantity *quantity, double val
     while (unit < largest && fabs(value) >= unit[1].scale)
         unit++;
     value /= unit->scale;
-    if (fabs(value) < 1000 || digits > 4)
+    if (fabs(value) < 1000 || digits > ROUNDED_DIGITS)
         snprintf(result.text, sizeof result.text, "%.*g%s", digits, value, unit->symbol);
     else
         snprintf(result.text, sizeof result.text, "%.0f%s", value, unit->symbol);
     return result;
 }
 
-static struct units_text format(const struct quantity *quantity, double value)
-{
-    return format_with(quantity, value, 4);
-}
-
 struct units_text units_bytes(double bytes)
 {
-    return format(&sizes, bytes);
+    return format(&sizes, bytes, ROUNDED_DIGITS);
 }
 
 struct units_text units_time(double seconds)
 {
-    return seconds == 0 ? (struct units_text){"0s"} : format(&times, seconds * 1e9);
+    return seconds == 0 ? (struct units_text){"0s"} : format(&times, seconds * 1e9, ROUNDED_DIGITS);
 }
 
 struct units_text units_rate(double bps)
 {
-    return format(&rates, bps);
+    return format(&rates, bps, ROUNDED_DIGITS);
 }
 
 struct units_text units_exact_bytes(uint64_t bytes)
@@ -164,17 +160,17 @@ struct units_text units_exact_bytes(uint64_t bytes)
     struct units_text result;
 
     if (bytes % mebibyte != 0 || bytes % 1000000 == 0)
-        return format_with(&sizes, (double)bytes, DBL_DIG);
+        return format(&sizes, (double)bytes, DBL_DIG);
     snprintf(result.text, sizeof result.text, "%" PRIu64 "MiB", bytes / mebibyte);
     return result;
 }
 
 struct units_text units_exact_time(int64_t ns)
 {
-    return ns == 0 ? units_time(0) : format_with(&times, (double)ns, DBL_DIG);
+    return ns == 0 ? units_time(0) : format(&times, (double)ns, DBL_DIG);
 }
 
 struct units_text units_exact_rate(double bps)
 {
-    return format_with(&rates, bps, DBL_DIG);
+    return format(&rates, bps, DBL_DIG);
 }

@@ -1,4 +1,5 @@
 #include "common/nic/sysfs.h"
+#include "common/base/text.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -74,11 +75,9 @@ struct sysfs_text sysfs_resolve(const char *root, const char *format, ...)
 
 glob_t sysfs_glob(const char *root, const char *pattern)
 {
-    char whole_pattern[PATH_MAX];
     glob_t found = {0};
 
-    snprintf(whole_pattern, sizeof whole_pattern, "%s/%s", root, pattern);
-    glob(whole_pattern, GLOB_ONLYDIR, NULL, &found);
+    glob(text_format("%s/%s", root, pattern).text, GLOB_ONLYDIR, NULL, &found);
     return found;
 }
 

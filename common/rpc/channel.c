@@ -348,7 +348,7 @@ bool channel_wait(struct channel *channel, int events, int fd, int64_t deadline_
                               {fd, POLLIN, 0},
                               {authenticator ? get_option(authenticator, ZMQ_FD) : -1, POLLIN, 0}};
     const int64_t wait_ns = is_ready ? 0 : clock_later(deadline_ns - clock_now_ns(), 0);
-    const struct timespec timeout = {wait_ns / SECOND_NS, wait_ns % SECOND_NS};
+    const struct timespec timeout = clock_timespec(wait_ns);
 
     ppoll(polled, COUNT_OF(polled), &timeout, NULL);
     return polled[1].revents != 0;

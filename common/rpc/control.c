@@ -40,12 +40,10 @@ static bool take_key(struct control *control, const char *keys, struct error *er
 struct control *control_open(const char *endpoint, const char *keys, struct error *error)
 {
     const size_t endpoint_bytes = strlen(endpoint) + 1;
-    struct control *control = calloc(1, sizeof *control + endpoint_bytes);
+    struct control *control = error_allocate(sizeof *control + endpoint_bytes, error);
 
-    if (!control) {
-        (void)error_no_memory(error);
+    if (!control)
         return NULL;
-    }
     memcpy(control->endpoint_text, endpoint, endpoint_bytes);
     if (endpoints_split(control->endpoint_text, control->endpoints, &control->endpoint_count,
                         error) &&

@@ -11,6 +11,14 @@ const char *key_role_name(enum key_role role)
     return names[role];
 }
 
+struct identity identity_of_user(uid_t uid)
+{
+    struct identity tenant = {.role = ROLE_TENANT};
+
+    snprintf(tenant.name, sizeof tenant.name, "%u", (unsigned)uid);
+    return tenant;
+}
+
 struct identity_label identity_label(const struct identity *identity)
 {
     struct identity_label label;

@@ -3,6 +3,8 @@
 
 #include "common/base/name.h"
 
+#include <sys/types.h>
+
 enum key_role {
     ROLE_ANYONE, /* there are no keys, and the peer is trusted with everything */
     ROLE_SCHEDULER,
@@ -16,6 +18,9 @@ struct identity {
     enum key_role role;
     char name[NAME_BYTES]; /* a tenant; an agent's host, or "" for any; an operator's, or "" */
 };
+
+/* The tenant that is named by this number. */
+struct identity identity_of_user(uid_t uid);
 
 /* Such as "tenant" or "agent". */
 const char *key_role_name(enum key_role role);

@@ -1,5 +1,6 @@
 #include "common/rpc/key_folder.h"
 
+#include "common/base/text.h"
 #include "common/rpc/keyring.h"
 
 #include <errno.h>
@@ -38,12 +39,10 @@ static bool make_folder(const char *path, struct error *error)
 
 static bool start_folder(struct key_folder *folder, struct error *error)
 {
-    struct identity tenant = {.role = ROLE_TENANT};
-    char path[PATH_MAX];
+    const struct identity tenant = identity_of_user(geteuid());
 
-    snprintf(tenant.name, sizeof tenant.name, "%u", (unsigned)geteuid());
-    snprintf(path, sizeof path, "%s/" KEY_ALLOWED_FOLDER, folder->path);
-    return make_folder(folder->path, error) && make_folder(path, error) &&
+    return make_folder(folder->path, error) &&
+           make_folder(text_format("%s/" KEY_ALLOWED_FOLDER, folder->path).text, error) &&
            key_generate(&folder->scheduler, &(struct identity){.role = ROLE_SCHEDULER}, NULL,
                         error) &&
            write_file(folder, &folder->scheduler, KEY_SECRET, error) &&

@@ -69,14 +69,6 @@ static bool choose(struct key *key, const char *path, const struct identity *wan
                      path, identity_label(wanted).text);
 }
 
-static struct identity own_tenant(void)
-{
-    struct identity tenant = {.role = ROLE_TENANT};
-
-    snprintf(tenant.name, sizeof tenant.name, "%u", (unsigned)geteuid());
-    return tenant;
-}
-
 static bool refuse(const struct key *key, const char *path, const char *need, struct error *error)
 {
     return error_set(error, "%s: this is the key \"%s\", and %s", path,
@@ -99,7 +91,7 @@ bool key_for_agent(struct key *key, const char *path, const char *host, struct e
 
 bool key_for_job(struct key *key, const char *path, struct error *error)
 {
-    const struct identity wanted[2] = {own_tenant()};
+    const struct identity wanted[2] = {identity_of_user(geteuid())};
 
     return choose(key, path, wanted, error) && (key->identity.role == ROLE_TENANT ||
                                                 refuse(key, path, "a job needs a tenant's", error));
@@ -107,7 +99,8 @@ bool key_for_job(struct key *key, const char *path, struct error *error)
 
 bool key_for_command(struct key *key, const char *path, struct error *error)
 {
-    const struct identity wanted[4] = {{.role = ROLE_OPERATOR}, own_tenant(), {.role = ROLE_AGENT}};
+    const struct identity wanted[4] = {
+        {.role = ROLE_OPERATOR}, identity_of_user(geteuid()), {.role = ROLE_AGENT}};
 
     return choose(key, path, wanted, error) &&
            (key->identity.role != ROLE_SCHEDULER ||

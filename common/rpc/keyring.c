@@ -38,12 +38,11 @@ static bool add(struct map *allowed, const char *path, struct error *error)
     if (map_get(allowed, key.public_key, KEY_BYTES))
         return error_set(error, "%s: another file on the list holds the same key", path);
 
-    struct key *copy = malloc(sizeof *copy);
+    struct key *copy = map_get_or_add(allowed, key.public_key, KEY_BYTES, sizeof *copy);
 
-    if (copy && map_put(allowed, key.public_key, KEY_BYTES, memcpy(copy, &key, sizeof key)))
-        return true;
-    free(copy);
-    return error_no_memory(error);
+    if (copy)
+        *copy = key;
+    return copy || error_no_memory(error);
 }
 
 static int is_public_key(const struct dirent *entry)

@@ -4,7 +4,6 @@
 #include "common/rpc/socket_owner.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -45,13 +44,11 @@ static bool watch(struct local_users *users, void *context, struct error *error)
 struct local_users *local_users_start(void *context, void *socket, bool needs_tcp,
                                       struct error *error)
 {
-    struct local_users *users = calloc(1, sizeof *users);
+    struct local_users *users = error_allocate(sizeof *users, error);
     struct error cause;
 
-    if (!users) {
-        (void)error_no_memory(error);
+    if (!users)
         return NULL;
-    }
     users->socket = socket;
     if (!socket_owners_open(&users->owners, needs_tcp, &cause) || !watch(users, context, &cause))
         error_format(error,
@@ -160,10 +157,7 @@ bool local_users_identify(struct local_users *users, const zmq_msg_t *frame,
 
     if (!find_user(users, frame, &uid, &cause))
         return error_set(error, "cannot tell which user is calling, as %s; " WAYS_OUT, cause.text);
-    *identity = (struct identity){.role = ROLE_ANYONE};
-    if (!socket_owner_is_trusted(uid)) {
-        identity->role = ROLE_TENANT;
-        snprintf(identity->name, sizeof identity->name, "%u", (unsigned)uid);
-    }
+    *identity = socket_owner_is_trusted(uid) ? (struct identity){.role = ROLE_ANYONE}
+                                             : identity_of_user(uid);
     return true;
 }
