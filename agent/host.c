@@ -17,7 +17,7 @@ struct host {
     struct membership membership;
     struct map processes; /* by address */
     struct report_nic listed_nics[MESSAGE_MAX_NICS];
-    struct sample_batcher *batcher;
+    struct sample_batcher batcher;
     bool wants_readings;
 
     uint64_t session;
@@ -44,11 +44,6 @@ struct host *host_create(const char *name)
 
     if (!host)
         return NULL;
-    host->batcher = batcher_create();
-    if (!host->batcher) {
-        free(host);
-        return NULL;
-    }
     host->membership.shares =
         (struct fair_table){.capacity = SIZE_MAX, .tenant_capacity = MAX_MEMBERS_OF_A_TENANT};
     name_copy(host->name, name);
@@ -82,7 +77,6 @@ void host_destroy(struct host *host)
     remove_departed(host);
     outbox_clear(&host->membership.outbox);
     free(host->membership.scratch.items);
-    batcher_destroy(host->batcher);
     msgpack_zone_free(host->limits.zone);
     msgpack_zone_free(host->settings.zone);
     free(host);
@@ -219,7 +213,7 @@ void host_detach(struct host *host, struct process *process, int64_t now_ns)
 
 void host_take_readings(struct host *host, const struct nic_readings *readings)
 {
-    host->has_news |= batcher_add(host->batcher, readings);
+    host->has_news |= batcher_add(&host->batcher, readings);
 }
 
 bool host_claim_request(struct host *host)
@@ -305,7 +299,7 @@ void host_report(struct host *host, struct report *report, int64_t now_ns)
     };
     outbox_fill(outbox, report);
     report->own_tenant = report->member_count > 0 ? host->own_tenant : NULL;
-    batcher_fill(host->batcher, report);
+    batcher_fill(&host->batcher, report);
     host->has_news = false;
 }
 

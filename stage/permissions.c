@@ -1,7 +1,6 @@
 #include "stage/permissions.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
 #include <linux/posix_acl_xattr.h>

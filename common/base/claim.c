@@ -1,4 +1,5 @@
 #include "common/base/claim.h"
+
 #include "common/base/text.h"
 
 #include <errno.h>

@@ -3,7 +3,6 @@
 #include "common/base/array.h"
 
 #include <regex.h>
-#include <string.h>
 
 /* Enough for the comments at the top of a configuration file, or a launcher's first lines. */
 #define HEAD_BYTES 8192

@@ -1,4 +1,5 @@
 #include "common/nic/sysfs.h"
+
 #include "common/base/text.h"
 
 #include <fcntl.h>

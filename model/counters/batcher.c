@@ -8,29 +8,6 @@
 /* A sample for which the scheduler asked may be too short to say anything of the load. */
 #define SHORTEST_TELLING_NS (BATCHER_PERIOD_NS / 2)
 
-struct nic_batch {
-    struct port_meter meter;
-    struct port_sample reported;    /* the last reported that is long enough to compare with */
-    struct port_sample gathered[2]; /* the steady samples merged, then those since a change */
-    size_t gathered_count;
-};
-
-struct sample_batcher {
-    struct nic_batch nics[MESSAGE_MAX_NICS];
-    size_t nic_count;
-    struct report_sample samples[2 * MESSAGE_MAX_NICS];
-};
-
-struct sample_batcher *batcher_create(void)
-{
-    return calloc(1, sizeof(struct sample_batcher));
-}
-
-void batcher_destroy(struct sample_batcher *batcher)
-{
-    free(batcher);
-}
-
 static double load_bps(const struct port_sample *sample, enum port_counter counter)
 {
     return 8 * sample->counts[counter] / clock_seconds(sample->interval_ns);

@@ -18,10 +18,19 @@ struct nic_readings {
     bool is_answer; /* the scheduler asked for them, so a report is due */
 };
 
-struct sample_batcher;
+struct nic_batch {
+    struct port_meter meter;
+    struct port_sample reported;    /* the last reported that is long enough to compare with */
+    struct port_sample gathered[2]; /* the steady samples merged, then those since a change */
+    size_t gathered_count;
+};
 
-struct sample_batcher *batcher_create(void);
-void batcher_destroy(struct sample_batcher *batcher);
+/* A zeroed one is empty. */
+struct sample_batcher {
+    struct nic_batch nics[MESSAGE_MAX_NICS];
+    size_t nic_count;
+    struct report_sample samples[2 * MESSAGE_MAX_NICS];
+};
 
 /* Returns whether a report is now due. */
 bool batcher_add(struct sample_batcher *batcher, const struct nic_readings *readings);

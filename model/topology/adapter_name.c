@@ -4,7 +4,6 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
@@ -87,21 +86,6 @@ struct adapter_name adapter_name_parse(const char *description)
     return name;
 }
 
-static struct claim *add_host(struct adapter_claims *claims, const char *host)
-{
-    struct claim *claim = map_get(&claims->hosts, host, strlen(host));
-
-    if (claim)
-        return claim;
-    claim = calloc(1, sizeof *claim + strlen(host) + 1);
-    if (!claim || !map_put(&claims->hosts, host, strlen(host), claim)) {
-        free(claim);
-        return NULL;
-    }
-    stpcpy(claim->host, host);
-    return claim;
-}
-
 bool adapter_claims_add(struct adapter_claims *claims, const char *description, uint32_t port)
 {
     const struct adapter_name name = adapter_name_parse(description);
@@ -110,10 +94,13 @@ bool adapter_claims_add(struct adapter_claims *claims, const char *description, 
     if (!name.host[0])
         return true;
 
-    struct claim *claim = add_host(claims, name.host);
+    const size_t length = strlen(name.host);
+    struct claim *claim =
+        map_get_or_add(&claims->hosts, name.host, length, sizeof *claim + length + 1);
 
     if (!claim)
         return false;
+    memcpy(claim->host, name.host, length);
     claim->port_count++;
     snprintf(key, sizeof key, "%s %u", name.device[0] ? description : name.host, port);
     if (!map_get(&claims->ports, key, strlen(key)))

@@ -38,9 +38,8 @@ static bool add_end(void *context, const char *name, struct error *error)
         return false;
     if (ends->count == ends->fabric->node_count)
         return error_set(error, "more names than the fabric has; use `count` for parallel cables");
-    if (!ARRAY_RESERVE(ends->nodes, ends->capacity, ends->count + 1))
+    if (!ARRAY_APPEND(ends->nodes, ends->capacity, ends->count, node))
         return error_no_memory(error);
-    ends->nodes[ends->count++] = node;
     ends->switch_count += !ends->fabric->nodes[node].is_host;
     return true;
 }

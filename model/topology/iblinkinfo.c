@@ -107,9 +107,8 @@ static bool add_cable(struct reader *reader, const struct cable *cable, char *fa
     /* Each cable is listed from both ends. */
     if (!subnet_check_size(0, reader->cable_count / 2 + 1, error))
         return false;
-    if (!ARRAY_RESERVE(reader->cables, reader->cable_capacity, reader->cable_count + 1))
+    if (!ARRAY_APPEND(reader->cables, reader->cable_capacity, reader->cable_count, *cable))
         return error_no_memory(error);
-    reader->cables[reader->cable_count++] = *cable;
     *near = reader->heading;
     *last_quote = '\0';
     if (!far->guid)

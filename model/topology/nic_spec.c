@@ -6,6 +6,15 @@
 #include <ctype.h>
 #include <string.h>
 
+static bool is_listed(const struct nic_spec *spec, const char *name)
+{
+    for (uint32_t i = 0; i < spec->count; i++) {
+        if (strcmp(spec->names[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool add_name(void *context, const char *text, struct error *error)
 {
     struct nic_spec *spec = context;
@@ -17,10 +26,8 @@ static bool add_name(void *context, const char *text, struct error *error)
 
     if (!fabric_parse_nic_name(text, name, error))
         return false;
-    for (uint32_t i = 0; i < spec->count; i++) {
-        if (strcmp(spec->names[i], name) == 0)
-            return error_set(error, "the NIC \"%s\" is listed twice", name);
-    }
+    if (is_listed(spec, name))
+        return error_set(error, "the NIC \"%s\" is listed twice", name);
     spec->count++;
     return true;
 }
@@ -70,15 +77,6 @@ bool nic_spec_merge(struct nic_spec *spec, const struct nic_spec *other, struct 
     if (other->count > 0 && !nic_spec_has_names(spec))
         *spec = *other;
     return true;
-}
-
-static bool is_listed(const struct nic_spec *spec, const char *name)
-{
-    for (uint32_t i = 0; i < spec->count; i++) {
-        if (strcmp(spec->names[i], name) == 0)
-            return true;
-    }
-    return false;
 }
 
 /* A file that names a link knows better than the spec's order where that NIC is cabled. */

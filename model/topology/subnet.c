@@ -330,15 +330,8 @@ bool subnet_build(struct subnet *subnet, struct topology *topology, const char *
     return ok;
 }
 
-static void free_all(struct map *map)
-{
-    for (struct map_entry *cursor = map->entries; cursor;)
-        free(map_next(&cursor));
-    map_clear(map);
-}
-
 void subnet_clear(struct subnet *subnet)
 {
-    free_all(&subnet->devices);
-    free_all(&subnet->cables);
+    map_free_values(&subnet->devices);
+    map_free_values(&subnet->cables);
 }

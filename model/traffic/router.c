@@ -89,19 +89,13 @@ static struct mark *mark_of(struct router *router, uint32_t node)
     return mark;
 }
 
-static bool push(struct queue *queue, uint32_t node)
-{
-    if (!ARRAY_RESERVE(queue->nodes, queue->capacity, queue->count + 1))
-        return false;
-    queue->nodes[queue->count++] = node;
-    return true;
-}
-
 static bool reach(struct router *router, int side, uint32_t node, uint32_t level)
 {
+    struct queue *queue = &router->queues[side];
+
     mark_of(router, node)->levels[side] = level;
-    router->queues[side].level_links += router->fabric->nodes[node].link_count;
-    return push(&router->queues[side], node);
+    queue->level_links += router->fabric->nodes[node].link_count;
+    return ARRAY_APPEND(queue->nodes, queue->capacity, queue->count, node);
 }
 
 static bool expand_switch(struct router *router, int side, uint32_t node, bool *met)
@@ -122,10 +116,9 @@ static bool expand_switch(struct router *router, int side, uint32_t node, bool *
             return false;
         if (mark->levels[side] != level)
             continue;
-        if (!ARRAY_RESERVE(router->ways, router->way_capacity, router->way_count + 1))
+        if (!ARRAY_APPEND(router->ways, router->way_capacity, router->way_count,
+                          (struct way){.link = side == FORWARD ? link : link ^ 1, .side = side}))
             return false;
-        router->ways[router->way_count++] =
-            (struct way){.link = side == FORWARD ? link : link ^ 1, .side = side};
         *met = *met || mark->levels[!side] != 0;
     }
     return true;
@@ -186,10 +179,8 @@ static bool search(struct router *router, uint32_t first, uint32_t last, bool *m
 
 static bool add_hop(struct router *router, uint32_t link, double fraction)
 {
-    if (!ARRAY_RESERVE(router->hops, router->hop_capacity, router->hop_count + 1))
-        return false;
-    router->hops[router->hop_count++] = (struct route_hop){link, fraction};
-    return true;
+    return ARRAY_APPEND(router->hops, router->hop_capacity, router->hop_count,
+                        (struct route_hop){link, fraction});
 }
 
 static bool walk_all(struct router *router, uint32_t first)
@@ -210,7 +201,8 @@ static bool walk_all(struct router *router, uint32_t first)
             const double fraction = arrived / mark->way_count;
 
             if (!add_hop(router, link, fraction) ||
-                (mark_of(router, to)->fraction == 0 && !push(queue, to)))
+                (mark_of(router, to)->fraction == 0 &&
+                 !ARRAY_APPEND(queue->nodes, queue->capacity, queue->count, to)))
                 return false;
             mark_of(router, to)->fraction += fraction;
         }

@@ -2,7 +2,6 @@
 
 #include "common/base/array.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 static void add_span(void *context, const struct span *span)

@@ -69,7 +69,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
         PORT "/state", PORT "/rate", PORT "/counters/port_xmit_data",
         PORT "/counters/port_rcv_data", PORT "/counters/port_xmit_wait"};
     static int root_fd = -1;
-    struct sample_batcher *batcher = batcher_create();
+    struct sample_batcher batcher = {0};
     struct nic_readings readings = {.count = 1};
     struct report report = {0};
 
@@ -80,11 +80,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
             used += write_line(root_fd, files[i], bytes + used, count - used);
         nic_read(&(struct nic){"card", 1}, root, &readings.nics[0]);
         report.stamp_ns = readings.nics[0].time_ns += BATCHER_PERIOD_NS;
-        if (batcher_add(batcher, &readings)) {
-            batcher_fill(batcher, &report);
+        if (batcher_add(&batcher, &readings)) {
+            batcher_fill(&batcher, &report);
             check(&report);
         }
     }
-    batcher_destroy(batcher);
     return 0;
 }

@@ -79,23 +79,18 @@ TEST_F(Meter, DisbelievesACounterThatKeepsOutrunningThePort)
 class SampleBatcher : public testing::Test
 {
 protected:
-    ~SampleBatcher() override
-    {
-        batcher_destroy(batcher);
-    }
-
     bool is_news(uint64_t bytes)
     {
         nic.time_ns += BATCHER_PERIOD_NS;
         nic.counters[PORT_SENT_BYTES].value += bytes;
-        return batcher_add(batcher, &readings);
+        return batcher_add(&batcher, &readings);
     }
 
     std::vector<struct report_sample> report()
     {
         struct report report = {.stamp_ns = nic.time_ns};
 
-        batcher_fill(batcher, &report);
+        batcher_fill(&batcher, &report);
         return {report.samples, report.samples + report.sample_count};
     }
 
@@ -106,7 +101,7 @@ protected:
         report();
     }
 
-    struct sample_batcher *batcher = batcher_create();
+    sample_batcher batcher = {};
     struct nic_readings readings = {
         .nics = {{.counters = {{true}, {}, {true}}, .speed_bps = 8e9, .state = LINK_UP}},
         .count = 1};
