@@ -1,4 +1,5 @@
 #include "tests/sim/faults/cluster.h"
+
 #include "sim/scenario/read.h"
 
 #include <stdio.h>
