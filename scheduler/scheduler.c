@@ -114,8 +114,14 @@ void scheduler_destroy(struct scheduler *scheduler)
 
 static void set_time(struct scheduler *scheduler, int64_t now_ns)
 {
+    struct stalls *stalls = &scheduler->context.stalls;
+    const bool was_unsteady = stalls->is_unsteady;
+
     scheduler->context.now_ns = now_ns;
-    stalls_note_time(&scheduler->context.stalls, now_ns);
+    stalls_note_time(stalls, now_ns);
+    if (stalls->is_unsteady && !was_unsteady)
+        log_warning(scheduler->context.log,
+                    "this scheduler keeps stalling, so agents will prefer a standby");
 }
 
 enum mode scheduler_mode(const struct scheduler *scheduler)

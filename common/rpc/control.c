@@ -104,13 +104,12 @@ static void say_none_answers(const struct control *control, struct error *error)
     error_prepend(error, "no scheduler answers at ");
 }
 
-/* Each question begins at the head of the list, to which agents return as soon as they can. */
-static bool ask(struct control *control, const struct request *request, enum message_type expected,
-                struct message *answer, struct error *error)
+static bool ask_from(struct control *control, size_t first, const struct request *request,
+                     enum message_type expected, struct message *answer, struct error *error)
 {
     enum channel_result receipt = CHANNEL_EMPTY;
 
-    for (size_t i = 0; receipt == CHANNEL_EMPTY; i++) {
+    for (size_t i = first; receipt == CHANNEL_EMPTY; i++) {
         if (i == control->endpoint_count) {
             say_none_answers(control, error);
             return false;
@@ -133,6 +132,33 @@ static bool ask(struct control *control, const struct request *request, enum mes
         return error_set(error, "%s refuses: %s", endpoint, answer->as.reply.text);
     return answer->type == expected ||
            error_set(error, "%s answers another question than was asked", endpoint);
+}
+
+/* Whether the answer comes from a scheduler that agents leave for a standby. */
+static bool is_from_unsteady(const struct message *answer)
+{
+    return (answer->type == MESSAGE_STATUS && answer->as.status.is_unsteady) ||
+           (answer->type == MESSAGE_EXPLANATION && answer->as.explanation.is_unsteady) ||
+           (answer->type == MESSAGE_REPLY && answer->as.reply.is_unsteady);
+}
+
+/* Each question begins at the head of the list, and goes where the agents would. */
+static bool ask(struct control *control, const struct request *request, enum message_type expected,
+                struct message *answer, struct error *error)
+{
+    answer->type = MESSAGE_REQUEST;
+
+    const bool is_answered = ask_from(control, 0, request, expected, answer, error);
+
+    if (!is_from_unsteady(answer) || control->current + 1 == control->endpoint_count)
+        return is_answered;
+
+    const bool has_standby_answered =
+        ask_from(control, control->current + 1, request, expected, answer, error);
+
+    /* With no steady standby, the agents stay with the first. */
+    return is_from_unsteady(answer) ? ask_from(control, 0, request, expected, answer, error)
+                                    : has_standby_answered;
 }
 
 static bool ask_status(struct control *control, const struct request *request,

@@ -184,7 +184,8 @@ SCHEMA(explanation, FIELD("job", explanation, job), FIELD("tenant", explanation,
        FIELD("from_unix_ns", explanation, from_unix_ns),
        FIELD("to_unix_ns", explanation, to_unix_ns), FIELD("collectives", explanation, collectives),
        FIELD("solo_s", explanation, solo_s),
-       LIST("causes", explanation, causes, cause_count, explanation_cause));
+       LIST("causes", explanation, causes, cause_count, explanation_cause),
+       FIELD("is_unsteady", explanation, is_unsteady));
 
 static const struct variant variants[] = {
     [MESSAGE_REPORT] = {"report", &report_schema},

@@ -443,6 +443,7 @@ struct explanation {
     double solo_s;
     const struct explanation_cause *causes;
     size_t cause_count;
+    bool is_unsteady; /* as in orders */
 };
 
 enum message_type {

@@ -70,12 +70,16 @@ static bool explain_by_wall_clock(const struct admin *admin, struct request requ
 void why_answer(const struct admin *admin, const struct peer *peer, const struct request *request,
                 const char *tenant)
 {
+    const bool is_unsteady = admin->context->stalls.is_unsteady;
     struct message message = {.type = MESSAGE_EXPLANATION};
     msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     struct error error;
 
-    if (!explain_by_wall_clock(admin, *request, tenant, zone, &message.as.explanation, &error))
-        message = (struct message){MESSAGE_REPLY, .as.reply = {true, error.text}};
+    if (explain_by_wall_clock(admin, *request, tenant, zone, &message.as.explanation, &error))
+        message.as.explanation.is_unsteady = is_unsteady;
+    else
+        message = (struct message){MESSAGE_REPLY,
+                                   .as.reply = {true, error.text, .is_unsteady = is_unsteady}};
     context_send(admin->context, peer, &message);
     msgpack_zone_free(zone);
 }

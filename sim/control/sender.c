@@ -12,6 +12,9 @@
  */
 #define SLACK_NS BUCKET_BURST_NS
 
+/* About what a chunk takes. The end of a send is not looked for more closely. */
+#define CHUNK_S 10e-6
+
 /* As many connections as one collective can report, with room in the ring for the one before. */
 #define MAX_REPORTED_SENDS (PAGE_EVENTS / 2 - 2)
 
@@ -61,7 +64,7 @@ static double usual_limit(const struct sender_set *set)
     return limit;
 }
 
-static double combine_limits(struct sender_set *set)
+static double agree_on_limit(struct sender_set *set)
 {
     const int64_t now_ns = events_of(set)->now_ns;
     const double usual = usual_limit(set);
@@ -80,10 +83,79 @@ static double combine_limits(struct sender_set *set)
     return limit;
 }
 
+static double unsent_bytes(const struct sender *sender)
+{
+    return sender->planned_bytes - sender->sent_bytes;
+}
+
+/* What its gate and its NIC allow a sender of send/recv, in bytes a second. */
+static double own_rate(const struct sender *sender)
+{
+    const double nic_rate = (double)sender->client->page->nics->speed_bps / 8;
+    const double solo_rate = sender->planned_bytes / sender->set->controlled->total_s;
+
+    return unsent_bytes(sender) > 0 ? fmin(sender->limit * solo_rate, fmax(nic_rate, solo_rate))
+                                    : 0;
+}
+
+/* Credits the senders with what the network has moved since the last call. */
+static void advance(struct sender_set *set)
+{
+    const double part_done = control_part_done(set->controlled);
+    const double moved_bytes = (part_done - set->part_done) * set->planned_bytes;
+    double rate = 0;
+
+    if (set->kind != COLLECTIVE_SENDRECV || part_done <= set->part_done)
+        return;
+    set->part_done = part_done;
+    for (const struct sender *each = set->reported; each; each = each->next_reported)
+        rate += own_rate(each);
+    for (struct sender *each = set->reported; each && rate > 0; each = each->next_reported)
+        each->sent_bytes += fmin(moved_bytes * own_rate(each) / rate, unsent_bytes(each));
+}
+
+static void publish_done(struct sender *sender)
+{
+    const struct sender_set *set = sender->set;
+    const struct page_event done = {.type = PAGE_DONE,
+                                    .kind = (uint8_t)set->kind,
+                                    .id = set->id,
+                                    .bytes = (uint64_t)sender->planned_bytes,
+                                    .time_ns = site_client_now_ns(sender->client)};
+
+    if (sender->is_reported && set->id != GATE_NO_COLLECTIVE) {
+        page_publish(sender->slot, &done, 1);
+        site_client_ring(sender->client);
+    }
+    sender->is_reported = false;
+}
+
+/* The hosts of a send/recv do not wait for each other, and each has orders of its own. */
+static double add_limits(struct sender_set *set)
+{
+    const double solo_rate = set->planned_bytes / set->controlled->total_s;
+    double rate = 0;
+
+    for (struct sender *each = set->reported; each; each = each->next_reported) {
+        rate += own_rate(each);
+        if (unsent_bytes(each) <= 0)
+            publish_done(each);
+        else
+            review_by(set, event_queue_after(events_of(set),
+                                             fmax(unsent_bytes(each) / own_rate(each), CHUNK_S)));
+    }
+    return rate > 0 ? rate / solo_rate : ORDER_FREE;
+}
+
+static double combine_limits(struct sender_set *set)
+{
+    return set->kind == COLLECTIVE_SENDRECV ? add_limits(set) : agree_on_limit(set);
+}
+
 static double read_all_gates(struct sender_set *set)
 {
     for (struct sender *sender = set->reported; sender; sender = sender->next_reported)
-        sender->limit = read_gate(sender);
+        sender->limit = sender->is_reported ? read_gate(sender) : sender->limit;
     return combine_limits(set);
 }
 
@@ -95,6 +167,7 @@ static void put_in_force(const struct sender_set *set, double limit)
 static bool review(void *set, struct error *error)
 {
     (void)error;
+    advance(set);
     put_in_force(set, read_all_gates(set));
     return true;
 }
@@ -106,23 +179,31 @@ static void read_gates(const struct site_client *client)
 
         if (limit == sender->limit)
             continue;
+        advance(sender->set);
         sender->limit = limit;
         put_in_force(sender->set, combine_limits(sender->set));
     }
 }
 
-static void write_counter(const struct sender *sender)
+/* A counter never falls. */
+static void write_counter(const struct sender *sender, double sent_bytes)
 {
-    const double sent_bytes = sender->planned_bytes * control_part_done(sender->set->controlled);
+    uint64_t *counter = &sender->slot->counters.sent_bytes;
+    const uint64_t bytes = sender->earlier_bytes + (uint64_t)fmax(sent_bytes + 0.5, 0);
 
-    sender->slot->counters.sent_bytes = sender->earlier_bytes + (uint64_t)fmax(sent_bytes + 0.5, 0);
+    *counter = bytes > *counter ? bytes : *counter;
 }
 
 static void write_counters(const struct site_client *client)
 {
     for (const struct sender *sender = client->senders; sender; sender = sender->next) {
-        if (sender->planned_bytes > 0)
-            write_counter(sender);
+        if (sender->planned_bytes == 0)
+            continue;
+        advance(sender->set);
+        write_counter(sender,
+                      sender->set->kind == COLLECTIVE_SENDRECV && sender->sent_bytes > 0
+                          ? sender->sent_bytes
+                          : sender->planned_bytes * control_part_done(sender->set->controlled));
     }
 }
 
@@ -157,6 +238,7 @@ void sender_close(struct sender *sender)
 static void enlist(struct sender *sender)
 {
     sender->is_reported = true;
+    sender->set->planned_bytes += sender->planned_bytes;
     sender->binds_ns = NEVER_NS;
     sender->next_reported = sender->set->reported;
     sender->set->reported = sender;
@@ -245,20 +327,14 @@ void sender_set_stop(struct sender_set *set)
 {
     for (struct sender *sender = set->senders; sender < set->senders + set->count; sender++) {
         if (sender->planned_bytes > 0)
-            write_counter(sender);
-        if (sender->is_reported && set->id != GATE_NO_COLLECTIVE) {
-            page_publish(sender->slot,
-                         &(struct page_event){.type = PAGE_DONE,
-                                              .kind = (uint8_t)set->kind,
-                                              .id = set->id,
-                                              .bytes = (uint64_t)sender->planned_bytes,
-                                              .time_ns = site_client_now_ns(sender->client)},
-                         1);
-            site_client_ring(sender->client);
-        }
+            write_counter(sender, sender->planned_bytes * control_part_done(set->controlled));
+        if (sender->is_reported)
+            publish_done(sender);
         sender->planned_bytes = 0;
-        sender->is_reported = false;
+        sender->sent_bytes = 0;
     }
     set->reported = NULL;
+    set->planned_bytes = 0;
+    set->part_done = 0;
     event_queue_set(events_of(set), &set->review, NEVER_NS);
 }

@@ -4,7 +4,7 @@
  *
  * The network moves a collective as a whole, at one speed. A new order reaches the hosts one by
  * one, and counts from when most have it. A sender that stays held more than the others holds them
- * all.
+ * all. Only in a send/recv does each sender go at its own speed.
  */
 #pragma once
 
@@ -19,6 +19,7 @@ struct sender {
     /* Of what it is running. */
     struct sender_set *set;
     double planned_bytes; /* 0 where it has no part in it */
+    double sent_bytes;    /* of a send/recv */
     uint64_t earlier_bytes;
     bool is_reported;
     struct sender *next_reported;
@@ -33,6 +34,8 @@ struct sender_set {
     size_t count;
 
     struct sender *reported; /* those whose gates apply to what is running */
+    double planned_bytes;    /* by those */
+    double part_done;        /* of a send/recv, as far as they have been credited with it */
     enum collective_kind kind;
     uint64_t id;          /* GATE_NO_COLLECTIVE for a transfer */
     int64_t answer_by_ns; /* until when a transfer waits for its first orders */

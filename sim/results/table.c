@@ -189,9 +189,9 @@ bool results_print_table(const struct run_result *runs, size_t run_count, FILE *
                 strcmp(runs[0].ranks, "nccl") == 0 ? "real NCCL on an emulated GPU"
                                                    : "stand-in ranks in place of NCCL");
     if (results_have_real_control(runs, run_count))
-        fputs("Simulated with the real agent and scheduler. Baselines that act in the network, or "
-              "need a\nprofile, ran without them.\n",
-              stream);
+        fputs(
+            "Simulated with the real agent and scheduler. Any baseline ran with --control fast.\n",
+            stream);
     fold_clear(&folded);
     if (fflush(stream) != 0 || ferror(stream))
         return error_set(error, "cannot write the results: %s", strerror(errno));

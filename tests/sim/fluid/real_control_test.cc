@@ -72,6 +72,23 @@ jobs:
     EXPECT_LT(ms[0], 0.7 * ms[1]);
 }
 
+// The scheduler may serve a job's two pipelines one after the other, which costs the job nothing.
+TEST(RealControl, LetsEachHostOfASendRecvGoAtItsOwnSpeed)
+{
+    const std::string pipelines = R"(
+fabric: {leaf_spine: {leaves: 2, hosts_per_leaf: 4, spines: 1, host_link: 8Gbps, spine_link: 8Gbps}}
+duration: 6s
+jobs:
+- {name: a, hosts: [h0, h1, h4, h5], jitter: 3%, parallel: {pipeline: 2},
+   steps: &steps [{compute: 100ms}, {sendrecv: 40MB, group: pipeline}]}
+- {name: b, hosts: [h2, h3, h6, h7], jitter: 3%, parallel: {pipeline: 2}, steps: *steps}
+)";
+    const std::vector<double> fair_ms = iteration_ms(pipelines, nullptr, "fair");
+
+    EXPECT_THAT(iteration_ms(pipelines, &real_control),
+                testing::Each(testing::Lt(0.9 * std::min(fair_ms[0], fair_ms[1]))));
+}
+
 TEST(RealControl, PacesRailsAndTransfers)
 {
     for (const char *name : {"testbed/rails/jobs", "storage/warm-up"}) {
