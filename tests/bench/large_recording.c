@@ -31,7 +31,7 @@ static void put_nic(uint32_t host, uint32_t nic, uint32_t leaf)
 
 static void put_pattern(uint32_t number, const char *job)
 {
-    static const struct record_flow ring[] = {{"h0", "h1", 0, 0, 1}, {"h1", "h0", 0, 0, 1}};
+    static const struct record_flow ring[] = {{"h0", "h1", .share = 1}, {"h1", "h0", .share = 1}};
 
     put((struct record){RECORD_PATTERN, .as.pattern = {.pattern = number,
                                                        .job = job,
