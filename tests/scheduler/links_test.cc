@@ -343,7 +343,7 @@ TEST_F(Links, AJobCannotHideBackgroundTrafficByBackdatingItsCollectives)
     const Job job = start_job("liar", {"h0", "h2"});
 
     for (int i = 0; i < 25; i++) {
-        job[0]->ready(300000, 1, now_ns - SECOND_NS);
+        job[0]->ready(300000, 1, now_ns - 120 * MILLISECOND_NS);
         ring();
         run_for(10 * MILLISECOND_NS);
         done(job);
