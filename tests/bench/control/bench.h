@@ -20,7 +20,7 @@ _Noreturn void die(const char *text);
 /* On loopback, at a port that is free. */
 struct endpoint free_endpoint(void);
 
-/* The baseline: sends each message back as it is, with a scheduler's socket options. Never returns. */
+/* The baseline: echoes each message, with a scheduler's socket options. Never returns. */
 _Noreturn void serve_echo(const char *endpoint);
 
 /* Starts a scheduler on a leaf-spine fabric with one spine, or an echo where `leaves` is 0. */
