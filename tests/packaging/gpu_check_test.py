@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from gpu_check import machine
+from gpu_check.disagreements import disagreements
 from gpu_check.messages import Count, Installation, Progress
 from gpu_check.plan import LIMIT_BPS, STEPS, TENANTS, Mode, Phase, Round
 from gpu_check.programs import CannotRunError
 from gpu_check.report import Report
 from gpu_check.results import PhaseResult, RoundResult, TenantResult
-from gpu_check.disagreements import disagreements
 
 
 def sound_tenant(name: str, mode: Mode) -> TenantResult:

@@ -14,13 +14,13 @@ from pathlib import Path
 from types import FrameType
 
 from . import environment, link, machine
+from .disagreements import disagreements
 from .messages import Installation
 from .plan import LINK_BPS, ROUNDS, TENANTS, Mode, Phase, Round
 from .programs import CannotRunError, Programs, make_scratch
 from .report import Report
 from .results import RoundResult, TenantResult
 from .rounds import Stage, run_round
-from .disagreements import disagreements
 
 PASSED, FAILED, CANNOT_RUN = 0, 1, 2
 # Leaves half a minute of the eight to stop what is running and to write the report.

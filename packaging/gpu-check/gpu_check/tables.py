@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from .disagreements import baseline_of, check_against
 from .plan import STEPS, Mode, Phase
 from .results import RoundResult, TenantResult
-from .disagreements import baseline_of, check_against
 
 COUNT_HEADINGS = ["COLLECTIVES", "BY TACTUS", "BYTES", "BY TACTUS"]
 
