@@ -11,8 +11,9 @@
     ((count) <= (capacity) || array_grow(&(items), &(capacity), count, sizeof *(items)))
 
 /* Adds the value at the end, and counts it. It is worked out only once there is room. */
-#define ARRAY_APPEND(items, capacity, count, ...) \
-    (ARRAY_RESERVE(items, capacity, (count) + 1) && ((items)[count] = (__VA_ARGS__), ++(count) > 0))
+#define ARRAY_APPEND(items, capacity, count, ...)              \
+    (ARRAY_RESERVE(items, capacity, (count) + 1) && (items) && \
+     ((items)[count] = (__VA_ARGS__), ++(count) > 0))
 
 bool array_grow(void *items_address, size_t *capacity, size_t count, size_t element_bytes);
 

@@ -88,18 +88,19 @@ begin_stretch(struct reading *reading, const struct archive_transfer *recorded, 
     struct history *history = reading->history;
     const uint32_t host = fabric_find(&history->fabric, recorded->host);
 
-    if (!ARRAY_RESERVE(history->transfers, history->transfer_capacity,
-                       history->transfer_count + 1) ||
-        !map_set_index(&reading->transfers, &recorded->number, sizeof recorded->number,
-                       history->transfer_count))
-        return NULL;
-
-    struct history_transfer *transfer = &history->transfers[history->transfer_count++];
-
-    *transfer = (struct history_transfer){
+    const struct history_transfer first = {
         .host = cables_has_host(&history->fabric, host) ? host : FABRIC_NONE,
         .is_write = recorded->is_write,
         .from_ns = from_ns};
+
+    if (!map_set_index(&reading->transfers, &recorded->number, sizeof recorded->number,
+                       history->transfer_count) ||
+        !ARRAY_APPEND(history->transfers, history->transfer_capacity, history->transfer_count,
+                      first))
+        return NULL;
+
+    struct history_transfer *transfer = &history->transfers[history->transfer_count - 1];
+
     name_copy(transfer->job, recorded->key->name);
     name_copy(transfer->peer, recorded->peer);
     return transfer;

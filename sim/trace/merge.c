@@ -216,7 +216,7 @@ static bool add_calls(struct merger *merger, uint32_t index, const struct entry 
         /* The rank's own send marks when such a collective runs. */
         if (call->is_receive && key->occurrence < own.counts[false] && is_sent(merger, index, key))
             continue;
-        if (!map_get_index(&merger->slot_indices, key, sizeof *key, &slot) &&
+        if (!(merger->slots && map_get_index(&merger->slot_indices, key, sizeof *key, &slot)) &&
             !add_slot(merger, &entries[i], rank, previous, is_in_batch, error))
             return false;
         if (!call->is_receive || !is_sent(merger, index, key))
@@ -237,7 +237,7 @@ static bool add_rank(struct merger *merger, size_t index, struct error *error)
     if (!entries)
         return error_no_memory(error);
     number_calls(merger->trace, rank, entries);
-    for (size_t i = 0; i < rank->call_count; i++) {
+    for (size_t i = 0; merger->slots && i < rank->call_count; i++) {
         uint32_t slot;
 
         if (map_get_index(&merger->slot_indices, &entries[i].key, sizeof entries[i].key, &slot))
