@@ -1,6 +1,6 @@
 #include "sim/control/real.h"
 
-#include "sim/control/sender.h"
+#include "sim/control/sender_set.h"
 #include "sim/control/site.h"
 #include "sim/scenario/job.h"
 

@@ -7,6 +7,7 @@
  *
  *   real.c            makes processes and connections of a scenario's jobs
  *   sender.c          the plugin's side of a page
+ *   sender_set.c      from their gates to a collective's speed
  *   site.c            the daemons: site_agent.c and site_scheduler.c
  *   lan.c             the messages between them
  */

@@ -1,10 +1,6 @@
 /*
  * The plugin's side of a page, for the simulator. A sender is one rank of a communicator, or one
- * transfer. It reports what it starts and ends, counts its bytes, and reads its gate.
- *
- * The network moves a collective as a whole, at one speed. A new order reaches the hosts one by
- * one, and counts from when most have it. A sender that stays held more than the others holds them
- * all. Only in a send/recv does each sender go at its own speed.
+ * transfer. It reports what it starts and ends, and counts its bytes.
  */
 #pragma once
 
@@ -51,17 +47,15 @@ struct planned_send {
     double share;
 };
 
-extern const struct client_sync sender_sync;
-
-/* False when memory runs out. */
-bool sender_set_init(struct sender_set *set, struct controlled *controlled);
-
 void sender_open(struct sender *sender, struct site_client *client, struct page_slot *slot);
 void sender_close(struct sender *sender);
 
-/* The sends are in order of rank. These two return the limit under which it starts. */
-double sender_set_start(struct sender_set *set, enum collective_kind kind, uint64_t bytes,
-                        const struct planned_send *sends, size_t send_count);
-double sender_set_start_transfer(struct sender_set *set, uint64_t bytes);
+/* Begins its part of its set's collective. Returns whether that is reported, and so obeys the gate.
+ */
+bool sender_start(struct sender *sender, uint64_t bytes, const struct planned_send *sends,
+                  size_t count);
 
-void sender_set_stop(struct sender_set *set);
+/* Raises its counter to so many bytes of what it is running. */
+void sender_count(const struct sender *sender, double sent_bytes);
+
+void sender_finish(struct sender *sender);
