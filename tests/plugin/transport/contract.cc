@@ -384,10 +384,11 @@ TEST_P(NetContract, FailsToConnectToAListenerThatHasClosed)
 TEST_P(NetContract, NamesBothVersionsWhenThePeerHasAnother)
 {
     Link link(*table_);
-    *std::ranges::find(link.handle, '1') = '7';
+    *(std::ranges::find(link.handle, '/') + 1) = '7';
     link.try_connect();
     EXPECT_EQ(link.sender.result, NCCL_INVALID_USAGE);
-    EXPECT_THAT(warnings(), ElementsAre(testing::ContainsRegex("/1, and its peer tactus-.*/7;")));
+    EXPECT_THAT(warnings(),
+                ElementsAre(testing::ContainsRegex("/[1-6], and its peer tactus-.*/7;")));
 }
 
 TEST_P(NetContract, RefusesTheHandleOfAnotherTransport)
