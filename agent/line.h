@@ -5,7 +5,11 @@
  */
 #pragma once
 
+#include "common/base/clock.h"
 #include "common/rpc/channel.h"
+
+/* Only the first line wakes the agent. An answer on another is looked for after this long. */
+#define LINE_ANSWER_NS (25 * MILLISECOND_NS)
 
 /* The first member of its implementation. */
 struct line {

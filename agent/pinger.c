@@ -5,9 +5,6 @@
 #define PING_INTERVAL_NS (500 * MILLISECOND_NS)
 #define REDIAL_NS SECOND_NS
 
-/* An answer wakes nobody. One that takes longer than this is found before the next ping. */
-#define ANSWER_NS (25 * MILLISECOND_NS)
-
 void pinger_stop(struct pinger *pinger)
 {
     if (pinger->is_started)
@@ -27,7 +24,7 @@ static void dial(struct pinger *pinger, struct log *log, int64_t now_ns)
     pinger->is_started = pinger->line->connect(pinger->line, pinger->endpoint, &error);
     pinger->next_ping_ns = now_ns;
     pinger->checked_ns = now_ns;
-    pinger->due_ns = now_ns + ANSWER_NS;
+    pinger->due_ns = now_ns + LINE_ANSWER_NS;
     if (pinger->is_started)
         return;
     pinger->failed_until_ns = now_ns + REDIAL_NS;
@@ -55,7 +52,7 @@ static void ping(struct pinger *pinger, int64_t now_ns)
     if (now_ns < pinger->next_ping_ns || !pinger->line->send(pinger->line, &message))
         return;
     pinger->next_ping_ns = now_ns + PING_INTERVAL_NS;
-    pinger->due_ns = now_ns + ANSWER_NS;
+    pinger->due_ns = now_ns + LINE_ANSWER_NS;
 }
 
 /* ZeroMQ does not try again where it was turned away, but the key may yet be put on the list. */

@@ -4,9 +4,6 @@
 
 #define VISIT_INTERVAL_NS SECOND_NS
 
-/* An answer wakes nobody. One that takes longer than this is found before the next visit. */
-#define ANSWER_NS (25 * MILLISECOND_NS)
-
 int64_t settings_relay_deadline_ns(const struct settings_relay *relay)
 {
     return relay->is_started ? relay->due_ns : NEVER_NS;
@@ -28,7 +25,7 @@ static void visit(struct settings_relay *relay, const struct host *host, bool is
     if (!relay->line->send(relay->line, &message))
         return;
     relay->sent_ns = now_ns;
-    relay->due_ns = now_ns + ANSWER_NS;
+    relay->due_ns = now_ns + LINE_ANSWER_NS;
 }
 
 /* Returns whether the standby wants the settings. One that has hung answers many old visits. */
