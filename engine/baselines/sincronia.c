@@ -14,10 +14,10 @@ static double work_on(const struct policy_communicator *communicator, size_t lin
     return 0;
 }
 
-static size_t most_loaded_link(const struct policy_group *group, size_t count)
+static size_t bottleneck_link(const struct policy_group *group, size_t count)
 {
     double *const work_s = group->maxmin->spare;
-    size_t most = 0;
+    size_t busiest = 0;
 
     for (size_t link = 0; link < group->link_count; link++)
         work_s[link] = 0;
@@ -29,16 +29,16 @@ static size_t most_loaded_link(const struct policy_group *group, size_t count)
                 communicator->loads[k].share * communicator->remaining_s;
     }
     for (size_t link = 1; link < group->link_count; link++) {
-        if (work_s[link] > work_s[most])
-            most = link;
+        if (work_s[link] > work_s[busiest])
+            busiest = link;
     }
-    return most;
+    return busiest;
 }
 
 /* Until a collective has its place, its key is what is left of its weight. */
 static void place_last(const struct policy_group *group, struct rank *ranks, size_t count)
 {
-    const size_t link = most_loaded_link(group, count);
+    const size_t link = bottleneck_link(group, count);
     size_t last = count - 1;
     double min_density = INFINITY;
 

@@ -19,32 +19,32 @@
 #define MAX_STEPS 8
 #define STEPS_PER_DEVIATION 3
 
-/* The puzzle skips unlikely counts, so none is passed on as fitting worse than this. */
+/* The problem skips unlikely counts, so none is passed on as fitting worse than this. */
 #define WORST_FIT 0.02
 
 /*
- * Puzzles are solved on the thread that gives orders, and may take about a twentieth of its time.
+ * Problems are solved on the thread that gives orders, and may take about a twentieth of its time.
  * Posing one costs as much as so many branches for each of the link's users.
  */
-#define BRANCHES_PER_S (100.0 * PUZZLE_BRANCHES)
+#define BRANCHES_PER_S (100.0 * PROBLEM_BRANCHES)
 #define POSING_BRANCHES 50
 
 /*
- * A puzzle that was too hard teaches nothing, and stays so until the link has other rows or users.
+ * A problem that was too hard teaches nothing, and stays so until the link has other rows or users.
  * The link then gives up more and more of its attempts, up to so many in a row.
  */
-#define MAX_BACKOFF PUZZLE_ROWS
+#define MAX_BACKOFF PROBLEM_ROWS
 
 /* Its multiples spread evenly between whole numbers. */
 #define GOLDEN_RATIO 1.6180339887
 
-_Static_assert(PUZZLE_OPTIONS > HOPS_FLOWS && PUZZLE_OPTIONS > 2 * MAX_STEPS, "the options fit");
+_Static_assert(PROBLEM_OPTIONS > HOPS_FLOWS && PROBLEM_OPTIONS > 2 * MAX_STEPS, "the options fit");
 
 /* A communicator's rings use the same connections, so they are one unknown. */
 struct question {
-    struct puzzle puzzle;
-    const struct sender_use *first_uses[PUZZLE_UNKNOWNS];
-    struct crossing crossings[PUZZLE_UNKNOWNS]; /* of no flows, where they are too many */
+    struct problem problem;
+    const struct sender_use *first_uses[PROBLEM_UNKNOWNS];
+    struct crossing crossings[PROBLEM_UNKNOWNS]; /* of no flows, where they are too many */
 };
 
 static bool is_placed(const struct sender_use *use)
@@ -68,7 +68,7 @@ static size_t find_unknown(const struct question *question, const struct sender_
 {
     size_t i = 0;
 
-    while (i < question->puzzle.unknown_count && !share_connections(question->first_uses[i], use))
+    while (i < question->problem.unknown_count && !share_connections(question->first_uses[i], use))
         i++;
     return i;
 }
@@ -80,7 +80,7 @@ static void list_every_count(struct unknown *unknown, const struct crossing *cro
     crossing_count_odds(crossing, odds);
     for (uint32_t count = 0; count <= crossing->flow_count; count++)
         unknown->options[unknown->option_count++] =
-            (struct puzzle_option){count, -log(odds[count]), 0};
+            (struct problem_option){count, -log(odds[count]), 0};
 }
 
 /* So many flows are spread about normally. */
@@ -94,15 +94,15 @@ static void list_likely_counts(struct unknown *unknown)
         const double count = round(mean) + step * stride;
 
         if (count >= 0 && count <= unknown->flow_count)
-            unknown->options[unknown->option_count++] = (struct puzzle_option){
+            unknown->options[unknown->option_count++] = (struct problem_option){
                 (uint32_t)count, (count - mean) * (count - mean) / (2 * variance), 0};
     }
 }
 
 static int compare_cheapest_first(const void *a, const void *b)
 {
-    const struct puzzle_option *first = a;
-    const struct puzzle_option *second = b;
+    const struct problem_option *first = a;
+    const struct problem_option *second = b;
 
     if (first->cost != second->cost)
         return first->cost < second->cost ? -1 : 1;
@@ -112,7 +112,7 @@ static int compare_cheapest_first(const void *a, const void *b)
 static void list_options(struct unknown *unknown, struct crossing *crossing,
                          const struct sender_use *use, uint32_t link)
 {
-    struct puzzle_option *options = unknown->options;
+    struct problem_option *options = unknown->options;
 
     if (unknown->flow_count <= HOPS_FLOWS &&
         hops_find_crossing(&use->sender->hops, link, crossing) &&
@@ -131,18 +131,18 @@ static bool add_unknown(struct question *question, const struct sender_use *use,
 {
     const size_t i = find_unknown(question, use);
 
-    if (i == PUZZLE_UNKNOWNS)
+    if (i == PROBLEM_UNKNOWNS)
         return false;
 
-    struct unknown *unknown = &question->puzzle.unknowns[i];
+    struct unknown *unknown = &question->problem.unknowns[i];
 
-    if (i == question->puzzle.unknown_count) {
-        question->first_uses[question->puzzle.unknown_count++] = use;
+    if (i == question->problem.unknown_count) {
+        question->first_uses[question->problem.unknown_count++] = use;
         unknown->flow_count = use->uncertain_count;
         unknown->odds = use->crossing_odds;
         list_options(unknown, &question->crossings[i], use, link);
     }
-    for (size_t row = 0; row < PUZZLE_ROWS; row++)
+    for (size_t row = 0; row < PROBLEM_ROWS; row++)
         unknown->work_s[row] += (float)flow_share(use) * use->work_s[row];
     return true;
 }
@@ -151,13 +151,13 @@ static bool add_unknown(struct question *question, const struct sender_use *use,
 static void add_instant(struct question *question, const struct estimator_link *link,
                         const uint8_t *unknown_of, int64_t last_tick)
 {
-    struct puzzle *puzzle = &question->puzzle;
-    const size_t instant = puzzle->instant_count;
+    struct problem *problem = &question->problem;
+    const size_t instant = problem->instant_count;
     double certain = 0;
     double worst = 0;
 
-    for (size_t i = 0; i < puzzle->unknown_count; i++)
-        puzzle->unknowns[i].loads[instant] = 0;
+    for (size_t i = 0; i < problem->unknown_count; i++)
+        problem->unknowns[i].loads[instant] = 0;
     for (size_t i = 0; i < link->use_count; i++) {
         const struct sender_use *use = &link->uses[i];
         double speed = 0;
@@ -168,17 +168,17 @@ static void add_instant(struct question *question, const struct estimator_link *
         certain += use->certain_share * speed;
         worst += (use->certain_share + use->uncertain_share) * speed;
         if (use->uncertain_count > 0)
-            puzzle->unknowns[unknown_of[i]].loads[instant] += (float)(flow_share(use) * speed);
+            problem->unknowns[unknown_of[i]].loads[instant] += (float)(flow_share(use) * speed);
     }
-    puzzle->certain_loads[instant] = (float)certain;
-    puzzle->instant_count += worst > PUZZLE_OVERLOAD;
+    problem->certain_loads[instant] = (float)certain;
+    problem->instant_count += worst > PROBLEM_OVERLOAD;
 }
 
 static bool pose(struct question *question, const struct estimator_link *link, int64_t now_ns)
 {
-    struct puzzle *puzzle = &question->puzzle;
+    struct problem *problem = &question->problem;
     const int64_t newest = now_ns / HISTORY_TICK_NS - 1;
-    uint8_t unknown_of[4 * PUZZLE_UNKNOWNS];
+    uint8_t unknown_of[4 * PROBLEM_UNKNOWNS];
 
     memset(question, 0, sizeof *question);
     if (link->use_count > sizeof unknown_of)
@@ -189,12 +189,12 @@ static bool pose(struct question *question, const struct estimator_link *link, i
             return false;
         unknown_of[i] = (uint8_t)find_unknown(question, &link->uses[i]);
     }
-    for (size_t row = 0; row < PUZZLE_ROWS; row++) {
-        puzzle->carried_s[row] = (float)link->rows[row].carried_s;
-        puzzle->noise_s[row] = (float)(TYPICAL_NOISE * link->rows[row].noise_s);
+    for (size_t row = 0; row < PROBLEM_ROWS; row++) {
+        problem->carried_s[row] = (float)link->rows[row].carried_s;
+        problem->noise_s[row] = (float)(TYPICAL_NOISE * link->rows[row].noise_s);
     }
     for (int64_t tick = newest;
-         tick > newest - HISTORY_TICKS && puzzle->instant_count < PUZZLE_INSTANTS;
+         tick > newest - HISTORY_TICKS && problem->instant_count < PROBLEM_INSTANTS;
          tick -= INSTANT_TICKS)
         add_instant(question, link, unknown_of, tick);
     return true;
@@ -219,7 +219,7 @@ static void pass_on(const struct unknown *unknown, const struct crossing *crossi
         return;
     crossing_count_odds(crossing, odds);
     for (size_t i = 0; i < unknown->option_count; i++) {
-        const struct puzzle_option *option = &unknown->options[i];
+        const struct problem_option *option = &unknown->options[i];
 
         fits[option->count] = option->weight / odds[option->count] + WORST_FIT;
     }
@@ -237,7 +237,7 @@ static struct answer answer_to(const struct unknown *unknown)
     double square = 0;
 
     for (size_t i = 0; i < unknown->option_count; i++) {
-        const struct puzzle_option *option = &unknown->options[i];
+        const struct problem_option *option = &unknown->options[i];
 
         mean += option->weight * option->count;
         square += option->weight * option->count * option->count;
@@ -249,14 +249,14 @@ static bool place(struct estimator_link *link, const struct question *question)
 {
     bool has_changed = false;
 
-    for (size_t i = 0; i < question->puzzle.unknown_count; i++)
-        pass_on(&question->puzzle.unknowns[i], &question->crossings[i]);
+    for (size_t i = 0; i < question->problem.unknown_count; i++)
+        pass_on(&question->problem.unknowns[i], &question->crossings[i]);
     FOR_EACH_USE(use, link) {
         if (use->uncertain_count == 0)
             continue;
 
         const struct answer answer =
-            answer_to(&question->puzzle.unknowns[find_unknown(question, use)]);
+            answer_to(&question->problem.unknowns[find_unknown(question, use)]);
         const double share = round(answer.mean) * flow_share(use);
 
         if (is_placed(use) && fabs(use->certain_share + share - use->known_share) < SAME_SHARE)
@@ -273,10 +273,10 @@ static bool add_row(struct estimator_link *link, struct remainder remainder)
     struct remainder *rows = link->rows;
     bool has_uncertain = false;
 
-    memmove(rows + 1, rows, (PUZZLE_ROWS - 1) * sizeof *rows);
+    memmove(rows + 1, rows, (PROBLEM_ROWS - 1) * sizeof *rows);
     rows[0] = remainder;
     FOR_EACH_USE(use, link) {
-        memmove(use->work_s + 1, use->work_s, (PUZZLE_ROWS - 1) * sizeof *use->work_s);
+        memmove(use->work_s + 1, use->work_s, (PROBLEM_ROWS - 1) * sizeof *use->work_s);
         use->work_s[0] = (float)use->window_work_s;
         has_uncertain |= use->uncertain_count > 0;
     }
@@ -286,17 +286,17 @@ static bool add_row(struct estimator_link *link, struct remainder remainder)
 /* Where there is not time for all, each link solves as many as the others, in different windows. */
 static bool has_budget(struct estimator *estimator, struct estimator_link *link, int64_t now_ns)
 {
-    if (link->puzzle_cost == 0) {
-        link->puzzle_cost = PUZZLE_BRANCHES;
-        link->puzzle_credit = fmod(GOLDEN_RATIO * link->number, 1);
+    if (link->problem_cost == 0) {
+        link->problem_cost = PROBLEM_BRANCHES;
+        link->problem_credit = fmod(GOLDEN_RATIO * link->number, 1);
     }
-    estimator->puzzle_demand *= exp(-clock_seconds(now_ns - estimator->puzzle_demand_ns));
-    estimator->puzzle_demand += link->puzzle_cost;
-    estimator->puzzle_demand_ns = now_ns;
-    link->puzzle_credit += fmin(BRANCHES_PER_S / estimator->puzzle_demand, 1);
-    if (link->puzzle_credit < 1)
+    estimator->problem_demand *= exp(-clock_seconds(now_ns - estimator->problem_demand_ns));
+    estimator->problem_demand += link->problem_cost;
+    estimator->problem_demand_ns = now_ns;
+    link->problem_credit += fmin(BRANCHES_PER_S / estimator->problem_demand, 1);
+    if (link->problem_credit < 1)
         return false;
-    link->puzzle_credit--;
+    link->problem_credit--;
     return true;
 }
 
@@ -308,15 +308,16 @@ bool paths_learn(struct estimator *estimator, struct estimator_link *link,
     if (!add_row(link, remainder) || !has_budget(estimator, link, now_ns))
         return false;
 
-    const enum puzzle_outcome outcome =
-        pose(&question, link, now_ns) ? puzzle_solve(&question.puzzle) : PUZZLE_TOO_HARD;
+    const enum problem_outcome outcome =
+        pose(&question, link, now_ns) ? problem_solve(&question.problem) : PROBLEM_TOO_HARD;
 
-    link->puzzle_cost = (double)(question.puzzle.branch_count + POSING_BRANCHES * link->use_count);
-    link->puzzle_backoff =
-        outcome == PUZZLE_TOO_HARD ? fmin(2 * link->puzzle_backoff + 1, MAX_BACKOFF) : 0;
-    link->puzzle_credit -= link->puzzle_backoff;
-    if (outcome != PUZZLE_MISFIT)
-        return outcome == PUZZLE_SOLVED && place(link, &question);
+    link->problem_cost =
+        (double)(question.problem.branch_count + POSING_BRANCHES * link->use_count);
+    link->problem_backoff =
+        outcome == PROBLEM_TOO_HARD ? fmin(2 * link->problem_backoff + 1, MAX_BACKOFF) : 0;
+    link->problem_credit -= link->problem_backoff;
+    if (outcome != PROBLEM_MISFIT)
+        return outcome == PROBLEM_SOLVED && place(link, &question);
 
     /* Background traffic can add to a link's load, but only a change of paths can take from it. */
     FOR_EACH_USE(use, link)
@@ -346,7 +347,7 @@ void paths_ignore_window(struct estimator_link *link)
 
 void paths_drop_use(struct estimator_link *link, const struct sender_use *use)
 {
-    for (size_t row = 0; row < PUZZLE_ROWS; row++) {
+    for (size_t row = 0; row < PROBLEM_ROWS; row++) {
         link->rows[row].carried_s -=
             (use->known_share - use->certain_share) * (double)use->work_s[row];
         if (!is_placed(use) && use->work_s[row] > 0)

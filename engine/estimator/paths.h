@@ -2,7 +2,7 @@
  * Infers which ECMP connections cross a link. A connection keeps its path, and that shows in how
  * rates move together: a link's counters rise and fall with the jobs that cross it, and jobs that
  * are seen to go fast at the same time cannot all be on it. This gathers both kinds of evidence for
- * puzzle.c.
+ * path_problem.c.
  *
  * One link's counters seldom tell two jobs of like rates apart. But those jobs part ways elsewhere,
  * so each link starts from what the others have found (hops.h), and tells them what it adds.

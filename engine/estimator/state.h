@@ -5,7 +5,7 @@
  *   background.c    gathers counters into windows, and finds the traffic that is no sender's
  *   burst.c         finds when that traffic is present
  *   capacity.c      finds a link's ceiling: the load at which its senders hold each other back
- *   paths.c         infers which ECMP connections cross a link, with puzzle.c and hops.c
+ *   paths.c         infers which ECMP connections cross a link, with path_problem.c and hops.c
  *   rate_history.c  what each sender has lately achieved
  *
  * Loads and capacities are shares of the capacity that the fabric gives the link, and amounts of
@@ -16,7 +16,7 @@
 #include "common/base/timers.h"
 #include "engine/estimator/hops.h"
 #include "engine/estimator/link_state.h"
-#include "engine/estimator/puzzle.h"
+#include "engine/estimator/path_problem.h"
 #include "engine/estimator/rate_history.h"
 
 #include <math.h>
@@ -72,7 +72,7 @@ struct sender_use {
     double uncertain_share; /* by all of them */
     double crossing_odds;   /* that one of them does */
     uint32_t uncertain_count;
-    float work_s[PUZZLE_ROWS]; /* the sender's, in each of the link's rows */
+    float work_s[PROBLEM_ROWS]; /* the sender's, in each of the link's rows */
 };
 
 /* A span of time, and what a link's counters say that it carried then. */
@@ -121,10 +121,10 @@ struct estimator_link {
     bool is_probing;          /* plans ignore the ceiling, to see whether it is still there */
 
     /* For paths.c: */
-    struct remainder rows[PUZZLE_ROWS]; /* the latest first */
-    double puzzle_cost;                 /* of its latest, in branches; 0 before the first */
-    double puzzle_backoff;              /* the credit that its latest cost it for being too hard */
-    double puzzle_credit;               /* it may solve one for each 1 */
+    struct remainder rows[PROBLEM_ROWS]; /* the latest first */
+    double problem_cost;                 /* of its latest, in branches; 0 before the first */
+    double problem_backoff;              /* the credit that its latest cost it for being too hard */
+    double problem_credit;               /* it may solve one for each 1 */
 };
 
 struct estimator {
@@ -133,9 +133,9 @@ struct estimator {
     size_t link_capacity;
     struct timers timers;
 
-    /* For paths.c: what every link's puzzle in every window would lately have cost, per second. */
-    double puzzle_demand;
-    int64_t puzzle_demand_ns;
+    /* For paths.c: what every link's problem in every window would lately have cost, per second. */
+    double problem_demand;
+    int64_t problem_demand_ns;
 };
 
 #define FOR_EACH_USE(name, link) \

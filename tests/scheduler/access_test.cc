@@ -14,7 +14,7 @@ protected:
         options.key = &own_key;
         keys[""] = {ROLE_OPERATOR};
         keys["h0"] = keys["h1"] = {ROLE_AGENT};
-        keys["stranger"] = {ROLE_TENANT, "2000"};
+        keys["other-tenant"] = {ROLE_TENANT, "2000"};
         start_scheduler();
         first = start_job("first", {"h0", "h1"});
     }
@@ -116,11 +116,11 @@ TEST_F(Roles, ATenantsKeyReportsOnlyItsOwnJobsWhateverItClaims)
     const report_member claim = member_of("first");
     const report_totals totals = {.member = 1, .collectives = 77};
 
-    say("stranger", {.is_snapshot = true,
-                     .members = &claim,
-                     .member_count = 1,
-                     .totals = &totals,
-                     .totals_count = 1});
+    say("other-tenant", {.is_snapshot = true,
+                         .members = &claim,
+                         .member_count = 1,
+                         .totals = &totals,
+                         .totals_count = 1});
     ASSERT_EQ(status().job_count, 2U);
     EXPECT_STREQ(status().jobs[1].tenant, "2000");
     EXPECT_EQ(status().jobs[1].collectives, 77U);
@@ -148,7 +148,7 @@ TEST_F(Roles, NobodyTakesOverAnothersSessionOrHost)
     keys["bound"] = {ROLE_AGENT, "h7"};
     keys["operator"] = {ROLE_OPERATOR};
     // A full snapshot with no members would end the session's jobs.
-    say("stranger", {.session = 1, .is_snapshot = true});
+    say("other-tenant", {.session = 1, .is_snapshot = true});
     say("bound", {.session = 1, .is_snapshot = true, .host = "h7"});
     say("bound", {.is_snapshot = true});
     say("operator", {.is_snapshot = true});
@@ -168,7 +168,7 @@ TEST_F(Roles, OnlyAnAgentIsBelievedAboutAHostsLinks)
     };
 
     ready(first);
-    say("stranger", {.nics = 1, .samples = &down, .sample_count = 1});
+    say("other-tenant", {.nics = 1, .samples = &down, .sample_count = 1});
     EXPECT_EQ(down_count(), 0);
     say("h0", {.session = 998, .nics = 1, .samples = &down, .sample_count = 1});
     EXPECT_EQ(down_count(), 2);
@@ -212,7 +212,7 @@ TEST_F(Roles, ATenantCannotBringBackEvenATrueSetting)
 
     const report_member claim = member_of("first");
     say("h1", {.session = 997, .members = &claim, .member_count = 1});
-    say("stranger", {.settings = &old, .setting_count = 1});
+    say("other-tenant", {.settings = &old, .setting_count = 1});
     EXPECT_EQ(job_status("first").limit_bps, 0U);
     say("h0", {.session = 998, .settings = &old, .setting_count = 1});
     EXPECT_EQ(job_status("first").limit_bps, 5000000U) << "as an agent can";
@@ -224,12 +224,12 @@ TEST_F(Roles, AFloodThroughATenantsKeyIsCutOffAndOthersAreStillServed)
     const struct report flood = {.totals = totals.data(), .totals_count = totals.size()};
 
     for (int i = 0; i < 20; i++)
-        say("stranger", flood);
+        say("other-tenant", flood);
     EXPECT_EQ(status().dropped_messages, 11U);
     keys[""] = {ROLE_TENANT, "1000"};
     EXPECT_EQ(status().job_count, 1U);
     pass(SECOND_NS);
-    say("stranger", flood);
+    say("other-tenant", flood);
     EXPECT_EQ(status().dropped_messages, 11U) << "it is heard again once it slows down";
 }
 
@@ -238,12 +238,12 @@ TEST_F(Roles, ATenantCannotOpenSessionsWithoutEndAndItsEmptyOnesMakeWay)
     const report_member late = member_of("late");
 
     for (uint64_t i = 0; i < QUOTA_SESSIONS + 10; i++)
-        say("stranger", {.session = 5000 + i});
-    say("stranger", {.session = 4000, .members = &late, .member_count = 1});
+        say("other-tenant", {.session = 5000 + i});
+    say("other-tenant", {.session = 4000, .members = &late, .member_count = 1});
     EXPECT_EQ(status().agents, 2U + QUOTA_SESSIONS);
     EXPECT_EQ(job_status("late").hosts, 1U);
     pass(3 * SECOND_NS);
-    say("stranger", {});
+    say("other-tenant", {});
     EXPECT_EQ(status().agents, 3U);
 }
 
@@ -257,9 +257,9 @@ TEST_F(Roles, ATenantThatMakesUpJobsLeavesRoomForOthers)
         while (members.size() < QUOTA_JOBS / 2)
             members.push_back(member_of(names.emplace_back(std::to_string(names.size())).c_str(),
                                         members.size() + 1));
-        say("stranger", {.session = uint64_t(5000 + batch),
-                         .members = members.data(),
-                         .member_count = members.size()});
+        say("other-tenant", {.session = uint64_t(5000 + batch),
+                             .members = members.data(),
+                             .member_count = members.size()});
     }
     start_job("late", {"h0", "h1"});
     EXPECT_EQ(status().job_count, 2U + QUOTA_JOBS);

@@ -51,16 +51,16 @@ TEST_F(Stage, NeverWritesThroughALinkUnderAnUnfinishedName)
     }
 }
 
-TEST_F(Stage, NeverWritesInAStrangersUnfinishedCopy)
+TEST_F(Stage, NeverWritesInAForeignUnfinishedCopy)
 {
     fill({{"large", large}});
     stage_until_killed();
-    std::ifstream strangers(leftover(".part"));
+    std::ifstream foreign(leftover(".part"));
 
     if (chown(leftover(".part").c_str(), geteuid() + 1, getegid()) != 0)
         GTEST_SKIP() << "cannot give a file away";
     EXPECT_EQ(stage_here([](uint64_t) {}).resumed_bytes, 0u);
-    EXPECT_LT(size_t(strangers.seekg(0, std::ios::end).tellg()), large.size());
+    EXPECT_LT(size_t(foreign.seekg(0, std::ios::end).tellg()), large.size());
     EXPECT_TRUE(tree(copy) == tree(source));
 }
 

@@ -135,7 +135,7 @@ TEST_P(NetContract, CarriesEverySizeByteForByte)
     }
 }
 
-TEST_P(NetContract, ReportsTheSizeSentAndLeavesTheRestOfTheBufferAlone)
+TEST_P(NetContract, ReportsTheSizeSentAndLeavesTheRestOfTheBufferUntouched)
 {
     Link link(*table_);
     ASSERT_TRUE(link.establish());

@@ -1,5 +1,5 @@
 /* A cost is the negative logarithm of a probability. */
-#include "engine/estimator/puzzle.h"
+#include "engine/estimator/path_problem.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -24,19 +24,19 @@ struct branch {
     double prior_cost;
     double misfit_cost; /* these two are no more than those of any way to count the rest */
     double overload_cost;
-    float left_s[PUZZLE_ROWS]; /* of what was carried */
-    float here[PUZZLE_INSTANTS];
-    float elsewhere[PUZZLE_INSTANTS]; /* on each of the other paths, on average */
+    float left_s[PROBLEM_ROWS]; /* of what was carried */
+    float here[PROBLEM_INSTANTS];
+    float elsewhere[PROBLEM_INSTANTS]; /* on each of the other paths, on average */
 };
 
 struct search {
-    struct puzzle *puzzle;
-    struct unknown *order[PUZZLE_UNKNOWNS];
-    float max_s[PUZZLE_UNKNOWNS + 1][PUZZLE_ROWS]; /* that those from here on could explain */
-    float precision[PUZZLE_ROWS];
+    struct problem *problem;
+    struct unknown *order[PROBLEM_UNKNOWNS];
+    float max_s[PROBLEM_UNKNOWNS + 1][PROBLEM_ROWS]; /* that those from here on could explain */
+    float precision[PROBLEM_ROWS];
     float row_count;      /* that are not empty */
     float elsewhere_part; /* of a flow that is not here; 0 where the other paths differ by flow */
-    struct puzzle_option *chosen[PUZZLE_UNKNOWNS];
+    struct problem_option *chosen[PROBLEM_UNKNOWNS];
 
     /* Weights are relative to the best so far. */
     double best_cost;
@@ -60,7 +60,7 @@ static double misfit_cost(const struct search *search, const struct branch *bran
 {
     float sums[PARTS] = {0};
 
-    for (size_t first = 0; first < PUZZLE_ROWS; first += PARTS) {
+    for (size_t first = 0; first < PROBLEM_ROWS; first += PARTS) {
         for (size_t part = 0; part < PARTS; part++) {
             const size_t row = first + part;
             const float off_s = excess(-branch->left_s[row]) +
@@ -77,10 +77,10 @@ static double overload_cost(const struct branch *branch)
 {
     float sums[PARTS] = {0};
 
-    for (size_t first = 0; first < PUZZLE_INSTANTS; first += PARTS) {
+    for (size_t first = 0; first < PROBLEM_INSTANTS; first += PARTS) {
         for (size_t part = 0; part < PARTS; part++) {
-            const float over = excess(branch->here[first + part] - (float)PUZZLE_OVERLOAD) +
-                               excess(branch->elsewhere[first + part] - (float)PUZZLE_OVERLOAD);
+            const float over = excess(branch->here[first + part] - (float)PROBLEM_OVERLOAD) +
+                               excess(branch->elsewhere[first + part] - (float)PROBLEM_OVERLOAD);
 
             sums[part] += over * over;
         }
@@ -100,7 +100,7 @@ static bool is_hopeless(const struct search *search, const struct branch *branch
 
 static void tally(struct search *search, double cost)
 {
-    const size_t count = search->puzzle->unknown_count;
+    const size_t count = search->problem->unknown_count;
 
     if (cost < search->best_cost) {
         const double kept = exp(cost - search->best_cost);
@@ -130,12 +130,12 @@ static bool count_flows(const struct search *search, struct branch *restrict nex
     const struct unknown *unknown = search->order[depth];
     const float others = search->elsewhere_part * ((float)unknown->flow_count - count);
 
-    for (size_t row = 0; row < PUZZLE_ROWS; row++)
+    for (size_t row = 0; row < PROBLEM_ROWS; row++)
         next->left_s[row] = branch->left_s[row] - count * unknown->work_s[row];
     next->misfit_cost = misfit_cost(search, next, depth + 1);
     if (is_hopeless(search, next))
         return false;
-    for (size_t i = 0; i < PUZZLE_INSTANTS; i++) {
+    for (size_t i = 0; i < PROBLEM_INSTANTS; i++) {
         next->here[i] = branch->here[i] + count * unknown->loads[i];
         next->elsewhere[i] = branch->elsewhere[i] + others * unknown->loads[i];
     }
@@ -143,10 +143,10 @@ static bool count_flows(const struct search *search, struct branch *restrict nex
     return !is_hopeless(search, next);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than PUZZLE_UNKNOWNS */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than PROBLEM_UNKNOWNS */
 static void explore(struct search *search, const struct branch *branch, size_t depth)
 {
-    if (depth == search->puzzle->unknown_count) {
+    if (depth == search->problem->unknown_count) {
         tally(search, cost_of(branch));
         return;
     }
@@ -155,13 +155,13 @@ static void explore(struct search *search, const struct branch *branch, size_t d
 
     /* The likeliest first, so that a good answer soon bounds the rest. */
     for (size_t i = 0; i < unknown->option_count; i++) {
-        struct puzzle_option *option = &unknown->options[i];
+        struct problem_option *option = &unknown->options[i];
         struct branch next;
 
         next.prior_cost = branch->prior_cost + option->cost;
         next.misfit_cost = branch->misfit_cost;
         next.overload_cost = branch->overload_cost;
-        if (is_hopeless(search, &next) || ++search->puzzle->branch_count > PUZZLE_BRANCHES)
+        if (is_hopeless(search, &next) || ++search->problem->branch_count > PROBLEM_BRANCHES)
             break;
         search->chosen[depth] = option;
         if (count_flows(search, &next, branch, depth, (float)option->count))
@@ -173,7 +173,7 @@ static double influence(const struct unknown *unknown)
 {
     double work_s = 0;
 
-    for (size_t row = 0; row < PUZZLE_ROWS; row++)
+    for (size_t row = 0; row < PROBLEM_ROWS; row++)
         work_s += (double)unknown->work_s[row];
     return work_s * sqrt(unknown->flow_count * unknown->odds * (1 - unknown->odds));
 }
@@ -181,12 +181,12 @@ static double influence(const struct unknown *unknown)
 /* The unknowns that matter most go first, where they prune most. */
 static void prepare(struct search *search)
 {
-    struct puzzle *puzzle = search->puzzle;
-    const double odds = puzzle->unknowns[0].odds;
+    struct problem *problem = search->problem;
+    const double odds = problem->unknowns[0].odds;
 
     search->elsewhere_part = (float)(odds / (1 - odds));
-    for (size_t i = 0; i < puzzle->unknown_count; i++) {
-        struct unknown *unknown = &puzzle->unknowns[i];
+    for (size_t i = 0; i < problem->unknown_count; i++) {
+        struct unknown *unknown = &problem->unknowns[i];
         size_t place = i;
 
         for (; place > 0 && influence(search->order[place - 1]) < influence(unknown); place--)
@@ -195,39 +195,39 @@ static void prepare(struct search *search)
         if (fabs(unknown->odds - odds) > 1e-6)
             search->elsewhere_part = 0;
     }
-    for (size_t row = 0; row < PUZZLE_ROWS; row++) {
-        const float noise_s = puzzle->noise_s[row];
+    for (size_t row = 0; row < PROBLEM_ROWS; row++) {
+        const float noise_s = problem->noise_s[row];
 
         search->row_count += noise_s > 0 ? 1 : 0;
         search->precision[row] = noise_s > 0 ? 1 / (noise_s * noise_s) : 0;
-        for (size_t i = puzzle->unknown_count; i-- > 0;)
+        for (size_t i = problem->unknown_count; i-- > 0;)
             search->max_s[i][row] =
                 search->max_s[i + 1][row] +
                 (float)search->order[i]->flow_count * search->order[i]->work_s[row];
     }
 }
 
-enum puzzle_outcome puzzle_solve(struct puzzle *puzzle)
+enum problem_outcome problem_solve(struct problem *problem)
 {
-    struct search search = {.puzzle = puzzle, .best_cost = MISFIT};
+    struct search search = {.problem = problem, .best_cost = MISFIT};
     struct branch root = {0};
 
     prepare(&search);
-    for (size_t row = 0; row < PUZZLE_ROWS; row++)
-        root.left_s[row] = puzzle->carried_s[row];
-    for (size_t i = 0; i < puzzle->instant_count; i++)
-        root.here[i] = puzzle->certain_loads[i];
+    for (size_t row = 0; row < PROBLEM_ROWS; row++)
+        root.left_s[row] = problem->carried_s[row];
+    for (size_t i = 0; i < problem->instant_count; i++)
+        root.here[i] = problem->certain_loads[i];
     root.misfit_cost = misfit_cost(&search, &root, 0);
     root.overload_cost = overload_cost(&root);
     if (!is_hopeless(&search, &root))
         explore(&search, &root, 0);
-    if (puzzle->branch_count > PUZZLE_BRANCHES)
-        return PUZZLE_TOO_HARD;
+    if (problem->branch_count > PROBLEM_BRANCHES)
+        return PROBLEM_TOO_HARD;
     if (search.best_cost >= MISFIT)
-        return PUZZLE_MISFIT;
-    for (size_t i = 0; i < puzzle->unknown_count; i++) {
-        for (size_t k = 0; k < puzzle->unknowns[i].option_count; k++)
-            puzzle->unknowns[i].options[k].weight /= search.weight;
+        return PROBLEM_MISFIT;
+    for (size_t i = 0; i < problem->unknown_count; i++) {
+        for (size_t k = 0; k < problem->unknowns[i].option_count; k++)
+            problem->unknowns[i].options[k].weight /= search.weight;
     }
-    return PUZZLE_SOLVED;
+    return PROBLEM_SOLVED;
 }
