@@ -63,8 +63,11 @@ static void find_peaks(const struct history *history, struct history_collective 
 
     for (const struct history_job *job = history->jobs; job < history->jobs + history->job_count;
          job++) {
-        for (size_t i = 0; i < job->count; i++)
-            all[count++] = job->collectives[i];
+        for (size_t i = 0; i < job->count; i++, count++) {
+            /* The hosts that came early may have sent some of it, so their wait counts as busy. */
+            all[count] = job->collectives[i];
+            all[count].ready_ns -= all[count].late_ns;
+        }
     }
     qsort(all, count, sizeof *all, history_compare_readiness);
     for (const struct history_collective *collective = all; collective < all + count;

@@ -66,6 +66,7 @@ static const struct history_pattern *find_pattern(struct reading *reading,
 static bool take_collective(struct reading *reading, const struct archive_event *event)
 {
     const int64_t base_ns = reading->epoch->base_ns;
+    const int64_t late_ns = event->as.collective.late_ns;
     const struct history_pattern *pattern = find_pattern(reading, event->as.collective.pattern);
     struct history_job *job = pattern ? pattern->job : NULL;
 
@@ -74,7 +75,8 @@ static bool take_collective(struct reading *reading, const struct archive_event 
     job->collectives[job->count++] =
         (struct history_collective){.pattern = pattern,
                                     .bytes = event->as.collective.bytes,
-                                    .ready_ns = base_ns + event->from_ns,
+                                    .ready_ns = base_ns + event->from_ns + late_ns,
+                                    .late_ns = late_ns,
                                     .done_ns = base_ns + event->to_ns};
     reading->history->collective_count++;
     reading->history->first_done_ns =

@@ -25,7 +25,8 @@ struct history_pattern {
 struct history_collective {
     const struct history_pattern *pattern;
     uint64_t bytes;
-    int64_t ready_ns;
+    int64_t ready_ns; /* on its last host, since it cannot run without that one */
+    int64_t late_ns;  /* how much sooner it was ready on its first */
     int64_t done_ns;
     int64_t gap_ns; /* how long the job had been silent before it, while a scheduler recorded */
 };

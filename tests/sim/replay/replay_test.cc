@@ -159,8 +159,13 @@ protected:
             return;
         if (step < job.step_count)
             self.describe(span->job, traffic, id);
+
+        const int64_t late_ns = step / job.step_count % 3 == 2 ? self.skew_ns : 0;
+
         self.append(
-            {RECORD_COLLECTIVE, {.collective = {id, collective.bytes, ready_ns, span->end_ns}}});
+            {RECORD_COLLECTIVE,
+             {.collective = {id, collective.bytes, ready_ns - late_ns, span->end_ns, late_ns,
+                             self.truth.fabric.nodes[traffic.flows[0].from].name}}});
         self.progress[span->job] = {step + 1};
     }
 
@@ -173,6 +178,7 @@ protected:
     struct scenario truth = {};
     struct scenario replayed = {};
     size_t channels = 1;
+    int64_t skew_ns = 0; // how much sooner the first host is ready, in every third iteration
     bool hides_host_links = false;
     bool hides_uplinks = false;
     std::string spine_link = "8Gbps";
@@ -185,6 +191,13 @@ TEST_F(Replay, RecoversABlockingJobAndItsJitter)
     record("{compute: 100ms}, {allreduce: 60MB}");
     expect_recovered();
     EXPECT_NEAR(replayed.jobs[index_of_a(replayed)].jitter, 0.05, 0.015);
+}
+
+TEST_F(Replay, TakesAWaitForTheLastHostForComputeAndNotForALongerIteration)
+{
+    skew_ns = 70 * MILLISECOND_NS;
+    record("{compute: 100ms}, {allreduce: 60MB}");
+    expect_recovered();
 }
 
 TEST_F(Replay, HashesJustTheConnectionsThatWereRecorded)
