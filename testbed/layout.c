@@ -201,10 +201,9 @@ static bool add_job(struct planner *planner, const struct scenario_job *job, str
                         job->hosts[i % job->host_count], error))
             return false;
     }
-    for (const struct traffic *traffic = job->traffic; traffic < job->traffic + job->traffic_count;
-         traffic++) {
-        for (size_t i = 0; i < traffic->flow_count; i++) {
-            if (!add_flow(planner, traffic->flows[i], error))
+    for (size_t i = 0; i < job->traffic_count; i++) {
+        for (size_t k = 0; k < job->traffic[i].flow_count; k++) {
+            if (!add_flow(planner, job->traffic[i].flows[k], error))
                 return false;
         }
     }

@@ -123,11 +123,11 @@ static bool is_likelier(const struct archive_job *job, const struct archive_job 
 static bool choose_job(const struct archive *archive, const struct request *request,
                        const struct archive_job **chosen, struct error *error)
 {
-    const struct archive_job *end = archive->jobs + archive->job_count;
     enum label_match best = LABEL_NONE;
 
     *chosen = NULL;
-    for (const struct archive_job *job = archive->jobs; job < end; job++) {
+    for (size_t i = 0; i < archive->job_count; i++) {
+        const struct archive_job *job = &archive->jobs[i];
         const enum label_match match = match_of(job, request);
 
         if (match > best || (*chosen && match == best && is_likelier(job, *chosen, request))) {
@@ -139,7 +139,9 @@ static bool choose_job(const struct archive *archive, const struct request *requ
         return error_set(error,
                          "nothing is known of a job named %s; only large collectives are recorded",
                          request->job);
-    for (const struct archive_job *job = archive->jobs; job < end; job++) {
+    for (size_t i = 0; i < archive->job_count; i++) {
+        const struct archive_job *job = &archive->jobs[i];
+
         if (match_of(job, request) == best &&
             strcmp(job->key->tenant, (*chosen)->key->tenant) != 0 &&
             distance_ns(job, request) <= request->duration_ns / 2)

@@ -25,7 +25,8 @@ static bool set_crossings(struct traffic *traffic, struct traffic_pattern *patte
     pattern->crossings = array_create(count, sizeof *pattern->crossings);
     if (!pattern->crossings)
         return false;
-    for (const struct loaded_link *load = loads; load < loads + count; load++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct loaded_link *load = &loads[i];
         struct traffic_link *link = &traffic->links[load->link];
         const double possible = load->uncertain_count > 0
                                     ? fmin(load->known + load->largest, load->worst)

@@ -58,7 +58,8 @@ static bool append(struct hops *hops, const struct fabric *fabric, const struct 
 {
     struct nodes nodes = {.reached = {1}};
 
-    for (const struct route_hop *hop = route->hops; hop < route->hops + route->hop_count; hop++) {
+    for (size_t i = 0; i < route->hop_count; i++) {
+        const struct route_hop *hop = &route->hops[i];
         const uint8_t from = number_node(&nodes, fabric->links[hop->link].from);
         const uint8_t to = number_node(&nodes, fabric->links[hop->link].to);
 

@@ -78,8 +78,8 @@ static void add_load(const struct admin *admin, struct router *router, struct li
 
     if (!link_loads_compute(loads, router, admin->flows->items, count, &ignored))
         return;
-    for (const struct loaded_link *load = loads->links; load < loads->links + loads->count;
-         load++) {
+    for (size_t i = 0; i < loads->count; i++) {
+        const struct loaded_link *load = &loads->links[i];
         const double bps = member->sent_bps * load->known / member->sends[kind].share;
 
         /* Which of several paths a hash picks is not known, and so neither is their load. */

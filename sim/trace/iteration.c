@@ -53,7 +53,8 @@ static bool share_shortest(struct trace *trace)
             ok = note_shortest(&shortest, trace, &rank->calls[i]);
     }
     for (struct trace_rank *rank = trace->ranks; ok && shortest.entries && rank < end; rank++) {
-        for (struct trace_call *call = rank->calls; call < rank->calls + rank->call_count; call++) {
+        for (size_t i = 0; i < rank->call_count; i++) {
+            struct trace_call *call = &rank->calls[i];
             const struct likeness key = likeness_of(trace, call);
             const int64_t *known_ns = map_get(&shortest, &key, sizeof key);
 
