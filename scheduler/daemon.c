@@ -56,7 +56,8 @@ static void receive(struct channel *channel, struct scheduler *scheduler)
         /* A peer of another version cannot read this, but will then say which are at odds. */
         if (receipt == CHANNEL_OTHER_VERSION || receipt == CHANNEL_UNIDENTIFIED)
             channel_send(channel, &peer,
-                         &(struct message){MESSAGE_REPLY, .as.reply = {true, fault.text}});
+                         &(struct message){MESSAGE_REPLY,
+                                           .as.reply = {.refused = true, .text = fault.text}});
     }
 }
 

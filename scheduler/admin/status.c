@@ -269,5 +269,5 @@ struct message status_describe(const struct admin *admin, const struct query *qu
 
     if (zone && describe(admin, query, zone, &message.as.status))
         return message;
-    return (struct message){MESSAGE_REPLY, .as.reply = {true, "out of memory"}};
+    return (struct message){MESSAGE_REPLY, .as.reply = {.refused = true, .text = "out of memory"}};
 }

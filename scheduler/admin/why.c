@@ -78,8 +78,9 @@ void why_answer(const struct admin *admin, const struct peer *peer, const struct
     if (explain_by_wall_clock(admin, *request, tenant, zone, &message.as.explanation, &error))
         message.as.explanation.is_unsteady = is_unsteady;
     else
-        message = (struct message){MESSAGE_REPLY,
-                                   .as.reply = {true, error.text, .is_unsteady = is_unsteady}};
+        message = (struct message){
+            MESSAGE_REPLY,
+            .as.reply = {.refused = true, .text = error.text, .is_unsteady = is_unsteady}};
     context_send(admin->context, peer, &message);
     msgpack_zone_free(zone);
 }

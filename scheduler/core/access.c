@@ -103,8 +103,9 @@ void access_refuse(struct scheduler_context *context, const struct peer *peer,
 {
     context->drops.messages++;
     log_warning(context->log, "refused a message: %s", reason->text);
-    context->options.send(context->options.context, peer,
-                          &(struct message){MESSAGE_REPLY, .as.reply = {true, reason->text}});
+    context->options.send(
+        context->options.context, peer,
+        &(struct message){MESSAGE_REPLY, .as.reply = {.refused = true, .text = reason->text}});
 }
 
 /*
