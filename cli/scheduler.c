@@ -136,7 +136,7 @@ static const char *parse_values(const struct words *words, struct setup *setup, 
         return "mode";
     if (!parse_policy(or_default(words->policy, "tactus"), engine, error))
         return "policy";
-    if (!engine_aim_from_name(or_default(words->aim, "slowdown"), &engine->aim, error))
+    if (!engine_aim_from_name(or_default(words->aim, "throughput"), &engine->aim, error))
         return "aim";
     if (!parse_delay(or_default(words->control_delay, "200us"), &engine->control_delay_ns, error))
         return "control-delay";
@@ -257,7 +257,7 @@ static int run_scheduler(const struct command *command, int argc, char **argv)
         {"policy", "NAME", "default tactus; fair gives no orders", &words.policy},
         {"mode", "MODE", "observe, shadow (works out orders, sends none) or active (default)",
          &words.mode},
-        {"aim", "slowdown|throughput", "favour the mean over jobs (default), or over GPUs",
+        {"aim", "throughput|slowdown", "save GPU-hours (default), or count every job alike",
          &words.aim},
         {"weights", "USER=N,...", "tenants' weights (default 1)", &words.weights},
         {"control-delay", "TIME", "from an event to its order being in force (default 200us)",

@@ -5,8 +5,10 @@
 #include "cli/run_flags.h"
 #include "common/base/array.h"
 #include "common/base/clock.h"
+#include "common/base/units.h"
 #include "engine/policy/policy.h"
 #include "engine/registry.h"
+#include "model/topology/topology.h"
 #include "sim/control/real.h"
 #include "sim/fluid/fast_control.h"
 #include "sim/fluid/sweep.h"
@@ -124,9 +126,31 @@ static bool sweep_and_write(const struct sweep *sweep, const struct operands *fi
     return ok;
 }
 
+/* What the flags change in the scenario that was read. */
+struct variation {
+    int64_t duration_ns;          /* 0 keeps the scenario's */
+    const char *scheduler_fabric; /* or NULL */
+};
+
+static bool vary(struct scenario *scenario, const struct variation *variation, struct error *error)
+{
+    const char *path = variation->scheduler_fabric;
+    struct fabric told = {0};
+
+    if (variation->duration_ns > 0)
+        scenario_set_duration(scenario, variation->duration_ns);
+
+    const bool ok = !path || (fabric_load(&told, path, error) &&
+                              (scenario_tell_speeds(scenario, &told, error) ||
+                               error_wrap(error, "--scheduler-fabric %s: ", path)));
+
+    fabric_clear(&told);
+    return ok;
+}
+
 static int simulate_files(const struct operands *files, const struct import_options *options,
-                          const struct run_plan *plan, struct sweep sweep,
-                          const struct results_output *output)
+                          const struct variation *variation, const struct run_plan *plan,
+                          struct sweep sweep, const struct results_output *output)
 {
     const struct policy *policies[MAX_POLICIES];
     struct scenario scenario = {0};
@@ -141,7 +165,8 @@ static int simulate_files(const struct operands *files, const struct import_opti
     sweep.seed_count = plan->seed_count;
 
     bool ok = results_output_check(output, &error) &&
-              import_load(&scenario, files->words, (size_t)files->count, options, &error);
+              import_load(&scenario, files->words, (size_t)files->count, options, &error) &&
+              vary(&scenario, variation, &error);
 
     if (ok) {
         notes_write(&scenario.notes, "tactus: ", stderr);
@@ -177,18 +202,30 @@ static bool parse_control(const char *name, struct sweep *sweep, struct error *e
     return true;
 }
 
+static bool parse_duration(const char *text, int64_t *duration_ns, struct error *error)
+{
+    if (text && !units_parse_time(text, duration_ns, error))
+        return error_wrap(error, "--duration: ");
+    return !text || *duration_ns > 0 || error_set(error, "--duration must be above zero");
+}
+
 static int run_sim(const struct command *command, int argc, char **argv)
 {
     struct run_flags run_flags = {0};
     struct input_flags input = {0};
-    const char *aim_name = "slowdown";
+    struct variation variation = {0};
+    const char *duration = NULL;
+    const char *aim_name = "throughput";
     const char *telemetry_name = "counters";
     const char *control_name = "fast";
     struct results_output output = {0};
     const struct flag flags[] = {
         RUN_FLAGS(run_flags),
-        {"aim", "AIM", "slowdown (default), the mean over jobs; or throughput, over GPUs",
+        {"duration", "TIME", "simulate so long, in place of the scenario's duration", &duration},
+        {"aim", "AIM", "throughput (default) saves GPU-hours; slowdown counts every job alike",
          &aim_name},
+        {"scheduler-fabric", "FILE", "tell the scheduler this fabric's speeds, right or wrong",
+         &variation.scheduler_fabric},
         {"telemetry", "WHAT",
          "counters (default); lagging; none; or paths, which reveals ECMP paths", &telemetry_name},
         {"control", "KIND",
@@ -207,6 +244,7 @@ static int run_sim(const struct command *command, int argc, char **argv)
     if (operands.count == 0)
         return command_wrong_call(command, "give a scenario, a recording, or traces");
     if (!run_flags_parse(&plan, &run_flags, &error) ||
+        !parse_duration(duration, &variation.duration_ns, &error) ||
         !engine_aim_from_name(aim_name, &sweep.aim, &error) ||
         !parse_telemetry(telemetry_name, &sweep.telemetry, &error) ||
         !parse_control(control_name, &sweep, &error) ||
@@ -214,7 +252,7 @@ static int run_sim(const struct command *command, int argc, char **argv)
         !results_output_parse(&output, &operands, &plan, &error))
         return command_wrong_call(command, "%s", error.text);
     options.seed = plan.first_seed;
-    return simulate_files(&operands, &options, &plan, sweep, &output);
+    return simulate_files(&operands, &options, &variation, &plan, sweep, &output);
 }
 
 static void list_policies(void)

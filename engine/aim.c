@@ -9,6 +9,6 @@ bool engine_aim_from_name(const char *name, enum engine_aim *aim, struct error *
     else if (strcmp(name, "throughput") == 0)
         *aim = ENGINE_AIM_THROUGHPUT;
     else
-        return error_set(error, "unknown aim \"%s\"; use slowdown or throughput", name);
+        return error_set(error, "unknown aim \"%s\"; use throughput or slowdown", name);
     return true;
 }

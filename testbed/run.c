@@ -2,6 +2,7 @@
 
 #include "common/base/atomic.h"
 #include "common/base/clock.h"
+#include "sim/scenario/job.h"
 #include "testbed/daemons.h"
 #include "testbed/fault_injector.h"
 #include "testbed/jobs.h"
@@ -266,6 +267,7 @@ static void measure(const struct supervisor *supervisor, const struct status *st
         struct job_result *result = &outcome->jobs[i];
 
         *result = measures.result;
+        result->gpus = job_rank_count(&supervisor->run->scenario->jobs[i]);
         if (result->iterations == 0)
             continue;
         outcome->lateness = fmax(outcome->lateness, measures.late_s / result->iteration_s);

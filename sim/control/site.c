@@ -31,7 +31,7 @@ bool site_set_up(struct site *site, const struct control_options *options,
                              .hooks = hooks,
                              .control_delay_ns = scenario->control_delay_ns,
                              .random = {random_mix(options->seed, UINT64_MAX)}};
-    site->fabric = scenario->fabric;
+    site->fabric = scenario_told_fabric(scenario);
     site->sync = sync;
     site->agents = array_create(site->fabric.node_count, sizeof *site->agents);
     site->weights = array_create(scenario->job_count, sizeof *site->weights);

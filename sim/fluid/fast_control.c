@@ -23,6 +23,7 @@ struct fast_job {
 };
 
 struct fast {
+    struct fabric fabric; /* as the scheduler is told it */
     struct engine *engine;
     struct fast_job *jobs;
     double floor_speed;
@@ -61,10 +62,11 @@ static bool set_up(struct control *control, struct error *error)
     fast->knows_paths = is_in_network || options->reveals_paths;
     fast->floor_speed = is_in_network ? 0 : ORDER_FLOOR_SPEED;
     fast->jobs = array_create(options->scenario->job_count, sizeof *fast->jobs);
-    fast->engine = engine_create(&options->scenario->fabric,
-                                 &(struct engine_options){.policy = options->policy,
-                                                          .aim = options->aim,
-                                                          .control_delay_ns = fast->delay_ns});
+    fast->fabric = scenario_told_fabric(options->scenario);
+    fast->engine =
+        engine_create(&fast->fabric, &(struct engine_options){.policy = options->policy,
+                                                              .aim = options->aim,
+                                                              .control_delay_ns = fast->delay_ns});
     return (fast->jobs && fast->engine) || error_no_memory(error);
 }
 

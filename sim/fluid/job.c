@@ -3,6 +3,7 @@
 #include "common/base/units.h"
 #include "sim/fluid/disturbance.h"
 #include "sim/fluid/storage.h"
+#include "sim/scenario/job.h"
 
 /* Simulating more steps of one job would take long enough to look like a hang. */
 #define MAX_STEPS_RUN 1e9
@@ -406,6 +407,7 @@ void job_measure(const struct job *job, struct job_result *result)
     const double iterations = job->iterations > 0 ? (double)job->iterations : NAN;
 
     result->name = job->plan->name;
+    result->gpus = job_rank_count(job->plan);
     result->continues_previous = job->plan->continues_previous;
     result->iterations = job->iterations;
     result->iteration_s = job->completed.iteration_s / iterations;

@@ -11,7 +11,7 @@ static long per_thousand(const struct findings *findings, double gpu_s)
 
 static bool matters(const struct findings *findings, double gpu_s)
 {
-    return gpu_s >= FINDINGS_NEGLIGIBLE * findings->used_gpu_s;
+    return gpu_s >= FOLD_NEGLIGIBLE * findings->used_gpu_s;
 }
 
 static void write_payers(const struct page *page, const struct remedy *remedy)
@@ -107,7 +107,7 @@ static void write_remedy(const struct page *page, const char *name, const char *
 static void write_remedies(const struct page *page)
 {
     const struct findings *findings = &page->findings;
-    double full_scale_s = fmax(FINDINGS_NEGLIGIBLE * findings->used_gpu_s,
+    double full_scale_s = fmax(FOLD_NEGLIGIBLE * findings->used_gpu_s,
                                findings->lost_gpu_s - findings->packing.recovered_gpu_s);
 
     for (size_t i = 0; i < findings->folded.count; i++)

@@ -54,7 +54,7 @@ static void add_to_remedy(struct remedy *remedy, const struct job_loss *loss, do
         return;
     }
     remedy->recovered_gpu_s += loss->used_gpu_s * (1 - ratio);
-    remedy->slower_count += ratio > 1 + FINDINGS_NEGLIGIBLE;
+    remedy->slower_count += ratio > 1 + FOLD_NEGLIGIBLE;
     if (ratio > remedy->slowest_ratio) {
         remedy->slowest_ratio = ratio;
         remedy->slowest_job = loss->job;

@@ -7,9 +7,6 @@
 #include "sim/report/report.h"
 #include "sim/results/fold.h"
 
-/* A change of less than this share of a job's time, or of all GPU time, is not worth a claim. */
-#define FINDINGS_NEGLIGIBLE 0.005
-
 struct remedy {
     double recovered_gpu_s;
     size_t slower_count; /* jobs that pay for it */

@@ -102,7 +102,7 @@ static void write_row(const struct page *page, size_t job, double full_scale)
 
         if (isnan(slowdown))
             fputs("<td>–", page->stream);
-        else if (slowdown / before > 1 + FINDINGS_NEGLIGIBLE)
+        else if (slowdown / before > 1 + FOLD_NEGLIGIBLE)
             fprintf(page->stream, "<td class=pays>▲ %.2f×", slowdown);
         else
             fprintf(page->stream, "<td>%.2f×", slowdown);
@@ -113,7 +113,7 @@ static void write_row(const struct page *page, size_t job, double full_scale)
 static void write_table(const struct page *page, size_t first, size_t end)
 {
     const struct findings *findings = &page->findings;
-    double full_scale = 10 * FINDINGS_NEGLIGIBLE;
+    double full_scale = 10 * FOLD_NEGLIGIBLE;
 
     for (size_t i = first; i < end; i++) {
         for (size_t side = 0; side < SIDES; side++)

@@ -50,6 +50,7 @@ static struct job_result join_stretches(const struct run_result *run,
 static void add_job(struct folded_job *folded, const struct job_result *job)
 {
     folded->name = job->name;
+    folded->gpus = job->gpus;
     estimate_add(&folded->iterations, (double)job->iterations);
     estimate_add(&folded->iteration_s, job->iteration_s);
     estimate_add(&folded->comm_s, job->comm_s);
@@ -98,6 +99,23 @@ static double saved(const struct estimate *slowdown, const struct estimate *fair
     return 1 - estimate_mean(slowdown) / estimate_mean(fair_slowdown);
 }
 
+/* The work is the iterations that each job completed under fair. */
+static double gpu_hours_saved(const struct run_result *run, const struct run_result *fair)
+{
+    double ours_s = 0;
+    double theirs_s = 0;
+
+    for (size_t i = 0; i < run->job_count; i++) {
+        const double work = (double)fair->jobs[i].iterations * fair->jobs[i].gpus;
+
+        if (work == 0 || run->jobs[i].iterations == 0)
+            continue;
+        ours_s += work * run->jobs[i].iteration_s;
+        theirs_s += work * fair->jobs[i].iteration_s;
+    }
+    return theirs_s > 0 ? 1 - ours_s / theirs_s : NAN;
+}
+
 static void add_comparison(struct folded_run *folded, const struct run_result *run,
                            const struct run_result *fair)
 {
@@ -117,6 +135,7 @@ static void add_comparison(struct folded_run *folded, const struct run_result *r
         add_slowdown(&theirs, &fair_job);
         worst_ratio = fmax(worst_ratio, job.iteration_s / fair_job.iteration_s);
     }
+    estimate_add(&folded->gpu_hours_saved, gpu_hours_saved(run, fair));
     estimate_add(&folded->comm_saved, saved(&ours.comm, &theirs.comm));
     estimate_add(&folded->iteration_saved, saved(&ours.iteration, &theirs.iteration));
     estimate_add(&folded->worst_job_ratio, worst_ratio);

@@ -11,6 +11,7 @@
 
 struct folded_job {
     const char *name;
+    uint32_t gpus;
     struct estimate iterations;
     struct estimate iteration_s;
     struct estimate comm_s;
@@ -47,7 +48,8 @@ struct folded_run {
     struct estimate iteration_slowdown;
 
     /* These need `fair` among the runs, and cover the jobs that completed an iteration in both. */
-    struct estimate comm_saved; /* 1 - slowdown / fair's slowdown */
+    struct estimate gpu_hours_saved; /* of those that fair's iterations took under fair */
+    struct estimate comm_saved;      /* 1 - slowdown / fair's slowdown */
     struct estimate iteration_saved;
     struct estimate worst_job_ratio; /* the highest iteration time over that under fair */
     uint64_t starved_jobs;           /* completed an iteration only under fair; summed over seeds */
@@ -57,6 +59,9 @@ struct folded_runs {
     struct folded_run *runs; /* in the order that the policies first appear */
     size_t count;
 };
+
+/* A change of less than this share of a job's time, or of all GPU time, is not worth a claim. */
+#define FOLD_NEGLIGIBLE 0.005
 
 /* Borrows the names. False when memory runs out, and then there is nothing to clear. */
 bool fold_runs(const struct run_result *runs, size_t run_count, struct folded_runs *folded);

@@ -20,6 +20,7 @@ static void write_job(struct json *json, const struct folded_job *job)
 {
     json_open_object(json, NULL);
     json_string(json, "name", job->name);
+    json_count(json, "gpus", job->gpus);
     write_estimate(json, "iterations", &job->iterations);
     write_estimate(json, "iteration_s", &job->iteration_s);
     write_estimate(json, "comm_s", &job->comm_s);
@@ -60,6 +61,8 @@ static void write_run(struct json *json, const struct folded_run *run)
         json_string(json, "control", run->control);
     json_count(json, "seed", run->first_seed);
     json_count(json, "seeds", run->seed_count);
+    write_estimate(json, "gpu_hours_saved", &run->gpu_hours_saved);
+    write_estimate(json, "worst_job_ratio", &run->worst_job_ratio);
     json_open_array(json, "jobs");
     for (size_t i = 0; i < run->job_count; i++)
         write_job(json, &run->jobs[i]);
@@ -71,7 +74,6 @@ static void write_run(struct json *json, const struct folded_run *run)
     write_estimate(json, "iteration_slowdown", &run->iteration_slowdown);
     write_estimate(json, "comm_saved", &run->comm_saved);
     write_estimate(json, "iteration_saved", &run->iteration_saved);
-    write_estimate(json, "worst_job_ratio", &run->worst_job_ratio);
     json_count(json, "starved_jobs", run->starved_jobs);
     json_close_object(json);
 }

@@ -9,6 +9,7 @@
 /* Times are means over completed iterations, and NAN where there were none. */
 struct job_result {
     const char *name; /* borrowed from the scenario */
+    uint32_t gpus;
     uint64_t iterations;
     double iteration_s;
     double comm_s; /* ready to done, summed over an iteration's collectives, holds included */

@@ -101,6 +101,7 @@ static void print_jobs(const struct layout *layout, const struct folded_run *run
 {
     const bool has_tails = run->job_count > 0 && run->jobs[0].comm_p99_s.count > 0;
 
+    fputc('\n', layout->stream);
     PRINT_ROW(layout, run->policy, "iterations", "iteration", "alone", "comm", "alone", "held",
               "slowdown", "GPU busy", has_tails ? "comm p99" : NULL);
     for (size_t i = 0; i < run->job_count; i++) {
@@ -120,20 +121,45 @@ static void print_jobs(const struct layout *layout, const struct folded_run *run
     if (run->queue_p99_bytes.count > 0)
         fprintf(layout->stream, "  (longest queue, 99th percentile: %s)\n",
                 units_bytes(run->queue_p99_bytes.mean).text);
-    fputc('\n', layout->stream);
+}
+
+/* A minus sign in a table is easily missed, so the outcome is also put in words. */
+static void print_verdict(FILE *stream, const struct folded_run *run)
+{
+    const struct estimate *saved = &run->gpu_hours_saved;
+    const double percent = 100 * fabs(saved->mean);
+
+    if (saved->count == 0 || strcmp(run->policy, "fair") == 0)
+        return;
+    if (fabs(saved->mean) < FOLD_NEGLIGIBLE)
+        fprintf(stream, "%s makes next to no difference to GPU-hours", run->policy);
+    else if (saved->mean > 0)
+        fprintf(stream, "%s saves %.1f%% of GPU-hours", run->policy, percent);
+    else
+        fprintf(stream, "%s is a loss: it costs %.1f%% more GPU-hours", run->policy, percent);
+    if (fabs(saved->mean) >= FOLD_NEGLIGIBLE && estimate_ci95(saved) > fabs(saved->mean))
+        fputs(", which may be chance", stream);
+    if (run->worst_job_ratio.mean > 1 + FOLD_NEGLIGIBLE)
+        fprintf(stream, ". Its worst job is %.1f%% slower.\n",
+                100 * (run->worst_job_ratio.mean - 1));
+    else
+        fputs(run->starved_jobs > 0 ? ".\n" : ". No job is slower.\n", stream);
 }
 
 static void print_summary(const struct layout *layout, const struct folded_runs *folded)
 {
-    PRINT_ROW(layout, "", "iteration", "comm", "iteration", "comm", "worst job");
-    PRINT_ROW(layout, "policy", "vs alone", "vs alone", "saved", "saved", "vs fair");
+    PRINT_ROW(layout, "", "GPU-hours", "worst job", "iteration", "comm", "iteration", "comm");
+    PRINT_ROW(layout, "policy", "saved", "vs fair", "vs alone", "vs alone", "saved", "saved");
     for (size_t i = 0; i < folded->count; i++) {
         const struct folded_run *run = &folded->runs[i];
 
-        PRINT_ROW(layout, run->policy, ratio_cell(&run->iteration_slowdown).text,
+        PRINT_ROW(layout, run->policy, percent_cell(&run->gpu_hours_saved).text,
+                  ratio_cell(&run->worst_job_ratio).text, ratio_cell(&run->iteration_slowdown).text,
                   ratio_cell(&run->comm_slowdown).text, percent_cell(&run->iteration_saved).text,
-                  percent_cell(&run->comm_saved).text, ratio_cell(&run->worst_job_ratio).text);
+                  percent_cell(&run->comm_saved).text);
     }
+    for (size_t i = 0; i < folded->count; i++)
+        print_verdict(layout->stream, &folded->runs[i]);
     for (size_t i = 0; i < folded->count; i++) {
         if (folded->runs[i].starved_jobs > 0)
             fprintf(layout->stream,
@@ -144,6 +170,8 @@ static void print_summary(const struct layout *layout, const struct folded_runs 
     if (folded->count > 0 && folded->runs[0].seed_count > 1)
         fprintf(layout->stream, "Means over %" PRIu64 " seeds, with 95%% intervals.\n",
                 folded->runs[0].seed_count);
+    else if (folded->count > 1)
+        fputs("These figures are of one seed; --seeds gives intervals.\n", layout->stream);
 }
 
 static void make_room(struct layout *layout, const char *name)
@@ -181,8 +209,6 @@ bool results_print_table(const struct run_result *runs, size_t run_count, FILE *
 
     const struct layout layout = lay_out(&folded, stream);
 
-    for (size_t i = 0; i < folded.count; i++)
-        print_jobs(&layout, &folded.runs[i]);
     print_summary(&layout, &folded);
     if (run_count > 0 && runs[0].ranks)
         fprintf(stream, "Measured on the testbed, with %s.\n",
@@ -192,6 +218,8 @@ bool results_print_table(const struct run_result *runs, size_t run_count, FILE *
         fputs(
             "Simulated with the real agent and scheduler. Any baseline ran with --control fast.\n",
             stream);
+    for (size_t i = 0; i < folded.count; i++)
+        print_jobs(&layout, &folded.runs[i]);
     fold_clear(&folded);
     if (fflush(stream) != 0 || ferror(stream))
         return error_set(error, "cannot write the results: %s", strerror(errno));

@@ -1,5 +1,6 @@
 #include "sim/scenario/scenario.h"
 
+#include "common/base/array.h"
 #include "common/base/random.h"
 
 #include <stdlib.h>
@@ -33,6 +34,7 @@ void scenario_clear(struct scenario *scenario)
     map_clear(&scenario->job_names);
     notes_clear(&scenario->notes);
     fabric_clear(&scenario->fabric);
+    free(scenario->told_links);
     *scenario = (struct scenario){0};
 }
 
@@ -62,4 +64,48 @@ double scenario_jitter(const struct scenario *scenario, size_t job, uint64_t see
     struct random random = luck_of(own, seed, iteration);
 
     return random_jitter(&random, own->jitter);
+}
+
+void scenario_set_duration(struct scenario *scenario, int64_t duration_ns)
+{
+    for (size_t i = 0; i < scenario->job_count; i++) {
+        struct scenario_job *job = &scenario->jobs[i];
+
+        if (job->stop_ns == scenario->duration_ns || job->stop_ns > duration_ns)
+            job->stop_ns = duration_ns;
+    }
+    scenario->duration_ns = duration_ns;
+}
+
+bool scenario_tell_speeds(struct scenario *scenario, const struct fabric *told, struct error *error)
+{
+    const struct fabric *fabric = &scenario->fabric;
+
+    if (told->link_count != fabric->link_count)
+        return error_set(error,
+                         "it has %zu cables, and the scenario has %zu; only speeds may differ",
+                         told->link_count / 2, fabric->link_count / 2);
+    scenario->told_links = array_create(fabric->link_count, sizeof *scenario->told_links);
+    if (!scenario->told_links)
+        return error_no_memory(error);
+    for (uint32_t i = 0; i < fabric->link_count; i++) {
+        const struct fabric_link_name name = fabric_link_name(fabric, i);
+        const uint32_t same = fabric_find_link(told, name.text);
+
+        if (same == FABRIC_NONE)
+            return error_set(error, "it lacks the scenario's link %s; only speeds may differ",
+                             name.text);
+        scenario->told_links[i] = fabric->links[i];
+        scenario->told_links[i].capacity_bps = told->links[same].capacity_bps;
+    }
+    return true;
+}
+
+struct fabric scenario_told_fabric(const struct scenario *scenario)
+{
+    struct fabric told = scenario->fabric;
+
+    if (scenario->told_links)
+        told.links = scenario->told_links;
+    return told;
 }

@@ -125,6 +125,8 @@ struct disturbance {
 
 struct scenario {
     struct fabric fabric;
+    struct fabric_link
+        *told_links; /* or NULL: its links, at the speeds that the scheduler is told */
     int64_t duration_ns;
     int64_t control_delay_ns;
     struct scenario_job *jobs;
@@ -148,6 +150,16 @@ struct scenario {
 #define SCENARIO_CONTROL_DELAY_NS (200 * MICROSECOND_NS)
 
 void scenario_clear(struct scenario *scenario);
+
+/* Jobs that ran to the end still do, and none runs past it. */
+void scenario_set_duration(struct scenario *scenario, int64_t duration_ns);
+
+/* Has the scheduler believe the speeds of another fabric, which must have the same links. */
+bool scenario_tell_speeds(struct scenario *scenario, const struct fabric *told,
+                          struct error *error);
+
+/* The fabric as the scheduler is told it. It borrows from the scenario, so do not clear it. */
+struct fabric scenario_told_fabric(const struct scenario *scenario);
 
 /* These depend on nothing but their arguments, so every policy meets the same luck. */
 int64_t scenario_start_ns(const struct scenario *scenario, size_t job, uint64_t seed);
