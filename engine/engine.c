@@ -1,6 +1,8 @@
 #include "engine/engine.h"
 
 #include "common/base/array.h"
+#include "engine/awaited.h"
+#include "engine/check.h"
 #include "engine/group.h"
 #include "engine/orders.h"
 
@@ -16,6 +18,7 @@ struct engine *engine_create(const struct fabric *fabric, const struct engine_op
     engine->fabric = fabric;
     engine->policy = options->policy;
     engine->aim = options->aim;
+    engine->random.state = options->seed;
     engine->control_delay_ns = options->control_delay_ns;
     engine->policy_state = array_create(options->policy->state_bytes, 1);
     engine->router = router_create(fabric);
@@ -70,6 +73,7 @@ struct engine_job *engine_add_job(struct engine *engine, const struct engine_job
     job->view.serial = ++engine->serial;
     job->view.state = state;
     job->bypass = BYPASS_NO_TRAFFIC;
+    job->wrote_ns = now_ns;
     DL_PREPEND(engine->jobs, job);
     engine->job_count = count;
     engine_update_job(engine, job, info, now_ns);
@@ -88,16 +92,19 @@ void engine_update_job(struct engine *engine, struct engine_job *job,
     job->view.weight = engine->aim == ENGINE_AIM_THROUGHPUT ? weight * gpus : weight;
     job->view.gpus = gpus;
     job->partly_covered = info->partly_covered;
+    job->is_shadowed = info->is_shadowed;
 }
 
 void engine_remove_job(struct engine *engine, struct engine_job *job, int64_t now_ns)
 {
     engine->now_ns = now_ns;
+    check_note_departure(job);
     for (struct engine_communicator *each = job->communicators, *next; each; each = next) {
         next = each->next;
         engine_remove_communicator(engine, each, now_ns);
     }
     group_forget_job(engine, job);
+    awaited_forget_job(engine, job);
     DL_DELETE(engine->jobs, job);
     engine->job_count--;
     free(job->view.state);
@@ -131,12 +138,13 @@ struct engine_communicator *engine_add_communicator(struct engine *engine, struc
 void engine_remove_communicator(struct engine *engine, struct engine_communicator *communicator,
                                 int64_t now_ns)
 {
-
     for (struct engine_pattern *each = communicator->patterns, *next; each; each = next) {
         next = each->next;
         engine_remove_pattern(engine, each, now_ns);
     }
     orders_forget(engine, communicator);
+    if (communicator->job->timed == communicator)
+        communicator->job->timed = NULL;
     LL_DELETE(communicator->job->communicators, communicator);
     engine->communicator_count--;
     free(communicator->view.state);
@@ -146,6 +154,11 @@ void engine_remove_communicator(struct engine *engine, struct engine_communicato
 enum bypass_reason engine_job_bypass(const struct engine_job *job)
 {
     return job->bypass;
+}
+
+struct gain engine_measured_gain(const struct engine_job *job)
+{
+    return comparison_gain(&job->safety.comparison);
 }
 
 bool engine_save_snapshot(const struct engine *engine, const struct engine_job *job,

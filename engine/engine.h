@@ -19,6 +19,7 @@
 #include "common/base/bypass.h"
 #include "engine/aim.h"
 #include "engine/estimator/link_state.h"
+#include "engine/gain.h"
 #include "engine/order.h"
 #include "engine/pattern.h"
 #include "engine/registry.h"
@@ -33,6 +34,7 @@ struct engine_options {
     const struct policy *policy; /* from policy_find() */
     enum engine_aim aim;
     int64_t control_delay_ns; /* from an event to its order being in force */
+    uint64_t seed;            /* of the times of spells without orders; keep it from tenants */
 };
 
 struct engine_job_info {
@@ -40,6 +42,7 @@ struct engine_job_info {
     uint32_t gpus;
     /* Some of its ranks do not report, or cannot be paced, so none of them should be. */
     bool partly_covered;
+    bool is_shadowed; /* its orders are worked out, but not sent */
 };
 
 /* The fabric must outlive the engine. It may gain nodes and links meanwhile. */
@@ -75,8 +78,8 @@ void engine_done(struct engine *engine, struct engine_communicator *communicator
 void engine_note_gap(struct engine *engine, const struct engine_job *job, int64_t now_ns);
 
 /*
- * A transfer is a stream of bytes from one host to another, such as a dataset or a checkpoint. It
- * belongs to no job, and only one of its ends need be able to pace it.
+ * A transfer is a stream of bytes from one host to another, such as a dataset or a checkpoint. Only
+ * one of its ends need be able to pace it.
  */
 struct engine_transfer_info {
     void *owner;               /* comes back in its orders, whose `collective` is always 1 */
@@ -86,6 +89,8 @@ struct engine_transfer_info {
     int64_t deadline_ns;       /* NEVER_NS for none; it counts only while the size is known */
     double weight;             /* its tenant's */
     uint32_t connection_count; /* of equal parts, up to FABRIC_MAX_CONNECTIONS; 0 means 1 */
+    struct engine_job *job;    /* that makes it, and may come to wait for it; or NULL */
+    bool is_write;
 };
 
 /* It runs from now, not paced until its first order. Fails as engine_add_pattern() does. */
@@ -135,6 +140,9 @@ void engine_restore_snapshot(const struct engine *engine, struct engine_job *job
 
 /* Why the job is not paced, as of the last engine_decide(). BYPASS_NONE while it is. */
 enum bypass_reason engine_job_bypass(const struct engine_job *job);
+
+/* What the safety check has lately measured of the job. */
+struct gain engine_measured_gain(const struct engine_job *job);
 
 /* Whether the job is known to share no link that could overload, so that none needs its timing. */
 static inline bool engine_is_uncontended(const struct engine_job *job)

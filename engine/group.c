@@ -2,6 +2,7 @@
 
 #include "common/base/array.h"
 #include "engine/bottlenecks.h"
+#include "engine/check.h"
 #include "engine/link.h"
 #include "engine/orders.h"
 #include "engine/policy/ranking.h"
@@ -21,6 +22,14 @@
 /* Planning around bursts (burst_limit.h) pays only while some jobs are clear of them. */
 #define MAX_BACKGROUND_FRACTION 0.75
 
+/*
+ * A decision takes time in proportion to the group, and so does the rate of its events. So a group
+ * of this many communicators moves in steps, which grow with it, and one decision answers all the
+ * events in each.
+ */
+#define MIN_STEPPED_COUNT 64
+#define STEP_NS_FOR_EACH (8 * MICROSECOND_NS)
+
 static void mark_stale(struct engine *engine, struct engine_job *job)
 {
     job->group = NULL;
@@ -32,11 +41,13 @@ static void mark_stale(struct engine *engine, struct engine_job *job)
 
 static void destroy(struct group *group)
 {
+    free(group->safety.jobs);
     free(group->view.jobs);
     free(group->view.communicators);
     free(group->view.running);
     free(group->view.demands);
     free(group->view.ranks);
+    free(group->view.link_values);
     free(group);
 }
 
@@ -87,6 +98,7 @@ struct search {
     bool has_partly_covered;
     bool has_unlearnable_paths; /* hidden contention, on a link without counters */
     bool has_probed_link;
+    bool has_unconfirmed_link; /* that several jobs may overload */
 };
 
 static void add_member(struct engine *engine, struct search *search, struct engine_job *job)
@@ -105,7 +117,8 @@ static void note_risks(struct search *search, const struct engine_link *link,
     enum bypass_reason risk = link->risk;
 
     search->has_probed_link |= link->is_probed_by_jobs;
-    if (!link->can_overload && !link->has_hidden_contention && !link->risk)
+    search->has_unconfirmed_link |= link->may_join_jobs && !link->joins_jobs;
+    if (!link->may_overload && !link->has_hidden_contention && !link->risk)
         return;
     if (link_find_use(link, pattern)->worst_share == 0)
         return;
@@ -120,11 +133,13 @@ static void note_risks(struct search *search, const struct engine_link *link,
 }
 
 static void follow_links(struct engine *engine, struct search *search,
-                         const struct engine_pattern *pattern)
+                         struct engine_pattern *pattern)
 {
+    pattern->has_metered_link = false;
     for (size_t i = 0; i < pattern->link_count; i++) {
         struct engine_link *link = &engine->links[pattern->links[i]];
 
+        pattern->has_metered_link |= link->may_overload && !link->can_overload;
         note_risks(search, link, pattern);
         if (!link->joins_jobs || link->visit == search->visit || link_share(link, pattern) == 0)
             continue;
@@ -184,8 +199,10 @@ static enum bypass_reason find_bypass_reason(const struct engine *engine,
         return BYPASS_NO_TRAFFIC;
     if (search->has_unlearnable_paths && (avoids_unknown_traffic || search->job_count == 1))
         return BYPASS_ECMP_PATHS_UNKNOWN;
+    if (search->job_count == 1 && search->has_probed_link)
+        return BYPASS_CAPACITY_PROBE;
     if (search->job_count == 1)
-        return search->has_probed_link ? BYPASS_CAPACITY_PROBE : BYPASS_UNCONTENDED;
+        return search->has_unconfirmed_link ? BYPASS_CAPACITY_UNCONFIRMED : BYPASS_UNCONTENDED;
     if (avoids_unknown_traffic && is_too_uncertain(search))
         return BYPASS_CONTENDERS_UNPREDICTABLE;
     if (search->has_partly_covered && avoids_unknown_traffic)
@@ -240,13 +257,16 @@ static bool populate(struct engine *engine, struct group *group, const struct se
 {
     struct policy_group *view = &group->view;
 
+    if (search->communicator_count >= MIN_STEPPED_COUNT)
+        group->step_ns = STEP_NS_FOR_EACH * (int64_t)search->communicator_count;
     *view = (struct policy_group){
         .jobs = array_create(search->job_count, sizeof *view->jobs),
         .job_count = search->job_count,
         .communicators = array_create(search->communicator_count, sizeof *view->communicators),
         .running = array_create(search->communicator_count, sizeof *view->running),
-        .control_delay_s = clock_seconds(engine->control_delay_ns),
+        .control_delay_s = clock_seconds(engine->control_delay_ns + group->step_ns / 2),
         .now_ns = engine->now_ns,
+        .step_s = clock_seconds(group->step_ns),
         .maxmin = &engine->maxmin,
         .demands = array_create(search->communicator_count, sizeof *view->demands),
         .ranks = array_create(search->communicator_count, sizeof *view->ranks),
@@ -258,7 +278,10 @@ static bool populate(struct engine *engine, struct group *group, const struct se
     qsort(view->jobs, view->job_count, sizeof *view->jobs, compare_jobs);
     for (size_t i = 0; i < view->job_count; i++)
         add_to_group(engine, group, job_of(view->jobs[i]));
-    return bottlenecks_choose(engine, group) &&
+    if (!bottlenecks_choose(engine, group))
+        return false;
+    view->link_values = array_create(view->link_count, sizeof *view->link_values);
+    return view->link_values && check_begin(engine, group) &&
            maxmin_reserve(&engine->maxmin, view->link_count, view->communicator_count) &&
            (!engine->policy->regroup || engine->policy->regroup(engine->policy_state, view));
 }
@@ -280,11 +303,17 @@ static bool form(struct engine *engine, const struct search *search)
     return true;
 }
 
+static bool knows_all_contenders(enum bypass_reason bypass)
+{
+    return bypass == BYPASS_NONE || bypass == BYPASS_UNCONTENDED ||
+           bypass == BYPASS_CAPACITY_PROBE || bypass == BYPASS_CAPACITY_UNCONFIRMED ||
+           bypass == BYPASS_MEASURED_HARM;
+}
+
 /* A job that falls short is evidence against its links only if nothing else could explain that. */
 static void tell_estimator(const struct engine_job *job)
 {
-    const bool is_predictable = !job->risk && (!job->bypass || job->bypass == BYPASS_UNCONTENDED ||
-                                               job->bypass == BYPASS_CAPACITY_PROBE);
+    const bool is_predictable = !job->risk && knows_all_contenders(job->bypass);
 
     FOR_EACH_COMMUNICATOR(communicator, job) {
         FOR_EACH_PATTERN(pattern, communicator)

@@ -73,7 +73,7 @@ static enum bypass_reason find_risk(const struct link_state *state, double worst
 
 static bool affects_groups(const struct engine_link *link)
 {
-    return link->can_overload || link->has_hidden_contention || link->risk ||
+    return link->may_overload || link->has_hidden_contention || link->risk ||
            link->is_probed_by_jobs;
 }
 
@@ -88,8 +88,12 @@ bool link_classify(struct engine *engine, uint32_t number)
     const double worst = peak_share(link, true, &jobs_differ);
 
     link->risk = find_risk(&link->state, worst);
-    link->can_overload = known > full && !link->state.is_down;
+    link->may_overload = known > full && !link->state.is_down;
+    link->may_join_jobs = link->may_overload && known_jobs_differ;
+    link->can_overload = link->may_overload && (link->is_confirmed || !engine->policy->is_checked);
     link->joins_jobs = link->can_overload && known_jobs_differ;
+    if (!link->may_overload)
+        link->meter = (struct link_meter){0};
     link->has_hidden_contention = worst > full && worst > known * FULL_LINK && jobs_differ;
     link->is_probed_by_jobs = link->state.is_probing && known_jobs_differ;
     estimator_set_hidden_contention(engine->estimator, number, link->has_hidden_contention);

@@ -16,6 +16,20 @@ static inline double link_use_share(const struct engine_link *link, const struct
 /* The same for a pattern; 0 where it cannot cross the link. */
 double link_share(const struct engine_link *link, const struct engine_pattern *pattern);
 
+static inline void link_scale_use(struct link_use *use, double factor)
+{
+    use->known_share *= factor;
+    use->worst_share *= factor;
+    use->mean_share *= factor;
+    use->connection_share *= factor;
+}
+
+/* The fabric's figure, unless that has been raised. */
+static inline double link_capacity_bps(const struct engine *engine, uint32_t number)
+{
+    return fmax(engine->fabric->links[number].capacity_bps, engine->links[number].raised_bps);
+}
+
 /* Takes the link's state, and each use's shares, from the estimator. */
 void link_refresh(struct engine *engine, uint32_t number);
 

@@ -20,20 +20,24 @@ static bool measure(struct engine *engine, struct engine_pattern *pattern, struc
         return false;
     if (loads->count == 0)
         return true;
-    pattern->connection_bytes_per_s = loads->largest_share * pattern->solo_bytes_per_s;
-    pattern->sent_bytes_per_s = loads->total_share * pattern->solo_bytes_per_s;
     pattern->links = array_create(loads->count, sizeof *pattern->links);
     pattern->loads = array_create(loads->count, sizeof *pattern->loads);
     if (!pattern->links || !pattern->loads ||
         !ARRAY_RESERVE(engine->links, engine->link_capacity, engine->fabric->link_count))
         return error_no_memory(error);
+    pattern->solo_bytes_per_s = INFINITY;
     for (size_t i = 0; i < loads->count; i++) {
         struct engine_link *link = &engine->links[loads->links[i].link];
+        const double capacity_bps = link_capacity_bps(engine, loads->links[i].link);
 
+        pattern->solo_bytes_per_s =
+            fmin(pattern->solo_bytes_per_s, capacity_bps / 8 / loads->links[i].mean);
         pattern->links[pattern->link_count++] = loads->links[i].link;
         if (!ARRAY_RESERVE(link->uses, link->use_capacity, link->use_count + 1))
             return error_no_memory(error);
     }
+    pattern->connection_bytes_per_s = loads->largest_share * pattern->solo_bytes_per_s;
+    pattern->sent_bytes_per_s = loads->total_share * pattern->solo_bytes_per_s;
     return true;
 }
 
@@ -65,13 +69,14 @@ static void attach(struct engine *engine, struct engine_pattern *pattern)
     for (size_t i = 0; i < pattern->link_count; i++) {
         const struct loaded_link *load = &engine->loads.links[i];
         const double scale =
-            pattern->solo_bytes_per_s / (engine->fabric->links[load->link].capacity_bps / 8);
+            pattern->solo_bytes_per_s / (link_capacity_bps(engine, load->link) / 8);
         struct engine_link *link = &engine->links[load->link];
 
         link->uses[link->use_count++] = (struct link_use){
             .pattern = pattern,
             .known_share = load->known * scale,
             .worst_share = load->worst * scale,
+            .mean_share = load->mean * scale,
             .connection_share = load->largest * scale,
         };
         group_review_link(engine, load->link);

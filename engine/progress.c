@@ -8,11 +8,19 @@
 /* A collective that was allowed less than this of its top speed says nothing of its best. */
 #define UNHINDERED 0.9
 
+/*
+ * A job that always has contenders is never allowed that much. But if it runs free, and needs this
+ * many times the work that was planned, and a few control delays more, it is slower than was
+ * thought.
+ */
+#define SHORTFALL 1.2
+#define SHORTFALL_DELAYS 5
+
 /* Shorter collectives are bound by latency, and timed no better than the control plane can. */
 #define SHORTEST_SAMPLE_S 0.005
 
 /* An ENDING collective is due in one control delay. Its links stay handed on for this many. */
-#define GRACE_DELAYS 2
+#define GRACE_DELAYS 3
 
 /* Reports are up to 25 ms old, so progress is judged over a longer time than that. */
 #define PROGRESS_WINDOW_NS (40 * MILLISECOND_NS)
@@ -29,13 +37,6 @@
 
 /* A longer cycle than so many typical ones is a pause, as for a checkpoint, and counts as this. */
 #define LONGEST_CYCLES 10
-
-/*
- * A collective that follows the last by less than this of its own length was queued behind it. That
- * happens at a few places in an iteration, so the mean must span several.
- */
-#define NO_GAP 0.05
-#define QUEUED_GAIN 0.02
 
 /* Work below this has run out: times are rounded to nanoseconds. */
 #define NO_WORK_S 1e-9
@@ -158,10 +159,8 @@ static void update_typical_sizes(const struct engine *engine,
 
     if (view->typical_cycle_s > 0)
         cycle_s = lesser(cycle_s, LONGEST_CYCLES * view->typical_cycle_s);
-    if (communicator->order.collective > 1) {
+    if (communicator->order.collective > 1)
         update_mean(&view->typical_cycle_s, cycle_s);
-        view->queued_part += QUEUED_GAIN * ((gap_s < NO_GAP * view->total_s) - view->queued_part);
-    }
     update_mean(&view->typical_total_s, view->total_s);
 }
 
@@ -178,12 +177,17 @@ void progress_ready(struct engine *engine, struct engine_pattern *pattern, doubl
     view->ready_ns = engine->now_ns;
     view->total_s = total_s;
     view->remaining_s = view->total_s;
+    view->is_sending = true;
     view->job->running_count++;
     estimator_begin_work(pattern->sender, view->total_s, engine->now_ns);
     update_typical_sizes(engine, communicator);
     view_set_running(communicator, true);
-    allow(communicator, group ? 0 : 1);
-    if (group && engine->control_delay_ns > 0)
+    if (!group || group->step_ns > 0) {
+        allow(communicator, lesser(view->speed, 1));
+        return;
+    }
+    allow(communicator, 0);
+    if (engine->control_delay_ns > 0)
         count_head_start(&group->view);
 }
 
@@ -271,11 +275,16 @@ static void learn_best_speed(struct engine *engine, struct engine_communicator *
     const double speed = lesser(1, view->total_s / elapsed_s);
     const double top_speed = view_offered_speed(pattern);
     const double allowed = lesser(1, communicator->progress.allowed_work_s / elapsed_s / top_speed);
+    const struct group *group = communicator->job->group;
+    const bool is_telling = group && !communicator->job->meets_background;
+    const double planned_s = communicator->progress.planned_work_s;
 
     if (speed > pattern->best_speed)
         pattern->best_speed = speed;
-    else if (allowed >= UNHINDERED && communicator->job->group &&
-             !communicator->job->meets_background)
+    else if (is_telling && group->view.is_free &&
+             planned_s > SHORTFALL * view->total_s + SHORTFALL_DELAYS * group->view.control_delay_s)
+        pattern->best_speed = fmax(speed, pattern->best_speed * sqrt(view->total_s / planned_s));
+    else if (is_telling && allowed >= UNHINDERED)
         pattern->best_speed +=
             BEST_SPEED_DECAY * (lesser(1, speed / allowed) - pattern->best_speed);
 }
@@ -295,10 +304,31 @@ void progress_abandon(struct engine *engine, struct engine_communicator *communi
     estimator_end_work(communicator->pattern->sender);
     communicator->progress = (struct progress_estimate){.phase = PHASE_IDLE};
     communicator->idle_since_ns = engine->now_ns;
+    communicator->view.is_sending = false;
     communicator->view.job->running_count--;
     communicator->view.remaining_s = 0;
     communicator->view.estimated_speed = 0;
     view_update_top_speed(communicator);
+}
+
+void progress_rescale(struct engine_pattern *pattern, double factor)
+{
+    struct engine_communicator *communicator = pattern->communicator;
+    struct progress_estimate *progress = &communicator->progress;
+
+    if (communicator->pattern != pattern)
+        return;
+    communicator->view.total_s *= factor;
+    communicator->view.remaining_s *= factor;
+    communicator->transfer.size_s *= factor;
+    communicator->transfer.done_s *= factor;
+    progress->allowed_work_s *= factor;
+    progress->planned_work_s *= factor;
+    progress->reported_work_s *= factor;
+    progress->reported_planned_s *= factor;
+    progress->window_start_work_s *= factor;
+    progress->window_expected_work_s *= factor;
+    view_show_pattern(pattern);
 }
 
 void progress_update_phases(struct engine *engine, struct group *group)

@@ -31,5 +31,8 @@ void progress_update_speeds(struct group *group);
 
 int64_t progress_next_phase_ns(const struct engine *engine, const struct group *group);
 
+/* The pattern's solo speed has changed, so that its work takes this many times as long. */
+void progress_rescale(struct engine_pattern *pattern, double factor);
+
 /* The communicator is not paced from now on. */
 void progress_run_free(struct engine_communicator *communicator);

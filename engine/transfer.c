@@ -2,8 +2,8 @@
  * A transfer is a stream of its own kind: it has no end that the engine can predict, and reports
  * bytes, not a fraction. It is held in a job of its own, so that it is grouped like any other.
  */
+#include "engine/awaited.h"
 #include "engine/engine.h"
-#include "engine/state.h"
 
 #include <inttypes.h>
 
@@ -55,6 +55,7 @@ struct engine_transfer *engine_add_transfer(struct engine *engine,
     transfer->solo_bytes_per_s = pattern->solo_bytes_per_s;
     transfer->earlier_bytes = isfinite(info->done_bytes) ? fmax(info->done_bytes, 0) : 0;
     transfer->is_ignored = !engine->policy->paces_transfers;
+    awaited_note_transfer(transfer, info->job, info->is_write, now_ns);
 
     struct policy_transfer *view = &pattern->communicator->transfer;
 
@@ -70,7 +71,9 @@ struct engine_transfer *engine_add_transfer(struct engine *engine,
 
 double engine_transfer_solo_bytes_per_s(const struct engine_transfer *transfer)
 {
-    return transfer->solo_bytes_per_s;
+    const struct engine_pattern *pattern = transfer->job->communicators->pattern;
+
+    return pattern ? pattern->solo_bytes_per_s : transfer->solo_bytes_per_s;
 }
 
 void engine_remove_transfer(struct engine *engine, struct engine_transfer *transfer, int64_t now_ns)

@@ -22,6 +22,10 @@ static const struct {
     [BYPASS_LINK_DOWN] = {"link_down", "may cross a link that is down, so its paths are unknown"},
     [BYPASS_CAPACITY_PROBE] = {"capacity_probe",
                                "shares a link that was slow, to see whether it has healed"},
+    [BYPASS_CAPACITY_UNCONFIRMED] = {"capacity_unconfirmed",
+                                     "shares a link that has not been seen to hold jobs back"},
+    [BYPASS_MEASURED_HARM] =
+        {"measured_harm", "is in a group that did better without orders; it will be tried again"},
     [BYPASS_CONTENDERS_UNPREDICTABLE] = {"contenders_unpredictable",
                                          "contends with jobs that meet too much unknown traffic"},
     [BYPASS_PARTLY_COVERED] = {"partly_covered", "only partly covered"},

@@ -28,6 +28,7 @@
 
 struct tick_load {
     double load;
+    double top_load; /* that one whole collective put on it */
     bool is_short;
 };
 
@@ -50,6 +51,7 @@ static struct tick_load look_at(const struct estimator_link *link, int64_t tick)
     struct job_pair falling_short = {0};
     double done_s = 0;
     double expected_s = 0;
+    double top_load = 0;
 
     FOR_EACH_USE(use, link) {
         struct history_tick work = history_at(&use->sender->history, tick);
@@ -61,6 +63,7 @@ static struct tick_load look_at(const struct estimator_link *link, int64_t tick)
             work.expected_s = work.done_s;
         done_s += use->known_share * (double)work.done_s;
         expected_s += use->known_share * (double)work.expected_s;
+        top_load = fmax(top_load, use->known_share * (double)work.top_speed);
         add_job(&sending, job);
         if ((double)work.done_s < SHORT_BELOW * (double)work.expected_s &&
             use->sender->is_predictable)
@@ -69,7 +72,7 @@ static struct tick_load look_at(const struct estimator_link *link, int64_t tick)
 
     const bool is_paced = link->ceiling > 0 && !link->is_probing;
 
-    return (struct tick_load){done_s / clock_seconds(HISTORY_TICK_NS),
+    return (struct tick_load){done_s / clock_seconds(HISTORY_TICK_NS), top_load,
                               (is_paced ? sending.has_two : falling_short.has_two) &&
                                   done_s < SHORT_BELOW * expected_s};
 }
@@ -102,7 +105,7 @@ static struct evidence search(const struct estimator_link *link, int64_t newest,
         recent[(newest - tick) % PASSING_TICKS] = seen.load;
         for (size_t i = 0; i < PASSING_TICKS; i++)
             sustained += recent[i] / PASSING_TICKS;
-        evidence.peak = fmax(evidence.peak, sustained);
+        evidence.peak = fmax(evidence.peak, fmax(sustained, seen.top_load));
         if (seen.is_short)
             insert_sorted(short_loads, count++, seen.load);
         if (count < needed)

@@ -42,7 +42,10 @@ void estimator_destroy(struct estimator *estimator)
 
 static double capacity_bps(const struct estimator *estimator, uint32_t link)
 {
-    return router_fabric(estimator->router)->links[link].capacity_bps;
+    const bool is_known = link < estimator->link_capacity && estimator->links[link];
+
+    return fmax(router_fabric(estimator->router)->links[link].capacity_bps,
+                is_known ? estimator->links[link]->raised_bps : 0);
 }
 
 /* NULL when memory runs out. */
@@ -176,8 +179,14 @@ void estimator_report_work(struct estimator_sender *sender, const struct work_re
     sender->reported_done_s += span.done_s;
     sender->reported_allowed_s = report->allowed_s;
     sender->reported_planned_s = report->planned_s;
-    if (is_telling && report->done_s >= sender->total_s && elapsed_s > 0)
-        sender->proven_speed = fmax(sender->proven_speed, fmin(sender->total_s / elapsed_s, 1));
+    if (report->done_s < sender->total_s || elapsed_s <= 0)
+        return;
+
+    const double speed = fmin(sender->total_s / elapsed_s, 1);
+
+    history_note_speed(&sender->history, speed);
+    if (is_telling)
+        sender->proven_speed = fmax(sender->proven_speed, speed);
 }
 
 void estimator_end_work(struct estimator_sender *sender)
@@ -260,6 +269,44 @@ static bool lose_counters(struct estimator_link *link)
     link->is_probing = false;
     background_skip_window(link);
     return paths_forget(link);
+}
+
+static void scale_use(struct sender_use *use, double factor)
+{
+    use->known_share *= factor;
+    use->worst_share *= factor;
+    use->certain_share *= factor;
+    use->uncertain_share *= factor;
+}
+
+void estimator_raise_link(struct estimator *estimator, uint32_t link, double raised_bps,
+                          int64_t now_ns)
+{
+    struct estimator_link *raised = estimator->links[link];
+    const double before_bps = capacity_bps(estimator, link);
+
+    raised->raised_bps = raised_bps;
+    FOR_EACH_USE(use, raised)
+        scale_use(use, before_bps / capacity_bps(estimator, link));
+    raised->blind_until_ns = now_ns + LONGEST_LAG_NS;
+    raised->background_peak = 0;
+    raised->ceiling = 0;
+    raised->is_probing = false;
+    publish(raised, true);
+}
+
+void estimator_rescale_sender(struct estimator *estimator, struct estimator_sender *sender,
+                              double factor, int64_t now_ns)
+{
+    for (size_t i = 0; i < sender->link_count; i++)
+        scale_use(link_use_by(sender->links[i], sender), factor);
+    sender->total_s /= factor;
+    sender->reported_done_s /= factor;
+    sender->reported_allowed_s /= factor;
+    sender->reported_planned_s /= factor;
+    sender->proven_speed = fmin(sender->proven_speed / factor, 1);
+    sender->history = (struct rate_history){0};
+    estimator_note_gap(estimator, sender, now_ns);
 }
 
 /* Judges the window that has just closed. Returns whether paths have changed. */

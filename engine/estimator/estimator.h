@@ -58,6 +58,14 @@ void estimator_end_work(struct estimator_sender *sender);
 void estimator_note_gap(struct estimator *estimator, const struct estimator_sender *sender,
                         int64_t now_ns);
 
+/* Gives a link that has had a sender a capacity above the fabric's, or with 0 takes that back. */
+void estimator_raise_link(struct estimator *estimator, uint32_t link, double raised_bps,
+                          int64_t now_ns);
+
+/* The sender's solo speed has been multiplied by this factor. */
+void estimator_rescale_sender(struct estimator *estimator, struct estimator_sender *sender,
+                              double factor, int64_t now_ns);
+
 /* Whether the engine knows all that should slow the sender, so that a shortfall is evidence. */
 void estimator_set_predictable(struct estimator_sender *sender, bool is_predictable);
 

@@ -1,5 +1,7 @@
 #include "engine/estimator/rate_history.h"
 
+#include <math.h>
+
 static double overlap_ns(int64_t tick, int64_t from_ns, int64_t to_ns)
 {
     return (double)(clock_earlier(to_ns, (tick + 1) * HISTORY_TICK_NS) -
@@ -13,7 +15,7 @@ void history_add(struct rate_history *history, int64_t from_ns, int64_t to_ns, d
     const int64_t oldest = clock_later(last - HISTORY_TICKS + 1, 0);
 
     for (int64_t tick = clock_later(history->newest + 1, oldest); tick <= last; tick++)
-        history->ticks[tick % HISTORY_TICKS] = (struct history_tick){0, 0};
+        history->ticks[tick % HISTORY_TICKS] = (struct history_tick){0};
     history->newest = last;
     for (int64_t tick = clock_later(from_ns / HISTORY_TICK_NS, oldest); tick <= last; tick++) {
         const double part =
@@ -22,6 +24,13 @@ void history_add(struct rate_history *history, int64_t from_ns, int64_t to_ns, d
         history->ticks[tick % HISTORY_TICKS].done_s += (float)(part * done_s);
         history->ticks[tick % HISTORY_TICKS].expected_s += (float)(part * expected_s);
     }
+}
+
+void history_note_speed(struct rate_history *history, double speed)
+{
+    struct history_tick *tick = &history->ticks[history->newest % HISTORY_TICKS];
+
+    tick->top_speed = fmaxf(tick->top_speed, (float)speed);
 }
 
 void history_absorb(struct rate_history *history, const struct rate_history *other, double share,

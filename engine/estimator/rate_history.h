@@ -18,6 +18,7 @@
 struct history_tick {
     float done_s;
     float expected_s; /* from its orders, its known contenders and the best that it has ever done */
+    float top_speed;  /* the best mean speed of the whole collectives that ended in it */
 };
 
 struct rate_history {
@@ -28,6 +29,9 @@ struct rate_history {
 /* Spreads work evenly over a span of time, which ends no earlier than the last one did. */
 void history_add(struct rate_history *history, int64_t from_ns, int64_t to_ns, double done_s,
                  double expected_s);
+
+/* A collective has ended, at the end of the span that was last added. */
+void history_note_speed(struct rate_history *history, double speed);
 
 /* Adds so much of the work done in another history, which is no newer than `now_ns`. */
 void history_absorb(struct rate_history *history, const struct rate_history *other, double share,
@@ -41,5 +45,5 @@ static inline struct history_tick history_at(const struct rate_history *history,
     const bool is_kept =
         tick >= 0 && tick <= history->newest && tick > history->newest - HISTORY_TICKS;
 
-    return is_kept ? history->ticks[tick % HISTORY_TICKS] : (struct history_tick){0, 0};
+    return is_kept ? history->ticks[tick % HISTORY_TICKS] : (struct history_tick){0};
 }

@@ -8,7 +8,7 @@
  *   paths.c         infers which ECMP connections cross a link, with path_problem.c and hops.c
  *   rate_history.c  what each sender has lately achieved
  *
- * Loads and capacities are shares of the capacity that the fabric gives the link, and amounts of
+ * Loads and capacities are shares of the capacity that the link is taken to have, and amounts of
  * traffic are seconds at that capacity.
  */
 #pragma once
@@ -90,6 +90,7 @@ struct remainder {
 
 struct estimator_link {
     uint32_t number;
+    double raised_bps;       /* its capacity, where that is above the fabric's; else 0 */
     struct sender_use *uses; /* in the order added */
     size_t use_count;
     size_t use_capacity;

@@ -4,6 +4,7 @@ tactus_library(policy
     guard.c
     optimiser.c
     ranking.c
+    shadow.c
     tactus.c
     transfer.c
   LINKS tactus_traffic)

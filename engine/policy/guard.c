@@ -1,38 +1,36 @@
 #include "engine/policy/guard.h"
 
 /*
- * A job may lose this much of each second to others' gain, so its iterations take up to a ninth
- * longer. More would save more in all; this is the price that one tenant can be asked to pay.
+ * A job may lose this much of each second to others' gain. Beyond it, pressure raises the job's
+ * value, e-fold in URGENT_PRESSURE_S, and so is repaid where that costs least. The rise is slow
+ * because values that swing break up the packing of links, which is where the gain comes from.
  */
-#define TOLERANCE 0.1
+#define PRESSURE_TOLERANCE 0.03
+#define URGENT_PRESSURE_S 1.0
+#define MIN_PRESSURE_S (-0.25)
+#define MAX_PRESSURE_S 1.5
 
-/*
- * Debt first raises a job's value, e-fold in this much, and so is repaid where that costs least. A
- * steeper rise, or credit that lowered value, would lose 2 to 3 points on the sprayed traces.
- */
-#define URGENT_DEBT_S 0.5
-
-/* If it grows all the same, the job is owed its fair speed: none of it at first, then all. */
+/* If it loses more all the same, the job is owed its fair speed: none of it at first, then all. */
+#define DEBT_TOLERANCE 0.042
 #define OWED_FROM_S 0.1
-#define OWED_IN_FULL_S 0.3
+#define OWED_IN_FULL_S 0.45
+
+/* And if even that does not stop the loss, the group runs free. */
+#define UNPAYABLE_DEBT_S 1.0
 
 /* Old luck, good or bad, must not decide a job's treatment for long. */
-#define MAX_DEBT_S 1.0
-#define MAX_CREDIT_S 0.25
+#define MAX_DEBT_S 2.0
+#define MAX_CREDIT_S 1.0
+
+/* The group also runs free while its mean GPU has lost this much of about the last minute. */
+#define MAX_BALANCE_S 0.35
+#define BALANCE_MEMORY_S 60.0
 
 /*
  * A collective that waits its turn falls behind its shadow, and catches up. So that a very long one
  * cannot be held until its shadow ends, a lag beyond this counts as debt at once.
  */
 #define LONGEST_WAIT_S 0.1
-
-/*
- * A job whose collectives queue behind each other overlaps them with compute. A stall costs it in
- * full, but a gain may be hidden, so this much of its credit is not counted. More tolerance for
- * such jobs would gain 0.2 points, and take the worst job to 1.19 times its time without orders.
- */
-#define HIDDEN_CREDIT 0.5
-#define OVERLAPPED_FROM 0.2
 
 /* The part of its fair speed that a collective always keeps, so that everything moves. */
 #define FLOOR 0.02
@@ -50,153 +48,243 @@
  * little more. This much of that time is forgotten in each second, because bursts come again.
  */
 #define OVERRUN_FADING 0.02
+#define MAX_OVERRUN_S 1.0
 
-struct demand guard_fair_demand(const struct policy_communicator *communicator)
+/* A collective is timed from its first host's report to its last's: so many control delays more. */
+#define REPORTING_DELAYS 0.5
+
+/* How much compute hides is uncertain, so a job's losses count nearly in full unless it is all. */
+#define HIDDEN_POWER 6
+#define HIDDEN_MEMORY_S 4.0
+
+/* Rates of loss remember so much time, and start from so much with no loss. */
+#define PACED_MEMORY_S 20.0
+#define UNPACED_MEMORY_S 3.0
+#define PRIOR_S 0.5
+
+/* A smaller error of the shadow is noise. */
+#define NEGLIGIBLE_ERROR 0.01
+
+/* Makes the shadow the same as the real collective, as it was so long ago. */
+static void copy_to_shadow(const struct policy_communicator *communicator, double ago_s)
 {
-    struct demand demand = policy_demand(communicator);
+    struct guard_communicator *guard = communicator->state;
+    const struct policy_transfer *transfer = communicator->transfer;
+    const double left_s =
+        transfer ? fmax(transfer->size_s - transfer->done_s, 0) : communicator->remaining_s;
 
-    demand.weight *= communicator->job->tenant_weight;
-    return demand;
+    guard->shadow = (struct shadow){
+        .work_s = communicator->is_sending ? left_s + communicator->estimated_speed * ago_s : 0,
+        .idle_s = INFINITY,
+        .stopwatch = guard->stopwatch,
+    };
 }
 
-void guard_share_shadow(const struct policy_group *group)
+void guard_regroup(const struct policy_group *group)
 {
-    size_t count = 0;
-
     for (size_t i = 0; i < group->communicator_count; i++) {
-        const struct guard_communicator *shadow = group->communicators[i]->state;
+        const struct policy_communicator *each = group->communicators[i];
+        struct guard_communicator *guard = each->state;
 
-        if (shadow->shadow_work_s > 0)
-            group->demands[count++] = guard_fair_demand(group->communicators[i]);
-    }
-    maxmin_reset(group->maxmin, group->link_count);
-    maxmin_fill(group->maxmin, group->demands, count);
-    count = 0;
-    for (size_t i = 0; i < group->communicator_count; i++) {
-        struct guard_communicator *shadow = group->communicators[i]->state;
-
-        shadow->shadow_speed = shadow->shadow_work_s > 0 ? group->demands[count++].speed : 0;
-    }
-}
-
-/* Runs the shadow on from `*passed_s`, to `until_s` or the end of a collective: then true. */
-static bool run_shadow(const struct policy_group *group, double *passed_s, double until_s)
-{
-    struct guard_communicator *ending = NULL;
-    double step_s = until_s - *passed_s;
-
-    for (size_t i = 0; i < group->communicator_count; i++) {
-        struct guard_communicator *shadow = group->communicators[i]->state;
-
-        if (shadow->shadow_work_s < shadow->shadow_speed * step_s) {
-            step_s = shadow->shadow_work_s / shadow->shadow_speed;
-            ending = shadow;
-        }
-    }
-    *passed_s += step_s;
-    for (size_t i = 0; i < group->communicator_count; i++) {
-        struct guard_communicator *shadow = group->communicators[i]->state;
-        struct guard_job *job = group->communicators[i]->job->state;
-        const double work_s = shadow->shadow_speed * step_s;
-
-        if (shadow->shadow_work_s <= 0)
+        /* It has come straight from another group. */
+        if (guard->advanced_ns == group->now_ns)
             continue;
-        job->shadow_busy_s = *passed_s;
-        shadow->shadow_work_s -= work_s;
-        if (shadow == ending || shadow->shadow_work_s <= 0) {
-            shadow->shadow_work_s = 0;
-            shadow->shadow_speed = 0;
-            ending = ending ? ending : shadow;
-        }
+        stopwatch_start(&guard->stopwatch, each->remaining_s, &each->slack);
+        copy_to_shadow(each, 0);
+        guard->allowance_s = MAX_GIVEN * guard->shadow.work_s;
+        guard->advanced_ns = group->now_ns;
     }
-    return ending != NULL;
-}
-
-static void lengthen_shadows(const struct policy_group *group, double elapsed_s)
-{
-    bool is_any_revived = false;
-
-    for (size_t i = 0; i < group->running_count; i++) {
-        const struct policy_communicator *each = group->running[i];
-        struct guard_communicator *shadow = each->state;
-        struct guard_job *job = each->job->state;
-
-        shadow->allowance_s -= each->estimated_speed * elapsed_s;
-        if (shadow->allowance_s >= 0)
-            continue;
-        if (shadow->ready_serial == each->ready_serial)
-            job->overrun_s -= shadow->allowance_s / each->estimated_speed;
-        is_any_revived |= shadow->shadow_work_s <= 0;
-        shadow->shadow_work_s -= shadow->allowance_s;
-        shadow->allowance_s = 0;
-    }
-    if (is_any_revived)
-        guard_share_shadow(group);
-}
-
-void guard_advance(const struct policy_group *group, double elapsed_s)
-{
-    double passed_s = 0;
-
-    lengthen_shadows(group, elapsed_s);
-    while (run_shadow(group, &passed_s, elapsed_s))
-        guard_share_shadow(group);
-    for (size_t i = 0; i < group->job_count; i++) {
-        struct guard_job *job = group->jobs[i]->state;
-        const double busy_s = group->jobs[i]->running_count > 0 ? elapsed_s : 0;
-        const double lost_s = busy_s - job->shadow_busy_s;
-
-        job->debt_s += (lost_s > 0 ? lost_s : lost_s * job->credit_worth) - TOLERANCE * elapsed_s;
-        job->debt_s = policy_clamp(job->debt_s, -MAX_CREDIT_S, MAX_DEBT_S);
-        job->overrun_s = policy_clamp(job->overrun_s - OVERRUN_FADING * elapsed_s, 0, MAX_DEBT_S);
-        job->shadow_busy_s = 0;
-    }
+    shadow_share(group);
 }
 
 void guard_ready(const struct policy_group *group, const struct policy_communicator *communicator)
 {
-    struct guard_communicator *shadow = communicator->state;
-    struct guard_job *job = communicator->job->state;
+    struct guard_communicator *guard = communicator->state;
+    const double hidden_s =
+        communicator->slack.min_hidden * fmin(guard->stopwatch.late_s, guard->stopwatch.room_s);
+    const struct shadow_collective collective = {
+        .work_s = communicator->transfer ? communicator->transfer->size_s : communicator->total_s,
+        .gap_s = communicator->gap_s + hidden_s,
+        .slack = communicator->slack,
+    };
 
-    job->credit_worth = 1 - HIDDEN_CREDIT * fmin(communicator->queued_part / OVERLAPPED_FROM, 1);
-    /* The job is ahead of its shadow, by the time that the shadow would still have needed. */
-    if (shadow->shadow_speed > 0)
-        job->debt_s -= job->credit_worth * shadow->shadow_work_s / shadow->shadow_speed;
-    job->debt_s = policy_clamp(job->debt_s, -MAX_CREDIT_S, MAX_DEBT_S);
-    shadow->shadow_work_s = communicator->total_s;
-    shadow->allowance_s = MAX_GIVEN * communicator->total_s;
-    shadow->ready_serial = communicator->ready_serial;
-    guard_share_shadow(group);
+    stopwatch_start(&guard->stopwatch,
+                    communicator->total_s + REPORTING_DELAYS * group->control_delay_s,
+                    &communicator->slack);
+    guard->sure_hidden = pow(communicator->slack.min_hidden, HIDDEN_POWER);
+    guard->allowance_s = MAX_GIVEN * collective.work_s;
+    guard->ready_serial = communicator->ready_serial;
+    shadow_add(group, &guard->shadow, &collective);
 }
 
-static double debt_of(const struct policy_communicator *communicator)
+bool guard_is_group_losing(const struct policy_group *group)
 {
-    const struct guard_communicator *shadow = communicator->state;
-    const struct guard_job *job = communicator->job->state;
-    const double behind_s = communicator->remaining_s - shadow->shadow_work_s;
+    double weight = 0;
+    double lost_s = 0;
 
-    if (shadow->shadow_speed == 0 || behind_s <= LONGEST_WAIT_S * shadow->shadow_speed)
-        return job->debt_s;
-    return fmin(job->debt_s + behind_s / shadow->shadow_speed - LONGEST_WAIT_S, MAX_DEBT_S);
+    for (size_t i = 0; i < group->job_count; i++) {
+        const struct guard_job *job = group->jobs[i]->state;
+
+        if (job->debt_s > UNPAYABLE_DEBT_S)
+            return true;
+        weight += group->jobs[i]->weight;
+        lost_s += group->jobs[i]->weight * job->balance_s;
+    }
+    return lost_s > MAX_BALANCE_S * weight;
+}
+
+/* Once orders stop, the shadow starts afresh from the real state. Any difference is then its error.
+ */
+static void note_pacing(const struct policy_group *group, double elapsed_s)
+{
+    const bool is_unpaced = group->is_free || guard_is_group_losing(group);
+    bool has_stopped = false;
+
+    for (size_t i = 0; i < group->job_count; i++) {
+        struct guard_job *job = group->jobs[i]->state;
+
+        has_stopped |= is_unpaced && !job->is_unpaced;
+        job->is_unpaced = is_unpaced;
+    }
+    if (!has_stopped)
+        return;
+    for (size_t i = 0; i < group->communicator_count; i++)
+        copy_to_shadow(group->communicators[i], elapsed_s);
+    shadow_share(group);
+}
+
+static void lengthen_shadows(const struct policy_group *group, double elapsed_s)
+{
+    for (size_t i = 0; i < group->running_count; i++) {
+        const struct policy_communicator *each = group->running[i];
+        struct guard_communicator *guard = each->state;
+        struct guard_job *job = each->job->state;
+
+        guard->allowance_s -= each->estimated_speed * elapsed_s;
+        if (guard->allowance_s >= 0)
+            continue;
+        if (guard->ready_serial == each->ready_serial)
+            job->overrun_s -= guard->allowance_s / each->estimated_speed;
+        shadow_lengthen(group, &guard->shadow, -guard->allowance_s);
+        guard->allowance_s = 0;
+    }
+}
+
+/* Adds to a sum that fades. */
+static void accumulate(double *sum, double added, double elapsed_s, double memory_s)
+{
+    *sum += added - *sum * (elapsed_s < memory_s ? elapsed_s / memory_s : 1);
+}
+
+static double take_delay_s(struct stopwatch *stopwatch, double hidden)
+{
+    const struct lateness lateness = stopwatch->uncounted;
+
+    stopwatch->uncounted = (struct lateness){0};
+    return (1 - hidden) * lateness.within_s + lateness.beyond_s;
+}
+
+/* Doubt about slack goes against pacing: it shrinks a gain, and not a loss. */
+static void count_delays(const struct policy_communicator *communicator, double elapsed_s)
+{
+    struct guard_communicator *guard = communicator->state;
+    struct guard_job *job = communicator->job->state;
+    struct stopwatch *real = &guard->stopwatch;
+    struct stopwatch *shadow = &guard->shadow.stopwatch;
+
+    if (communicator->is_sending)
+        stopwatch_run(real, elapsed_s);
+    accumulate(&guard->within_s, real->uncounted.within_s - shadow->uncounted.within_s, elapsed_s,
+               HIDDEN_MEMORY_S);
+
+    const double hidden = guard->within_s > 0 ? guard->sure_hidden : communicator->slack.max_hidden;
+
+    job->delayed_s = fmax(job->delayed_s, take_delay_s(real, hidden));
+    job->shadow_delayed_s = fmax(job->shadow_delayed_s, take_delay_s(shadow, hidden));
+}
+
+static void add_loss(struct loss_rate *rate, double lost_s, double elapsed_s, double memory_s)
+{
+    accumulate(&rate->lost_s, lost_s, elapsed_s, memory_s);
+    accumulate(&rate->elapsed_s, elapsed_s, elapsed_s, memory_s);
+}
+
+static double part_lost(const struct loss_rate *rate)
+{
+    return rate->lost_s / (rate->elapsed_s + PRIOR_S);
+}
+
+/*
+ * A job that seems to gain even without orders has a shadow that is too slow, and is losing that
+ * much more than it seems to. A tenant could feign this, so it earns debt but no pressure.
+ */
+static void charge(struct guard_job *job, double lost_s, double elapsed_s)
+{
+    job->pressure_s = policy_clamp(job->pressure_s + lost_s - PRESSURE_TOLERANCE * elapsed_s,
+                                   MIN_PRESSURE_S, MAX_PRESSURE_S);
+    if (job->is_unpaced) {
+        add_loss(&job->unpaced, lost_s, elapsed_s, UNPACED_MEMORY_S);
+    } else {
+        lost_s += fmax(-part_lost(&job->unpaced) - NEGLIGIBLE_ERROR, 0) * elapsed_s;
+        add_loss(&job->paced, lost_s, elapsed_s, PACED_MEMORY_S);
+    }
+    job->debt_s =
+        policy_clamp(job->debt_s + lost_s - DEBT_TOLERANCE * elapsed_s, -MAX_CREDIT_S, MAX_DEBT_S);
+    accumulate(&job->balance_s, lost_s, elapsed_s, BALANCE_MEMORY_S);
+}
+
+void guard_advance(const struct policy_group *group, double elapsed_s)
+{
+    note_pacing(group, elapsed_s);
+    lengthen_shadows(group, elapsed_s);
+    shadow_advance(group, elapsed_s);
+    for (size_t i = 0; i < group->communicator_count; i++) {
+        struct guard_communicator *guard = group->communicators[i]->state;
+
+        guard->advanced_ns = group->now_ns;
+        if (!group->communicators[i]->transfer)
+            count_delays(group->communicators[i], elapsed_s);
+    }
+    for (size_t i = 0; i < group->job_count; i++) {
+        struct guard_job *job = group->jobs[i]->state;
+
+        charge(job, job->delayed_s - job->shadow_delayed_s, elapsed_s);
+        job->delayed_s = job->shadow_delayed_s = 0;
+        job->overrun_s =
+            policy_clamp(job->overrun_s - OVERRUN_FADING * elapsed_s, 0, MAX_OVERRUN_S);
+        group->jobs[i]->expected_loss = part_lost(&job->paced);
+    }
 }
 
 void guard_restore(struct guard_job *job, double debt_s)
 {
-    job->debt_s = fmin(debt_s, MAX_DEBT_S);
+    job->debt_s = fmin(debt_s, UNPAYABLE_DEBT_S);
+}
+
+/* How long the collective has waited beyond LONGEST_WAIT_S, by its lag behind its shadow. */
+static double overdue_s(const struct policy_communicator *communicator)
+{
+    const struct shadow *shadow = communicator->state;
+
+    if (shadow->speed == 0 || shadow->next.work_s > 0)
+        return 0;
+    return policy_clamp((communicator->remaining_s - shadow->work_s) / shadow->speed -
+                            LONGEST_WAIT_S,
+                        0, MAX_DEBT_S);
 }
 
 double guard_urgency(const struct policy_communicator *communicator)
 {
     const struct guard_job *job = communicator->job->state;
-    const double due_s = fmax(debt_of(communicator), 0) - fmax(job->overrun_s - OWED_FROM_S, 0);
 
-    return due_s != 0 ? exp(due_s / URGENT_DEBT_S) : 1;
+    return exp((job->pressure_s + overdue_s(communicator) - fmax(job->overrun_s - OWED_FROM_S, 0)) /
+               URGENT_PRESSURE_S);
 }
 
 double guard_owed_part(const struct policy_communicator *communicator)
 {
     const struct guard_job *job = communicator->job->state;
-    const double owed_s = fmax(debt_of(communicator), job->overrun_s);
+    const double owed_s = fmax(job->debt_s + overdue_s(communicator), job->overrun_s);
     const double part = (owed_s - OWED_FROM_S) / (OWED_IN_FULL_S - OWED_FROM_S);
 
     /* What it gave up during a burst would go to the background traffic. */

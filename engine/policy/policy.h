@@ -39,13 +39,15 @@
  * `is_in_network`: with that, the simulator spares a policy the control path.
  *
  * The engine owns everything here and calls from its one thread. A policy writes only its own
- * state, the group's scratch space and the two speeds of each communicator. It reads no clock and
+ * state, the group's scratch space, each job's `expected_loss` and each communicator's two speeds.
+ * It reads no clock and
  * keeps no global, so that the same events always give the same orders.
  */
 #pragma once
 
 #include "common/base/clock.h"
 #include "engine/order.h"
+#include "engine/slack.h"
 #include "model/traffic/maxmin.h"
 
 struct profile;
@@ -55,7 +57,8 @@ struct policy_job {
     double tenant_weight; /* above 0; 1 unless the operator says otherwise */
     double weight;        /* the same, times its GPUs where the aim is throughput */
     uint32_t gpus;
-    size_t running_count;         /* of its collectives */
+    size_t running_count; /* of its collectives */
+    double expected_loss; /* the part of its time that orders cost it, if the policy can tell */
     const struct profile *oracle; /* for a policy with `needs_oracle`; else NULL */
     void *state; /* job_state_bytes, zeroed at first and kept from group to group */
 };
@@ -68,6 +71,7 @@ struct policy_transfer {
     double size_s;       /* its work in all; 0 where unknown */
     double done_s;       /* its work done when an order given now takes effect */
     int64_t deadline_ns; /* NEVER_NS for none */
+    int64_t awaited_ns;  /* when its job is expected to wait for it, or began to; or NEVER_NS */
 };
 
 /* A communicator, and the collective that it is running or else ran last. */
@@ -87,13 +91,15 @@ struct policy_communicator {
     /* Running means, 0 until known. A cycle is a collective at solo speed and the gap before it. */
     double typical_total_s;
     double typical_cycle_s;
-    double queued_part; /* of its collectives, those that were waiting for the one before */
 
-    bool is_running;
+    bool is_sending;       /* it has yet to be reported done */
+    bool is_running;       /* and will not be before an order could reach it */
     uint64_t ready_serial; /* rises with each collective that becomes ready */
     int64_t ready_ns;
-    double total_s;         /* its work in all; may be 0 */
-    double remaining_s;     /* its work left when an order given now takes effect; may be 0 */
+    double total_s;     /* its work in all; may be 0 */
+    double remaining_s; /* its work left when an order given now takes effect; may be 0 */
+    struct slack slack;
+    double gap_s;           /* from the end of the one before until it was ready */
     double estimated_speed; /* what the engine takes it to be getting */
 
     /*
@@ -114,11 +120,15 @@ struct policy_group {
     size_t link_count;
     double control_delay_s; /* from an event to its order taking effect */
     int64_t now_ns;
+    /* Above 0 in a large group: advance() and decide() are then called no more often than this. */
+    double step_s;
+    bool is_free; /* the safety check has it run without orders for now */
 
     /* Scratch, with room for all links and communicators, that keeps nothing between calls. */
     struct maxmin *maxmin;
     struct demand *demands;
     struct rank *ranks; /* ranking.h */
+    double *link_values;
 };
 
 /* A job's recent past, which one scheduler hands to the next. None of these is negative. */
@@ -146,6 +156,11 @@ struct policy {
      * which is background, is on unknown ECMP paths, or belongs to a partly covered job.
      */
     bool avoids_unknown_traffic;
+    /*
+     * Measurement overrules it: it is shown only links that have been seen to hold jobs back, and
+     * its groups run free while the safety check (safety.h) says so.
+     */
+    bool is_checked;
     /* It is shown bulk transfers. Otherwise they are not paced. */
     bool paces_transfers;
 

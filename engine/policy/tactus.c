@@ -15,10 +15,10 @@
 #define PRIOR_DUTY 0.3
 
 /* A job that has been slowed gains more from each second, and should not be slowed further. */
-#define SLOWDOWN_POWER 1.5
+#define SLOWDOWN_POWER 1.2
 
 /* A job that seldom communicates gets much further on a second of the link. */
-#define DUTY_POWER 0.6
+#define DUTY_POWER 0.55
 
 /* Shortest first, but only just: among unlike jobs, what fits together matters more. */
 #define REMAINING_POWER 0.05
@@ -26,18 +26,31 @@
 
 /*
  * Jobs of one cycle that collide will collide again, unless one finishes and moves out of step. So
- * among them value rises as a collective nears its end: from 0.6 to 4 times. Favouring the nearly
+ * among them value rises as a collective nears its end: from 0.6 to 5 times. Favouring the nearly
  * finished among all jobs would gain 2.5 points of time saved on the lockstep traces, and lose 1 on
  * the sprayed ones.
  */
-#define FINISH_POWER 0.6
+#define FINISH_POWER 0.7
 #define FINISH_OFFSET 0.05
+
+/* Likeness takes time in proportion to the group, so one so many times this size skips as many. */
+#define LIKENESS_GROUP_SIZE 32
 
 /* Cycles that differ by a sixth are half alike. */
 #define LIKENESS_POWER 4
 
+/*
+ * Traffic that compute hides yields. Its value falls by as much as its slack outlasts this part of
+ * its work left, but to no less than MIN_HIDDEN_VALUE.
+ */
+#define SLACK_SCALE 0.6
+#define MIN_HIDDEN_VALUE 0.25
+
+/* Speeds, and shares of a link, that differ by less are the same. */
+#define SAME_SPEED 1e-3
+
 /* Collectives of at least so many control delays lose little by starting slowly. */
-#define LONG_DELAYS 5
+#define LONG_DELAYS 8
 
 /* What a new collective may send into a full link before its own order arrives. */
 #define STANDING_FLOOR 0.01
@@ -56,7 +69,8 @@ struct job_state {
 
 struct communicator_state {
     struct guard_communicator guard;
-    double likeness; /* of its cycle to its contenders', from 0 to 1 */
+    double likeness;   /* of its cycle to its contenders', from 0 to 1 */
+    size_t skips_left; /* before that is worked out again */
 };
 
 static void clear(void *optimiser)
@@ -66,7 +80,7 @@ static void clear(void *optimiser)
 
 static bool regroup(void *optimiser, const struct policy_group *group)
 {
-    guard_share_shadow(group);
+    guard_regroup(group);
     return optimiser_reserve(optimiser, group->link_count, group->communicator_count);
 }
 
@@ -131,10 +145,25 @@ static void ready(void *optimiser, const struct policy_group *group,
 
     (void)optimiser;
     guard_ready(group, communicator);
+    if (state->skips_left-- > 0)
+        return;
     state->likeness = likeness_to_contenders(group, communicator);
+    state->skips_left = group->communicator_count / LIKENESS_GROUP_SIZE;
 }
 
 /* A lower value for collectives that overlap compute would save no iteration time. */
+static double slack_discount(const struct policy_group *group,
+                             const struct policy_communicator *communicator)
+{
+    const struct slack *slack = &communicator->slack;
+    const double done_s = communicator->total_s - communicator->remaining_s;
+    const double late_s = fmax(clock_seconds(group->now_ns - communicator->ready_ns) - done_s, 0);
+    const double left_s = fmax(slack->room_s - slack->used_s - late_s, 0);
+    const double scale_s = SLACK_SCALE * (communicator->remaining_s + MIN_REMAINING_S);
+
+    return 1 - slack->min_hidden * (1 - fmax(scale_s / (scale_s + left_s), MIN_HIDDEN_VALUE));
+}
+
 static double value_of(const struct policy_communicator *communicator)
 {
     const struct job_state *job = communicator->job->state;
@@ -158,7 +187,7 @@ static void grant_what_is_owed(const struct policy_group *group)
     struct demand *const demands = group->demands;
 
     for (size_t i = 0; i < group->running_count; i++)
-        demands[i] = guard_fair_demand(group->running[i]);
+        demands[i] = shadow_fair_demand(group->running[i]);
     maxmin_reset(group->maxmin, group->link_count);
     maxmin_fill(group->maxmin, demands, group->running_count);
     maxmin_reset(group->maxmin, group->link_count);
@@ -171,8 +200,38 @@ static void grant_what_is_owed(const struct policy_group *group)
             transfer_claim(group, each, fair_speed, &demands[i]);
             continue;
         }
-        demands[i].weight = value_of(each);
+        demands[i].weight = value_of(each) * slack_discount(group, each);
         maxmin_grant(group->maxmin, &demands[i], fair_speed * guard_owed_part(each));
+    }
+}
+
+/*
+ * The fastest connections on a full link need no order: the network gives them what the rest leave.
+ * So they lose nothing if the link is faster than it was said to be, or an order is late.
+ */
+static void free_the_fastest(const struct policy_group *group)
+{
+    double *const fastest = group->link_values;
+
+    for (size_t link = 0; link < group->link_count; link++)
+        fastest[link] = 0;
+    for (size_t i = 0; i < group->running_count; i++) {
+        const struct policy_communicator *each = group->running[i];
+
+        for (size_t k = 0; k < each->load_count; k++)
+            fastest[each->loads[k].link] =
+                fmax(fastest[each->loads[k].link], each->speed * each->connection_bytes_per_s);
+    }
+    for (size_t i = 0; i < group->running_count; i++) {
+        struct policy_communicator *each = group->running[i];
+        const double bytes_per_s = (1 + SAME_SPEED) * each->speed * each->connection_bytes_per_s;
+        bool is_fastest = each->speed > 1 - SAME_SPEED;
+
+        for (size_t k = 0; k < each->load_count; k++)
+            is_fastest |= group->maxmin->spare[each->loads[k].link] < SAME_SPEED &&
+                          bytes_per_s >= fastest[each->loads[k].link];
+        if (is_fastest && !each->transfer)
+            each->speed = ORDER_FREE;
     }
 }
 
@@ -186,12 +245,16 @@ static double standing_speed(const struct policy_group *group,
         return ORDER_FREE;
     if (communicator->is_running)
         return communicator->speed;
+    if (guard_owed_part(communicator) == 1)
+        return ORDER_FREE;
     demand.limit = 1;
     return policy_clamp(maxmin_headroom(group->maxmin, &demand), STANDING_FLOOR, 1);
 }
 
 static int64_t decide(void *optimiser, const struct policy_group *group)
 {
+    if (guard_is_group_losing(group))
+        return NEVER_NS;
     grant_what_is_owed(group);
     optimiser_fill(optimiser, group->maxmin, group->demands, group->running_count);
     transfer_fill_gaps(group);
@@ -205,6 +268,7 @@ static int64_t decide(void *optimiser, const struct policy_group *group)
         }
         group->running[i]->speed = demand->speed;
     }
+    free_the_fastest(group);
 
     const int64_t idle_ns = transfer_give_way(group);
 
@@ -235,6 +299,7 @@ const struct policy policy_tactus = {
     .name = "tactus",
     .summary = "staggers collectives, and guards each job's fair share",
     .avoids_unknown_traffic = true,
+    .is_checked = true,
     .paces_transfers = true,
     .state_bytes = sizeof(struct optimiser),
     .job_state_bytes = sizeof(struct job_state),

@@ -1,6 +1,6 @@
 #include "engine/policy/transfer.h"
 
-#include "engine/policy/guard.h"
+#include "engine/policy/shadow.h"
 
 /* The part of its fair speed that a transfer always keeps, so that no peer times out. */
 #define FLOOR 0.05
@@ -27,32 +27,43 @@
 /* Solo speed, but for rounding error. */
 #define FULL_SPEED (1 - 1e-9)
 
-/* How far behind its line the transfer is, in bands, up to 1. On time, 0 or less. */
-static double lag_of(const struct policy_group *group,
-                     const struct policy_communicator *communicator)
+/* How far the transfer is behind its line to that time, in bands, up to 1. On time, 0 or less. */
+static double lag_until(const struct policy_group *group,
+                        const struct policy_communicator *communicator, int64_t due_ns)
 {
     const struct policy_transfer *transfer = communicator->transfer;
 
-    if (transfer->deadline_ns == NEVER_NS || transfer->size_s == 0)
-        return 0;
-    if (transfer->deadline_ns <= group->now_ns)
+    if (due_ns <= group->now_ns)
         return 1;
+    if (due_ns == NEVER_NS || transfer->size_s == 0)
+        return 0;
 
     const double part_elapsed = (double)(group->now_ns - communicator->ready_ns) /
-                                (double)(transfer->deadline_ns - communicator->ready_ns);
+                                (double)(due_ns - communicator->ready_ns);
     const double part_done = fmin(transfer->done_s / transfer->size_s, 1);
 
     return fmin((PACE * part_elapsed - GRACE - part_done) / BAND, 1);
 }
 
+/* A deadline counts only where the size is known. */
+static double lag_of(const struct policy_group *group,
+                     const struct policy_communicator *communicator)
+{
+    const struct policy_transfer *transfer = communicator->transfer;
+
+    return transfer->size_s > 0 ? lag_until(group, communicator, transfer->deadline_ns) : 0;
+}
+
 void transfer_claim(const struct policy_group *group, const struct policy_communicator *transfer,
                     double fair_speed, struct demand *demand)
 {
-    const double lag = lag_of(group, transfer);
+    const double lag = fmax(lag_of(group, transfer), 0);
+    /* Its job must not wait longer than it would without Tactus. */
+    const double owed_part = lag_until(group, transfer, transfer->transfer->awaited_ns);
 
-    maxmin_grant(group->maxmin, demand, FLOOR * fair_speed);
-    demand->weight = transfer->job->weight * MIN_VALUE * pow(MAX_VALUE / MIN_VALUE, fmax(lag, 0));
-    if (lag <= 0)
+    maxmin_grant(group->maxmin, demand, fmax(owed_part, FLOOR) * fair_speed);
+    demand->weight = transfer->job->weight * MIN_VALUE * pow(MAX_VALUE / MIN_VALUE, lag);
+    if (lag == 0)
         demand->limit = demand->speed;
 }
 
@@ -63,7 +74,7 @@ void transfer_fill_gaps(const struct policy_group *group)
     for (size_t i = 0; i < group->running_count; i++) {
         const struct policy_communicator *each = group->running[i];
 
-        group->demands[i].weight = each->transfer ? guard_fair_demand(each).weight : 0;
+        group->demands[i].weight = each->transfer ? shadow_fair_demand(each).weight : 0;
         group->demands[i].limit = each->top_speed;
         has_transfer |= each->transfer != NULL;
     }

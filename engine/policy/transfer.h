@@ -1,6 +1,7 @@
 /*
  * What the `tactus` policy does with transfers. One that is on time has a floor, and the gaps that
- * collectives leave. One that falls behind its deadline bids against them, ever higher.
+ * collectives leave. One that falls behind its deadline bids against them, ever higher. One that
+ * its job is waiting for has its fair speed, whatever its deadline.
  *
  * These are steps of one decision, in order. `group->demands` follows `group->running`.
  */

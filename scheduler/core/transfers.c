@@ -77,6 +77,8 @@ static void admit(const struct scheduler_context *context, struct stream *stream
         .done_bytes = wire_bytes(stream->sender->totals.sent_bytes),
         .deadline_ns = transfer->deadline_ns,
         .weight = stream->job->weight,
+        .job = stream->job->handle,
+        .is_write = transfer->is_write,
     };
 
     if (find_flow(context, stream->sender->session, transfer, &info.flow)) {

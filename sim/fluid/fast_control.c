@@ -66,7 +66,8 @@ static bool set_up(struct control *control, struct error *error)
     fast->engine =
         engine_create(&fast->fabric, &(struct engine_options){.policy = options->policy,
                                                               .aim = options->aim,
-                                                              .control_delay_ns = fast->delay_ns});
+                                                              .control_delay_ns = fast->delay_ns,
+                                                              .seed = options->seed});
     return (fast->jobs && fast->engine) || error_no_memory(error);
 }
 
@@ -273,7 +274,9 @@ static bool start_transfer(struct controlled *stream, const struct bulk_transfer
         .bytes = (double)transfer->access->bytes / control->goodput,
         .deadline_ns = transfer->deadline_ns,
         .weight = transfer->job == TRANSFER_OF_NO_JOB ? 1 : scenario->jobs[transfer->job].weight,
-        .connection_count = fabric_connections(&scenario->fabric)};
+        .connection_count = fabric_connections(&scenario->fabric),
+        .job = transfer->job == TRANSFER_OF_NO_JOB ? NULL : fast->jobs[transfer->job].handle,
+        .is_write = transfer->access->is_write};
 
     reporter->announced = engine_add_transfer(fast->engine, &info, control->events->now_ns, error);
     if (!reporter->announced)

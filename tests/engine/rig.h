@@ -23,6 +23,7 @@ struct RigOptions {
     fabric_routing routing = FABRIC_ECMP;
     int64_t delay_ns = 0;
     engine_aim aim = ENGINE_AIM_SLOWDOWN;
+    bool is_checked = false; // otherwise the fabric is believed, and there are no spells
 };
 
 // A communicator with one pattern.
@@ -54,9 +55,10 @@ public:
                             .uplinks = 1,
                             .host_link_bps = 8 * kLinkBytesPerS,
                             .spine_link_bps = 8 * kLinkBytesPerS};
-        const engine_options settings = {policy_find(options.policy, &problem), options.aim,
-                                         options.delay_ns};
+        const engine_options settings = {&policy_, options.aim, options.delay_ns};
 
+        policy_ = *policy_find(options.policy, &problem);
+        policy_.is_checked &= options.is_checked;
         EXPECT_TRUE(clos_build(&network, &shape, &problem)) << problem.text;
         network.routing = options.routing;
         router_ = router_create(&network);
@@ -205,5 +207,6 @@ public:
     std::vector<double> log; // every order
 
 private:
+    policy policy_;
     router *router_;
 };

@@ -10,9 +10,10 @@ extern "C" {
 using testing::HasSubstr;
 
 // A job that takes 1 s alone, half of it communication, and loses `delay_s` in its collectives.
-static job_result delayed(const char *name, double delay_s, uint64_t iterations = 10)
+static job_result delayed(const char *name, double delay_s, uint64_t iterations = 10,
+                          uint32_t gpus = 1)
 {
-    return {name, iterations, 1 + delay_s, 0.5 + delay_s, 0, 1, 0.5, NAN};
+    return {name, gpus, iterations, 1 + delay_s, 0.5 + delay_s, 0, 1, 0.5, NAN};
 }
 
 class Results : public testing::Test
