@@ -7,7 +7,6 @@
 #include "common/base/random.h"
 #include "common/rpc/key_lookup.h"
 
-#include <sys/random.h>
 #include <unistd.h>
 
 struct agent {
@@ -68,8 +67,7 @@ static bool start_uplink(struct agent *agent, const struct agent_options *option
                                     .log = options->log,
                                     .visits_standbys = !options->is_private};
 
-    if (getrandom(&uplink.seed, sizeof uplink.seed, GRND_NONBLOCK) != sizeof uplink.seed)
-        uplink.seed = random_mix((uint64_t)getpid(), (uint64_t)clock_now_ns());
+    uplink.seed = random_seed();
     for (size_t i = 0; i < UPLINK_LINES; i++) {
         agent->lines[i] = channel_line_make(options->keys ? &agent->key : NULL);
         uplink.lines[i] = &agent->lines[i].line;

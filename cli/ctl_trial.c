@@ -6,13 +6,27 @@
 #include "common/json/json.h"
 
 #include <inttypes.h>
+#include <math.h>
+
+/* A job's time with orders over its time without. */
+static double time_ratio(const struct ab_test_job *job, double half_widths)
+{
+    return job ? 1 / (1 + ab_test_gain(job, -half_widths)) : (double)NAN;
+}
 
 static bool print_json(const struct ab_test *test, struct error *error)
 {
+    const struct ab_test_job *worst = ab_test_worst_job(test);
     const struct ab_test_job *job;
     struct json json;
 
     json_start(&json, stdout);
+    json_number(&json, "gpu_hours_saved", ab_test_saving(test, 0));
+    json_number(&json, "gpu_hours_saved_low", ab_test_saving(test, -1));
+    json_number(&json, "gpu_hours_saved_high", ab_test_saving(test, 1));
+    json_number(&json, "worst_job_ratio", time_ratio(worst, 0));
+    json_number(&json, "worst_job_ratio_low", time_ratio(worst, -1));
+    json_number(&json, "worst_job_ratio_high", time_ratio(worst, 1));
     json_open_array(&json, "jobs");
     MAP_FOR_EACH(job, &test->jobs) {
         json_open_object(&json, NULL);
@@ -46,12 +60,34 @@ static void print_row(const struct ab_test_job *job, bool names_tenant)
                           : "no clear effect");
 }
 
+static void print_outcome(const struct ab_test *test)
+{
+    const struct ab_test_job *worst = ab_test_worst_job(test);
+    const double saved = 100 * ab_test_saving(test, 0);
+    const double low = 100 * ab_test_saving(test, -1);
+    const double high = 100 * ab_test_saving(test, 1);
+
+    if (!worst || test->log_cost.count < 2)
+        return;
+    printf("%s %+.1f%% (95%% interval %+.1f%% to %+.1f%%).\n",
+           low > 0    ? "Orders are a gain. GPU-hours saved:"
+           : high < 0 ? "Orders are a loss. GPU-hours saved:"
+                      : "Orders have no clear effect. GPU-hours saved:",
+           saved, low, high);
+    printf(
+        "The worst-treated job, %s, takes %.3f times as long (%.3f to %.3f).\n\n",
+        status_text_of_name(worst->key.name, test->has_several_tenants ? worst->key.tenant : NULL)
+            .text,
+        time_ratio(worst, 0), time_ratio(worst, -1), time_ratio(worst, 1));
+}
+
 static bool print_result(const struct ab_test *test, bool as_json, struct error *error)
 {
     const struct ab_test_job *job;
 
     if (as_json)
         return print_json(test, error);
+    print_outcome(test);
     printf("%-24s PAIRS    SPEED        95%% INTERVAL  WITH ORDERS IT IS\n", "JOB");
     MAP_FOR_EACH(job, &test->jobs)
         print_row(job, test->has_several_tenants);

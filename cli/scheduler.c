@@ -5,6 +5,7 @@
 #include "cli/tenant_name.h"
 #include "common/base/claim.h"
 #include "common/base/clock.h"
+#include "common/base/random.h"
 #include "common/base/units.h"
 #include "engine/policy/policy.h"
 #include "engine/registry.h"
@@ -140,6 +141,7 @@ static const char *parse_values(const struct words *words, struct setup *setup, 
         return "aim";
     if (!parse_delay(or_default(words->control_delay, "200us"), &engine->control_delay_ns, error))
         return "control-delay";
+    engine->seed = random_seed();
     if (words->weights && !parse_weights(words->weights, setup, error))
         return "weights";
     if (!parse_record_size(or_default(words->record_size, "1GB"), &daemon->record_bytes, error))

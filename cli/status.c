@@ -25,6 +25,11 @@ static void job_as_json(struct json *json, const struct status_job *job)
     json_count(json, "sent_bytes", job->sent_bytes);
     json_number(json, "held_s", job->held_s);
     json_number(json, "slowdown", or_unknown(job->slowdown, job->slowdown > 0));
+    json_count(json, "gpus", job->gpus);
+    json_number(json, "measured_gain", status_saving(job->measured_ratio));
+    json_number(json, "measured_gain_ci95",
+                or_unknown(job->measured_ci95, job->measured_ratio > 0));
+    json_number(json, "expected_gain", status_saving(job->expected_ratio));
     json_count(json, "orders", job->orders);
     json_count(json, "unpaced_chunks", job->unpaced_chunks);
     json_number(json, "limit_bps", or_unknown((double)job->limit_bps, job->limit_bps > 0));
@@ -41,6 +46,7 @@ static void link_as_json(struct json *json, const struct status_link *link)
     json_string(json, "capacity",
                 link->capacity_bps == 0 ? NULL
                 : link->is_estimated    ? "estimated"
+                : link->is_raised       ? "raised"
                                         : "given");
     json_number(json, "load_bps", or_unknown(link->load_bps, link->has_load));
     json_number(json, "outside_bps", or_unknown(link->background_bps, link->has_background));
@@ -110,6 +116,8 @@ static bool print_json(const struct status *status, struct error *error)
     json_string(&json, "policy", status->policy);
     json_string(&json, "mode", mode_name(status->mode));
     json_count(&json, "agents", status->agents);
+    json_number(&json, "measured_gain", status_saving(status->measured_ratio));
+    json_number(&json, "expected_gain", status_saving(status->expected_ratio));
     json_open_array(&json, "jobs");
     for (size_t i = 0; i < status->job_count; i++)
         job_as_json(&json, &status->jobs[i]);

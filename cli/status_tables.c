@@ -4,6 +4,7 @@
 #include "common/base/units.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 /* The tables are for a person. The JSON has every row. */
@@ -23,12 +24,22 @@ static void print_omission(size_t count, size_t shown, const char *what)
         printf("and %zu more%s, which --json lists\n", count - shown, what);
 }
 
+static struct text gain_of(const struct status_job *job)
+{
+    if (job->expected_ratio > 0)
+        return text_format("%+.1f%% expected", 100 * status_saving(job->expected_ratio));
+    if (job->measured_ratio > 0)
+        return text_format("%+.1f%% +-%.1f", 100 * status_saving(job->measured_ratio),
+                           100 * job->measured_ci95);
+    return text_format("-");
+}
+
 static void print_job(const struct status_job *job, int name_width, int tenant_width)
 {
-    printf("%-*s  %-*s  %5" PRIu32 "  %11" PRIu64 "  %9s  %9s  %s\n", name_width, job->name,
+    printf("%-*s  %-*s  %5" PRIu32 "  %11" PRIu64 "  %9s  %9s  %15s  %s\n", name_width, job->name,
            tenant_width, job->tenant, job->hosts, job->collectives,
            units_bytes((double)job->sent_bytes).text, units_time(job->held_s).text,
-           status_text_of_job(job).text);
+           gain_of(job).text, status_text_of_job(job).text);
 }
 
 static void print_jobs(const struct status *status)
@@ -41,8 +52,8 @@ static void print_jobs(const struct status *status)
         name_width = widen(name_width, status->jobs[i].name);
         tenant_width = widen(tenant_width, status->jobs[i].tenant);
     }
-    printf("\n%-*s  %-*s  HOSTS  COLLECTIVES       SENT       HELD  STATE\n", name_width, "JOB",
-           tenant_width, "TENANT");
+    printf("\n%-*s  %-*s  HOSTS  COLLECTIVES       SENT       HELD             GAIN  STATE\n",
+           name_width, "JOB", tenant_width, "TENANT");
     for (size_t i = 0; i < status->job_count; i++) {
         if (!status->jobs[i].ended)
             print_job(&status->jobs[i], name_width, tenant_width);
@@ -143,6 +154,19 @@ static void print_drops(const char *what, uint64_t count)
         printf("Dropped %s: %" PRIu64 "\n", what, count);
 }
 
+static void print_gains(const struct status *status)
+{
+    const double measured = 100 * status_saving(status->measured_ratio);
+    const double expected = 100 * status_saving(status->expected_ratio);
+
+    if (!isnan(measured))
+        printf("Against short spells without orders, pacing %s %.1f%% of these jobs' GPU-hours.\n",
+               measured < 0 ? "is costing" : "is saving", fabs(measured));
+    if (!isnan(expected))
+        printf("Pacing the shadowed jobs is expected to %s %.1f%% of these jobs' GPU-hours.\n",
+               expected < 0 ? "cost" : "save", fabs(expected));
+}
+
 void status_tables_print(const struct status *status)
 {
     printf("Policy %s, mode %s. Agents: %" PRIu32 ". Jobs: %zu.\n", status->policy,
@@ -153,6 +177,7 @@ void status_tables_print(const struct status *status)
             "for their jobs.");
     if (*status->only_tenant)
         printf("You are tenant %s, and are shown only your own jobs.\n", status->only_tenant);
+    print_gains(status);
     print_drops("malformed messages", status->malformed_messages);
     print_drops("messages that were late, refused or found no room", status->dropped_messages);
     print_drops("garbage in shared pages", status->page_garbage);

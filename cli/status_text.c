@@ -26,15 +26,22 @@ static bool is_down(const struct status_link *link)
     return link->state == LINK_DOWN;
 }
 
+static const char *speed_of(const struct status_link *link)
+{
+    if (link->nominal_bps > 0)
+        return " (slower than its speed)";
+    if (link->is_estimated)
+        return " (slower than its speed, unless its hosts are slow)";
+    return link->is_raised ? " (faster than the fabric says)" : "";
+}
+
 struct text status_text_of_link(const struct status_link *link)
 {
     const char *condition = link->congested ? " (congested)" : "";
     const struct text background =
         text_format(" (%s of background traffic)", units_rate(link->background_bps).text);
 
-    return text_format("%s%s%s", is_down(link) ? " (down)" : condition,
-                       link->is_estimated || link->nominal_bps > 0 ? " (slower than its speed)"
-                                                                   : "",
+    return text_format("%s%s%s", is_down(link) ? " (down)" : condition, speed_of(link),
                        link->background_bps > 0 ? background.text : "");
 }
 

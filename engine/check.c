@@ -21,7 +21,7 @@ static void show_phase(struct group *group)
 /* Transfers are slowed on purpose, and orders that are not sent have no effect to measure. */
 static bool is_checked(const struct engine *engine, const struct engine_job *job)
 {
-    return engine->policy->is_checked && !job->transfer.job && !job->is_shadowed;
+    return engine->policy->is_checked && !job->transfer.job && !job->view.is_shadowed;
 }
 
 bool check_begin(struct engine *engine, struct group *group)

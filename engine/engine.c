@@ -3,6 +3,7 @@
 #include "common/base/array.h"
 #include "engine/awaited.h"
 #include "engine/check.h"
+#include "engine/forecast.h"
 #include "engine/group.h"
 #include "engine/orders.h"
 
@@ -40,6 +41,7 @@ void engine_destroy(struct engine *engine)
     }
     if (engine->policy_state && engine->policy->clear)
         engine->policy->clear(engine->policy_state);
+    forecast_destroy(engine->forecast);
     estimator_destroy(engine->estimator);
     router_destroy(engine->router);
     for (size_t link = 0; link < engine->link_capacity; link++)
@@ -74,6 +76,7 @@ struct engine_job *engine_add_job(struct engine *engine, const struct engine_job
     job->view.state = state;
     job->bypass = BYPASS_NO_TRAFFIC;
     job->wrote_ns = now_ns;
+    job->expected_saved = NAN;
     DL_PREPEND(engine->jobs, job);
     engine->job_count = count;
     engine_update_job(engine, job, info, now_ns);
@@ -92,7 +95,7 @@ void engine_update_job(struct engine *engine, struct engine_job *job,
     job->view.weight = engine->aim == ENGINE_AIM_THROUGHPUT ? weight * gpus : weight;
     job->view.gpus = gpus;
     job->partly_covered = info->partly_covered;
-    job->is_shadowed = info->is_shadowed;
+    job->view.is_shadowed = info->is_shadowed;
 }
 
 void engine_remove_job(struct engine *engine, struct engine_job *job, int64_t now_ns)
@@ -159,6 +162,13 @@ enum bypass_reason engine_job_bypass(const struct engine_job *job)
 struct gain engine_measured_gain(const struct engine_job *job)
 {
     return comparison_gain(&job->safety.comparison);
+}
+
+double engine_expected_saving(const struct engine_job *job)
+{
+    if (!job->view.is_shadowed)
+        return NAN;
+    return job->bypass == BYPASS_NONE ? job->expected_saved : 0;
 }
 
 bool engine_save_snapshot(const struct engine *engine, const struct engine_job *job,

@@ -119,6 +119,12 @@ void engine_sample_link(struct engine *engine, uint32_t link, const struct link_
 /* Both figures are NAN under a policy that ignores counters. */
 struct link_estimate engine_link_estimate(const struct engine *engine, uint32_t link);
 
+/* What the link has been seen to carry, where that is more than the fabric says; else 0. */
+double engine_link_raised_bps(const struct engine *engine, uint32_t link);
+
+/* Gives each link whose capacity has been raised since it was last given. */
+bool engine_next_raised_link(struct engine *engine, uint32_t *link);
+
 /*
  * Call after a batch of events, and at the deadline. Gives the orders that have changed, valid
  * until the next call on the engine. A communicator starts at ORDER_FREE, and its latest order
@@ -143,6 +149,9 @@ enum bypass_reason engine_job_bypass(const struct engine_job *job);
 
 /* What the safety check has lately measured of the job. */
 struct gain engine_measured_gain(const struct engine_job *job);
+
+/* The part of its time that orders would save a shadowed job. NAN for any other, or until known. */
+double engine_expected_saving(const struct engine_job *job);
 
 /* Whether the job is known to share no link that could overload, so that none needs its timing. */
 static inline bool engine_is_uncontended(const struct engine_job *job)

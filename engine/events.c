@@ -4,6 +4,7 @@
 #include "engine/burst_limit.h"
 #include "engine/check.h"
 #include "engine/engine.h"
+#include "engine/forecaster.h"
 #include "engine/group.h"
 #include "engine/link.h"
 #include "engine/link_meter.h"
@@ -194,6 +195,16 @@ struct link_estimate engine_link_estimate(const struct engine *engine, uint32_t 
     return estimator_link_estimate(engine->estimator, link);
 }
 
+double engine_link_raised_bps(const struct engine *engine, uint32_t link)
+{
+    return link < engine->link_capacity ? engine->links[link].raised_bps : 0;
+}
+
+bool engine_next_raised_link(struct engine *engine, uint32_t *link)
+{
+    return raise_take_untold(engine, link);
+}
+
 static double valid_speed(double speed)
 {
     if (speed <= 1)
@@ -253,6 +264,7 @@ static void decide_group(struct engine *engine, struct group *group)
         orders_note_speeds(engine, communicator_of(each));
     }
     progress_update_speeds(group);
+    forecaster_offer(engine, group);
     schedule(engine, group);
 }
 
@@ -265,6 +277,7 @@ size_t engine_decide(struct engine *engine, int64_t now_ns, const struct order *
     group_rebuild(engine);
     for (struct group *group; (group = timers_take_due(&engine->timers, now_ns));)
         decide_group(engine, group);
+    forecaster_work(engine);
     *orders = engine->orders;
     return orders_collect(engine);
 }

@@ -1,11 +1,9 @@
 #include "engine/group.h"
 
-#include "common/base/array.h"
 #include "engine/bottlenecks.h"
 #include "engine/check.h"
 #include "engine/link.h"
 #include "engine/orders.h"
-#include "engine/policy/ranking.h"
 #include "engine/progress.h"
 #include "engine/view.h"
 
@@ -42,12 +40,7 @@ static void mark_stale(struct engine *engine, struct engine_job *job)
 static void destroy(struct group *group)
 {
     free(group->safety.jobs);
-    free(group->view.jobs);
-    free(group->view.communicators);
-    free(group->view.running);
-    free(group->view.demands);
-    free(group->view.ranks);
-    free(group->view.link_values);
+    view_free(&group->view);
     free(group);
 }
 
@@ -260,29 +253,22 @@ static bool populate(struct engine *engine, struct group *group, const struct se
     if (search->communicator_count >= MIN_STEPPED_COUNT)
         group->step_ns = STEP_NS_FOR_EACH * (int64_t)search->communicator_count;
     *view = (struct policy_group){
-        .jobs = array_create(search->job_count, sizeof *view->jobs),
         .job_count = search->job_count,
-        .communicators = array_create(search->communicator_count, sizeof *view->communicators),
-        .running = array_create(search->communicator_count, sizeof *view->running),
         .control_delay_s = clock_seconds(engine->control_delay_ns + group->step_ns / 2),
         .now_ns = engine->now_ns,
         .step_s = clock_seconds(group->step_ns),
         .maxmin = &engine->maxmin,
-        .demands = array_create(search->communicator_count, sizeof *view->demands),
-        .ranks = array_create(search->communicator_count, sizeof *view->ranks),
     };
-    if (!view->jobs || !view->communicators || !view->running || !view->demands || !view->ranks)
+    if (!view_allocate(view, search->job_count, search->communicator_count))
         return false;
     for (size_t i = 0; i < view->job_count; i++)
         view->jobs[i] = &engine->members[i]->view;
     qsort(view->jobs, view->job_count, sizeof *view->jobs, compare_jobs);
     for (size_t i = 0; i < view->job_count; i++)
         add_to_group(engine, group, job_of(view->jobs[i]));
-    if (!bottlenecks_choose(engine, group))
-        return false;
-    view->link_values = array_create(view->link_count, sizeof *view->link_values);
-    return view->link_values && check_begin(engine, group) &&
-           maxmin_reserve(&engine->maxmin, view->link_count, view->communicator_count) &&
+    return bottlenecks_choose(engine, group) &&
+           view_allocate_links(view, view->link_count, view->communicator_count) &&
+           check_begin(engine, group) &&
            (!engine->policy->regroup || engine->policy->regroup(engine->policy_state, view));
 }
 

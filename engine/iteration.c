@@ -90,6 +90,16 @@ static bool has_gap(const struct iteration_entry *entry)
     return entry->past.gap_s > NO_GAP * entry->past.work_s;
 }
 
+bool iteration_is_hidden(const struct iteration_entry *entry)
+{
+    return entry->hidden > LIKELY && entry->room_s > 0;
+}
+
+bool iteration_ends_run(const struct iteration_entry *entry)
+{
+    return has_gap(entry) || iteration_is_hidden(entry);
+}
+
 /* Weighs how well a fixed gap explains the changes, against one that gives up every delay. */
 static float chance_of_hidden(const struct iteration_entry *entry)
 {
@@ -137,11 +147,9 @@ void iteration_add(struct iteration *iteration, const struct past_collective *pa
     entry.room_s = has_gap(&entry) ? past->gap_s + entry.late_s : 0;
     if (iteration->count > 0)
         learn(&entry, iteration_at(iteration, iteration->count - iteration->length));
-
-    const bool is_hidden = entry.hidden > LIKELY && entry.room_s > 0;
-
-    iteration->carried_s = has_gap(&entry) || is_hidden ? 0 : entry.late_s;
-    iteration->overrun_s = has_gap(&entry) || !is_hidden ? 0 : entry.late_s - entry.room_s;
+    iteration->carried_s = iteration_ends_run(&entry) ? 0 : entry.late_s;
+    iteration->overrun_s =
+        iteration_is_hidden(&entry) && !has_gap(&entry) ? entry.late_s - entry.room_s : 0;
     iteration->entries[iteration->count++ % COUNT_OF(iteration->entries)] = entry;
 }
 
@@ -162,24 +170,30 @@ static void estimate_hidden_part(const struct iteration_entry *entry, struct sla
         slack->max_hidden = 1;
 }
 
-static bool ends_run(const struct iteration_entry *entry)
+struct slack iteration_slack_at(const struct iteration *iteration, uint64_t place)
 {
-    return has_gap(entry) || (entry->hidden > LIKELY && entry->room_s > 0);
-}
+    const uint64_t first = iteration->count - iteration->length;
+    const uint64_t before = (place + iteration->length - 1) % iteration->length;
+    struct slack slack = {.is_queued =
+                              !iteration_ends_run(iteration_at(iteration, first + before))};
 
-struct slack iteration_next_slack(const struct iteration *iteration)
-{
-    struct slack slack = {.used_s = iteration->carried_s + iteration->overrun_s,
-                          .is_queued = !ends_run(iteration_at(iteration, iteration->count - 1))};
+    for (uint64_t i = place; i < place + iteration->length; i++) {
+        const struct iteration_entry *entry =
+            iteration_at(iteration, first + i % iteration->length);
 
-    for (uint64_t i = iteration->count - iteration->length; i < iteration->count; i++) {
-        const struct iteration_entry *entry = iteration_at(iteration, i);
-
-        if (ends_run(entry)) {
+        if (iteration_ends_run(entry)) {
             slack.room_s = USABLE_ROOM * entry->room_s;
             estimate_hidden_part(entry, &slack);
             break;
         }
     }
+    return slack;
+}
+
+struct slack iteration_next_slack(const struct iteration *iteration)
+{
+    struct slack slack = iteration_slack_at(iteration, 0);
+
+    slack.used_s = iteration->carried_s + iteration->overrun_s;
     return slack;
 }

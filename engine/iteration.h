@@ -54,6 +54,15 @@ void iteration_add(struct iteration *iteration, const struct past_collective *pa
 /* The collective of that number, counted from 0. It must be among the last two iterations. */
 const struct iteration_entry *iteration_at(const struct iteration *iteration, uint64_t number);
 
+/* Whether compute probably hides the collective's lateness. */
+bool iteration_is_hidden(const struct iteration_entry *entry);
+
+/* Whether the next collective is not, as a rule, queued behind it. */
+bool iteration_ends_run(const struct iteration_entry *entry);
+
+/* The slack at a place in the iteration, counted from the next collective, with none of it used. */
+struct slack iteration_slack_at(const struct iteration *iteration, uint64_t place);
+
 /* What the next collective may expect. */
 struct slack iteration_next_slack(const struct iteration *iteration);
 

@@ -103,39 +103,13 @@ void progress_advance_group(struct engine *engine, struct group *group)
         engine->policy->advance(engine->policy_state, view, elapsed_s);
 }
 
-/* What the network gives the running collectives under their orders, in group->demands. */
-static void share_out(const struct policy_group *group)
-{
-    bool fits = true;
-
-    maxmin_reset(group->maxmin, group->link_count);
-    for (size_t i = 0; i < group->running_count; i++) {
-        struct demand *demand = &group->demands[i];
-
-        *demand = policy_demand(group->running[i]);
-        /* What it would get without the burst, so that a shortfall shows that to last. */
-        if (group->running[i]->burst_loss > 0)
-            demand->limit = 1;
-        demand->limit = lesser(demand->limit, group->running[i]->speed);
-        maxmin_grant(group->maxmin, demand, demand->limit);
-    }
-    for (size_t link = 0; link < group->link_count; link++)
-        fits &= group->maxmin->spare[link] >= 1 - FULL_LINK;
-    if (fits)
-        return;
-    maxmin_reset(group->maxmin, group->link_count);
-    for (size_t i = 0; i < group->running_count; i++)
-        group->demands[i].speed = 0;
-    maxmin_fill(group->maxmin, group->demands, group->running_count);
-}
-
 /*
  * For one control delay a new collective runs at its standing speed, and may slow the others,
  * before any order can know of it. That time has been counted already, without it.
  */
 static void count_head_start(const struct policy_group *group)
 {
-    share_out(group);
+    view_share_out(group);
     for (size_t i = 0; i < group->running_count; i++) {
         struct engine_communicator *communicator = communicator_of(group->running[i]);
 
@@ -352,7 +326,7 @@ void progress_update_phases(struct engine *engine, struct group *group)
 
 void progress_update_speeds(struct group *group)
 {
-    share_out(&group->view);
+    view_share_out(&group->view);
     for (size_t i = 0; i < group->view.running_count; i++)
         allow(communicator_of(group->view.running[i]), group->view.demands[i].speed);
 }

@@ -57,7 +57,8 @@ static void set_capacity(struct engine *engine, uint32_t number, double capacity
 static void raise_to(struct engine *engine, uint32_t number, double capacity_bps)
 {
     set_capacity(engine, number, capacity_bps);
-    engine->raise_count++;
+    engine->untold_raise_count += !engine->links[number].is_raise_untold;
+    engine->links[number].is_raise_untold = true;
     if (engine->raises_lapse_ns == 0)
         engine->raises_lapse_ns = engine->now_ns + LIFETIME_NS;
 }
@@ -109,4 +110,15 @@ void raise_expire(struct engine *engine)
         if (engine->links[number].raised_bps > 0)
             set_capacity(engine, number, engine->fabric->links[number].capacity_bps);
     }
+}
+
+bool raise_take_untold(struct engine *engine, uint32_t *number)
+{
+    if (engine->untold_raise_count == 0)
+        return false;
+    for (*number = 0; !engine->links[*number].is_raise_untold; ++*number)
+        continue;
+    engine->links[*number].is_raise_untold = false;
+    engine->untold_raise_count--;
+    return true;
 }

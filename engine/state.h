@@ -5,6 +5,7 @@
  *   events.c       takes reports and counters, and calls the policy when a decision is due
  *   engine.c       adds and removes jobs and communicators
  *   pattern.c      adds a collective's connections to the links that they cross
+ *   forecaster.c   predicts the gain of jobs whose orders are not sent, with forecast.c
  *   link_meter.c   whether a link's stated capacity is seen to hold jobs back
  *   raise.c        raises the capacity of a link that carries more
  *   awaited.c      when a job will wait for one of its transfers
@@ -71,6 +72,7 @@ struct engine_link {
 
     bool is_confirmed; /* its capacity has been seen to hold jobs back */
     double raised_bps; /* what it has been seen to carry, where the fabric says less; else 0 */
+    bool is_raise_untold;
     struct link_meter meter;
     struct excess metered_excess; /* by jobs' reports */
     struct excess counted_excess; /* by its counters */
@@ -166,15 +168,17 @@ struct engine_job {
     enum bypass_reason risk; /* what may slow it that the engine cannot predict */
     bool meets_background;   /* on a link where counters have lately shown such traffic */
     bool partly_covered;
-    bool is_shadowed;
     bool has_made_transfers;
     int64_t wrote_ns;          /* when it last began a checkpoint, or else when it began */
     int64_t write_interval_ns; /* until then, from the time before */
     const struct engine_communicator *timed; /* whose iterations the safety check times */
     struct safety_job safety;
     uint64_t newest_contender; /* the highest serial among the jobs that it has been grouped with */
-    bool is_stale;             /* it is in the engine's list of those */
-    uint64_t visit;            /* the last search to reach it */
+    double expected_saved;     /* by its last forecast, or NAN */
+    int64_t next_forecast_ns;
+    bool is_in_forecast; /* that is under way */
+    bool is_stale;       /* it is in the engine's list of those */
+    uint64_t visit;      /* the last search to reach it */
 };
 
 struct group {
@@ -196,7 +200,7 @@ struct engine {
     int64_t control_delay_ns;
     int64_t now_ns;
     struct random random;
-    uint64_t raise_count;    /* of links' capacities, ever */
+    size_t untold_raise_count;
     int64_t raises_lapse_ns; /* or 0 */
     uint64_t serial;         /* numbers jobs, patterns, collectives and searches */
     uint64_t rebuilt_serial; /* a job with a later visit has been regrouped in this round */
@@ -210,7 +214,9 @@ struct engine {
     struct engine_job *jobs;
     size_t job_count;
     size_t communicator_count;
-    struct timers timers; /* of groups */
+    struct timers timers;      /* of groups */
+    struct forecast *forecast; /* that is under way, or NULL */
+    int64_t forecast_rests_until_ns;
 
     /* Each of these has room for all jobs or communicators, so that no event can fail. */
     struct engine_job **stale; /* whose group must be worked out again */

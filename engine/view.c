@@ -1,5 +1,10 @@
 #include "engine/view.h"
 
+#include "common/base/array.h"
+#include "engine/policy/ranking.h"
+
+#include <stdlib.h>
+
 /*
  * A collective that has lately reached only some speed is offered this much more. If it can go
  * faster it then shows so, and an estimate that is too low corrects itself.
@@ -60,4 +65,57 @@ void view_set_running(struct engine_communicator *communicator, bool is_running)
             group->view.running[kept++] = group->view.running[i];
     }
     group->view.running_count = kept;
+}
+
+void view_share_out(const struct policy_group *group)
+{
+    bool fits = true;
+
+    maxmin_reset(group->maxmin, group->link_count);
+    for (size_t i = 0; i < group->running_count; i++) {
+        struct demand *demand = &group->demands[i];
+
+        *demand = policy_demand(group->running[i]);
+        /* What it would get without the burst, so that a shortfall shows that to last. */
+        if (group->running[i]->burst_loss > 0)
+            demand->limit = 1;
+        if (!group->running[i]->job->is_shadowed && group->running[i]->speed < demand->limit)
+            demand->limit = group->running[i]->speed;
+        maxmin_grant(group->maxmin, demand, demand->limit);
+    }
+    for (size_t link = 0; link < group->link_count; link++)
+        fits &= group->maxmin->spare[link] >= 1 - FULL_LINK;
+    if (fits)
+        return;
+    maxmin_reset(group->maxmin, group->link_count);
+    for (size_t i = 0; i < group->running_count; i++)
+        group->demands[i].speed = 0;
+    maxmin_fill(group->maxmin, group->demands, group->running_count);
+}
+
+bool view_allocate(struct policy_group *group, size_t job_count, size_t communicator_count)
+{
+    group->jobs = array_create(job_count, sizeof *group->jobs);
+    group->communicators = array_create(communicator_count, sizeof *group->communicators);
+    group->running = array_create(communicator_count, sizeof *group->running);
+    group->demands = array_create(communicator_count, sizeof *group->demands);
+    group->ranks = array_create(communicator_count, sizeof *group->ranks);
+    return group->jobs && group->communicators && group->running && group->demands && group->ranks;
+}
+
+bool view_allocate_links(struct policy_group *group, size_t link_count, size_t communicator_count)
+{
+    group->link_count = link_count;
+    group->link_values = array_create(link_count, sizeof *group->link_values);
+    return group->link_values && maxmin_reserve(group->maxmin, link_count, communicator_count);
+}
+
+void view_free(struct policy_group *group)
+{
+    free(group->jobs);
+    free(group->communicators);
+    free(group->running);
+    free(group->demands);
+    free(group->ranks);
+    free(group->link_values);
 }

@@ -17,3 +17,11 @@ void view_set_running(struct engine_communicator *communicator, bool is_running)
 
 /* Adds a running communicator to the list of a group that is being formed. */
 void view_insert_running(struct policy_group *group, struct policy_communicator *communicator);
+
+/* What the network gives the running collectives under their orders, in group->demands. */
+void view_share_out(const struct policy_group *group);
+
+/* These give a zeroed group its arrays. Call view_free() even if they fail for lack of memory. */
+bool view_allocate(struct policy_group *group, size_t job_count, size_t communicator_count);
+bool view_allocate_links(struct policy_group *group, size_t link_count, size_t communicator_count);
+void view_free(struct policy_group *group);

@@ -214,6 +214,7 @@ static void sweep(struct scheduler *scheduler, int64_t now_ns)
     if (now_ns - scheduler->registry.sampled_ns < SAMPLE_NS)
         return;
     registry_sample_rates(&scheduler->registry);
+    links_sweep(&scheduler->links);
     journal_clock(&scheduler->journal);
     settings_sync_sweep(&scheduler->sync);
     quota_sweep(&scheduler->quotas, now_ns);
@@ -249,4 +250,11 @@ struct message scheduler_describe(struct scheduler *scheduler, msgpack_zone *zon
     const struct query query = {.asked_ns = scheduler->context.now_ns, .oldest_ns = INT64_MIN};
 
     return status_describe(&scheduler->admin, &query, zone);
+}
+
+struct gain scheduler_measured_gain(const struct scheduler *scheduler, const struct job_key *key)
+{
+    const struct cluster_job *job = map_get(&scheduler->registry.jobs, key, sizeof *key);
+
+    return job && job->handle ? engine_measured_gain(job->handle) : (struct gain){NAN, NAN};
 }

@@ -57,3 +57,6 @@ int64_t scheduler_deadline_ns(const struct scheduler *scheduler);
 
 /* An operator's status as of the last settling, in the zone; or a refusal if memory runs out. */
 struct message scheduler_describe(struct scheduler *scheduler, msgpack_zone *zone);
+
+/* What the status would show for one running job. */
+struct gain scheduler_measured_gain(const struct scheduler *scheduler, const struct job_key *key);

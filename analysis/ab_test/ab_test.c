@@ -70,6 +70,7 @@ static bool take_reading(struct ab_test *test, int side, struct error *error)
         if (!job)
             return error_no_memory(error);
         job->key = key;
+        job->gpus = each->gpus;
         if (job->mark == test->mark && job->mark > 0 && each->collective_bytes > job->marked_bytes)
             job->bytes_per_s[side] = (double)(each->collective_bytes - job->marked_bytes) /
                                      clock_seconds(now_ns - test->marked_ns);
@@ -91,26 +92,60 @@ static bool run_period(struct ab_test *test, int side, int64_t mean_ns, struct e
            hold(test, mode, span_ns - settling_ns, error) && take_reading(test, side, error);
 }
 
+static void count_pair(struct ab_test *test)
+{
+    struct ab_test_job *job;
+    double gpus = 0;
+    double cost = 0;
+
+    MAP_FOR_EACH(job, &test->jobs) {
+        if (job->bytes_per_s[ON] == 0 || job->bytes_per_s[OFF] == 0)
+            continue;
+        estimate_add(&job->log_gain, log(job->bytes_per_s[ON] / job->bytes_per_s[OFF]));
+        gpus += job->gpus;
+        cost += job->gpus * job->bytes_per_s[OFF] / job->bytes_per_s[ON];
+    }
+    if (gpus > 0)
+        estimate_add(&test->log_cost, log(cost / gpus));
+}
+
 bool ab_test_run_pair(struct ab_test *test, int64_t period_ns, struct error *error)
 {
     const int first = random_uniform(&test->random) < 0.5 ? ON : OFF;
-    struct ab_test_job *job;
 
     if (!run_period(test, first, period_ns, error) ||
         !run_period(test, ON + OFF - first, period_ns, error))
         return false;
-    MAP_FOR_EACH(job, &test->jobs) {
-        if (!test->is_stopped && job->bytes_per_s[ON] > 0 && job->bytes_per_s[OFF] > 0)
-            estimate_add(&job->log_gain, log(job->bytes_per_s[ON] / job->bytes_per_s[OFF]));
-    }
+    if (!test->is_stopped)
+        count_pair(test);
     return true;
+}
+
+static double point_of(const struct estimate *estimate, double half_widths)
+{
+    return estimate_mean(estimate) + (half_widths == 0 ? 0 : half_widths * estimate_ci95(estimate));
 }
 
 double ab_test_gain(const struct ab_test_job *job, double half_widths)
 {
-    const double offset = half_widths == 0 ? 0 : half_widths * estimate_ci95(&job->log_gain);
+    return expm1(point_of(&job->log_gain, half_widths));
+}
 
-    return expm1(estimate_mean(&job->log_gain) + offset);
+double ab_test_saving(const struct ab_test *test, double half_widths)
+{
+    return -expm1(point_of(&test->log_cost, -half_widths));
+}
+
+const struct ab_test_job *ab_test_worst_job(const struct ab_test *test)
+{
+    const struct ab_test_job *worst = NULL;
+    const struct ab_test_job *job;
+
+    MAP_FOR_EACH(job, &test->jobs) {
+        if (job->log_gain.count > 1 && (!worst || job->log_gain.mean < worst->log_gain.mean))
+            worst = job;
+    }
+    return worst;
 }
 
 void ab_test_restore_mode(struct ab_test *test)

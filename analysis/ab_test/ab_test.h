@@ -15,6 +15,7 @@
 
 struct ab_test_job {
     struct job_key key;
+    uint32_t gpus;
     uint64_t marked_bytes;
     uint64_t mark;         /* the number of the reading at which it had sent them */
     double bytes_per_s[2]; /* in this pair's periods; 0 where it did not run throughout */
@@ -30,7 +31,8 @@ struct ab_test {
     bool has_begun;
     bool is_stopped;
     bool has_several_tenants;
-    struct map jobs; /* of struct ab_test_job */
+    struct map jobs;          /* of struct ab_test_job */
+    struct estimate log_cost; /* of the same work in GPU-hours, with orders over without */
     uint64_t mark;
     int64_t marked_ns;
 };
@@ -44,3 +46,9 @@ void ab_test_restore_mode(struct ab_test *test);
 /* How much faster the job ran with orders, this many half-widths of the 95% interval from the mean.
  */
 double ab_test_gain(const struct ab_test_job *job, double half_widths);
+
+/* The part of the jobs' GPU-hours that orders saved, likewise. */
+double ab_test_saving(const struct ab_test *test, double half_widths);
+
+/* The job that gained least, of those with an interval; NULL if there is none. */
+const struct ab_test_job *ab_test_worst_job(const struct ab_test *test);

@@ -1,6 +1,19 @@
 #include "common/base/random.h"
 
+#include "common/base/clock.h"
+
 #include <math.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+uint64_t random_seed(void)
+{
+    uint64_t seed;
+
+    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed)
+        return seed;
+    return random_mix((uint64_t)getpid(), (uint64_t)clock_now_ns());
+}
 
 uint64_t random_next(struct random *random)
 {

@@ -14,6 +14,9 @@ uint64_t random_mix(uint64_t a, uint64_t b);
 /* Mixes each byte of the text into the hash. */
 uint64_t random_mix_text(uint64_t hash, const char *text, size_t length);
 
+/* One that differs from run to run, and that no other process can guess. */
+uint64_t random_seed(void);
+
 uint64_t random_next(struct random *random);
 
 /* In [0, 1). */

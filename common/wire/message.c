@@ -2,6 +2,8 @@
 
 #include "common/base/name.h"
 
+#include <math.h>
+
 SCHEMA(ctl_setting, FIELD("job", ctl_setting, job), ENUM("mode", ctl_setting, mode, MODES),
        ENUM("started_mode", ctl_setting, started_mode, MODES),
        FIELD("mode_stamp_ns", ctl_setting, mode_stamp_ns),
@@ -127,7 +129,10 @@ SCHEMA(status_job, FIELD("name", status_job, name), FIELD("tenant", status_job, 
        ENUM("bypass", status_job, bypass, BYPASS_REASONS),
        FIELD("bypass_text", status_job, bypass_text), FIELD("slowdown", status_job, slowdown),
        FIELD("has_cause", status_job, has_cause), ENUM("cause", status_job, cause, CAUSES),
-       FIELD("solo_s", status_job, solo_s),
+       FIELD("solo_s", status_job, solo_s), FIELD("gpus", status_job, gpus),
+       FIELD("measured_ratio", status_job, measured_ratio),
+       FIELD("measured_ci95", status_job, measured_ci95),
+       FIELD("expected_ratio", status_job, expected_ratio),
        LIST("losses", status_job, losses, loss_count, status_loss));
 
 SCHEMA(status_link, FIELD("name", status_link, name),
@@ -136,6 +141,7 @@ SCHEMA(status_link, FIELD("name", status_link, name),
        ENUM("source", status_link, source, LINK_SOURCES),
        ENUM("state", status_link, state, LINK_STATES), FIELD("has_signs", status_link, has_signs),
        FIELD("congested", status_link, congested), FIELD("is_estimated", status_link, is_estimated),
+       FIELD("is_raised", status_link, is_raised),
        FIELD("has_background", status_link, has_background),
        FIELD("background_bps", status_link, background_bps),
        FIELD("nominal_bps", status_link, nominal_bps));
@@ -167,7 +173,9 @@ SCHEMA(status, FIELD("policy", status, policy), ENUM("mode", status, mode, MODES
        LIST("listed_agents", status, listed_agents, listed_agent_count, status_agent),
        LIST("tenants", status, tenants, tenant_count, status_tenant),
        LIST("waiting_settings", status, waiting_settings, waiting_setting_count, status_setting),
-       FIELD("only_tenant", status, only_tenant), FIELD("is_unsteady", status, is_unsteady));
+       FIELD("only_tenant", status, only_tenant), FIELD("is_unsteady", status, is_unsteady),
+       FIELD("measured_ratio", status, measured_ratio),
+       FIELD("expected_ratio", status, expected_ratio));
 
 SCHEMA(explanation_link, FIELD("name", explanation_link, name));
 
@@ -211,7 +219,18 @@ const char *link_source_name(enum link_source source)
 
 const char *telemetry_fault_code(enum telemetry_fault kind)
 {
-    return kind == TELEMETRY_SCRAPE_FAULT ? "scrape" : "nics_unmatched";
+    static const char *const codes[TELEMETRY_FAULTS] = {
+        [TELEMETRY_SCRAPE_FAULT] = "scrape",
+        [TELEMETRY_NICS_UNMATCHED] = "nics_unmatched",
+        [TELEMETRY_LINK_UNDERSTATED] = "link_understated",
+    };
+
+    return codes[kind];
+}
+
+double status_saving(double ratio)
+{
+    return ratio > 0 ? 1 - ratio : (double)NAN;
 }
 
 void report_merge_totals(struct report_totals *totals, const struct report_totals *other)

@@ -319,6 +319,12 @@ struct status_job {
     double solo_s;           /* what all its collectives would have taken on idle links */
     const struct status_loss *losses; /* and what they took beyond that */
     size_t loss_count;
+    uint32_t gpus;
+
+    /* Its time with orders over its time without; 0 where unknown. */
+    double measured_ratio;
+    double measured_ci95;
+    double expected_ratio; /* in shadow mode */
 };
 
 /* Where a link's figures come from. */
@@ -344,14 +350,16 @@ struct status_link {
     bool has_signs; /* of congestion, or of none */
     bool congested;
     bool is_estimated; /* its capacity is less than its speed, to judge by what jobs achieve */
+    bool is_raised; /* its capacity is what it has been seen to carry, above the fabric's figure */
     bool has_background;
     double background_bps; /* of its load, what is no known collective's */
-    double nominal_bps;    /* the fabric's figure, where its capacity is less; else 0 */
+    double nominal_bps;    /* the fabric's figure, where it is known to have less; else 0 */
 };
 
 enum telemetry_fault {
     TELEMETRY_SCRAPE_FAULT,
-    TELEMETRY_NICS_UNMATCHED, /* a host's NICs cannot be told apart as its links */
+    TELEMETRY_NICS_UNMATCHED,   /* a host's NICs cannot be told apart as its links */
+    TELEMETRY_LINK_UNDERSTATED, /* a link carries more than the fabric says that it can */
     TELEMETRY_FAULTS,
 };
 
@@ -412,7 +420,14 @@ struct status {
     size_t waiting_setting_count;
     const char *only_tenant; /* the asker, where it is shown nothing of others; else "" */
     bool is_unsteady;        /* as in orders */
+
+    /* As a job's, of the GPU-hours of all that are listed. */
+    double measured_ratio;
+    double expected_ratio;
 };
+
+/* The part of the time that is saved, for one of those ratios; NAN where it is unknown. */
+double status_saving(double ratio);
 
 struct explanation_link {
     const char *name;

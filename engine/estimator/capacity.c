@@ -24,11 +24,26 @@
 /* Jobs that have not overlapped in so long leave nothing to judge by. */
 #define LONGEST_PROBE_NS (30 * SECOND_NS)
 
+/*
+ * Jobs in exact lockstep have never gone faster, so nothing seems amiss. If they have only sent
+ * together for so many ticks, they are judged once by what they should reach, and so staggered.
+ */
+#define LOCKSTEP_TICKS 8
+
+/*
+ * Slow hosts make jobs fall short too. They are ruled out if the joint load was steady, to within
+ * this part, and a job went this much faster once the others gave way.
+ */
+#define STEADY_WITHIN 0.1
+#define FASTER_ALONE 1.2
+
 #define REVIEW_NS (2 * HISTORY_TICK_NS)
 
 struct tick_load {
     double load;
-    double top_load; /* that one whole collective put on it */
+    double top_load;  /* that one whole collective put on it */
+    double speed;     /* of the fastest sender */
+    double top_speed; /* of the fastest whole collective */
     bool is_short;
 };
 
@@ -45,13 +60,13 @@ static void add_job(struct job_pair *pair, const void *job)
 }
 
 /* Once jobs are paced, the slower of two gets all that it was promised, so only the sum tells. */
-static struct tick_load look_at(const struct estimator_link *link, int64_t tick)
+static struct tick_load look_at(const struct estimator_link *link, int64_t tick, bool is_lockstep)
 {
     struct job_pair sending = {0};
     struct job_pair falling_short = {0};
+    struct tick_load seen = {0};
     double done_s = 0;
     double expected_s = 0;
-    double top_load = 0;
 
     FOR_EACH_USE(use, link) {
         struct history_tick work = history_at(&use->sender->history, tick);
@@ -59,11 +74,15 @@ static struct tick_load look_at(const struct estimator_link *link, int64_t tick)
 
         if (use->known_share == 0 || work.done_s == 0)
             continue;
+        if (is_lockstep)
+            work.expected_s = work.allowed_s;
         if (tick * HISTORY_TICK_NS < use->sender->suspect_until_ns)
             work.expected_s = work.done_s;
         done_s += use->known_share * (double)work.done_s;
         expected_s += use->known_share * (double)work.expected_s;
-        top_load = fmax(top_load, use->known_share * (double)work.top_speed);
+        seen.top_load = fmax(seen.top_load, use->known_share * (double)work.top_speed);
+        seen.speed = fmax(seen.speed, (double)work.done_s / clock_seconds(HISTORY_TICK_NS));
+        seen.top_speed = fmax(seen.top_speed, work.top_speed);
         add_job(&sending, job);
         if ((double)work.done_s < SHORT_BELOW * (double)work.expected_s &&
             use->sender->is_predictable)
@@ -72,14 +91,36 @@ static struct tick_load look_at(const struct estimator_link *link, int64_t tick)
 
     const bool is_paced = link->ceiling > 0 && !link->is_probing;
 
-    return (struct tick_load){done_s / clock_seconds(HISTORY_TICK_NS), top_load,
-                              (is_paced ? sending.has_two : falling_short.has_two) &&
-                                  done_s < SHORT_BELOW * expected_s};
+    seen.load = done_s / clock_seconds(HISTORY_TICK_NS);
+    seen.is_short =
+        (is_paced ? sending.has_two : falling_short.has_two) && done_s < SHORT_BELOW * expected_s;
+    return seen;
+}
+
+static bool is_in_lockstep(const struct estimator_link *link, int64_t newest)
+{
+    size_t joint_count = 0;
+
+    for (int64_t tick = newest; newest - tick < SEARCH_TICKS; tick--) {
+        struct job_pair sending = {0};
+
+        FOR_EACH_USE(use, link) {
+            if (use->known_share > 0 && history_at(&use->sender->history, tick).done_s > 0)
+                add_job(&sending, use->sender->job);
+        }
+        if (sending.first && !sending.has_two)
+            return false;
+        joint_count += sending.has_two;
+    }
+    return joint_count >= LOCKSTEP_TICKS;
 }
 
 struct evidence {
-    double ceiling; /* 0 where there is none */
-    double peak;    /* the highest load since then, or else in all the ticks searched */
+    double ceiling;     /* 0 where there is none */
+    double peak;        /* the highest load since then, or else in all the ticks searched */
+    double top_speed;   /* of any whole collective, likewise */
+    double short_speed; /* the highest of any sender, in the ticks of shortfall */
+    bool is_steady;     /* the load in those */
 };
 
 static void insert_sorted(double *loads, size_t count, double load)
@@ -90,29 +131,35 @@ static void insert_sorted(double *loads, size_t count, double load)
 }
 
 /* Goes back from the newest tick, for as long as the median of the shortfalls is not passed. */
-static struct evidence search(const struct estimator_link *link, int64_t newest, int64_t oldest)
+static struct evidence search(const struct estimator_link *link, int64_t newest, int64_t oldest,
+                              bool is_lockstep)
 {
     const size_t needed = link->is_probing ? CONFIRMING_TICKS : FINDING_TICKS;
-    struct evidence evidence = {0, 0};
+    struct evidence evidence = {0};
     double short_loads[SEARCH_TICKS];
     double recent[PASSING_TICKS] = {0};
     size_t count = 0;
 
     for (int64_t tick = newest; tick >= oldest && newest - tick < SEARCH_TICKS; tick--) {
-        const struct tick_load seen = look_at(link, tick);
+        const struct tick_load seen = look_at(link, tick, is_lockstep);
         double sustained = 0;
 
         recent[(newest - tick) % PASSING_TICKS] = seen.load;
         for (size_t i = 0; i < PASSING_TICKS; i++)
             sustained += recent[i] / PASSING_TICKS;
         evidence.peak = fmax(evidence.peak, fmax(sustained, seen.top_load));
-        if (seen.is_short)
+        evidence.top_speed = fmax(evidence.top_speed, seen.top_speed);
+        if (seen.is_short) {
             insert_sorted(short_loads, count++, seen.load);
+            evidence.short_speed = fmax(evidence.short_speed, seen.speed);
+        }
         if (count < needed)
             continue;
         if (evidence.peak > PASSING * short_loads[count / 2])
             break;
         evidence.ceiling = short_loads[count / 2];
+        evidence.is_steady = short_loads[count - 1] - short_loads[(count - 1) / 2] <=
+                             STEADY_WITHIN * evidence.ceiling;
     }
     return evidence;
 }
@@ -144,12 +191,16 @@ static bool is_explained_away(const struct estimator_link *link)
     return false;
 }
 
+static bool confirms(const struct estimator_link *link, double found)
+{
+    return link->is_probing && found > SHORT_BELOW * link->ceiling &&
+           found < CONFIRMING_BELOW * link->ceiling;
+}
+
 static double revise(const struct estimator_link *link, double found)
 {
-    const bool confirms = link->is_probing && found > SHORT_BELOW * link->ceiling &&
-                          found < CONFIRMING_BELOW * link->ceiling;
-
-    return confirms ? link->ceiling + CONFIRMING_GAIN * (found - link->ceiling) : found;
+    return confirms(link, found) ? link->ceiling + CONFIRMING_GAIN * (found - link->ceiling)
+                                 : found;
 }
 
 int64_t capacity_review(struct estimator_link *link, int64_t now_ns)
@@ -157,12 +208,20 @@ int64_t capacity_review(struct estimator_link *link, int64_t now_ns)
     const int64_t age_ns = now_ns - link->ceiling_found_ns;
     const bool has_ceiling = link->ceiling > 0;
     const double planned = has_ceiling && !link->is_probing ? link->ceiling : 1;
-    const struct evidence evidence =
-        search(link, newest_tick(link, now_ns),
-               has_ceiling ? link->ceiling_found_ns / HISTORY_TICK_NS + 1 : 0);
+    const int64_t newest = newest_tick(link, now_ns);
+    const bool is_lockstep =
+        !has_ceiling && !link->has_broken_lockstep && is_in_lockstep(link, newest);
+    const struct evidence evidence = search(
+        link, newest, has_ceiling ? link->ceiling_found_ns / HISTORY_TICK_NS + 1 : 0, is_lockstep);
 
+    link->is_ceiling_proven =
+        has_ceiling && (link->is_ceiling_proven || evidence.top_speed > link->proving_speed);
     if (carries_only_senders(link) && evidence.ceiling > 0 &&
         evidence.ceiling < SHORT_BELOW * fmin(planned, link->negotiated)) {
+        link->is_ceiling_proven &= confirms(link, evidence.ceiling);
+        link->proving_speed =
+            evidence.is_steady ? FASTER_ALONE * evidence.short_speed : (double)INFINITY;
+        link->has_broken_lockstep |= is_lockstep;
         link->ceiling = revise(link, evidence.ceiling);
         link->ceiling_found_ns = now_ns;
     } else if (!carries_only_senders(link) || is_explained_away(link) ||

@@ -125,6 +125,7 @@ struct estimator_sender *estimator_add_sender(struct estimator *estimator,
         /* A new scheduler hears of counters before it hears of the jobs behind them. */
         if (link->use_count == 0)
             link->blind_until_ns = now_ns;
+        link->has_broken_lockstep = false;
         link->uses[link->use_count++] = use_of(sender, &info->loads->links[i], scale);
     }
     return sender;
@@ -170,9 +171,14 @@ void estimator_report_work(struct estimator_sender *sender, const struct work_re
             fmin(report->allowed_s - sender->reported_allowed_s, sender->proven_speed * span_s),
         .planned_s = report->planned_s - sender->reported_planned_s,
     };
+    const bool can_judge = is_telling && sender->is_predictable;
+    const double allowed_s = report->allowed_s - sender->reported_allowed_s;
 
-    history_add(&sender->history, sender->reported_ns, now_ns, span.done_s,
-                is_telling && sender->is_predictable ? span.allowed_s : span.done_s);
+    history_add(
+        &sender->history, sender->reported_ns, now_ns,
+        (struct history_tick){.done_s = (float)span.done_s,
+                              .expected_s = (float)(can_judge ? span.allowed_s : span.done_s),
+                              .allowed_s = (float)(can_judge ? allowed_s : span.done_s)});
     if (report->can_show_bursts)
         burst_note_work(sender, &span, now_ns);
     sender->reported_ns = now_ns;
@@ -413,10 +419,11 @@ struct link_estimate estimator_link_estimate(const struct estimator *estimator, 
         link < estimator->link_capacity ? estimator->links[link] : NULL;
 
     if (!found || !found->has_counters)
-        return (struct link_estimate){NAN, NAN};
+        return (struct link_estimate){NAN, NAN, false};
 
     const double bps = capacity_bps(estimator, link);
 
     return (struct link_estimate){found->ceiling > 0 ? found->ceiling * bps : NAN,
-                                  found->background * bps};
+                                  found->background * bps,
+                                  found->ceiling > 0 && found->is_ceiling_proven};
 }

@@ -16,6 +16,7 @@ struct link_state {
 struct link_estimate {
     double ceiling_bps;    /* a capacity below its speed that collectives have met; else NAN too */
     double background_bps; /* traffic that belongs to no known collective or transfer */
+    bool is_proven;        /* slow hosts cannot account for the ceiling */
 };
 
 /* The shares of a link's capacity that one sender uses at solo speed. They differ only on ECMP. */

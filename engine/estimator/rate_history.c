@@ -8,8 +8,8 @@ static double overlap_ns(int64_t tick, int64_t from_ns, int64_t to_ns)
                     clock_later(from_ns, tick * HISTORY_TICK_NS));
 }
 
-void history_add(struct rate_history *history, int64_t from_ns, int64_t to_ns, double done_s,
-                 double expected_s)
+void history_add(struct rate_history *history, int64_t from_ns, int64_t to_ns,
+                 struct history_tick work)
 {
     const int64_t last = to_ns / HISTORY_TICK_NS;
     const int64_t oldest = clock_later(last - HISTORY_TICKS + 1, 0);
@@ -20,9 +20,11 @@ void history_add(struct rate_history *history, int64_t from_ns, int64_t to_ns, d
     for (int64_t tick = clock_later(from_ns / HISTORY_TICK_NS, oldest); tick <= last; tick++) {
         const double part =
             to_ns > from_ns ? overlap_ns(tick, from_ns, to_ns) / (double)(to_ns - from_ns) : 1;
+        struct history_tick *sum = &history->ticks[tick % HISTORY_TICKS];
 
-        history->ticks[tick % HISTORY_TICKS].done_s += (float)(part * done_s);
-        history->ticks[tick % HISTORY_TICKS].expected_s += (float)(part * expected_s);
+        sum->done_s += (float)part * work.done_s;
+        sum->expected_s += (float)part * work.expected_s;
+        sum->allowed_s += (float)part * work.allowed_s;
     }
 }
 
@@ -36,7 +38,7 @@ void history_note_speed(struct rate_history *history, double speed)
 void history_absorb(struct rate_history *history, const struct rate_history *other, double share,
                     int64_t now_ns)
 {
-    history_add(history, now_ns, now_ns, 0, 0);
+    history_add(history, now_ns, now_ns, (struct history_tick){0});
     for (int64_t tick = clock_later(history->newest - HISTORY_TICKS + 1, 0);
          tick <= history->newest; tick++)
         history->ticks[tick % HISTORY_TICKS].done_s +=

@@ -18,6 +18,7 @@
 struct history_tick {
     float done_s;
     float expected_s; /* from its orders, its known contenders and the best that it has ever done */
+    float allowed_s;  /* from the first two alone */
     float top_speed;  /* the best mean speed of the whole collectives that ended in it */
 };
 
@@ -27,8 +28,8 @@ struct rate_history {
 };
 
 /* Spreads work evenly over a span of time, which ends no earlier than the last one did. */
-void history_add(struct rate_history *history, int64_t from_ns, int64_t to_ns, double done_s,
-                 double expected_s);
+void history_add(struct rate_history *history, int64_t from_ns, int64_t to_ns,
+                 struct history_tick work);
 
 /* A collective has ended, at the end of the span that was last added. */
 void history_note_speed(struct rate_history *history, double speed);

@@ -117,7 +117,10 @@ struct estimator_link {
     int64_t background_quiet_ns; /* for how long the counters have shown nothing near that */
     int64_t burst_until_ns;      /* until when the background traffic is taken to be present */
 
-    double ceiling;           /* the capacity that collectives have shown; 0 where none has */
+    double ceiling;       /* the capacity that collectives have shown; 0 where none has */
+    double proving_speed; /* a collective that is faster rules out slow hosts as its cause */
+    bool is_ceiling_proven;
+    bool has_broken_lockstep; /* since it last gained a sender */
     int64_t ceiling_found_ns; /* when they last did */
     bool is_probing;          /* plans ignore the ceiling, to see whether it is still there */
 

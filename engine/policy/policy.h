@@ -57,6 +57,7 @@ struct policy_job {
     double tenant_weight; /* above 0; 1 unless the operator says otherwise */
     double weight;        /* the same, times its GPUs where the aim is throughput */
     uint32_t gpus;
+    bool is_shadowed;     /* its orders are not sent */
     size_t running_count; /* of its collectives */
     double expected_loss; /* the part of its time that orders cost it, if the policy can tell */
     const struct profile *oracle; /* for a policy with `needs_oracle`; else NULL */

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "engine/policy/policy.h"
 #include "model/traffic/link_loads.h"
+#include "scheduler/admin/status_gains.h"
 #include "scheduler/admin/status_tenants.h"
 #include "scheduler/core/access.h"
 #include "scheduler/core/transfers.h"
@@ -155,16 +156,19 @@ static void add_estimated(struct link_estimate estimate, struct status_link *lin
 static struct status_link describe_link(const struct admin *admin, const struct query *query,
                                         uint32_t number, double jobs_bps)
 {
-    const double given_bps = admin->context->fabric->links[number].capacity_bps;
-    struct status_link link = {.capacity_bps = given_bps};
+    const double raised_bps = engine_link_raised_bps(admin->context->engine, number);
+    const double given_bps = fmax(admin->context->fabric->links[number].capacity_bps, raised_bps);
+    const struct link_estimate estimate = engine_link_estimate(admin->context->engine, number);
+    struct status_link link = {.capacity_bps = given_bps, .is_raised = raised_bps > 0};
     struct link_figures figures;
 
     if (link_stats_look_up(&admin->links->stats, number, admin->context->now_ns, &figures) &&
         figures.measured_ns >= query->oldest_ns) {
         add_measured(&figures, &link);
-        add_estimated(engine_link_estimate(admin->context->engine, number), &link);
+        if (estimate.is_proven || (link.capacity_bps < given_bps && !link.is_raised))
+            link.nominal_bps = given_bps;
+        add_estimated(estimate, &link);
         link.age_s = age_s(query, figures.measured_ns);
-        link.nominal_bps = link.capacity_bps < given_bps ? given_bps : 0;
     }
     if (!link.has_load && !isnan(jobs_bps) && admin->registry->sampled_ns >= query->oldest_ns) {
         link.has_load = true;
@@ -194,6 +198,11 @@ static bool describe_faults(const struct admin *admin, msgpack_zone *zone, struc
         if (*count < MAX_FAULTS && !links_match_nics(admin->links, session, &fault))
             faults[(*count)++] =
                 (struct status_fault){TELEMETRY_NICS_UNMATCHED, keep(zone, fault.text)};
+    }
+    for (uint32_t link = 0; link < status->link_count && *count < MAX_FAULTS; link++) {
+        if (!links_check_capacity(admin->links, link, &fault))
+            faults[(*count)++] =
+                (struct status_fault){TELEMETRY_LINK_UNDERSTATED, keep(zone, fault.text)};
     }
     return true;
 }
@@ -253,9 +262,12 @@ static bool describe(const struct admin *admin, const struct query *query, msgpa
     if (!jobs || !status_tenants_describe(admin, &query->peer, zone, status))
         return false;
     MAP_FOR_EACH(job, &admin->registry->jobs) {
-        if (access_sees_tenant(&query->peer, job->key.tenant))
-            jobs[status->job_count++] = describe_job(job, zone);
+        if (!access_sees_tenant(&query->peer, job->key.tenant))
+            continue;
+        jobs[status->job_count] = describe_job(job, zone);
+        status_gains_describe_job(job, &jobs[status->job_count++]);
     }
+    status_gains_sum(status);
     if (admin->context->options.attribution_worker)
         add_attribution(admin->context->options.attribution_worker, zone, jobs, status);
     return !access_sees_all(&query->peer) ||

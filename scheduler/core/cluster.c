@@ -12,7 +12,7 @@ struct engine_job_info cluster_job_info(const struct cluster_job *job)
     return (struct engine_job_info){.weight = job->weight,
                                     .gpus = job->gpus,
                                     .partly_covered = cluster_job_bypass(job) != NULL,
-                                    .is_shadowed = job->mode == MODE_SHADOW};
+                                    .is_shadowed = job->mode != MODE_ACTIVE};
 }
 
 void cluster_add_totals(struct report_totals *sum, const struct report_totals *part)

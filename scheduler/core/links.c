@@ -1,5 +1,6 @@
 #include "scheduler/core/links.h"
 
+#include "common/base/units.h"
 #include "scheduler/core/nics.h"
 
 #include <inttypes.h>
@@ -45,6 +46,34 @@ void links_note_target(struct links *links, size_t target, const char *fault)
 
     if (copy && !map_put(&links->scrape_faults, &target, sizeof target, copy))
         free(copy);
+}
+
+bool links_check_capacity(const struct links *links, uint32_t link, struct error *error)
+{
+    const struct fabric *fabric = links->context->fabric;
+    const struct fabric_link *given = &fabric->links[link];
+    const double seen_bps = engine_link_raised_bps(links->context->engine, link);
+    const char *remedy = "correct --uplinks or --uplink, or the fabric file";
+
+    if (seen_bps == 0)
+        return true;
+    if (links->context->sole_switch != FABRIC_NONE)
+        remedy = "its NIC reports too low a speed, so describe it with --fabric";
+    else if (fabric->nodes[given->from].is_host || fabric->nodes[given->to].is_host)
+        remedy = "correct --host-link or --nics, or the fabric file";
+    return error_set(error, "link %s has carried %s, though it is said to have %s; %s",
+                     fabric_link_name(fabric, link).text, units_rate(seen_bps).text,
+                     units_rate(given->capacity_bps).text, remedy);
+}
+
+void links_sweep(const struct links *links)
+{
+    struct error fault;
+
+    for (uint32_t link; engine_next_raised_link(links->context->engine, &link);) {
+        if (!links_check_capacity(links, link, &fault))
+            log_warning(links->context->log, "%s", fault.text);
+    }
 }
 
 void links_clear(struct links *links)

@@ -21,6 +21,12 @@ void links_note_target(struct links *links, size_t target, const char *fault);
 
 void links_take_report(struct links *links, struct session *session, const struct report *report);
 
+/* False, with what to correct, if the link has carried more than the fabric says that it can. */
+bool links_check_capacity(const struct links *links, uint32_t link, struct error *error);
+
+/* Call now and then. It logs each such link. */
+void links_sweep(const struct links *links);
+
 /* Drops every figure and fault. */
 void links_clear(struct links *links);
 

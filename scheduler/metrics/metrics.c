@@ -63,8 +63,15 @@ static void write_scheduler(struct writer *writer)
     single(writer, "agents", "Agents that are reporting.", status->agents);
     single(writer, "unsteady", "1 while the scheduler keeps stalling, and agents prefer a standby.",
            status->is_unsteady);
-    single(writer, "telemetry_faults", "Exporters and hosts whose counters cannot be used.",
+    single(writer, "telemetry_faults",
+           "Exporters and hosts whose counters cannot be used, and understated links.",
            (double)status->telemetry_fault_count);
+    if (status->measured_ratio > 0)
+        single(writer, "measured_gain_ratio", "The part of the jobs' GPU-hours that orders save.",
+               status_saving(status->measured_ratio));
+    if (status->expected_ratio > 0)
+        single(writer, "expected_gain_ratio", "The part that pacing the shadowed jobs would save.",
+               status_saving(status->expected_ratio));
     begin(writer, "dropped_total", "What was lost, or made no sense.");
     sample(writer, LABELS("what", "malformed_messages"), (double)status->malformed_messages);
     sample(writer, LABELS("what", "messages"), (double)status->dropped_messages);
@@ -73,7 +80,7 @@ static void write_scheduler(struct writer *writer)
     sample(writer, LABELS("what", "records"), (double)status->dropped_records);
 }
 
-#define JOB_FAMILIES 7
+#define JOB_FAMILIES 10
 
 struct job_figures {
     struct job_figure {
@@ -96,6 +103,13 @@ static struct job_figures figures_of(const struct status_job *job)
          job->solo_s},
         {"job_slowdown_ratio", "Time of the job's latest collectives, over that on idle links.",
          job->slowdown > 0 ? job->slowdown : NAN},
+        {"job_measured_gain_ratio",
+         "The part of its time that orders save the job; below 0, a loss.",
+         status_saving(job->measured_ratio)},
+        {"job_measured_gain_ci95_ratio", "Half the width of that figure's 95% interval.",
+         job->measured_ratio > 0 ? job->measured_ci95 : NAN},
+        {"job_expected_gain_ratio", "In shadow mode, the part of its time that orders would save.",
+         status_saving(job->expected_ratio)},
     }};
 }
 

@@ -108,7 +108,8 @@ void journal_restart(struct journal *journal)
 void journal_link(struct journal *journal, uint32_t link, const struct link_sample *sample)
 {
     const struct link_estimate estimate = engine_link_estimate(journal->context->engine, link);
-    const double capacity_bps = fmin(estimate.ceiling_bps, sample->speed_bps);
+    const double capacity_bps =
+        estimate.is_proven ? fmin(estimate.ceiling_bps, sample->speed_bps) : sample->speed_bps;
     const bool is_slow = capacity_bps < journal->context->fabric->links[link].capacity_bps;
     const int64_t end_ns = journal->context->now_ns - sample->age_ns;
 

@@ -151,6 +151,13 @@ static void leave(struct control *control, size_t index)
     clear_job(job, plan);
 }
 
+static struct gain measured_gain(const struct control *control, size_t job)
+{
+    const struct real *real = control->state;
+
+    return site_measured_gain(&real->site, job);
+}
+
 static int compare_sends(const void *a, const void *b)
 {
     const struct planned_send *left = a;
@@ -284,6 +291,7 @@ const struct control_kind real_control = {
     .add = add,
     .join = join,
     .leave = leave,
+    .measured_gain = measured_gain,
     .start = start,
     .start_transfer = start_transfer,
     .stop = stop,

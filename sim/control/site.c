@@ -88,6 +88,18 @@ struct site_client *site_start_client(struct site *site, uint32_t node, size_t j
     return client;
 }
 
+struct gain site_measured_gain(const struct site *site, size_t job)
+{
+    const struct scheduler *scheduler = site->schedulers[0].cluster;
+    char name[NAME_BYTES];
+
+    name_job(name, job);
+
+    const struct job_key key = job_key_of(name, name);
+
+    return scheduler ? scheduler_measured_gain(scheduler, &key) : (struct gain){NAN, NAN};
+}
+
 bool site_start_scheduler(struct site *site, size_t index, struct error *error)
 {
     if (!site_scheduler_start(&site->schedulers[index], error))

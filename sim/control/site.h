@@ -23,6 +23,9 @@ void site_clear(struct site *site);
 struct site_client *site_start_client(struct site *site, uint32_t node, size_t job,
                                       struct error *error);
 
+/* What the first scheduler has measured of the scenario's job. */
+struct gain site_measured_gain(const struct site *site, size_t job);
+
 /* Starts a scheduler that is down, and lets the agents that wait for it know. */
 bool site_start_scheduler(struct site *site, size_t index, struct error *error);
 

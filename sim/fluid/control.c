@@ -54,6 +54,12 @@ void control_leave(struct control *control, size_t job)
         control->options.kind->leave(control, job);
 }
 
+struct gain control_measured_gain(const struct control *control, size_t job)
+{
+    return control->state ? control->options.kind->measured_gain(control, job)
+                          : (struct gain){NAN, NAN};
+}
+
 int64_t control_shift_ns(struct control *control, size_t job)
 {
     const struct control_kind *kind = control->options.kind;

@@ -68,6 +68,7 @@ struct control_kind {
     bool (*add)(struct controlled *controlled);
     bool (*join)(struct control *control, size_t job, const void *oracle, struct error *error);
     void (*leave)(struct control *control, size_t job);
+    struct gain (*measured_gain)(const struct control *control, size_t job);
     int64_t (*shift_ns)(struct control *control, size_t job); /* or NULL */
     /* These two lower `limit` to the fraction of solo speed at which it may start. */
     bool (*start)(struct controlled *group, const struct collective *collective, double *limit,
@@ -92,6 +93,9 @@ bool control_join(struct control *control, size_t job, const void *oracle, struc
 
 /* Stop the job's groups and streams first. */
 void control_leave(struct control *control, size_t job);
+
+/* Of a job that has joined, and not left. */
+struct gain control_measured_gain(const struct control *control, size_t job);
 
 /* How long the job must wait before the iteration that is due now. */
 int64_t control_shift_ns(struct control *control, size_t job);

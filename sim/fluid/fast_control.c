@@ -192,6 +192,13 @@ static void leave(struct control *control, size_t index)
     *job = (struct fast_job){0};
 }
 
+static struct gain measured_gain(const struct control *control, size_t job)
+{
+    const struct fast *fast = control->state;
+
+    return engine_measured_gain(fast->jobs[job].handle);
+}
+
 static int64_t shift_ns(struct control *control, size_t job)
 {
     const struct fast *fast = control->state;
@@ -392,6 +399,7 @@ const struct control_kind fast_control = {
     .add = add,
     .join = join,
     .leave = leave,
+    .measured_gain = measured_gain,
     .shift_ns = shift_ns,
     .start = start,
     .start_transfer = start_transfer,

@@ -52,6 +52,9 @@ struct job {
     struct tally current;
 
     uint64_t iterations;
+    bool has_joined; /* the control, and not yet left it */
+    bool has_measured_gain;
+    double measured_gain;
     struct tally completed;
 };
 
@@ -184,6 +187,7 @@ static void leave(struct job *job)
     event_queue_set(&world->events, &job->wake, NEVER_NS);
     event_queue_set(&world->events, &job->departure, NEVER_NS);
     control_leave(&world->control, job->index);
+    job->has_joined = false;
     world->unfinished_count--;
 }
 
@@ -301,6 +305,7 @@ static bool arrive(void *owner, struct error *error)
 
     if (!control_join(&job->world->control, job->index, job->oracle, error))
         return false;
+    job->has_joined = true;
     event_queue_set(&job->world->events, &job->departure, job->plan->stop_ns);
     storage_begin(job->storage);
     begin_iteration(job);
@@ -395,6 +400,10 @@ void job_schedule(struct job *job)
 
 void job_interrupt(struct job *job)
 {
+    if (job->has_joined) {
+        job->measured_gain = control_measured_gain(&job->world->control, job->index).saved;
+        job->has_measured_gain = !isnan(job->measured_gain);
+    }
     for (size_t i = 0; i < job->plan->group_count; i++) {
         if (job->streams[i].controlled.transmission.claim.routed)
             control_stop(&job->streams[i].controlled);
@@ -409,6 +418,8 @@ void job_measure(const struct job *job, struct job_result *result)
     result->name = job->plan->name;
     result->gpus = job_rank_count(job->plan);
     result->continues_previous = job->plan->continues_previous;
+    result->has_measured_gain = job->has_measured_gain;
+    result->measured_gain = job->measured_gain;
     result->iterations = job->iterations;
     result->iteration_s = job->completed.iteration_s / iterations;
     result->comm_s = job->completed.comm_s / iterations;

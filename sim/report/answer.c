@@ -1,5 +1,6 @@
 /* The top of the page: the answer in a sentence, and the remedies side by side. */
 #include "sim/report/sections.h"
+#include "sim/results/outcome.h"
 
 #include <math.h>
 
@@ -37,7 +38,7 @@ static void write_headline(const struct page *page)
     const struct remedy *remedy = &findings->remedies[findings->subject];
     const char *subject = findings_policy(findings, findings->subject);
 
-    if (!matters(findings, findings->lost_gpu_s)) {
+    if (!matters(findings, findings->lost_gpu_s) && !matters(findings, -remedy->recovered_gpu_s)) {
         fputs("Sharing the network costs these jobs next to nothing, so coordination would not "
               "help.",
               page->stream);
@@ -62,6 +63,16 @@ static void write_headline(const struct page *page)
                 subject);
     }
     fputc('.', page->stream);
+}
+
+static void write_outcome(const struct page *page)
+{
+    const struct folded_run *run = &page->findings.folded.runs[page->findings.subject];
+
+    if (findings_have_subject(&page->findings))
+        fprintf(page->stream, "<p id=outcome>%s %s</p>\n", outcome_of(run).text,
+                run->seed_count > 1 ? "Intervals are 95%, over the seeds."
+                                    : "This is one seed; <code>--seeds</code> gives intervals.");
 }
 
 static void write_advice(const struct page *page)
@@ -141,6 +152,7 @@ void page_write_answer(const struct page *page)
     fputs("<section id=answer><h1>", page->stream);
     write_headline(page);
     fputs("</h1>\n", page->stream);
+    write_outcome(page);
     write_advice(page);
     write_remedies(page);
     fputs("</section>\n", page->stream);

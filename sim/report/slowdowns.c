@@ -83,7 +83,21 @@ static void write_bands(const struct page *page)
     fputs("</svg>\n<h3>The jobs that lose the most GPU time</h3>\n", page->stream);
 }
 
-static void write_row(const struct page *page, size_t job, double full_scale)
+static const struct estimate *measured_gain(const struct page *page, size_t job)
+{
+    return &page->findings.folded.runs[page->findings.subject].jobs[job].measured_gain;
+}
+
+static bool has_measured_gains(const struct page *page)
+{
+    for (size_t job = 0; job < page->study->scenario->job_count; job++) {
+        if (measured_gain(page, job)->count > 0)
+            return true;
+    }
+    return false;
+}
+
+static void write_row(const struct page *page, size_t job, double full_scale, bool has_gains)
 {
     const struct findings *findings = &page->findings;
     const double alone_s = estimate_mean(&findings->folded.runs[0].jobs[job].solo_iteration_s);
@@ -107,12 +121,17 @@ static void write_row(const struct page *page, size_t job, double full_scale)
         else
             fprintf(page->stream, "<td>%.2f×", slowdown);
     }
+    if (measured_gain(page, job)->count > 0)
+        fprintf(page->stream, "<td>%+.1f%%", 100 * measured_gain(page, job)->mean);
+    else if (has_gains)
+        fputs("<td>–", page->stream);
     fputc('\n', page->stream);
 }
 
 static void write_table(const struct page *page, size_t first, size_t end)
 {
     const struct findings *findings = &page->findings;
+    const bool has_gains = has_measured_gains(page);
     double full_scale = 10 * FOLD_NEGLIGIBLE;
 
     for (size_t i = first; i < end; i++) {
@@ -124,9 +143,9 @@ static void write_table(const struct page *page, size_t first, size_t end)
           page->stream);
     for (size_t policy = 0; policy < findings->folded.count; policy++)
         fprintf(page->stream, "<td>%s", findings_policy(findings, policy));
-    fputs("<tbody>\n", page->stream);
+    fputs(has_gains ? "<td>Measured gain<tbody>\n" : "<tbody>\n", page->stream);
     for (size_t i = first; i < end; i++)
-        write_row(page, findings->losses[i].job, full_scale);
+        write_row(page, findings->losses[i].job, full_scale, has_gains);
     fputs("</table></div>\n", page->stream);
 }
 
@@ -136,9 +155,13 @@ void page_write_slowdowns(const struct page *page)
     const size_t listed = count < MAX_ROWS ? count : MAX_ROWS;
 
     fputs("<section id=jobs><h2>Each job's slowdown</h2>\n<p>Its iteration time over its time with "
-          "the network to itself. ▲ marks a job that is slower than without coordination.</p>\n"
-          "<p class=key>",
+          "the network to itself. ▲ marks a job that is slower than without coordination.",
           page->stream);
+    if (has_measured_gains(page))
+        fputs(" The measured gain is what <code>tactus status</code> would show at the end: the "
+              "time that the job saves, against short spells without orders.",
+              page->stream);
+    fputs("</p>\n<p class=key>", page->stream);
     for (size_t side = 0; side < count_sides(page); side++)
         fprintf(page->stream, "<span><i class=%s></i>%s</span>", side_style(side),
                 findings_policy(&page->findings, side_policy(&page->findings, (enum side)side)));

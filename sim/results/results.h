@@ -24,6 +24,10 @@ struct job_result {
     double checkpoint_wait_s;
 
     bool continues_previous; /* as in the scenario */
+
+    /* Simulator only: what the safety check had measured of it in the end. */
+    bool has_measured_gain;
+    double measured_gain;
 };
 
 /* The share of its time in which the job's GPUs compute. */

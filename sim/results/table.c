@@ -1,6 +1,6 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "sim/results/fold.h"
+#include "sim/results/outcome.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -123,29 +123,6 @@ static void print_jobs(const struct layout *layout, const struct folded_run *run
                 units_bytes(run->queue_p99_bytes.mean).text);
 }
 
-/* A minus sign in a table is easily missed, so the outcome is also put in words. */
-static void print_verdict(FILE *stream, const struct folded_run *run)
-{
-    const struct estimate *saved = &run->gpu_hours_saved;
-    const double percent = 100 * fabs(saved->mean);
-
-    if (saved->count == 0 || strcmp(run->policy, "fair") == 0)
-        return;
-    if (fabs(saved->mean) < FOLD_NEGLIGIBLE)
-        fprintf(stream, "%s makes next to no difference to GPU-hours", run->policy);
-    else if (saved->mean > 0)
-        fprintf(stream, "%s saves %.1f%% of GPU-hours", run->policy, percent);
-    else
-        fprintf(stream, "%s is a loss: it costs %.1f%% more GPU-hours", run->policy, percent);
-    if (fabs(saved->mean) >= FOLD_NEGLIGIBLE && estimate_ci95(saved) > fabs(saved->mean))
-        fputs(", which may be chance", stream);
-    if (run->worst_job_ratio.mean > 1 + FOLD_NEGLIGIBLE)
-        fprintf(stream, ". Its worst job is %.1f%% slower.\n",
-                100 * (run->worst_job_ratio.mean - 1));
-    else
-        fputs(run->starved_jobs > 0 ? ".\n" : ". No job is slower.\n", stream);
-}
-
 static void print_summary(const struct layout *layout, const struct folded_runs *folded)
 {
     PRINT_ROW(layout, "", "GPU-hours", "worst job", "iteration", "comm", "iteration", "comm");
@@ -158,8 +135,12 @@ static void print_summary(const struct layout *layout, const struct folded_runs 
                   ratio_cell(&run->comm_slowdown).text, percent_cell(&run->iteration_saved).text,
                   percent_cell(&run->comm_saved).text);
     }
-    for (size_t i = 0; i < folded->count; i++)
-        print_verdict(layout->stream, &folded->runs[i]);
+    for (size_t i = 0; i < folded->count; i++) {
+        const struct text outcome = outcome_of(&folded->runs[i]);
+
+        if (*outcome.text)
+            fprintf(layout->stream, "%s\n", outcome.text);
+    }
     for (size_t i = 0; i < folded->count; i++) {
         if (folded->runs[i].starved_jobs > 0)
             fprintf(layout->stream,
