@@ -5,6 +5,6 @@ add_subdirectory(policy)
 tactus_library(engine
   SOURCES aim.c awaited.c bottlenecks.c burst_limit.c check.c comparison.c engine.c events.c
           forecast.c forecaster.c group.c iteration.c link.c link_meter.c oracle.c orders.c pattern.c
-          progress.c raise.c registry.c safety.c transfer.c view.c
+          progress.c raise.c registry.c release.c safety.c transfer.c view.c
   LINKS tactus_baselines tactus_estimator tactus_policy)
 target_include_directories(tactus_engine SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})

@@ -8,14 +8,19 @@
 /* Another stream is timed once it has done this many times the work of the one that is. */
 #define RETIMING_RATIO 2
 
-static void show_phase(struct group *group)
+static void show_phase(const struct engine *engine, struct group *group)
 {
-    const enum safety_phase phase = group->safety.phase;
+    const struct policy *policy = engine->policy;
+    enum bypass_reason bypass = BYPASS_NONE;
 
-    group->view.is_free = phase != SAFETY_PACED;
+    if (group->safety.phase == SAFETY_BACKED_OFF)
+        bypass = BYPASS_MEASURED_HARM;
+    else if (policy->is_checked && policy->expects_harm && group->safety.job_count > 0 &&
+             policy->expects_harm(&group->view))
+        bypass = BYPASS_EXPECTED_HARM;
+    group->view.is_free = bypass != BYPASS_NONE || group->safety.phase == SAFETY_SPELL;
     for (size_t i = 0; i < group->view.job_count; i++)
-        job_of(group->view.jobs[i])->bypass =
-            phase == SAFETY_BACKED_OFF ? BYPASS_MEASURED_HARM : BYPASS_NONE;
+        job_of(group->view.jobs[i])->bypass = bypass;
 }
 
 /* Transfers are slowed on purpose, and orders that are not sent have no effect to measure. */
@@ -54,7 +59,7 @@ bool check_begin(struct engine *engine, struct group *group)
             safety_exempt(&job->safety, engine->now_ns);
     }
     safety_join(safety, &engine->random, engine->now_ns);
-    show_phase(group);
+    show_phase(engine, group);
     return true;
 }
 
@@ -90,5 +95,5 @@ void check_review(struct engine *engine, struct group *group)
     for (size_t i = 0; i < group->view.job_count; i++)
         job_of(group->view.jobs[i])->safety.expected_loss = group->view.jobs[i]->expected_loss;
     safety_review(&group->safety, &engine->random, engine->now_ns);
-    show_phase(group);
+    show_phase(engine, group);
 }

@@ -17,7 +17,7 @@
 #define MEMORY_SAMPLES 24
 
 /* Until its samples say otherwise, they are taken to vary by this much. */
-#define PRIOR_SPREAD 0.12
+#define PRIOR_SPREAD 0.15
 
 /* Jobs drift in and out of step, so samples in a row are alike: n count as n to this power. */
 #define INDEPENDENCE 0.7

@@ -11,6 +11,7 @@
 #include "engine/orders.h"
 #include "engine/progress.h"
 #include "engine/raise.h"
+#include "engine/release.h"
 
 /* An order's speed is above 0. This one holds a collective as well as 0 would. */
 #define MIN_SPEED 1e-9
@@ -212,19 +213,6 @@ static double valid_speed(double speed)
     return isfinite(speed) ? 1 : ORDER_FREE;
 }
 
-/* Solo speed is only an assumption, unless it fills a link that has been confirmed. */
-static double unless_assumed(const struct engine *engine,
-                             const struct policy_communicator *communicator, double speed)
-{
-    if (!engine->policy->is_checked || speed * FULL_LINK < 1)
-        return speed;
-    for (size_t i = 0; i < communicator->load_count; i++) {
-        if (communicator->loads[i].share * FULL_LINK >= 1)
-            return speed;
-    }
-    return ORDER_FREE;
-}
-
 /* Returns when to do so again. */
 static int64_t set_speeds(struct engine *engine, struct group *group)
 {
@@ -238,7 +226,14 @@ static int64_t set_speeds(struct engine *engine, struct group *group)
         return NEVER_NS;
     if (burst_limit_speeds(engine, group))
         return engine->now_ns + BURST_REVIEW_NS;
-    return engine->policy->decide ? engine->policy->decide(engine->policy_state, view) : NEVER_NS;
+    if (!engine->policy->decide)
+        return NEVER_NS;
+
+    const int64_t again_ns = engine->policy->decide(engine->policy_state, view);
+
+    if (engine->policy->is_checked)
+        release_needless_orders(view);
+    return again_ns;
 }
 
 static void decide_group(struct engine *engine, struct group *group)
@@ -258,9 +253,9 @@ static void decide_group(struct engine *engine, struct group *group)
     for (size_t i = 0; i < view->communicator_count; i++) {
         struct policy_communicator *each = view->communicators[i];
 
-        each->speed = each->is_running ? unless_assumed(engine, each, valid_speed(each->speed))
-                                       : communicator_of(each)->order.speed;
-        each->standing_speed = unless_assumed(engine, each, valid_speed(each->standing_speed));
+        each->speed =
+            each->is_running ? valid_speed(each->speed) : communicator_of(each)->order.speed;
+        each->standing_speed = valid_speed(each->standing_speed);
         orders_note_speeds(engine, communicator_of(each));
     }
     progress_update_speeds(group);

@@ -20,7 +20,7 @@ struct replayed_pattern {
     struct link_load *loads;
     size_t load_count;
     double connection_bytes_per_s;
-    double top_speed;
+    double best_speed;
 };
 
 struct replayed_stream {
@@ -159,7 +159,7 @@ static void show_pattern(struct replayed_stream *stream, uint32_t serial)
     stream->view.loads = pattern->loads;
     stream->view.load_count = pattern->load_count;
     stream->view.connection_bytes_per_s = pattern->connection_bytes_per_s;
-    stream->view.top_speed = pattern->top_speed;
+    stream->view.top_speed = stream->view.best_speed = pattern->best_speed;
 }
 
 /* Both passes start alike, with each stream at its own point of a cycle. */
@@ -272,13 +272,16 @@ static void end_collective(struct replayed_stream *stream, int64_t end_ns)
 /* Returns when the policy wants to be asked again. */
 static int64_t set_speeds(struct forecast *forecast)
 {
-    const struct policy_group *view = &forecast->view;
+    const struct policy *policy = forecast->policy;
+    struct policy_group *view = &forecast->view;
     int64_t again_ns = NEVER_NS;
 
+    view->is_free =
+        forecast->pass == PASS_FREE || (policy->expects_harm && policy->expects_harm(view));
     for (size_t i = 0; i < view->running_count; i++)
         view->running[i]->speed = ORDER_FREE;
-    if (forecast->pass == PASS_PACED)
-        again_ns = forecast->policy->decide(forecast->policy_state, view);
+    if (!view->is_free)
+        again_ns = policy->decide(forecast->policy_state, view);
     for (size_t i = 0; i < view->running_count; i++)
         view->running[i]->speed = fmax(view->running[i]->speed, ORDER_FLOOR_SPEED);
     view_share_out(view);

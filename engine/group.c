@@ -26,7 +26,7 @@
  * events in each.
  */
 #define MIN_STEPPED_COUNT 64
-#define STEP_NS_FOR_EACH (8 * MICROSECOND_NS)
+#define STEP_NS_FOR_EACH (4 * MICROSECOND_NS)
 
 static void mark_stale(struct engine *engine, struct engine_job *job)
 {
@@ -254,7 +254,7 @@ static bool populate(struct engine *engine, struct group *group, const struct se
         group->step_ns = STEP_NS_FOR_EACH * (int64_t)search->communicator_count;
     *view = (struct policy_group){
         .job_count = search->job_count,
-        .control_delay_s = clock_seconds(engine->control_delay_ns + group->step_ns / 2),
+        .control_delay_s = clock_seconds(engine->control_delay_ns + group->step_ns),
         .now_ns = engine->now_ns,
         .step_s = clock_seconds(group->step_ns),
         .maxmin = &engine->maxmin,
@@ -293,7 +293,7 @@ static bool knows_all_contenders(enum bypass_reason bypass)
 {
     return bypass == BYPASS_NONE || bypass == BYPASS_UNCONTENDED ||
            bypass == BYPASS_CAPACITY_PROBE || bypass == BYPASS_CAPACITY_UNCONFIRMED ||
-           bypass == BYPASS_MEASURED_HARM;
+           bypass == BYPASS_MEASURED_HARM || bypass == BYPASS_EXPECTED_HARM;
 }
 
 /* A job that falls short is evidence against its links only if nothing else could explain that. */

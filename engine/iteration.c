@@ -14,6 +14,9 @@
 #define CHANCE_MISMATCH 1.5F
 #define NEAR_BEST 0.3F
 
+/* A length must have come so many times, or the beat of two jobs would pass for an iteration. */
+#define REPEATS 4
+
 /* One pause, as for a checkpoint, counts as no more than this mismatch. */
 #define MAX_MISMATCH 4.0F
 
@@ -65,14 +68,14 @@ static void find_length(struct iteration *iteration, const struct past_collectiv
     const uint64_t count = iteration->count;
     float best = MAX_MISMATCH;
     float sum = 0;
-    uint32_t longest = 0; /* that has come twice */
+    uint32_t longest = 0; /* that has come often enough */
 
     for (uint32_t lag = 1; lag <= ITERATION_MAX_LENGTH && lag <= count; lag++) {
         const struct past_collective *earlier = &iteration_at(iteration, count - lag)->past;
         float *mean = &iteration->mismatch[lag - 1];
 
         *mean += gain(count - lag + 1) * (mismatch(past, earlier, iteration->cycle_s) - *mean);
-        if (2 * (uint64_t)lag > count + 1)
+        if (REPEATS * (uint64_t)lag > count + 1)
             continue;
         longest = lag;
         sum += *mean;

@@ -9,7 +9,7 @@
 
 /*
  * The policy's own forecast of a job's loss counts as one measurement with this standard error, so
- * a few spells outweigh it. Without it, false alarms would cost a tenth of what pacing saves.
+ * a few spells outweigh it. It spares many false alarms in groups that are doing well.
  */
 #define MODEL_ERROR 0.09
 #define MAX_MODEL_GAIN 0.1
@@ -19,7 +19,7 @@
  * Harm is measurable at so many standard errors. A false alarm costs only one short back-off, but
  * each job may raise one, so a larger group needs more: this many more for each e-fold.
  */
-#define JOB_ERRORS 0.7
+#define JOB_ERRORS 0.6
 #define JOB_ERRORS_BY_SIZE 0.5
 #define GROUP_ERRORS 1.4
 
@@ -27,7 +27,7 @@
 #define LATEST_ERRORS 3.5
 
 /* A job is CLEARED once its loss is below this by so many standard errors. */
-#define CLEARED_LOSS 0.1
+#define CLEARED_LOSS 0.12
 #define CLEARED_ERRORS 1.3
 
 /* What a job's time may drift by in the length of a spell. */
@@ -39,7 +39,7 @@
  */
 #define SPELL_ITERATIONS 2.2
 #define SPELL_SLOWEST_ITERATIONS 1.5
-#define MAX_CONTENDER_SPELL_S 2.2
+#define MAX_CONTENDER_SPELL_S 1.5
 #define MIN_SPELL_S 0.4
 
 /* The wait between spells, in their lengths. It grows with each, and faster if all seems well. */
@@ -50,12 +50,12 @@
 
 /* The longest wait for a job that has never been measured, is not cleared, or seems to be harmed.
  */
-#define UNMEASURED_RARITY 12
+#define UNMEASURED_RARITY 10
 #define UNCLEARED_RARITY 8
-#define SUSPECT_RARITY 2
+#define SUSPECT_RARITY 3
 
 /* The first back-off, in lengths of a spell, and how it grows. */
-#define FIRST_BACKOFF 6
+#define FIRST_BACKOFF 4
 #define BACKOFF_GROWTH 3
 #define MAX_BACKOFF_S 1800.0
 
@@ -140,11 +140,11 @@ static double excess(const struct safety_job *job, struct loss loss, double marg
 
 static bool is_past_bound(const struct safety_group *group, const struct safety_job *job)
 {
-    const double errors =
-        JOB_ERRORS + JOB_ERRORS_BY_SIZE * log(fmax((double)group->job_count / 2, 1));
+    const double more_errors = JOB_ERRORS_BY_SIZE * log(fmax((double)group->job_count / 2, 1));
 
-    return excess(job, loss_of(job), log(BOUND)) > errors ||
-           excess(job, comparison_latest(&job->comparison), log(BOUND)) > LATEST_ERRORS;
+    return excess(job, loss_of(job), log(BOUND)) > JOB_ERRORS + more_errors ||
+           excess(job, comparison_latest(&job->comparison), log(BOUND)) >
+               LATEST_ERRORS + more_errors;
 }
 
 /* By how many standard errors the group's GPU-hours have risen. */

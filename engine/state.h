@@ -6,6 +6,7 @@
  *   engine.c       adds and removes jobs and communicators
  *   pattern.c      adds a collective's connections to the links that they cross
  *   forecaster.c   predicts the gain of jobs whose orders are not sent, with forecast.c
+ *   release.c      lifts the orders that are needless
  *   link_meter.c   whether a link's stated capacity is seen to hold jobs back
  *   raise.c        raises the capacity of a link that carries more
  *   awaited.c      when a job will wait for one of its transfers

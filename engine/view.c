@@ -34,6 +34,7 @@ void view_update_top_speed(struct engine_communicator *communicator)
     const double top =
         fmin(1 - communicator->view.burst_loss, view_offered_speed(communicator->pattern));
 
+    communicator->view.best_speed = communicator->pattern->best_speed;
     communicator->view.top_speed = progress->is_stalled ? fmin(top, progress->stalled_speed) : top;
 }
 

@@ -26,6 +26,8 @@ static const struct {
                                      "shares a link that has not been seen to hold jobs back"},
     [BYPASS_MEASURED_HARM] =
         {"measured_harm", "is in a group that did better without orders; it will be tried again"},
+    [BYPASS_EXPECTED_HARM] = {"expected_harm",
+                              "is in a group that is expected to do better without orders for now"},
     [BYPASS_CONTENDERS_UNPREDICTABLE] = {"contenders_unpredictable",
                                          "contends with jobs that meet too much unknown traffic"},
     [BYPASS_PARTLY_COVERED] = {"partly_covered", "only partly covered"},

@@ -203,6 +203,14 @@ static double revise(const struct estimator_link *link, double found)
                                  : found;
 }
 
+/* The jobs did no better for being paced, so no more is expected of them until they show it. */
+static void blame_hosts(struct estimator_link *link, double speed)
+{
+    link->ceiling = 0;
+    FOR_EACH_USE(use, link)
+        use->sender->proven_speed = fmin(use->sender->proven_speed, speed);
+}
+
 int64_t capacity_review(struct estimator_link *link, int64_t now_ns)
 {
     const int64_t age_ns = now_ns - link->ceiling_found_ns;
@@ -216,8 +224,13 @@ int64_t capacity_review(struct estimator_link *link, int64_t now_ns)
 
     link->is_ceiling_proven =
         has_ceiling && (link->is_ceiling_proven || evidence.top_speed > link->proving_speed);
-    if (carries_only_senders(link) && evidence.ceiling > 0 &&
-        evidence.ceiling < SHORT_BELOW * fmin(planned, link->negotiated)) {
+
+    const bool is_short = carries_only_senders(link) && evidence.ceiling > 0 &&
+                          evidence.ceiling < SHORT_BELOW * fmin(planned, link->negotiated);
+
+    if (is_short && has_ceiling && !link->is_probing && !link->is_ceiling_proven) {
+        blame_hosts(link, evidence.short_speed);
+    } else if (is_short) {
         link->is_ceiling_proven &= confirms(link, evidence.ceiling);
         link->proving_speed =
             evidence.is_steady ? FASTER_ALONE * evidence.short_speed : (double)INFINITY;

@@ -5,25 +5,26 @@
  * value, e-fold in URGENT_PRESSURE_S, and so is repaid where that costs least. The rise is slow
  * because values that swing break up the packing of links, which is where the gain comes from.
  */
-#define PRESSURE_TOLERANCE 0.03
-#define URGENT_PRESSURE_S 1.0
+#define PRESSURE_TOLERANCE 0.026
+#define URGENT_PRESSURE_S 1.3
 #define MIN_PRESSURE_S (-0.25)
 #define MAX_PRESSURE_S 1.5
 
 /* If it loses more all the same, the job is owed its fair speed: none of it at first, then all. */
-#define DEBT_TOLERANCE 0.042
-#define OWED_FROM_S 0.1
-#define OWED_IN_FULL_S 0.45
+#define DEBT_TOLERANCE 0.04
+#define OWED_FROM_S 0.02
+#define OWED_IN_FULL_S 0.5
 
-/* And if even that does not stop the loss, the group runs free. */
+/* And if even that does not stop the loss, the group runs free. Debt then falls, as far as this. */
 #define UNPAYABLE_DEBT_S 1.0
+#define RESTED_DEBT_S 0.1
 
 /* Old luck, good or bad, must not decide a job's treatment for long. */
 #define MAX_DEBT_S 2.0
-#define MAX_CREDIT_S 1.0
+#define MAX_CREDIT_S 0.3
 
 /* The group also runs free while its mean GPU has lost this much of about the last minute. */
-#define MAX_BALANCE_S 0.35
+#define MAX_BALANCE_S 0.5
 #define BALANCE_MEMORY_S 60.0
 
 /*
@@ -50,6 +51,10 @@
 #define OVERRUN_FADING 0.02
 #define MAX_OVERRUN_S 1.0
 
+/* Once this part of a group's jobs has run over by so much, the model says too little about it. */
+#define MAX_OVERRUN_JOBS 0.2
+#define GROSS_OVERRUN_S 0.7
+
 /* A collective is timed from its first host's report to its last's: so many control delays more. */
 #define REPORTING_DELAYS 0.5
 
@@ -62,8 +67,10 @@
 #define UNPACED_MEMORY_S 3.0
 #define PRIOR_S 0.5
 
-/* A smaller error of the shadow is noise. */
+/* A smaller gain without orders is noise. A loss is forgiven only as far as goodput explains one.
+ */
 #define NEGLIGIBLE_ERROR 0.01
+#define MAX_FORGIVEN_ERROR 0.03
 
 /* Makes the shadow the same as the real collective, as it was so long ago. */
 static void copy_to_shadow(const struct policy_communicator *communicator, double ago_s)
@@ -117,34 +124,36 @@ void guard_ready(const struct policy_group *group, const struct policy_communica
     shadow_add(group, &guard->shadow, &collective);
 }
 
-bool guard_is_group_losing(const struct policy_group *group)
+bool guard_expects_harm(const struct policy_group *group)
 {
     double weight = 0;
     double lost_s = 0;
+    double overrun_count = 0;
 
     for (size_t i = 0; i < group->job_count; i++) {
         const struct guard_job *job = group->jobs[i]->state;
 
         if (job->debt_s > UNPAYABLE_DEBT_S)
             return true;
+        overrun_count += job->overrun_s > GROSS_OVERRUN_S;
         weight += group->jobs[i]->weight;
         lost_s += group->jobs[i]->weight * job->balance_s;
     }
-    return lost_s > MAX_BALANCE_S * weight;
+    return lost_s > MAX_BALANCE_S * weight ||
+           overrun_count > MAX_OVERRUN_JOBS * (double)group->job_count;
 }
 
 /* Once orders stop, the shadow starts afresh from the real state. Any difference is then its error.
  */
 static void note_pacing(const struct policy_group *group, double elapsed_s)
 {
-    const bool is_unpaced = group->is_free || guard_is_group_losing(group);
     bool has_stopped = false;
 
     for (size_t i = 0; i < group->job_count; i++) {
         struct guard_job *job = group->jobs[i]->state;
 
-        has_stopped |= is_unpaced && !job->is_unpaced;
-        job->is_unpaced = is_unpaced;
+        has_stopped |= group->is_free && !job->is_unpaced;
+        job->is_unpaced = group->is_free;
     }
     if (!has_stopped)
         return;
@@ -163,7 +172,7 @@ static void lengthen_shadows(const struct policy_group *group, double elapsed_s)
         guard->allowance_s -= each->estimated_speed * elapsed_s;
         if (guard->allowance_s >= 0)
             continue;
-        if (guard->ready_serial == each->ready_serial)
+        if (guard->ready_serial == each->ready_serial && !each->transfer)
             job->overrun_s -= guard->allowance_s / each->estimated_speed;
         shadow_lengthen(group, &guard->shadow, -guard->allowance_s);
         guard->allowance_s = 0;
@@ -215,21 +224,32 @@ static double part_lost(const struct loss_rate *rate)
 }
 
 /*
- * A job that seems to gain even without orders has a shadow that is too slow, and is losing that
- * much more than it seems to. A tenant could feign this, so it earns debt but no pressure.
+ * No tolerance is saved up meanwhile. The job would lose it all at once when orders resume, and the
+ * safety check would rightly call that harm.
+ */
+static void rest(struct guard_job *job, double lost_s, double elapsed_s)
+{
+    add_loss(&job->unpaced, lost_s, elapsed_s, UNPACED_MEMORY_S);
+    if (job->debt_s > RESTED_DEBT_S)
+        job->debt_s -= DEBT_TOLERANCE * elapsed_s;
+    accumulate(&job->balance_s, 0, elapsed_s, BALANCE_MEMORY_S);
+}
+
+/*
+ * What a job seems to lose or gain even without orders is the shadow's error, and is taken off. A
+ * tenant could feign a gain there, so that earns it debt but no pressure.
  */
 static void charge(struct guard_job *job, double lost_s, double elapsed_s)
 {
+    const double seeming = part_lost(&job->unpaced);
+
+    lost_s -= policy_clamp(seeming, 0, MAX_FORGIVEN_ERROR) * elapsed_s;
     job->pressure_s = policy_clamp(job->pressure_s + lost_s - PRESSURE_TOLERANCE * elapsed_s,
                                    MIN_PRESSURE_S, MAX_PRESSURE_S);
-    if (job->is_unpaced) {
-        add_loss(&job->unpaced, lost_s, elapsed_s, UNPACED_MEMORY_S);
-    } else {
-        lost_s += fmax(-part_lost(&job->unpaced) - NEGLIGIBLE_ERROR, 0) * elapsed_s;
-        add_loss(&job->paced, lost_s, elapsed_s, PACED_MEMORY_S);
-    }
+    lost_s += fmax(-seeming - NEGLIGIBLE_ERROR, 0) * elapsed_s;
     job->debt_s =
         policy_clamp(job->debt_s + lost_s - DEBT_TOLERANCE * elapsed_s, -MAX_CREDIT_S, MAX_DEBT_S);
+    add_loss(&job->paced, lost_s, elapsed_s, PACED_MEMORY_S);
     accumulate(&job->balance_s, lost_s, elapsed_s, BALANCE_MEMORY_S);
 }
 
@@ -248,7 +268,10 @@ void guard_advance(const struct policy_group *group, double elapsed_s)
     for (size_t i = 0; i < group->job_count; i++) {
         struct guard_job *job = group->jobs[i]->state;
 
-        charge(job, job->delayed_s - job->shadow_delayed_s, elapsed_s);
+        if (group->is_free)
+            rest(job, job->delayed_s - job->shadow_delayed_s, elapsed_s);
+        else
+            charge(job, job->delayed_s - job->shadow_delayed_s, elapsed_s);
         job->delayed_s = job->shadow_delayed_s = 0;
         job->overrun_s =
             policy_clamp(job->overrun_s - OVERRUN_FADING * elapsed_s, 0, MAX_OVERRUN_S);

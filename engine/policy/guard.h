@@ -51,8 +51,11 @@ void guard_regroup(const struct policy_group *group);
 void guard_advance(const struct policy_group *group, double elapsed_s);
 void guard_ready(const struct policy_group *group, const struct policy_communicator *communicator);
 
-/* Whether orders are costing the group GPU-hours, or a job more than its fair speed can repay. */
-bool guard_is_group_losing(const struct policy_group *group);
+/*
+ * Whether orders are costing the group GPU-hours, or a job more than its fair speed can repay, or
+ * the shadow is too far from the truth to tell.
+ */
+bool guard_expects_harm(const struct policy_group *group);
 
 /* Takes over a debt from another scheduler. */
 void guard_restore(struct guard_job *job, double debt_s);

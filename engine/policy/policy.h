@@ -87,6 +87,7 @@ struct policy_communicator {
     double connection_bytes_per_s; /* its largest connection, at solo speed */
     double sent_bytes_per_s;       /* all its connections, at solo speed */
     double top_speed;  /* 1, unless it has been seen not to reach solo speed when it may */
+    double best_speed; /* that it has lately reached; `top_speed` leaves room above it */
     double burst_loss; /* the speed that background traffic denies it for now */
 
     /* Running means, 0 until known. A cycle is a collective at solo speed and the gap before it. */
@@ -123,7 +124,7 @@ struct policy_group {
     int64_t now_ns;
     /* Above 0 in a large group: advance() and decide() are then called no more often than this. */
     double step_s;
-    bool is_free; /* the safety check has it run without orders for now */
+    bool is_free; /* it runs without orders for now, and decide() is not called */
 
     /* Scratch, with room for all links and communicators, that keeps nothing between calls. */
     struct maxmin *maxmin;
@@ -158,8 +159,8 @@ struct policy {
      */
     bool avoids_unknown_traffic;
     /*
-     * Measurement overrules it: it is shown only links that have been seen to hold jobs back, and
-     * its groups run free while the safety check (safety.h) says so.
+     * Measurement overrules it. It is shown only links that have been seen to hold jobs back, its
+     * needless orders are lifted (release.h), and its groups run free while safety.h says so.
      */
     bool is_checked;
     /* It is shown bulk transfers. Otherwise they are not paced. */
@@ -175,6 +176,9 @@ struct policy {
      * happens first, or NEVER_NS.
      */
     int64_t (*decide)(void *state, const struct policy_group *group);
+
+    /* With `is_checked`: whether the group had better run free for now. It is asked often. */
+    bool (*expects_harm)(const struct policy_group *group);
 
     /*
      * The group is new, or its jobs or links have changed. This is the place to allocate. Returns

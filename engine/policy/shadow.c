@@ -40,10 +40,14 @@ void shadow_share(const struct policy_group *group)
     size_t count = 0;
 
     for (size_t i = 0; i < group->communicator_count; i++) {
-        const struct shadow *shadow = group->communicators[i]->state;
+        const struct policy_communicator *each = group->communicators[i];
+        const struct shadow *shadow = each->state;
 
-        if (shadow->work_s > 0)
-            group->demands[count++] = shadow_fair_demand(group->communicators[i]);
+        if (shadow->work_s == 0)
+            continue;
+        group->demands[count] = shadow_fair_demand(each);
+        group->demands[count++].limit =
+            each->best_speed < each->top_speed ? each->best_speed : each->top_speed;
     }
     maxmin_reset(group->maxmin, group->link_count);
     maxmin_fill(group->maxmin, group->demands, count);

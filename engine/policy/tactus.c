@@ -15,7 +15,7 @@
 #define PRIOR_DUTY 0.3
 
 /* A job that has been slowed gains more from each second, and should not be slowed further. */
-#define SLOWDOWN_POWER 1.2
+#define SLOWDOWN_POWER 1.0
 
 /* A job that seldom communicates gets much further on a second of the link. */
 #define DUTY_POWER 0.55
@@ -26,11 +26,11 @@
 
 /*
  * Jobs of one cycle that collide will collide again, unless one finishes and moves out of step. So
- * among them value rises as a collective nears its end: from 0.6 to 5 times. Favouring the nearly
+ * among them value rises as a collective nears its end: from 0.5 to 7 times. Favouring the nearly
  * finished among all jobs would gain 2.5 points of time saved on the lockstep traces, and lose 1 on
  * the sprayed ones.
  */
-#define FINISH_POWER 0.7
+#define FINISH_POWER 0.85
 #define FINISH_OFFSET 0.05
 
 /* Likeness takes time in proportion to the group, so one so many times this size skips as many. */
@@ -45,9 +45,6 @@
  */
 #define SLACK_SCALE 0.6
 #define MIN_HIDDEN_VALUE 0.25
-
-/* Speeds, and shares of a link, that differ by less are the same. */
-#define SAME_SPEED 1e-3
 
 /* Collectives of at least so many control delays lose little by starting slowly. */
 #define LONG_DELAYS 8
@@ -69,7 +66,7 @@ struct job_state {
 
 struct communicator_state {
     struct guard_communicator guard;
-    double likeness;   /* of its cycle to its contenders', from 0 to 1 */
+    double unlikeness; /* of its cycle to its contenders', from 0 to 1 */
     size_t skips_left; /* before that is worked out again */
 };
 
@@ -147,7 +144,7 @@ static void ready(void *optimiser, const struct policy_group *group,
     guard_ready(group, communicator);
     if (state->skips_left-- > 0)
         return;
-    state->likeness = likeness_to_contenders(group, communicator);
+    state->unlikeness = 1 - likeness_to_contenders(group, communicator);
     state->skips_left = group->communicator_count / LIKENESS_GROUP_SIZE;
 }
 
@@ -178,7 +175,7 @@ static double value_of(const struct policy_communicator *communicator)
     return communicator->job->weight * guard_urgency(communicator) *
            exp(SLOWDOWN_POWER * log(slowdown) - DUTY_POWER * log(duty) -
                REMAINING_POWER * log(remaining_s) -
-               FINISH_POWER * state->likeness * log(2 * (part_left + FINISH_OFFSET)));
+               FINISH_POWER * (1 - state->unlikeness) * log(2 * (part_left + FINISH_OFFSET)));
 }
 
 /* Leaves each running collective's demand with the speed that it is owed, and with its value. */
@@ -205,36 +202,6 @@ static void grant_what_is_owed(const struct policy_group *group)
     }
 }
 
-/*
- * The fastest connections on a full link need no order: the network gives them what the rest leave.
- * So they lose nothing if the link is faster than it was said to be, or an order is late.
- */
-static void free_the_fastest(const struct policy_group *group)
-{
-    double *const fastest = group->link_values;
-
-    for (size_t link = 0; link < group->link_count; link++)
-        fastest[link] = 0;
-    for (size_t i = 0; i < group->running_count; i++) {
-        const struct policy_communicator *each = group->running[i];
-
-        for (size_t k = 0; k < each->load_count; k++)
-            fastest[each->loads[k].link] =
-                fmax(fastest[each->loads[k].link], each->speed * each->connection_bytes_per_s);
-    }
-    for (size_t i = 0; i < group->running_count; i++) {
-        struct policy_communicator *each = group->running[i];
-        const double bytes_per_s = (1 + SAME_SPEED) * each->speed * each->connection_bytes_per_s;
-        bool is_fastest = each->speed > 1 - SAME_SPEED;
-
-        for (size_t k = 0; k < each->load_count; k++)
-            is_fastest |= group->maxmin->spare[each->loads[k].link] < SAME_SPEED &&
-                          bytes_per_s >= fastest[each->loads[k].link];
-        if (is_fastest && !each->transfer)
-            each->speed = ORDER_FREE;
-    }
-}
-
 /* A long collective starts with what its links have spare, so that no queue builds meanwhile. */
 static double standing_speed(const struct policy_group *group,
                              const struct policy_communicator *communicator)
@@ -253,8 +220,6 @@ static double standing_speed(const struct policy_group *group,
 
 static int64_t decide(void *optimiser, const struct policy_group *group)
 {
-    if (guard_is_group_losing(group))
-        return NEVER_NS;
     grant_what_is_owed(group);
     optimiser_fill(optimiser, group->maxmin, group->demands, group->running_count);
     transfer_fill_gaps(group);
@@ -268,7 +233,6 @@ static int64_t decide(void *optimiser, const struct policy_group *group)
         }
         group->running[i]->speed = demand->speed;
     }
-    free_the_fastest(group);
 
     const int64_t idle_ns = transfer_give_way(group);
 
@@ -309,6 +273,7 @@ const struct policy policy_tactus = {
     .advance = advance,
     .ready = ready,
     .decide = decide,
+    .expects_harm = guard_expects_harm,
     .save = save,
     .restore = restore,
 };

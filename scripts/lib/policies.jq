@@ -20,28 +20,28 @@ def savings($policy; $baseline):
     [saved($policy; $baseline; .comm_slowdown), saved($policy; $baseline; .iteration_slowdown)]
     | map(fixed(1));
 
-def best_baseline: . as $runs
-    | policies - ["tactus"] | min_by(. as $policy | $runs | slowdown($policy; .iteration_slowdown));
+def gpu_hours_saved($policy): 100 * (of($policy) | mean(.gpu_hours_saved));
 
-def lead:
-    saved("tactus"; "fair"; .iteration_slowdown) - saved(best_baseline; "fair"; .iteration_slowdown);
+def worst_job($policy): of($policy) | map(.worst_job_ratio) | max;
+
+# Over the best baseline that keeps the bound in every run, as `fair` does.
+def lead($bound): . as $runs
+    | gpu_hours_saved("tactus")
+        - ([(policies - ["tactus"])[] as $policy | $runs
+            | select(worst_job($policy) <= $bound) | gpu_hours_saved($policy)] | max);
 
 def policy_rows:
-    ["policy", "communication", "iteration", "worst job", "in any run", "jobs starved"],
+    ["policy", "GPU-hours", "worst job", "in any run", "communication", "iteration", "jobs starved"],
     (policies[] as $policy
-        | [$policy] + (savings($policy; "fair") | map(. + "%"))
-            + (of($policy) | [(mean(.worst_job_ratio), (map(.worst_job_ratio) | max) | fixed(2)),
-                (map(.starved_jobs) | add)]));
+        | [$policy, (gpu_hours_saved($policy) | fixed(1) + "%"),
+            ((of($policy) | mean(.worst_job_ratio)), worst_job($policy) | fixed(2))]
+            + (savings($policy; "fair") | map(. + "%"))
+            + [of($policy) | map(.starved_jobs) | add]);
 
 def against_cassini(f):
     (group_by(.scenario) | map(saved("tactus"; "cassini"; f))) as $each
     | "\(saved("tactus"; "cassini"; f) | fixed(1))% saved; by scenario from "
         + "\($each | min | fixed(1))% to \($each | max | fixed(1))%";
-
-def losses:
-    [group_by(.scenario)[] | select(lead < -0.05)
-        | "\(.[0].scenario) (\(best_baseline), \(-lead | fixed(1)) points)"]
-    | if length > 0 then join(", ") else "none" end;
 
 def pair_rows:
     ["scenario", "fair over solo", "cassini", "tactus"],

@@ -39,7 +39,6 @@ testbed() {
 }
 
 # query JSON EXPRESSION, where `run(POLICY)`, `job(NAME)` and `mean(FIELD)` pick from the results.
-# `gpu_hours_saved` is for jobs of equally many GPUs.
 query() {
     # shellcheck disable=SC2016  # these are jq's variables
     jq -r '
@@ -49,11 +48,8 @@ query() {
         def saved(figure): 100 * (1 - (run("tactus") | figure) / (run("fair") | figure));
         def both(figure; $scale; $unit):
             [run("fair", "tactus") | figure * $scale * 10 | round / 10] | join(" and ") + " " + $unit;
-        def pairs: [run("fair", "tactus").jobs] | transpose;
-        def gpu_hours_saved:
-            def cost($side): map(.[0].iterations * .[$side].iteration_s) | add;
-            pairs | 100 * (1 - cost(1) / cost(0));
-        def worst_job_change: pairs | map(100 * (.[1].iteration_s / .[0].iteration_s - 1)) | max;
+        def gpu_hours_saved: 100 * run("tactus").gpu_hours_saved;
+        def worst_job_change: 100 * (run("tactus").worst_job_ratio - 1);
         def percent: "\(. * 10 | round / 10)%";
         '"$2" <<<"$1"
 }

@@ -15,3 +15,8 @@ target_link_libraries(telemetry_bench PRIVATE tactus_agent tactus_daemon)
 
 add_executable(large_recording large_recording.c)
 target_link_libraries(large_recording PRIVATE tactus_wire)
+
+add_executable(group_bench group_bench.c)
+target_link_libraries(group_bench PRIVATE tactus_fluid)
+target_link_options(group_bench PRIVATE
+  LINKER:--wrap=engine_ready,--wrap=engine_progress,--wrap=engine_done,--wrap=engine_decide)

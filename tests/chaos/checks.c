@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#define SPELL_NS (GATE_LEASE_NS * 3 / 2)
+#define STEADY_NS (GATE_LEASE_NS * 3 / 2)
 
 /* A descriptor may be open only briefly, so the first count is the least of several. */
 #define FIRST_COUNTS 3
@@ -35,6 +35,7 @@ void check_progress(struct site *site)
 struct watch {
     struct page *pages[LAYOUT_MAX_RANKS];
     const char *jobs[LAYOUT_MAX_RANKS];
+    int64_t ordered_ns[LAYOUT_MAX_RANKS]; /* when each was last seen with an order */
     size_t page_count;
     uint32_t scheduler;
     int64_t since_ns;
@@ -53,13 +54,18 @@ static bool has_order(const struct page *page, int64_t since_ns)
     return false;
 }
 
+/* A rank has an order only during a collective, of which every span of STEADY_NS holds one. */
 static bool have_orders(struct watch *watch)
 {
+    bool have_all = true;
+
     for (size_t i = 0; i < watch->page_count; i++) {
-        if (!has_order(watch->pages[i], watch->since_ns))
-            return error_set(&watch->lacking, "job %s has no order", watch->jobs[i]);
+        if (has_order(watch->pages[i], watch->since_ns))
+            watch->ordered_ns[i] = clock_now_ns();
+        else if (clock_now_ns() - watch->ordered_ns[i] > STEADY_NS)
+            have_all = error_set(&watch->lacking, "job %s has no order", watch->jobs[i]);
     }
-    return true;
+    return have_all;
 }
 
 /* An agent also connects to a standby to carry settings, so its log must say whom it obeys. */
@@ -87,7 +93,7 @@ static bool are_agents_together(const struct site *site, struct watch *watch)
 static bool has_lasted(const struct site *site, struct watch *watch)
 {
     if (have_orders(watch)) {
-        if (clock_now_ns() - watch->last_failed_ns < SPELL_NS)
+        if (clock_now_ns() - watch->last_failed_ns < STEADY_NS)
             return false;
         if (are_agents_together(site, watch))
             return true;
@@ -130,7 +136,7 @@ static bool have_run_free(struct watch *watch)
         if (has_order(watch->pages[i], 0))
             watch->last_failed_ns = clock_now_ns();
     }
-    return clock_now_ns() - watch->last_failed_ns >= SPELL_NS;
+    return clock_now_ns() - watch->last_failed_ns >= STEADY_NS;
 }
 
 void check_split_jobs_run_free(struct site *site, uint32_t agent)

@@ -48,6 +48,7 @@ struct site {
     const char *scenario_path;
     const struct layout *layout;
     const char *disk; /* an empty folder, for the primary's recording and settings */
+    const char *policy;
     uint64_t seed;
     int64_t timeout_ns; /* the timeout of every wait */
 

@@ -1,9 +1,11 @@
 find_library(GLPK_LIBRARY glpk REQUIRED)
 tactus_test(engine
   SOURCES
+    comparison_test.cc
     engine_test.cc
     estimator_test.cc
     hops_test.cc
+    iteration_test.cc
     property_test.cc
     transfer_test.cc
     policy/sharing_test.cc

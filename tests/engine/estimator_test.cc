@@ -183,8 +183,10 @@ TEST_F(Estimator, DoesNotBlameALinkForJobsThatAreAlwaysSlow)
         rig_.wait(200);
         count(0.2);
         rig_.wait(20);
-        EXPECT_TRUE(std::isnan(engine_link_estimate(rig_.core, uplink_).ceiling_bps));
+        EXPECT_FALSE(engine_link_estimate(rig_.core, uplink_).is_proven);
     }
+    // They were in lockstep, so the link was suspected once, and they were paced to find out.
+    EXPECT_TRUE(std::isnan(engine_link_estimate(rig_.core, uplink_).ceiling_bps));
 }
 
 // Two jobs that fit at once, each with half of its traffic on the two links here.

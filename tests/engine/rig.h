@@ -23,7 +23,6 @@ struct RigOptions {
     fabric_routing routing = FABRIC_ECMP;
     int64_t delay_ns = 0;
     engine_aim aim = ENGINE_AIM_SLOWDOWN;
-    bool is_checked = false; // otherwise the fabric is believed, and there are no spells
 };
 
 // A communicator with one pattern.
@@ -58,7 +57,7 @@ public:
         const engine_options settings = {&policy_, options.aim, options.delay_ns};
 
         policy_ = *policy_find(options.policy, &problem);
-        policy_.is_checked &= options.is_checked;
+        policy_.is_checked = false; // one collective is too little for a link to be confirmed
         EXPECT_TRUE(clos_build(&network, &shape, &problem)) << problem.text;
         network.routing = options.routing;
         router_ = router_create(&network);

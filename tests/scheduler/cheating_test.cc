@@ -1,14 +1,23 @@
 // A tenant that lies on its page, or floods it, beside honest ones on the same link.
 #include "tests/scheduler/site.h"
 
+#include <utility>
+
 class Cheating : public Site
 {
 protected:
+    Cheating()
+    {
+        options.engine.policy = policy_find("tactus", &error);
+    }
+
     struct Tricks {
         double claim = 1;           // what it says of a collective's size, over the truth
         bool forges_counts = false; // of bytes sent, to match
         int flood_count = 0;        // collectives of nothing that it announces in each millisecond
         bool repents = false;       // when the start is over
+        double unheld_claim =
+            1; // a further factor after an iteration without orders, to feign harm
     };
 
     struct Habit {
@@ -24,6 +33,8 @@ protected:
         int64_t compute_left_ms = 0;
         double unsent_bytes = 0;
         double sent_bytes = 0;
+        double claim = 1;
+        bool was_held = false;
     };
 
     // Each job's part of the link, after a start that is left out.
@@ -134,14 +145,17 @@ private:
             if (--player.compute_left_ms > 0)
                 return;
             player.unsent_bytes = double(player.habit.bytes);
-            ready(player.job, uint64_t(player.habit.tricks.claim * player.unsent_bytes));
+            player.claim =
+                player.habit.tricks.claim *
+                (std::exchange(player.was_held, false) ? 1 : player.habit.tricks.unheld_claim);
+            ready(player.job, uint64_t(player.claim * player.unsent_bytes));
             return;
         }
+        player.was_held |= player.job[0]->rate_bps(now_ns) > 0;
         player.sent_bytes += bytes;
         player.unsent_bytes -= bytes;
         for (Sender *sender : player.job) {
-            sender->send(uint64_t(
-                bytes * (player.habit.tricks.forges_counts ? player.habit.tricks.claim : 1)));
+            sender->send(uint64_t(bytes * (player.habit.tricks.forges_counts ? player.claim : 1)));
             sender->unsent_bytes = 0;
         }
         if (player.unsent_bytes > 0)
@@ -168,6 +182,13 @@ TEST_F(Cheating, LyingAboutSizesWinsNothingAndCostsOthersNothing)
 {
     for (const std::vector<Habit> &habits : {equals, yielding})
         expect_no_gain(habits, {{0.01}, {0.5}, {10}, {0.01, true}, {0.5, true}, {10, true}});
+}
+
+TEST_F(Cheating, FeigningHarmWinsNoMoreThanRunningWithoutTactus)
+{
+    for (const std::vector<Habit> &habits : {equals, yielding})
+        expect_no_gain(habits, {{.forges_counts = true, .unheld_claim = 1.3},
+                                {.forges_counts = true, .unheld_claim = 4}});
 }
 
 TEST_F(Cheating, NoDebtIsEarnedByCheatingToBeCollectedLater)

@@ -32,7 +32,10 @@ protected:
 
     Site()
     {
-        options.engine = {policy_find("tactus", &error), ENGINE_AIM_SLOWDOWN, 200 * MICROSECOND_NS};
+        // These tests give a job one collective, which is too little for any link to be confirmed.
+        believing_ = *policy_find("tactus", &error);
+        believing_.is_checked = false;
+        options.engine = {&believing_, ENGINE_AIM_SLOWDOWN, 200 * MICROSECOND_NS};
     }
 
     ~Site() override
@@ -256,6 +259,7 @@ private:
     msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     struct message decoded;
     uint64_t last_session = 0;
+    policy believing_;
 };
 
 // Two jobs on the same two hosts, both in the middle of a collective.

@@ -3,6 +3,7 @@ tactus_test(simulator THREADED
     fluid/command_test.cc
     fluid/connections_test.cc
     fluid/real_control_test.cc
+    fluid/safety_test.cc
     fluid/sharing_test.cc
     fluid/simulation_test.cc
     fluid/storage_test.cc

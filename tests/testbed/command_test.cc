@@ -1,4 +1,5 @@
 // `tactus testbed`, as a user runs it.
+#include "tests/support/samples.h"
 #include "tests/testbed/fixture.h"
 
 #include <csignal>
@@ -100,14 +101,15 @@ TEST_F(Testbed, GivesTheSchedulerTheCountersOfItsSwitches)
 
 TEST_P(TestbedRanks, HoldsContendersUnderTactusAndNeverUnderFair)
 {
-    const Json results = runs(kContenders, {});
+    // Nothing is held until the link has been seen to hold the jobs back.
+    const Json results = runs(replace_all(kContenders, "iterations: 4", "iterations: 20"), {});
     const Json fair = results.find("policy", "fair");
     const Json tactus = results.find("policy", "tactus");
 
     for (const size_t job : {0, 1}) {
-        EXPECT_EQ(fair["jobs"][job]["iterations"].number(), 4);
+        EXPECT_EQ(fair["jobs"][job]["iterations"].number(), 20);
         EXPECT_EQ(fair["jobs"][job]["held_s"].number(), 0);
-        EXPECT_EQ(tactus["jobs"][job]["iterations"].number(), 4);
+        EXPECT_EQ(tactus["jobs"][job]["iterations"].number(), 20);
         // The link takes 40 ms for a megabyte, less its burst. No load can make that shorter.
         EXPECT_GT(fair["jobs"][job]["solo_comm_s"].number(), 0.035);
     }

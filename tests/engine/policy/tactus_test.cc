@@ -10,7 +10,7 @@ std::string three_tenants(const std::string &control_delay)
     std::string text = "fabric:\n"
                        "  leaf_spine: {leaves: 2, hosts_per_leaf: 3, spines: 1,\n"
                        "               host_link: 400Mbps, spine_link: 400Mbps}\n"
-                       "duration: 5s\n"
+                       "duration: 20s\n"
                        "control_delay: " +
                        control_delay + "\njobs:\n";
 
@@ -51,13 +51,12 @@ TEST(Tactus, MakesThreeEqualTenantsTakeTurns)
     }
 }
 
-TEST(Tactus, SavesTimeOnMixedJobsWithoutSacrificingOne)
+TEST(Tactus, SavesGpuHoursOnMixedJobsWithoutSacrificingOne)
 {
     const Json result = against_fair(generated("mixed"), "1");
 
-    EXPECT_GT(result["comm_saved"].number(), 0.05);
-    EXPECT_GT(result["iteration_saved"].number(), 0);
-    EXPECT_LT(result["worst_job_ratio"].number(), 1.15);
+    EXPECT_GT(result["gpu_hours_saved"].number(), 0.005);
+    EXPECT_LT(result["worst_job_ratio"].number(), 1.06);
 }
 
 TEST(Tactus, FallsBackToFairSharesForJobsThatUnseenTrafficSlows)

@@ -145,7 +145,13 @@ static bool check_recovery(struct state *state, struct error *error)
         await_orders_from(state, clock_later(state->mended_ns, now_ns(state)));
     if (now_ns(state) < state->mended_ns)
         return true;
-    if (state->back_ns == NEVER_NS) {
+    if (state->run->is_checked) {
+        state->back_ns = state->mended_ns;
+        if (now_ns(state) - state->mended_ns > FAULT_RUN_RECOVERY_NS) {
+            count_recovery(state);
+            plan_faults(state);
+        }
+    } else if (state->back_ns == NEVER_NS) {
         if (now_ns(state) - state->mended_ns > FAULT_RUN_RECOVERY_NS)
             return error_set(error, "coordination is not back");
         if (are_all_ordered(state, state->together_ns)) {
@@ -246,10 +252,12 @@ bool fault_run(const struct fault_run *run, struct fault_totals *totals, struct 
     const struct site_hooks hooks = {scheduler_count, &state, begin, route, deliver, check};
     struct job_result results[INVARIANTS_MAX_JOBS];
     struct scenario scenario = {0};
+    struct policy policy = *policy_find("tactus", error);
 
+    policy.is_checked = run->is_checked;
     if (cluster_make_up(&scenario, &state.random, run->is_verbose, error) &&
         simulate(&(struct setting){.scenario = &scenario,
-                                   .policy = policy_find("tactus", error),
+                                   .policy = &policy,
                                    .seed = run->seed,
                                    .control = &real_control,
                                    .hooks = &hooks},

@@ -25,6 +25,11 @@ struct fault_run {
     /* Optional: strikes once with this, a first scheduler and a standby, whatever the seed says. */
     const struct fault *only;
     bool is_verbose;
+    /*
+     * With the safety check, a rank may rightly have no order, so recovery is not timed. Without
+     * it, the policy is otherwise the same.
+     */
+    bool is_checked;
 };
 
 /* Runs add to these. */

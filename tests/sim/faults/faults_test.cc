@@ -13,8 +13,8 @@ TEST(Faults, BreakNoInvariantAndEachIsMendedInTime)
     fault_totals totals = {};
     struct error error;
 
-    for (uint64_t seed = 1; seed <= 8; seed++) {
-        const struct fault_run run = {.seed = seed, .fault_count = 20};
+    for (uint64_t seed = 1; seed <= 10; seed++) {
+        const struct fault_run run = {.seed = seed, .fault_count = 20, .is_checked = seed % 3 == 0};
 
         EXPECT_TRUE(fault_run(&run, &totals, &error))
             << error.text << "\nTo see it again: scripts/test-faults " << seed;

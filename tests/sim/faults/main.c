@@ -33,7 +33,8 @@ int main(int argc, char **argv)
     uint64_t failures = 0;
 
     for (uint64_t seed = first; seed <= last; seed++) {
-        const struct fault_run run = {seed, FAULTS_OF_A_SEED, .is_verbose = first == last};
+        const struct fault_run run = {seed, FAULTS_OF_A_SEED, .is_verbose = first == last,
+                                      .is_checked = seed % 3 == 0};
         struct error error;
 
         if (fault_run(&run, &totals, &error))

@@ -77,7 +77,7 @@ TEST(RealControl, LetsEachHostOfASendRecvGoAtItsOwnSpeed)
 {
     const std::string pipelines = R"(
 fabric: {leaf_spine: {leaves: 2, hosts_per_leaf: 4, spines: 1, host_link: 8Gbps, spine_link: 8Gbps}}
-duration: 6s
+duration: 12s
 jobs:
 - {name: a, hosts: [h0, h1, h4, h5], jitter: 3%, parallel: {pipeline: 2},
    steps: &steps [{compute: 100ms}, {sendrecv: 40MB, group: pipeline}]}
@@ -94,7 +94,8 @@ TEST(RealControl, PacesRailsAndTransfers)
     for (const char *name : {"testbed/rails/jobs", "storage/warm-up"}) {
         const std::string path = TACTUS_SOURCE_DIR "/traces/" + std::string(name) + ".yaml";
         const auto saved = [&](const char *control) {
-            const Outcome outcome = run({kTactus, "sim", path, "--json", "--control", control});
+            const Outcome outcome =
+                run({kTactus, "sim", path, "--json", "--seeds", "8", "--control", control});
 
             return Json(outcome.out)["runs"][1]["iteration_saved"].number();
         };

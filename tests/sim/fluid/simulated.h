@@ -6,6 +6,7 @@
 extern "C" {
 #include "engine/policy/policy.h"
 #include "engine/registry.h"
+#include "model/topology/topology.h"
 #include "sim/fluid/simulation.h"
 #include "sim/scenario/read.h"
 }
@@ -14,6 +15,21 @@ extern "C" {
 inline const std::string kTwoLeaves = "fabric:\n"
                                       "  leaf_spine: {leaves: 2, hosts_per_leaf: 3, spines: 1, "
                                       "host_link: 8Gbps, spine_link: 8Gbps}\n";
+
+// The default policy, but believing the fabric and with no spells, so that its orders can be
+// foreseen.
+inline const policy *unchecked_tactus()
+{
+    static const policy unchecked = [] {
+        error unused;
+        policy copy = *policy_find("tactus", &unused);
+
+        copy.is_checked = false;
+        return copy;
+    }();
+
+    return &unchecked;
+}
 
 class Simulated
 {
@@ -32,6 +48,17 @@ public:
         scenario_clear(&scenario_);
     }
     Simulated(const Simulated &) = delete;
+
+    void tell_scheduler(const std::string &fabric_yaml)
+    {
+        const Scratch scratch;
+        fabric told{};
+
+        EXPECT_TRUE(fabric_load(&told, scratch.write("told.yaml", fabric_yaml).c_str(), &error_) &&
+                    scenario_tell_speeds(&scenario_, &told, &error_))
+            << error_.text;
+        fabric_clear(&told);
+    }
 
     // Returns the error, or "".
     std::string attempt(const policy *policy)

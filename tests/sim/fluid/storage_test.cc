@@ -94,7 +94,7 @@ TEST(StandaloneTransfer, HasAllOfAnIdleLink)
 TEST(StandaloneTransfer, WithoutADeadlineKeepsOnlyAFloorOnAFullLink)
 {
     Simulated run(beside_jobs(90, "read: 5GB"));
-    const transfer_result &transfer = run.under("tactus").transfer(0);
+    const transfer_result &transfer = run.under(unchecked_tactus()).transfer(0);
 
     EXPECT_TRUE(std::isnan(transfer.time_s));
     EXPECT_THAT(transfer.moved_bytes, testing::AllOf(testing::Gt(0.1e9), testing::Lt(0.4e9)));

@@ -16,8 +16,9 @@ struct Course {
     }
 };
 
-static Course follow(const std::string &yaml, const char *policy,
-                     telemetry told = TELEMETRY_COUNTERS, uint64_t seed = 1)
+template <typename Policy>
+static Course follow(const std::string &yaml, Policy policy, telemetry told = TELEMETRY_COUNTERS,
+                     uint64_t seed = 1)
 {
     Course course;
     const observer watcher = {[](void *context, const span *each) {
@@ -120,7 +121,7 @@ jobs:
   - {name: c, hosts: [h7, h9], steps: *s}
   - {name: d, hosts: [h10, h12], steps: *s}
 )";
-    const Course course = follow(yaml, "tactus");
+    const Course course = follow(yaml, unchecked_tactus());
 
     EXPECT_GT(course.holds_between(3.2, 4), 0U);
     EXPECT_LT(5 * course.holds_between(6.1, 8), course.holds_between(4.1, 6));

@@ -52,9 +52,9 @@ TEST(WorkedCase, WeightsAndTheAimChangeWhoGoesFirst)
     Simulated larger(two_senders(400, 200, 100, "gpus_per_host: 2, "));
 
     EXPECT_THAT(weighted.under("varys").comm_ms(), Exactly({400, 500}));
-    EXPECT_THAT(larger.under("varys").comm_ms(), Exactly({600, 200}));
-    larger.options.aim = ENGINE_AIM_THROUGHPUT;
     EXPECT_THAT(larger.under("varys").comm_ms(), Exactly({400, 500}));
+    larger.options.aim = ENGINE_AIM_SLOWDOWN;
+    EXPECT_THAT(larger.under("varys").comm_ms(), Exactly({600, 200}));
 }
 
 TEST(WorkedCase, AaloDemotesACollectiveAsItSends)
@@ -157,6 +157,6 @@ TEST(WorkedCase, TactusLetsAShortCollectivePass)
 {
     // b's 20 are worth more than a's 900, so a keeps only its floor of 1% and b takes 20 / 0.99.
     // The link is never idle, so a ends at 1020.
-    EXPECT_THAT(Simulated(two_senders(1000, 20, 100)).under("tactus").comm_ms(),
+    EXPECT_THAT(Simulated(two_senders(1000, 20, 100)).under(unchecked_tactus()).comm_ms(),
                 Exactly({1020, 20 / 0.99}));
 }

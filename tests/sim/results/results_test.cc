@@ -90,6 +90,27 @@ TEST_F(Results, CompareEachSeedWithFairOnTheSameSeed)
     EXPECT_THAT(print(results_print_table), HasSubstr("50.0% +-0.0"));
 }
 
+TEST_F(Results, CountGpuHoursByTheWorkThatFairCompleted)
+{
+    add("fair", 1, {delayed("big", 1, 10, 8), delayed("small", 1, 20, 1)});
+    add("tactus", 1, {delayed("big", 0.5, 13, 8), delayed("small", 1.2, 18, 1)});
+
+    EXPECT_NEAR(json_of("tactus")["gpu_hours_saved"].number(), 1 - (80 * 1.5 + 20 * 2.2) / 200,
+                1e-12);
+    EXPECT_THAT(print(results_print_table),
+                HasSubstr("tactus saves 18.0% of GPU-hours. Its worst job is 10.0% slower."));
+}
+
+TEST_F(Results, SayPlainlyWhenAPolicyIsALoss)
+{
+    for (const uint64_t seed : {1, 2}) {
+        add("fair", seed, {delayed("big", 0, 10, 8), delayed("small", 1)});
+        add("fifo", seed, {delayed("big", 0.5, 7, 8), delayed("small", 0)});
+    }
+    EXPECT_THAT(print(results_print_table),
+                HasSubstr("fifo is a loss: it costs 30.0% (+-0.0) more GPU-hours."));
+}
+
 TEST_F(Results, ClaimNoSavingWithoutFair)
 {
     add("tactus", 1, {delayed("a", 0)});
