@@ -76,7 +76,6 @@ struct engine_job *engine_add_job(struct engine *engine, const struct engine_job
     job->view.state = state;
     job->bypass = BYPASS_NO_TRAFFIC;
     job->wrote_ns = now_ns;
-    job->expected_saved = NAN;
     DL_PREPEND(engine->jobs, job);
     engine->job_count = count;
     engine_update_job(engine, job, info, now_ns);
@@ -168,7 +167,9 @@ double engine_expected_saving(const struct engine_job *job)
 {
     if (!job->view.is_shadowed)
         return NAN;
-    return job->bypass == BYPASS_NONE ? job->expected_saved : 0;
+    if (job->bypass != BYPASS_NONE)
+        return 0;
+    return job->forecast_count > 0 ? job->expected_saved : (double)NAN;
 }
 
 bool engine_save_snapshot(const struct engine *engine, const struct engine_job *job,

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* A replay lasts so many of the slowest iteration, unless it runs out of steps. */
-#define ITERATIONS 100
+#define ITERATIONS 50
 #define MAX_STEPS 50000
 
 /* Jobs take a few iterations to fall into step, or out of it. Those are not counted. */
@@ -29,6 +29,7 @@ struct replayed_stream {
     struct replayed_pattern *patterns;
     size_t pattern_count;
     uint64_t cycle_count; /* of the latest collectives, which it goes round: whole iterations */
+    int64_t first_ns;     /* when the real stream's next collective is expected */
     bool is_timed;        /* for its job */
 
     uint64_t begun_count;
@@ -101,6 +102,14 @@ static bool copy_patterns(struct replayed_stream *stream, const struct engine_co
     return true;
 }
 
+/* From the latest collective to the next, to judge by the iteration before. */
+static int64_t latest_cycle_ns(const struct iteration *past)
+{
+    const struct past_collective *before = &iteration_at(past, past->count - past->length)->past;
+
+    return (int64_t)((double)(before->taken_s + before->gap_s) * SECOND_NS);
+}
+
 static bool copy_stream(struct forecast *forecast, const struct engine_communicator *source)
 {
     struct policy_group *view = &forecast->view;
@@ -112,6 +121,8 @@ static bool copy_stream(struct forecast *forecast, const struct engine_communica
     view->communicators[view->communicator_count++] = &stream->view;
     stream->past = *past;
     stream->cycle_count = kept - kept % past->length;
+    stream->first_ns = clock_later(
+        source->view.ready_ns - source->job->group->view.now_ns + latest_cycle_ns(past), 0);
     stream->is_timed = source == source->job->timed;
     stream->view = (struct policy_communicator){
         .job = &forecast->jobs[view->job_count - 1],
@@ -162,11 +173,9 @@ static void show_pattern(struct replayed_stream *stream, uint32_t serial)
     stream->view.top_speed = stream->view.best_speed = pattern->best_speed;
 }
 
-/* Both passes start alike, with each stream at its own point of a cycle. */
+/* Both passes start as the real jobs stand. The latest collective of each is left out. */
 static void begin_pass(struct forecast *forecast, enum pass pass)
 {
-    struct random random = {0};
-
     forecast->pass = pass;
     forecast->steps_left = MAX_STEPS;
     forecast->view.now_ns = 0;
@@ -176,10 +185,9 @@ static void begin_pass(struct forecast *forecast, enum pass pass)
 
         stream->view.is_sending = stream->view.is_running = false;
         stream->view.job->running_count = 0;
-        stream->begun_count = 0;
+        stream->begun_count = 1;
         stream->late_s = 0;
-        stream->next_ns =
-            (int64_t)(random_uniform(&random) * iteration_time_s(&stream->past) * SECOND_NS);
+        stream->next_ns = stream->first_ns;
         show_pattern(stream, 0);
     }
 }
@@ -258,10 +266,12 @@ static void end_collective(struct replayed_stream *stream, int64_t end_ns)
 
     stream->late_s += fmax(clock_seconds(end_ns - view->ready_ns) - view->total_s, 0);
     view->gap_s = entry->past.gap_s;
-    if (iteration_is_hidden(entry))
-        view->gap_s = fmax((double)entry->past.gap_s + (double)entry->late_s - stream->late_s, 0);
-    if (iteration_ends_run(entry))
+    if (iteration_ends_run(entry)) {
+        const double hidden_s = view->slack.min_hidden * (stream->late_s - (double)entry->late_s);
+
+        view->gap_s = fmax(view->gap_s - hidden_s, 0);
         stream->late_s = 0;
+    }
     stream->counted_work_s += view->total_s;
     stream->next_ns = end_ns + (int64_t)(view->gap_s * SECOND_NS);
     view->is_sending = view->is_running = false;

@@ -5,8 +5,12 @@
 /* So forecasts take a few percent of a core at most. */
 #define REST_NS (5 * MILLISECOND_NS)
 
-/* A forecast is renewed after so long. One that could not be made is tried again sooner. */
-#define RENEWAL_NS (20 * SECOND_NS)
+/*
+ * Jobs drift in and out of step, so forecasts are made often, and a job's is the mean of about its
+ * last so many. One that could not be made is tried again sooner.
+ */
+#define RENEWAL_NS (4 * SECOND_NS)
+#define MEMORY_COUNT 15
 #define RETRY_NS SECOND_NS
 
 static bool needs_forecast(const struct engine *engine, const struct group *group)
@@ -33,6 +37,14 @@ void forecaster_offer(struct engine *engine, struct group *group)
     }
 }
 
+static void add_forecast(struct engine_job *job, double saved)
+{
+    if (isnan(saved))
+        return;
+    job->forecast_count += job->forecast_count < MEMORY_COUNT;
+    job->expected_saved += (saved - job->expected_saved) / job->forecast_count;
+}
+
 void forecaster_work(struct engine *engine)
 {
     if (!engine->forecast || engine->now_ns < engine->forecast_rests_until_ns)
@@ -44,7 +56,7 @@ void forecaster_work(struct engine *engine)
         if (!job->is_in_forecast)
             continue;
         job->is_in_forecast = false;
-        job->expected_saved = forecast_saved(engine->forecast, job->view.serial);
+        add_forecast(job, forecast_saved(engine->forecast, job->view.serial));
         job->next_forecast_ns = engine->now_ns + RENEWAL_NS;
     }
     forecast_destroy(engine->forecast);

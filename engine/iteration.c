@@ -93,14 +93,14 @@ static bool has_gap(const struct iteration_entry *entry)
     return entry->past.gap_s > NO_GAP * entry->past.work_s;
 }
 
-bool iteration_is_hidden(const struct iteration_entry *entry)
+static bool is_hidden(const struct iteration_entry *entry)
 {
     return entry->hidden > LIKELY && entry->room_s > 0;
 }
 
 bool iteration_ends_run(const struct iteration_entry *entry)
 {
-    return has_gap(entry) || iteration_is_hidden(entry);
+    return has_gap(entry) || is_hidden(entry);
 }
 
 /* Weighs how well a fixed gap explains the changes, against one that gives up every delay. */
@@ -151,8 +151,7 @@ void iteration_add(struct iteration *iteration, const struct past_collective *pa
     if (iteration->count > 0)
         learn(&entry, iteration_at(iteration, iteration->count - iteration->length));
     iteration->carried_s = iteration_ends_run(&entry) ? 0 : entry.late_s;
-    iteration->overrun_s =
-        iteration_is_hidden(&entry) && !has_gap(&entry) ? entry.late_s - entry.room_s : 0;
+    iteration->overrun_s = is_hidden(&entry) && !has_gap(&entry) ? entry.late_s - entry.room_s : 0;
     iteration->entries[iteration->count++ % COUNT_OF(iteration->entries)] = entry;
 }
 

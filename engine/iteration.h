@@ -54,9 +54,6 @@ void iteration_add(struct iteration *iteration, const struct past_collective *pa
 /* The collective of that number, counted from 0. It must be among the last two iterations. */
 const struct iteration_entry *iteration_at(const struct iteration *iteration, uint64_t number);
 
-/* Whether compute probably hides the collective's lateness. */
-bool iteration_is_hidden(const struct iteration_entry *entry);
-
 /* Whether the next collective is not, as a rule, queued behind it. */
 bool iteration_ends_run(const struct iteration_entry *entry);
 

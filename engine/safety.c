@@ -21,7 +21,7 @@
  */
 #define JOB_ERRORS 0.6
 #define JOB_ERRORS_BY_SIZE 0.5
-#define GROUP_ERRORS 1.4
+#define GROUP_ERRORS 1.1
 
 /* Neither the model nor old good news may hide new harm, so the latest spell also counts alone. */
 #define LATEST_ERRORS 3.5

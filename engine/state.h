@@ -175,7 +175,8 @@ struct engine_job {
     const struct engine_communicator *timed; /* whose iterations the safety check times */
     struct safety_job safety;
     uint64_t newest_contender; /* the highest serial among the jobs that it has been grouped with */
-    double expected_saved;     /* by its last forecast, or NAN */
+    double expected_saved;     /* the mean of its forecasts */
+    uint32_t forecast_count;
     int64_t next_forecast_ns;
     bool is_in_forecast; /* that is under way */
     bool is_stale;       /* it is in the engine's list of those */

@@ -6,7 +6,7 @@
  * because values that swing break up the packing of links, which is where the gain comes from.
  */
 #define PRESSURE_TOLERANCE 0.026
-#define URGENT_PRESSURE_S 1.3
+#define URGENT_PRESSURE_S 1.0
 #define MIN_PRESSURE_S (-0.25)
 #define MAX_PRESSURE_S 1.5
 
@@ -24,7 +24,7 @@
 #define MAX_CREDIT_S 0.3
 
 /* The group also runs free while its mean GPU has lost this much of about the last minute. */
-#define MAX_BALANCE_S 0.5
+#define MAX_BALANCE_S 0.4
 #define BALANCE_MEMORY_S 60.0
 
 /*

@@ -35,15 +35,25 @@ struct demand shadow_fair_demand(const struct policy_communicator *communicator)
     return demand;
 }
 
+/*
+ * A transfer that its job waits for is left out. The shadow keeps its own time, so the job's
+ * collectives would meet it there, as they never really do, and would seem to gain by orders.
+ */
+static bool is_sharing(const struct policy_group *group, const struct policy_communicator *each)
+{
+    const struct shadow *shadow = each->state;
+
+    return shadow->work_s > 0 && !(each->transfer && each->transfer->awaited_ns <= group->now_ns);
+}
+
 void shadow_share(const struct policy_group *group)
 {
     size_t count = 0;
 
     for (size_t i = 0; i < group->communicator_count; i++) {
         const struct policy_communicator *each = group->communicators[i];
-        const struct shadow *shadow = each->state;
 
-        if (shadow->work_s == 0)
+        if (!is_sharing(group, each))
             continue;
         group->demands[count] = shadow_fair_demand(each);
         group->demands[count++].limit =
@@ -55,7 +65,8 @@ void shadow_share(const struct policy_group *group)
     for (size_t i = 0; i < group->communicator_count; i++) {
         struct shadow *shadow = group->communicators[i]->state;
 
-        shadow->speed = shadow->work_s > 0 ? group->demands[count++].speed : 0;
+        shadow->speed =
+            is_sharing(group, group->communicators[i]) ? group->demands[count++].speed : 0;
     }
 }
 

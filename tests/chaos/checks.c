@@ -54,7 +54,7 @@ static bool has_order(const struct page *page, int64_t since_ns)
     return false;
 }
 
-/* A rank has an order only during a collective, of which every span of STEADY_NS holds one. */
+/* A rank that is owed its fair speed has an order only during a collective. */
 static bool have_orders(struct watch *watch)
 {
     bool have_all = true;

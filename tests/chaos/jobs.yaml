@@ -1,5 +1,5 @@
 # The jobs of the chaos run. They share one link, and compute for less than a lease, so that every
-# rank is given orders that often. Each holds its sends in another way: tcp, wrapped and nccl.
+# rank has an order at all times. Each holds its sends in another way: tcp, wrapped and nccl.
 fabric:
   leaf_spine: {leaves: 2, hosts_per_leaf: 2, spines: 1, host_link: 1Gbps, spine_link: 200Mbps}
 duration: 24h

@@ -196,8 +196,7 @@ static bool parse(struct run *run, int argc, char **argv, struct error *error)
         return error_set(error, "a fault must last for some time");
     run->site.scenario_path = argv[optind];
     run->command = argv + optind + 1;
-    /* The default policy often has no order for a rank, which would pass for a fault not mended. */
-    run->site.policy = run->command[0] ? "tactus" : "fifo";
+    run->site.is_checked = run->command[0] != NULL;
     run->random.state = run->site.seed;
     return true;
 }

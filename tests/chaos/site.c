@@ -135,13 +135,14 @@ static bool start_scheduler(struct site *site, uint32_t number, struct error *er
     const struct site_path recording = site_file(site, "recording");
     const struct site_path keys = site_keys();
     const struct site_path state = site_file(site, "state");
-    const char *words[15] = {tactus,     "scheduler",         "--listen", endpoint.text,
-                             "--fabric", site->scenario_path, "--keys",   keys.text,
-                             "--policy", site->policy};
+    const char *program =
+        site->is_checked ? tactus : TACTUS_BUILD_DIR "/tests/bin/unchecked_scheduler";
+    const char *words[13] = {program,    "scheduler",         "--listen", endpoint.text,
+                             "--fabric", site->scenario_path, "--keys",   keys.text};
     const char *const disk_words[] = {"--record", recording.text, "--state", state.text};
 
     if (number == SITE_PRIMARY)
-        memcpy(words + 10, disk_words, sizeof disk_words);
+        memcpy(words + 8, disk_words, sizeof disk_words);
     return program_start(&site->daemons[number].program, "a scheduler", words, NULL, error);
 }
 

@@ -48,7 +48,7 @@ struct site {
     const char *scenario_path;
     const struct layout *layout;
     const char *disk; /* an empty folder, for the primary's recording and settings */
-    const char *policy;
+    bool is_checked;  /* otherwise its schedulers are unchecked.c */
     uint64_t seed;
     int64_t timeout_ns; /* the timeout of every wait */
 

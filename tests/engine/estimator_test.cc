@@ -174,7 +174,7 @@ TEST_F(Estimator, DoesNotPaceWhileALinkIsDown)
 
 TEST_F(Estimator, DoesNotBlameALinkForJobsThatAreAlwaysSlow)
 {
-    for (int i = 0; i < 5; i++) {
+    for (int i = 0; i < 40; i++) {
         rig_.ready(a_, 100);
         rig_.ready(b_, 100);
         rig_.wait(800);

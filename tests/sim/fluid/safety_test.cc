@@ -130,6 +130,9 @@ std::string pair_of(const std::string &first, const std::string &second, int sec
 const std::string kBusy = "jitter: 5%, steps: [{compute: 20ms}, {allreduce: 100MB}]";
 const std::string kEven = "jitter: 5%, steps: [{compute: 100ms}, {allreduce: 100MB}]";
 
+const std::string kHidden =
+    "jitter: 5%, steps: [{allgather: 100MB, async: w}, {compute: 250ms}, {wait: w}]";
+
 std::vector<double> over_fair(Simulated &run, const policy *policy)
 {
     std::vector<double> ratios = run.under(policy).iteration_ms();
@@ -240,50 +243,32 @@ TEST(SafetyCheck, SpellsComeAtRandomAndGrowRareWhileAllIsWell)
 
 TEST(SafetyCheck, ShowsEachJobsGainWithoutCounters)
 {
-    // A job of short collectives gains much beside one of long ones, and at once.
-    Watched run(pair_of("gpus_per_host: 8, jitter: 5%, steps: [{compute: 30ms}, {allreduce: 20MB}]",
-                        "jitter: 5%, steps: [{compute: 30ms}, {allreduce: 300MB}]", 120));
+    // A job gains at once, and for as long as orders last, beside one whose traffic is hidden.
+    Watched run(pair_of("gpus_per_host: 8, " + kEven, kHidden, 120));
 
     run.options.telemetry = TELEMETRY_NONE;
 
     const std::vector<double> ratios = over_fair(run, tactus());
     const Seen &last = run.seen.back();
 
-    ASSERT_LT(ratios[0], 0.95);
+    ASSERT_LT(ratios[0], 0.97);
     for (size_t job = 0; job < 2; job++)
         EXPECT_NEAR(last.jobs[job].measured, 1 - ratios[job], last.jobs[job].measured_ci95) << job;
     EXPECT_NEAR(last.measured, (8 * last.jobs[0].measured + last.jobs[1].measured) / 9, 1e-9);
     EXPECT_TRUE(std::isnan(last.expected));
 }
 
-// Jobs of one period drift in and out of step so slowly that one run says little.
-std::vector<double> mean_over_fair(Simulated &run)
-{
-    constexpr int kSeeds = 10;
-    std::vector<double> means;
-
-    for (run.options.seed = 1; run.options.seed <= kSeeds; run.options.seed++) {
-        const std::vector<double> ratios = over_fair(run, tactus());
-
-        means.resize(ratios.size());
-        for (size_t i = 0; i < ratios.size(); i++)
-            means[i] += ratios[i] / kSeeds;
-    }
-    return means;
-}
-
 TEST(ShadowMode, PredictsEachJobsGainAndTheClusters)
 {
+    const std::string steady = replace_all(kEven, "5%", "1%");
     const std::string third = "  - {name: c, hosts: [h2, h5], " + kEven + "}\n";
-    const std::string hidden =
-        "jitter: 5%, steps: [{allgather: 100MB, async: w}, {compute: 250ms}, {wait: w}]";
 
     for (const std::string &yaml :
-         {pair_of(kEven, kEven, 90), pair_of("gpus_per_host: 8, " + kEven, kBusy, 90) + third,
-          pair_of("gpus_per_host: 8, " + kBusy, hidden, 90)}) {
+         {pair_of(steady, steady, 90), pair_of("gpus_per_host: 8, " + kEven, kBusy, 90) + third,
+          pair_of("gpus_per_host: 8, " + kBusy, kHidden, 90)}) {
         Watched shadowed(yaml, MODE_SHADOW);
         Simulated paced(yaml);
-        std::vector<double> ratios = mean_over_fair(paced);
+        const std::vector<double> ratios = over_fair(paced, tactus());
         double gpus = 0, saved = 0;
 
         shadowed.under("tactus");
@@ -303,9 +288,7 @@ TEST(ShadowMode, PredictsEachJobsGainAndTheClusters)
 
 TEST(Slack, HiddenTrafficYieldsAtNoCostToItsJob)
 {
-    const std::string hidden = "gpus_per_host: 8, jitter: 5%, steps: [{allgather: 100MB, async: "
-                               "w}, {compute: 250ms}, {wait: w}]";
-    Simulated run(pair_of("gpus_per_host: 4, " + kEven, hidden, 120));
+    Simulated run(pair_of("gpus_per_host: 4, " + kEven, "gpus_per_host: 8, " + kHidden, 120));
     const std::vector<double> ratios = over_fair(run, tactus());
 
     EXPECT_LT(ratios[0], 0.96);

@@ -150,7 +150,8 @@ TEST(WarmUp, CoordinationWinsBackMostOfWhatItCostsAndMeetsItsDeadline)
         const double cost_ms = outside_ms - mean_iteration_ms(absent.under("tactus"));
 
         EXPECT_GT(cost_ms, 5);
-        EXPECT_GT(outside_ms - mean_iteration_ms(coordinated.under("tactus")), 0.7 * cost_ms);
+        EXPECT_GT(outside_ms - mean_iteration_ms(coordinated.under(unchecked_tactus())),
+                  0.7 * cost_ms);
         EXPECT_LT(coordinated.transfer(0).time_s, 8);
     }
 }

@@ -77,11 +77,15 @@ protected:
 
 TEST_F(Report, LeadsWithWhatIsLostAndRecovered)
 {
-    const std::string html = page(contenders());
+    const std::string html = page(contenders("300s"));
 
     EXPECT_THAT(html, HasSubstr("333 of every 1,000 GPU-hours"));
     EXPECT_THAT(html, ContainsRegex("tactus <b class=won>recovers 3[23][0-9]</b>"));
     EXPECT_THAT(html, HasSubstr("no job is slower"));
+    EXPECT_THAT(
+        html,
+        ContainsRegex("<p id=outcome>tactus saves 3[23][.][0-9]% of GPU-hours. No job is slower"));
+    EXPECT_THAT(html, HasSubstr("<td>Measured gain"));
     EXPECT_THAT(html, HasSubstr(">Simulated<"));
     EXPECT_THAT(html, Not(HasSubstr("would help more")));
     // Two jobs each need the link for 100 ms of every 300.
@@ -331,7 +335,7 @@ TEST_F(Report, ShowsInABrowserWithNamesAsText)
   cables:
     - {from: "<img>", to: "</title>&", rate: 8Gbps}
     - {from: h1, to: "</title>&", rate: 8Gbps}
-duration: 600ms
+duration: 1200ms
 jobs:
   - {name: "<u>&lt;\"'></svg>", hosts: &h ["<img>", h1], steps: &s [{compute: 100ms}, {allreduce: 100MB}]}
   - {name: b, hosts: *h, steps: *s}
