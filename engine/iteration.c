@@ -32,6 +32,12 @@
 /* Differences with a square below this of a collective's prove nothing, however neatly they fit. */
 #define NOISE 0.01F
 
+/*
+ * A long gap also makes the next collective less late, which looks like slack. So the changes of
+ * lateness must be large to tell: their squares must add up to well over this of a collective's.
+ */
+#define TELLING_LATENESS 0.03F
+
 /* A gap that a job blocks on never closes. One that has lately closed so often may hide anything.
  */
 #define RECENT_CLOSINGS 0.2F
@@ -165,8 +171,11 @@ static void estimate_hidden_part(const struct iteration_entry *entry, struct sla
     const double slope = entry->products / entry->late_squares;
     const double residue = fmax(entry->gap_squares - slope * entry->products, 0);
     const double error = sqrt(residue / (entry->changes - 1) / entry->late_squares);
+    const double trust =
+        entry->late_squares /
+        (entry->late_squares + TELLING_LATENESS * entry->past.work_s * entry->past.work_s);
 
-    slack->min_hidden = fmax(fmin(-slope - error, entry->hidden), 0);
+    slack->min_hidden = fmax(fmin(trust * (-slope - error), entry->hidden), 0);
     slack->max_hidden = fmin(fmax(-slope + error, slack->min_hidden), 1);
     if (entry->closings > RECENT_CLOSINGS)
         slack->max_hidden = 1;

@@ -17,7 +17,7 @@ void status_gains_describe_job(const struct cluster_job *job, struct status_job 
     described->gpus = job->gpus;
     described->measured_ratio = ratio_of(measured.saved);
     described->measured_ci95 = isfinite(measured.ci95) ? measured.ci95 : 0;
-    if (job->mode == MODE_SHADOW)
+    if (job->mode == MODE_SHADOW && job->mode_bypass == BYPASS_NONE)
         described->expected_ratio = ratio_of(engine_expected_saving(job->handle));
 }
 
