@@ -8,6 +8,10 @@
 /* Another stream is timed once it has done this many times the work of the one that is. */
 #define RETIMING_RATIO 2
 
+/* Or once that one has been silent for this long. */
+#define SILENT_ITERATIONS 10
+#define MIN_SILENCE_S 5.0
+
 static void show_phase(const struct engine *engine, struct group *group)
 {
     const struct policy *policy = engine->policy;
@@ -42,7 +46,8 @@ bool check_begin(struct engine *engine, struct group *group)
     for (size_t i = 0; i < view->job_count; i++) {
         if (!job_of(view->jobs[i])->transfer.job)
             newest = view->jobs[i]->serial;
-        heaviest = fmax(heaviest, view->jobs[i]->tenant_weight);
+        if (is_checked(engine, job_of(view->jobs[i])))
+            heaviest = fmax(heaviest, view->jobs[i]->tenant_weight);
     }
     for (size_t i = 0; i < view->job_count; i++) {
         struct engine_job *job = job_of(view->jobs[i]);
@@ -63,22 +68,34 @@ bool check_begin(struct engine *engine, struct group *group)
     return true;
 }
 
-void check_note_cycle(struct engine_communicator *communicator)
+static bool has_fallen_silent(const struct engine_communicator *timed, int64_t now_ns)
+{
+    return clock_seconds(now_ns - timed->view.ready_ns) >
+           SILENT_ITERATIONS * iteration_time_s(&timed->iteration) + MIN_SILENCE_S;
+}
+
+void check_note_cycle(struct engine_communicator *communicator, int64_t now_ns)
 {
     struct engine_job *job = communicator->job;
+    struct comparison *comparison = &job->safety.comparison;
     const struct past_collective *latest = &communicator->latest;
 
     communicator->work_s += (double)latest->work_s;
+    if (job->timed && job->timed != communicator && has_fallen_silent(job->timed, now_ns))
+        job->timed->work_s = 0;
     if (!job->timed || communicator->work_s > RETIMING_RATIO * job->timed->work_s) {
         job->timed = communicator;
-        comparison_forget_times(&job->safety.comparison);
+        comparison_forget_times(comparison);
     }
     if (job->timed != communicator)
         return;
     job->safety.iteration_s = iteration_time_s(&communicator->iteration);
-    if (job->safety.phase != SAFETY_UNCHECKED)
-        comparison_add_cycle(&job->safety.comparison, latest->bytes,
-                             latest->taken_s + latest->gap_s, communicator->iteration.length);
+    if (job->safety.phase == SAFETY_UNCHECKED ||
+        (!job->group && safety_is_stale(&job->safety, now_ns)))
+        comparison_forget_times(comparison);
+    else
+        comparison_add_cycle(comparison, latest->bytes, latest->taken_s + latest->gap_s,
+                             communicator->iteration.length);
 }
 
 void check_note_departure(const struct engine_job *job)

@@ -7,7 +7,7 @@
 bool check_begin(struct engine *engine, struct group *group);
 
 /* The communicator's `latest` collective, and the gap after it, are over. */
-void check_note_cycle(struct engine_communicator *communicator);
+void check_note_cycle(struct engine_communicator *communicator, int64_t now_ns);
 
 /* Call before a job is removed. */
 void check_note_departure(const struct engine_job *job);

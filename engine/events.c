@@ -71,7 +71,7 @@ static void note_cycle(const struct engine *engine, struct engine_communicator *
         (float)clock_seconds(communicator->idle_since_ns - communicator->view.ready_ns);
     latest->gap_s = (float)clock_seconds(engine->now_ns - communicator->idle_since_ns);
     iteration_add(&communicator->iteration, latest);
-    check_note_cycle(communicator);
+    check_note_cycle(communicator, engine->now_ns);
     communicator->view.slack = iteration_next_slack(&communicator->iteration);
     communicator->view.gap_s = latest->gap_s;
 }

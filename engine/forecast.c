@@ -141,7 +141,7 @@ static bool copy_job(struct forecast *forecast, const struct engine_job *source)
     *job = source->view;
     job->is_shadowed = false;
     job->state = array_create(forecast->policy->job_state_bytes, 1);
-    if (!job->state || !source->timed || source->timed->iteration.count < SETTLING_ITERATIONS)
+    if (!job->state)
         return false;
     forecast->end_ns =
         clock_later(forecast->end_ns,
@@ -205,7 +205,10 @@ static bool copy_group(struct forecast *forecast, const struct policy_group *sou
         !view_allocate_links(view, source->link_count, source->communicator_count))
         return false;
     for (size_t i = 0; i < source->job_count; i++) {
-        if (!job_of(source->jobs[i])->transfer.job && !copy_job(forecast, job_of(source->jobs[i])))
+        const struct engine_job *job = job_of(source->jobs[i]);
+
+        if (job->timed && job->timed->iteration.count >= SETTLING_ITERATIONS &&
+            !copy_job(forecast, job))
             return false;
     }
     begin_pass(forecast, PASS_PACED);

@@ -9,7 +9,7 @@
 
 #include "engine/state.h"
 
-/* NULL when memory runs out, or some job's iteration is not yet known. */
+/* NULL when memory runs out, or no job's iteration is known yet. */
 struct forecast *forecast_create(const struct engine *engine, const struct group *group);
 void forecast_destroy(struct forecast *forecast);
 

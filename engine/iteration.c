@@ -17,7 +17,9 @@
 /* A length must have come so many times, or the beat of two jobs would pass for an iteration. */
 #define REPEATS 4
 
-/* One pause, as for a checkpoint, counts as no more than this mismatch. */
+/* One pause, as for a checkpoint, counts as no more than these. */
+#define PAUSE_ITERATIONS 4
+#define MIN_PAUSE_S 5.0F
 #define MAX_MISMATCH 4.0F
 
 /* A collective that follows the last by less than this of its work was queued behind it. */
@@ -147,7 +149,9 @@ static void learn(struct iteration_entry *entry, const struct iteration_entry *b
 
 void iteration_add(struct iteration *iteration, const struct past_collective *past)
 {
-    const float cycle_s = fmaxf(past->taken_s + past->gap_s, 1e-9F);
+    const float longest_s =
+        fmaxf(PAUSE_ITERATIONS * (float)iteration_time_s(iteration), MIN_PAUSE_S);
+    const float cycle_s = fminf(fmaxf(past->taken_s + past->gap_s, 1e-9F), longest_s);
     struct iteration_entry entry = {
         .past = *past, .late_s = iteration->carried_s + fmaxf(past->taken_s - past->work_s, 0)};
 

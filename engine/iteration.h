@@ -45,7 +45,7 @@ struct iteration {
     float cycle_s;   /* the mean time from one to the next */
     float carried_s; /* lateness that the next inherits, as part of one run of collectives */
     float overrun_s; /* and as a debt, because the last one outlasted its slack */
-    float mismatch[ITERATION_MAX_LENGTH]; /* of each with the one so many before it, less 1 */
+    float mismatch[ITERATION_MAX_LENGTH]; /* [i]: between collectives i + 1 apart */
     struct iteration_entry entries[2 * ITERATION_MAX_LENGTH];
 };
 

@@ -52,7 +52,7 @@ void link_meter_note(struct engine *engine, const struct engine_pattern *pattern
         const double asked = asked_share(link);
         const double elapsed_s = clock_seconds(engine->now_ns - meter->updated_ns);
 
-        /* It was not being metered meanwhile. */
+        /* Collectives report more often than this, so the meter has been off, and starts afresh. */
         if (asked > 0 && elapsed_s > LONGEST_WINDOW_S) {
             *meter = (struct link_meter){.updated_ns = engine->now_ns};
             continue;

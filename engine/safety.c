@@ -41,6 +41,10 @@
 #define SPELL_SLOWEST_ITERATIONS 1.5
 #define MAX_CONTENDER_SPELL_S 1.5
 #define MIN_SPELL_S 0.4
+#define MAX_SPELL_S 120.0
+
+/* A slower job counts as this slow, or one tenant could make its neighbours' samples worthless. */
+#define MAX_SLOWEST_S 4.0
 
 /* The wait between spells, in their lengths. It grows with each, and faster if all seems well. */
 #define FIRST_RARITY 4
@@ -54,6 +58,9 @@
 #define UNCLEARED_RARITY 8
 #define SUSPECT_RARITY 3
 
+/* A job that has been in no group for so many spells' lengths meets other traffic than it did. */
+#define STALE_SPELLS 4
+
 /* The first back-off, in lengths of a spell, and how it grows. */
 #define FIRST_BACKOFF 4
 #define BACKOFF_GROWTH 3
@@ -64,7 +71,7 @@
 
 static int64_t after(int64_t now_ns, double seconds)
 {
-    return now_ns + (int64_t)(fmin(seconds, 1e6) * (double)SECOND_NS);
+    return now_ns + (int64_t)(seconds * (double)SECOND_NS);
 }
 
 static double spell_s(const struct safety_job *job)
@@ -72,7 +79,8 @@ static double spell_s(const struct safety_job *job)
     const double contender_s =
         fmin(SPELL_SLOWEST_ITERATIONS * job->comparison.slowest_s, MAX_CONTENDER_SPELL_S);
 
-    return fmax(SPELL_ITERATIONS * job->iteration_s, fmax(contender_s, MIN_SPELL_S));
+    return fmax(fmin(SPELL_ITERATIONS * job->iteration_s, MAX_SPELL_S),
+                fmax(contender_s, MIN_SPELL_S));
 }
 
 static void begin_phase(struct safety_job *job, enum safety_phase phase, int64_t now_ns)
@@ -101,6 +109,11 @@ static void schedule_spell(struct safety_job *job, struct random *random, int64_
     job->chance = 0.5 + random_uniform(random);
 }
 
+bool safety_is_stale(const struct safety_job *job, int64_t now_ns)
+{
+    return now_ns > after(job->reviewed_ns, STALE_SPELLS * spell_s(job));
+}
+
 void safety_join(struct safety_group *group, struct random *random, int64_t now_ns)
 {
     enum safety_phase phase = SAFETY_PACED;
@@ -112,8 +125,9 @@ void safety_join(struct safety_group *group, struct random *random, int64_t now_
             schedule_spell(job, random, now_ns);
             job->reviewed_ns = now_ns;
         }
-        if (job->free_until_ns > now_ns && phase != SAFETY_BACKED_OFF)
-            phase = job->phase == SAFETY_SPELL ? SAFETY_SPELL : SAFETY_BACKED_OFF;
+        /* A spell whose time is up has yet to be judged, unless its job has long had no group. */
+        if (job->phase > phase && (job->free_until_ns > now_ns || !safety_is_stale(job, now_ns)))
+            phase = job->phase;
     }
     set_phase(group, phase, now_ns);
 }
@@ -282,7 +296,7 @@ static void age(const struct safety_group *group, int64_t now_ns)
     for (size_t i = 0; i < group->job_count; i++) {
         struct safety_job *job = group->jobs[i];
 
-        job->comparison.slowest_s = slowest_s;
+        job->comparison.slowest_s = fmin(slowest_s, MAX_SLOWEST_S);
         comparison_age(&job->comparison,
                        DRIFT * sqrt(clock_seconds(now_ns - job->reviewed_ns) / spell_s(job)));
         job->reviewed_ns = now_ns;

@@ -5,7 +5,7 @@
  *
  * A group BACKS OFF if a job is measurably past the bound, or if its GPU-hours measurably rise: it
  * runs free, and is tried again later. That is all that a measurement can bring about. It never
- * raises a job's priority, so a tenant that lies can get no more than it has without Tactus.
+ * raises a job's priority, and no job's times can hide that another is past the bound.
  *
  * Groups come and go, so all that must last is kept with the jobs.
  */
@@ -16,6 +16,7 @@
 
 #include <stddef.h>
 
+/* In rising order of caution. */
 enum safety_phase {
     SAFETY_UNCHECKED, /* nothing is measured */
     SAFETY_PACED,
@@ -51,6 +52,9 @@ struct safety_group {
 
 /* Call when a group forms. A job that is left in no group keeps its phase, for the next. */
 void safety_join(struct safety_group *group, struct random *random, int64_t now_ns);
+
+/* Whether the job has been in no group for so long that its times say nothing of orders. */
+bool safety_is_stale(const struct safety_job *job, int64_t now_ns);
 
 /* The job is in a group, but its orders are not to be checked. */
 void safety_exempt(struct safety_job *job, int64_t now_ns);

@@ -170,9 +170,9 @@ struct engine_job {
     bool meets_background;   /* on a link where counters have lately shown such traffic */
     bool partly_covered;
     bool has_made_transfers;
-    int64_t wrote_ns;          /* when it last began a checkpoint, or else when it began */
-    int64_t write_interval_ns; /* until then, from the time before */
-    const struct engine_communicator *timed; /* whose iterations the safety check times */
+    int64_t wrote_ns;                  /* when it last began a checkpoint, or else when it began */
+    int64_t write_interval_ns;         /* between its last two */
+    struct engine_communicator *timed; /* whose iterations the safety check times */
     struct safety_job safety;
     uint64_t newest_contender; /* the highest serial among the jobs that it has been grouped with */
     double expected_saved;     /* the mean of its forecasts */

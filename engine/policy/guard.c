@@ -15,7 +15,7 @@
 #define OWED_FROM_S 0.02
 #define OWED_IN_FULL_S 0.5
 
-/* And if even that does not stop the loss, the group runs free. Debt then falls, as far as this. */
+/* Above this debt the group runs free. Time without orders repays debt, down to the second. */
 #define UNPAYABLE_DEBT_S 1.0
 #define RESTED_DEBT_S 0.1
 

@@ -61,7 +61,8 @@ bool links_check_capacity(const struct links *links, uint32_t link, struct error
         remedy = "its NIC reports too low a speed, so describe it with --fabric";
     else if (fabric->nodes[given->from].is_host || fabric->nodes[given->to].is_host)
         remedy = "correct --host-link or --nics, or the fabric file";
-    return error_set(error, "link %s has carried %s, though it is said to have %s; %s",
+    return error_set(error,
+                     "link %s is reported to have carried %s, though it is said to have %s; %s",
                      fabric_link_name(fabric, link).text, units_rate(seen_bps).text,
                      units_rate(given->capacity_bps).text, remedy);
 }

@@ -56,4 +56,16 @@ TEST(Iteration, IsTheShortestRunThatRepeats)
     EXPECT_TRUE(iteration_slack_at(learned.get(), 1).is_queued);
 }
 
+TEST(Iteration, OneLongPauseHardlyLengthensIt)
+{
+    auto learned = std::make_unique<iteration>();
+
+    for (int i = 1; i <= 200; i++) {
+        const past_collective past = {1, 1e6, kWorkS, kWorkS, i == 200 ? 3600 : 0.18F};
+
+        iteration_add(learned.get(), &past);
+    }
+    EXPECT_LT(iteration_time_s(learned.get()), 0.25);
+}
+
 } // namespace iteration_test

@@ -100,7 +100,13 @@ class Disagreements(unittest.TestCase):
     def test_an_active_job_that_was_not_held_fails_with_the_reason(self) -> None:
         self.active.phases[Phase.SHARED].job["held_s"] = STEPS[Phase.WARM_UP] / 2
         self.active.not_paced_because = ["only partly covered"]
+        self.active.bypasses = ["partly_covered"]
         self.assert_finds("never held .*only partly covered")
+
+    def test_an_active_job_need_not_be_held_on_a_link_that_has_room(self) -> None:
+        self.active.phases[Phase.SHARED].job["held_s"] = STEPS[Phase.WARM_UP] / 2
+        self.active.bypasses = ["capacity_unconfirmed"]
+        self.assertEqual(self.found(), [])
 
     def test_a_limit_must_hold(self) -> None:
         self.active.phases[Phase.LIMITED].job["sent_bytes"] *= 1.1

@@ -76,8 +76,8 @@ class Check:
         if failure := link.shape(programs, has_gpu):
             self.report.fact("link", f"this machine's loopback, unshaped ({failure})")
             self.report.note(
-                f"the link is unshaped, but the scheduler is told {rate}: active rounds are held "
-                "to that, so their times cannot be compared with the others'"
+                f"the link is unshaped, but the scheduler is told {rate}: active rounds will "
+                "find that out, and are unlikely to be paced"
             )
         else:
             self.report.fact("link", f"a private loopback, shaped to {rate}")

@@ -13,6 +13,9 @@ MAX_RATE_RATIO = 1.25
 # Of the limit, or of the rate without Tactus if that is less. Below it, holding idles the link.
 MIN_RATE_RATIO = 0.5
 
+# The scheduler can pace such a job, and has chosen not to.
+SOUND_BYPASSES = {"no_traffic", "capacity_unconfirmed", "measured_harm", "expected_harm"}
+
 
 def check_training(tenant: TenantResult) -> Iterator[str]:
     """Agreement would prove nothing about a job that had not trained, or had not communicated."""
@@ -71,8 +74,9 @@ def check_limit(tenant: TenantResult, baseline: TenantResult | None) -> Iterator
 
 
 def check_pacing(tenant: TenantResult) -> Iterator[str]:
-    if tenant.rise(Phase.SHARED, "held_s") <= 0:
-        reasons = "; ".join(tenant.not_paced_because) or "the scheduler gave no reason"
+    """A job that always goes first is never held either, so only the limit must hold every job."""
+    if tenant.rise(Phase.SHARED, "held_s") <= 0 and set(tenant.bypasses) - SOUND_BYPASSES:
+        reasons = "; ".join(tenant.not_paced_because)
         yield f"it was never held while it shared the link ({reasons})"
 
 

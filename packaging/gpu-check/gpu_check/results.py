@@ -25,6 +25,8 @@ class TenantResult:
     network: str | None = None
     # Each reason that the scheduler gave while the tenants shared the link.
     not_paced_because: list[str] = field(default_factory=list)
+    # And their codes.
+    bypasses: list[str] = field(default_factory=list)
     failed_phase: Phase | None = None
     error: str | None = None
     log_excerpt: list[str] = field(default_factory=list)

@@ -57,9 +57,11 @@ class Stage:
 def note_reasons(daemons: Daemons, tenants: list[Tenant]) -> None:
     jobs = daemons.jobs()
     for tenant in tenants:
-        reason = jobs.get(tenant.result.name, {}).get("left_alone_because")
+        job = jobs.get(tenant.result.name, {})
+        reason = job.get("left_alone_because")
         if reason and reason not in tenant.result.not_paced_because:
             tenant.result.not_paced_because.append(reason)
+            tenant.result.bypasses.append(job["bypass"])
 
 
 def await_tenants(tenants: list[Tenant], sampled: Daemons | None) -> None:

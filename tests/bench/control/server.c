@@ -51,7 +51,8 @@ struct program start_server(const char *endpoint, unsigned leaves, unsigned host
     const int fabric_fd = memfd_create("fabric", 0);
     char fabric[64];
     const char *const echo[] = {"/proc/self/exe", "echo", endpoint, NULL};
-    const char *const tactus = TACTUS;
+    /* No bytes flow here, so the safety check would never let the scheduler give an order. */
+    const char *const tactus = TACTUS_BUILD_DIR "/tests/bin/unchecked_scheduler";
     const char *const scheduler[] = {tactus,     "scheduler", "--listen", endpoint,
                                      "--fabric", fabric,      NULL};
     struct program server = {0};

@@ -307,9 +307,10 @@ TEST(Capacity, ALinkThatCarriesMoreThanItIsSaidToIsRaisedAndNamed)
         run.tell_scheduler(replace_all(kWideUplink, "16Gbps", "4Gbps"));
         EXPECT_THAT(over_fair(run, tactus()), testing::Each(testing::Lt(1.005)));
         EXPECT_THAT(run.seen.back().faults,
-                    testing::ContainsRegex("link_understated: link leaf0:spine0 has carried .*, "
-                                           "though it is said to have 4Gbps; correct --uplinks"));
-        EXPECT_THAT(run.logged(), HasSubstr("link leaf0:spine0 has carried"));
+                    testing::ContainsRegex(
+                        "link_understated: link leaf0:spine0 is reported to have carried .*, "
+                        "though it is said to have 4Gbps; correct --uplinks"));
+        EXPECT_THAT(run.logged(), HasSubstr("link leaf0:spine0 is reported to have carried"));
         EXPECT_GT(run.seen.back().links.at("leaf0:spine0").capacity_bps, 8e9);
     }
 }
