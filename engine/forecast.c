@@ -29,8 +29,10 @@ struct replayed_stream {
     struct replayed_pattern *patterns;
     size_t pattern_count;
     uint64_t cycle_count; /* of the latest collectives, which it goes round: whole iterations */
-    int64_t first_ns;     /* when the real stream's next collective is expected */
-    bool is_timed;        /* for its job */
+    bool starts_sending;
+    double first_work_s; /* that is then left */
+    int64_t first_ns;    /* otherwise, when its next collective is ready */
+    bool is_timed;       /* for its job */
 
     uint64_t begun_count;
     int64_t next_ns; /* when its next collective is ready */
@@ -102,12 +104,19 @@ static bool copy_patterns(struct replayed_stream *stream, const struct engine_co
     return true;
 }
 
-/* From the latest collective to the next, to judge by the iteration before. */
-static int64_t latest_cycle_ns(const struct iteration *past)
+/* Has the stream begin where the real one stands: in its latest collective, or the gap after it. */
+static void copy_position(struct replayed_stream *stream, const struct engine_communicator *source)
 {
-    const struct past_collective *before = &iteration_at(past, past->count - past->length)->past;
+    const struct iteration *past = &source->iteration;
+    const double gap_s = iteration_at(past, past->count - past->length)->past.gap_s;
+    const int64_t now_ns = source->job->group->view.now_ns;
 
-    return (int64_t)((double)(before->taken_s + before->gap_s) * SECOND_NS);
+    stream->starts_sending = source->view.is_sending;
+    if (stream->starts_sending)
+        stream->first_work_s = source->view.remaining_s;
+    else
+        stream->first_ns =
+            clock_later(source->idle_since_ns + (int64_t)(gap_s * SECOND_NS) - now_ns, 0);
 }
 
 static bool copy_stream(struct forecast *forecast, const struct engine_communicator *source)
@@ -121,8 +130,7 @@ static bool copy_stream(struct forecast *forecast, const struct engine_communica
     view->communicators[view->communicator_count++] = &stream->view;
     stream->past = *past;
     stream->cycle_count = kept - kept % past->length;
-    stream->first_ns = clock_later(
-        source->view.ready_ns - source->job->group->view.now_ns + latest_cycle_ns(past), 0);
+    copy_position(stream, source);
     stream->is_timed = source == source->job->timed;
     stream->view = (struct policy_communicator){
         .job = &forecast->jobs[view->job_count - 1],
@@ -173,7 +181,7 @@ static void show_pattern(struct replayed_stream *stream, uint32_t serial)
     stream->view.top_speed = stream->view.best_speed = pattern->best_speed;
 }
 
-/* Both passes start as the real jobs stand. The latest collective of each is left out. */
+/* Both passes start as the real jobs stand. */
 static void begin_pass(struct forecast *forecast, enum pass pass)
 {
     forecast->pass = pass;
@@ -185,7 +193,7 @@ static void begin_pass(struct forecast *forecast, enum pass pass)
 
         stream->view.is_sending = stream->view.is_running = false;
         stream->view.job->running_count = 0;
-        stream->begun_count = 1;
+        stream->begun_count = stream->starts_sending ? 0 : 1;
         stream->late_s = 0;
         stream->next_ns = stream->first_ns;
         show_pattern(stream, 0);
@@ -253,7 +261,8 @@ static void begin_collective(struct forecast *forecast, struct replayed_stream *
     view->is_sending = view->is_running = true;
     view->ready_serial = ++forecast->serial;
     view->ready_ns = stream->next_ns;
-    view->total_s = view->remaining_s = entry->past.work_s;
+    view->total_s = view->remaining_s =
+        stream->begun_count == 0 ? stream->first_work_s : (double)entry->past.work_s;
     view->slack = iteration_slack_at(&stream->past, stream->begun_count % stream->past.length);
     view->slack.used_s = stream->late_s;
     view->job->running_count++;

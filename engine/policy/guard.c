@@ -11,9 +11,9 @@
 #define MAX_PRESSURE_S 1.5
 
 /* If it loses more all the same, the job is owed its fair speed: none of it at first, then all. */
-#define DEBT_TOLERANCE 0.04
+#define DEBT_TOLERANCE 0.035
 #define OWED_FROM_S 0.02
-#define OWED_IN_FULL_S 0.5
+#define OWED_IN_FULL_S 0.3
 
 /* Above this debt the group runs free. Time without orders repays debt, down to the second. */
 #define UNPAYABLE_DEBT_S 1.0
@@ -31,7 +31,7 @@
  * A collective that waits its turn falls behind its shadow, and catches up. So that a very long one
  * cannot be held until its shadow ends, a lag beyond this counts as debt at once.
  */
-#define LONGEST_WAIT_S 0.1
+#define LONGEST_WAIT_S 0.03
 
 /* The part of its fair speed that a collective always keeps, so that everything moves. */
 #define FLOOR 0.02
@@ -58,8 +58,10 @@
 /* A collective is timed from its first host's report to its last's: so many control delays more. */
 #define REPORTING_DELAYS 0.5
 
-/* How much compute hides is uncertain, so a job's losses count nearly in full unless it is all. */
-#define HIDDEN_POWER 6
+/* A job's losses count in full unless compute is known to hide this much, and not at all from this.
+ */
+#define PARTLY_HIDDEN 0.75
+#define WHOLLY_HIDDEN 0.93
 #define HIDDEN_MEMORY_S 4.0
 
 /* Rates of loss remember so much time, and start from so much with no loss. */
@@ -118,7 +120,8 @@ void guard_ready(const struct policy_group *group, const struct policy_communica
     stopwatch_start(&guard->stopwatch,
                     communicator->total_s + REPORTING_DELAYS * group->control_delay_s,
                     &communicator->slack);
-    guard->sure_hidden = pow(communicator->slack.min_hidden, HIDDEN_POWER);
+    guard->sure_hidden = policy_clamp(
+        (communicator->slack.min_hidden - PARTLY_HIDDEN) / (WHOLLY_HIDDEN - PARTLY_HIDDEN), 0, 1);
     guard->allowance_s = MAX_GIVEN * collective.work_s;
     guard->ready_serial = communicator->ready_serial;
     shadow_add(group, &guard->shadow, &collective);

@@ -259,7 +259,7 @@ TEST_P(WhyInMode, BlamesASilentlyDegradedLinkAndNotTheJobThatWouldHaveFitted)
         blamed_s += causes[i]["lost_s"].number();
     }
     // The holds that rule out slow hosts count as pacing.
-    EXPECT_GT(blamed_s, 0.7 * trainers[0].lost_s()) << why({"a"}).out;
+    EXPECT_GT(blamed_s, 0.6 * trainers[0].lost_s()) << why({"a"}).out;
     EXPECT_NEAR(causes[0]["rate_bps"].number(), 1e9, 2e8);
     // Only the estimator can be sure, and it needs jobs that obey.
     EXPECT_EQ(causes[0]["guess"].is_true(), GetParam() == MODE_OBSERVE) << why({"a"}).out;

@@ -407,7 +407,8 @@ TEST(Harm, NoneComesOfTheKnownCases)
 {
     for (const std::string name :
          {"checkpoint-by", "hidden-traffic", "pipeline-async", "slow-leaf-uplinks", "slow-nic"}) {
-        const Json result = against_fair({TACTUS_SOURCE_DIR "/traces/harm/" + name + ".yaml"})[1];
+        const Json result = against_fair({TACTUS_SOURCE_DIR "/traces/harm/" + name + ".yaml",
+                                          "--control", "real", "--duration", "100s"})[1];
 
         EXPECT_GT(result["gpu_hours_saved"].number(), -0.01) << name;
         EXPECT_LT(result["worst_job_ratio"].number(), 1.05) << name;

@@ -87,8 +87,8 @@ jobs:
     const std::string others = "  - {name: c, hosts: [h6, h9], steps: *s}\n"
                                "  - {name: d, hosts: [h7, h10], steps: *s}\n";
 
-    EXPECT_GT(follow(yaml, "tactus", TELEMETRY_NONE).holds_between(2, 10), 0U);
-    EXPECT_EQ(follow(yaml, "tactus").holds_between(2, 10), 0U);
+    EXPECT_GT(follow(yaml, unchecked_tactus(), TELEMETRY_NONE).holds_between(2, 10), 0U);
+    EXPECT_EQ(follow(yaml, unchecked_tactus()).holds_between(2, 10), 0U);
     EXPECT_GT(follow(yaml + others, "tactus").holds_between(2, 10), 0U);
 }
 
