@@ -26,6 +26,9 @@
 #define CONTENDER_TIME_CHANGE 0.05
 #define CONTENDER_LOSS_CHANGE 0.02
 
+/* Its loss drifts much less than its time. Were it as much, a small loss could never be proven. */
+#define LOSS_DRIFT 0.25
+
 #define ERRORS_IN_95_PERCENT 1.96
 
 static double square(double value)
@@ -131,7 +134,7 @@ static void blur(struct loss *loss, double change)
 void comparison_age(struct comparison *comparison, double change)
 {
     comparison->drift += square(change);
-    blur(&comparison->settled, change);
+    blur(&comparison->settled, LOSS_DRIFT * change);
 }
 
 void comparison_note_contender(struct comparison *comparison)

@@ -116,14 +116,16 @@ void engine_transfer_progress(struct engine *engine, struct engine_transfer *tra
                               double done_bytes, int64_t now_ns)
 {
     struct engine_communicator *communicator = transfer->job->communicators;
-    const double done_s =
-        (done_bytes - transfer->earlier_bytes) / engine_transfer_solo_bytes_per_s(transfer);
 
-    if (communicator->progress.phase == PHASE_IDLE || !isfinite(done_s))
+    if (communicator->progress.phase == PHASE_IDLE || !isfinite(done_bytes))
         return;
+
+    const double done_s =
+        fmax(done_bytes - transfer->earlier_bytes, 0) / communicator->pattern->solo_bytes_per_s;
+
     begin_event(engine, communicator, now_ns);
-    meter_links(engine, communicator, fmax(done_s, 0));
-    if (progress_report_transfer(engine, communicator, fmax(done_s, 0)))
+    meter_links(engine, communicator, done_s);
+    if (progress_report_transfer(engine, communicator, done_s))
         decide_soon(engine, communicator);
     link_meter_judge(engine, communicator->pattern);
 }

@@ -61,6 +61,13 @@
 /* A job that has been in no group for so many spells' lengths meets other traffic than it did. */
 #define STALE_SPELLS 4
 
+/*
+ * Free jobs may take many iterations to fall into the step that they would keep. So a job's spells
+ * grow by their first length in each so many seconds of its life, up to a limit.
+ */
+#define STRETCH_S 25.0
+#define MAX_STRETCH 8.0
+
 /* The first back-off, in lengths of a spell, and how it grows. */
 #define FIRST_BACKOFF 4
 #define BACKOFF_GROWTH 3
@@ -123,7 +130,7 @@ void safety_join(struct safety_group *group, struct random *random, int64_t now_
 
         if (job->phase == SAFETY_UNCHECKED) {
             schedule_spell(job, random, now_ns);
-            job->reviewed_ns = now_ns;
+            job->began_ns = job->reviewed_ns = now_ns;
         }
         /* A spell whose time is up has yet to be judged, unless its job has long had no group. */
         if (job->phase > phase && (job->free_until_ns > now_ns || !safety_is_stale(job, now_ns)))
@@ -212,13 +219,15 @@ static void review_pacing(struct safety_group *group, int64_t now_ns)
     for (size_t i = 0; i < group->job_count; i++) {
         const struct safety_job *job = group->jobs[i];
         const double length_s = spell_s(job);
-        const double wait_s = job->chance * fmin(rarity, max_rarity(job)) * length_s;
+        const double stretch =
+            fmin(fmax(clock_seconds(now_ns - job->began_ns) / STRETCH_S, 1), MAX_STRETCH);
+        const double wait_s = job->chance * fmin(rarity, stretch * max_rarity(job)) * length_s;
         const bool is_suspect = now_ns >= after(job->phase_began_ns, SUSPECT_RARITY * length_s) &&
                                 is_harmed(group, job, rise);
 
         if (job->comparison.current.count > 0 &&
             (is_suspect || now_ns >= after(job->checked_ns, wait_s)))
-            wanted_s = fmax(wanted_s, length_s);
+            wanted_s = fmax(wanted_s, fmin(stretch * length_s, MAX_SPELL_S));
     }
     if (wanted_s == 0)
         return;

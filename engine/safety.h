@@ -34,6 +34,7 @@ struct safety_job {
 
     struct comparison comparison;
     enum safety_phase phase;
+    int64_t began_ns; /* of its being checked */
     int64_t phase_began_ns;
     int64_t reviewed_ns;
     int64_t checked_ns; /* the end of the last spell that was long enough for it */

@@ -160,8 +160,11 @@ static void note_pacing(const struct policy_group *group, double elapsed_s)
     }
     if (!has_stopped)
         return;
-    for (size_t i = 0; i < group->communicator_count; i++)
-        copy_to_shadow(group->communicators[i], elapsed_s);
+    /* A transfer that orders have put off would have ended by now without them. */
+    for (size_t i = 0; i < group->communicator_count; i++) {
+        if (!group->communicators[i]->transfer)
+            copy_to_shadow(group->communicators[i], elapsed_s);
+    }
     shadow_share(group);
 }
 

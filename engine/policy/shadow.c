@@ -36,14 +36,14 @@ struct demand shadow_fair_demand(const struct policy_communicator *communicator)
 }
 
 /*
- * A transfer that its job waits for is left out. The shadow keeps its own time, so the job's
- * collectives would meet it there, as they never really do, and would seem to gain by orders.
+ * A training job's transfers are left out, which errs against pacing. They come at the real job's
+ * times and rate, so its shadow would meet them as it never really does, and would seem too slow.
  */
-static bool is_sharing(const struct policy_group *group, const struct policy_communicator *each)
+static bool is_sharing(const struct policy_communicator *each)
 {
     const struct shadow *shadow = each->state;
 
-    return shadow->work_s > 0 && !(each->transfer && each->transfer->awaited_ns <= group->now_ns);
+    return shadow->work_s > 0 && !(each->transfer && each->transfer->awaited_ns != NEVER_NS);
 }
 
 void shadow_share(const struct policy_group *group)
@@ -53,7 +53,7 @@ void shadow_share(const struct policy_group *group)
     for (size_t i = 0; i < group->communicator_count; i++) {
         const struct policy_communicator *each = group->communicators[i];
 
-        if (!is_sharing(group, each))
+        if (!is_sharing(each))
             continue;
         group->demands[count] = shadow_fair_demand(each);
         group->demands[count++].limit =
@@ -65,8 +65,7 @@ void shadow_share(const struct policy_group *group)
     for (size_t i = 0; i < group->communicator_count; i++) {
         struct shadow *shadow = group->communicators[i]->state;
 
-        shadow->speed =
-            is_sharing(group, group->communicators[i]) ? group->demands[count++].speed : 0;
+        shadow->speed = is_sharing(group->communicators[i]) ? group->demands[count++].speed : 0;
     }
 }
 

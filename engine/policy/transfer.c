@@ -58,8 +58,8 @@ void transfer_claim(const struct policy_group *group, const struct policy_commun
                     double fair_speed, struct demand *demand)
 {
     const double lag = fmax(lag_of(group, transfer), 0);
-    /* Its job must not wait longer than it would without Tactus. */
-    const double owed_part = lag_until(group, transfer, transfer->transfer->awaited_ns);
+    /* One that is behind, or that its job waits for, must do no worse than without Tactus. */
+    const double owed_part = fmax(lag, lag_until(group, transfer, transfer->transfer->awaited_ns));
 
     maxmin_grant(group->maxmin, demand, fmax(owed_part, FLOOR) * fair_speed);
     demand->weight = transfer->job->weight * MIN_VALUE * pow(MAX_VALUE / MIN_VALUE, lag);

@@ -95,6 +95,10 @@ bool scenario_tell_speeds(struct scenario *scenario, const struct fabric *told, 
         if (same == FABRIC_NONE)
             return error_set(error, "it lacks the scenario's link %s; only speeds may differ",
                              name.text);
+        if (!(told->links[same].capacity_bps > 0))
+            return error_set(error,
+                             "it gives no speed for link %s; name it in a fabric file that does",
+                             name.text);
         scenario->told_links[i] = fabric->links[i];
         scenario->told_links[i].capacity_bps = told->links[same].capacity_bps;
     }

@@ -22,6 +22,19 @@ jobs:
 )");
 };
 
+TEST(SimFlags, RunsForAnotherDurationAndRefusesAFabricOfOtherCables)
+{
+    const std::string harm = TACTUS_SOURCE_DIR "/traces/harm/";
+    const std::string path = harm + "uplinks-true.yaml";
+    const Outcome brief = run({kTactus, "sim", path, "--duration", "3s", "--json"});
+    const Outcome other =
+        run({kTactus, "sim", path, "--scheduler-fabric", harm + "checkpoint-by.yaml"});
+
+    EXPECT_EQ(Json(brief.out)["runs"][0]["jobs"][0]["iterations"].number(), 11);
+    EXPECT_EQ(other.status, 1);
+    EXPECT_THAT(other.err, testing::HasSubstr("only speeds may differ"));
+}
+
 TEST_F(SimCommand, ComparesTactusWithFairByDefault)
 {
     const Outcome outcome = sim({"--json"});
