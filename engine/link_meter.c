@@ -7,7 +7,8 @@
 /* A link that is never idle is judged after so long. Unreported work is then a small part of it. */
 #define LONGEST_WINDOW_S 0.25
 
-/* A verdict needs an overload of so many control delays, and of this part of the link's busy time.
+/* Judging a link takes an overload of so many control delays, and of this part of the link's busy
+ * time.
  */
 #define MIN_OVERLOAD_DELAYS 10
 #define MIN_OVERLOAD_S 0.002

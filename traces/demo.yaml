@@ -6,7 +6,7 @@
 fabric:
   leaf_spine: {leaves: 2, hosts_per_leaf: 3, spines: 1, host_link: 2Gbps, spine_link: 400Mbps}
   goodput: 95.6%  # TCP's payload, for the simulator
-duration: 5s
+duration: 20s
 jobs:
   - name: a
     hosts: [h0, h3]
