@@ -19,7 +19,7 @@ static void show_phase(const struct engine *engine, struct group *group)
 
     if (group->safety.phase == SAFETY_BACKED_OFF)
         bypass = BYPASS_MEASURED_HARM;
-    else if (policy->is_checked && policy->expects_harm && group->safety.job_count > 0 &&
+    else if (policy->expects_harm && group->safety.job_count > 0 &&
              policy->expects_harm(&group->view))
         bypass = BYPASS_EXPECTED_HARM;
     group->view.is_free = bypass != BYPASS_NONE || group->safety.phase == SAFETY_SPELL;

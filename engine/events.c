@@ -198,16 +198,6 @@ struct link_estimate engine_link_estimate(const struct engine *engine, uint32_t 
     return estimator_link_estimate(engine->estimator, link);
 }
 
-double engine_link_raised_bps(const struct engine *engine, uint32_t link)
-{
-    return link < engine->link_capacity ? engine->links[link].raised_bps : 0;
-}
-
-bool engine_next_raised_link(struct engine *engine, uint32_t *link)
-{
-    return raise_take_untold(engine, link);
-}
-
 static double valid_speed(double speed)
 {
     if (speed <= 1)

@@ -132,7 +132,7 @@ static void follow_links(struct engine *engine, struct search *search,
     for (size_t i = 0; i < pattern->link_count; i++) {
         struct engine_link *link = &engine->links[pattern->links[i]];
 
-        pattern->has_metered_link |= link->may_overload && !link->can_overload;
+        pattern->has_metered_link |= link_is_metered(link);
         note_risks(search, link, pattern);
         if (!link->joins_jobs || link->visit == search->visit || link_share(link, pattern) == 0)
             continue;

@@ -24,6 +24,12 @@ static inline void link_scale_use(struct link_use *use, double factor)
     use->connection_share *= factor;
 }
 
+/* Whether it may overload, and has yet to be confirmed. */
+static inline bool link_is_metered(const struct engine_link *link)
+{
+    return link->may_overload && !link->can_overload;
+}
+
 /* The fabric's figure, unless that has been raised. */
 static inline double link_capacity_bps(const struct engine *engine, uint32_t number)
 {

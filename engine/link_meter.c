@@ -20,11 +20,6 @@
 /* It is confirmed if it seems to have carried no more than this of its capacity meanwhile. */
 #define CONFIRMING_LOAD 1.05
 
-static bool is_metered(const struct engine_link *link)
-{
-    return link->may_overload && !link->can_overload;
-}
-
 /* The share of the link that its running collectives would take, if it did not hold them back. */
 static double asked_share(const struct engine_link *link)
 {
@@ -46,7 +41,7 @@ void link_meter_note(struct engine *engine, const struct engine_pattern *pattern
         struct engine_link *link = &engine->links[pattern->links[i]];
         struct link_meter *meter = &link->meter;
 
-        if (!is_metered(link))
+        if (!link_is_metered(link))
             continue;
 
         const double share = link_find_use(link, pattern)->known_share;
@@ -95,7 +90,7 @@ static void judge(struct engine *engine, uint32_t number)
 void link_meter_judge(struct engine *engine, const struct engine_pattern *pattern)
 {
     for (size_t i = 0; pattern->has_metered_link && i < pattern->link_count; i++) {
-        if (is_metered(&engine->links[pattern->links[i]]))
+        if (link_is_metered(&engine->links[pattern->links[i]]))
             judge(engine, pattern->links[i]);
     }
 }

@@ -1,5 +1,6 @@
 #include "engine/raise.h"
 
+#include "engine/engine.h"
 #include "engine/group.h"
 #include "engine/link.h"
 #include "engine/progress.h"
@@ -112,13 +113,18 @@ void raise_expire(struct engine *engine)
     }
 }
 
-bool raise_take_untold(struct engine *engine, uint32_t *number)
+double engine_link_raised_bps(const struct engine *engine, uint32_t link)
+{
+    return link < engine->link_capacity ? engine->links[link].raised_bps : 0;
+}
+
+bool engine_next_raised_link(struct engine *engine, uint32_t *link)
 {
     if (engine->untold_raise_count == 0)
         return false;
-    for (*number = 0; !engine->links[*number].is_raise_untold; ++*number)
+    for (*link = 0; !engine->links[*link].is_raise_untold; ++*link)
         continue;
-    engine->links[*number].is_raise_untold = false;
+    engine->links[*link].is_raise_untold = false;
     engine->untold_raise_count--;
     return true;
 }

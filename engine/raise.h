@@ -17,6 +17,3 @@ void raise_note_speed(struct engine *engine, struct engine_pattern *pattern, dou
 
 /* Evidence may have been a tenant's lie, so raises lapse now and then, and must be earned again. */
 void raise_expire(struct engine *engine);
-
-/* As engine_next_raised_link(). */
-bool raise_take_untold(struct engine *engine, uint32_t *number);

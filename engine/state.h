@@ -100,9 +100,9 @@ struct engine_pattern {
     double solo_bytes_per_s;
     double connection_bytes_per_s;
     double sent_bytes_per_s;
-    double best_speed;     /* that it has lately reached when nothing held it back */
-    bool has_metered_link; /* that may overload, and is not confirmed */
-    struct excess excess;  /* of its collectives' speeds over solo speed */
+    double best_speed; /* that it has lately reached when nothing held it back */
+    bool has_metered_link;
+    struct excess excess; /* of its collectives' speeds over solo speed */
 };
 
 enum phase {
