@@ -3,10 +3,12 @@
 #include "agent/channel_line.h"
 #include "agent/listener.h"
 #include "agent/nic/sampler.h"
+#include "agent/paths/socket_prober.h"
 #include "agent/uplink.h"
 #include "common/base/random.h"
 #include "common/rpc/key_lookup.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 struct agent {
@@ -15,6 +17,9 @@ struct agent {
     struct uplink *uplink;
     struct channel_line lines[UPLINK_LINES];
     struct sampler *sampler; /* or NULL */
+    struct socket_prober prober;
+    bool has_prober;
+    int wake_fd;
     const char *sysfs_root;
     size_t nic_count; /* that the host has been told of */
     struct key key;
@@ -42,6 +47,15 @@ static bool start_sampler(struct agent *agent, const struct nic_list *nics,
                                    options->sysfs_root, options->log, error);
     return agent->sampler &&
            listener_also_watch(agent->listener, sampler_fd(agent->sampler), error);
+}
+
+static bool start_steering(struct agent *agent, struct error *error)
+{
+    agent->has_prober = socket_prober_open(&agent->prober, error);
+    return agent->has_prober &&
+           listener_also_watch(agent->listener, agent->prober.epoll_fd, error) &&
+           (tracker_start(host_tracker(agent->host), &agent->prober.prober, random_seed()) ||
+            error_no_memory(error));
 }
 
 static bool read_key(struct key *key, const struct agent_options *options, struct error *error)
@@ -88,6 +102,7 @@ static bool start(struct agent *agent, const struct agent_options *options, stru
         return false;
     agent->release_path = options->release_path;
     agent->log = options->log;
+    agent->wake_fd = options->wake_fd;
     agent->host = host_create(options->host);
     if (!agent->host)
         return error_no_memory(error);
@@ -98,6 +113,8 @@ static bool start(struct agent *agent, const struct agent_options *options, stru
     if (!agent->listener || !listener_also_watch(agent->listener, options->wake_fd, error))
         return false;
     if (options->reads_nics && !start_sampler(agent, &nics, options, error))
+        return false;
+    if (!options->never_steers && !start_steering(agent, error))
         return false;
     return start_uplink(agent, options, error);
 }
@@ -120,21 +137,33 @@ void agent_destroy(struct agent *agent)
     listener_destroy(agent->listener, clock_now_ns());
     uplink_destroy(agent->uplink);
     host_destroy(agent->host);
+    if (agent->has_prober)
+        socket_prober_close(&agent->prober);
     free(agent);
 }
 
-/* Returns whether there were any. */
-static bool take_readings(struct agent *agent)
+static void take_readings(struct agent *agent)
 {
     const struct nic_readings *readings = agent->sampler ? sampler_take(agent->sampler) : NULL;
 
     if (!readings)
-        return false;
+        return;
     /* One that was down has come up. */
     if (readings->count != agent->nic_count)
         list_nics(agent, sampler_taken_list(agent->sampler), false);
     host_take_readings(agent->host, readings);
-    return true;
+}
+
+/* Serves what the listener watches for us. Returns whether the agent is to return to its caller. */
+static bool serve_others(struct agent *agent)
+{
+    uint32_t slot;
+    uint64_t hop;
+
+    take_readings(agent);
+    while (agent->has_prober && socket_prober_next_answer(&agent->prober, &slot, &hop))
+        tracker_take_answer(host_tracker(agent->host), slot, hop, clock_now_ns());
+    return poll(&(struct pollfd){.fd = agent->wake_fd, .events = POLLIN}, 1, 0) == 1;
 }
 
 /* Whenever a gate is shut the agent is awake at every renewal, so this needs no timer. */
@@ -162,7 +191,7 @@ void agent_run(struct agent *agent)
 
         if (channel_wait(&agent->lines[0].channel, events, listener_fd(agent->listener),
                          uplink_deadline_ns(agent->uplink)))
-            is_woken = listener_serve(agent->listener, clock_now_ns()) && !take_readings(agent);
+            is_woken = listener_serve(agent->listener, clock_now_ns()) && serve_others(agent);
         check_release(agent, clock_now_ns());
         uplink_serve(agent->uplink, clock_now_ns());
         if (host_claim_request(agent->host) && agent->sampler)

@@ -19,6 +19,7 @@ struct agent_options {
     const char *release_path; /* while a file is there, this host's jobs run free */
     bool reads_nics;          /* on a thread of their own; else only their speed, once */
     const char *nics;         /* as for nic_list_parse(), or NULL to find them */
+    bool never_steers;        /* nor probes, whatever a scheduler says */
     bool is_private;          /* serve only this user's processes */
     struct log *log;          /* or NULL */
     int wake_fd;              /* agent_run() returns when this is readable */

@@ -42,13 +42,20 @@ struct host *host_create(const char *name)
 {
     struct host *host = calloc(1, sizeof *host);
 
-    if (!host)
+    if (!host || !(host->membership.tracker = tracker_create())) {
+        free(host);
         return NULL;
+    }
     host->membership.shares =
         (struct fair_table){.capacity = SIZE_MAX, .tenant_capacity = MAX_MEMBERS_OF_A_TENANT};
     name_copy(host->name, name);
     snprintf(host->own_tenant, sizeof host->own_tenant, "%u", (unsigned)geteuid());
     return host;
+}
+
+struct tracker *host_tracker(const struct host *host)
+{
+    return host->membership.tracker;
 }
 
 void host_list_nics(struct host *host, const struct host_nics *nics)
@@ -75,6 +82,7 @@ void host_destroy(struct host *host)
     if (!host)
         return;
     remove_departed(host);
+    tracker_destroy(host->membership.tracker);
     outbox_clear(&host->membership.outbox);
     free(host->membership.scratch.items);
     msgpack_zone_free(host->limits.zone);
@@ -182,6 +190,7 @@ void host_release(struct host *host, bool is_released)
     if (is_released == host->is_released)
         return;
     host->is_released = is_released;
+    tracker_release(host->membership.tracker, is_released);
     host->has_news = true;
     write_gates(host);
 }
@@ -230,6 +239,12 @@ static int64_t heartbeat_ns(const struct host *host)
         map_count(&host->processes) == 0 || host->reported_ns - host->busy_ns > HOST_IDLE_AFTER_NS;
 
     return is_idle ? HOST_IDLE_HEARTBEAT_NS : HOST_HEARTBEAT_NS;
+}
+
+void host_serve(struct host *host, int64_t now_ns)
+{
+    tracker_serve(host->membership.tracker, now_ns);
+    host->has_news |= tracker_has_news(host->membership.tracker);
 }
 
 /* A lease is asked for one renewal before it is needed, and only then. */
@@ -298,6 +313,7 @@ void host_report(struct host *host, struct report *report, int64_t now_ns)
         .are_nics_given = host->membership.nics.is_given,
     };
     outbox_fill(outbox, report);
+    outbox->is_incomplete |= !tracker_report(host->membership.tracker, report, now_ns);
     report->own_tenant = report->member_count > 0 ? host->own_tenant : NULL;
     batcher_fill(&host->batcher, report);
     host->has_news = false;
@@ -420,6 +436,7 @@ void host_note_stall(struct host *host)
 void host_begin_session(struct host *host, uint64_t session)
 {
     host->session = session;
+    tracker_lose_scheduler(host->membership.tracker);
     put_in_force(host, &(struct orders){.wants_snapshot = true});
 }
 
@@ -436,6 +453,7 @@ bool host_obey(struct host *host, const struct orders *orders)
     host->echoed_ns = orders->stamp_ns;
     host->orders_serial = orders->serial;
     put_in_force(host, orders);
+    tracker_obey(host->membership.tracker, orders);
     MAP_FOR_EACH(member, &host->membership.members)
         member_note_orders(member, orders);
     return true;

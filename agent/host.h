@@ -24,6 +24,9 @@ struct host;
 
 struct host *host_create(const char *name);
 
+/* The caller starts it, if the host is to steer, and gives it the answers to its probes. */
+struct tracker *host_tracker(const struct host *host);
+
 /* Copies them. Until then it lists none. */
 void host_list_nics(struct host *host, const struct host_nics *nics);
 
@@ -55,6 +58,9 @@ void host_begin_session(struct host *host, uint64_t session);
 /* The agent has not run for a while. A full snapshot tells the scheduler that it has missed much.
  */
 void host_note_stall(struct host *host);
+
+/* Call at tracker_deadline_ns(), and before each look at the deadline below. */
+void host_serve(struct host *host, int64_t now_ns);
 
 /* When the next report is due. It is in the past whenever there is news. */
 int64_t host_deadline_ns(const struct host *host);

@@ -68,3 +68,13 @@ void host_nics_name(const struct host_nics *nics, const struct page_nic *nic, ch
     snprintf(text, sizeof text, "%s%s", own ? own->name.text : nic->name, is_bundle ? "+" : "");
     name_copy(name, text);
 }
+
+void host_nics_name_of_page(const struct host_nics *nics, const struct page *page, uint32_t index,
+                            char name[NAME_BYTES])
+{
+    struct page_nic nic = page->nics[index];
+
+    nic.name[sizeof nic.name - 1] = '\0';
+    nic.pci_address[sizeof nic.pci_address - 1] = '\0';
+    host_nics_name(nics, &nic, name);
+}

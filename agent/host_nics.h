@@ -29,3 +29,7 @@ void host_nics_describe(struct host_nics *nics, const struct nic_list *list, boo
 /* The agent's name for a job's NIC, or the job's own where it lists no such NIC. */
 void host_nics_name(const struct host_nics *nics, const struct page_nic *nic,
                     char name[NAME_BYTES]);
+
+/* The same for one that the process may be writing to. */
+void host_nics_name_of_page(const struct host_nics *nics, const struct page *page, uint32_t index,
+                            char name[NAME_BYTES]);

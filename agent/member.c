@@ -153,7 +153,8 @@ static bool are_alike(const struct sends *a, const struct sends *b)
         const struct report_send *other = &b->items[i];
 
         if (send->peer != other->peer || send->channel != other->channel ||
-            send->nic != other->nic || send->is_nic_unknown != other->is_nic_unknown ||
+            send->nic != other->nic || send->connection != other->connection ||
+            send->is_nic_unknown != other->is_nic_unknown ||
             fabs(send->share - other->share) > SHARE_TOLERANCE * send->share)
             return false;
     }

@@ -119,12 +119,9 @@ static void read_nics(const struct page *page, struct rank *rank,
     uint64_t own_receive_nics = 0;
 
     for (; rank->nic_count < count && rank->nic_count < PAGE_NICS; rank->nic_count++) {
-        struct page_nic nic = page->nics[rank->nic_count];
         char name[NAME_BYTES];
 
-        nic.name[sizeof nic.name - 1] = '\0';
-        nic.pci_address[sizeof nic.pci_address - 1] = '\0';
-        host_nics_name(&membership->nics, &nic, name);
+        host_nics_name_of_page(&membership->nics, page, rank->nic_count, name);
         rank->nics[rank->nic_count] = member_add_nic(rank->member, name);
     }
     for (uint32_t i = 0; i < rank->nic_count; i++) {
@@ -182,7 +179,7 @@ static bool add_send(struct rank *rank, const struct page_event *ready,
 {
     const int port_count = __builtin_popcountll(send->nics);
     const double share = (double)send->bytes / (double)ready->bytes;
-    struct report_send own = {send->peer, send->channel, 0, true, share};
+    struct report_send own = {send->peer, send->channel, 0, true, share, 0};
 
     if (ready->type != PAGE_READY || send->peer >= rank->member->size ||
         port_count > MAX_FUSED_PORTS || share > MESSAGE_MAX_SHARE)
@@ -197,6 +194,8 @@ static bool add_send(struct rank *rank, const struct page_event *ready,
         own.is_nic_unknown = index >= rank->nic_count || rank->nics[index] == MEMBER_NO_NIC;
         own.nic = own.is_nic_unknown ? 0 : rank->nics[index];
         own.share = share / port_count;
+        own.connection =
+            page_connections_find(&rank->process->connections, send->connection, index);
         append_send(&membership->scratch, own);
         note_speed(rank, index, membership);
     }
@@ -240,7 +239,7 @@ static void read_events(struct rank *rank, struct membership *membership, int64_
 
         if (read == PAGE_READ_EMPTY)
             break;
-        if (read == PAGE_READ_EVENT)
+        if (read == PAGE_READ_EVENT && event.type != PAGE_SEND)
             event.time_ns =
                 clock_earlier(clock_later(event.time_ns, now_ns - MAX_EVENT_AGE_NS), now_ns);
         if (read == PAGE_READ_GARBAGE || !take_event(rank, &event, &ready, membership))
@@ -297,6 +296,8 @@ void process_read(struct process *process, struct membership *membership, int64_
 {
     const uint32_t slot_count = load_relaxed(&process->page->slot_count);
 
+    page_connections_read(&process->connections, process->page, &membership->nics,
+                          membership->tracker);
     if (slot_count > process->slot_count)
         process->slot_count = slot_count < PAGE_SLOTS ? slot_count : PAGE_SLOTS;
     for (uint32_t i = 0; i < process->slot_count; i++)
@@ -310,6 +311,7 @@ void process_destroy(struct process *process, struct membership *membership, int
         if (process->ranks[i])
             close_rank(process, i, membership, now_ns);
     }
+    page_connections_clear(&process->connections, membership->tracker);
     gate_open(&process->page->limit);
     free(process);
 }

@@ -8,6 +8,7 @@
 
 #include "agent/host_nics.h"
 #include "agent/member.h"
+#include "agent/page_connections.h"
 #include "common/base/map.h"
 
 /* What the readers of all pages on a host share. Set the capacities of `shares`, and zero the rest.
@@ -18,6 +19,7 @@ struct membership {
     uint64_t last_member_id;
     struct host_nics nics;
     struct outbox outbox;
+    struct tracker *tracker;
     uint64_t garbage;
     struct sends scratch;
 };
@@ -34,6 +36,7 @@ struct process {
     struct rank *ranks[PAGE_SLOTS];
     bool is_spoiled[PAGE_SLOTS]; /* counted as garbage already */
     uint32_t slot_count;
+    struct page_connections connections;
     int64_t untracked_sends_until_ns; /* until then it counts as making such sends */
 };
 

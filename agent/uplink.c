@@ -134,6 +134,7 @@ int64_t uplink_deadline_ns(const struct uplink *uplink)
 {
     int64_t deadline_ns = clock_earlier(host_deadline_ns(uplink->host), uplink->silent_ns);
 
+    deadline_ns = clock_earlier(deadline_ns, tracker_deadline_ns(host_tracker(uplink->host)));
     for (size_t i = 0; i < uplink->scheduler_count; i++) {
         const struct known_scheduler *scheduler = &uplink->schedulers[i];
 
@@ -297,6 +298,7 @@ void uplink_serve(struct uplink *uplink, int64_t now_ns)
     }
     look_for_better(uplink, now_ns);
     relay_settings(uplink, now_ns);
+    host_serve(uplink->host, now_ns);
     if (now_ns >= host_deadline_ns(uplink->host) ||
         (uplink->is_blocked && uplink->line->can_send(uplink->line)))
         report(uplink, host_wants_answer(uplink->host, now_ns - uplink->heard_ns), now_ns);

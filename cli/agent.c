@@ -2,6 +2,7 @@
 #include "agent/agent.h"
 
 #include "cli/service.h"
+#include "cli/steering_flag.h"
 #include "common/base/name.h"
 #include "common/gate/doorbell.h"
 
@@ -35,6 +36,7 @@ static int run_agent(const struct command *command, int argc, char **argv)
                                     .sysfs_root = "/sys",
                                     .reads_nics = true,
                                     .release_path = AGENT_RELEASE_PATH};
+    const char *steering = NULL;
     const struct flag flags[] = {
         {"scheduler", "ENDPOINT,...", "tried in turn (default $TACTUS_SCHEDULER)",
          &options.schedulers},
@@ -48,6 +50,7 @@ static int run_agent(const struct command *command, int argc, char **argv)
         {"release-file", "PATH",
          "jobs here run free while it exists (default " AGENT_RELEASE_PATH ")",
          &options.release_path},
+        STEERING_FLAG(steering),
         {0},
     };
     struct error error;
@@ -55,7 +58,8 @@ static int run_agent(const struct command *command, int argc, char **argv)
     gethostname(host, sizeof host - 1);
     command_parse(command, flags, argc, argv, NULL);
     options.schedulers = service_scheduler(command, options.schedulers);
-    if (!agent_check_options(&options, &error))
+    if (!steering_flag_parse(steering, &options.never_steers, &error) ||
+        !agent_check_options(&options, &error))
         return command_wrong_call(command, "%s", error.text);
     return serve(options);
 }

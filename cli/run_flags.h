@@ -1,7 +1,7 @@
 /* The flags that `sim` and `testbed` share: which policies to run, and on which seeds. */
 #pragma once
 
-#include "common/base/error.h"
+#include "cli/steering_flag.h"
 #include "common/base/name.h"
 #include "engine/registry.h"
 
@@ -13,6 +13,7 @@ struct run_plan {
     size_t policy_count;
     uint64_t first_seed;
     uint64_t seed_count;
+    bool never_steers;
 };
 
 /* The values of the flags, NULL where one is not given. */
@@ -20,14 +21,16 @@ struct run_flags {
     const char *policy;
     const char *seed;
     const char *seeds;
+    const char *steering;
 };
 
-/* Three entries for a table of flags. */
+/* Four entries for a table of flags. */
 /* clang-format off */
 #define RUN_FLAGS(flags) \
     {"policy", "A,B,...", "the policies to compare (default fair,tactus)", &(flags).policy}, \
     {"seed", "N", "the seed, or the first of several (default 1)", &(flags).seed}, \
-    {"seeds", "N", "run so many seeds, and give means with 95% intervals", &(flags).seeds}
+    {"seeds", "N", "run so many seeds, and give means with 95% intervals", &(flags).seeds}, \
+    STEERING_FLAG((flags).steering)
 /* clang-format on */
 
 /* A failure is a usage error. */

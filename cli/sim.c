@@ -74,6 +74,7 @@ static bool simulate_again(const struct study *study, size_t policy,
                                     .seed = simulator->sweep.first_seed,
                                     .control = simulator->sweep.control,
                                     .observer = observer,
+                                    .never_steers = simulator->sweep.never_steers,
                                     .telemetry = simulator->sweep.telemetry};
     struct job_result *unused = array_create(study->scenario->job_count, sizeof *unused);
 
@@ -163,6 +164,7 @@ static int simulate_files(const struct operands *files, const struct import_opti
     sweep.policy_count = plan->policy_count;
     sweep.first_seed = plan->first_seed;
     sweep.seed_count = plan->seed_count;
+    sweep.never_steers = plan->never_steers;
 
     bool ok = results_output_check(output, &error) &&
               import_load(&scenario, files->words, (size_t)files->count, options, &error) &&

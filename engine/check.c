@@ -85,11 +85,19 @@ void check_note_cycle(struct engine_communicator *communicator, int64_t now_ns)
         job->timed->work_s = 0;
     if (!job->timed || communicator->work_s > RETIMING_RATIO * job->timed->work_s) {
         job->timed = communicator;
+        if (job->steering)
+            steering_note_cycle(job->steering, NULL, now_ns);
         comparison_forget_times(comparison);
     }
     if (job->timed != communicator)
         return;
     job->safety.iteration_s = iteration_time_s(&communicator->iteration);
+    if (job->steering)
+        steering_note_cycle(job->steering,
+                            &(struct steering_cycle){latest->bytes, latest->taken_s + latest->gap_s,
+                                                     communicator->iteration.length,
+                                                     job->safety.iteration_s},
+                            now_ns);
     if (job->safety.phase == SAFETY_UNCHECKED ||
         (!job->group && safety_is_stale(&job->safety, now_ns)))
         comparison_forget_times(comparison);

@@ -12,6 +12,8 @@
 
 struct engine *engine_create(const struct fabric *fabric, const struct engine_options *options)
 {
+    const bool steers = options->policy->steers && !options->never_steers &&
+                        fabric_hashes_ports(fabric) && fabric_count_switch_cables(fabric) > 0;
     struct engine *engine = calloc(1, sizeof *engine);
 
     if (!engine)
@@ -23,8 +25,11 @@ struct engine *engine_create(const struct fabric *fabric, const struct engine_op
     engine->control_delay_ns = options->control_delay_ns;
     engine->policy_state = array_create(options->policy->state_bytes, 1);
     engine->router = router_create(fabric);
-    engine->estimator = estimator_create(engine->router);
-    if (!engine->policy_state || !engine->router || !engine->estimator) {
+    engine->estimator = estimator_create(fabric);
+    if (steers)
+        engine->steering = steering_create(fabric, random_mix(options->seed, 0));
+    if (!engine->policy_state || !engine->router || !engine->estimator ||
+        (steers && !engine->steering)) {
         engine_destroy(engine);
         return NULL;
     }
@@ -42,6 +47,7 @@ void engine_destroy(struct engine *engine)
     if (engine->policy_state && engine->policy->clear)
         engine->policy->clear(engine->policy_state);
     forecast_destroy(engine->forecast);
+    steering_destroy(engine->steering);
     estimator_destroy(engine->estimator);
     router_destroy(engine->router);
     for (size_t link = 0; link < engine->link_capacity; link++)
@@ -58,6 +64,16 @@ void engine_destroy(struct engine *engine)
     free(engine);
 }
 
+struct steering *engine_steering(const struct engine *engine)
+{
+    return engine->steering;
+}
+
+struct steering_job *engine_steering_job(const struct engine_job *job)
+{
+    return job->steering;
+}
+
 struct engine_job *engine_add_job(struct engine *engine, const struct engine_job_info *info,
                                   int64_t now_ns)
 {
@@ -67,7 +83,8 @@ struct engine_job *engine_add_job(struct engine *engine, const struct engine_job
 
     if (!job || !state || !timers_reserve(&engine->timers, count) ||
         !ARRAY_RESERVE(engine->stale, engine->stale_capacity, count) ||
-        !ARRAY_RESERVE(engine->members, engine->member_capacity, count)) {
+        !ARRAY_RESERVE(engine->members, engine->member_capacity, count) ||
+        (engine->steering && !(job->steering = steering_add_job(engine->steering)))) {
         free(state);
         free(job);
         return NULL;
@@ -95,6 +112,8 @@ void engine_update_job(struct engine *engine, struct engine_job *job,
     job->view.gpus = gpus;
     job->partly_covered = info->partly_covered;
     job->view.is_shadowed = info->is_shadowed;
+    if (job->steering)
+        steering_update_job(job->steering, gpus, !info->is_shadowed);
 }
 
 void engine_remove_job(struct engine *engine, struct engine_job *job, int64_t now_ns)
@@ -107,6 +126,8 @@ void engine_remove_job(struct engine *engine, struct engine_job *job, int64_t no
     }
     group_forget_job(engine, job);
     awaited_forget_job(engine, job);
+    if (job->steering)
+        steering_remove_job(engine->steering, job->steering);
     DL_DELETE(engine->jobs, job);
     engine->job_count--;
     free(job->view.state);

@@ -23,6 +23,7 @@
 #include "engine/order.h"
 #include "engine/pattern.h"
 #include "engine/registry.h"
+#include "engine/steering/steering.h"
 #include "model/counters/sample.h"
 #include "model/topology/fabric.h"
 
@@ -35,6 +36,7 @@ struct engine_options {
     enum engine_aim aim;
     int64_t control_delay_ns; /* from an event to its order being in force */
     uint64_t seed;            /* of the times of spells without orders; keep it from tenants */
+    bool never_steers;
 };
 
 struct engine_job_info {
@@ -48,6 +50,13 @@ struct engine_job_info {
 /* The fabric must outlive the engine. It may gain nodes and links meanwhile. */
 struct engine *engine_create(const struct fabric *fabric, const struct engine_options *options);
 void engine_destroy(struct engine *engine);
+
+/*
+ * NULL unless the policy steers and ports decide the fabric's paths. The caller gives it
+ * connections and patterns, and has it work. Its jobs are the engine's.
+ */
+struct steering *engine_steering(const struct engine *engine);
+struct steering_job *engine_steering_job(const struct engine_job *job);
 
 struct engine_job *engine_add_job(struct engine *engine, const struct engine_job_info *info,
                                   int64_t now_ns);

@@ -174,7 +174,7 @@ void engine_note_gap(struct engine *engine, const struct engine_job *job, int64_
 
 static void take_link_state(struct engine *engine, uint32_t link)
 {
-    link_refresh(engine, link);
+    engine->links[link].state = estimator_link_state(engine->estimator, link);
     group_review_link(engine, link);
 }
 
@@ -183,6 +183,7 @@ void engine_sample_link(struct engine *engine, uint32_t link, const struct link_
 {
     engine->now_ns = now_ns;
     if (!engine->policy->avoids_unknown_traffic || link >= engine->fabric->link_count ||
+        (engine->steering && steering_may_misname(engine->steering, link)) ||
         !ARRAY_RESERVE(engine->links, engine->link_capacity, engine->fabric->link_count))
         return;
     if (estimator_add_sample(engine->estimator, link, sample, now_ns))

@@ -88,8 +88,8 @@ struct search {
     size_t jobs_with_background; /* traffic on some link */
     size_t contended_crossings;  /* of links that may overload */
     size_t uncertain_crossings;  /* of those, where the engine cannot predict what it will meet */
+    size_t hidden_crossings;     /* of those, where unknown ECMP paths are the reason */
     bool has_partly_covered;
-    bool has_unlearnable_paths; /* hidden contention, on a link without counters */
     bool has_probed_link;
     bool has_unconfirmed_link; /* that several jobs may overload */
 };
@@ -116,8 +116,8 @@ static void note_risks(struct search *search, const struct engine_link *link,
     if (link_find_use(link, pattern)->worst_share == 0)
         return;
     if (!risk && link->has_hidden_contention)
-        risk = BYPASS_ECMP_PATHS_UNLEARNED;
-    search->has_unlearnable_paths |= link->has_hidden_contention && !link->state.has_counters;
+        risk = BYPASS_ECMP_PATHS_UNKNOWN;
+    search->hidden_crossings += link->has_hidden_contention;
     search->contended_crossings++;
     search->uncertain_crossings += link->has_hidden_contention || link->state.is_down;
     job->meets_background |= link->state.has_background;
@@ -162,9 +162,14 @@ static struct search find_members(struct engine *engine, struct engine_job *firs
         }
         search.jobs_with_background += job->meets_background;
         search.rerouted_jobs +=
-            job->risk && job->risk != BYPASS_ECMP_PATHS_UNLEARNED && !job->meets_background;
+            job->risk && job->risk != BYPASS_ECMP_PATHS_UNKNOWN && !job->meets_background;
     }
     return search;
+}
+
+static bool are_many(const struct search *search, size_t crossings)
+{
+    return (double)crossings > MAX_UNCERTAIN_FRACTION * (double)search->contended_crossings;
 }
 
 static bool is_too_uncertain(const struct search *search)
@@ -172,8 +177,7 @@ static bool is_too_uncertain(const struct search *search)
     return (double)search->rerouted_jobs > MAX_REROUTED_FRACTION * (double)search->job_count ||
            (double)search->jobs_with_background >
                MAX_BACKGROUND_FRACTION * (double)search->job_count ||
-           (double)search->uncertain_crossings >
-               MAX_UNCERTAIN_FRACTION * (double)search->contended_crossings;
+           are_many(search, search->uncertain_crossings);
 }
 
 /*
@@ -190,7 +194,9 @@ static enum bypass_reason find_bypass_reason(const struct engine *engine,
         return BYPASS_POLICY_GIVES_NO_ORDERS;
     if (search->communicator_count == 0)
         return BYPASS_NO_TRAFFIC;
-    if (search->has_unlearnable_paths && (avoids_unknown_traffic || search->job_count == 1))
+    if (search->hidden_crossings > 0 &&
+        (search->job_count == 1 ||
+         (avoids_unknown_traffic && are_many(search, search->hidden_crossings))))
         return BYPASS_ECMP_PATHS_UNKNOWN;
     if (search->job_count == 1 && search->has_probed_link)
         return BYPASS_CAPACITY_PROBE;

@@ -27,20 +27,6 @@ double link_share(const struct engine_link *link, const struct engine_pattern *p
     return use ? link_use_share(link, use) : 0;
 }
 
-void link_refresh(struct engine *engine, uint32_t number)
-{
-    struct engine_link *link = &engine->links[number];
-
-    link->state = estimator_link_state(engine->estimator, number);
-    for (size_t i = 0; i < link->use_count; i++) {
-        const struct link_shares shares =
-            estimator_link_shares(engine->estimator, number, link->uses[i].pattern->sender);
-
-        link->uses[i].known_share = shares.known;
-        link->uses[i].worst_share = shares.worst;
-    }
-}
-
 /* The most that a link can be asked for: a communicator runs one of its patterns at a time. */
 static double peak_share(const struct engine_link *link, bool is_worst, bool *has_several_jobs)
 {

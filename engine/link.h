@@ -36,8 +36,5 @@ static inline double link_capacity_bps(const struct engine *engine, uint32_t num
     return fmax(engine->fabric->links[number].capacity_bps, engine->links[number].raised_bps);
 }
 
-/* Takes the link's state, and each use's shares, from the estimator. */
-void link_refresh(struct engine *engine, uint32_t number);
-
 /* Call when its uses or state have changed. Returns whether its jobs' groups may have too. */
 bool link_classify(struct engine *engine, uint32_t number);

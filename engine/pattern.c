@@ -41,15 +41,12 @@ static bool measure(struct engine *engine, struct engine_pattern *pattern, struc
     return true;
 }
 
-static bool add_sender(struct engine *engine, struct engine_pattern *pattern,
-                       const struct connection *connections, size_t count, struct error *error)
+static bool add_sender(struct engine *engine, struct engine_pattern *pattern, struct error *error)
 {
     const struct sender_info info = {
         .job = pattern->communicator->job,
         .communicator = pattern->communicator,
         .is_transfer = pattern->communicator->view.transfer != NULL,
-        .connections = connections,
-        .connection_count = count,
         .loads = &engine->loads,
         .solo_bytes_per_s = pattern->solo_bytes_per_s,
     };
@@ -102,8 +99,7 @@ struct engine_pattern *engine_add_pattern(struct engine *engine,
     *pattern = (struct engine_pattern){
         .communicator = communicator, .serial = ++engine->serial, .best_speed = 1};
     if (!link_loads_compute(&engine->loads, engine->router, connections, count, error) ||
-        !measure(engine, pattern, error) ||
-        !add_sender(engine, pattern, connections, count, error)) {
+        !measure(engine, pattern, error) || !add_sender(engine, pattern, error)) {
         destroy(pattern);
         return NULL;
     }
@@ -111,21 +107,14 @@ struct engine_pattern *engine_add_pattern(struct engine *engine,
     return pattern;
 }
 
-void engine_inherit_pattern(struct engine *engine, struct engine_pattern *pattern,
-                            struct engine_pattern *replaced)
+void engine_inherit_pattern(const struct engine *engine, struct engine_pattern *pattern,
+                            const struct engine_pattern *replaced)
 {
-    size_t kept_link_count = 0;
-
-    estimator_inherit(pattern->sender, replaced->sender);
-    for (size_t i = 0; i < pattern->link_count; i++) {
-        if (!link_find_use(&engine->links[pattern->links[i]], replaced))
-            continue;
-        kept_link_count++;
-        link_refresh(engine, pattern->links[i]);
-        group_review_link(engine, pattern->links[i]);
+    for (size_t i = 0; i < replaced->link_count; i++) {
+        if (!link_find_use(&engine->links[replaced->links[i]], pattern))
+            return;
     }
-    if (kept_link_count == replaced->link_count)
-        pattern->best_speed = replaced->best_speed;
+    pattern->best_speed = replaced->best_speed;
 }
 
 void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns)

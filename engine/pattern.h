@@ -17,13 +17,10 @@ struct engine_pattern *engine_add_pattern(struct engine *engine,
                                           const struct connection *connections, size_t count,
                                           struct error *error);
 
-/*
- * Gives a pattern that has just been added what is known of the one that it is to replace. A
- * connection keeps its path whatever it carries. The nth connection between two NICs is taken to be
- * the same in both.
+/* Gives a new pattern the speed that one has shown, whose links it crosses and which it replaces.
  */
-void engine_inherit_pattern(struct engine *engine, struct engine_pattern *pattern,
-                            struct engine_pattern *replaced);
+void engine_inherit_pattern(const struct engine *engine, struct engine_pattern *pattern,
+                            const struct engine_pattern *replaced);
 
 /* Ends the running collective if it uses this pattern. */
 void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern, int64_t now_ns);

@@ -34,6 +34,7 @@
 #include "engine/order.h"
 #include "engine/policy/policy.h"
 #include "engine/safety.h"
+#include "engine/steering/steering.h"
 
 /* A link that is asked for no more than this much of its capacity is not overloaded. */
 #define FULL_LINK (1 + 1e-9)
@@ -174,6 +175,7 @@ struct engine_job {
     int64_t write_interval_ns;         /* between its last two */
     struct engine_communicator *timed; /* whose iterations the safety check times */
     struct safety_job safety;
+    struct steering_job *steering; /* or NULL */
     uint64_t newest_contender; /* the highest serial among the jobs that it has been grouped with */
     double expected_saved;     /* the mean of its forecasts */
     uint32_t forecast_count;
@@ -209,6 +211,7 @@ struct engine {
 
     struct router *router;
     struct estimator *estimator;
+    struct steering *steering; /* or NULL */
     struct engine_link *links; /* by the fabric's numbers */
     size_t link_capacity;
     struct link_loads loads; /* of the pattern being added */

@@ -4,7 +4,7 @@ add_subdirectory(metrics)
 # What scheduler.h declares.
 tactus_library(scheduler
   SOURCES scheduler.c
-    core/access.c core/bypass_cause.c core/cluster.c core/flows.c core/hosts.c core/jobs.c
+    core/access.c core/bypass_cause.c core/cluster.c core/connections.c core/flows.c core/hosts.c core/jobs.c
     core/link_stats.c core/links.c core/nics.c core/orders.c core/quota.c core/registry.c
     core/reports.c core/streams.c core/transfers.c
     admin/job_choice.c admin/query.c admin/request.c admin/settings.c admin/settings_file.c

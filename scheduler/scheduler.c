@@ -3,6 +3,7 @@
 #include "common/gate/gate.h"
 #include "scheduler/admin/request.h"
 #include "scheduler/core/access.h"
+#include "scheduler/core/connections.h"
 #include "scheduler/core/orders.h"
 #include "scheduler/core/reports.h"
 
@@ -106,7 +107,7 @@ void scheduler_destroy(struct scheduler *scheduler)
     settings_sync_clear(&scheduler->sync);
     quota_clear(&scheduler->quotas);
     links_clear(&scheduler->links);
-    free(scheduler->flows.items);
+    flows_clear(&scheduler->flows);
     msgpack_zone_free(scheduler->orders.zone);
     engine_destroy(scheduler->context.engine);
     free(scheduler);
@@ -230,8 +231,11 @@ size_t scheduler_settle(struct scheduler *scheduler, int64_t now_ns)
     streams_settle(&scheduler->streams);
     orders_decide(&scheduler->orders);
 
-    const size_t sent_count = orders_send(&scheduler->orders);
+    size_t sent_count = orders_send(&scheduler->orders);
 
+    /* Rates are the more urgent, so they leave first. */
+    connections_steer(&scheduler->context);
+    sent_count += orders_send(&scheduler->orders);
     query_settle(&scheduler->queries);
     return sent_count;
 }
@@ -240,9 +244,12 @@ int64_t scheduler_deadline_ns(const struct scheduler *scheduler)
 {
     const bool is_idle = map_count(&scheduler->registry.sessions) == 0;
     const int64_t sweep_ns = scheduler->swept_ns + (is_idle ? IDLE_SWEEP_NS : SWEEP_NS);
+    const struct engine *engine = scheduler->context.engine;
+    const int64_t steering_ns =
+        engine_steering(engine) ? steering_deadline_ns(engine_steering(engine)) : NEVER_NS;
 
     return clock_earlier(clock_earlier(sweep_ns, query_deadline_ns(&scheduler->queries)),
-                         engine_deadline_ns(scheduler->context.engine));
+                         clock_earlier(engine_deadline_ns(engine), steering_ns));
 }
 
 struct message scheduler_describe(struct scheduler *scheduler, msgpack_zone *zone)

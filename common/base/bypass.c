@@ -14,8 +14,6 @@ static const struct {
     [BYPASS_UNCONTENDED] = {"uncontended", "shares no link"},
     [BYPASS_ECMP_PATHS_UNKNOWN] = {"ecmp_paths_unknown",
                                    "may meet other jobs on hashed paths, which are unknown"},
-    [BYPASS_ECMP_PATHS_UNLEARNED] =
-        {"ecmp_paths_unlearned", "may meet other jobs on hashed paths, which are not yet learned"},
     [BYPASS_BACKGROUND_TRAFFIC] =
         {"background_traffic",
          "shares a link with outside traffic, which would take what it gave up"},

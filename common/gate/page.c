@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 _Static_assert(sizeof(struct page_event) == 32, "the layout is fixed by PAGE_VERSION");
-_Static_assert(sizeof(struct page) == 2132224, "the layout is fixed by PAGE_VERSION");
+_Static_assert(sizeof(struct page) == 2590976, "the layout is fixed by PAGE_VERSION");
 
 uint64_t page_bytes_in_flight(double nic_bps, int64_t control_delay_ns)
 {

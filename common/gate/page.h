@@ -11,6 +11,7 @@
 #include "common/base/collective.h"
 #include "common/base/error.h"
 #include "common/base/name.h"
+#include "common/gate/connection_entry.h"
 #include "common/gate/gate.h"
 
 #define PAGE_MAGIC UINT64_C(0x7375746361547067)
@@ -21,6 +22,9 @@
 
 /* Events of one slot that the agent has yet to read. A power of two. */
 #define PAGE_EVENTS 512
+
+/* Connections of one process that can be steered. A further one keeps its random path. */
+#define PAGE_CONNECTIONS 1024
 
 /* NICs that a process can name. A set of them is a word with a bit for each. */
 #define PAGE_NICS 64
@@ -75,7 +79,10 @@ struct page_event {
     };
     /* READY: one rank's whole buffer. DONE: what this process sent over the network for it. */
     uint64_t bytes;
-    int64_t time_ns;
+    union {
+        int64_t time_ns;
+        uint64_t connection; /* SEND: its entry plus 1, or 0 where it has none */
+    };
 };
 
 /* A port that the transport offers to NCCL, in the transport's own words. */
@@ -147,6 +154,8 @@ struct page {
     uint32_t nic_count;    /* rises after the NIC is written, which then never changes */
     uint64_t receive_nics; /* those that it has listened on */
     struct page_nic nics[PAGE_NICS];
+    uint32_t connection_count;   /* no entry from here on has ever been used */
+    uint32_t connection_changes; /* rises after any change to one, but for its meters */
 
     /* Written by the agent. */
     struct gate limit __attribute__((aligned(64))); /* on all sends together; uses `standing_bps` */
@@ -158,6 +167,7 @@ struct page {
     uint32_t agent_asleep;
 
     struct page_slot slots[PAGE_SLOTS];
+    struct connection_entry connections[PAGE_CONNECTIONS];
 };
 
 /* The process's side. */

@@ -34,7 +34,26 @@ SCHEMA(report_member, FIELD("member", report_member, member), FIELD("job", repor
 
 SCHEMA(report_send, FIELD("peer", report_send, peer), FIELD("channel", report_send, channel),
        FIELD("nic", report_send, nic), FIELD("is_nic_unknown", report_send, is_nic_unknown),
-       FIELD("share", report_send, share));
+       FIELD("share", report_send, share), FIELD("connection", report_send, connection));
+
+SCHEMA(probed_path, ENUM("port", probed_path, port, UINT16_MAX + 1),
+       FIELD("1", probed_path, hops[0]), FIELD("2", probed_path, hops[1]),
+       FIELD("3", probed_path, hops[2]), FIELD("4", probed_path, hops[3]));
+
+SCHEMA(report_connection, FIELD("connection", report_connection, connection),
+       FIELD("nic", report_connection, nic),
+       ENUM("mobility", report_connection, mobility, MOBILITIES),
+       FIELD("is_connecting", report_connection, is_connecting),
+       FIELD("is_closed", report_connection, is_closed),
+       FIELD("is_moved", report_connection, is_moved), FIELD("move", report_connection, move),
+       ENUM("knowledge", report_connection, knowledge, PATH_KNOWLEDGES),
+       LIST("subflows", report_connection, subflows, subflow_count, probed_path),
+       FIELD("has_choices", report_connection, has_choices),
+       LIST("choices", report_connection, choices, choice_count, probed_path));
+
+SCHEMA(report_rate, FIELD("connection", report_rate, connection),
+       FIELD("subflow", report_rate, subflow), FIELD("interval_ns", report_rate, interval_ns),
+       FIELD("bytes", report_rate, bytes), FIELD("busy_ns", report_rate, busy_ns));
 
 SCHEMA(report_pattern, FIELD("member", report_pattern, member),
        ENUM("kind", report_pattern, kind, COLLECTIVE_KINDS),
@@ -85,7 +104,14 @@ SCHEMA(report, FIELD("session", report, session), FIELD("serial", report, serial
        LIST("transfers", report, transfers, transfer_count, report_transfer),
        LIST("listed_nics", report, listed_nics, listed_nic_count, report_nic),
        FIELD("are_nics_given", report, are_nics_given), FIELD("own_tenant", report, own_tenant),
-       FIELD("is_visit", report, is_visit), FIELD("settings_digest", report, settings_digest));
+       FIELD("is_visit", report, is_visit), FIELD("settings_digest", report, settings_digest),
+       LIST("connections", report, connections, connection_count, report_connection),
+       LIST("rates", report, rates, rate_count, report_rate), FIELD("probes", report, probes));
+
+SCHEMA(connection_order, FIELD("connection", connection_order, connection),
+       FIELD("move", connection_order, move),
+       FIELD("is_for_connecting", connection_order, is_for_connecting),
+       LIST("subflows", connection_order, subflows, subflow_count, probed_path));
 
 SCHEMA(member_order, FIELD("member", member_order, member),
        ENUM("reporting", member_order, reporting, REPORTING_LEVELS),
@@ -104,7 +130,9 @@ SCHEMA(orders, FIELD("session", orders, session), FIELD("stamp_ns", orders, stam
        LIST("settings", orders, settings, setting_count, ctl_setting),
        LIST("policy_snapshots", orders, policy_snapshots, policy_snapshot_count,
             member_policy_snapshot),
-       FIELD("settings_digest", orders, settings_digest));
+       FIELD("settings_digest", orders, settings_digest),
+       ENUM("steering", orders, steering, HOST_STEERINGS),
+       LIST("moves", orders, moves, move_count, connection_order));
 
 SCHEMA(request, ENUM("command", request, command, REQUEST_COMMANDS), FIELD("job", request, job),
        FIELD("rate_bps", request, rate_bps), ENUM("mode", request, mode, MODES),
@@ -133,6 +161,12 @@ SCHEMA(status_job, FIELD("name", status_job, name), FIELD("tenant", status_job, 
        FIELD("measured_ratio", status_job, measured_ratio),
        FIELD("measured_ci95", status_job, measured_ci95),
        FIELD("expected_ratio", status_job, expected_ratio),
+       ENUM("steering", status_job, steering.state, STEERING_STATES),
+       FIELD("connections", status_job, steering.connections),
+       FIELD("known_paths", status_job, steering.known), FIELD("moves", status_job, steering.moves),
+       FIELD("steering_expected_ratio", status_job, steering.expected_ratio),
+       FIELD("steering_measured_ratio", status_job, steering.measured_ratio),
+       FIELD("steering_measured_ci95", status_job, steering.measured_ci95),
        LIST("losses", status_job, losses, loss_count, status_loss));
 
 SCHEMA(status_link, FIELD("name", status_link, name),
@@ -152,7 +186,7 @@ SCHEMA(status_fault, ENUM("kind", status_fault, kind, TELEMETRY_FAULTS),
 SCHEMA(status_agent, FIELD("host", status_agent, host), FIELD("tenant", status_agent, tenant),
        FIELD("jobs", status_agent, jobs), FIELD("silent_s", status_agent, silent_s),
        FIELD("is_released", status_agent, is_released),
-       FIELD("is_in_fabric", status_agent, is_in_fabric));
+       FIELD("is_in_fabric", status_agent, is_in_fabric), FIELD("probes", status_agent, probes));
 
 SCHEMA(status_tenant, FIELD("name", status_tenant, name), FIELD("weight", status_tenant, weight),
        FIELD("running_jobs", status_tenant, running_jobs),
@@ -223,6 +257,7 @@ const char *telemetry_fault_code(enum telemetry_fault kind)
         [TELEMETRY_SCRAPE_FAULT] = "scrape",
         [TELEMETRY_NICS_UNMATCHED] = "nics_unmatched",
         [TELEMETRY_LINK_UNDERSTATED] = "link_understated",
+        [TELEMETRY_SLOW_PATH] = "slow_path",
     };
 
     return codes[kind];

@@ -13,6 +13,7 @@
 #include "common/wire/cause.h"
 #include "common/wire/codec.h"
 #include "common/wire/mode.h"
+#include "common/wire/path.h"
 
 /*
  * Peers of different versions refuse each other. It rises for any change that a peer could not
@@ -95,7 +96,8 @@ struct report_send {
     uint32_t channel;
     uint32_t nic; /* of its member's */
     bool is_nic_unknown;
-    double share; /* payload for each byte of the collective's size */
+    double share;        /* payload for each byte of the collective's size */
+    uint64_t connection; /* as in struct report_connection; 0 where it cannot be steered */
 };
 
 /* Where a member sends in one kind of collective. Sent when that changes. */
@@ -188,8 +190,13 @@ struct report {
     int64_t stamp_ns; /* by the agent's clock */
     uint64_t garbage; /* how often pages have made no sense, in all */
     uint64_t dropped_events;
+    uint64_t probes; /* that it has sent, in all */
     const struct report_member *members;
     size_t member_count;
+    const struct report_connection *connections;
+    size_t connection_count;
+    const struct report_rate *rates;
+    size_t rate_count;
     const struct report_pattern *patterns;
     size_t pattern_count;
     const struct report_event *events;
@@ -251,6 +258,9 @@ struct orders {
     size_t order_count;
     const struct job_limit *limits;
     size_t limit_count;
+    enum host_steering steering;
+    const struct connection_order *moves;
+    size_t move_count;
     bool wants_sample; /* read the NICs now, and report */
     /* To be kept until they are replaced. */
     bool has_settings;
@@ -325,6 +335,8 @@ struct status_job {
     double measured_ratio;
     double measured_ci95;
     double expected_ratio; /* in shadow mode */
+
+    struct status_steering steering;
 };
 
 /* Where a link's figures come from. */
@@ -360,6 +372,7 @@ enum telemetry_fault {
     TELEMETRY_SCRAPE_FAULT,
     TELEMETRY_NICS_UNMATCHED,   /* a host's NICs cannot be told apart as its links */
     TELEMETRY_LINK_UNDERSTATED, /* a link carries more than the fabric says that it can */
+    TELEMETRY_SLOW_PATH,        /* connections are slow on a link that probes have found */
     TELEMETRY_FAULTS,
 };
 
@@ -378,6 +391,7 @@ struct status_agent {
     double silent_s;
     bool is_released;
     bool is_in_fabric;
+    uint64_t probes;
 };
 
 struct status_tenant {

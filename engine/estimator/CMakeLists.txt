@@ -1,3 +1,3 @@
 tactus_library(estimator
-  SOURCES background.c burst.c capacity.c estimator.c rate_history.c hops.c paths.c path_problem.c
+  SOURCES background.c burst.c capacity.c estimator.c rate_history.c
   LINKS tactus_traffic)

@@ -69,8 +69,8 @@ bool background_gather(struct estimator_link *link, const struct window *sample)
     return true;
 }
 
-struct remainder background_subtract_certain(struct estimator_link *link,
-                                             const struct window *window, int64_t now_ns)
+static struct remainder subtract_certain(struct estimator_link *link, const struct window *window,
+                                         int64_t now_ns)
 {
     struct remainder remainder = {
         .carried_s = window->carried_s - departed_s(link, window->from_ns, window->to_ns),
@@ -82,7 +82,7 @@ struct remainder background_subtract_certain(struct estimator_link *link,
             clock_later(sender_known_until_ns(use->sender, now_ns), window->from_ns);
 
         use->window_work_s = work_in(use, window->from_ns, window->to_ns);
-        remainder.carried_s -= use->certain_share * use->window_work_s;
+        remainder.carried_s -= use->known_share * use->window_work_s;
         /* Work that is yet to be reported counts as noise. */
         if (known_ns < window->to_ns)
             remainder.noise_s +=
@@ -167,13 +167,12 @@ static void excuse_senders(const struct estimator_link *link, const struct windo
     }
 }
 
-void background_judge(struct estimator_link *link, const struct window *window,
-                      struct remainder remainder, int64_t now_ns)
+void background_judge(struct estimator_link *link, const struct window *window, int64_t now_ns)
 {
-    struct remainder excess = remainder;
+    struct remainder excess = subtract_certain(link, window, now_ns);
 
     FOR_EACH_USE(use, link)
-        excess.carried_s -= (use->worst_share - use->certain_share) * use->window_work_s;
+        excess.carried_s -= (use->worst_share - use->known_share) * use->window_work_s;
 
     const bool is_short = excess.carried_s < -LAG_DEVIATIONS * excess.noise_s;
 
@@ -188,12 +187,12 @@ void background_judge(struct estimator_link *link, const struct window *window,
 /* A data loader ends transfers constantly. If each blinded its links, none would be judged. */
 static bool keep_departed(struct estimator_link *link, const struct sender_use *use, int64_t now_ns)
 {
-    if (!link->was_sampled || !use->sender->is_transfer || use->uncertain_count > 0)
+    if (!link->was_sampled || !use->sender->is_transfer || use->worst_share > use->known_share)
         return false;
     if (!link->departed)
         link->departed = calloc(1, sizeof *link->departed);
     if (link->departed)
-        history_absorb(link->departed, &use->sender->history, use->certain_share, now_ns);
+        history_absorb(link->departed, &use->sender->history, use->known_share, now_ns);
     return link->departed;
 }
 

@@ -9,13 +9,8 @@
 /* Adds a sample to the link's open window. Returns whether that window is now complete. */
 bool background_gather(struct estimator_link *link, const struct window *sample);
 
-/* Sets each use's `window_work_s`, and takes from the window what is certain to have crossed. */
-struct remainder background_subtract_certain(struct estimator_link *link,
-                                             const struct window *window, int64_t now_ns);
-
-/* Takes what no sender can account for in the window's remainder to be background traffic. */
-void background_judge(struct estimator_link *link, const struct window *window,
-                      struct remainder remainder, int64_t now_ns);
+/* Takes what no sender can account for in the window to be background traffic. */
+void background_judge(struct estimator_link *link, const struct window *window, int64_t now_ns);
 
 /* A window is missing or cannot be judged. Only counters can show that the traffic has gone. */
 void background_skip_window(struct estimator_link *link);

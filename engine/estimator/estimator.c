@@ -4,7 +4,6 @@
 #include "engine/estimator/background.h"
 #include "engine/estimator/burst.h"
 #include "engine/estimator/capacity.h"
-#include "engine/estimator/paths.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,12 +14,12 @@
 /* Shorter collectives are bound by latency and the control delay, and say nothing of a link. */
 #define SHORTEST_TELLING_S 0.005
 
-struct estimator *estimator_create(struct router *router)
+struct estimator *estimator_create(const struct fabric *fabric)
 {
     struct estimator *estimator = calloc(1, sizeof *estimator);
 
     if (estimator)
-        estimator->router = router;
+        estimator->fabric = fabric;
     return estimator;
 }
 
@@ -44,7 +43,7 @@ static double capacity_bps(const struct estimator *estimator, uint32_t link)
 {
     const bool is_known = link < estimator->link_capacity && estimator->links[link];
 
-    return fmax(router_fabric(estimator->router)->links[link].capacity_bps,
+    return fmax(estimator->fabric->links[link].capacity_bps,
                 is_known ? estimator->links[link]->raised_bps : 0);
 }
 
@@ -67,7 +66,6 @@ static struct estimator_link *provide_link(struct estimator *estimator, uint32_t
 
 static void destroy_sender(struct estimator_sender *sender)
 {
-    hops_clear(&sender->hops);
     free(sender->links);
     free(sender);
 }
@@ -87,22 +85,6 @@ static bool reserve_links(struct estimator *estimator, struct estimator_sender *
     return sender->links != NULL;
 }
 
-static struct sender_use use_of(struct estimator_sender *sender, const struct loaded_link *load,
-                                double scale)
-{
-    const double uncertain = load->worst - load->known;
-
-    return (struct sender_use){
-        .sender = sender,
-        .known_share = load->known * scale,
-        .worst_share = load->worst * scale,
-        .certain_share = load->known * scale,
-        .uncertain_share = uncertain * scale,
-        .crossing_odds = uncertain > 0 ? (load->mean - load->known) / uncertain : 0,
-        .uncertain_count = uncertain > 0 ? load->uncertain_count : 0,
-    };
-}
-
 struct estimator_sender *estimator_add_sender(struct estimator *estimator,
                                               const struct sender_info *info, int64_t now_ns)
 {
@@ -110,8 +92,7 @@ struct estimator_sender *estimator_add_sender(struct estimator *estimator,
 
     if (!sender)
         return NULL;
-    if (!reserve_links(estimator, sender, info->loads) ||
-        !paths_list(sender, estimator->router, info->connections, info->connection_count)) {
+    if (!reserve_links(estimator, sender, info->loads)) {
         destroy_sender(sender);
         return NULL;
     }
@@ -126,7 +107,10 @@ struct estimator_sender *estimator_add_sender(struct estimator *estimator,
         if (link->use_count == 0)
             link->blind_until_ns = now_ns;
         link->has_broken_lockstep = false;
-        link->uses[link->use_count++] = use_of(sender, &info->loads->links[i], scale);
+        link->uses[link->use_count++] =
+            (struct sender_use){.sender = sender,
+                                .known_share = info->loads->links[i].known * scale,
+                                .worst_share = info->loads->links[i].worst * scale};
     }
     return sender;
 }
@@ -138,16 +122,10 @@ void estimator_remove_sender(struct estimator_sender *sender, int64_t now_ns)
         struct sender_use *use = link_use_by(link, sender);
 
         background_drop_use(link, use, now_ns);
-        paths_drop_use(link, use);
         link->use_count--;
         memmove(use, use + 1, (size_t)(link_uses_end(link) - use) * sizeof *use);
     }
     destroy_sender(sender);
-}
-
-void estimator_inherit(struct estimator_sender *sender, struct estimator_sender *replaced)
-{
-    paths_inherit(sender, replaced);
 }
 
 void estimator_begin_work(struct estimator_sender *sender, double total_s, int64_t now_ns)
@@ -244,45 +222,39 @@ static double usable_share(const struct estimator_link *link)
 }
 
 /* Replaces the published state, and returns true, if the engine would learn anything by that. */
-static bool publish(struct estimator_link *link, bool have_paths_changed)
+static bool publish(struct estimator_link *link)
 {
     const double usable = usable_share(link);
     const struct link_state *old = &link->published;
     const struct link_state state = {
         .lost_share = 1 - usable,
         .has_background = background_is_greedy(link),
-        .has_counters = link->has_counters,
         .is_down = link->is_down,
         .is_probing = link->is_probing,
     };
 
-    if (!have_paths_changed &&
-        fabs(state.lost_share - old->lost_share) <= SAME_USABLE_SHARE * usable &&
+    if (fabs(state.lost_share - old->lost_share) <= SAME_USABLE_SHARE * usable &&
         (state.lost_share == 0) == (old->lost_share == 0) &&
-        state.has_background == old->has_background && state.has_counters == old->has_counters &&
-        state.is_down == old->is_down && state.is_probing == old->is_probing)
+        state.has_background == old->has_background && state.is_down == old->is_down &&
+        state.is_probing == old->is_probing)
         return false;
     link->published = state;
     return true;
 }
 
-/* Returns whether paths have changed. */
-static bool lose_counters(struct estimator_link *link)
+static void lose_counters(struct estimator_link *link)
 {
     link->gathering = (struct window){0};
     link->has_counters = false;
     link->ceiling = 0;
     link->is_probing = false;
     background_skip_window(link);
-    return paths_forget(link);
 }
 
 static void scale_use(struct sender_use *use, double factor)
 {
     use->known_share *= factor;
     use->worst_share *= factor;
-    use->certain_share *= factor;
-    use->uncertain_share *= factor;
 }
 
 void estimator_raise_link(struct estimator *estimator, uint32_t link, double raised_bps,
@@ -298,7 +270,7 @@ void estimator_raise_link(struct estimator *estimator, uint32_t link, double rai
     raised->background_peak = 0;
     raised->ceiling = 0;
     raised->is_probing = false;
-    publish(raised, true);
+    publish(raised);
 }
 
 void estimator_rescale_sender(struct estimator *estimator, struct estimator_sender *sender,
@@ -315,8 +287,8 @@ void estimator_rescale_sender(struct estimator *estimator, struct estimator_send
     estimator_note_gap(estimator, sender, now_ns);
 }
 
-/* Judges the window that has just closed. Returns whether paths have changed. */
-static bool judge_window(struct estimator *estimator, struct estimator_link *link, int64_t now_ns)
+/* Judges the window that has just closed. */
+static void judge_window(struct estimator_link *link, int64_t now_ns)
 {
     const struct window window = link->gathering;
 
@@ -324,17 +296,10 @@ static bool judge_window(struct estimator *estimator, struct estimator_link *lin
     if (link->use_count == 0 || window.from_ns < link->blind_until_ns ||
         window.from_ns < now_ns - (HISTORY_TICKS - 1) * HISTORY_TICK_NS) {
         background_skip_window(link);
-        return false;
+        return;
     }
-
-    const struct remainder remainder = background_subtract_certain(link, &window, now_ns);
-    const bool have_paths_changed = paths_learn(estimator, link, remainder, now_ns);
-
-    background_judge(link, &window, remainder, now_ns);
-    if (link->background > 0)
-        paths_ignore_window(link);
+    background_judge(link, &window, now_ns);
     link->has_counters = true;
-    return have_paths_changed;
 }
 
 bool estimator_add_sample(struct estimator *estimator, uint32_t link,
@@ -349,16 +314,15 @@ bool estimator_add_sample(struct estimator *estimator, uint32_t link,
     const int64_t end_ns = now_ns - sample->age_ns;
     const struct window counted = {end_ns - sample->interval_ns, end_ns,
                                    8 * sample->sent_bytes / bps};
-    bool have_paths_changed = false;
 
     sampled->was_sampled = true;
     sampled->negotiated = sample->speed_bps > 0 ? fmin(sample->speed_bps / bps, 1) : 1;
     sampled->is_down = sample->state == LINK_DOWN;
     sampled->fresh_until_ns = end_ns + sample->lifetime_ns;
     if (!(counted.carried_s >= 0 && isfinite(counted.carried_s)))
-        have_paths_changed = lose_counters(sampled);
+        lose_counters(sampled);
     else if (background_gather(sampled, &counted))
-        have_paths_changed = judge_window(estimator, sampled, now_ns);
+        judge_window(sampled, now_ns);
 
     const bool has_closed = sampled->gathering.from_ns == sampled->gathering.to_ns;
     const int64_t due_ns =
@@ -367,24 +331,22 @@ bool estimator_add_sample(struct estimator *estimator, uint32_t link,
     /* A review that is already due sooner will set the next. */
     if (sampled->timer.place == 0 || due_ns < sampled->timer.at_ns)
         timers_set(&estimator->timers, &sampled->timer, due_ns);
-    return publish(sampled, have_paths_changed);
+    return publish(sampled);
 }
 
 bool estimator_next_change(struct estimator *estimator, int64_t now_ns, uint32_t *link)
 {
     for (struct estimator_link *due; (due = timers_take_due(&estimator->timers, now_ns));) {
-        bool have_paths_changed = false;
-
         if (now_ns >= due->fresh_until_ns) {
             due->negotiated = 1;
             due->is_down = false;
-            have_paths_changed = lose_counters(due);
+            lose_counters(due);
         } else {
             timers_set(&estimator->timers, &due->timer,
                        clock_earlier(capacity_review(due, now_ns), due->fresh_until_ns));
         }
         *link = due->number;
-        if (publish(due, have_paths_changed))
+        if (publish(due))
             return true;
     }
     return false;
@@ -398,14 +360,6 @@ int64_t estimator_deadline_ns(const struct estimator *estimator)
 struct link_state estimator_link_state(const struct estimator *estimator, uint32_t link)
 {
     return estimator->links[link]->published;
-}
-
-struct link_shares estimator_link_shares(const struct estimator *estimator, uint32_t link,
-                                         const struct estimator_sender *sender)
-{
-    const struct sender_use *use = link_use_by(estimator->links[link], sender);
-
-    return use ? (struct link_shares){use->known_share, use->worst_share} : (struct link_shares){0};
 }
 
 bool estimator_link_has_burst(const struct estimator *estimator, uint32_t link, int64_t now_ns)

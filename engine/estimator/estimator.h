@@ -16,8 +16,8 @@ struct estimator;
 /* A set of connections that send together, in fixed proportions: one pattern of the engine. */
 struct estimator_sender;
 
-/* The router must outlive the estimator. NULL when memory runs out. */
-struct estimator *estimator_create(struct router *router);
+/* The fabric must outlive the estimator. NULL when memory runs out. */
+struct estimator *estimator_create(const struct fabric *fabric);
 
 /* Remove every sender first. */
 void estimator_destroy(struct estimator *estimator);
@@ -26,9 +26,7 @@ struct sender_info {
     const void *job; /* these two are only compared with other senders' */
     const void *communicator;
     bool is_transfer;
-    const struct connection *connections;
-    size_t connection_count;
-    const struct link_loads *loads; /* of those connections */
+    const struct link_loads *loads; /* of its connections */
     double solo_bytes_per_s;
 };
 
@@ -36,9 +34,6 @@ struct sender_info {
 struct estimator_sender *estimator_add_sender(struct estimator *estimator,
                                               const struct sender_info *info, int64_t now_ns);
 void estimator_remove_sender(struct estimator_sender *sender, int64_t now_ns);
-
-/* Gives a new sender what is known of the paths of one that it replaces. Its shares may change. */
-void estimator_inherit(struct estimator_sender *sender, struct estimator_sender *replaced);
 
 /* Each figure is a total since the collective began. */
 struct work_report {
@@ -72,7 +67,7 @@ void estimator_set_predictable(struct estimator_sender *sender, bool is_predicta
 /* Whether unknown ECMP paths may overload a sender's link, which would make it look slow. */
 void estimator_set_hidden_contention(struct estimator *estimator, uint32_t link, bool has_any);
 
-/* Takes a sample of a link of the fabric. Returns whether its state or shares have changed. */
+/* Takes a sample of a link of the fabric. Returns whether its state has changed. */
 bool estimator_add_sample(struct estimator *estimator, uint32_t link,
                           const struct link_sample *sample, int64_t now_ns);
 
@@ -82,10 +77,8 @@ bool estimator_next_change(struct estimator *estimator, int64_t now_ns, uint32_t
 /* When the next review is due; NEVER_NS if none is. */
 int64_t estimator_deadline_ns(const struct estimator *estimator);
 
-/* These three take a link that has had a sender, or has been reported to have changed. */
+/* These two take a link that has had a sender, or has been reported to have changed. */
 struct link_state estimator_link_state(const struct estimator *estimator, uint32_t link);
-struct link_shares estimator_link_shares(const struct estimator *estimator, uint32_t link,
-                                         const struct estimator_sender *sender);
 bool estimator_link_has_burst(const struct estimator *estimator, uint32_t link, int64_t now_ns);
 
 /* Takes any link. */

@@ -7,7 +7,6 @@
 struct link_state {
     double lost_share;   /* of its capacity, which jobs cannot have */
     bool has_background; /* traffic that would take the bandwidth that a paced job frees */
-    bool has_counters;   /* that are fresh */
     bool is_down;
     bool is_probing; /* it was slow, and is planned at full capacity to see whether it still is */
 };
@@ -17,10 +16,4 @@ struct link_estimate {
     double ceiling_bps;    /* a capacity below its speed that collectives have met; else NAN too */
     double background_bps; /* traffic that belongs to no known collective or transfer */
     bool is_proven;        /* slow hosts cannot account for the ceiling */
-};
-
-/* The shares of a link's capacity that one sender uses at solo speed. They differ only on ECMP. */
-struct link_shares {
-    double known; /* by the connections that cross it for certain */
-    double worst; /* if every connection that may cross it does */
 };

@@ -5,7 +5,6 @@
  *   background.c    gathers counters into windows, and finds the traffic that is no sender's
  *   burst.c         finds when that traffic is present
  *   capacity.c      finds a link's ceiling: the load at which its senders hold each other back
- *   paths.c         infers which ECMP connections cross a link, with path_problem.c and hops.c
  *   rate_history.c  what each sender has lately achieved
  *
  * Loads and capacities are shares of the capacity that the link is taken to have, and amounts of
@@ -14,12 +13,11 @@
 #pragma once
 
 #include "common/base/timers.h"
-#include "engine/estimator/hops.h"
 #include "engine/estimator/link_state.h"
-#include "engine/estimator/path_problem.h"
 #include "engine/estimator/rate_history.h"
 
 #include <math.h>
+#include <stddef.h>
 
 /* A counter may be this much older than its reading, and by a different amount each time. */
 #define LONGEST_LAG_NS (250 * MILLISECOND_NS)
@@ -57,22 +55,14 @@ struct estimator_sender {
     struct work_span unjudged;   /* by burst.c */
     int64_t suspect_until_ns;    /* before then, background traffic may be what slowed it */
     int64_t background_found_ns; /* when one of its links last turned out to have some */
-    struct hops hops;            /* for paths.c */
 };
 
 /* One sender's use of one link, as shares of its capacity at solo speed. */
 struct sender_use {
     struct estimator_sender *sender;
-    double known_share; /* as in struct link_shares; paths.c brings the two together */
-    double worst_share;
-    double certain_share; /* by the connections that have no other path */
+    double known_share;   /* by the connections that cross it for certain */
+    double worst_share;   /* if every connection that may cross it does */
     double window_work_s; /* the sender's, in the window being judged */
-
-    /* For paths.c, of the connections that may or may not cross the link: */
-    double uncertain_share; /* by all of them */
-    double crossing_odds;   /* that one of them does */
-    uint32_t uncertain_count;
-    float work_s[PROBLEM_ROWS]; /* the sender's, in each of the link's rows */
 };
 
 /* A span of time, and what a link's counters say that it carried then. */
@@ -85,7 +75,7 @@ struct window {
 /* A window, less what certainly crossed the link. The rest is on ECMP paths, or is background. */
 struct remainder {
     double carried_s;
-    double noise_s; /* one standard deviation; 0 where the row is empty */
+    double noise_s; /* one standard deviation */
 };
 
 struct estimator_link {
@@ -123,23 +113,13 @@ struct estimator_link {
     bool has_broken_lockstep; /* since it last gained a sender */
     int64_t ceiling_found_ns; /* when they last did */
     bool is_probing;          /* plans ignore the ceiling, to see whether it is still there */
-
-    /* For paths.c: */
-    struct remainder rows[PROBLEM_ROWS]; /* the latest first */
-    double problem_cost;                 /* of its latest, in branches; 0 before the first */
-    double problem_backoff;              /* the credit that its latest cost it for being too hard */
-    double problem_credit;               /* it may solve one for each 1 */
 };
 
 struct estimator {
-    struct router *router;
+    const struct fabric *fabric;
     struct estimator_link **links; /* by number; NULL until one has a sender or a sample */
     size_t link_capacity;
     struct timers timers;
-
-    /* For paths.c: what every link's problem in every window would lately have cost, per second. */
-    double problem_demand;
-    int64_t problem_demand_ns;
 };
 
 #define FOR_EACH_USE(name, link) \

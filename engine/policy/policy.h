@@ -165,6 +165,8 @@ struct policy {
     bool is_checked;
     /* It is shown bulk transfers. Otherwise they are not paced. */
     bool paces_transfers;
+    /* Connections are moved off ECMP collisions for it (engine/steering/steering.h). */
+    bool steers;
 
     size_t state_bytes; /* one zeroed block for each engine, the `state` of every call */
     size_t job_state_bytes;
@@ -200,6 +202,10 @@ struct policy {
     /* A snapshot comes back through agents, so restore() must clamp it to what is plausible. */
     struct policy_snapshot (*save)(const struct policy_job *job);
     void (*restore)(struct policy_job *job, const struct policy_snapshot *snapshot);
+
+    /* With an oracle: has paths chosen for its jobs, lowest rank first (sim/fluid/path_oracle.h).
+     */
+    double (*path_rank)(const struct policy_job *job);
 
     /* With an oracle: how long the job must wait before the iteration that it is about to begin. */
     int64_t (*shift_ns)(void *state, const struct policy_group *group, struct policy_job *job);

@@ -264,6 +264,7 @@ const struct policy policy_tactus = {
     .summary = "staggers collectives, and guards each job's fair share",
     .avoids_unknown_traffic = true,
     .is_checked = true,
+    .steers = true,
     .paces_transfers = true,
     .state_bytes = sizeof(struct optimiser),
     .job_state_bytes = sizeof(struct job_state),

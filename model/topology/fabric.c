@@ -98,6 +98,22 @@ size_t fabric_count_switch_cables(const struct fabric *fabric)
     return count;
 }
 
+bool fabric_has_several_paths(const struct fabric *fabric)
+{
+    const size_t cables = fabric_count_switch_cables(fabric);
+
+    return cables > 0 && cables >= fabric->node_count - fabric->host_count;
+}
+
+uint32_t fabric_nic_link(const struct fabric *fabric, uint32_t host, uint32_t nic)
+{
+    const struct fabric_node *node = &fabric->nodes[host];
+
+    if (nic >= node->link_count && (node->link_count == 0 || !fabric->folds_nics))
+        return FABRIC_NONE;
+    return node->links[nic % node->link_count];
+}
+
 static uint32_t find(const struct fabric *fabric, const char *name, size_t length)
 {
     const uintptr_t number = (uintptr_t)map_get(&fabric->node_by_name, name, length);

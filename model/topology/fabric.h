@@ -25,7 +25,7 @@
 #define FABRIC_MAX_CONNECTIONS 128
 
 enum fabric_routing {
-    FABRIC_ECMP,  /* a connection takes the one path that its hash picks, which no policy is told */
+    FABRIC_ECMP,  /* a connection takes the one path that the hash of its five-tuple picks */
     FABRIC_SPRAY, /* all shortest paths, evenly */
 };
 
@@ -51,6 +51,7 @@ struct fabric {
     size_t link_count;
     size_t host_count;
     enum fabric_routing routing;
+    bool is_infiniband;   /* its subnet manager routes, so no source port picks a path */
     int64_t latency_ns;   /* added for each step of a collective */
     double goodput;       /* payload over wire, for the simulator; 0 means 1 */
     uint32_t connections; /* for the simulator: see fabric_connections(); 0 means the default */
@@ -86,8 +87,17 @@ bool fabric_add_cable(struct fabric *fabric, uint32_t a, uint32_t b, double capa
  */
 uint32_t fabric_connections(const struct fabric *fabric);
 
+/* Whether a connection's source port decides its path. */
+static inline bool fabric_hashes_ports(const struct fabric *fabric)
+{
+    return fabric->routing == FABRIC_ECMP && !fabric->is_infiniband;
+}
+
 /* How many cables join two switches. */
 size_t fabric_count_switch_cables(const struct fabric *fabric);
+
+/* Whether its switches have too many cables to be a tree. */
+bool fabric_has_several_paths(const struct fabric *fabric);
 
 /* The node of exactly that name, or FABRIC_NONE. host_names.h is for names from outside. */
 uint32_t fabric_find(const struct fabric *fabric, const char *name);
@@ -106,6 +116,9 @@ const char *fabric_nic_name(const struct fabric *fabric, uint32_t host, size_t n
 
 /* The n for which fabric_nic_name() gives that name, or FABRIC_NONE. */
 uint32_t fabric_find_nic(const struct fabric *fabric, uint32_t host, const char *name);
+
+/* The link that leaves the host by that NIC, as `folds_nics` has it; or FABRIC_NONE. */
+uint32_t fabric_nic_link(const struct fabric *fabric, uint32_t host, uint32_t nic);
 
 /* Like fabric_nic_name(), for a link by its number. */
 const char *fabric_link_nic_name(const struct fabric *fabric, uint32_t link);

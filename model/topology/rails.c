@@ -158,8 +158,9 @@ static bool expand(struct topology *topology, const char *path, uint32_t nics, u
                                   rails,    array_create(listed.node_count, sizeof(struct copies))};
     bool ok = expansion.copies || error_no_memory(error);
 
-    *topology->fabric =
-        (struct fabric){.routing = listed.routing, .connections = listed.connections};
+    *topology->fabric = (struct fabric){.routing = listed.routing,
+                                        .is_infiniband = listed.is_infiniband,
+                                        .connections = listed.connections};
     for (uint32_t node = 0; ok && node < listed.node_count; node++)
         ok = copy_node(&expansion, node, error);
     for (size_t link = 0; ok && link < listed.link_count; link += 2)

@@ -326,6 +326,7 @@ bool subnet_build(struct subnet *subnet, struct topology *topology, const char *
     for (size_t i = 0; ok && i < count; i++)
         ok = add_cable(cables[i], topology, path, error);
     free(cables);
+    topology->fabric->is_infiniband = true;
     take_stock(subnet, topology, path);
     return ok;
 }

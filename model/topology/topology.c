@@ -78,17 +78,11 @@ const struct topology_format *topology_format_of(const struct source *source)
     return NULL;
 }
 
-/* A tree has fewer cables than switches, and one path between two, so routing does not matter. */
+/* In a tree, routing does not matter. */
 static void note_routing(struct topology *topology, const char *path)
 {
-    const struct fabric *fabric = topology->fabric;
-    const size_t cables = fabric_count_switch_cables(fabric);
-
-    if (!topology->options.has_routing && cables > 0 &&
-        cables >= fabric->node_count - fabric->host_count)
-        notes_add(topology->notes,
-                  "%s gives no routing: assumed ecmp, whose paths no policy is told (set it with "
-                  "--routing)",
+    if (!topology->options.has_routing && fabric_has_several_paths(topology->fabric))
+        notes_add(topology->notes, "%s gives no routing: assumed ecmp (set it with --routing)",
                   path);
 }
 

@@ -226,6 +226,42 @@ static bool walk_one(struct router *router, uint32_t node, uint64_t hash)
     return true;
 }
 
+/* Lists the links of one side of a climb, from its leaf up. Returns how many, or 0 if one is amiss.
+ */
+static size_t follow_ports(const struct fabric *fabric, uint32_t node,
+                           const uint16_t ports[CLIMB_TIERS], uint32_t links[CLIMB_TIERS])
+{
+    size_t count = 0;
+
+    for (; count < CLIMB_TIERS && ports[count] != CLIMB_NO_PORT; count++) {
+        if (ports[count] >= fabric->nodes[node].link_count)
+            return 0;
+        links[count] = fabric->nodes[node].links[ports[count]];
+        node = fabric->links[links[count]].to;
+        if (fabric->nodes[node].is_host)
+            return 0;
+    }
+    return count;
+}
+
+/* Sets `*fits` unless the climb names ports that the fabric lacks. False when memory runs out. */
+static bool walk_climb(struct router *router, const struct climb *climb, uint32_t first,
+                       uint32_t last, bool *fits)
+{
+    uint32_t up[CLIMB_TIERS];
+    uint32_t down[CLIMB_TIERS];
+    const size_t up_count = follow_ports(router->fabric, first, climb->ports[0], up);
+    const size_t down_count = follow_ports(router->fabric, last, climb->ports[1], down);
+    bool ok = true;
+
+    *fits = up_count > 0 && down_count > 0;
+    for (size_t i = 0; *fits && i < up_count; i++)
+        ok = ok && add_hop(router, up[i], 1);
+    for (size_t i = down_count; *fits && i-- > 0;)
+        ok = ok && add_hop(router, down[i] ^ 1, 1);
+    return ok;
+}
+
 static bool find_nic(const struct fabric *fabric, uint32_t host, uint16_t nic, uint32_t *link,
                      struct error *error)
 {
@@ -233,13 +269,13 @@ static bool find_nic(const struct fabric *fabric, uint32_t host, uint16_t nic, u
 
     if (node->link_count == 0)
         return error_set(error, "no route: \"%s\" has no cable", node->name);
-    if (nic >= node->link_count && !fabric->folds_nics)
+    *link = fabric_nic_link(fabric, host, nic);
+    if (*link == FABRIC_NONE)
         return error_set(
             error,
             "no route: %s uses at least %u NICs, but the fabric gives it %zu; describe "
             "them with --nics and --rails",
             node->name, nic + 1U, node->link_count);
-    *link = node->links[nic % node->link_count];
     return true;
 }
 
@@ -250,8 +286,10 @@ static bool add_hops(struct router *router, const struct connection *connection,
     uint32_t out;
     uint32_t back;
     bool met = false;
-    const bool has_one_path =
-        fabric->routing == FABRIC_ECMP && connection->path != CONNECTION_PATH_UNKNOWN;
+    struct climb climb;
+    const bool is_hashed = fabric->routing == FABRIC_ECMP;
+    const bool is_climb = is_hashed && connection_climb_of_path(connection->path, &climb);
+    const bool has_one_path = is_hashed && !is_climb && connection->path != CONNECTION_PATH_UNKNOWN;
 
     if (!find_nic(fabric, connection->from, connection->from_nic, &out, error) ||
         !find_nic(fabric, connection->to, connection->to_nic, &back, error))
@@ -264,6 +302,10 @@ static bool add_hops(struct router *router, const struct connection *connection,
         return error_no_memory(error);
     if (first == connection->to)
         return true;
+    if (is_climb && !walk_climb(router, &climb, first, last, &met))
+        return error_no_memory(error);
+    if (met)
+        return add_hop(router, back ^ 1, 1) || error_no_memory(error);
     if (!fabric->nodes[first].is_host && !fabric->nodes[last].is_host &&
         !search(router, first, last, &met))
         return error_no_memory(error);

@@ -59,6 +59,13 @@ struct session {
     bool is_due; /* it is in the context's `due_sessions` */
     LIST_ENTRY(session) due;
 
+    /* connections.c */
+    struct map connections;      /* by the agent's number */
+    enum host_steering steering; /* as its agent was last told */
+    bool may_have_moves;
+    bool has_new_connections; /* which its patterns may have named before */
+    uint64_t probes;
+
     /* nics.c */
     struct named_nics listed_nics;
     bool are_nics_given;
@@ -78,9 +85,11 @@ struct session {
 };
 
 struct stream_pattern {
-    struct engine_pattern *handle; /* NULL where there are no flows, or no route for them */
+    struct engine_pattern *handle;    /* NULL where there are no flows, or no route for them */
+    struct steering_pattern *steered; /* or NULL */
     bool is_current;
-    bool is_faulty; /* its flows are not all known, cannot be paced, or have no route */
+    bool has_new_paths; /* which the engine is to have at its next collective */
+    bool is_faulty;     /* its flows are not all known, cannot be paced, or have no route */
 
     /* journal.c */
     uint64_t record_id; /* 0 once it has changed */

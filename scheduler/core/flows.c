@@ -1,6 +1,14 @@
 #include "scheduler/core/flows.h"
 
+#include "scheduler/core/connections.h"
 #include "scheduler/core/nics.h"
+
+void flows_clear(struct flows *flows)
+{
+    free(flows->items);
+    free(flows->handles);
+    free(flows->parts);
+}
 
 static bool is_placed(const struct cluster_member *member)
 {
@@ -44,7 +52,8 @@ static size_t append(struct flows *flows, size_t count, const struct cluster_mem
     const struct member_sends *sends = &member->sends[kind];
     const double goodput = measure == FLOWS_ON_THE_WIRE ? member->goodput : 1;
 
-    if (!is_placed(member) || !ARRAY_RESERVE(flows->items, flows->capacity, count + sends->count))
+    if (!is_placed(member) || !ARRAY_RESERVE(flows->items, flows->capacity, count + sends->count) ||
+        !ARRAY_RESERVE(flows->handles, flows->handle_capacity, count + sends->count))
         return count;
     for (size_t i = 0; i < sends->count; i++) {
         const struct report_send *send = &sends->items[i];
@@ -61,6 +70,7 @@ static size_t append(struct flows *flows, size_t count, const struct cluster_mem
             plug_in(flows, member, from_link);
             plug_in(flows, peer, to_link);
         }
+        flows->handles[count] = connections_find(member->session, send->connection);
         flows->items[count++] = (struct connection){.from = member->session->node,
                                                     .to = peer->session->node,
                                                     .from_nic = (uint16_t)from_link,
@@ -87,6 +97,20 @@ size_t flows_gather(struct flows *flows, const struct stream *stream, enum colle
     LIST_FOREACH(member, &stream->communicator->members, siblings)
         count = append(flows, count, member, kind, measure);
     return count;
+}
+
+size_t flows_split(struct flows *flows, size_t count)
+{
+    struct steering *steering = engine_steering(flows->context->engine);
+    size_t part_count = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (!ARRAY_RESERVE(flows->parts, flows->part_capacity, part_count + MAX_SUBFLOWS))
+            return 0;
+        part_count += steering_split(steering, flows->handles[i], &flows->items[i],
+                                     flows->parts + part_count);
+    }
+    return part_count;
 }
 
 static bool check_member(const struct flows *flows, const struct cluster_member *member,

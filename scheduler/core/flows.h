@@ -6,13 +6,19 @@
 
 #include "scheduler/recording/journal.h"
 
-/* Set the first two fields and zero the rest. Release `items` with free(). */
+/* Set the first two fields and zero the rest. Release it with flows_clear(). */
 struct flows {
     const struct scheduler_context *context;
     struct journal *journal;
     struct connection *items; /* those that were gathered last */
     size_t capacity;
+    struct steered_connection **handles; /* for each of those, or NULL */
+    size_t handle_capacity;
+    struct connection *parts; /* those that were split last */
+    size_t part_capacity;
 };
+
+void flows_clear(struct flows *flows);
 
 enum flows_measure {
     FLOWS_OF_PAYLOAD,
@@ -30,6 +36,9 @@ size_t flows_gather(struct flows *flows, const struct stream *stream, enum colle
 /* The same for one member. */
 size_t flows_of_member(struct flows *flows, const struct cluster_member *member,
                        enum collective_kind kind, enum flows_measure measure);
+
+/* Cuts so many of `items` into their subflows, with the paths that are known, and counts those. */
+size_t flows_split(struct flows *flows, size_t count);
 
 /* Fails where a send cannot be paced, or the link that it leaves by is unknown. */
 bool flows_check(const struct flows *flows, const struct stream *stream, enum collective_kind kind,

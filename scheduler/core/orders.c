@@ -2,6 +2,7 @@
 
 #include "common/gate/page.h"
 #include "scheduler/core/access.h"
+#include "scheduler/core/connections.h"
 #include "scheduler/round.h"
 
 /* Far above the time of a round that keeps up. */
@@ -246,7 +247,10 @@ static void send_orders(struct order_sender *sender, struct session *session)
     struct lists lists;
 
     if (!make_room(sender->zone, session, &lists) ||
-        !settings_sync_fill(sender->sync, session, sender->zone, &message.as.orders)) {
+        !settings_sync_fill(sender->sync, session, sender->zone, &message.as.orders) ||
+        !connections_fill_orders(sender->context, session,
+                                 settings_mode(&sender->sync->settings, NULL), sender->zone,
+                                 &message.as.orders)) {
         sender->context->drops.messages++;
         return;
     }

@@ -2,6 +2,7 @@
 
 #include "common/gate/gate.h"
 #include "scheduler/core/access.h"
+#include "scheduler/core/connections.h"
 #include "scheduler/core/hosts.h"
 #include "scheduler/core/jobs.h"
 #include "scheduler/core/nics.h"
@@ -57,6 +58,7 @@ static void close_session(struct registry *registry, struct session *session)
         LIST_REMOVE(session, due);
     fair_table_remove(&registry->session_shares, &session->share);
     map_remove(&registry->sessions, &session->id, sizeof session->id);
+    connections_forget(registry->context, session);
     free(session->listed_nics.items);
     free(session);
 }
@@ -506,7 +508,10 @@ void registry_leave_engine(struct registry *registry)
     struct cluster_job *job;
     struct communicator *communicator;
     struct cluster_member *member;
+    struct session *session;
 
+    MAP_FOR_EACH(session, &registry->sessions)
+        connections_forget(registry->context, session);
     MAP_FOR_EACH(job, &registry->jobs) {
         MAP_FOR_EACH(communicator, &job->communicators)
             streams_close_communicator(registry->streams, communicator);

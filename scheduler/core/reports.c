@@ -2,6 +2,7 @@
 
 #include "common/gate/gate.h"
 #include "scheduler/core/access.h"
+#include "scheduler/core/connections.h"
 #include "scheduler/core/nics.h"
 
 /* An agent has gone when the heartbeat that it promised is this late. */
@@ -55,6 +56,12 @@ static void take_lists(const struct report_handler *handler, struct session *ses
 
     for (size_t i = 0; i < report->member_count; i++)
         take_member(handler, session, report, &report->members[i]);
+    connections_take_report(handler->context, session, report);
+    if (session->has_new_connections) {
+        session->has_new_connections = false;
+        MAP_FOR_EACH(member, &session->members)
+            streams_note_connections(handler->streams, member);
+    }
     for (size_t i = 0; i < report->pattern_count; i++) {
         member = find_sender(session, report->patterns[i].member, STREAM_COLLECTIVES, report);
         if (member)

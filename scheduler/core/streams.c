@@ -77,9 +77,10 @@ static void record(struct streams *streams, struct stream *stream)
 {
     if (journal_lacks_pattern(streams->journal, stream)) {
         const size_t count =
-            flows_gather(streams->flows, stream, stream->collective.kind, FLOWS_OF_PAYLOAD);
+            flows_split(streams->flows, flows_gather(streams->flows, stream,
+                                                     stream->collective.kind, FLOWS_OF_PAYLOAD));
 
-        journal_pattern(streams->journal, stream, streams->flows->items, count);
+        journal_pattern(streams->journal, stream, streams->flows->parts, count);
     }
     journal_collective(streams->journal, stream);
 }
@@ -118,6 +119,11 @@ static void close_stream(struct streams *streams, struct stream *stream)
         transfers_withdraw(context, stream);
     } else if (stream->handle) {
         set_faulty(context, stream, false);
+        for (enum collective_kind kind = 0; kind < COLLECTIVE_KINDS; kind++) {
+            if (stream->patterns[kind].steered)
+                steering_remove_pattern(engine_steering(context->engine),
+                                        stream->patterns[kind].steered);
+        }
         engine_remove_communicator(context->engine, stream->handle, context->now_ns);
     }
     if (stream->is_due)
@@ -162,6 +168,14 @@ void streams_note_membership(struct streams *streams, struct communicator *commu
 static struct stream *stream_of(struct cluster_member *member, enum collective_kind kind)
 {
     return kind == COLLECTIVE_SENDRECV ? &member->own_stream : &member->communicator->stream;
+}
+
+void streams_note_connections(struct streams *streams, struct cluster_member *member)
+{
+    for (enum collective_kind kind = 0; kind < COLLECTIVE_KINDS; kind++) {
+        if (member->sends[kind].count > 0)
+            outdate(streams, stream_of(member, kind), kind);
+    }
 }
 
 void streams_note_pattern(struct streams *streams, struct cluster_member *member,
@@ -346,6 +360,20 @@ static void note_bypass(struct log *log, struct cluster_job *job, const struct b
     job->stream_bypass = *cause;
 }
 
+/* Its flows have just been gathered. */
+static void steer_pattern(const struct streams *streams, const struct stream *stream,
+                          struct stream_pattern *pattern, size_t flow_count)
+{
+    struct steering *steering = engine_steering(streams->context->engine);
+
+    if (steering && !pattern->steered)
+        pattern->steered =
+            steering_add_pattern(steering, engine_steering_job(stream->job->handle), pattern);
+    if (pattern->steered)
+        steering_update_pattern(steering, pattern->steered, streams->flows->items,
+                                streams->flows->handles, flow_count, streams->context->now_ns);
+}
+
 static void renew_pattern(struct streams *streams, struct stream *stream, enum collective_kind kind)
 {
     const struct scheduler_context *context = streams->context;
@@ -354,11 +382,18 @@ static void renew_pattern(struct streams *streams, struct stream *stream, enum c
     struct bypass_cause cause = {.reason = BYPASS_NO_ROUTE};
     struct engine_pattern *outdated = pattern->handle;
 
+    if (!pattern->is_current)
+        steer_pattern(streams, stream, pattern, flow_count);
+
+    const size_t part_count = flows_split(streams->flows, flow_count);
+
     pattern->handle = NULL;
     pattern->is_current = true;
-    if (flow_count > 0)
-        pattern->handle = engine_add_pattern(context->engine, stream->handle, streams->flows->items,
-                                             flow_count, &cause.error);
+    pattern->record_id = pattern->has_new_paths ? 0 : pattern->record_id;
+    pattern->has_new_paths = false;
+    if (part_count > 0)
+        pattern->handle = engine_add_pattern(context->engine, stream->handle, streams->flows->parts,
+                                             part_count, &cause.error);
     if (outdated && pattern->handle)
         engine_inherit_pattern(context->engine, pattern->handle, outdated);
     if (outdated)
@@ -389,7 +424,7 @@ static void settle_collectives(struct streams *streams, struct stream *stream)
     }
     if (stream->running_count == 0)
         return;
-    if (!pattern->is_current)
+    if (!pattern->is_current || (pattern->has_new_paths && !stream->is_in_engine))
         renew_pattern(streams, stream, collective->kind);
     set_faulty(context, stream, pattern->is_faulty);
     if (!stream->is_in_engine && pattern->handle) {

@@ -31,6 +31,18 @@ static bool is_small(const struct sender *sender, uint64_t bytes)
     return bytes < (ring_bytes > 0 ? ring_bytes : sender->client->page->small_bytes);
 }
 
+static void open_entry(struct page *page, struct hashed_connection *hashed)
+{
+    if (hashed && !hashed->entry && page->connection_count < PAGE_CONNECTIONS)
+        ecmp_open_entry(hashed, &page->connections[page->connection_count++],
+                        &page->connection_changes);
+}
+
+static uint64_t entry_number(const struct page *page, const struct hashed_connection *hashed)
+{
+    return hashed && hashed->entry ? (uint64_t)(hashed->entry - page->connections) + 1 : 0;
+}
+
 static bool publish_ready(const struct sender *sender, uint64_t bytes,
                           const struct planned_send *sends, size_t count)
 {
@@ -49,6 +61,7 @@ static bool publish_ready(const struct sender *sender, uint64_t bytes,
                                 .kind = (uint8_t)set->kind,
                                 .channel = sends[i].channel,
                                 .peer = sends[i].peer,
+                                .connection = entry_number(sender->client->page, sends[i].hashed),
                                 .nics = UINT64_C(1) << sends[i].nic % PAGE_NICS,
                                 .bytes = (uint64_t)(sends[i].share * (double)bytes + 0.5)};
     return page_publish(sender->slot, events, (uint32_t)count + 1);
@@ -60,8 +73,10 @@ bool sender_start(struct sender *sender, uint64_t bytes, const struct planned_se
     struct page_counters *counters = &sender->slot->counters;
     struct page *page = sender->client->page;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         sender->planned_bytes += sends[i].share * (double)bytes;
+        open_entry(page, sends[i].hashed);
+    }
     sender->earlier_bytes = counters->sent_bytes;
     counters->collectives++;
     counters->collective_bytes += bytes;

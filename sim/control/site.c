@@ -33,6 +33,7 @@ bool site_set_up(struct site *site, const struct control_options *options,
                              .random = {random_mix(options->seed, UINT64_MAX)}};
     site->fabric = scenario_told_fabric(scenario);
     site->sync = sync;
+    site->ecmp = options->ecmp;
     site->agents = array_create(site->fabric.node_count, sizeof *site->agents);
     site->weights = array_create(scenario->job_count, sizeof *site->weights);
     if (!site->agents || !site->weights)
@@ -43,7 +44,8 @@ bool site_set_up(struct site *site, const struct control_options *options,
         .engine = {.policy = options->policy,
                    .aim = options->aim,
                    .control_delay_ns = scenario->control_delay_ns,
-                   .seed = options->seed},
+                   .seed = options->seed,
+                   .never_steers = !options->ecmp},
         .mode = MODE_ACTIVE,
         .weights = site->weights,
         .weight_count = list_weights(site->weights, scenario)};
@@ -75,7 +77,7 @@ struct site_client *site_start_client(struct site *site, uint32_t node, size_t j
     char name[NAME_BYTES];
 
     if (!*agent) {
-        *agent = site_agent_create(&site->lan, &site->fabric, node, site->sync);
+        *agent = site_agent_create(&site->lan, &site->fabric, node, site->sync, site->ecmp);
         if (*agent && !site_agent_start(*agent, error))
             return NULL;
     }

@@ -10,6 +10,7 @@ struct site {
     struct fabric fabric; /* shares the scenario's memory, which a scheduler then only reads */
     struct tenant_weight *weights;
     const struct client_sync *sync;
+    struct ecmp *ecmp; /* or NULL */
     struct site_scheduler schedulers[ENDPOINTS_MAX];
     struct site_agent **agents; /* by node; NULL until a process starts there */
 };

@@ -60,11 +60,13 @@ static bool serve(void *owner, struct error *error)
         return true;
     if (!answer_clients(agent, now_ns, error))
         return false;
+    model_prober_deliver(&agent->prober, host_tracker(agent->host), now_ns);
     uplink_serve(agent->uplink, now_ns);
     for (const struct site_client *client = agent->clients; client; client = client->next)
         agent->sync->read_gates(client);
     station->busy_until_ns = agent->lan->events->now_ns + 1;
     lan_wake(agent->lan, station, uplink_deadline_ns(agent->uplink) - station->clock_offset_ns);
+    lan_wake(agent->lan, station, agent->prober.due_ns);
     if (uplink_is_blocked(agent->uplink))
         lan_wake(agent->lan, station, lan_line_ready_ns(&agent->lines[0]));
     if (!STAILQ_EMPTY(&agent->lines[0].inbox))
@@ -73,7 +75,7 @@ static bool serve(void *owner, struct error *error)
 }
 
 struct site_agent *site_agent_create(struct lan *lan, const struct fabric *fabric, uint32_t node,
-                                     const struct client_sync *sync)
+                                     const struct client_sync *sync, struct ecmp *ecmp)
 {
     struct site_agent *agent = calloc(1, sizeof *agent);
 
@@ -85,6 +87,7 @@ struct site_agent *site_agent_create(struct lan *lan, const struct fabric *fabri
     agent->fabric = fabric;
     agent->node = node;
     agent->sync = sync;
+    model_prober_init(&agent->prober, ecmp, lan->events);
     for (size_t i = 0; i < UPLINK_LINES; i++)
         lan_line_init(&agent->lines[i], lan, &agent->station, node);
     agent->lines[0].wakes = true;
@@ -115,7 +118,9 @@ bool site_agent_start(struct site_agent *agent, struct error *error)
     for (size_t i = 0; i < UPLINK_LINES; i++)
         options.lines[i] = &agent->lines[i].line;
     options.host = agent->host = host_create(agent->fabric->nodes[agent->node].name);
-    if (!agent->host)
+    if (!agent->host ||
+        (agent->prober.ecmp && !tracker_start(host_tracker(agent->host), &agent->prober.prober,
+                                              random_mix(options.seed, 0))))
         return error_no_memory(error);
     describe_nics(agent, &nics);
     host_list_nics(agent->host, &nics);

@@ -7,6 +7,7 @@
 #include "agent/uplink.h"
 #include "model/topology/fabric.h"
 #include "sim/control/lan.h"
+#include "sim/fluid/model_prober.h"
 
 /* A process with the plugin in it. Its agent owns it. */
 struct site_client {
@@ -39,12 +40,13 @@ struct site_agent {
     struct site_client *clients;
     struct host *host; /* NULL while it is down */
     struct uplink *uplink;
+    struct model_prober prober; /* it has no `ecmp` where no connection moves */
     struct lan_line lines[UPLINK_LINES];
 };
 
 /* It is down until started. It borrows all that it is given. NULL when memory runs out. */
 struct site_agent *site_agent_create(struct lan *lan, const struct fabric *fabric, uint32_t node,
-                                     const struct client_sync *sync);
+                                     const struct client_sync *sync, struct ecmp *ecmp);
 void site_agent_destroy(struct site_agent *agent);
 
 bool site_agent_start(struct site_agent *agent, struct error *error);

@@ -52,6 +52,8 @@ void control_leave(struct control *control, size_t job)
 {
     if (control->state)
         control->options.kind->leave(control, job);
+    if (control->options.ecmp)
+        ecmp_leave(control->options.ecmp, job);
 }
 
 struct gain control_measured_gain(const struct control *control, size_t job)
@@ -67,12 +69,22 @@ int64_t control_shift_ns(struct control *control, size_t job)
     return kind && kind->shift_ns ? kind->shift_ns(control, job) : 0;
 }
 
-bool control_start(struct controlled *group, const struct collective *collective,
-                   struct error *error)
+static bool make_moves(struct ecmp *ecmp, struct collective *collective, struct error *error)
+{
+    struct hashed_traffic *hashed =
+        ecmp_traffic(ecmp, collective->job, collective->step->traffic, error);
+
+    collective->hashed = hashed;
+    return hashed && ecmp_begin_collective(ecmp, hashed, error);
+}
+
+bool control_start(struct controlled *group, struct collective *collective, struct error *error)
 {
     const struct control *control = group->control;
     double limit = ORDER_FREE;
 
+    if (control->options.ecmp && !make_moves(control->options.ecmp, collective, error))
+        return false;
     group->total_s =
         (double)collective->step->bytes / control->goodput / collective->routed->solo_bytes_per_s;
     if (group->state && !control->options.kind->start(group, collective, &limit, error))

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "sim/fluid/network.h"
+#include "sim/fluid/ecmp.h"
 
 /* A job's group, or a stream, as the control sees it. Part of its owner, and zeroed at first. */
 struct controlled {
@@ -22,6 +22,7 @@ struct collective {
     size_t job; /* in the scenario */
     const struct step *step;
     const struct routed_traffic *routed;
+    const struct hashed_traffic *hashed; /* control_start() sets it, where connections can move */
 };
 
 #define TRANSFER_OF_NO_JOB SIZE_MAX
@@ -44,6 +45,7 @@ struct control_options {
     bool reveals_paths; /* of ECMP connections, which no daemon could know */
     const struct site_hooks *hooks;
     struct network *network;
+    struct ecmp *ecmp; /* NULL where no connection moves */
 };
 
 struct control {
@@ -101,8 +103,7 @@ struct gain control_measured_gain(const struct control *control, size_t job);
 int64_t control_shift_ns(struct control *control, size_t job);
 
 /* Starts the group's collective, under its standing order. */
-bool control_start(struct controlled *group, const struct collective *collective,
-                   struct error *error);
+bool control_start(struct controlled *group, struct collective *collective, struct error *error);
 
 bool control_start_transfer(struct controlled *stream, const struct bulk_transfer *transfer,
                             struct error *error);

@@ -21,6 +21,7 @@ struct counters {
     struct event delivery;
     int64_t read_ns; /* of the next reading, until it has been delivered */
     uint32_t lag_steps;
+    double *counted_bytes; /* by routed traffic */
 
     /* By link, at the capacity that the fabric gives it: */
     double *uncounted_s;
@@ -55,13 +56,8 @@ static bool update_counters(void *owner, struct error *error)
     const int64_t now_ns = world->events.now_ns;
 
     (void)error;
-    for (size_t i = 0; i < world->map->count; i++) {
-        const struct routed_traffic *routed = &world->map->all[i];
-        const double work_s = network_take_work_s(&world->network, routed);
-
-        for (size_t k = 0; work_s > 0 && k < routed->load_count; k++)
-            counters->uncounted_s[routed->loads[k].link] += routed->loads[k].share * work_s;
-    }
+    network_count_links(&world->network, world->map, counters->counted_bytes,
+                        counters->uncounted_s);
     for (size_t i = 0; i < fabric->link_count; i++) {
         if (update_ns(counters, fabric->links[i].from) != now_ns)
             continue;
@@ -117,9 +113,8 @@ bool counters_start(struct world *world, bool do_lag)
     counters->lag_steps = do_lag ? LAG_STEPS : 0;
     counters->uncounted_s = arena_allocate(&world->arena, link_count, sizeof(double));
     counters->carried_s = arena_allocate(&world->arena, link_count, sizeof(double));
-    world->network.metered = world->map->all;
-    world->network.meters = arena_allocate(&world->arena, world->map->count, sizeof(struct meter));
-    if (!counters->uncounted_s || !counters->carried_s || !world->network.meters ||
+    counters->counted_bytes = arena_allocate(&world->arena, world->map->count, sizeof(double));
+    if (!counters->uncounted_s || !counters->carried_s || !counters->counted_bytes ||
         !event_queue_add(&world->events, &counters->update, update_counters, counters) ||
         !event_queue_add(&world->events, &counters->delivery, deliver, counters))
         return false;

@@ -3,9 +3,12 @@
 #include "common/base/array.h"
 #include "common/gate/page.h"
 #include "common/wire/message.h"
+#include "engine/baselines/profile.h"
 #include "engine/oracle.h"
 #include "engine/policy/policy.h"
 #include "scheduler/round.h"
+#include "sim/fluid/fast_steering.h"
+#include "sim/fluid/path_oracle.h"
 #include "sim/scenario/access.h"
 #include "sim/scenario/job.h"
 
@@ -17,14 +20,23 @@ struct delayed_order {
     struct order order;
 };
 
+struct fast_pattern {
+    struct engine_pattern *handle; /* NULL until it is first used */
+    struct steering_pattern *steered;
+    bool has_new_paths; /* by what steering knows */
+    uint64_t version;   /* of the true ones, where it is told those */
+};
+
 struct fast_job {
     struct engine_job *handle;
-    struct engine_pattern **patterns; /* as the job's `traffic`; NULL until each is first used */
+    struct fast_pattern *patterns; /* as the job's `traffic` */
 };
 
 struct fast {
     struct fabric fabric; /* as the scheduler is told it */
     struct engine *engine;
+    struct fast_steering *steering; /* or NULL */
+    struct path_oracle path_oracle; /* zeroed, unless the policy has one */
     struct fast_job *jobs;
     double floor_speed;
     int64_t delay_ns;
@@ -67,14 +79,28 @@ static bool set_up(struct control *control, struct error *error)
         engine_create(&fast->fabric, &(struct engine_options){.policy = options->policy,
                                                               .aim = options->aim,
                                                               .control_delay_ns = fast->delay_ns,
-                                                              .seed = options->seed});
-    return (fast->jobs && fast->engine) || error_no_memory(error);
+                                                              .seed = options->seed,
+                                                              .never_steers = !options->ecmp});
+    if (!fast->jobs || !fast->engine)
+        return error_no_memory(error);
+    if (options->ecmp && options->policy->path_rank)
+        fast->path_oracle =
+            (struct path_oracle){.scenario = options->scenario, .ecmp = options->ecmp};
+    if (!engine_steering(fast->engine))
+        return true;
+    fast->steering = fast_steering_create(engine_steering(fast->engine), &fast->fabric,
+                                          options->ecmp, control->events, options->seed);
+    return fast->steering || error_no_memory(error);
 }
 
 static void tear_down(struct control *control)
 {
     struct fast *fast = control->state;
 
+    for (size_t i = 0; fast->steering && i < control->options.scenario->job_count; i++)
+        fast_steering_leave(fast->steering, i);
+    fast_steering_destroy(fast->steering);
+    path_oracle_clear(&fast->path_oracle);
     if (fast->engine)
         engine_destroy(fast->engine);
     for (size_t i = 0; fast->jobs && i < control->options.scenario->job_count; i++)
@@ -176,9 +202,17 @@ static bool join(struct control *control, size_t index, const void *oracle, stru
     fast->has_news = true;
     job->patterns = array_create(plan->traffic_count, sizeof *job->patterns);
     job->handle = engine_add_job(fast->engine, &info, control->events->now_ns);
-    if (job->handle)
-        engine_set_oracle(job->handle, oracle);
-    return (job->patterns && job->handle) || error_no_memory(error);
+    if (!job->patterns || !job->handle)
+        return error_no_memory(error);
+    engine_set_oracle(job->handle, oracle);
+    if (!fast->path_oracle.ecmp)
+        return true;
+
+    const struct ranked_job ranked = {index, engine_path_rank(fast->engine, job->handle),
+                                      ((const struct profile *)oracle)->period_s};
+
+    return path_oracle_join(&fast->path_oracle, ranked, error) &&
+           path_oracle_choose(&fast->path_oracle, error);
 }
 
 static void leave(struct control *control, size_t index)
@@ -186,6 +220,10 @@ static void leave(struct control *control, size_t index)
     struct fast *fast = control->state;
     struct fast_job *job = &fast->jobs[index];
 
+    if (fast->steering)
+        fast_steering_leave(fast->steering, index);
+    if (fast->path_oracle.ecmp)
+        path_oracle_leave(&fast->path_oracle, index);
     engine_remove_job(fast->engine, job->handle, control->events->now_ns);
     fast->has_news = true;
     free(job->patterns);
@@ -208,28 +246,62 @@ static int64_t shift_ns(struct control *control, size_t job)
     return engine_shift_ns(fast->engine, fast->jobs[job].handle, control->events->now_ns);
 }
 
-static struct engine_pattern *
-learn_pattern(struct controlled *group, const struct collective *collective, struct error *error)
+/* The collective's connections, with such paths as the policy may know. */
+static bool list_connections(const struct control *control, const struct collective *collective,
+                             struct connection_list *list, struct error *error)
 {
-    const struct scenario *scenario = group->control->options.scenario;
+    const struct scenario *scenario = control->options.scenario;
     const struct traffic *traffic =
         &scenario->jobs[collective->job].traffic[collective->step->traffic];
+    const struct fast *fast = control->state;
+
+    if (!connections_of_flows(list, &scenario->fabric, traffic->flows, traffic->flow_count,
+                              fast->knows_paths ? collective->routed : NULL, error))
+        return false;
+    for (size_t i = 0; collective->hashed && i < list->count; i++)
+        list->items[i].path = fast->knows_paths
+                                  ? collective->hashed->connections[i].path
+                                  : fast_steering_path(fast->steering, collective->hashed, i);
+    return true;
+}
+
+static bool learn_pattern(struct controlled *group, const struct collective *collective,
+                          struct fast_pattern *pattern, struct error *error)
+{
     const struct fast *fast = group->control->state;
+    struct engine_job *job = fast->jobs[collective->job].handle;
+    struct engine_pattern *outdated = pattern->handle;
     struct reporter *reporter = group->state;
     struct connection_list list = {0};
-    struct engine_pattern *pattern = NULL;
 
     if (!reporter->communicator)
-        reporter->communicator =
-            engine_add_communicator(fast->engine, fast->jobs[collective->job].handle, group);
-    if (!reporter->communicator)
-        (void)error_no_memory(error);
-    else if (connections_of_flows(&list, &scenario->fabric, traffic->flows, traffic->flow_count,
-                                  fast->knows_paths ? collective->routed : NULL, error))
-        pattern =
-            engine_add_pattern(fast->engine, reporter->communicator, list.items, list.count, error);
+        reporter->communicator = engine_add_communicator(fast->engine, job, group);
+    if (fast->steering && !pattern->steered)
+        pattern->steered = fast_steering_add_pattern(fast->steering, engine_steering_job(job),
+                                                     collective->hashed, pattern);
+    if (!reporter->communicator || (fast->steering && !pattern->steered))
+        return error_no_memory(error);
+    pattern->has_new_paths = false;
+    pattern->version = collective->hashed ? collective->hashed->version : 0;
+    pattern->handle = list_connections(group->control, collective, &list, error)
+                          ? engine_add_pattern(fast->engine, reporter->communicator, list.items,
+                                               list.count, error)
+                          : NULL;
     free(list.items);
-    return pattern;
+    if (pattern->handle && outdated) {
+        engine_inherit_pattern(fast->engine, pattern->handle, outdated);
+        engine_remove_pattern(fast->engine, outdated, group->control->events->now_ns);
+    }
+    return pattern->handle != NULL;
+}
+
+static bool is_current(const struct fast *fast, const struct fast_pattern *pattern,
+                       const struct collective *collective)
+{
+    if (!pattern->handle || !collective->hashed)
+        return pattern->handle != NULL;
+    return fast->knows_paths ? pattern->version == collective->hashed->version
+                             : !pattern->has_new_paths;
 }
 
 static double limit_for(const struct controlled *controlled, double ordered_speed)
@@ -246,23 +318,22 @@ static bool start(struct controlled *group, const struct collective *collective,
     const struct control *control = group->control;
     const struct fast *fast = control->state;
     struct reporter *reporter = group->state;
-    struct engine_pattern **pattern =
-        &fast->jobs[collective->job].patterns[collective->step->traffic];
+    struct fast_pattern *pattern = &fast->jobs[collective->job].patterns[collective->step->traffic];
 
+    if (fast->steering && !fast_steering_note_collective(fast->steering, collective->hashed))
+        return error_no_memory(error);
     if (is_small(control, collective))
         return true;
-    if (!*pattern)
-        *pattern = learn_pattern(group, collective, error);
-    if (!*pattern)
+    if (!is_current(fast, pattern, collective) && !learn_pattern(group, collective, pattern, error))
         return error_wrap(error,
                           "job \"%s\": ", control->options.scenario->jobs[collective->job].name);
-    engine_ready(fast->engine, *pattern, (double)collective->step->bytes / control->goodput,
+    engine_ready(fast->engine, pattern->handle, (double)collective->step->bytes / control->goodput,
                  control->events->now_ns);
     reporter->is_reported = true;
     reporter->reported_count++;
     reporter->host_count = control->options.scenario->jobs[collective->job].host_count;
     reporter->order_scale =
-        engine_solo_bytes_per_s(*pattern) / collective->routed->solo_bytes_per_s;
+        engine_solo_bytes_per_s(pattern->handle) / collective->routed->solo_bytes_per_s;
     note_report(group);
     *limit = limit_for(group, reporter->standing_speed);
     return true;
@@ -355,12 +426,12 @@ static void enforce(const struct order *order)
 {
     struct controlled *controlled = order->owner;
     struct reporter *reporter = controlled->state;
-    const bool is_current = order->collective == reporter->reported_count;
+    const bool is_running = order->collective == reporter->reported_count;
 
     reporter->standing_speed = order->standing_speed;
     if (reporter->is_reported)
         network_limit(controlled->control->options.network, &controlled->transmission,
-                      limit_for(controlled, is_current ? order->speed : order->standing_speed));
+                      limit_for(controlled, is_running ? order->speed : order->standing_speed));
 }
 
 static int64_t decision_ns(const struct fast *fast)
@@ -377,13 +448,22 @@ static bool act(struct control *control, struct error *error)
         return error_no_memory(error);
     while (fast->first_order < fast->order_count && fast->orders[fast->first_order].at_ns <= now_ns)
         enforce(&fast->orders[fast->first_order++].order);
-    return true;
+    if (fast->steering) {
+        fast_steering_act(fast->steering);
+        for (struct fast_pattern *each;
+             (each = steering_next_rerouted(engine_steering(fast->engine)));)
+            each->has_new_paths = true;
+    }
+    return !fast->path_oracle.ecmp || path_oracle_choose(&fast->path_oracle, error);
 }
 
 static int64_t next_ns(const struct control *control)
 {
     const struct fast *fast = control->state;
-    const int64_t deadline_ns = clock_later(decision_ns(fast), control->events->now_ns + 1);
+    const int64_t steering_ns =
+        fast->steering ? steering_deadline_ns(engine_steering(fast->engine)) : NEVER_NS;
+    const int64_t deadline_ns =
+        clock_later(clock_earlier(decision_ns(fast), steering_ns), control->events->now_ns + 1);
 
     if (fast->first_order == fast->order_count)
         return deadline_ns;

@@ -120,8 +120,9 @@ static bool start_collective(struct collective_stream *stream, struct error *err
 {
     struct job *job = stream->job;
     const struct step *step = &job->plan->steps[stream->step];
-    const struct collective collective = {job->index, step,
-                                          &job->world->map->of_job[job->index][step->traffic]};
+    struct collective collective = {.job = job->index,
+                                    .step = step,
+                                    .routed = &job->world->map->of_job[job->index][step->traffic]};
 
     stream->ready_ns = now_ns(job);
     if (step->bytes > 0 && collective.routed->load_count > 0)

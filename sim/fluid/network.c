@@ -35,19 +35,34 @@ static void update_progress(const struct network *network, struct transmission *
 static struct meter *read_meter(const struct network *network, const struct routed_traffic *routed)
 {
     struct meter *meter = &network->meters[routed - network->metered];
+    const double elapsed_s = clock_seconds(network->events->now_ns - meter->since_ns);
 
-    meter->work_s += meter->speed * clock_seconds(network->events->now_ns - meter->since_ns);
+    if (meter->speed > 0) {
+        meter->bytes += meter->speed * routed->solo_bytes_per_s * elapsed_s;
+        meter->sending_s += elapsed_s;
+    }
     meter->since_ns = network->events->now_ns;
     return meter;
 }
 
-double network_take_work_s(const struct network *network, const struct routed_traffic *routed)
+const struct meter *network_read_meter(const struct network *network,
+                                       const struct routed_traffic *routed)
 {
-    struct meter *meter = read_meter(network, routed);
-    const double work_s = meter->work_s;
+    return read_meter(network, routed);
+}
 
-    meter->work_s = 0;
-    return work_s;
+void network_count_links(const struct network *network, const struct traffic_map *map,
+                         double *counted_bytes, double *carried_s)
+{
+    for (size_t i = 0; i < map->count; i++) {
+        const struct routed_traffic *routed = &map->all[i];
+        const double bytes = read_meter(network, routed)->bytes;
+        const double work_s = (bytes - counted_bytes[i]) / routed->solo_bytes_per_s;
+
+        counted_bytes[i] = bytes;
+        for (size_t k = 0; work_s > 0 && k < routed->load_count; k++)
+            carried_s[routed->loads[k].link] += routed->loads[k].share * work_s;
+    }
 }
 
 static void change_speed(const struct network *network, struct transmission *transmission,

@@ -11,10 +11,11 @@
 #include "sim/fluid/event_queue.h"
 #include "sim/fluid/sharing.h"
 
-/* The work done by one kind of routed traffic, in seconds at solo speed. */
+/* What one kind of routed traffic has done in all, up to `since_ns`. */
 struct meter {
-    double work_s;
-    double speed; /* since `since_ns`, up to when the work is counted */
+    double bytes;     /* of its collectives' size */
+    double sending_s; /* in which it moved at all */
+    double speed;
     int64_t since_ns;
 };
 
@@ -51,7 +52,15 @@ void network_settle(const struct network *network);
 /* What is left of a running transmission now, in seconds at solo speed. */
 double network_remaining_s(const struct network *network, const struct transmission *transmission);
 
-/* What the routed traffic's meter has counted since the last call. */
-double network_take_work_s(const struct network *network, const struct routed_traffic *routed);
+const struct meter *network_read_meter(const struct network *network,
+                                       const struct routed_traffic *routed);
+
+/*
+ * Adds to each link's entry the seconds, at the fabric's capacity, that it has carried since the
+ * meters stood at `counted_bytes`. That has an entry for each of the map's, and is brought up to
+ * date.
+ */
+void network_count_links(const struct network *network, const struct traffic_map *map,
+                         double *counted_bytes, double *carried_s);
 
 bool transmission_is_held(const struct transmission *transmission);

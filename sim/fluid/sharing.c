@@ -26,12 +26,14 @@ struct shared_link {
     bool is_touched;
     uint32_t crossing_count;
     struct crossing *crossings;
+    size_t crossing_capacity;
+    size_t route_count; /* of the routed traffic that crosses it, running or not */
     struct timer entry; /* set while it is unsettled */
 };
 
 struct sharing {
     struct shared_link *links;
-    struct crossing *crossings;
+    size_t link_count;
     struct shared_link **touched; /* whose place in the queue has yet to be worked out */
     size_t touched_count;
     struct timers queue;
@@ -39,30 +41,32 @@ struct sharing {
     size_t changed_count;
 };
 
-/* Gives each link room for all the routed traffic that crosses it. */
+void sharing_withdraw(struct sharing *sharing, const struct routed_traffic *routed)
+{
+    for (size_t i = 0; i < routed->contended_count; i++)
+        sharing->links[routed->loads[i].link].route_count--;
+}
+
+bool sharing_admit(struct sharing *sharing, const struct routed_traffic *routed)
+{
+    for (size_t i = 0; i < routed->contended_count; i++) {
+        struct shared_link *link = &sharing->links[routed->loads[i].link];
+
+        link->route_count++;
+        if (!ARRAY_RESERVE(link->crossings, link->crossing_capacity, link->route_count))
+            return false;
+    }
+    return true;
+}
+
 static bool lay_out_links(struct sharing *sharing, const struct traffic_map *map, size_t link_count)
 {
-    size_t total = 0;
-
+    sharing->link_count = link_count;
+    for (struct shared_link *link = sharing->links; link < sharing->links + link_count; link++)
+        *link = (struct shared_link){.capacity = 1, .level = INFINITY, .entry.owner = link};
     for (size_t i = 0; i < map->count; i++) {
-        const struct routed_traffic *routed = &map->all[i];
-
-        for (size_t k = 0; k < routed->contended_count; k++)
-            sharing->links[routed->loads[k].link].crossing_count++;
-        total += routed->contended_count;
-    }
-    sharing->crossings = array_create(total, sizeof *sharing->crossings);
-    if (!sharing->crossings)
-        return false;
-
-    struct crossing *next = sharing->crossings;
-
-    for (struct shared_link *link = sharing->links; link < sharing->links + link_count; link++) {
-        const uint32_t room = link->crossing_count;
-
-        *link = (struct shared_link){
-            .capacity = 1, .level = INFINITY, .crossings = next, .entry.owner = link};
-        next += room;
+        if (!sharing_admit(sharing, &map->all[i]))
+            return false;
     }
     return true;
 }
@@ -89,8 +93,9 @@ void sharing_destroy(struct sharing *sharing)
     if (!sharing)
         return;
     timers_clear(&sharing->queue);
+    for (size_t i = 0; i < sharing->link_count; i++)
+        free(sharing->links[i].crossings);
     free(sharing->links);
-    free(sharing->crossings);
     free(sharing->touched);
     free(sharing->changed);
     free(sharing);
@@ -173,6 +178,11 @@ void sharing_scale_link(struct sharing *sharing, uint32_t link, double fraction)
 {
     sharing->links[link].capacity = fraction;
     touch(sharing, &sharing->links[link]);
+}
+
+double sharing_link_scale(const struct sharing *sharing, uint32_t link)
+{
+    return sharing->links[link].capacity;
 }
 
 /* A link's load is concave in the level, and made of straight pieces. This is one of them. */

@@ -28,6 +28,11 @@ struct claim {
 struct sharing *sharing_create(const struct traffic_map *map, size_t link_count, size_t max_claims);
 void sharing_destroy(struct sharing *sharing);
 
+/* Call these two before and after the loads of routed traffic change. The second may lack memory.
+ */
+void sharing_withdraw(struct sharing *sharing, const struct routed_traffic *routed);
+bool sharing_admit(struct sharing *sharing, const struct routed_traffic *routed);
+
 void sharing_add(struct sharing *sharing, struct claim *claim, const struct routed_traffic *routed,
                  double limit);
 void sharing_limit(struct sharing *sharing, struct claim *claim, double limit);
@@ -35,6 +40,7 @@ void sharing_remove(struct sharing *sharing, struct claim *claim);
 
 /* Leaves a link with this fraction of its capacity. */
 void sharing_scale_link(struct sharing *sharing, uint32_t link, double fraction);
+double sharing_link_scale(const struct sharing *sharing, uint32_t link);
 
 /*
  * Gives the claims whose speeds may have changed since the last call, valid until the next change.

@@ -32,6 +32,16 @@ static bool set_up(struct world *world, struct control_options control,
     world->jobs = arena_allocate(&world->arena, scenario->job_count, sizeof *world->jobs);
     if (!world->network.sharing || !world->jobs)
         return error_no_memory(error);
+    if (control.kind) {
+        world->network.metered = world->map->all;
+        world->network.meters =
+            arena_allocate(&world->arena, world->map->count, sizeof(struct meter));
+        if (!world->network.meters)
+            return error_no_memory(error);
+    }
+    if (world->map->is_steered &&
+        !(control.ecmp = world->ecmp = ecmp_create(scenario, world->map, &world->network, error)))
+        return false;
     if (!control_set_up(&world->control, &control, error))
         return false;
     for (size_t i = 0; i < scenario->job_count; i++) {
@@ -45,6 +55,7 @@ static bool set_up(struct world *world, struct control_options control,
 static void tear_down(struct world *world)
 {
     control_clear(&world->control);
+    ecmp_destroy(world->ecmp);
     sharing_destroy(world->network.sharing);
     timers_clear(&world->events.timers);
     arena_clear(&world->arena);
@@ -74,7 +85,7 @@ static bool run(struct world *world, uint64_t *simulated_ns, struct error *error
     return true;
 }
 
-static struct world world_of(const struct setting *setting, const struct traffic_map *map)
+static struct world world_of(const struct setting *setting, struct traffic_map *map)
 {
     return (struct world){.scenario = setting->scenario,
                           .map = map,
@@ -88,6 +99,14 @@ const struct control_kind *setting_control(const struct setting *setting)
 
     return setting->control && !policy->needs_oracle && !policy->is_in_network ? setting->control
                                                                                : &fast_control;
+}
+
+bool setting_steers(const struct setting *setting)
+{
+    const struct fabric *fabric = &setting->scenario->fabric;
+
+    return (setting->policy->steers || setting->policy->path_rank) && !setting->never_steers &&
+           fabric_hashes_ports(fabric) && fabric_has_several_paths(fabric);
 }
 
 static struct control_options control_options_of(const struct setting *setting)
@@ -112,7 +131,7 @@ static bool set_up_surroundings(struct world *world, const struct setting *setti
            disturbances_schedule(world) && standalone_transfers_schedule(world, setting->transfers);
 }
 
-static bool run_together(const struct setting *setting, const struct traffic_map *map,
+static bool run_together(const struct setting *setting, struct traffic_map *map,
                          const struct profile *profiles, struct job_result *results,
                          struct error *error)
 {
@@ -147,28 +166,36 @@ static bool run_one_by_one(struct world world, struct job_result *results, struc
     return ok;
 }
 
-/* Uses the results as scratch. */
-static bool rehearse(const struct setting *setting, const struct traffic_map *map,
-                     struct profiler *profiler, struct job_result *results, struct error *error)
+/* Uses the results as scratch. A job whose paths will be chosen for it is profiled on even ones. */
+static bool rehearse(const struct setting *setting, struct profiler *profiler,
+                     struct job_result *results, struct error *error)
 {
-    struct world world = world_of(setting, map);
+    struct scenario scenario = *setting->scenario;
+    struct traffic_map map = {0};
+    struct world world = world_of(setting, &map);
 
+    if (setting_steers(setting))
+        scenario.fabric.routing = FABRIC_SPRAY;
+    world.scenario = &scenario;
     world.observer = &profiler->observer;
     world.is_rehearsal = true;
-    if (!profiler_start(profiler, setting->scenario->job_count))
-        return error_no_memory(error);
-    if (!run_one_by_one(world, results, error))
-        return false;
-    return profiler_finish(profiler, setting->scenario, map, results) || error_no_memory(error);
+
+    const bool ok = (profiler_start(profiler, scenario.job_count) || error_no_memory(error)) &&
+                    traffic_map_make(&map, &scenario, setting->seed, error) &&
+                    run_one_by_one(world, results, error) &&
+                    (profiler_finish(profiler, &scenario, &map, results) || error_no_memory(error));
+
+    traffic_map_clear(&map);
+    return ok;
 }
 
 bool simulate(const struct setting *setting, struct job_result *results, struct error *error)
 {
-    struct traffic_map map = {0};
+    struct traffic_map map = {.is_steered = setting_steers(setting)};
     struct profiler profiler = {0};
     const bool ok =
         traffic_map_make(&map, setting->scenario, setting->seed, error) &&
-        (!setting->policy->needs_oracle || rehearse(setting, &map, &profiler, results, error)) &&
+        (!setting->policy->needs_oracle || rehearse(setting, &profiler, results, error)) &&
         run_together(setting, &map, profiler.profiles, results, error);
 
     profiler_clear(&profiler);

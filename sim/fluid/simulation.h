@@ -27,6 +27,7 @@ struct setting {
     const struct observer *observer; /* or NULL */
     uint64_t *simulated_ns;          /* or NULL: kept up to date for another thread to read */
     enum telemetry telemetry;
+    bool never_steers;
     struct transfer_result
         *transfers; /* or NULL: simulate() fills in one for each standalone transfer */
     const struct control_kind *control; /* NULL for the fast one */
@@ -35,6 +36,9 @@ struct setting {
 
 /* The control that its policy runs under. One that no daemon could run always has the fast one. */
 const struct control_kind *setting_control(const struct setting *setting);
+
+/* Whether its connections may move to other paths. */
+bool setting_steers(const struct setting *setting);
 
 /* Fills in a result for each of the scenario's jobs, but for its solo times. */
 bool simulate(const struct setting *setting, struct job_result *results, struct error *error);

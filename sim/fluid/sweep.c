@@ -43,6 +43,7 @@ static bool run_task(struct worker *worker, size_t task)
                               .policy = column > 0 ? sweep->policies[column - 1] : NULL,
                               .aim = sweep->aim,
                               .telemetry = sweep->telemetry,
+                              .never_steers = sweep->never_steers,
                               .control = sweep->control,
                               .seed = sweep->first_seed + seed,
                               .simulated_ns = &worker->simulated_ns};

@@ -14,6 +14,7 @@ struct sweep {
     void (*progress)(void *context, double fraction);
     void *context;
     enum telemetry telemetry;
+    bool never_steers;
     const struct control_kind *control; /* as in a setting */
 };
 

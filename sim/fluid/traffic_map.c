@@ -1,8 +1,8 @@
 #include "sim/fluid/traffic_map.h"
 
 #include "common/base/array.h"
+#include "common/base/five_tuple.h"
 #include "common/base/random.h"
-#include "model/traffic/link_loads.h"
 #include "sim/scenario/access.h"
 
 #include <math.h>
@@ -20,23 +20,32 @@
 
 struct tracer {
     const struct fabric *fabric;
-    struct arena *arena; /* the map's */
+    struct traffic_map *map;
     struct router *router;
-    uint64_t seed;
     struct connection_list connections; /* of the traffic in hand */
     struct link_loads loads;
     double *max_share; /* by link: the most that the group in hand can ask of it */
     double *sum_share; /* by link: the most that all groups so far can ask of it at once */
 };
 
-/* The nth connection between two NICs keeps its path, whichever collective of its group uses it. */
-static uint64_t draw_path(uint64_t path_seed, const struct connection *connection, size_t nth)
+static uint64_t mix_ends(uint64_t seed, const struct connection *connection, uint64_t number)
 {
     const uint64_t hosts = (uint64_t)connection->from << 32 | connection->to;
     const uint64_t nics = (uint64_t)connection->from_nic << 16 | connection->to_nic;
-    const uint64_t path = random_mix(random_mix(path_seed, hosts), (uint64_t)nth << 32 | nics);
 
-    return path == CONNECTION_PATH_UNKNOWN ? ~path : path;
+    return random_mix(random_mix(seed, hosts), number << 32 | nics);
+}
+
+uint16_t routed_first_port(const struct routed_traffic *routed, const struct connection *connection,
+                           size_t nth)
+{
+    return steered_port_of(mix_ends(routed->port_seed, connection, nth));
+}
+
+/* With its top bit set, it is neither unknown nor a climb. */
+uint64_t traffic_map_hash(uint64_t seed, const struct connection *connection, uint16_t port)
+{
+    return mix_ends(seed, connection, port) | UINT64_C(1) << 63;
 }
 
 /* Shares break ties, so that the order does not depend on the C library's sort. */
@@ -63,7 +72,8 @@ static bool split_pair(struct connection_list *list, const struct connection *fl
         *connection = flows[nth % flow_count];
         connection->share /= (double)parts;
         if (routed)
-            connection->path = draw_path(routed->path_seed, connection, nth);
+            connection->path = traffic_map_hash(routed->hash_seed, connection,
+                                                routed_first_port(routed, connection, nth));
     }
     return true;
 }
@@ -98,24 +108,26 @@ bool connections_of_flows(struct connection_list *list, const struct fabric *fab
     return ok || error_no_memory(error);
 }
 
-/* Takes the tracer's loads, as shares of each link at solo speed. */
-static bool take_loads(const struct tracer *tracer, struct routed_traffic *routed,
-                       struct error *error)
+bool traffic_map_reroute(struct traffic_map *map, const struct fabric *fabric,
+                         struct routed_traffic *routed, const struct link_loads *loads,
+                         struct error *error)
 {
-    const struct link_loads *loads = &tracer->loads;
-
-    if (!link_loads_solo_speed(loads, tracer->fabric, &routed->solo_bytes_per_s, error))
+    if (!link_loads_solo_speed(loads, fabric, &routed->solo_bytes_per_s, error))
         return false;
     routed->connection_bytes_per_s = loads->largest_share * routed->solo_bytes_per_s;
-    routed->loads = arena_allocate(tracer->arena, loads->count, sizeof *routed->loads);
+    if (!routed->loads || loads->count > routed->load_capacity) {
+        routed->load_capacity = routed->loads ? 2 * loads->count : loads->count;
+        routed->loads = arena_allocate(&map->arena, routed->load_capacity, sizeof *routed->loads);
+    }
     if (!routed->loads)
         return error_no_memory(error);
+    routed->load_count = loads->count;
+    routed->contended_count = map->is_steered ? loads->count : 0;
     for (size_t i = 0; i < loads->count; i++) {
         const struct loaded_link *load = &loads->links[i];
-        const double bytes_per_s = tracer->fabric->links[load->link].capacity_bps / 8 / load->mean;
+        const double bytes_per_s = fabric->links[load->link].capacity_bps / 8 / load->mean;
 
-        routed->loads[routed->load_count++] =
-            (struct link_load){load->link, routed->solo_bytes_per_s / bytes_per_s};
+        routed->loads[i] = (struct link_load){load->link, routed->solo_bytes_per_s / bytes_per_s};
     }
     return true;
 }
@@ -123,7 +135,8 @@ static bool take_loads(const struct tracer *tracer, struct routed_traffic *route
 static bool trace(struct tracer *tracer, const struct connection *flows, size_t count,
                   uint64_t group_key, struct routed_traffic *routed, struct error *error)
 {
-    routed->path_seed = random_mix(tracer->seed, group_key);
+    routed->hash_seed = tracer->map->seed;
+    routed->port_seed = random_mix(tracer->map->seed, group_key);
     if (tracer->fabric->routing == FABRIC_ECMP) {
         if (!connections_of_flows(&tracer->connections, tracer->fabric, flows, count, routed,
                                   error))
@@ -132,7 +145,7 @@ static bool trace(struct tracer *tracer, const struct connection *flows, size_t 
         count = tracer->connections.count;
     }
     return link_loads_compute(&tracer->loads, tracer->router, flows, count, error) &&
-           take_loads(tracer, routed, error);
+           traffic_map_reroute(tracer->map, tracer->fabric, routed, &tracer->loads, error);
 }
 
 /* A group runs one collective at a time, so on each link only its heaviest counts. */
@@ -238,7 +251,7 @@ static bool trace_scenario(struct tracer *tracer, const struct scenario *scenari
         if (!trace_disturbance(tracer, &scenario->disturbances[i], i, &next[i], error))
             return false;
     }
-    for (size_t i = 0; i < map->count; i++)
+    for (size_t i = 0; i < map->count && !map->is_steered; i++)
         put_contended_first(tracer, &map->all[i]);
     return true;
 }
@@ -261,12 +274,14 @@ bool traffic_map_make(struct traffic_map *map, const struct scenario *scenario, 
     const size_t link_count = scenario->fabric.link_count;
     struct tracer tracer = {
         .fabric = &scenario->fabric,
-        .arena = &map->arena,
+        .map = map,
         .router = router_create(&scenario->fabric),
-        .seed = seed,
         .max_share = array_create(link_count, sizeof *tracer.max_share),
         .sum_share = array_create(link_count, sizeof *tracer.sum_share),
     };
+
+    map->seed = seed;
+
     const bool has_memory =
         tracer.router && tracer.max_share && tracer.sum_share && allocate(map, scenario);
     const bool ok =

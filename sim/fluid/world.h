@@ -7,13 +7,14 @@
 
 struct world {
     const struct scenario *scenario;
-    const struct traffic_map *map;
+    struct traffic_map *map;
     uint64_t seed;
     const struct observer *observer; /* or NULL */
     bool is_rehearsal;               /* each job runs one iteration from time 0, without jitter */
     struct arena arena;              /* holds the parts until the run ends */
     struct event_queue events;
     struct network network;
+    struct ecmp *ecmp; /* NULL where no connection moves */
     struct control control;
     struct job **jobs;
     size_t unfinished_count; /* of the jobs and standalone transfers that have been scheduled */

@@ -4,7 +4,6 @@ tactus_test(engine
     comparison_test.cc
     engine_test.cc
     estimator_test.cc
-    hops_test.cc
     iteration_test.cc
     property_test.cc
     transfer_test.cc

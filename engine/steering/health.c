@@ -1,0 +1,282 @@
+#include "engine/steering/health.h"
+
+#include "engine/steering/connection.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Linux counts a socket's busy time in ticks of up to 10 ms. */
+#define MIN_BUSY_NS (50 * MILLISECOND_NS)
+#define TICK_NS (10 * MILLISECOND_NS)
+
+/* Slow is below this part of the fastest subflow, for so many intervals in a row. */
+#define SLOW_BELOW 0.6
+#define SLOW_INTERVALS 2
+
+/*
+ * A link explains a subflow's wait if its traffic would fill it for this part of that time. Where
+ * only its NICs are known, they must explain nearly all.
+ */
+#define EXPLAINING 0.6
+#define EXPLAINING_AT_NICS 0.85
+
+#define FASTEST_MEMORY_NS SECOND_NS
+
+/* A slow link is planned with at least this part of its capacity. */
+#define MIN_HEALTH 0.05
+
+/* It is tried again after this time, which grows whenever it turns out to be slow still. */
+#define FIRST_SLOW_NS (30 * SECOND_NS)
+#define MAX_SLOW_NS (1800 * SECOND_NS)
+#define SLOW_GROWTH 4
+
+#define FIRST_ROLL_WAIT_NS SECOND_NS
+#define MAX_ROLL_WAIT_NS (600 * SECOND_NS)
+#define ROLL_WAIT_GROWTH 2
+
+static bool is_slow(const struct steering_link *link, int64_t now_ns)
+{
+    return now_ns < link->slow_until_ns;
+}
+
+struct link_terms health_terms(const struct steering_link *link, const struct steering_job *job,
+                               int64_t now_ns)
+{
+    const bool is_believed = link->witness == WITNESSED_BY_MANY || link->witness == job->serial;
+
+    return (struct link_terms){
+        .nominal_bps = link->capacity_bps,
+        .capacity_bps = is_slow(link, now_ns) && is_believed ? link->slow_bps : link->capacity_bps,
+        .is_barred = is_slow(link, now_ns) && !is_believed};
+}
+
+static void clear(struct steering *steering, struct steering_link *link)
+{
+    link->slow_until_ns = link->slow_for_ns = 0;
+    steering->health_version++;
+}
+
+static void note_speed(struct steering *steering, struct steering_link *link, double bps,
+                       int64_t now_ns)
+{
+    if (bps >= link->fastest_bps || now_ns - link->fastest_ns > FASTEST_MEMORY_NS) {
+        link->fastest_bps = bps;
+        link->fastest_ns = now_ns;
+    }
+    if (is_slow(link, now_ns) && SLOW_BELOW * bps > link->slow_bps)
+        clear(steering, link);
+}
+
+/* All that may have crossed the link at a place in a path, in the latest intervals. */
+static double carried_bps(const struct steering *steering,
+                          const struct steered_connection *connection,
+                          const struct subflow *subflow, const uint32_t *link)
+{
+    const uint32_t pool = connection->ends[END_SENDER_POOL + (link - subflow->path.links) % 2];
+
+    return steering->links[*link].carried_bps +
+           (pool != NO_LINK ? steering->links[pool].carried_bps : 0);
+}
+
+static bool is_explained(const struct steering *steering,
+                         const struct steered_connection *connection, const struct subflow *subflow,
+                         double busy)
+{
+    const bool is_known = subflow->path.links[0] != NO_LINK;
+    const double needed = (is_known ? EXPLAINING : EXPLAINING_AT_NICS) * busy;
+
+    for (int end = END_SENDER_NIC; end <= END_RECEIVER_NIC; end++) {
+        const struct steering_link *nic = &steering->links[connection->ends[end]];
+
+        if (connection->ends[end] != NO_LINK && nic->carried_bps >= needed * nic->capacity_bps)
+            return true;
+    }
+    FOR_EACH_LINK(link, &subflow->path) {
+        const double bps = connection->is_contradicted
+                               ? steering->links[*link].carried_bps + subflow->carried_bps
+                               : carried_bps(steering, connection, subflow, link);
+
+        if (bps >= needed * steering->links[*link].capacity_bps)
+            return true;
+    }
+    return false;
+}
+
+static void blame(struct steering *steering, struct steering_link *link, double bps,
+                  const struct steering_job *job, int64_t now_ns)
+{
+    const bool is_new = !is_slow(link, now_ns);
+    const uint64_t witness =
+        is_new || link->witness == job->serial ? job->serial : WITNESSED_BY_MANY;
+
+    if (is_new) {
+        link->slow_for_ns =
+            clock_earlier(clock_later(SLOW_GROWTH * link->slow_for_ns, FIRST_SLOW_NS), MAX_SLOW_NS);
+        link->slow_until_ns = now_ns + link->slow_for_ns;
+    }
+    steering->health_version += is_new || witness != link->witness;
+    link->witness = witness;
+    link->slow_bps = fmax(bps, MIN_HEALTH * link->capacity_bps);
+}
+
+static void contradict(struct steering *steering, struct steered_connection *connection,
+                       bool is_contradicted, int64_t now_ns)
+{
+    connection_unpost(steering, connection);
+    connection->is_contradicted = is_contradicted;
+    connection_post(steering, connection);
+    connection->pattern->has_new_paths = true;
+    connection->pattern->job->is_suspect |= is_contradicted;
+    connection_note_change(steering, connection, now_ns);
+}
+
+static bool crosses(const struct subflow *subflow, uint32_t number)
+{
+    FOR_EACH_LINK(link, &subflow->path) {
+        if (*link == number)
+            return true;
+    }
+    return false;
+}
+
+/* Clears the links that it has left in vain. Returns whether there are any. */
+static bool retract(struct steering *steering, struct steered_connection *connection,
+                    const struct subflow *subflow)
+{
+    for (size_t i = 0; i < PATH_HOPS; i++) {
+        if (crosses(subflow, connection->blamed[i]))
+            return false;
+    }
+    for (size_t i = 0; i < PATH_HOPS && connection->blamed[i] != NO_LINK; i++) {
+        struct steering_link *link = &steering->links[connection->blamed[i]];
+
+        if (link->witness == connection->pattern->job->serial)
+            clear(steering, link);
+    }
+    return connection->blamed[0] != NO_LINK;
+}
+
+static void judge_links(struct steering *steering, struct steered_connection *connection,
+                        const struct subflow *subflow, double busy, int64_t now_ns)
+{
+    size_t count = 0;
+
+    if (retract(steering, connection, subflow)) {
+        contradict(steering, connection, true, now_ns);
+        return;
+    }
+    memset(connection->blamed, 0, sizeof connection->blamed);
+    FOR_EACH_LINK(number, &subflow->path) {
+        struct steering_link *link = &steering->links[*number];
+        const double shown_bps =
+            fmax(carried_bps(steering, connection, subflow, number) / busy, link->fastest_bps);
+
+        if (shown_bps >= EXPLAINING * link->capacity_bps ||
+            SLOW_BELOW * link->fastest_bps > subflow->carried_bps / busy * link->subflow_count)
+            continue;
+        blame(steering, link, shown_bps, connection->pattern->job, now_ns);
+        connection->blamed[count++] = *number;
+    }
+}
+
+static bool has_slow_subflow(const struct steered_connection *connection)
+{
+    FOR_EACH_SUBFLOW(subflow, connection) {
+        if (subflow->slow_count > 0)
+            return true;
+    }
+    return false;
+}
+
+static void judge(struct steering *steering, struct steered_connection *connection,
+                  struct subflow *subflow, const struct report_rate *rate, int64_t now_ns)
+{
+    const double busy = fmin((double)rate->busy_ns / (double)rate->interval_ns, 1);
+    const double bps = fmin(8 * (double)rate->bytes / clock_seconds(rate->busy_ns + TICK_NS),
+                            steering->links[connection->ends[END_SENDER_NIC]].capacity_bps);
+
+    connection->pattern->top_bps = fmax(connection->pattern->top_bps, bps);
+    FOR_EACH_LINK(link, &subflow->path) {
+        if (subflow_is_known(connection, subflow))
+            note_speed(steering, &steering->links[*link], bps, now_ns);
+    }
+    if (bps < SLOW_BELOW * connection->pattern->top_bps && rate->busy_ns < MIN_BUSY_NS)
+        return;
+    if (bps < SLOW_BELOW * connection->pattern->top_bps &&
+        !is_explained(steering, connection, subflow, busy)) {
+        if (++subflow->slow_count >= SLOW_INTERVALS && subflow_is_known(connection, subflow))
+            judge_links(steering, connection, subflow, busy, now_ns);
+        return;
+    }
+    subflow->slow_count = 0;
+    if (has_slow_subflow(connection))
+        return;
+    memset(connection->blamed, 0, sizeof connection->blamed);
+    if (connection->is_contradicted && now_ns >= connection->roll_ns + FIRST_SLOW_NS)
+        contradict(steering, connection, false, now_ns);
+}
+
+void steering_note_rate(struct steering *steering, struct steered_connection *connection,
+                        const struct report_rate *rate, int64_t now_ns)
+{
+    if (rate->interval_ns <= 0)
+        return;
+
+    const double interval_s = clock_seconds(rate->interval_ns);
+    const double bps = fmin(8 * (double)rate->bytes / interval_s,
+                            steering->links[connection->ends[END_SENDER_NIC]].capacity_bps);
+
+    if (connection->pattern)
+        connection->pattern->sent_bytes += bps / 8 * interval_s;
+    if (connection->is_moving || rate->subflow >= connection->subflow_count)
+        return;
+    connection_unpost(steering, connection);
+    connection->subflows[rate->subflow].carried_bps = bps;
+    connection_post(steering, connection);
+    if (connection->pattern && rate->bytes > 0 && connection->knowledge != PATHS_PROBING)
+        judge(steering, connection, &connection->subflows[rate->subflow], rate, now_ns);
+}
+
+/* Of two subflows that collide, only one need move. */
+void health_roll(struct steering *steering, struct steered_connection *connection, int64_t now_ns)
+{
+    struct steered_path paths[MAX_SUBFLOWS];
+    bool is_rolled = false;
+
+    if (connection->mobility == MOBILITY_FIXED || connection->is_moving ||
+        connection_can_choose(connection) || now_ns < connection->roll_ns)
+        return;
+    for (uint32_t i = 0; i < connection->subflow_count; i++) {
+        struct subflow *subflow = &connection->subflows[i];
+
+        paths[i] = subflow->path;
+        if (subflow->slow_count < SLOW_INTERVALS)
+            continue;
+        subflow->slow_count--;
+        if (random_next(&steering->random) % 2 == 0)
+            continue;
+        paths[i] = (struct steered_path){.port = steered_port_of(random_next(&steering->random))};
+        is_rolled = true;
+    }
+    if (!is_rolled)
+        return;
+    connection->roll_wait_ns =
+        clock_earlier(clock_later(ROLL_WAIT_GROWTH * connection->roll_wait_ns, FIRST_ROLL_WAIT_NS),
+                      MAX_ROLL_WAIT_NS);
+    connection->roll_ns = now_ns + connection->roll_wait_ns;
+    connection_move(steering, connection, paths, connection->subflow_count);
+}
+
+bool steering_next_slow_link(const struct steering *steering, size_t *cursor, int64_t now_ns,
+                             struct slow_link *link)
+{
+    while (*cursor < steering->link_count) {
+        const struct steering_link *each = &steering->links[(*cursor)++];
+
+        if (is_slow(each, now_ns)) {
+            *link = (struct slow_link){each->leaf, each->hop, each->slow_bps, each->capacity_bps};
+            return true;
+        }
+    }
+    return false;
+}

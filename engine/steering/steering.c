@@ -1,0 +1,223 @@
+#include "engine/steering/steering.h"
+
+#include "common/base/array.h"
+#include "engine/steering/check.h"
+#include "engine/steering/connection.h"
+#include "engine/steering/health.h"
+#include "engine/steering/pattern.h"
+#include "engine/steering/plan.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define REVIEW_NS (250 * MILLISECOND_NS)
+
+/* A pattern is planned once all its paths have been probed, or after so long without them. */
+#define MAX_PROBING_NS (10 * SECOND_NS)
+
+/* Others come and go, so it is planned again after a pause, which doubles each time. */
+#define FIRST_PAUSE_NS (250 * MILLISECOND_NS)
+#define MAX_PAUSE_NS (16 * SECOND_NS)
+
+/* One slice of work, in the balancer's units; and what reviewing one connection takes of it. */
+#define SLICE 60000
+#define REVIEW_COST 8
+
+/* Leaves room for orders between slices. */
+#define SLICE_PAUSE_NS (100 * MICROSECOND_NS)
+
+struct steering *steering_create(const struct fabric *fabric, uint64_t seed)
+{
+    struct steering *steering = calloc(1, sizeof *steering);
+
+    if (!steering || !ARRAY_APPEND(steering->links, steering->link_capacity, steering->link_count,
+                                   (struct steering_link){.bound = FABRIC_NONE})) {
+        free(steering);
+        return NULL;
+    }
+    steering->fabric = fabric;
+    steering->random.state = seed;
+    TAILQ_INIT(&steering->moved);
+    TAILQ_INIT(&steering->rerouted);
+    return steering;
+}
+
+void steering_destroy(struct steering *steering)
+{
+    if (!steering)
+        return;
+    balancer_clear(&steering->plan.balancer);
+    timers_clear(&steering->reviews);
+    map_clear(&steering->link_by_key);
+    map_clear(&steering->switch_by_hop);
+    free(steering->links);
+    free(steering->tiers);
+    free(steering->is_bound);
+    free(steering->is_named);
+    free(steering->nic_shares);
+    free(steering);
+}
+
+struct steering_job *steering_add_job(struct steering *steering)
+{
+    struct steering_job *job = calloc(1, sizeof *job);
+
+    if (job)
+        *job = (struct steering_job){.serial = ++steering->serial, .gpus = 1, .wait_factor = 1};
+    return job;
+}
+
+void steering_update_job(struct steering_job *job, uint32_t gpus, bool may_move)
+{
+    job->gpus = gpus > 0 ? gpus : 1;
+    job->may_move = may_move;
+}
+
+void steering_remove_job(struct steering *steering, struct steering_job *job)
+{
+    for (struct steering_pattern *each = LIST_FIRST(&job->patterns), *next; each; each = next) {
+        next = LIST_NEXT(each, in_job);
+        steering_remove_pattern(steering, each);
+    }
+    free(job);
+}
+
+/* Returns whether any of them is still being probed. */
+static bool review_connections(struct steering *steering, struct steering_pattern *pattern,
+                               int64_t now_ns)
+{
+    const bool allows_moves = check_allows_moves(pattern->job);
+    bool is_probing = false;
+
+    FOR_EACH_MEMBER(member, pattern) {
+        struct steered_connection *connection = member->connection;
+
+        if (connection->pattern != pattern)
+            continue;
+        is_probing |= connection->knowledge == PATHS_PROBING;
+        if (allows_moves)
+            health_roll(steering, connection, now_ns);
+        else if (connection->mobility != MOBILITY_FIXED)
+            connection_move(steering, connection, NULL, 0);
+        if (connection->is_moving)
+            check_note_moving(pattern->job, now_ns);
+    }
+    return is_probing;
+}
+
+static void review(struct steering *steering, struct steering_pattern *pattern, int64_t now_ns)
+{
+    const bool allows_moves = check_allows_moves(pattern->job);
+
+    pattern_measure_duty(steering, pattern, now_ns);
+    timers_set(&steering->reviews, &pattern->review,
+               pattern->member_count > 0 ? now_ns + REVIEW_NS : NEVER_NS);
+
+    const bool is_probing = review_connections(steering, pattern, now_ns);
+
+    if (pattern->is_changed || pattern->health_version != steering->health_version ||
+        pattern->allowed_moves != allows_moves)
+        pattern->pause_ns = 0;
+    if (is_probing && now_ns < pattern->changed_ns + MAX_PROBING_NS)
+        return;
+    if (now_ns < pattern->planned_ns + clock_later(pattern->pause_ns, FIRST_PAUSE_NS) &&
+        pattern->solo_bps > 0) {
+        pattern_announce_paths(steering, pattern);
+        return;
+    }
+    pattern->is_changed = false;
+    pattern->health_version = steering->health_version;
+    pattern->allowed_moves = allows_moves;
+    pattern->planned_ns = now_ns;
+    pattern->pause_ns =
+        clock_earlier(clock_later(2 * pattern->pause_ns, FIRST_PAUSE_NS), MAX_PAUSE_NS);
+    plan_begin(steering, pattern);
+}
+
+void steering_work(struct steering *steering, int64_t now_ns)
+{
+    if (now_ns < steering->rests_until_ns)
+        return;
+    for (int64_t budget = SLICE; budget > 0;) {
+        struct steering_pattern *due =
+            steering->plan.pattern ? NULL : timers_take_due(&steering->reviews, now_ns);
+
+        if (!due && !steering->plan.pattern)
+            return;
+        if (due) {
+            budget -= REVIEW_COST * (int64_t)(due->member_count + PATH_HOPS);
+            review(steering, due, now_ns);
+        }
+        plan_work(steering, &budget, now_ns);
+    }
+    steering->rests_until_ns = now_ns + SLICE_PAUSE_NS;
+}
+
+int64_t steering_deadline_ns(const struct steering *steering)
+{
+    return clock_later(steering->plan.pattern ? 0 : timers_next_ns(&steering->reviews),
+                       steering->rests_until_ns);
+}
+
+static enum steering_state state_of(const struct steered_connection *connection, bool may_move)
+{
+    static const enum steering_state states[PATH_KNOWLEDGES] = {
+        [PATHS_PROBING] = STEERING_PROBING,       [PATHS_KNOWN] = STEERING_ACTIVE,
+        [PATHS_ONE_SWITCH] = STEERING_NOT_NEEDED, [PATHS_UNANSWERED] = STEERING_UNANSWERED,
+        [PATHS_UNSTEADY] = STEERING_UNSTEADY,
+    };
+
+    if (connection->is_contradicted)
+        return STEERING_CONTRADICTED;
+    if (connection->knowledge != PATHS_KNOWN)
+        return states[connection->knowledge];
+    if (connection->choice_count < 2)
+        return STEERING_NOT_NEEDED;
+    if (!may_move)
+        return STEERING_WATCHING;
+    return connection->mobility == MOBILITY_FIXED ? STEERING_PLACED : STEERING_ACTIVE;
+}
+
+/* Returns the bytes in a second that it has to send, of those that it may move. */
+static double describe_pattern(const struct steering_pattern *pattern,
+                               struct status_steering *status)
+{
+    double mean_bps = 0;
+
+    FOR_EACH_MEMBER(member, pattern) {
+        const struct steered_connection *connection = member->connection;
+        const enum steering_state state = state_of(connection, pattern->job->may_move);
+
+        if (connection->pattern != pattern || connection->subflow_count == 0)
+            continue;
+        status->state = state > status->state ? state : status->state;
+        status->connections++;
+        status->known += subflow_is_known(connection, connection->subflows);
+        mean_bps += connection->choice_count > 1 ? connection->mean_bps : 0;
+    }
+    return mean_bps;
+}
+
+void steering_describe_job(const struct steering_job *job, struct status_steering *status)
+{
+    const struct gain gain = comparison_gain(&job->comparison);
+    const struct steering_pattern *pattern;
+    double weights = 0;
+
+    *status = (struct status_steering){.state = STEERING_NOT_NEEDED, .moves = job->move_count};
+    LIST_FOREACH(pattern, &job->patterns, in_job) {
+        const double weight = describe_pattern(pattern, status);
+
+        status->expected_ratio += weight * pattern->expected_ratio;
+        weights += pattern->expected_ratio > 0 ? weight : 0;
+        if (pattern->has_unsteered && status->state < STEERING_UNSUPPORTED)
+            status->state = STEERING_UNSUPPORTED;
+    }
+    status->expected_ratio = weights > 0 ? status->expected_ratio / weights : 0;
+    if (job->may_move && job->phase != CHECK_STEERED)
+        status->state = job->phase == CHECK_SPELL ? STEERING_SPELL : STEERING_BACKED_OFF;
+    if (isfinite(gain.saved)) {
+        status->measured_ratio = 1 - gain.saved;
+        status->measured_ci95 = gain.ci95;
+    }
+}
