@@ -199,13 +199,15 @@ void discovery_take_answer(struct discovery *discovery, uint32_t slot, uint64_t 
     struct survey *survey = &flight.destination->survey;
     const uint32_t version = survey->version;
     const bool had_changed = survey->has_changed;
+    const uint32_t *path_count = &survey->source->path_counts[survey->hop_count];
+    const uint32_t earlier_count = *path_count;
 
     end_flight(discovery, slot);
     survey_take_answer(survey, &flight.probe, hop, now_ns);
     discovery->version += survey->version != version;
     discovery->due_ns = 0;
     set_busy(discovery, flight.destination, flight.destination->users > 0);
-    if (survey->has_changed && !had_changed && now_ns >= discovery->check_all_ns)
+    if ((earlier_count > 0 && *path_count > earlier_count) || (survey->has_changed && !had_changed && now_ns >= discovery->check_all_ns))
         check_all(discovery, now_ns);
 }
 

@@ -18,8 +18,8 @@
 /* More would find paths sooner, but would run past the last of them, and into ICMP's limits. */
 #define PARALLEL_TRACES 4
 
-/* A round with n paths ends after (n + 1) (ln(n + 1) + this) traces. One in 20 then misses one. */
-#define THOROUGHNESS 3
+/* A round with n paths ends after (n + 1) (ln(n + 1) + this) traces. One in 150 then misses one. */
+#define THOROUGHNESS 5
 #define MAX_ROUND_TRACES 96
 
 /* A round is given up once it has lost so many traces, and so many for each that was answered. */
@@ -32,6 +32,9 @@
  */
 #define DOUBT_OF_A_CHANGE 3
 #define MAX_DOUBT 9
+
+/* One check in so many is of a new port. A path that was missed, or has come back, shows there. */
+#define CHECKS_FOR_EACH_NEW_PORT 3
 
 #define FIRST_REST_NS (10 * SECOND_NS)
 #define MAX_REST_NS (600 * SECOND_NS)
@@ -144,6 +147,9 @@ static void publish(struct survey *survey)
     prune(survey);
     list_paths(survey, survey->choices, &survey->choice_count);
     *most = survey->choice_count > *most ? (uint32_t)survey->choice_count : *most;
+    survey->expected_count = *most;
+    if (survey->choice_count > 1)
+        survey->source->names_switches = survey->choices[0].hops[survey->hop_count - 1] == survey->choices[1].hops[survey->hop_count - 1];
     survey->knowledge = PATHS_KNOWN;
     survey->version++;
 }
@@ -157,7 +163,7 @@ static void give_up(struct survey *survey, enum path_knowledge knowledge, int64_
     prune(survey);
     survey->version += knowledge != survey->knowledge;
     survey->knowledge = knowledge;
-    survey->choice_count = 0;
+    survey->choice_count = survey->last_hop = 0;
     survey->is_ranging = survey->is_in_round = false;
     survey->rest_ns = clock_earlier(clock_later(4 * survey->rest_ns, FIRST_REST_NS), MAX_REST_NS);
     survey->retry_ns = now_ns + survey->rest_ns;
@@ -229,18 +235,21 @@ static size_t count_due(const struct survey *survey)
     return count;
 }
 
-/* A path that has come back, or was missed, shows only on a new port. */
 void survey_check(struct survey *survey, struct random *random)
 {
-    const bool may_lack_paths =
-        survey->choice_count < survey->source->path_counts[survey->hop_count];
-
     if (survey->knowledge != PATHS_KNOWN || survey->is_in_round || count_due(survey) > 0)
         return;
-    survey->check_count++;
-    for (size_t i = 0; i < survey->trace_count && !(may_lack_paths && survey->check_count % 2);
-         i++) {
-        struct trace *trace = &survey->traces[(survey->check_count / 2 + i) % survey->trace_count];
+    if (survey->source->path_counts[survey->hop_count] > survey->expected_count) {
+        survey->is_in_round = true;
+        survey->lost_count = 0;
+        return;
+    }
+
+    const size_t first = random_next(random) % (survey->trace_count + 1);
+    const bool wants_new_port = ++survey->check_count % CHECKS_FOR_EACH_NEW_PORT == 0;
+
+    for (size_t i = 0; i < survey->trace_count && !wants_new_port; i++) {
+        struct trace *trace = &survey->traces[(first + i) % survey->trace_count];
 
         if (can_trace(survey, trace)) {
             set_due(trace, true);
@@ -270,6 +279,7 @@ static void end_round(struct survey *survey)
             forget(&survey->traces[i]);
     }
     survey->is_in_round = survey->has_changed = false;
+    survey->last_hop = 0;
     publish(survey);
 }
 
@@ -393,6 +403,19 @@ static void end_trace(struct survey *survey, struct trace *trace, int64_t now_ns
         review_round(survey, now_ns);
 }
 
+/* All paths end at one switch, so a job that is waiting for its first ones need not ask it each time. */
+static void note_hop(struct survey *survey, struct trace *trace, uint64_t hop)
+{
+    trace->seen[trace->seen_count++] = hop;
+    trace->tries = 0;
+    if (survey->knowledge != PATHS_PROBING || !survey->source->names_switches)
+        return;
+    if (trace->seen_count == survey->hop_count)
+        survey->last_hop = hop;
+    else if (trace->seen_count + 1U == survey->hop_count && survey->last_hop != 0)
+        trace->seen[trace->seen_count++] = survey->last_hop;
+}
+
 void survey_take_answer(struct survey *survey, const struct probe *probe, uint64_t hop,
                         int64_t now_ns)
 {
@@ -406,12 +429,10 @@ void survey_take_answer(struct survey *survey, const struct probe *probe, uint64
     trace->is_in_flight = false;
     if (!trace->is_due || probe->ttl != FIRST_TTL + trace->seen_count)
         return;
-    if (hop != 0 && hop != HOP_DESTINATION) {
-        trace->seen[trace->seen_count++] = hop;
-        trace->tries = 0;
-    } else {
+    if (hop != 0 && hop != HOP_DESTINATION)
+        note_hop(survey, trace, hop);
+    else
         trace->tries = hop == 0 ? trace->tries + 1 : MAX_TRIES;
-    }
     if (trace->seen_count == survey->hop_count || trace->tries == MAX_TRIES)
         end_trace(survey, trace, now_ns);
 }

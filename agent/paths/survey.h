@@ -29,6 +29,7 @@ struct trace {
 struct survey_source {
     uint32_t
         path_counts[PATH_HOPS + 1]; /* the most that a destination had, by its number of hops */
+    bool names_switches; /* they answer from one address each, and not from a port's */
 };
 
 struct survey {
@@ -50,8 +51,10 @@ struct survey {
     size_t trace_capacity;
     bool is_in_round;
     bool has_changed; /* some port's path, in this round */
+    uint64_t last_hop; /* as found in its first round, while that lasts */
     uint32_t lost_count;
     uint32_t check_count;
+    uint32_t expected_count; /* of paths, by its source, when it last published */
     uint32_t doubt;   /* that a port keeps its path */
     int64_t retry_ns; /* when one that has given up begins again; or NEVER_NS */
     int64_t rest_ns;
@@ -72,7 +75,7 @@ void survey_drop_port(struct survey *survey, uint16_t port);
 /* Of a port that is held. Its hops are 0 where they are unknown. */
 struct probed_path survey_path(const struct survey *survey, uint16_t port);
 
-/* Has one port traced again, if the paths are known and nothing else is under way. */
+/* Has one port traced, or looks for more paths if others have more. It waits for other work. */
 void survey_check(struct survey *survey, struct random *random);
 
 /* False where it has nothing to send for now. `*tries` says how often the probe has gone before. */

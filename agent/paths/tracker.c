@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Rates go with a report that is leaving anyway, this often. A shorter interval says too little. */
-#define RATES_NS (400 * MILLISECOND_NS)
+#define RATES_NS (250 * MILLISECOND_NS)
 #define MIN_INTERVAL_NS (200 * MILLISECOND_NS)
 
 /* Paths come to light one by one. They are reported in batches, unless a connect is waiting. */

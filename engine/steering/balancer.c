@@ -6,10 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A load up to this is taken for 1. Shares are estimates, so a finer balance would be wasted. */
-#define FULL 1.02
-
-#define SAME_EXCESS 1e-9
+/* Shares are estimates, so loads that differ by less than this are the same. */
+#define SAME_LOAD 0.02
 
 /* To get away from others, a subflow must lower what they cost it by this part. */
 #define MIN_GAIN 0.25
@@ -21,10 +19,10 @@
 /* A crossing is one link of one subflow's path. */
 #define NO_CROSSING UINT32_MAX
 
-/* What a subflow adds. The excess, of the collective over a link, counts before all else. */
+/* What a subflow meets on a path. The first counts before all else. */
 struct cost {
-    double excess;
-    double crowding;
+    double own;      /* the sum of its collective's loads on those links, with half of itself */
+    double crowding; /* the rise in the cubes of their whole loads */
 };
 
 void balancer_clear(struct balancer *balancer)
@@ -135,11 +133,6 @@ double balancer_start(struct balancer *balancer, double bound_bps)
     return balancer->solo_bps;
 }
 
-static double excess_at(double load)
-{
-    return load > FULL ? (load - FULL) * (load - FULL) : 0;
-}
-
 static double cube(double value)
 {
     return value * value * value;
@@ -156,7 +149,7 @@ static struct cost cost_of(const struct balancer *balancer, const struct steered
         const double before = link->own * link->scale;
         const double after = before + share * link->scale;
 
-        cost.excess += excess_at(after) - excess_at(before);
+        cost.own += (before + after) / 2;
         cost.crowding += cube(after + link->terms.others) - cube(before + link->terms.others);
     }
     return cost;
@@ -164,8 +157,8 @@ static struct cost cost_of(const struct balancer *balancer, const struct steered
 
 static bool is_cheaper(struct cost cost, struct cost other, double gain)
 {
-    if (fabs(cost.excess - other.excess) > SAME_EXCESS)
-        return cost.excess < other.excess;
+    if (fabs(cost.own - other.own) > SAME_LOAD)
+        return cost.own < other.own;
     return cost.crowding < (1 - gain) * other.crowding;
 }
 
@@ -208,15 +201,30 @@ static const struct steered_path *find_other(struct balancer *balancer,
     return best;
 }
 
-/* The first link of its path that is asked for too much, or NULL. */
-static const struct balanced_link *find_overload(const struct balancer *balancer,
-                                                 const struct balanced_subflow *subflow,
-                                                 bool counts_others)
+static bool can_overload(const struct balanced_link *link)
+{
+    return link->own * link->scale + link->terms.others_peak > 1 + SAME_LOAD;
+}
+
+static bool meets_overload(const struct balancer *balancer, const struct balanced_subflow *subflow)
+{
+    FOR_EACH_LINK(link, &subflow->path) {
+        if (can_overload(&balancer->links[*link]))
+            return true;
+    }
+    return false;
+}
+
+/* The first such link that would have its even share without the subflow, or NULL. */
+static const struct balanced_link *find_surplus(const struct balancer *balancer,
+                                                const struct balanced_subflow *subflow)
 {
     FOR_EACH_LINK(number, &subflow->path) {
         const struct balanced_link *link = &balancer->links[*number];
+        const double surplus = link->own - link->even;
 
-        if (link->own * link->scale + (counts_others ? link->terms.others_peak : 0) > FULL)
+        if (surplus > (1 - SAME_LOAD) * subflow->share && surplus * link->scale > SAME_LOAD &&
+            can_overload(link))
             return link;
     }
     return NULL;
@@ -228,7 +236,7 @@ static bool try_move(struct balancer *balancer, struct balanced_subflow *subflow
     struct cost own_cost;
     struct cost cost;
 
-    if (is_known && !find_overload(balancer, subflow, true))
+    if (is_known && !meets_overload(balancer, subflow))
         return false;
 
     const struct steered_path *other = find_other(balancer, subflow, &own_cost, &cost, budget);
@@ -239,11 +247,11 @@ static bool try_move(struct balancer *balancer, struct balanced_subflow *subflow
     return true;
 }
 
-/* One that shares an overloaded link with this one, and that the chain has yet to move. */
+/* One that shares such a link with this one, and that the chain has yet to move. */
 static struct balanced_subflow *find_displaced(struct balancer *balancer,
                                                const struct balanced_subflow *subflow)
 {
-    const struct balanced_link *link = find_overload(balancer, subflow, false);
+    const struct balanced_link *link = find_surplus(balancer, subflow);
 
     for (uint32_t crossing = link ? link->first_crossing : NO_CROSSING; crossing != NO_CROSSING;
          crossing = *next_crossing(balancer, crossing)) {
@@ -269,21 +277,21 @@ static bool try_chain(struct balancer *balancer, struct balanced_subflow *subflo
     double change = 0;
 
     balancer->chain++;
-    if (!find_overload(balancer, subflow, false))
+    if (!find_surplus(balancer, subflow))
         return false;
     while (subflow && count < MAX_CHAIN) {
         struct cost own_cost;
         struct cost cost;
         const struct steered_path *other = find_other(balancer, subflow, &own_cost, &cost, budget);
 
-        if (!other || change + cost.excess - own_cost.excess > SAME_EXCESS)
+        if (!other || cost.own - own_cost.own > SAME_LOAD)
             break;
-        change += cost.excess - own_cost.excess;
+        change += (cost.own - own_cost.own) * subflow->share;
         steps[count].subflow = subflow;
         steps[count++].path = subflow->path;
         subflow->chain = balancer->chain;
         move(balancer, subflow, other);
-        if (change < -SAME_EXCESS)
+        if (change < -SAME_LOAD * subflow->share)
             return true;
         subflow = find_displaced(balancer, subflow);
     }

@@ -1,7 +1,7 @@
 /*
  * Chooses a path for each subflow of one collective. A collective goes at the speed of its fullest
- * link, so the first aim is that no link has more of it than an even spread would give the fullest.
- * Within that, the aim is to meet as little of others' traffic as it can.
+ * link, and all its subflows send at once, so the first aim is to spread them evenly. Within that,
+ * the aim is to meet as little of others' traffic as it can. It leaves alone what cannot overload.
  *
  * It starts from where the subflows are, and moves one only for a clear gain. It works in slices,
  * so that a large job keeps no order waiting. A zeroed balancer is empty.

@@ -3,13 +3,13 @@
 #include <math.h>
 
 /* The first wait for a spell is the longer of these. Each later one is so many times as long. */
-#define WAIT_S 120.0
+#define WAIT_S 300.0
 #define WAIT_ITERATIONS 128
 #define WAIT_GROWTH 4
 #define MAX_WAIT_FACTOR 64
 
 /* With grounds for doubt, it is this part of that. */
-#define SUSPECT_WAIT 0.08
+#define SUSPECT_WAIT 0.04
 
 #define SPELL_SAMPLES 4
 

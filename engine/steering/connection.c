@@ -71,6 +71,13 @@ void connection_release(struct steering *steering, struct steered_connection *co
     free(connection);
 }
 
+void connection_unsettle(struct steering *steering, const struct steered_connection *connection,
+                         int64_t now_ns)
+{
+    steering->links[connection->ends[END_SENDER_POOL]].unsettled_ns = now_ns;
+    steering->links[connection->ends[END_RECEIVER_POOL]].unsettled_ns = now_ns;
+}
+
 void connection_note_change(struct steering *steering, const struct steered_connection *connection,
                             int64_t now_ns)
 {
@@ -185,6 +192,7 @@ void steering_note_connection(struct steering *steering, struct steered_connecti
                 : (struct path_namer){0};
         is_changed |= set_choices(steering, connection, report, &connection->namer);
     }
+    connection_unsettle(steering, connection, now_ns);
     connection->knowledge = report->knowledge;
     connection->mobility = report->mobility;
     /* First ports that come too late are not taken. */

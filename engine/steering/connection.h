@@ -16,6 +16,10 @@ void connection_move(struct steering *steering, struct steered_connection *conne
 void connection_note_change(struct steering *steering, const struct steered_connection *connection,
                             int64_t now_ns);
 
+/* Its traffic may not be where its loads are, or may be missing from them. */
+void connection_unsettle(struct steering *steering, const struct steered_connection *connection,
+                         int64_t now_ns);
+
 /* Frees it if that was its last user. */
 void connection_release(struct steering *steering, struct steered_connection *connection);
 

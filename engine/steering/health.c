@@ -11,7 +11,7 @@
 
 /* Slow is below this part of the fastest subflow, for so many intervals in a row. */
 #define SLOW_BELOW 0.6
-#define SLOW_INTERVALS 2
+#define SLOW_INTERVALS 3
 
 /*
  * A link explains a subflow's wait if its traffic would fill it for this part of that time. Where
@@ -20,7 +20,11 @@
 #define EXPLAINING 0.6
 #define EXPLAINING_AT_NICS 0.85
 
-#define FASTEST_MEMORY_NS SECOND_NS
+/*
+ * Hosts report at times of their own. So a link is judged by the most that it has carried in this
+ * time, and not within as long of a change among the connections at its leaves.
+ */
+#define LAG_NS SECOND_NS
 
 /* A slow link is planned with at least this part of its capacity. */
 #define MIN_HEALTH 0.05
@@ -56,13 +60,17 @@ static void clear(struct steering *steering, struct steering_link *link)
     steering->health_version++;
 }
 
+static void raise_mark(struct high_water *mark, double bps, int64_t now_ns)
+{
+    if (bps >= mark->bps || now_ns - mark->at_ns > LAG_NS)
+        *mark = (struct high_water){bps, now_ns};
+}
+
 static void note_speed(struct steering *steering, struct steering_link *link, double bps,
                        int64_t now_ns)
 {
-    if (bps >= link->fastest_bps || now_ns - link->fastest_ns > FASTEST_MEMORY_NS) {
-        link->fastest_bps = bps;
-        link->fastest_ns = now_ns;
-    }
+    raise_mark(&link->carried, link->carried_bps, now_ns);
+    raise_mark(&link->fastest, bps, now_ns);
     if (is_slow(link, now_ns) && SLOW_BELOW * bps > link->slow_bps)
         clear(steering, link);
 }
@@ -161,6 +169,14 @@ static void judge_links(struct steering *steering, struct steered_connection *co
 {
     size_t count = 0;
 
+    for (int end = END_SENDER_POOL; end < ENDS; end++) {
+        if (now_ns < steering->links[connection->ends[end]].unsettled_ns + LAG_NS)
+            return;
+    }
+    FOR_EACH_LINK(number, &subflow->path) {
+        if (steering->links[*number].carried.bps >= EXPLAINING * busy * steering->links[*number].capacity_bps)
+            return;
+    }
     if (retract(steering, connection, subflow)) {
         contradict(steering, connection, true, now_ns);
         return;
@@ -168,11 +184,9 @@ static void judge_links(struct steering *steering, struct steered_connection *co
     memset(connection->blamed, 0, sizeof connection->blamed);
     FOR_EACH_LINK(number, &subflow->path) {
         struct steering_link *link = &steering->links[*number];
-        const double shown_bps =
-            fmax(carried_bps(steering, connection, subflow, number) / busy, link->fastest_bps);
+        const double shown_bps = fmax(carried_bps(steering, connection, subflow, number) / busy, link->fastest.bps);
 
-        if (shown_bps >= EXPLAINING * link->capacity_bps ||
-            SLOW_BELOW * link->fastest_bps > subflow->carried_bps / busy * link->subflow_count)
+        if (shown_bps >= EXPLAINING * link->capacity_bps)
             continue;
         blame(steering, link, shown_bps, connection->pattern->job, now_ns);
         connection->blamed[count++] = *number;
@@ -228,6 +242,8 @@ void steering_note_rate(struct steering *steering, struct steered_connection *co
 
     if (connection->pattern)
         connection->pattern->sent_bytes += bps / 8 * interval_s;
+    if (connection->is_moving && rate->bytes > 0)
+        connection_unsettle(steering, connection, now_ns);
     if (connection->is_moving || rate->subflow >= connection->subflow_count)
         return;
     connection_unpost(steering, connection);

@@ -155,6 +155,7 @@ static void claim_members(struct steering *steering, struct steering_pattern *pa
         if (connection->pattern && connection->pattern->member_count <= pattern->member_count)
             continue;
         connection_note_change(steering, connection, now_ns);
+        connection_unsettle(steering, connection, now_ns);
         connection->pattern = pattern;
         set_loads(steering, connection, pattern, member->share);
         connection_note_change(steering, connection, now_ns);

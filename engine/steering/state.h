@@ -26,6 +26,12 @@
 /* A link that is slow for two jobs is slow for all. Until then, one job may be wrong or lying. */
 #define WITNESSED_BY_MANY UINT64_MAX
 
+/* The highest of some rate, lately. */
+struct high_water {
+    double bps;
+    int64_t at_ns;
+};
+
 struct steering_link {
     double capacity_bps;
     uint32_t leaf;
@@ -44,8 +50,9 @@ struct steering_link {
     double carried_bps; /* in their latest intervals */
 
     /* health.c */
-    double fastest_bps; /* of one subflow, lately */
-    int64_t fastest_ns;
+    struct high_water carried;
+    struct high_water fastest; /* of one subflow */
+    int64_t unsettled_ns;      /* of a pool: when a subflow last came to it, or was moving */
     int64_t slow_until_ns;
     double slow_bps; /* its capacity until then */
     int64_t slow_for_ns;

@@ -13,7 +13,7 @@
 #define REVIEW_NS (250 * MILLISECOND_NS)
 
 /* A pattern is planned once all its paths have been probed, or after so long without them. */
-#define MAX_PROBING_NS (10 * SECOND_NS)
+#define MAX_PROBING_NS SECOND_NS
 
 /* Others come and go, so it is planned again after a pause, which doubles each time. */
 #define FIRST_PAUSE_NS (250 * MILLISECOND_NS)

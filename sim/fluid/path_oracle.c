@@ -11,6 +11,9 @@
 #define DRAWS 1024
 #define MAX_PATHS 128
 
+/* A job that completes no iteration has no period. */
+#define MIN_PERIOD_S 1e-3
+
 struct known_path {
     uint64_t hash;
     uint32_t links[ECMP_MAX_LINKS]; /* between switches */
@@ -178,17 +181,8 @@ bool path_oracle_choose(struct path_oracle *oracle, struct error *error)
         for (size_t k = 0; k < job->traffic_count; k++) {
             const struct hashed_traffic *traffic =
                 ecmp_traffic(oracle->ecmp, ranked->job, k, error);
-            const int mode = atoi(getenv("CRUX") ? getenv("CRUX") : "0");
-            if (!traffic)
-                return false;
-            double nic = 0;
-            for (size_t q = 0; q < traffic->count; q++)
-                nic = fmax(nic, traffic->connections[q].share);
-            const double w = mode == 0   ? bytes_per_iteration(job, k) / ranked->period_s
-                             : mode == 1 ? bytes_per_iteration(job, k)
-                                         : 1 / nic;
 
-            if (!choose_for(oracle, traffic, w, error))
+            if (!traffic || !choose_for(oracle, traffic, bytes_per_iteration(job, k) / fmax(ranked->period_s, MIN_PERIOD_S), error))
                 return false;
         }
     }
