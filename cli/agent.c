@@ -58,8 +58,9 @@ static int run_agent(const struct command *command, int argc, char **argv)
     gethostname(host, sizeof host - 1);
     command_parse(command, flags, argc, argv, NULL);
     options.schedulers = service_scheduler(command, options.schedulers);
-    if (!steering_flag_parse(steering, &options.never_steers, &error) ||
-        !agent_check_options(&options, &error))
+    if (!steering_flag_parse(steering, &options.never_steers, &error))
+        return command_wrong_call(command, "--steering: %s", error.text);
+    if (!agent_check_options(&options, &error))
         return command_wrong_call(command, "%s", error.text);
     return serve(options);
 }

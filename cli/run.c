@@ -38,7 +38,7 @@ static void warn_about(const struct transport_plan *plan, const struct nccl *ncc
 }
 
 /* Whatever is wrong with Tactus or NCCL, the job still runs. False when memory runs out. */
-static bool prepare(const struct nccl *nccl, const char *job)
+static bool prepare(const struct nccl *nccl, const char *job, bool steers)
 {
     char folder[PATH_MAX];
     struct transport_plan plan;
@@ -62,17 +62,25 @@ static bool prepare(const struct nccl *nccl, const char *job)
     }
     launch_plan_transport(&plan, nccl);
     warn_about(&plan, nccl);
-    return launch_set_variables(&plan, nccl, folder) && (!job || setenv("TACTUS_JOB", job, 1) == 0);
+    if (steers && !launch_can_steer(folder, &error)) {
+        fprintf(stderr, WARNING "%s; NCCL's IB transport is not steered\n", error.text);
+        steers = false;
+    }
+    return (!steers || launch_steer(nccl, folder)) && launch_set_variables(&plan, nccl, folder) &&
+           (!job || setenv("TACTUS_JOB", job, 1) == 0);
 }
 
 static int run(const struct command *command, int argc, char **argv)
 {
     const char *job = NULL;
     const char *nccl_file = NULL;
+    const char *steer = NULL;
     const struct flag flags[] = {
         {"job", "NAME", "the job's name; else taken from Slurm, Kubernetes or torchrun", &job},
         {"nccl", "FILE", "the libnccl.so.2 that the job loads, if doctor finds another",
          &nccl_file},
+        {"steer", NULL, "steer NCCL's own RoCE transport, through a stand-in for libibverbs",
+         &steer},
         {0},
     };
     struct operands operands;
@@ -89,7 +97,7 @@ static int run(const struct command *command, int argc, char **argv)
         nccl_find(&nccl, operands.words);
     else if (!nccl_open(&nccl, nccl_file, &error))
         return command_failed(&error);
-    if (prepare(&nccl, job))
+    if (prepare(&nccl, job, steer != NULL))
         execvp(operands.words[0], operands.words);
     error_format(&error, "cannot run \"%s\": %s", operands.words[0], strerror(errno));
     return command_failed(&error);
@@ -97,7 +105,7 @@ static int run(const struct command *command, int argc, char **argv)
 
 const struct command run_command = {
     .name = "run",
-    .usage = "[--job NAME] -- COMMAND...",
+    .usage = "[--job NAME] [--steer] -- COMMAND...",
     .summary = "Run a job with the plugin loaded into its NCCL",
     .details = "The site's own net plugin, profiler and tuner keep working. To see what is set,\n"
                "run `tactus run -- env`.",

@@ -59,5 +59,6 @@ bool run_flags_parse(struct run_plan *plan, const struct run_flags *flags, struc
         return error_wrap(error, "--seed: ");
     if (flags->seeds && !units_parse_count(flags->seeds, 1, MAX_SEEDS, &plan->seed_count, error))
         return error_wrap(error, "--seeds: ");
-    return steering_flag_parse(flags->steering, &plan->never_steers, error);
+    return steering_flag_parse(flags->steering, &plan->never_steers, error) ||
+           error_wrap(error, "--steering: ");
 }

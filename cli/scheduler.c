@@ -2,6 +2,7 @@
 #include "cli/config_file.h"
 #include "cli/input_flags.h"
 #include "cli/service.h"
+#include "cli/steering_flag.h"
 #include "cli/tenant_name.h"
 #include "common/base/claim.h"
 #include "common/base/clock.h"
@@ -27,6 +28,7 @@ struct words {
     const char *policy;
     const char *mode;
     const char *aim;
+    const char *steering;
     const char *weights;
     const char *control_delay;
     const char *record;
@@ -139,6 +141,8 @@ static const char *parse_values(const struct words *words, struct setup *setup, 
         return "policy";
     if (!engine_aim_from_name(or_default(words->aim, "throughput"), &engine->aim, error))
         return "aim";
+    if (!steering_flag_parse(words->steering, &engine->never_steers, error))
+        return "steering";
     if (!parse_delay(or_default(words->control_delay, "200us"), &engine->control_delay_ns, error))
         return "control-delay";
     engine->seed = random_seed();
@@ -261,6 +265,7 @@ static int run_scheduler(const struct command *command, int argc, char **argv)
          &words.mode},
         {"aim", "throughput|slowdown", "save GPU-hours (default), or count every job alike",
          &words.aim},
+        STEERING_FLAG(words.steering),
         {"weights", "USER=N,...", "tenants' weights (default 1)", &words.weights},
         {"control-delay", "TIME", "from an event to its order being in force (default 200us)",
          &words.control_delay},

@@ -15,5 +15,5 @@ static inline bool steering_flag_parse(const char *value, bool *never_steers, st
 {
     *never_steers = value && strcmp(value, "off") == 0;
     return !value || *never_steers || strcmp(value, "on") == 0 ||
-           error_set(error, "--steering is on or off, and not \"%.60s\"", value);
+           error_set(error, "give on or off, and not \"%.60s\"", value);
 }

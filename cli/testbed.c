@@ -38,6 +38,7 @@ struct testbed_flags {
     const char *limit;
     const char *telemetry;
     const char *parallel;
+    const char *fault;
     const char *check;
 };
 
@@ -97,7 +98,8 @@ static bool parse_ranks(struct rank_options *ranks, const struct testbed_flags *
         ranks->kind = RANKS_STANDIN;
     else
         return error_set(error, "--ranks is nccl or stand-in, not \"%s\"", flags->ranks);
-    while (transport < COUNT_OF(transports) && strcmp(flags->transport, transports[transport]) != 0)
+    while (flags->transport && transport < COUNT_OF(transports) &&
+           strcmp(flags->transport, transports[transport]) != 0)
         transport++;
     if (transport == COUNT_OF(transports))
         return error_set(error, "--transport is nccl, tcp or wrapped, not \"%s\"",
@@ -151,6 +153,22 @@ static bool parse_telemetry(struct testbed_options *options, const char *name, s
            error_set(error, "--telemetry is counters or none, not \"%s\"", name);
 }
 
+static bool parse_fault(struct testbed_options *options, const char *name, struct error *error)
+{
+    static const char *const names[] = {[TESTBED_FAULT_NONE] = "none",
+                                        [TESTBED_FAULT_NO_ICMP] = "no-icmp",
+                                        [TESTBED_FAULT_REHASH] = "rehash",
+                                        [TESTBED_FAULT_KILL_SCHEDULER] = "kill-scheduler"};
+
+    while (name && options->fault < COUNT_OF(names) && strcmp(name, names[options->fault]) != 0)
+        options->fault++;
+    if (options->fault == COUNT_OF(names))
+        return error_set(error, "--fault is no-icmp, rehash or kill-scheduler, not \"%s\"", name);
+    return options->fault != TESTBED_FAULT_KILL_SCHEDULER ||
+           (!options->watch_path && !options->record_path) ||
+           error_set(error, "--fault kill-scheduler leaves nothing to --watch or --record");
+}
+
 static bool parse_experiment(struct experiment *experiment, const struct testbed_flags *flags,
                              const struct operands *inputs, struct error *error)
 {
@@ -165,11 +183,13 @@ static bool parse_experiment(struct experiment *experiment, const struct testbed
         !parse_ranks(&experiment->options.ranks, flags, error) ||
         !input_flags_bundle_fabric(&experiment->options.fabric_path, &flags->input, error) ||
         !parse_telemetry(&experiment->options, flags->telemetry, error) ||
+        !parse_fault(&experiment->options, flags->fault, error) ||
         (flags->limit && !parse_limit(experiment, flags->limit, error)))
         return false;
     if (!units_parse_count(flags->parallel, 1, TESTBED_MAX_PARALLEL, &parallel, error))
         return error_wrap(error, "--parallel: ");
     experiment->options.parallel = (uint32_t)parallel;
+    experiment->options.never_steers = experiment->plan.never_steers;
     return (!experiment->options.record_path && !experiment->options.watch_path) ||
            experiment->plan.policy_count * experiment->plan.seed_count == 1 ||
            error_set(error, "--%s holds one run; give one --policy and one seed",
@@ -187,12 +207,17 @@ static bool choose_ranks(struct rank_options *ranks, bool was_told, struct error
     return true;
 }
 
+/* NCCL's Socket transport cannot be steered. Every policy gets the same, so that they compare. */
 static bool load_scenario(struct scenario *scenario, const char *path,
-                          const struct testbed_options *options, struct error *error)
+                          struct testbed_options *options, bool chooses_transport,
+                          struct error *error)
 {
     if (!scenario_load(scenario, path, error))
         return false;
     notes_write(&scenario->notes, "tactus: ", stderr);
+    if (chooses_transport && fabric_hashes_ports(&scenario->fabric) &&
+        fabric_has_several_paths(&scenario->fabric))
+        options->ranks.transport = RANK_TRANSPORT_TCP;
     return testbed_check_fabric_file(options->fabric_path, error) &&
            (testbed_check_scenario(scenario, options, error) || error_wrap(error, "%s: ", path));
 }
@@ -245,14 +270,16 @@ static bool run_and_print(const struct scenario *scenario, struct experiment *ex
 
 static int run_testbed(const struct command *command, int argc, char **argv)
 {
-    struct testbed_flags given = {.transport = "nccl", .telemetry = "counters", .parallel = "1"};
+    struct testbed_flags given = {.telemetry = "counters", .parallel = "1"};
     struct experiment experiment = {.options.report_progress = report_progress};
     const struct flag flags[] = {
         RUN_FLAGS(given.run),
         {"no-scheduler", NULL, "also run with no scheduler or agents, as the policy none",
          &given.no_scheduler},
         {"ranks", "KIND", "nccl (default, where it is at hand) or stand-in", &given.ranks},
-        {"transport", "NAME", "nccl (default) for NCCL's own, tcp, or wrapped", &given.transport},
+        {"transport", "NAME",
+         "nccl for NCCL's own, tcp, or wrapped (default: tcp where it can steer)",
+         &given.transport},
         {"channels", "N", "rings of each communicator (default: NCCL's choice)", &given.channels},
         {"chunk", "SIZE", "the largest send (default: NCCL's choice)", &given.chunk},
         {"limit", "JOB=RATE", "cap that job, as `tactus ctl limit` does", &given.limit},
@@ -264,6 +291,7 @@ static int run_testbed(const struct command *command, int argc, char **argv)
          &given.telemetry},
         {"watch", "FILE", "write links' figures and jobs' orders as the run goes on",
          &experiment.options.watch_path},
+        {"fault", "WHAT", "no-icmp, rehash or kill-scheduler, to try steering with", &given.fault},
         {"parallel", "N", "make so many runs side by side (default 1)", &given.parallel},
         RESULTS_FLAGS(experiment.output),
         {"check", NULL, "only find out whether this machine can run the testbed", &given.check},
@@ -284,14 +312,15 @@ static int run_testbed(const struct command *command, int argc, char **argv)
     if (!experiment.options.fabric_path)
         experiment.options.fabric_path = path;
 
-    const bool ok = results_output_check(&experiment.output, &error) &&
-                    output_check(experiment.options.watch_path, &error) &&
-                    output_check(experiment.options.record_path, &error) &&
-                    programs_find(&experiment.programs, &experiment.options, &error) &&
-                    choose_ranks(&experiment.options.ranks, given.ranks != NULL, &error) &&
-                    (!path || load_scenario(&scenario, path, &experiment.options, &error)) &&
-                    testbed_check_machine(&error) &&
-                    (given.check || run_and_print(&scenario, &experiment, &error));
+    const bool ok =
+        results_output_check(&experiment.output, &error) &&
+        output_check(experiment.options.watch_path, &error) &&
+        output_check(experiment.options.record_path, &error) &&
+        programs_find(&experiment.programs, &experiment.options, &error) &&
+        choose_ranks(&experiment.options.ranks, given.ranks != NULL, &error) &&
+        (!path || load_scenario(&scenario, path, &experiment.options, !given.transport, &error)) &&
+        testbed_check_machine(&error) &&
+        (given.check || run_and_print(&scenario, &experiment, &error));
 
     scenario_clear(&scenario);
     return ok ? EXIT_SUCCESS : command_failed(&error);

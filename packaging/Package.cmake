@@ -21,8 +21,8 @@ set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# For the testbed, for the demo's summary, and for InfiniBand's counters and transport.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "iproute2, jq, libibverbs1")
+# For the testbed, and for the demo's summary.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "iproute2, jq")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/postinst debian/prerm debian/postrm debian/triggers)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -2,8 +2,10 @@ tactus_use_old_glibc()
 
 # Lowest layer first.
 add_subdirectory(nccl)
-add_subdirectory(transport)
 add_subdirectory(client)
+add_subdirectory(ibverbs)
+add_subdirectory(steering)
+add_subdirectory(transport)
 add_subdirectory(api)
 
 # These two are for `tactus run` and `tactus doctor`, and are never loaded into a job.

@@ -90,9 +90,14 @@ static bool start_agent(struct daemons *daemons, const struct daemons_plan *plan
     const char *host = layout_fabric_node(network->layout, node)->name;
     const struct text nics = network_list_nics(network->layout, node);
     char sysfs[32];
-    const char *const words[] = {plan->program, "agent",  "--scheduler", endpoint.text, "--socket",
-                                 path.text,     "--host", host,          "--nics",      nics.text,
-                                 "--sysfs",     sysfs,    NULL};
+    const char *const words[] = {plan->program, "agent",
+                                 "--scheduler", endpoint.text,
+                                 "--socket",    path.text,
+                                 "--host",      host,
+                                 "--nics",      nics.text,
+                                 "--sysfs",     sysfs,
+                                 "--steering",  plan->steers ? "on" : "off",
+                                 NULL};
 
     if (!network_enter(network, node, error))
         return false;
@@ -123,9 +128,10 @@ static bool start_scheduler(struct daemons *daemons, const struct daemons_plan *
 {
     const struct text endpoint = scheduler_endpoint();
     const struct text scrape = text_format("%s/switches.yaml", sandbox_folder());
-    const char *words[13] = {plan->program, "scheduler",       "--listen", endpoint.text,
-                             "--fabric",    plan->fabric_path, "--policy", plan->policy};
-    size_t count = 8;
+    const char *words[15] = {
+        plan->program,     "scheduler", "--listen",   endpoint.text, "--fabric",
+        plan->fabric_path, "--policy",  plan->policy, "--steering",  plan->steers ? "on" : "off"};
+    size_t count = 10;
 
     if (plan->record_path) {
         words[count++] = "--record";
@@ -165,6 +171,14 @@ bool daemons_start_scheduler(struct daemons *daemons, const struct daemons_plan 
     return start_scheduler(daemons, plan, network, error) &&
            await_socket(daemons, endpoint.text + sizeof IPC_SCHEME - 1, deadline_ns, error) &&
            await_agents(daemons, deadline_ns, error);
+}
+
+void daemons_kill_scheduler(struct daemons *daemons)
+{
+    struct error expected;
+
+    kill(daemons->scheduler.pid, SIGKILL);
+    program_finish(&daemons->scheduler, &expected);
 }
 
 static bool stop(struct program *program, struct error *error)

@@ -16,6 +16,7 @@ struct daemons_plan {
     const char *record_path; /* or NULL */
     bool reads_nics;
     bool scrapes_switches;
+    bool steers;
 };
 
 /* A zeroed one has no daemons, so daemons_check() and daemons_stop() succeed. */
@@ -33,6 +34,9 @@ bool daemons_start_agents(struct daemons *daemons, const struct daemons_plan *pl
 /* Returns once the scheduler has heard from every agent. */
 bool daemons_start_scheduler(struct daemons *daemons, const struct daemons_plan *plan,
                              const struct network *network, struct error *error);
+
+/* As SIGKILL does. No other takes its place. */
+void daemons_kill_scheduler(struct daemons *daemons);
 
 /* Fails if a daemon has ended. */
 bool daemons_check(struct daemons *daemons, struct error *error);

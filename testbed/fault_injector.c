@@ -1,8 +1,10 @@
 #include "testbed/fault_injector.h"
 
+#include "common/base/array.h"
 #include "common/base/clock.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -31,6 +33,21 @@ static double capacity_left(const struct scenario *scenario, uint32_t link, int6
     return fraction;
 }
 
+static bool route_around_dead(const struct scenario *scenario, const struct network *network,
+                              int64_t time_ns, struct error *error)
+{
+    const struct layout *layout = network->layout;
+    bool *is_dead = array_create(layout->link_count, sizeof *is_dead);
+
+    for (size_t i = 0; is_dead && i < layout->link_count; i++)
+        is_dead[i] = capacity_left(scenario, layout->links[i].id, time_ns) == 0;
+
+    const bool ok = is_dead ? network_set_dead(network, is_dead, error) : error_no_memory(error);
+
+    free(is_dead);
+    return ok;
+}
+
 static bool reshape_at(const struct scenario *scenario, const struct network *network, uint32_t id,
                        int64_t epoch_ns, int64_t time_ns, struct error *error)
 {
@@ -43,8 +60,11 @@ static bool reshape_at(const struct scenario *scenario, const struct network *ne
         network->layout->links[link].capacity_bps * capacity_left(scenario, id, time_ns);
 
     clock_sleep_until(epoch_ns + time_ns);
-    return network_set_capacity(network, link, capacity_bps, error) &&
-           network_set_capacity(network, link ^ 1, capacity_bps, error);
+    if (capacity_bps > 0 && !(network_set_capacity(network, link, capacity_bps, error) &&
+                              network_set_capacity(network, link ^ 1, capacity_bps, error)))
+        return false;
+    return (capacity_bps > 0 && capacity_left(scenario, id, time_ns - 1) > 0) ||
+           route_around_dead(scenario, network, time_ns, error);
 }
 
 static void send_datagrams(int fd, const struct sockaddr_in *address, double rate_bps,

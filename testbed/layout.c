@@ -210,6 +210,19 @@ static bool add_job(struct planner *planner, const struct scenario_job *job, str
     return true;
 }
 
+static bool joins_switches(const struct fabric *fabric, uint32_t link)
+{
+    return !fabric->nodes[fabric->links[link].from].is_host &&
+           !fabric->nodes[fabric->links[link].to].is_host;
+}
+
+/* Only a cable that traffic can be routed around may die. */
+static bool has_other_uplink(const struct fabric *fabric, uint32_t link)
+{
+    return fabric->routing == FABRIC_ECMP && fabric_has_several_paths(fabric) &&
+           joins_switches(fabric, link);
+}
+
 static bool check_disturbance(const struct scenario *scenario,
                               const struct disturbance *disturbance, struct error *error)
 {
@@ -217,7 +230,8 @@ static bool check_disturbance(const struct scenario *scenario,
         return disturbance->rate_bps <= MAX_FLOW_BPS ||
                error_set(error, "the testbed can send %s at most; lower the rate" OR_SIMULATE,
                          units_rate(MAX_FLOW_BPS).text);
-    return scenario->fabric.links[disturbance->link].capacity_bps * disturbance->capacity >=
+    return (disturbance->capacity == 0 && has_other_uplink(&scenario->fabric, disturbance->link)) ||
+           scenario->fabric.links[disturbance->link].capacity_bps * disturbance->capacity >=
                MIN_LINK_BPS ||
            error_set(error, "a link of the testbed must keep %s; leave it more" OR_SIMULATE,
                      units_rate(MIN_LINK_BPS).text);

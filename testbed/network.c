@@ -2,6 +2,7 @@
 
 #include "common/base/array.h"
 #include "common/base/clock.h"
+#include "common/base/random.h"
 #include "testbed/child.h"
 #include "testbed/sandbox.h"
 
@@ -40,6 +41,11 @@
 
 /* In a line of /proc/net/dev, after the name. The bytes received come first. */
 #define SENT_COLUMN 8
+
+#define HASH_POLICY "/proc/sys/net/ipv4/fib_multipath_hash_policy"
+#define HASH_FIELDS "/proc/sys/net/ipv4/fib_multipath_hash_fields"
+#define FIVE_TUPLE "0x37"
+#define WITHOUT_PROTOCOL "0x33"
 
 #define CARRIER_TIMEOUT_NS (30 * SECOND_NS)
 
@@ -84,6 +90,8 @@ static bool make_namespace(int *fd, struct error *error)
          */
         {"/proc/sys/net/ipv4/tcp_wmem", "4096 512000 512000"},
         {"/proc/sys/net/ipv4/tcp_notsent_lowat", "128000"},
+        /* Real switches limit their ICMP too. This is 100 answers a second to each host. */
+        {"/proc/sys/net/ipv4/icmp_ratelimit", "10"},
     };
 
     /* Left open across exec, because `ip` names a namespace by its descriptor. */
@@ -97,8 +105,13 @@ static bool make_namespace(int *fd, struct error *error)
             return error_set(error, "cannot write %s in a new network namespace: %s",
                              settings[i][0], strerror(errno));
     }
-    /* Hash on ports too. A kernel without this refuses multipath routes, and says so then. */
-    sandbox_write_setting("/proc/sys/net/ipv4/fib_multipath_hash_policy", "1");
+    /*
+     * Hash on the five-tuple in the packet. Before Linux 5.14 there is only the policy 1, which
+     * over a veth takes the sending socket's own random hash, so that probes are of no use.
+     */
+    sandbox_write_setting(HASH_POLICY, sandbox_write_setting(HASH_FIELDS, FIVE_TUPLE) ? "3" : "1");
+    sandbox_write_setting("/proc/sys/net/ipv4/fib_multipath_hash_seed",
+                          text_format("%u", (uint32_t)random_seed()).text);
     return true;
 }
 
@@ -129,25 +142,48 @@ static void write_cables(FILE *script, const struct network *network, uint32_t n
     }
 }
 
+/* Whether the link is in service, and on a path to that host's NIC all of whose links are. */
+static bool leads_to(const struct network *network, uint32_t number, uint32_t host, uint32_t nic)
+{
+    const struct layout *layout = network->layout;
+    const struct layout_link *link = &layout->links[number];
+
+    if (!(link->leads_to[host] & 1U << nic) || (network->is_dead && network->is_dead[number]))
+        return false;
+    for (uint32_t next = 0; next < layout->link_count && link->to != host; next++) {
+        if (layout->links[next].from == link->to && leads_to(network, next, host, nic))
+            return true;
+    }
+    return link->to == host;
+}
+
 /* A namespace may not choose Cubic as its default unless the machine allows it, but a route may. */
-static void write_route(FILE *script, const struct layout *layout, uint32_t node, uint32_t host,
+static void write_route(FILE *script, const struct network *network, uint32_t node, uint32_t host,
                         uint32_t nic)
 {
+    const struct layout *layout = network->layout;
     bool has_route = false;
 
     for (uint32_t i = 0; i < layout->link_count; i++) {
         const struct layout_link *link = &layout->links[i];
 
-        if (link->from != node || !(link->leads_to[host] & 1U << nic))
+        if (link->from != node || !leads_to(network, i, host, nic))
             continue;
         if (!has_route)
-            fprintf(script, "route add %s congctl cubic", inet_ntoa(network_address(host, nic)));
+            fprintf(script, "route replace %s congctl cubic",
+                    inet_ntoa(network_address(host, nic)));
         has_route = true;
         fprintf(script, " nexthop via %s dev " INTERFACE " onlink",
                 inet_ntoa(network_address(link->to, layout->links[i ^ 1].nic)), i);
     }
     if (has_route)
         fputc('\n', script);
+}
+
+static void write_routes(FILE *script, const struct network *network, uint32_t node)
+{
+    for (uint32_t i = 0; i < network->layout->node_count * LAYOUT_MAX_NICS; i++)
+        write_route(script, network, node, i / LAYOUT_MAX_NICS, i % LAYOUT_MAX_NICS);
 }
 
 static void write_addresses(FILE *script, const struct network *network, uint32_t node)
@@ -162,8 +198,7 @@ static void write_addresses(FILE *script, const struct network *network, uint32_
                 inet_ntoa(network_address(node, layout->links[i].nic)), i);
         fprintf(script, "link set " INTERFACE " gso_max_size %.0f up\n", i, packet_bytes(layout));
     }
-    for (uint32_t i = 0; i < layout->node_count * LAYOUT_MAX_NICS; i++)
-        write_route(script, layout, node, i / LAYOUT_MAX_NICS, i % LAYOUT_MAX_NICS);
+    write_routes(script, network, node);
 }
 
 static struct text describe_shaper(uint32_t link, double capacity_bps)
@@ -273,6 +308,66 @@ bool network_set_capacity(const struct network *network, uint32_t link, double c
 {
     return run_script(network, network->layout->links[link].from, "tc",
                       describe_shaper(link, capacity_bps).text, error);
+}
+
+static bool is_switch(const struct network *network, uint32_t node)
+{
+    return !layout_fabric_node(network->layout, node)->is_host;
+}
+
+/* What is queued on a dead link is lost with its shaper. */
+static void write_cuts(FILE *script, const struct network *network, uint32_t node)
+{
+    const struct layout *layout = network->layout;
+
+    for (uint32_t i = 0; i < layout->link_count; i++) {
+        if (layout->links[i].from == node && network->is_dead[i])
+            fprintf(script,
+                    "qdisc del dev " INTERFACE " root\nqdisc add dev " INTERFACE
+                    " root handle 1: pfifo limit 0\n",
+                    i, i);
+    }
+}
+
+bool network_set_dead(const struct network *network, const bool *is_dead, struct error *error)
+{
+    struct network marked = *network;
+
+    marked.is_dead = is_dead;
+    for (uint32_t node = 0; node < network->layout->node_count; node++) {
+        if (is_switch(network, node) && !configure(&marked, node, "tc", write_cuts, error))
+            return false;
+    }
+    for (uint32_t node = 0; node < network->layout->node_count; node++) {
+        if (is_switch(network, node) && !configure(&marked, node, "ip", write_routes, error))
+            return false;
+    }
+    return true;
+}
+
+static bool set_on_switches(const struct network *network, const char *setting, const char *value,
+                            struct error *error)
+{
+    for (uint32_t node = 0; node < network->layout->node_count; node++) {
+        if (!is_switch(network, node))
+            continue;
+        if (!network_enter(network, node, error))
+            return false;
+        if (!sandbox_write_setting(setting, value))
+            return error_set(error, "cannot write %s in a switch: %s", setting, strerror(errno));
+    }
+    return true;
+}
+
+/* Its answers then expire at the next switch, before they can reach a host. */
+bool network_block_icmp(const struct network *network, struct error *error)
+{
+    return set_on_switches(network, "/proc/sys/net/ipv4/ip_default_ttl", "1", error);
+}
+
+bool network_change_hash(const struct network *network, struct error *error)
+{
+    return set_on_switches(network, HASH_FIELDS, WITHOUT_PROTOCOL, error);
 }
 
 static bool parse_counters(char *line, struct link_counters *counters)

@@ -18,6 +18,7 @@
 struct network {
     const struct layout *layout;
     int namespace_fds[LAYOUT_MAX_NODES];
+    const bool *is_dead; /* by link, while routes are written around some; else NULL */
 };
 
 /* Nodes and links are numbered as in the layout, which the network borrows. */
@@ -29,6 +30,16 @@ bool network_enter(const struct network *network, uint32_t node, struct error *e
 /* Leaves the calling thread at the link's first node. */
 bool network_set_capacity(const struct network *network, uint32_t link, double capacity_bps,
                           struct error *error);
+
+/*
+ * Takes the cables that are marked, by their links, out of service and puts the others in. Every
+ * switch then routes around them, as it would once its routing protocol had converged.
+ */
+bool network_set_dead(const struct network *network, const bool *is_dead, struct error *error);
+
+/* These two are for every switch, and leave the calling thread at one. */
+bool network_block_icmp(const struct network *network, struct error *error);
+bool network_change_hash(const struct network *network, struct error *error);
 
 struct link_counters {
     uint32_t link;

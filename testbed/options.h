@@ -46,12 +46,22 @@ static inline const char *rank_transport_setting(const struct rank_options *opti
 
 #define TESTBED_MAX_PARALLEL 64
 
+/* What goes wrong in a run, beside the scenario's disturbances. */
+enum testbed_fault {
+    TESTBED_FAULT_NONE,
+    TESTBED_FAULT_NO_ICMP,        /* switches answer no probe */
+    TESTBED_FAULT_REHASH,         /* they all change their hash, a third of the way through */
+    TESTBED_FAULT_KILL_SCHEDULER, /* as soon as it has ordered a move, and for good */
+};
+
 struct testbed_options {
     const char *program;     /* the `tactus` command */
     const char *fabric_path; /* what the scheduler is told: as a rule, the scenario itself */
     struct rank_options ranks;
     const char *record_path; /* or NULL */
     const char *watch_path;  /* or NULL; see watcher.h */
+    bool never_steers;
+    enum testbed_fault fault;
     bool reads_nics;
     bool scrapes_switches;   /* by their names in the scenario */
     const char *limited_job; /* or NULL */

@@ -2,6 +2,8 @@
 
 #include "common/base/atomic.h"
 #include "common/base/clock.h"
+#include "engine/policy/policy.h"
+#include "engine/registry.h"
 #include "sim/scenario/job.h"
 #include "testbed/daemons.h"
 #include "testbed/fault_injector.h"
@@ -41,6 +43,8 @@ struct supervisor {
     bool *is_over; /* shared with the watcher */
     int64_t epoch_ns;
     int64_t checked_ns;
+    bool has_rehashed;
+    struct control *control; /* while the scheduler is watched for its first move */
 };
 
 /* Tells a forked process which disturbance it runs. */
@@ -128,15 +132,22 @@ static bool set_up(struct supervisor *supervisor, struct error *error)
 {
     const struct testbed_run *run = supervisor->run;
     const struct testbed_options *options = run->options;
-    const struct daemons_plan plan = {options->program,    options->fabric_path,
-                                      run->policy,         options->record_path,
-                                      options->reads_nics, options->scrapes_switches};
+    const struct daemons_plan plan = {options->program,
+                                      options->fabric_path,
+                                      run->policy,
+                                      options->record_path,
+                                      options->reads_nics,
+                                      options->scrapes_switches,
+                                      has_daemons(run) && !options->never_steers &&
+                                          policy_find(run->policy, error)->steers};
 
     supervisor->is_over = shared_create(sizeof *supervisor->is_over);
     if (!supervisor->is_over)
         return error_no_memory(error);
     if (!network_build(&supervisor->network, run->layout, error) ||
         !fault_injector_prepare(run->scenario, &supervisor->network, error))
+        return false;
+    if (options->fault == TESTBED_FAULT_NO_ICMP && !network_block_icmp(&supervisor->network, error))
         return false;
     if (!has_daemons(run))
         return connect_jobs(supervisor, error);
@@ -181,6 +192,37 @@ static bool begin(struct supervisor *supervisor, struct error *error)
     return true;
 }
 
+/* Moves are made only as collectives begin, so some are still waiting when this sees the first. */
+static bool kill_scheduler_in_move(struct supervisor *supervisor, struct error *error)
+{
+    struct status status = {0};
+    uint64_t moves = 0;
+
+    if (!supervisor->control && !(supervisor->control = daemons_open_control(error)))
+        return false;
+    if (!control_status(supervisor->control, &status, error))
+        return false;
+    for (size_t i = 0; i < status.job_count; i++)
+        moves += status.jobs[i].steering.moves;
+    if (moves > 0)
+        daemons_kill_scheduler(&supervisor->daemons);
+    return true;
+}
+
+static bool inject_fault(struct supervisor *supervisor, struct error *error)
+{
+    const struct testbed_run *run = supervisor->run;
+
+    if (run->options->fault == TESTBED_FAULT_KILL_SCHEDULER &&
+        supervisor->daemons.scheduler.pid != 0)
+        return kill_scheduler_in_move(supervisor, error);
+    if (run->options->fault != TESTBED_FAULT_REHASH || supervisor->has_rehashed ||
+        clock_now_ns() < supervisor->epoch_ns + run->scenario->duration_ns / 3)
+        return true;
+    supervisor->has_rehashed = true;
+    return network_change_hash(&supervisor->network, error);
+}
+
 /* An iteration that has begun runs to its end, even beyond the scenario's. */
 static bool watch(struct supervisor *supervisor, struct queues *queues, struct error *error)
 {
@@ -190,7 +232,8 @@ static bool watch(struct supervisor *supervisor, struct queues *queues, struct e
         if (!tick(supervisor, error) || !jobs_count_behind(&supervisor->jobs, training_is_finished,
                                                            "in a collective", &running, error))
             return false;
-        if (clock_now_ns() < end_ns && !queues_sample(queues, error))
+        if (clock_now_ns() < end_ns &&
+            (!queues_sample(queues, error) || !inject_fault(supervisor, error)))
             return false;
     }
     return true;
@@ -207,6 +250,7 @@ static bool run_scenario(struct supervisor *supervisor, struct error *error)
 
     supervisor->run->outcome->queue_p99_bytes = queues_p99_bytes(queues);
     queues_close(queues);
+    control_close(supervisor->control);
     process_group_clear(&supervisor->streams);
     return has_run;
 }
@@ -283,7 +327,7 @@ static bool collect(const struct supervisor *supervisor, struct error *error)
 {
     struct status status = {0};
 
-    if (!has_daemons(supervisor->run)) {
+    if (supervisor->daemons.scheduler.pid == 0) {
         measure(supervisor, &status);
         return true;
     }

@@ -30,6 +30,9 @@ static void write_status(const struct sample *sample, const struct status *statu
 
         fprintf(sample->file, "%.2f\tjob\t%s\t%" PRIu64 "\n", sample->time_s, job->name,
                 job->orders);
+        if (job->steering.state != STEERING_OFF)
+            fprintf(sample->file, "%.2f\tsteering\t%s\t%s\t%" PRIu64 "\n", sample->time_s,
+                    job->name, steering_state_code(job->steering.state), job->steering.moves);
         if (job->bypass != BYPASS_NONE)
             fprintf(sample->file, "%.2f\tunpaced\t%s\t%s\n", sample->time_s, job->name,
                     job->bypass_text);

@@ -149,7 +149,8 @@ static void publish(struct survey *survey)
     *most = survey->choice_count > *most ? (uint32_t)survey->choice_count : *most;
     survey->expected_count = *most;
     if (survey->choice_count > 1)
-        survey->source->names_switches = survey->choices[0].hops[survey->hop_count - 1] == survey->choices[1].hops[survey->hop_count - 1];
+        survey->source->names_switches = survey->choices[0].hops[survey->hop_count - 1] ==
+                                         survey->choices[1].hops[survey->hop_count - 1];
     survey->knowledge = PATHS_KNOWN;
     survey->version++;
 }
@@ -217,6 +218,18 @@ void survey_drop_port(struct survey *survey, uint16_t port)
 {
     find_trace(survey, port)->holders--;
     prune(survey);
+}
+
+void survey_reject_port(struct survey *survey, uint16_t port)
+{
+    struct trace *trace = find_trace(survey, port);
+
+    if (!trace || trace->holders > 0 || survey->knowledge != PATHS_KNOWN || survey->is_in_round)
+        return;
+    forget(trace);
+    set_due(trace, false);
+    publish(survey);
+    survey->expected_count = 0;
 }
 
 struct probed_path survey_path(const struct survey *survey, uint16_t port)
@@ -403,7 +416,8 @@ static void end_trace(struct survey *survey, struct trace *trace, int64_t now_ns
         review_round(survey, now_ns);
 }
 
-/* All paths end at one switch, so a job that is waiting for its first ones need not ask it each time. */
+/* All paths end at one switch, so a job that is waiting for its first ones need not ask it each
+ * time. */
 static void note_hop(struct survey *survey, struct trace *trace, uint64_t hop)
 {
     trace->seen[trace->seen_count++] = hop;

@@ -29,7 +29,7 @@ struct trace {
 struct survey_source {
     uint32_t
         path_counts[PATH_HOPS + 1]; /* the most that a destination had, by its number of hops */
-    bool names_switches; /* they answer from one address each, and not from a port's */
+    bool names_switches;            /* they answer from one address each, and not from a port's */
 };
 
 struct survey {
@@ -50,13 +50,13 @@ struct survey {
     size_t trace_count;
     size_t trace_capacity;
     bool is_in_round;
-    bool has_changed; /* some port's path, in this round */
+    bool has_changed;  /* some port's path, in this round */
     uint64_t last_hop; /* as found in its first round, while that lasts */
     uint32_t lost_count;
     uint32_t check_count;
     uint32_t expected_count; /* of paths, by its source, when it last published */
-    uint32_t doubt;   /* that a port keeps its path */
-    int64_t retry_ns; /* when one that has given up begins again; or NEVER_NS */
+    uint32_t doubt;          /* that a port keeps its path */
+    int64_t retry_ns;        /* when one that has given up begins again; or NEVER_NS */
     int64_t rest_ns;
 };
 
@@ -71,6 +71,9 @@ void survey_copy_range(struct survey *survey, const struct survey *ranged);
 /* A subflow begins or ceases to use the port. Holding fails only when memory runs out. */
 bool survey_hold_port(struct survey *survey, uint16_t port);
 void survey_drop_port(struct survey *survey, uint16_t port);
+
+/* A connection could not have the port, which is offered no more. */
+void survey_reject_port(struct survey *survey, uint16_t port);
 
 /* Of a port that is held. Its hops are 0 where they are unknown. */
 struct probed_path survey_path(const struct survey *survey, uint16_t port);

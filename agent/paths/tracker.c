@@ -230,6 +230,10 @@ bool tracker_read(struct tracker *tracker, struct tracked_connection *tracked)
     }
     tracked->counted = state;
     hold_all_ports(tracker, tracked);
+    for (size_t i = 0; tracked->survey && state.move != old.move &&
+                       state.move == tracked->move.move && i < tracked->move.subflows.count;
+         i++)
+        survey_reject_port(tracked->survey, tracked->move.subflows.ports[i]);
     note_change(tracker, tracked);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "plugin/launch/launch.h"
 
 #include "common/base/array.h"
+#include "plugin/ibverbs/hooks.h"
 #include "plugin/nccl/variable.h"
 
 #include <errno.h>
@@ -12,6 +13,9 @@
 /* The first releases with GIN, and with a variable that names its plugin. */
 #define GIN_RELEASE RELEASE(2, 28, 7)
 #define GIN_VARIABLE_RELEASE RELEASE(2, 29, 7)
+
+/* The first with NCCL_IBVERBS_LIB. */
+#define VERBS_VARIABLE_RELEASE RELEASE(2, 30, 3)
 
 bool launch_is_ours(const char *name)
 {
@@ -297,4 +301,30 @@ bool launch_set_variables(const struct transport_plan *plan, const struct nccl *
     return add_to_library_path(folder, true) && load_profiler_half(plan, nccl) &&
            (plan->owner == OWNER_NCCL ? leave_to_nccl(plan) : load_net_half(plan)) &&
            (plan->owner != OWNER_WRAPPED || wrap_vendor(plan, nccl));
+}
+
+static struct text stand_in_path(const char *folder)
+{
+    return text_format("%s/" VERBS_STAND_IN_FOLDER "/libibverbs.so", folder);
+}
+
+bool launch_can_steer(const char *folder, struct error *error)
+{
+    const struct variable site = variable_get("NCCL_IBVERBS_LIB");
+    const struct text path = stand_in_path(folder);
+
+    if (site.text[0] && strcmp(site.text, path.text) != 0)
+        return error_set(error, "NCCL_IBVERBS_LIB names a library of the site's own");
+    return access(path.text, R_OK) == 0 || error_set(error, "there is no %s", path.text);
+}
+
+/* Other users of the unversioned name get it from the library path too, and it passes them on. */
+bool launch_steer(const struct nccl *nccl, const char *folder)
+{
+    const bool has_variable =
+        nccl->library.path[0] && nccl_is_at_least(nccl, VERBS_VARIABLE_RELEASE);
+
+    return set("NCCL_IBVERBS_LIB", stand_in_path(folder).text) &&
+           (has_variable ||
+            add_to_library_path(text_format("%s/" VERBS_STAND_IN_FOLDER, folder).text, true));
 }

@@ -59,3 +59,10 @@ const char *launch_lost_by_wrapping(const struct library *vendor, const struct n
 /* Changes this process's environment. False only when memory runs out. */
 bool launch_set_variables(const struct transport_plan *plan, const struct nccl *nccl,
                           const char *folder);
+
+/* Fails, saying why, unless NCCL can be given the stand-in for libibverbs that is in that folder.
+ */
+bool launch_can_steer(const char *folder, struct error *error);
+
+/* Has NCCL open that. False only when memory runs out. */
+bool launch_steer(const struct nccl *nccl, const char *folder);

@@ -2,4 +2,4 @@ tactus_library(observer
   SOURCES
     active.c communicator.c connection.c drain.c enqueued.c hold.c kernel_events.c nics.c
     numbering.c observer.c report.c volume.c
-  LINKS tactus_client)
+  LINKS tactus_steered)

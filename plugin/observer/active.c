@@ -210,9 +210,10 @@ void active_add_receive(struct active_set *set, struct active_collective *collec
     review_blocking(set, collective);
 }
 
-void active_note_nics(struct active_set *set, uint16_t connection, uint64_t nics)
+void active_note_nics(struct active_set *set, uint16_t connection, struct sender_place place)
 {
-    set->connections.entries[connection].nics = nics;
+    set->connections.entries[connection].nics = place.nics;
+    store_relaxed(&set->connections.entries[connection].steered, place.steered);
     set->connections.entries[connection].has_nics = true;
     for (struct active_collective *each = set->entries; each < set->entries + set->used; each++) {
         for (uint32_t i = 0; i < each->state.connection_count; i++) {

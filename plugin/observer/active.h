@@ -16,6 +16,7 @@
 #include "common/gate/page.h"
 #include "plugin/observer/connection.h"
 #include "plugin/observer/enqueued.h"
+#include "plugin/observer/nics.h"
 #include "plugin/observer/volume.h"
 
 /* Large collectives of one communicator that wait at the proxy. A further one is not reported. */
@@ -142,8 +143,8 @@ void active_add_send(struct active_set *set, struct active_collective *collectiv
                      const struct active_op *op);
 void active_add_receive(struct active_set *set, struct active_collective *collective);
 
-/* The connection has sent its first chunk, from these NICs. */
-void active_note_nics(struct active_set *set, uint16_t connection, uint64_t nics);
+/* The connection has sent its first chunk. */
+void active_note_nics(struct active_set *set, uint16_t connection, struct sender_place place);
 
 /* What the collective is expected to send over the network in all. */
 double active_expected_bytes(const struct active_set *set,

@@ -16,7 +16,8 @@
 #define CONNECTION_NONE 0
 
 struct connection {
-    uint64_t nics; /* as in nics.h */
+    uint64_t nics;           /* as in nics.h */
+    struct steered *steered; /* or NULL. The send path reads it atomically. */
     uint32_t peer;
     uint8_t channel;
     uint8_t collective_count; /* active ones that send on it */

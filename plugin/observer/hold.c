@@ -111,6 +111,19 @@ static inline void count(const struct send *send, size_t bytes, bool can_be_pace
     }
 }
 
+static inline struct steered *steered_of(const struct communicator *communicator, union handle step)
+{
+    return load_relaxed(&communicator->active.connections.entries[step.op.connection].steered);
+}
+
+/* NULL but for a large collective's chunk on a connection that can be steered. */
+static inline struct steered *find_steered(const struct send *send, const void *sender)
+{
+    struct steered *steered = send->collective ? steered_of(send->communicator, send->step) : NULL;
+
+    return steered && load_relaxed(&steered->owner) == sender ? steered : NULL;
+}
+
 PER_CHUNK OFF_PATH enum nccl_result hold_or_send(void *sender, void *data, size_t size, int tag,
                                                  void *memory, void *profiler_handle,
                                                  void **request, nccl_isend *transport_isend)
@@ -124,12 +137,31 @@ PER_CHUNK OFF_PATH enum nccl_result hold_or_send(void *sender, void *data, size_
         return NCCL_SUCCESS;
     }
 
+    struct steered *steered = find_steered(&send, sender);
+
+    if (steered)
+        steered_before_chunk(steered);
+
     const enum nccl_result result =
         transport_isend(sender, data, size, tag, memory, profiler_handle, request);
 
-    if (result == NCCL_SUCCESS && *request && send.communicator)
-        count(&send, size, size <= PAGE_MAX_PACED_BYTES);
+    if (result != NCCL_SUCCESS || !*request || !send.communicator)
+        return result;
+    count(&send, size, size <= PAGE_MAX_PACED_BYTES);
+    if (steered)
+        steered_after_chunk(steered, size, send.step.op.is_last_step);
     return result;
+}
+
+void hold_note_completion(void *step_handle)
+{
+    const union handle step = {step_handle};
+    const struct communicator *communicator =
+        step.op.connection != CONNECTION_NONE ? communicator_at(step.op.communicator) : NULL;
+    struct steered *steered = communicator ? steered_of(communicator, step) : NULL;
+
+    if (steered)
+        send_meter_complete(&steered->steps);
 }
 
 void hold_note_offer(void *step_handle)

@@ -19,6 +19,9 @@ void hold_note_offer(void *step_handle);
 /* The profiler has heard that `isend` accepted the step's chunk. */
 void hold_note_accept(size_t bytes);
 
+/* The profiler has heard that the step's send is done. */
+void hold_note_completion(void *step_handle);
+
 /* Our `isend`. It holds the chunk, or passes it to the transport and counts it. */
 enum nccl_result hold_or_send(void *sender, void *data, size_t size, int tag, void *memory,
                               void *profiler_handle, void **request, nccl_isend *transport_isend);

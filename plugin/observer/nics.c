@@ -17,7 +17,7 @@ static struct {
     uint64_t sender_count;
     struct {
         const void *address;
-        uint64_t nics;
+        struct sender_place place;
     } senders[SENDERS];
 } known = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -50,16 +50,21 @@ uint64_t nics_add(const struct page_nic *nic)
     return nics_find(nic->name);
 }
 
-void nics_note_sender(const void *sender, uint64_t nics)
+void nics_end_connect(const void *sender, uint64_t nics)
 {
+    const struct sender_place place = {nics, steered_end_connect(sender)};
+
+    if (!sender)
+        return;
     pthread_mutex_lock(&known.lock);
 
-    const bool is_like_all = known.sender_count == 0 || nics == known.common_nics;
+    const bool is_like_all =
+        !place.steered && (known.sender_count == 0 || place.nics == known.common_nics);
     const uint64_t index = known.sender_count++ % SENDERS;
 
-    store_relaxed(&known.common_nics, is_like_all ? nics : 0);
+    store_relaxed(&known.common_nics, is_like_all ? place.nics : 0);
     known.senders[index].address = sender;
-    known.senders[index].nics = nics;
+    known.senders[index].place = place;
     pthread_mutex_unlock(&known.lock);
 }
 
@@ -71,21 +76,21 @@ void nics_note_listener(uint64_t nics)
         fetch_and_or(&page->receive_nics, nics);
 }
 
-uint64_t nics_of_sender(const void *sender)
+struct sender_place nics_of_sender(const void *sender)
 {
-    uint64_t nics = 0;
+    struct sender_place place = {0};
 
     pthread_mutex_lock(&known.lock);
     for (uint64_t age = 1; age <= known.sender_count && age <= SENDERS; age++) {
         const uint64_t index = (known.sender_count - age) % SENDERS;
 
         if (known.senders[index].address == sender) {
-            nics = known.senders[index].nics;
+            place = known.senders[index].place;
             break;
         }
     }
     pthread_mutex_unlock(&known.lock);
-    return nics;
+    return place;
 }
 
 uint64_t nics_of_all_senders(void)

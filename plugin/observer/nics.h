@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common/gate/page.h"
+#include "plugin/steering/steered.h"
 
 /* The set of the NIC of that name, which is empty until it has been added. */
 uint64_t nics_find(const char *name);
@@ -13,13 +13,19 @@ uint64_t nics_find(const char *name);
 /* Adds the NIC to the page unless one of its name is there. Returns the set of it alone. */
 uint64_t nics_add(const struct page_nic *nic);
 
-/* NCCL has connected `sender` through these NICs. */
-void nics_note_sender(const void *sender, uint64_t nics);
+struct sender_place {
+    uint64_t nics;
+    struct steered *steered; /* or NULL */
+};
+
+/* Ends what steered_begin_connect() began. NCCL has connected `sender`, unless that is NULL. */
+void nics_end_connect(const void *sender, uint64_t nics);
 
 /* NCCL has listened on these. */
 void nics_note_listener(uint64_t nics);
 
-uint64_t nics_of_sender(const void *sender);
+struct sender_place nics_of_sender(const void *sender);
 
-/* The NICs that all senders so far have in common, as is usual; none if the senders differ. */
+/* The NICs that all senders so far have in common, as is usual; none if they differ or are steered.
+ */
 uint64_t nics_of_all_senders(void);

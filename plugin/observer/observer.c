@@ -223,6 +223,8 @@ void observer_stop(void *word)
 {
     const union handle handle = {word};
 
+    if (handle.any.type == HANDLE_SEND_STEP)
+        hold_note_completion(word);
     if (handle.any.type != HANDLE_SEND_STEP || handle.op.is_last_step)
         stop_other(handle);
 }

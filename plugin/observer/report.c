@@ -19,12 +19,14 @@ static uint32_t list_sends(const struct active_set *set, const struct active_col
         const double share_bytes = bytes * send->weight / all_weights + 0.5;
 
         if (connection->has_nics)
-            events[count++] = (struct page_event){.type = PAGE_SEND,
-                                                  .kind = collective->state.enqueued.kind,
-                                                  .channel = connection->channel,
-                                                  .peer = connection->peer,
-                                                  .nics = connection->nics,
-                                                  .bytes = (uint64_t)share_bytes};
+            events[count++] = (struct page_event){
+                .type = PAGE_SEND,
+                .kind = collective->state.enqueued.kind,
+                .channel = connection->channel,
+                .peer = connection->peer,
+                .nics = connection->nics,
+                .connection = connection->steered ? steered_number(connection->steered) : 0,
+                .bytes = (uint64_t)share_bytes};
     }
     return count;
 }

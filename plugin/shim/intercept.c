@@ -8,6 +8,7 @@
 #include "plugin/shim/device.h"
 #include "plugin/shim/object.h"
 #include "plugin/shim/tables.h"
+#include "plugin/steering/flow_label.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -58,11 +59,14 @@ OFF_PATH static enum nccl_result connect_on(const struct intercept *intercept, i
                                             intptr_t second, void *handle, void **sender,
                                             void *device_handle)
 {
+    const uint64_t nics = find_nics(intercept, first, second);
+
+    steered_begin_connect(handle, nics);
+
     const enum nccl_result result =
         intercept->original.connect(first, second, handle, sender, device_handle);
 
-    if (result == NCCL_SUCCESS && *sender)
-        nics_note_sender(*sender, find_nics(intercept, first, second));
+    nics_end_connect(result == NCCL_SUCCESS ? *sender : NULL, nics);
     return result;
 }
 
@@ -151,4 +155,5 @@ void intercept_transports(nccl_logger *logger)
     pthread_mutex_lock(&lock);
     tables_find(logger, take_table);
     pthread_mutex_unlock(&lock);
+    flow_label_attach();
 }

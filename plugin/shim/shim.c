@@ -192,11 +192,14 @@ enum nccl_result shim_connect(void *context, int device, const struct nccl_net_c
 {
     const struct context *own = context;
     const int traffic_class = config ? config->traffic_class : own->traffic_class;
+    const uint64_t nics = find_nics(own, device);
+
+    steered_begin_connect(handle, nics);
+
     const enum nccl_result result =
         choice.transport->connect(own->inner, device, traffic_class, handle, sender, device_handle);
 
-    if (result == NCCL_SUCCESS && *sender)
-        nics_note_sender(*sender, find_nics(own, device));
+    nics_end_connect(result == NCCL_SUCCESS ? *sender : NULL, nics);
     return result;
 }
 

@@ -4,6 +4,7 @@
 #include "engine/policy/policy.h"
 #include "model/traffic/link_loads.h"
 #include "scheduler/admin/status_gains.h"
+#include "scheduler/admin/status_steering.h"
 #include "scheduler/admin/status_tenants.h"
 #include "scheduler/core/access.h"
 #include "scheduler/core/transfers.h"
@@ -204,6 +205,9 @@ static bool describe_faults(const struct admin *admin, msgpack_zone *zone, struc
             faults[(*count)++] =
                 (struct status_fault){TELEMETRY_LINK_UNDERSTATED, keep(zone, fault.text)};
     }
+    for (size_t cursor = 0;
+         *count < MAX_FAULTS && status_steering_next_fault(admin->context, &cursor, &fault);)
+        faults[(*count)++] = (struct status_fault){TELEMETRY_SLOW_PATH, keep(zone, fault.text)};
     return true;
 }
 
@@ -265,6 +269,7 @@ static bool describe(const struct admin *admin, const struct query *query, msgpa
         if (!access_sees_tenant(&query->peer, job->key.tenant))
             continue;
         jobs[status->job_count] = describe_job(job, zone);
+        status_steering_describe_job(admin->context, job, &jobs[status->job_count].steering);
         status_gains_describe_job(job, &jobs[status->job_count++]);
     }
     status_gains_sum(status);

@@ -65,6 +65,7 @@ static bool describe_agents(const struct admin *admin, const struct peer *peer, 
                 .silent_s =
                     clock_seconds(clock_later(admin->context->now_ns - session->heard_ns, 0)),
                 .is_released = session->is_released,
+                .probes = session->probes,
                 .is_in_fabric = session->node != FABRIC_NONE,
             };
     }

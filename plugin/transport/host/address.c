@@ -5,6 +5,7 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 bool address_copy(union address *address, const struct sockaddr *source)
 {
@@ -56,6 +57,36 @@ bool address_shares_subnet(const union address *a, const union address *b,
             return false;
     }
     return a->v6.sin6_scope_id == b->v6.sin6_scope_id;
+}
+
+static void write_mapped(uint8_t mapped[16], const union address *address)
+{
+    if (address->any.sa_family == AF_INET6) {
+        memcpy(mapped, &address->v6.sin6_addr, sizeof address->v6.sin6_addr);
+        return;
+    }
+    mapped[10] = mapped[11] = 0xff;
+    memcpy(mapped + 12, &address->v4.sin_addr, sizeof address->v4.sin_addr);
+}
+
+/* Connecting a datagram socket sends nothing. */
+bool address_find_tcp_ends(const union address *peer, struct flow_ends *ends)
+{
+    const int fd = socket(peer->any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    union address source = {0};
+
+    if (fd < 0)
+        return false;
+
+    const bool has_route = connect(fd, &peer->any, address_bytes(peer)) == 0 &&
+                           getsockname(fd, &source.any, &(socklen_t){sizeof source}) == 0;
+
+    close(fd);
+    *ends =
+        (struct flow_ends){.destination_port = ntohs(peer->v4.sin_port), .protocol = IPPROTO_TCP};
+    write_mapped(ends->source, &source);
+    write_mapped(ends->destination, peer);
+    return has_route && memcmp(ends->source, ends->destination, sizeof ends->source) != 0;
 }
 
 int address_family_setting(const char *name, int otherwise)

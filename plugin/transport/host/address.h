@@ -1,6 +1,8 @@
 /* An IPv4 or IPv6 address with a port. Any thread may call. */
 #pragma once
 
+#include "common/base/five_tuple.h"
+
 #include <netinet/in.h>
 #include <stdbool.h>
 
@@ -26,6 +28,9 @@ struct address_text address_format(const union address *address);
 /* Whether the two are of one family and agree in every bit of `mask`. */
 bool address_shares_subnet(const union address *a, const union address *b,
                            const union address *mask);
+
+/* Those of a connection to the peer, with the source address that the kernel would give it. */
+bool address_find_tcp_ends(const union address *peer, struct flow_ends *ends);
 
 /* AF_INET or AF_INET6 where the variable spells one of them, as NCCL's do; else `otherwise`. */
 int address_family_setting(const char *name, int otherwise);

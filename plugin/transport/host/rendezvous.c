@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -74,6 +75,21 @@ bool line_was_broken(const struct line *line)
     getsockopt(line->fd, SOL_SOCKET, SO_ERROR, &number, &(socklen_t){sizeof number});
     /* EPIPE is a reset that followed the peer's close. */
     return number != 0 && number != EPIPE;
+}
+
+uint16_t line_local_port(const struct line *line)
+{
+    union address address = {0};
+
+    getsockname(line->fd, &address.any, &(socklen_t){sizeof address});
+    return ntohs(address.v4.sin_port);
+}
+
+bool line_has_data(const struct line *line)
+{
+    int bytes = 0;
+
+    return ioctl(line->fd, FIONREAD, &bytes) == 0 && bytes > 0;
 }
 
 void line_close(struct line *line)
@@ -261,6 +277,26 @@ static bool dial(struct dialer *dialer)
 
     dialer->dialed = true;
     return connect(dialer->line.fd, &peer->any, address_bytes(peer)) == 0 || errno == EINPROGRESS;
+}
+
+bool dialer_dial_from(struct dialer *dialer, uint16_t port)
+{
+    /* Both families keep their port in one place. */
+    union address source = {
+        .v6 = {.sin6_family = dialer->line.peer.any.sa_family, .sin6_port = htons(port)}};
+
+    /* Connections to other peers, and the agent's probes, may have the same port. */
+    setsockopt(dialer->line.fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    return bind(dialer->line.fd, &source.any, address_bytes(&source)) == 0 && dial(dialer);
+}
+
+enum progress dialer_poll(const struct dialer *dialer)
+{
+    struct pollfd watch = {.fd = dialer->line.fd, .events = POLLOUT | POLLRDHUP};
+
+    if (poll(&watch, 1, 0) != 1)
+        return PROGRESS_WAITING;
+    return watch.revents == POLLOUT ? PROGRESS_DONE : PROGRESS_FAILED;
 }
 
 static bool may_pass(int number)

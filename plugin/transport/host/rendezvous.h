@@ -86,6 +86,12 @@ bool line_is_hung_up(const struct line *line);
 /* Of a line that is hung up: whether it timed out or was reset, and not closed. Ask only once. */
 bool line_was_broken(const struct line *line);
 
+/* 0 where it has none. */
+uint16_t line_local_port(const struct line *line);
+
+/* Whether there is something to read. Unlike a read, it leaves a broken line's error in place. */
+bool line_has_data(const struct line *line);
+
 /* Ends the connection even where forked children hold the socket. In a child, only lets go. */
 void line_close(struct line *line);
 
@@ -109,6 +115,12 @@ void handle_set_state(void *handle, void *state);
 /* Makes the socket. Its options and the greeting's payload may be set before it dials. */
 bool dialer_open(struct dialer *dialer, const struct invitation *invitation,
                  const struct retry_policy *retries, struct error *error);
+
+/* Dials now, from that source port, without greeting. False where the port cannot be had. */
+bool dialer_dial_from(struct dialer *dialer, uint16_t port);
+
+/* How that is going. */
+enum progress dialer_poll(const struct dialer *dialer);
 
 /*
  * True once the greeting is sent, whether or not the peer has accepted yet. It dials again after

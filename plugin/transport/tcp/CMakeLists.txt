@@ -1,1 +1,2 @@
-tactus_library(tcp SOURCES device.c receiver.c sender.c tcp.c LINKS tactus_transport_host)
+tactus_library(tcp SOURCES device.c outgoing.c receiver.c sender.c subflows.c tcp.c
+  LINKS tactus_steered tactus_transport_host)

@@ -8,6 +8,10 @@
  * second; the others are dialed on a tag's first send, for which the receiver keeps the listening
  * socket.
  *
+ * Steering may spread the first tag over several streams, and replace them (subflows.h). So a frame
+ * numbers its message among those of its tag, and the receiver puts it in the buffer of that number
+ * whichever stream it comes by.
+ *
  * The service thread makes and closes an end, and in between only the progress thread touches it.
  */
 #pragma once
@@ -17,18 +21,25 @@
 #include "plugin/transport/host/rendezvous.h"
 #include "plugin/transport/host/request.h"
 #include "plugin/transport/tcp/device.h"
+#include "plugin/transport/tcp/tags.h"
 
-#define TCP_PROTOCOL "tactus-tcp/1"
+#define TCP_PROTOCOL "tactus-tcp/2"
 
-/* Tags on one connection. NCCL's are the ranks of one host. */
-#define MAX_STREAMS 16
+enum tcp_frame_kind {
+    TCP_MESSAGE,
+    TCP_NOTICE,      /* that the sender has dialed more streams */
+    TCP_LAST_NOTICE, /* the same, and that this one has ended */
+};
 
 /* In the byte order of the hosts, like NCCL's data. */
 struct tcp_frame {
     uint32_t bytes;
     int32_t tag;
+    uint32_t sequence;
+    uint32_t kind;         /* enum tcp_frame_kind */
+    uint32_t stream_count; /* of a notice: all that have been dialed */
     /* Fills a cache line, because the kernel copies faster between equally aligned addresses. */
-    char padding[56];
+    char padding[44];
 };
 
 /* The functions that return a result are calls of struct transport, and follow its rules. */

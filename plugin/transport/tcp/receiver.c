@@ -1,6 +1,7 @@
 #include "plugin/transport/tcp/connection.h"
 
 #include "common/base/clock.h"
+#include "common/base/five_tuple.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -17,12 +18,20 @@
 /* A stream that was dialed just before the peer closed the first one may need a retransmission. */
 #define LATE_STREAM_NS SECOND_NS
 
+/* With only an announced one left, nothing shows that the peer has gone. As long as keepalives
+ * take. */
+#define LOST_STREAM_NS (120 * SECOND_NS)
+
+/* One for each tag, and for the first those of two moves. */
+#define MAX_STREAMS (MAX_TAGS + 2 * MAX_SPLIT)
+
 struct buffer {
     struct buffer *next; /* among those that wait for a frame, in the order of posting */
     struct receive *receive;
     char *data;
     size_t capacity_bytes;
     int tag;
+    uint32_t sequence;
     uint32_t message_bytes;
     uint32_t filled_bytes;
     bool is_complete;
@@ -41,7 +50,9 @@ struct incoming {
     struct line line;
     bool has_tag; /* from its first frame on */
     int tag;
-    int end_reason;         /* an errno, once there is no more to read */
+    bool has_ended;         /* there is no more to read */
+    bool is_retired;        /* and the sender has said that there would not be */
+    int failure;            /* an errno, where it was not closed but broke */
     struct buffer *filling; /* NULL between messages */
     char *ahead;
     size_t ahead_start;
@@ -53,7 +64,10 @@ struct receiver {
     struct receive *spare;
     struct buffer *waiting;
     struct buffer **waiting_end;
+    struct tags tags;
     int stream_count;
+    uint32_t accepted_count;  /* of streams, in all */
+    uint32_t announced_count; /* by the latest notice */
     struct incoming streams[MAX_STREAMS];
     struct receive receives[NCCL_REQUESTS];
     struct acceptor acceptor;
@@ -67,11 +81,11 @@ static size_t smaller(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-static struct buffer *claim_oldest(struct receiver *receiver, int tag)
+static struct buffer *claim(struct receiver *receiver, const struct tcp_frame *frame)
 {
     struct buffer **link = &receiver->waiting;
 
-    while (*link && (*link)->tag != tag)
+    while (*link && ((*link)->tag != frame->tag || (*link)->sequence != frame->sequence))
         link = &(*link)->next;
 
     struct buffer *buffer = *link;
@@ -81,18 +95,32 @@ static struct buffer *claim_oldest(struct receiver *receiver, int tag)
     return buffer;
 }
 
-/* Pairs the frame that is next in the stream with a buffer. False while either is missing. */
+static bool peek(const struct incoming *stream, struct tcp_frame *frame)
+{
+    if (stream->filling || stream->ahead_end - stream->ahead_start < sizeof *frame)
+        return false;
+    memcpy(frame, stream->ahead + stream->ahead_start, sizeof *frame);
+    return true;
+}
+
+/* Pairs the message that is next in the stream with its buffer. False while either is missing. */
 static bool begin_message(struct receiver *receiver, struct incoming *stream)
 {
     struct tcp_frame frame;
+    bool has_frame;
 
-    if (stream->ahead_end - stream->ahead_start < sizeof frame)
+    while ((has_frame = peek(stream, &frame)) && frame.kind != TCP_MESSAGE) {
+        stream->ahead_start += sizeof frame;
+        stream->is_retired |= frame.kind == TCP_LAST_NOTICE;
+        if (frame.stream_count > receiver->announced_count)
+            receiver->announced_count = frame.stream_count;
+    }
+    if (!has_frame)
         return false;
-    memcpy(&frame, stream->ahead + stream->ahead_start, sizeof frame);
     stream->has_tag = true;
     stream->tag = frame.tag;
 
-    struct buffer *buffer = claim_oldest(receiver, frame.tag);
+    struct buffer *buffer = claim(receiver, &frame);
 
     if (!buffer)
         return false;
@@ -143,7 +171,7 @@ static bool read_once(struct incoming *stream)
     struct iovec message = {0};
 
     /* A whole frame that is still here has no buffer yet; the socket keeps what follows it. */
-    if (stream->end_reason || kept_bytes >= sizeof(struct tcp_frame))
+    if (stream->has_ended || stream->is_retired || kept_bytes >= sizeof(struct tcp_frame))
         return false;
     memmove(stream->ahead, stream->ahead + stream->ahead_start, kept_bytes);
     stream->ahead_start = 0;
@@ -155,10 +183,9 @@ static bool read_once(struct incoming *stream)
 
     const ssize_t bytes = read_pieces(stream->line.fd, message, ahead);
 
-    if (bytes == 0)
-        stream->end_reason = ECONNRESET;
-    else if (bytes < 0 && errno != EAGAIN && errno != EINTR)
-        stream->end_reason = errno;
+    if (bytes < 0 && errno != EAGAIN && errno != EINTR)
+        stream->failure = errno;
+    stream->has_ended = bytes == 0 || stream->failure != 0;
     if (bytes <= 0)
         return false;
 
@@ -183,30 +210,56 @@ static void advance(struct receiver *receiver, struct incoming *stream,
     }
 }
 
+static bool is_in_use(const struct receiver *receiver, const char *ahead)
+{
+    for (int i = 0; i < receiver->stream_count; i++) {
+        if (receiver->streams[i].ahead == ahead)
+            return true;
+    }
+    return false;
+}
+
 static void add_stream(struct receiver *receiver, const struct line *line)
 {
-    const int index = receiver->stream_count++;
+    size_t spare = 0;
 
-    receiver->streams[index] = (struct incoming){.line = *line, .ahead = receiver->ahead[index]};
+    while (is_in_use(receiver, receiver->ahead[spare]))
+        spare++;
+    receiver->streams[receiver->stream_count++] =
+        (struct incoming){.line = *line, .ahead = receiver->ahead[spare]};
+    receiver->accepted_count++;
     receiver->late_stream_deadline_ns = 0;
 }
 
-static const struct incoming *find_stream(const struct receiver *receiver, int tag)
+/* The older streams stay first, so that their notices are read. */
+static void remove_stream(struct receiver *receiver, struct incoming *stream)
+{
+    line_close(&stream->line);
+    receiver->stream_count--;
+    memmove(stream, stream + 1,
+            (size_t)(receiver->streams + receiver->stream_count - stream) * sizeof *stream);
+}
+
+static bool has_stream(const struct receiver *receiver, int tag)
 {
     for (int i = 0; i < receiver->stream_count; i++) {
         if (receiver->streams[i].has_tag && receiver->streams[i].tag == tag)
-            return &receiver->streams[i];
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 static bool expects_another_stream(const struct receiver *receiver)
 {
-    /* The sender dials no second stream before it has used the first. */
-    if (!receiver->streams[0].has_tag || receiver->stream_count == MAX_STREAMS)
+    if (receiver->stream_count == MAX_STREAMS)
+        return false;
+    if (receiver->accepted_count < receiver->announced_count)
+        return true;
+    /* The sender dials no stream for a second tag before it has used the first. */
+    if (receiver->accepted_count == 1 && !receiver->streams[0].has_tag)
         return false;
     for (const struct buffer *buffer = receiver->waiting; buffer; buffer = buffer->next) {
-        if (!find_stream(receiver, buffer->tag))
+        if (!has_stream(receiver, buffer->tag))
             return true;
     }
     return false;
@@ -224,20 +277,37 @@ static void accept_stream(struct receiver *receiver)
         fault_raise(&receiver->fault, NCCL_SYSTEM_ERROR, "%s", error.text);
 }
 
-/* The errno that says why no more will come with this tag; 0 while more may. */
-static int end_reason(struct receiver *receiver, int tag)
+static bool may_bring(const struct incoming *stream, const struct buffer *buffer)
 {
-    const struct incoming *stream = find_stream(receiver, tag);
-    const struct incoming *first = &receiver->streams[0];
+    struct tcp_frame frame;
 
-    if (stream)
-        return stream->end_reason;
-    if (!first->has_tag)
-        return first->end_reason;
-    if (!line_is_hung_up(&first->line))
+    if (stream->has_ended || (stream->has_tag && stream->tag != buffer->tag))
+        return false;
+    return !peek(stream, &frame) || (int32_t)(frame.sequence - buffer->sequence) <= 0;
+}
+
+/* The errno that says why the buffer's message will never come; 0 while it may. */
+static int end_reason(struct receiver *receiver, const struct buffer *buffer)
+{
+    bool may_come = false;
+    bool has_peer_gone = false;
+
+    for (const struct incoming *each = receiver->streams;
+         each < receiver->streams + receiver->stream_count; each++) {
+        if (each->has_ended && (each->filling == buffer ||
+                                (each->failure && (!each->has_tag || each->tag == buffer->tag))))
+            return each->failure ? each->failure : ECONNRESET;
+        may_come |= may_bring(each, buffer);
+        has_peer_gone |= each->has_ended;
+    }
+    if (may_come || (!has_peer_gone && receiver->stream_count > 0 &&
+                     !line_is_hung_up(&receiver->streams[0].line)))
         return 0;
+    if (!expects_another_stream(receiver))
+        return has_peer_gone ? ECONNRESET : 0;
     if (receiver->late_stream_deadline_ns == 0)
-        receiver->late_stream_deadline_ns = clock_now_ns() + LATE_STREAM_NS;
+        receiver->late_stream_deadline_ns =
+            clock_now_ns() + (receiver->stream_count > 0 ? LATE_STREAM_NS : LOST_STREAM_NS);
     return clock_now_ns() > receiver->late_stream_deadline_ns ? ECONNRESET : 0;
 }
 
@@ -245,7 +315,7 @@ static void fail_if_abandoned(struct receiver *receiver, const struct receive *r
 {
     for (int i = 0; i < receive->count; i++) {
         const struct buffer *buffer = &receive->buffers[i];
-        const int reason = buffer->is_complete ? 0 : end_reason(receiver, buffer->tag);
+        const int reason = buffer->is_complete ? 0 : end_reason(receiver, buffer);
 
         if (reason)
             fault_raise(&receiver->fault, NCCL_REMOTE_ERROR, "%s; see the peer's log",
@@ -258,9 +328,13 @@ static enum nccl_result test_receive(struct request *request, int *done, int *si
     struct receive *receive = (struct receive *)request;
     struct receiver *receiver = receive->receiver;
 
-    for (int i = 0; i < receiver->stream_count; i++) {
-        if (receive->incomplete > 0 && !receiver->fault.result)
-            advance(receiver, &receiver->streams[i], receive);
+    for (int i = 0;
+         i < receiver->stream_count && receive->incomplete > 0 && !receiver->fault.result;) {
+        advance(receiver, &receiver->streams[i], receive);
+        if (receiver->streams[i].is_retired)
+            remove_stream(receiver, &receiver->streams[i]);
+        else
+            i++;
     }
     *done = receive->incomplete == 0;
     if (!*done) {
@@ -294,12 +368,16 @@ enum nccl_result tcp_receiver_post(void *connection, int count, void **data, siz
     receive->count = receive->incomplete = count;
     for (int i = 0; i < count; i++) {
         struct buffer *buffer = &receive->buffers[i];
+        const int index = tags_find(&receiver->tags, tags[i], &receiver->fault);
 
+        if (index < 0)
+            return receiver->fault.result;
         *buffer = (struct buffer){
             .receive = receive,
             .data = data[i],
             .capacity_bytes = bounds_capacity_bytes(sizes[i]),
             .tag = tags[i],
+            .sequence = receiver->tags.items[index].sequence++,
         };
         *receiver->waiting_end = buffer;
         receiver->waiting_end = &buffer->next;

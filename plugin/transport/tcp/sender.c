@@ -1,125 +1,47 @@
-#include "plugin/transport/tcp/connection.h"
+#include "plugin/transport/tcp/subflows.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-/* Queued sends that one system call may carry. */
-#define GATHERED_SENDS 16
 
 /* Up to this size, a system call and its packet cost more than copying the bytes does. */
 #define SMALL_SEND_BYTES (64 * 1024)
 
-/* Up to this size, joining a frame to its data costs less than handing the kernel a list. */
-#define JOINED_BYTES (4096 + sizeof(struct tcp_frame))
-
 struct send {
     struct request request;
     struct sender *sender;
-    struct send *next; /* in its stream's queue, or among the spare ones */
-    struct tcp_frame frame;
-    char *data;
-    size_t written_bytes; /* of the frame and the data together */
-};
-
-struct outgoing {
-    struct dialer dialer;
-    int tag;
-    struct send *first;
-    struct send *last;
+    struct send *next_spare;
+    struct segment segment;
 };
 
 struct sender {
     struct fault fault;
     struct send *spare;
-    int open_sends;   /* posted, and not yet reported done */
-    int stream_count; /* those that have a tag; the first is open before it has one */
-    struct outgoing streams[MAX_STREAMS];
+    int open_sends; /* posted, and not yet reported done */
+    struct tags tags;
+    struct subflows subflows;              /* for the first tag */
+    struct outgoing streams[MAX_TAGS - 1]; /* for each further one */
     struct send sends[MAX_SENDS];
     struct tcp_device device;
-    int traffic_class;
     struct invitation invitation;
+    struct steered *steered; /* or NULL */
 };
 
-static size_t unwritten_bytes(const struct send *send)
+static void write_further(struct sender *sender, struct outgoing *stream)
 {
-    return sizeof send->frame + send->frame.bytes - send->written_bytes;
-}
-
-static size_t gather(struct send *send, struct iovec pieces[2 * GATHERED_SENDS])
-{
-    size_t count = 0;
-
-    for (int i = 0; send && i < GATHERED_SENDS; i++, send = send->next) {
-        size_t offset = send->written_bytes;
-
-        if (offset < sizeof send->frame) {
-            pieces[count++] =
-                (struct iovec){(char *)&send->frame + offset, sizeof send->frame - offset};
-            offset = sizeof send->frame;
-        }
-        offset -= sizeof send->frame;
-        if (offset < send->frame.bytes)
-            pieces[count++] = (struct iovec){send->data + offset, send->frame.bytes - offset};
-    }
-    return count;
-}
-
-static ssize_t write_joined(int fd, const struct msghdr *message)
-{
-    char joined[JOINED_BYTES];
-    char *end = joined;
-
-    for (size_t i = 0; i < message->msg_iovlen; i++)
-        end = mempcpy(end, message->msg_iov[i].iov_base, message->msg_iov[i].iov_len);
-    return send(fd, joined, (size_t)(end - joined), MSG_NOSIGNAL);
-}
-
-static ssize_t write_queue(const struct outgoing *stream)
-{
-    struct iovec pieces[2 * GATHERED_SENDS];
-    const struct msghdr message = {.msg_iov = pieces, .msg_iovlen = gather(stream->first, pieces)};
-
-    if (!stream->first->next && unwritten_bytes(stream->first) <= JOINED_BYTES)
-        return write_joined(stream->dialer.line.fd, &message);
-    return sendmsg(stream->dialer.line.fd, &message, MSG_NOSIGNAL);
-}
-
-static void retire(struct outgoing *stream, size_t written_bytes)
-{
-    while (stream->first && written_bytes >= unwritten_bytes(stream->first)) {
-        const size_t bytes = unwritten_bytes(stream->first);
-
-        stream->first->written_bytes += bytes;
-        written_bytes -= bytes;
-        stream->first = stream->first->next;
-    }
-    if (stream->first)
-        stream->first->written_bytes += written_bytes;
-}
-
-static bool is_connected(struct sender *sender, struct outgoing *stream)
-{
-    if (dialer_finish(&stream->dialer, &sender->fault))
-        return true;
-    /* The state of the first stream tells a transient refusal from a peer that has gone. */
-    if (stream->dialer.retry.count > 0 && line_is_hung_up(&sender->streams[0].dialer.line))
-        fault_raise(&sender->fault, NCCL_REMOTE_ERROR, "the peer has gone; see its log");
-    return false;
-}
-
-static void advance(struct sender *sender, struct outgoing *stream)
-{
-    if (!stream->first || !is_connected(sender, stream))
+    if (!stream->first || sender->fault.result)
         return;
+    if (dialer_finish(&stream->dialer, &sender->fault))
+        outgoing_write(stream, &sender->fault);
+    /* The state of the first tag's tells a transient refusal from a peer that has gone. */
+    else if (stream->dialer.retry.count > 0 &&
+             line_is_hung_up(&sender->subflows.used.items[0]->dialer.line))
+        fault_raise(&sender->fault, NCCL_REMOTE_ERROR, "the peer has gone; see its log");
+}
 
-    const ssize_t written_bytes = write_queue(stream);
-
-    if (written_bytes >= 0)
-        retire(stream, (size_t)written_bytes);
-    else if (errno != EAGAIN && errno != EINTR)
-        fault_raise(&sender->fault, NCCL_REMOTE_ERROR, "%s; see the peer's log", strerror(errno));
+static bool is_written(const struct send *send)
+{
+    return segment_unwritten_bytes(&send->segment) == 0 &&
+           !subflows_owe_notice(&send->sender->subflows);
 }
 
 static enum nccl_result test_send(struct request *request, int *done, int *sizes)
@@ -127,23 +49,25 @@ static enum nccl_result test_send(struct request *request, int *done, int *sizes
     struct send *send = (struct send *)request;
     struct sender *sender = send->sender;
 
-    if (unwritten_bytes(send) > 0) {
-        for (int i = 0; i < sender->stream_count && !sender->fault.result; i++)
-            advance(sender, &sender->streams[i]);
+    *done = is_written(send);
+    if (!*done) {
+        subflows_write(&sender->subflows);
+        for (int i = 1; i < sender->tags.count; i++)
+            write_further(sender, &sender->streams[i - 1]);
+        *done = is_written(send);
     }
-    *done = unwritten_bytes(send) == 0;
     if (!*done)
         return sender->fault.result;
 
     if (sizes)
-        sizes[0] = (int)send->frame.bytes;
-    send->next = sender->spare;
+        sizes[0] = (int)send->segment.frame.bytes;
+    send->next_spare = sender->spare;
     sender->spare = send;
     sender->open_sends--;
     return NCCL_SUCCESS;
 }
 
-static bool open_stream(struct sender *sender, struct outgoing *stream)
+static bool open_further(struct sender *sender, struct outgoing *stream)
 {
     struct error error;
 
@@ -151,31 +75,20 @@ static bool open_stream(struct sender *sender, struct outgoing *stream)
         fault_raise(&sender->fault, NCCL_SYSTEM_ERROR, "%s", error.text);
         return false;
     }
-    tcp_device_tune(&sender->device, sender->traffic_class, stream->dialer.line.fd);
+    tcp_device_tune(&sender->device, sender->subflows.traffic_class, stream->dialer.line.fd);
+    sender->subflows.greeted_count++;
     return true;
 }
 
-/* NULL on a fault. */
-static struct outgoing *stream_for(struct sender *sender, int tag)
+/* Its place among the connection's; negative on a fault. */
+static int find_tag(struct sender *sender, int tag)
 {
-    for (int i = 0; i < sender->stream_count; i++) {
-        if (sender->streams[i].tag == tag)
-            return &sender->streams[i];
-    }
-    if (sender->stream_count == MAX_STREAMS) {
-        fault_raise(&sender->fault, NCCL_INVALID_USAGE,
-                    "more than %d tags share the connection; set NCCL_NET_SHARED_COMMS=0",
-                    MAX_STREAMS);
-        return NULL;
-    }
+    const int count = sender->tags.count;
+    const int index = tags_find(&sender->tags, tag, &sender->fault);
 
-    struct outgoing *stream = &sender->streams[sender->stream_count];
-
-    if (sender->stream_count > 0 && !open_stream(sender, stream))
-        return NULL;
-    sender->stream_count++;
-    stream->tag = tag;
-    return stream;
+    return index > 0 && index == count && !open_further(sender, &sender->streams[index - 1])
+               ? -1
+               : index;
 }
 
 enum nccl_result tcp_sender_post(void *connection, void *data, size_t size, int tag, void *memory,
@@ -192,31 +105,36 @@ enum nccl_result tcp_sender_post(void *connection, void *data, size_t size, int 
     if (sender->fault.result || !send)
         return sender->fault.result;
 
-    struct outgoing *stream = stream_for(sender, tag);
+    const int index = find_tag(sender, tag);
 
-    if (!stream)
+    if (index < 0)
         return sender->fault.result;
-    sender->spare = send->next;
+
+    struct outgoing *stream =
+        index == 0 ? subflows_take_turn(&sender->subflows) : &sender->streams[index - 1];
+
+    sender->spare = send->next_spare;
     *send = (struct send){
         .request.test = test_send,
         .sender = sender,
-        .frame = {.bytes = (uint32_t)size, .tag = tag},
-        .data = data,
+        .segment.frame = {.bytes = (uint32_t)size,
+                          .tag = tag,
+                          .sequence = sender->tags.items[index].sequence++},
+        .segment.data = data,
     };
     *request = send;
-
-    if (stream->first)
-        stream->last->next = send;
-    else
-        stream->first = send;
-    stream->last = send;
+    outgoing_append(stream, &send->segment);
 
     /*
      * NCCL posts all that is ready before it tests, so small sends that follow another can wait for
      * that and share a system call. So can any behind a queue: the socket was full a moment ago.
      */
-    if (sender->open_sends++ == 0 || (size > SMALL_SEND_BYTES && stream->first == send))
-        advance(sender, stream);
+    if (sender->open_sends++ > 0 && (size <= SMALL_SEND_BYTES || stream->first != &send->segment))
+        return NCCL_SUCCESS;
+    if (index == 0)
+        outgoing_write(stream, &sender->fault);
+    else
+        write_further(sender, stream);
     return NCCL_SUCCESS;
 }
 
@@ -224,20 +142,49 @@ static struct sender *create_sender(const struct tcp_device *device, int traffic
                                     const struct invitation *invitation)
 {
     struct sender *sender = calloc(1, sizeof *sender);
+    struct flow_ends ends;
 
     if (!sender)
         return NULL;
     snprintf(sender->fault.place, sizeof sender->fault.place, "tcp on %s, sending to %s",
              device->interface.name, address_format(&invitation->address).text);
     sender->device = *device;
-    sender->traffic_class = traffic_class;
     sender->invitation = *invitation;
+    sender->subflows.device = &sender->device;
+    sender->subflows.invitation = &sender->invitation;
+    sender->subflows.traffic_class = traffic_class;
+    sender->subflows.fault = &sender->fault;
     for (int i = MAX_SENDS - 1; i >= 0; i--) {
-        sender->sends[i].next = sender->spare;
+        sender->sends[i].next_spare = sender->spare;
         sender->spare = &sender->sends[i];
     }
-    open_stream(sender, &sender->streams[0]);
+    if (address_find_tcp_ends(&invitation->address, &ends))
+        sender->steered = steered_open(&ends, NULL, MOBILITY_SPLITS, 1);
     return sender;
+}
+
+static bool finish_set_up(struct sender *sender)
+{
+    struct subflows *subflows = &sender->subflows;
+    struct outgoing *first = subflows->sockets;
+    struct subflow_ports ports = {0};
+    struct error error;
+
+    if (subflows->used.count == 0) {
+        if (sender->steered && !steered_take_advice(sender->steered, &ports))
+            return false;
+        if (!subflows_open(subflows, ports.ports[0], &error)) {
+            fault_raise(&sender->fault, NCCL_SYSTEM_ERROR, "%s", error.text);
+            return false;
+        }
+    }
+    if (!dialer_finish(&first->dialer, &sender->fault))
+        return false;
+    first->port = line_local_port(&first->dialer.line);
+    if (sender->steered)
+        steered_note_connected(sender->steered, &(struct subflow_ports){1, {first->port}},
+                               &subflows_calls, subflows);
+    return true;
 }
 
 enum nccl_result tcp_sender_connect(const struct tcp_device *device, int traffic_class,
@@ -254,7 +201,7 @@ enum nccl_result tcp_sender_connect(const struct tcp_device *device, int traffic
 
     if (!sender && !(sender = create_sender(device, traffic_class, &invitation)))
         return fault_report_no_memory("tcp");
-    if (!sender->fault.result && dialer_finish(&sender->streams[0].dialer, &sender->fault))
+    if (!sender->fault.result && finish_set_up(sender))
         *connection = sender;
 
     const enum nccl_result result = sender->fault.result;
@@ -271,9 +218,10 @@ enum nccl_result tcp_sender_close(void *connection)
 
     if (!sender)
         return NCCL_SUCCESS;
-    line_close(&sender->streams[0].dialer.line);
-    for (int i = 1; i < sender->stream_count; i++)
-        line_close(&sender->streams[i].dialer.line);
+    steered_close(sender->steered);
+    subflows_close(&sender->subflows);
+    for (int i = 1; i < sender->tags.count; i++)
+        line_close(&sender->streams[i - 1].dialer.line);
     free(sender);
     return NCCL_SUCCESS;
 }

@@ -21,7 +21,7 @@
 
 #include <assert.h>
 
-#define VERBS_PROTOCOL "tactus-verbs/2"
+#define VERBS_PROTOCOL "tactus-verbs/3"
 
 /* Immediate data is the number of blocks, times LABELS, plus the label of the offer. */
 #define BLOCK_BYTES 4096

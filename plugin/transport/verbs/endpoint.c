@@ -34,6 +34,17 @@ static bool open_mailbox(struct verbs_endpoint *endpoint)
     return endpoint->mailbox_region || verbs_fail(&endpoint->fault, "register memory", errno);
 }
 
+struct verbs_address verbs_endpoint_address(const struct verbs_endpoint *endpoint,
+                                            const struct verbs_queue_pair *pair)
+{
+    struct verbs_address address = endpoint->own.address;
+
+    address.queue_pair = pair->handle->qp_num;
+    /* Unlikely to match a late packet for an earlier queue pair of the same number. */
+    address.first_packet = (uint32_t)clock_now_ns() & PACKET_NUMBER_MASK;
+    return address;
+}
+
 static bool find_address(struct verbs_endpoint *endpoint)
 {
     const struct verbs_port *port = endpoint->port;
@@ -47,9 +58,7 @@ static bool find_address(struct verbs_endpoint *endpoint)
     }
     endpoint->gid_index = gid.index;
     address->gid = gid.value;
-    address->queue_pair = endpoint->queue_pair.handle->qp_num;
-    /* Unlikely to match a late packet for an earlier queue pair of the same number. */
-    address->first_packet = (uint32_t)clock_now_ns() & PACKET_NUMBER_MASK;
+    *address = verbs_endpoint_address(endpoint, &endpoint->queue_pair);
     address->lid = port->attributes.lid;
     address->link_layer = port->attributes.link_layer;
     address->mtu = (uint8_t)port->attributes.active_mtu;

@@ -58,7 +58,8 @@ struct verbs_endpoint {
     struct verbs_introduction own;  /* the owner fills in the traffic class and service level */
     struct verbs_introduction peer; /* and this */
     bool has_met_peer;
-    bool has_adopted_ece; /* the peer's */
+    bool has_adopted_ece;      /* the peer's */
+    struct ibv_ece agreed_ece; /* if so; the owner sets it */
     struct line line;
     int64_t next_watch_ns;
     enum verbs_line_state line_state;
@@ -69,6 +70,10 @@ struct verbs_endpoint {
 bool verbs_endpoint_open(struct verbs_endpoint *endpoint, struct verbs_port *port,
                          const struct line *line, const char *direction, uint32_t send_depth,
                          uint32_t receive_depth);
+
+/* Its own, for another queue pair. */
+struct verbs_address verbs_endpoint_address(const struct verbs_endpoint *endpoint,
+                                            const struct verbs_queue_pair *pair);
 
 /* Puts the queue pair's ECE options, if it has any, into `own`. It must have been initialised. */
 bool verbs_endpoint_query_ece(struct verbs_endpoint *endpoint);

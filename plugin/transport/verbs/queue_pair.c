@@ -1,5 +1,6 @@
 #include "plugin/transport/verbs/queue_pair.h"
 
+#include "common/base/five_tuple.h"
 #include "plugin/nccl/logger.h"
 
 #include <errno.h>
@@ -120,6 +121,8 @@ bool verbs_queue_pair_connect(struct verbs_queue_pair *pair, const struct verbs_
         .max_rd_atomic = 1,
     };
 
+    if (pair->source_port != 0)
+        receiving.ah_attr.grh.flow_label = pair->source_port - (uint32_t)ROCE_FIRST_SOURCE_PORT;
     return verbs_queue_pair_initialise(pair) &&
            change_state(pair, &receiving,
                         IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |

@@ -36,7 +36,8 @@ struct verbs_queue_pair {
     struct verbs_queue_setup setup;
     struct ibv_qp *handle; /* NULL until it is created */
     enum ibv_qp_state state;
-    struct retry retry; /* of the next change of state */
+    uint16_t source_port; /* of RoCE; set it before the pair connects, or 0 leaves it to the card */
+    struct retry retry;   /* of the next change of state */
 };
 
 /* For a call of libibverbs: raises the fault "cannot ACTION" with advice, and returns false. */

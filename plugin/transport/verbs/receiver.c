@@ -1,5 +1,6 @@
 #include "plugin/transport/verbs/connection.h"
 
+#include "plugin/transport/verbs/bank_server.h"
 #include "plugin/transport/verbs/memory.h"
 
 #include <arpa/inet.h>
@@ -31,6 +32,7 @@ struct receiver {
     int message_bytes[LABELS];
     struct wait receives[NCCL_REQUESTS];
     struct wait flushes[MAX_FLUSHES];
+    struct verbs_bank_server server;
 
     /* For the set-up. */
     bool has_answer;
@@ -50,6 +52,7 @@ static void take_message(struct receiver *receiver, const struct ibv_wc *complet
                     "the peer filled a buffer that was not offered");
         return;
     }
+    verbs_await_messages((struct verbs_queue_pair *)(uintptr_t)completion->wr_id, 1);
     receive->pending &= ~bit;
     receiver->message_bytes[label] = (int)(immediate / LABELS * BLOCK_BYTES + completion->byte_len);
 }
@@ -76,8 +79,11 @@ static enum nccl_result test_wait(struct request *request, int *done, int *sizes
     struct wait *wait = (struct wait *)request;
     struct receiver *receiver = wait->receiver;
 
-    if (wait->pending)
+    if (wait->pending) {
         verbs_endpoint_poll(&receiver->endpoint, handle_completion);
+        if (!receiver->endpoint.fault.result)
+            verbs_bank_server_serve(&receiver->server, &receiver->endpoint);
+    }
     *done = !wait->pending;
     if (!*done)
         return receiver->endpoint.fault.result;
@@ -87,18 +93,6 @@ static enum nccl_result test_wait(struct request *request, int *done, int *sizes
     wait->next_spare = *wait->spare_list;
     *wait->spare_list = wait;
     return NCCL_SUCCESS;
-}
-
-/* A write with immediate data uses up one receive request, though it brings its own address. */
-static bool await_messages(struct verbs_endpoint *endpoint, int count)
-{
-    struct ibv_recv_wr works[MAX_GROUPED];
-    struct ibv_recv_wr *refused;
-
-    for (int i = 0; i < count; i++)
-        works[i] = (struct ibv_recv_wr){.next = i + 1 < count ? &works[i + 1] : NULL};
-    return verbs_endpoint_posted(endpoint,
-                                 ibv_post_recv(endpoint->queue_pair.handle, works, &refused));
 }
 
 static bool send_offers(struct verbs_endpoint *endpoint, const struct verbs_offer *offers,
@@ -158,7 +152,7 @@ enum nccl_result verbs_receiver_post(void *connection, int count, void **data, s
             .label = label_of(receive, i),
         };
     }
-    if (!await_messages(endpoint, count) || !send_offers(endpoint, offers, count))
+    if (!send_offers(endpoint, offers, count))
         return endpoint->fault.result;
     receiver->spare_receives = receive->next_spare;
     receive->count = count;
@@ -269,8 +263,11 @@ static bool write_answer(struct receiver *receiver)
 {
     struct verbs_endpoint *endpoint = &receiver->endpoint;
 
-    return verbs_endpoint_connect(endpoint) && connect_flush_loop(receiver) &&
-           (!endpoint->has_adopted_ece || verbs_endpoint_query_ece(endpoint));
+    if (!verbs_endpoint_connect(endpoint) || !connect_flush_loop(receiver) ||
+        (endpoint->has_adopted_ece && !verbs_endpoint_query_ece(endpoint)))
+        return false;
+    endpoint->agreed_ece = endpoint->own.ece;
+    return verbs_await_messages(&endpoint->queue_pair, MAX_SENDS);
 }
 
 enum nccl_result verbs_receiver_answer(void *connection, bool *is_ready)
@@ -297,6 +294,7 @@ enum nccl_result verbs_receiver_close(void *connection)
 
     if (!receiver)
         return NCCL_SUCCESS;
+    verbs_bank_server_close(&receiver->server);
     verbs_queue_pair_destroy(&receiver->flush_loop);
     verbs_endpoint_close(&receiver->endpoint);
     free(receiver);

@@ -1,8 +1,11 @@
 #include "plugin/transport/verbs/connection.h"
 
 #include "common/base/atomic.h"
+#include "common/base/random.h"
 #include "plugin/nccl/logger.h"
+#include "plugin/transport/verbs/gid.h"
 #include "plugin/transport/verbs/memory.h"
+#include "plugin/transport/verbs/subflows.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
@@ -17,6 +20,7 @@ struct send {
     struct request request;
     struct sender *sender;
     struct send *next_spare;
+    struct send_meter *meter; /* or NULL */
     int bytes;
     bool is_complete;
 };
@@ -27,10 +31,13 @@ struct sender {
     int offer_count;
     struct verbs_offer offers[MAX_SENDS]; /* oldest first */
     struct send sends[MAX_SENDS];
+    struct steered *steered; /* or NULL */
+    struct verbs_subflows subflows;
 
     /* For the set-up. The endpoint owns the dialer's line. */
     struct dialer dialer;
     bool has_greeting;
+    bool has_sought_advice;
     size_t answer_bytes;
     size_t ready_bytes;
 };
@@ -69,7 +76,11 @@ static void handle_completion(struct verbs_endpoint *endpoint, const struct ibv_
         take_offers((struct sender *)endpoint, subject,
                     completion->byte_len / sizeof(struct verbs_offer));
     } else {
-        ((struct send *)subject)->is_complete = true;
+        struct send *send = subject;
+
+        send->is_complete = true;
+        if (send->meter)
+            send_meter_complete(send->meter);
     }
 }
 
@@ -130,9 +141,13 @@ static bool write_message(struct send *send, struct ibv_sge source, const struct
         .wr.rdma = {.remote_addr = offer->address, .rkey = offer->key},
     };
     struct ibv_send_wr *refused;
+    struct ibv_qp *pair = endpoint->queue_pair.handle;
 
-    return verbs_endpoint_posted(
-        endpoint, ibv_post_send(endpoint->queue_pair.handle, blocks ? &bulk : &rest, &refused));
+    if (send->sender->steered) {
+        pair = verbs_subflows_take_turn(&send->sender->subflows, &send->meter);
+        send_meter_post(send->meter, source.length);
+    }
+    return verbs_endpoint_posted(endpoint, ibv_post_send(pair, blocks ? &bulk : &rest, &refused));
 }
 
 enum nccl_result verbs_sender_post(void *connection, void *data, size_t size, int tag, void *memory,
@@ -241,6 +256,41 @@ static bool hear_answer(struct sender *sender)
                                                  sizeof endpoint->peer, &sender->answer_bytes));
 }
 
+/* Only RoCE with routable addresses has paths to choose from. */
+static struct steered *open_steered(const struct verbs_endpoint *endpoint)
+{
+    const union address peer = gid_address(&endpoint->peer.address.gid);
+    struct flow_ends ends = {.destination_port = ROCE_PORT, .protocol = IPPROTO_UDP};
+
+    if (!verbs_port_is_roce(endpoint->port) ||
+        (peer.any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&peer.v6.sin6_addr)))
+        return NULL;
+    memcpy(ends.source, &endpoint->own.address.gid, sizeof ends.source);
+    memcpy(ends.destination, &endpoint->peer.address.gid, sizeof ends.destination);
+    return steered_open(&ends, NULL, MOBILITY_SPLITS, 1);
+}
+
+static bool choose_port(struct sender *sender)
+{
+    struct verbs_queue_pair *pair = &sender->endpoint.queue_pair;
+    struct subflow_ports ports;
+
+    if (!sender->has_sought_advice)
+        sender->steered = open_steered(&sender->endpoint);
+    sender->has_sought_advice = true;
+    if (!sender->steered || pair->source_port != 0)
+        return true;
+    if (!steered_take_advice(sender->steered, &ports))
+        return false;
+    pair->source_port = ports.count > 0 ? ports.ports[0] : steered_port_of(random_seed());
+    sender->endpoint.agreed_ece = sender->endpoint.peer.ece;
+    sender->subflows = (struct verbs_subflows){
+        .endpoint = &sender->endpoint, .used = FIRST_PAIR, .first_port = pair->source_port};
+    steered_note_connected(sender->steered, &(struct subflow_ports){1, {pair->source_port}},
+                           &verbs_subflows_calls, &sender->subflows);
+    return true;
+}
+
 static bool finish_set_up(struct sender *sender)
 {
     struct verbs_endpoint *endpoint = &sender->endpoint;
@@ -249,7 +299,7 @@ static bool finish_set_up(struct sender *sender)
     if (!sender->has_greeting)
         sender->has_greeting = write_greeting(sender);
     return sender->has_greeting && dialer_finish(&sender->dialer, &endpoint->fault) &&
-           hear_answer(sender) && verbs_endpoint_connect(endpoint) &&
+           hear_answer(sender) && choose_port(sender) && verbs_endpoint_connect(endpoint) &&
            verbs_endpoint_handshake(
                endpoint, line_send(&endpoint->line, &ready, sizeof ready, &sender->ready_bytes));
 }
@@ -281,8 +331,13 @@ enum nccl_result verbs_sender_connect(struct verbs_port *port, int traffic_class
 
 enum nccl_result verbs_sender_close(void *connection)
 {
-    if (connection)
-        verbs_endpoint_close(connection);
-    free(connection);
+    struct sender *sender = connection;
+
+    if (!sender)
+        return NCCL_SUCCESS;
+    steered_close(sender->steered);
+    verbs_subflows_close(&sender->subflows);
+    verbs_endpoint_close(&sender->endpoint);
+    free(sender);
     return NCCL_SUCCESS;
 }

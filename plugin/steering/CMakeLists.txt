@@ -1,0 +1,1 @@
+tactus_library(steered SOURCES flow_label.c steered.c LINKS tactus_client)
