@@ -79,8 +79,10 @@ static int run(const struct command *command, int argc, char **argv)
     else if (!nccl_open(&doctor.nccl, nccl_file, &error))
         return command_failed(&error);
 
-    if (doctor_check_loading(&doctor))
+    if (doctor_check_loading(&doctor)) {
         doctor_check_network(&doctor);
+        doctor_check_steering(&doctor);
+    }
     doctor_check_settings(&doctor);
     doctor_check_daemons(&doctor, scheduler ? scheduler : setting_text("TACTUS_SCHEDULER"), keys);
 

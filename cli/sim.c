@@ -95,13 +95,16 @@ static bool write_results(struct simulator *simulator, const struct run_result *
                                 .policy_count = simulator->sweep.policy_count,
                                 .seed_count = simulator->sweep.seed_count,
                                 .telemetry = simulator->sweep.telemetry,
+                                .never_steers = simulator->sweep.never_steers,
+                                .aim = simulator->sweep.aim,
+                                .control = simulator->sweep.control,
                                 .replay = simulate_again,
                                 .known_ns = NEVER_NS,
                                 .progress = show_progress,
                                 .context = simulator};
 
     warn_of_unfinished_jobs(&runs[0]);
-    simulator->progress.activity = "simulating the jobs packed";
+    simulator->progress.activity = "simulating other remedies";
     return results_output_write(output, &study, error);
 }
 

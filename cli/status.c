@@ -12,6 +12,20 @@ static double or_unknown(double value, bool is_known)
     return is_known ? value : NAN;
 }
 
+static void steering_as_json(struct json *json, const struct status_steering *steering)
+{
+    json_open_object(json, "steering");
+    json_string(json, "state", steering_state_code(steering->state));
+    json_count(json, "connections", steering->connections);
+    json_count(json, "known_paths", steering->known);
+    json_count(json, "moves", steering->moves);
+    json_number(json, "expected_comm_gain", status_saving(steering->expected_ratio));
+    json_number(json, "measured_gain", status_saving(steering->measured_ratio));
+    json_number(json, "measured_gain_ci95",
+                or_unknown(steering->measured_ci95, steering->measured_ratio > 0));
+    json_close_object(json);
+}
+
 static void job_as_json(struct json *json, const struct status_job *job)
 {
     json_open_object(json, NULL);
@@ -35,6 +49,7 @@ static void job_as_json(struct json *json, const struct status_job *job)
     json_number(json, "limit_bps", or_unknown((double)job->limit_bps, job->limit_bps > 0));
     json_text(json, "bypass", bypass_code(job->bypass));
     json_text(json, "left_alone_because", job->bypass_text);
+    steering_as_json(json, &job->steering);
     json_close_object(json);
 }
 
@@ -86,6 +101,7 @@ static void agents_as_json(struct json *json, const struct status *status)
         json_number(json, "silent_s", agent->silent_s);
         json_bool(json, "released", agent->is_released);
         json_bool(json, "in_fabric", agent->is_in_fabric);
+        json_count(json, "probes", agent->probes);
         json_close_object(json);
     }
     json_close_array(json);

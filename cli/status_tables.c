@@ -65,6 +65,42 @@ static void print_jobs(const struct status *status)
     print_omission(ended_count, MAX_ENDED_JOBS_SHOWN, " that have ended");
 }
 
+static bool has_steering(const struct status_job *job)
+{
+    return !job->ended && job->steering.state > STEERING_NOT_NEEDED;
+}
+
+static struct text steering_gain_of(const struct status_steering *steering)
+{
+    if (steering->measured_ratio > 0)
+        return text_format("%+.1f%% +-%.1f", 100 * status_saving(steering->measured_ratio),
+                           100 * steering->measured_ci95);
+    if (steering->expected_ratio > 0)
+        return text_format("%+.0f%% of sending", 100 * status_saving(steering->expected_ratio));
+    return text_format("-");
+}
+
+static void print_steering(const struct status *status)
+{
+    int name_width = 0;
+
+    for (size_t i = 0; i < status->job_count; i++) {
+        if (has_steering(&status->jobs[i]))
+            name_width = widen(widen(name_width, "JOB"), status->jobs[i].name);
+    }
+    if (name_width > 0)
+        printf("\n%-*s  CONNECTIONS  PATHS KNOWN  MOVES             GAIN  STEERING\n", name_width,
+               "JOB");
+    for (size_t i = 0; i < status->job_count; i++) {
+        const struct status_steering *steering = &status->jobs[i].steering;
+
+        if (has_steering(&status->jobs[i]))
+            printf("%-*s  %11" PRIu32 "  %11" PRIu32 "  %5" PRIu64 "  %15s  %s\n", name_width,
+                   status->jobs[i].name, steering->connections, steering->known, steering->moves,
+                   steering_gain_of(steering).text, steering_state_sentence(steering->state));
+    }
+}
+
 static const char *or_else(const char *text, const char *otherwise)
 {
     return *text ? text : otherwise;
@@ -190,6 +226,7 @@ void status_tables_print(const struct status *status)
         printf("Telemetry: %s\n", status->telemetry_faults[i].text);
     if (status->job_count > 0)
         print_jobs(status);
+    print_steering(status);
     if (status->waiting_setting_count > 0)
         print_settings(status);
     if (status->listed_agent_count > 0)

@@ -245,6 +245,7 @@ static bool run_and_print(const struct scenario *scenario, struct experiment *ex
     struct testbed_results results = {.runs = array_create(run_count, sizeof *results.runs),
                                       .study = {.title = experiment->output.title,
                                                 .scenario = scenario,
+                                                .never_steers = plan->never_steers,
                                                 .policy_count = plan->policy_count,
                                                 .seed_count = plan->seed_count}};
 

@@ -41,10 +41,16 @@ static void store_charge(const struct attributor *attributor, const struct store
     struct fabric_link_name names[CAUSE_MAX_LINKS];
     struct explanation_link links[CAUSE_MAX_LINKS];
     uint32_t count = 0;
+    uint32_t seen = 0;
 
-    for (; count < charge->links.count && count < CAUSE_MAX_LINKS; count++) {
-        names[count] = fabric_link_name(fabric, charge->links.first[count]);
+    for (; seen < charge->links.count && seen < CAUSE_MAX_LINKS; seen++) {
+        uint32_t same = 0;
+
+        names[count] = traffic_link_name(&attributor->traffic, charge->links.first[seen]);
         links[count].name = names[count].text;
+        while (strcmp(names[same].text, names[count].text) != 0)
+            same++;
+        count += same == count;
     }
 
     const struct explanation_cause cause = {
@@ -55,7 +61,7 @@ static void store_charge(const struct attributor *attributor, const struct store
         .host = has_host ? fabric->nodes[charge->host].name : "",
         .links = links,
         .link_count = count,
-        .more_links = charge->links.count - count,
+        .more_links = charge->links.count - seen,
         .is_guess = charge->is_guess,
         .rate_bps = charge->rate_bps,
         .nominal_bps = count > 0 ? fabric->links[charge->links.first[0]].capacity_bps : 0,

@@ -4,6 +4,7 @@
 #include "common/wire/message.h"
 
 #include <math.h>
+#include <stdio.h>
 
 /* Longer than a scheduler lets a pattern rest before it records it again. */
 #define MEMORY_NS (3 * RECORD_PATTERN_REST_NS)
@@ -72,6 +73,7 @@ static bool place(struct traffic *traffic, struct traffic_pattern *pattern,
 
         if (!cables_find_connection(&traffic->fabric, &record->flows[i], connection))
             return pattern->is_transfer && place_one_end(traffic, pattern, connection);
+        traffic->has_probed_paths |= connection_climb_of_path(connection->path, &(struct climb){0});
         if (i > 0 && connection->from != connection[-1].from)
             host_share = 0;
         host_share += connection->share;
@@ -307,6 +309,31 @@ void traffic_add_condition(struct traffic *traffic, const struct record_link *re
         .background_bps = record->background_bps,
         .is_down = record->is_down,
     };
+}
+
+static const char *name_if_leaf(const struct fabric *fabric, uint32_t number)
+{
+    const struct fabric_node *node = &fabric->nodes[number];
+
+    for (size_t i = 0; i < node->link_count; i++) {
+        if (fabric->nodes[fabric->links[node->links[i]].to].is_host)
+            return node->name;
+    }
+    return "*";
+}
+
+struct fabric_link_name traffic_link_name(const struct traffic *traffic, uint32_t link)
+{
+    const struct fabric *fabric = &traffic->fabric;
+    const struct fabric_link *own = &fabric->links[link];
+    struct fabric_link_name name;
+
+    if (!traffic->has_probed_paths || fabric->nodes[own->from].is_host ||
+        fabric->nodes[own->to].is_host)
+        return fabric_link_name(fabric, link);
+    snprintf(name.text, sizeof name.text, "%s:%s", name_if_leaf(fabric, own->from),
+             name_if_leaf(fabric, own->to));
+    return name;
 }
 
 const struct link_condition *traffic_condition_at(const struct traffic_link *link, int64_t time_ns)

@@ -100,6 +100,7 @@ struct traffic {
     struct map patterns; /* by id */
     struct fair_table crossing_shares;
     struct fair_table span_shares;
+    bool has_probed_paths;
 
     /* Scratch, for the pattern that is being placed. */
     struct connection *connections;
@@ -119,6 +120,12 @@ void traffic_add_condition(struct traffic *traffic, const struct record_link *re
 
 /* Sets `solo_s_per_byte` from the cables' present speeds. */
 void traffic_measure(const struct traffic *traffic, struct traffic_pattern *pattern);
+
+/*
+ * Probes show which connections share an uplink, but not which of a leaf's uplinks that is. Once
+ * there are such paths, a switch above the leaves is therefore named "*".
+ */
+struct fabric_link_name traffic_link_name(const struct traffic *traffic, uint32_t link);
 
 /* NULL where nothing was amiss. */
 const struct link_condition *traffic_condition_at(const struct traffic_link *link, int64_t time_ns);

@@ -6,9 +6,7 @@ static const struct {
 } states[STEERING_STATES] = {
     [STEERING_OFF] = {"off", "is not steered"},
     [STEERING_NOT_NEEDED] = {"not_needed", "has no connection with a choice of paths"},
-    [STEERING_UNSUPPORTED] = {"unsupported",
-                              "has a transport that cannot be steered; start it with `tactus run "
-                              "--steer`, or with TACTUS_TRANSPORT=tcp or verbs"},
+    [STEERING_UNSUPPORTED] = {"unsupported", "has a transport that cannot be steered"},
     [STEERING_WATCHING] = {"watching", "has known paths, but its mode allows no moves"},
     [STEERING_ACTIVE] = {"steered", "is steered"},
     [STEERING_PLACED] = {"placed", "keeps the paths that it connected on, since its NICs cannot "

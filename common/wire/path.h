@@ -95,8 +95,7 @@ struct status_steering {
     double measured_ci95;
 };
 
-/* Sent until the connection reports that `move`. With no subflows, it goes back to its first ports.
- */
+/* Sent until the connection reports that `move`. No subflows means back to its first ports. */
 struct connection_order {
     uint64_t connection;
     uint32_t move;

@@ -4,6 +4,7 @@
 #include "common/rpc/control.h"
 #include "common/rpc/key_lookup.h"
 #include "plugin/doctor/doctor.h"
+#include "plugin/doctor/steering.h"
 #include "plugin/nccl/settings.h"
 
 #include <errno.h>
@@ -92,6 +93,7 @@ static void judge_status(struct doctor *doctor, const char *scheduler, const str
     if (has_agent && status->agents == 0)
         doctor_warn(doctor, "scheduler", "check the agent's --scheduler",
                     "it has heard from no agent, though this host has one");
+    steering_judge_status(doctor, status);
 }
 
 void doctor_check_daemons(struct doctor *doctor, const char *scheduler, const char *keys)

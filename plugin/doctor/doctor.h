@@ -10,7 +10,7 @@
 #include <stddef.h>
 
 /* More than the checks can make. */
-#define MAX_FINDINGS 32
+#define MAX_FINDINGS 40
 
 enum severity {
     SEVERITY_OK,
@@ -31,6 +31,8 @@ struct doctor {
     struct transport_plan plan;
     int net_version; /* 0 where that half of the plugin is not used */
     int profiler_version;
+    bool uses_nccl_ib; /* NCCL's own IB transport would carry the bytes */
+    bool uses_our_transport;
 
     struct finding findings[MAX_FINDINGS];
     size_t finding_count;
@@ -62,6 +64,9 @@ bool doctor_check_loading(struct doctor *doctor);
 
 /* Which transport and NICs would carry the bytes. Only after doctor_check_loading() has passed. */
 void doctor_check_network(struct doctor *doctor);
+
+/* Whether that transport can be steered. */
+void doctor_check_steering(struct doctor *doctor);
 
 /* Settings that hide traffic from us, or override what the job asks for. */
 void doctor_check_settings(struct doctor *doctor);

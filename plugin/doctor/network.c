@@ -88,6 +88,7 @@ static void check_built_in(struct doctor *doctor, const struct rdma_ports *ports
     if (!interfaces_find(&interfaces, &error)) {
         doctor_fail(doctor, "NICs", "name one with NCCL_SOCKET_IFNAME", "%s", error.text);
     } else if (usable->text[0] && is_wanted("IB")) {
+        doctor->uses_nccl_ib = true;
         report_unwrapped(doctor, "NCCL's own IB");
         doctor_ok(doctor, "NICs", "%s", usable->text);
     } else if (is_wanted("Socket")) {
@@ -133,6 +134,7 @@ static bool try_net_half(struct doctor *doctor, const struct rdma_ports *ports)
     doctor_ok(doctor, "transport", "%s (%s), %s", probe.name, transport,
               plan->owner == OWNER_WRAPPED ? "wrapped" : "Tactus's own");
     doctor_ok(doctor, "NICs", "%s", probe.nics.text);
+    doctor->uses_our_transport = plan->owner == OWNER_OURS;
     if (loss)
         doctor_warn(doctor, "transport", "set TACTUS_TRANSPORT=nccl to leave it in place",
                     "with %s wrapped, %s", plan->name, loss);

@@ -328,3 +328,10 @@ bool launch_steer(const struct nccl *nccl, const char *folder)
            (has_variable ||
             add_to_library_path(text_format("%s/" VERBS_STAND_IN_FOLDER, folder).text, true));
 }
+
+bool launch_is_steered(void)
+{
+    const char *path = getenv("NCCL_IBVERBS_LIB");
+
+    return path && strstr(path, stand_in_path("").text);
+}

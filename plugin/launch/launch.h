@@ -60,9 +60,11 @@ const char *launch_lost_by_wrapping(const struct library *vendor, const struct n
 bool launch_set_variables(const struct transport_plan *plan, const struct nccl *nccl,
                           const char *folder);
 
-/* Fails, saying why, unless NCCL can be given the stand-in for libibverbs that is in that folder.
- */
+/* Fails, saying why, unless NCCL can be given that folder's stand-in for libibverbs. */
 bool launch_can_steer(const char *folder, struct error *error);
 
 /* Has NCCL open that. False only when memory runs out. */
 bool launch_steer(const struct nccl *nccl, const char *folder);
+
+/* Whether the environment already has it do so. */
+bool launch_is_steered(void);

@@ -159,7 +159,11 @@ static struct status_link describe_link(const struct admin *admin, const struct 
 {
     const double raised_bps = engine_link_raised_bps(admin->context->engine, number);
     const double given_bps = fmax(admin->context->fabric->links[number].capacity_bps, raised_bps);
-    const struct link_estimate estimate = engine_link_estimate(admin->context->engine, number);
+    const struct steering *steering = engine_steering(admin->context->engine);
+    const struct link_estimate estimate =
+        steering && steering_may_misname(steering, number)
+            ? (struct link_estimate){.ceiling_bps = INFINITY, .background_bps = NAN}
+            : engine_link_estimate(admin->context->engine, number);
     struct status_link link = {.capacity_bps = given_bps, .is_raised = raised_bps > 0};
     struct link_figures figures;
 

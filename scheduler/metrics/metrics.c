@@ -64,7 +64,7 @@ static void write_scheduler(struct writer *writer)
     single(writer, "unsteady", "1 while the scheduler keeps stalling, and agents prefer a standby.",
            status->is_unsteady);
     single(writer, "telemetry_faults",
-           "Exporters and hosts whose counters cannot be used, and understated links.",
+           "Exporters and hosts whose counters cannot be used, understated links and slow paths.",
            (double)status->telemetry_fault_count);
     if (status->measured_ratio > 0)
         single(writer, "measured_gain_ratio", "The part of the jobs' GPU-hours that orders save.",
@@ -80,7 +80,7 @@ static void write_scheduler(struct writer *writer)
     sample(writer, LABELS("what", "records"), (double)status->dropped_records);
 }
 
-#define JOB_FAMILIES 10
+#define JOB_FAMILIES 13
 
 struct job_figures {
     struct job_figure {
@@ -92,6 +92,9 @@ struct job_figures {
 
 static struct job_figures figures_of(const struct status_job *job)
 {
+    const struct status_steering *steering = &job->steering;
+    const bool has_paths = steering->state > STEERING_NOT_NEEDED;
+
     return (struct job_figures){{
         {"job_hosts", "Hosts that report for the job.", job->hosts},
         {"job_coordinated", "Whether the job is paced.",
@@ -110,6 +113,13 @@ static struct job_figures figures_of(const struct status_job *job)
          job->measured_ratio > 0 ? job->measured_ci95 : NAN},
         {"job_expected_gain_ratio", "In shadow mode, the part of its time that orders would save.",
          status_saving(job->expected_ratio)},
+        {"job_steered", "Whether the job's connections are steered by known paths.",
+         has_paths ? steering->state == STEERING_ACTIVE || steering->state == STEERING_PLACED
+                   : NAN},
+        {"job_moves_total", "How often its connections have been told to change paths.",
+         has_paths ? (double)steering->moves : NAN},
+        {"job_steering_gain_ratio", "The part of its time that steering saves the job.",
+         status_saving(steering->measured_ratio)},
     }};
 }
 

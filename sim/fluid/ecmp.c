@@ -261,6 +261,7 @@ static bool make_move(struct ecmp *ecmp, struct hashed_connection *hashed,
 {
     const uint16_t port = move->subflows.count > 0 ? move->subflows.ports[0] : hashed->first_port;
 
+    hashed->move_count++;
     hashed->state.move = move->move;
     hashed->state.is_moved = move->subflows.count > 0;
     hashed->state.subflows.ports[0] = port;
@@ -302,6 +303,16 @@ bool ecmp_begin_collective(struct ecmp *ecmp, struct hashed_traffic *traffic, st
 struct hashed_connection *ecmp_connections(const struct ecmp *ecmp, size_t job)
 {
     return ecmp->jobs[job].connections;
+}
+
+uint64_t ecmp_count_moves(const struct ecmp *ecmp, size_t job)
+{
+    uint64_t count = 0;
+
+    for (const struct hashed_connection *each = ecmp->jobs[job].connections; each;
+         each = each->next)
+        count += each->move_count;
+    return count;
 }
 
 void ecmp_leave(struct ecmp *ecmp, size_t job)

@@ -25,6 +25,7 @@ struct hashed_connection {
     uint32_t *changes;              /* rises when its state there changes */
     struct connection_state state;
     uint32_t move_sequence;
+    uint32_t move_count;
     void *owner; /* for the control */
 };
 
@@ -65,6 +66,9 @@ bool ecmp_set_path(struct ecmp *ecmp, struct hashed_connection *hashed, uint64_t
 
 /* Its connections so far. */
 struct hashed_connection *ecmp_connections(const struct ecmp *ecmp, size_t job);
+
+/* The moves that they have made. */
+uint64_t ecmp_count_moves(const struct ecmp *ecmp, size_t job);
 
 void ecmp_leave(struct ecmp *ecmp, size_t job);
 

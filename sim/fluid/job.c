@@ -55,6 +55,7 @@ struct job {
     bool has_joined; /* the control, and not yet left it */
     bool has_measured_gain;
     double measured_gain;
+    uint64_t moves;
     struct tally completed;
 };
 
@@ -404,6 +405,7 @@ void job_interrupt(struct job *job)
     if (job->has_joined) {
         job->measured_gain = control_measured_gain(&job->world->control, job->index).saved;
         job->has_measured_gain = !isnan(job->measured_gain);
+        job->moves = job->world->ecmp ? ecmp_count_moves(job->world->ecmp, job->index) : 0;
     }
     for (size_t i = 0; i < job->plan->group_count; i++) {
         if (job->streams[i].controlled.transmission.claim.routed)
@@ -421,6 +423,7 @@ void job_measure(const struct job *job, struct job_result *result)
     result->continues_previous = job->plan->continues_previous;
     result->has_measured_gain = job->has_measured_gain;
     result->measured_gain = job->measured_gain;
+    result->moves = job->moves;
     result->iterations = job->iterations;
     result->iteration_s = job->completed.iteration_s / iterations;
     result->comm_s = job->completed.comm_s / iterations;

@@ -38,6 +38,17 @@ static void write_headline(const struct page *page)
     const struct remedy *remedy = &findings->remedies[findings->subject];
     const char *subject = findings_policy(findings, findings->subject);
 
+    if (findings->is_steered && matters(findings, remedy->recovered_gpu_s - findings->lost_gpu_s)) {
+        fprintf(page->stream,
+                "These jobs collide with each other and with themselves; %s <b class=won>saves %ld "
+                "of every "
+                "1,000 GPU-hours</b>, %s ",
+                subject, per_thousand(findings, remedy->recovered_gpu_s),
+                remedy->slower_count + remedy->starved_count > 0 ? "but" : "and");
+        write_payers(page, remedy);
+        fputc('.', page->stream);
+        return;
+    }
     if (!matters(findings, findings->lost_gpu_s) && !matters(findings, -remedy->recovered_gpu_s)) {
         fputs("Sharing the network costs these jobs next to nothing, so coordination would not "
               "help.",
@@ -73,6 +84,37 @@ static void write_outcome(const struct page *page)
         fprintf(page->stream, "<p id=outcome>%s %s</p>\n", outcome_of(run).text,
                 run->seed_count > 1 ? "Intervals are 95%, over the seeds."
                                     : "This is one seed; <code>--seeds</code> gives intervals.");
+}
+
+static void write_steering(const struct page *page)
+{
+    const struct findings *findings = &page->findings;
+    const struct folded_run *run = &findings->folded.runs[findings->subject];
+    const double all_s = findings->remedies[findings->subject].recovered_gpu_s;
+    size_t moved_count = 0;
+    double moves = 0;
+
+    if (!findings->is_steered)
+        return;
+    for (size_t i = 0; i < run->job_count; i++) {
+        moved_count += estimate_mean(&run->jobs[i].moves) > 0;
+        moves += estimate_mean(&run->jobs[i].moves);
+    }
+    fprintf(
+        page->stream,
+        "<p id=steering><b>Steering connections around ECMP collisions accounts for %ld of every "
+        "1,000 GPU-hours</b>: with it off, %s recovers %ld%s.",
+        per_thousand(findings, all_s) - per_thousand(findings, findings->unsteered.recovered_gpu_s),
+        run->policy, per_thousand(findings, findings->unsteered.recovered_gpu_s),
+        page->study->is_from_testbed ? " in simulation" : "");
+    if (moved_count > 0)
+        fprintf(page->stream, " It moved connections of %zu job%s, %.0f times in all.", moved_count,
+                html_plural(moved_count), moves);
+    if (matters(findings, all_s - findings->lost_gpu_s))
+        fputs(" It recovers more than sharing costs, because a job's own connections collide even "
+              "when it is alone.",
+              page->stream);
+    fputs("</p>\n", page->stream);
 }
 
 static void write_advice(const struct page *page)
@@ -124,6 +166,7 @@ static void write_remedies(const struct page *page)
     for (size_t i = 0; i < findings->folded.count; i++)
         full_scale_s =
             fmax(full_scale_s, findings->lost_gpu_s - findings->remedies[i].recovered_gpu_s);
+    full_scale_s = fmax(full_scale_s, findings->lost_gpu_s - findings->unsteered.recovered_gpu_s);
     fputs("<div class=wide><table><thead><tr><th colspan=2>Of every 1,000 GPU-hours<td>Lost"
           "<td>Recovered<td>Jobs slowed<td>By at most<tbody>\n",
           page->stream);
@@ -135,6 +178,10 @@ static void write_remedies(const struct page *page)
                          i == findings->subject ? "after" : "other", &findings->remedies[i],
                          full_scale_s);
     }
+    if (findings->is_steered)
+        write_remedy(page,
+                     page->study->is_from_testbed ? "Steering off (simulated)" : "Steering off",
+                     "other", &findings->unsteered, full_scale_s);
     if (!findings->why_not_packed)
         write_remedy(page, page->study->is_from_testbed ? "Packed (simulated)" : "Packed instead",
                      "other", &findings->packing, full_scale_s);
@@ -153,6 +200,7 @@ void page_write_answer(const struct page *page)
     write_headline(page);
     fputs("</h1>\n", page->stream);
     write_outcome(page);
+    write_steering(page);
     write_advice(page);
     write_remedies(page);
     fputs("</section>\n", page->stream);

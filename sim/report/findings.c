@@ -1,7 +1,9 @@
 #include "sim/report/findings.h"
 
 #include "common/base/array.h"
+#include "engine/registry.h"
 #include "sim/report/packing.h"
+#include "sim/report/variant.h"
 #include "sim/scenario/job.h"
 
 #include <math.h>
@@ -75,6 +77,33 @@ static void weigh_remedies(struct findings *findings)
     }
 }
 
+static bool weigh_steering(struct findings *findings, const struct study *study,
+                           struct error *error)
+{
+    const struct policy *policy = policy_find(findings_policy(findings, findings->subject), error);
+    const struct setting setting = {
+        .scenario = study->scenario, .policy = policy, .never_steers = study->never_steers};
+    const struct sweep unsteered = {.scenario = study->scenario,
+                                    .policies = &policy,
+                                    .aim = study->aim,
+                                    .telemetry = study->telemetry,
+                                    .never_steers = true,
+                                    .control = study->control};
+
+    findings->is_steered = policy && setting_steers(&setting);
+    if (!findings->is_steered)
+        return true;
+
+    double *ratios = array_create(study->scenario->job_count, sizeof *ratios);
+    const bool ok = ratios ? variant_compare(study, findings->baseline, unsteered, ratios, error)
+                           : error_no_memory(error);
+
+    for (size_t i = 0; ok && i < findings->measured_count; i++)
+        add_to_remedy(&findings->unsteered, &findings->losses[i], ratios[findings->losses[i].job]);
+    free(ratios);
+    return ok;
+}
+
 /* The count of policies where there is none of that name. */
 static size_t find_policy(const struct findings *findings, const char *name)
 {
@@ -111,7 +140,7 @@ bool findings_make(struct findings *findings, const struct study *study, struct 
         return error_no_memory(error);
     count_losses(findings, study->scenario);
     weigh_remedies(findings);
-    return true;
+    return weigh_steering(findings, study, error);
 }
 
 void findings_clear(struct findings *findings)

@@ -33,6 +33,8 @@ struct findings {
     struct remedy packing;
     double *packed_ratios;      /* by job, as packing_try() gives them */
     const char *why_not_packed; /* NULL where packing was tried */
+    bool is_steered;            /* the subject chooses paths */
+    struct remedy unsteered;    /* what it then does with steering off */
 };
 
 /* Fills a zeroed one. Call findings_clear() whether or not it succeeds. */

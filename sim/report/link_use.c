@@ -59,7 +59,8 @@ static void add_step(struct link_use *links, enum side side, size_t user,
 }
 
 static void add_run(struct link_use *links, enum side side, const struct scenario *scenario,
-                    const struct traffic_map *map, const struct run_result *run)
+                    const struct traffic_map *map, const struct run_result *run,
+                    bool omits_collectives)
 {
     const double goodput = scenario->fabric.goodput > 0 ? scenario->fabric.goodput : 1;
     const double length_s = run_length_s(scenario, run);
@@ -68,12 +69,29 @@ static void add_run(struct link_use *links, enum side side, const struct scenari
         const struct scenario_job *job = &scenario->jobs[i];
         const double per_second = (double)run->jobs[i].iterations / length_s;
 
-        for (const struct step *step = job->steps; step < job->steps + job->step_count; step++)
-            add_step(links, side, i, job, map->of_job[i], step, per_second / goodput);
+        for (const struct step *step = job->steps; step < job->steps + job->step_count; step++) {
+            if (step->type != STEP_COLLECTIVE || !omits_collectives)
+                add_step(links, side, i, job, map->of_job[i], step, per_second / goodput);
+        }
     }
     for (size_t i = 0; i < run->transfer_count; i++)
         add_load(links, side, scenario->job_count + i, &map->of_transfer[i],
                  run->transfers[i].moved_bytes / goodput / length_s);
+}
+
+struct span_sum {
+    struct link_use *links;
+    double length_s;
+};
+
+static void add_span(void *context, const struct span *span)
+{
+    const struct span_sum *sum = context;
+
+    for (size_t i = 0; i < span->load_count; i++)
+        sum->links[span->loads[i].link].load[AFTER] +=
+            span->speed * span->loads[i].share * clock_seconds(span->end_ns - span->begin_ns) /
+            sum->length_s;
 }
 
 static int compare_uses(const void *a, const void *b)
@@ -128,10 +146,17 @@ bool link_uses_make(struct link_uses *uses, const struct study *study,
     if (!uses->cables || !uses->crosses_first)
         return error_no_memory(error);
 
-    const bool ok = traffic_map_make(&map, &scenario, study->runs[0].seed, error);
+    /* Collectives that are steered leave the paths of the map, so a replay shows where they went.
+     */
+    const bool is_replayed = findings->is_steered && !study->is_from_testbed;
+    struct span_sum sum = {uses->cables, run_length_s(&scenario, &study->runs[findings->subject])};
+    const struct observer observer = {.span = add_span, .context = &sum};
+    const bool ok = traffic_map_make(&map, &scenario, study->runs[0].seed, error) &&
+                    (!is_replayed || study->replay(study, findings->subject, &observer, error));
 
     for (enum side side = BEFORE; ok && side < SIDES; side++)
-        add_run(uses->cables, side, &scenario, &map, &study->runs[side_policy(findings, side)]);
+        add_run(uses->cables, side, &scenario, &map, &study->runs[side_policy(findings, side)],
+                is_replayed && side == AFTER);
     rank_cables(uses, scenario.fabric.link_count);
     for (size_t i = 0; ok && uses->cable_count > 0 && i < scenario.job_count; i++)
         uses->crosses_first[i] = crosses(map.of_job[i], traffic_map_count_of_job(&scenario.jobs[i]),

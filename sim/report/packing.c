@@ -2,8 +2,7 @@
 
 #include "analysis/placement/placer.h"
 #include "common/base/arena.h"
-#include "engine/registry.h"
-#include "sim/fluid/sweep.h"
+#include "sim/report/variant.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -116,49 +115,11 @@ static bool pack(struct packer *packer, const char **why_not)
     return true;
 }
 
-static bool simulate_baseline(const struct study *study, const struct scenario *scenario,
-                              struct sweep_results *results, struct error *error)
-{
-    const struct policy *policy = policy_find(REPORT_BASELINE, error);
-    const struct sweep sweep = {.scenario = scenario,
-                                .policies = &policy,
-                                .policy_count = 1,
-                                .first_seed = study->runs[0].seed,
-                                .seed_count = study->seed_count,
-                                .progress = study->progress,
-                                .context = study->context};
-
-    return policy && sweep_run(&sweep, results, error);
-}
-
-/* The testbed's figures are not set against simulated ones: both placements are simulated. */
-static bool compare(const struct study *study, size_t baseline, const struct scenario *packed,
-                    double *ratios)
-{
-    struct sweep_results before = {0};
-    struct sweep_results after = {0};
-    struct error error;
-    const bool ok =
-        simulate_baseline(study, packed, &after, &error) &&
-        (!study->is_from_testbed || simulate_baseline(study, study->scenario, &before, &error));
-
-    for (size_t seed = 0; ok && seed < study->seed_count; seed++) {
-        const struct run_result *given =
-            before.runs ? &before.runs[seed] : &study->runs[seed * study->policy_count + baseline];
-
-        for (size_t i = 0; i < packed->job_count; i++)
-            ratios[i] += after.runs[seed].jobs[i].iteration_s / given->jobs[i].iteration_s /
-                         (double)study->seed_count;
-    }
-    sweep_results_clear(&before);
-    sweep_results_clear(&after);
-    return ok;
-}
-
 bool packing_try(const struct study *study, size_t baseline, double *ratios, const char **why_not)
 {
     const struct scenario *given = study->scenario;
     struct packer packer = {.scenario = *given};
+    struct error error;
 
     *why_not = (double)given->job_count * (double)given->fabric.node_count > MAX_PLACING_STEPS
                    ? "there are too many jobs and hosts"
@@ -167,7 +128,9 @@ bool packing_try(const struct study *study, size_t baseline, double *ratios, con
     const bool ok = *why_not || pack(&packer, why_not);
 
     /* A fabric may be in pieces, or have a dead link, that the given placement avoids. */
-    if (ok && !*why_not && !compare(study, baseline, &packer.scenario, ratios))
+    if (ok && !*why_not &&
+        !variant_compare(study, baseline, (struct sweep){.scenario = &packer.scenario}, ratios,
+                         &error))
         *why_not = "the packed jobs could not run on this fabric";
     placer_clear(&packer.placer);
     arena_clear(&packer.arena);

@@ -60,7 +60,7 @@ static void write_source(const struct page *page)
                 study->runs[0].seed);
 }
 
-/* On ECMP paths or a slow link the whole gain may rest on this, and a site may not have it. */
+/* On a slow link the whole gain may rest on this, and a site may not have it. */
 static void write_telemetry(const struct page *page)
 {
     static const char *const given[] = {

@@ -20,7 +20,10 @@ struct study {
     size_t policy_count;
     uint64_t seed_count;
     bool is_from_testbed;
-    enum telemetry telemetry; /* of a simulation */
+    bool never_steers;
+    enum telemetry telemetry; /* these three are of a simulation */
+    enum engine_aim aim;
+    const struct control_kind *control;
 
     /* Shows the observer one policy's run on the first seed, which is known up to `known_ns`. */
     bool (*replay)(const struct study *study, size_t policy, const struct observer *observer,

@@ -62,6 +62,7 @@ static void add_job(struct folded_job *folded, const struct job_result *job)
     estimate_add(&folded->data_wait_s, job->data_wait_s);
     estimate_add(&folded->collective_wait_s, job_result_collective_wait_s(job));
     estimate_add(&folded->checkpoint_wait_s, job->checkpoint_wait_s);
+    estimate_add(&folded->moves, (double)job->moves);
     if (job->has_measured_gain)
         estimate_add(&folded->measured_gain, job->measured_gain);
 }

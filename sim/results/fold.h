@@ -23,6 +23,7 @@ struct folded_job {
     struct estimate data_wait_s;
     struct estimate collective_wait_s;
     struct estimate checkpoint_wait_s;
+    struct estimate moves;
     struct estimate measured_gain;
 };
 

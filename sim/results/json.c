@@ -33,6 +33,8 @@ static void write_job(struct json *json, const struct folded_job *job)
     write_estimate(json, "collective_wait_s", &job->collective_wait_s);
     write_estimate(json, "checkpoint_wait_s", &job->checkpoint_wait_s);
     write_if_measured(json, "measured_gain", &job->measured_gain);
+    if (estimate_mean(&job->moves) > 0)
+        write_estimate(json, "moves", &job->moves);
     json_close_object(json);
 }
 

@@ -28,6 +28,8 @@ struct job_result {
     /* Simulator only: what the safety check had measured of it in the end. */
     bool has_measured_gain;
     double measured_gain;
+
+    uint64_t moves; /* simulator only: of its connections, to other paths */
 };
 
 /* The share of its time in which the job's GPUs compute. */

@@ -169,13 +169,13 @@ TEST_F(Tcp, NamesTheRemedyWhenTooManyTagsShareAConnection)
     ASSERT_EQ(start(tcp_transport), NCCL_SUCCESS);
     Link link(*table_);
     ASSERT_TRUE(link.establish());
-    for (int tag = 0; tag < MAX_STREAMS; tag++) {
+    for (int tag = 0; tag < MAX_TAGS; tag++) {
         link.sender.send(Bytes(1), tag);
         link.receiver.receive(1, tag);
     }
     ASSERT_TRUE(link.finish());
 
-    link.sender.send(Bytes(1), MAX_STREAMS);
+    link.sender.send(Bytes(1), MAX_TAGS);
     EXPECT_FALSE(link.finish());
     EXPECT_THAT(warnings(), ElementsAre(HasSubstr("NCCL_NET_SHARED_COMMS=0")));
 }
