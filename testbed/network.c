@@ -201,13 +201,15 @@ static void write_addresses(FILE *script, const struct network *network, uint32_
     write_routes(script, network, node);
 }
 
-static struct text describe_shaper(uint32_t link, double capacity_bps)
+/* A link that is slowed down must still let out the packets in its queue, whatever their size. */
+static struct text describe_shaper(const struct layout *layout, uint32_t link, double capacity_bps)
 {
     const double queue_bytes = fmax(capacity_bps / 8 * QUEUE_S, MIN_QUEUE_BYTES);
 
-    return text_format("qdisc replace dev " INTERFACE
-                       " root handle 1: tbf rate %.0fbit burst %.0f limit %.0f\n",
-                       link, capacity_bps, burst_bytes(capacity_bps), fmin(queue_bytes, INT32_MAX));
+    return text_format(
+        "qdisc replace dev " INTERFACE " root handle 1: tbf rate %.0fbit burst %.0f limit %.0f\n",
+        link, capacity_bps, fmax(burst_bytes(capacity_bps), 2 * packet_bytes(layout)),
+        fmin(queue_bytes, INT32_MAX));
 }
 
 static void write_shapers(FILE *script, const struct network *network, uint32_t node)
@@ -216,7 +218,7 @@ static void write_shapers(FILE *script, const struct network *network, uint32_t 
 
     for (uint32_t i = 0; i < layout->link_count; i++) {
         if (layout->links[i].from == node)
-            fputs(describe_shaper(i, layout->links[i].capacity_bps).text, script);
+            fputs(describe_shaper(layout, i, layout->links[i].capacity_bps).text, script);
     }
 }
 
@@ -307,7 +309,7 @@ bool network_set_capacity(const struct network *network, uint32_t link, double c
                           struct error *error)
 {
     return run_script(network, network->layout->links[link].from, "tc",
-                      describe_shaper(link, capacity_bps).text, error);
+                      describe_shaper(network->layout, link, capacity_bps).text, error);
 }
 
 static bool is_switch(const struct network *network, uint32_t node)

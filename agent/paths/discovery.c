@@ -13,7 +13,7 @@
 /* It doubles with each try, since a probe may be waiting in a long queue. */
 #define FIRST_TIMEOUT_NS (100 * MILLISECOND_NS)
 
-/* The destinations take turns to be checked. When a path has changed, all are checked at once. */
+/* The destinations are checked in rotation. When a path has changed, all are checked at once. */
 #define CHECK_INTERVAL_NS (250 * MILLISECOND_NS)
 #define CHECK_ALL_INTERVAL_NS (5 * SECOND_NS)
 
@@ -207,7 +207,8 @@ void discovery_take_answer(struct discovery *discovery, uint32_t slot, uint64_t 
     discovery->version += survey->version != version;
     discovery->due_ns = 0;
     set_busy(discovery, flight.destination, flight.destination->users > 0);
-    if ((earlier_count > 0 && *path_count > earlier_count) || (survey->has_changed && !had_changed && now_ns >= discovery->check_all_ns))
+    if ((earlier_count > 0 && *path_count > earlier_count) ||
+        (survey->has_changed && !had_changed && now_ns >= discovery->check_all_ns))
         check_all(discovery, now_ns);
 }
 

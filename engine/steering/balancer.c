@@ -12,7 +12,7 @@
 /* To get away from others, a subflow must lower what they cost it by this part. */
 #define MIN_GAIN 0.25
 
-/* The passes take turns: single moves, and then chains of them. */
+/* The passes alternate: single moves, and then chains of them. */
 #define MAX_PASSES 7
 #define MAX_CHAIN 16
 

@@ -1,6 +1,7 @@
 #include "engine/steering/health.h"
 
 #include "engine/steering/connection.h"
+#include "engine/steering/links.h"
 
 #include <math.h>
 #include <string.h>
@@ -26,10 +27,20 @@
  */
 #define LAG_NS SECOND_NS
 
+/*
+ * A subflow is also slow when its acknowledgements wait on a slow link in the other direction. So a
+ * link is cleared if another subflow has meanwhile gone so much faster than all its traffic does.
+ */
+#define CLEARING_SPEED 1.4
+
 /* A slow link is planned with at least this part of its capacity. */
 #define MIN_HEALTH 0.05
 
-/* It is tried again after this time, which grows whenever it turns out to be slow still. */
+/*
+ * It is tried again after the first time, which grows whenever it turns out to be slow still. Where
+ * acknowledgements may be the cause, it is tried again after a brief one.
+ */
+#define BRIEF_SLOW_NS (2 * SECOND_NS)
 #define FIRST_SLOW_NS (30 * SECOND_NS)
 #define MAX_SLOW_NS (1800 * SECOND_NS)
 #define SLOW_GROWTH 4
@@ -46,7 +57,7 @@ static bool is_slow(const struct steering_link *link, int64_t now_ns)
 struct link_terms health_terms(const struct steering_link *link, const struct steering_job *job,
                                int64_t now_ns)
 {
-    const bool is_believed = link->witness == WITNESSED_BY_MANY || link->witness == job->serial;
+    const bool is_believed = link->blamer == BLAMED_BY_MANY || link->blamer == job->serial;
 
     return (struct link_terms){
         .nominal_bps = link->capacity_bps,
@@ -60,17 +71,11 @@ static void clear(struct steering *steering, struct steering_link *link)
     steering->health_version++;
 }
 
-static void raise_mark(struct high_water *mark, double bps, int64_t now_ns)
-{
-    if (bps >= mark->bps || now_ns - mark->at_ns > LAG_NS)
-        *mark = (struct high_water){bps, now_ns};
-}
-
 static void note_speed(struct steering *steering, struct steering_link *link, double bps,
                        int64_t now_ns)
 {
-    raise_mark(&link->carried, link->carried_bps, now_ns);
-    raise_mark(&link->fastest, bps, now_ns);
+    if (link->carried_bps >= link->carried.bps || now_ns - link->carried.at_ns > LAG_NS)
+        link->carried = (struct high_water){link->carried_bps, now_ns};
     if (is_slow(link, now_ns) && SLOW_BELOW * bps > link->slow_bps)
         clear(steering, link);
 }
@@ -111,19 +116,20 @@ static bool is_explained(const struct steering *steering,
 }
 
 static void blame(struct steering *steering, struct steering_link *link, double bps,
-                  const struct steering_job *job, int64_t now_ns)
+                  bool is_doubtful, const struct steering_job *job, int64_t now_ns)
 {
     const bool is_new = !is_slow(link, now_ns);
-    const uint64_t witness =
-        is_new || link->witness == job->serial ? job->serial : WITNESSED_BY_MANY;
+    const uint64_t blamer = is_new || link->blamer == job->serial ? job->serial : BLAMED_BY_MANY;
 
-    if (is_new) {
+    if (is_new && is_doubtful && link->slow_for_ns == 0) {
+        link->slow_for_ns = BRIEF_SLOW_NS;
+    } else if (is_new || (!is_doubtful && link->slow_for_ns == BRIEF_SLOW_NS)) {
         link->slow_for_ns =
             clock_earlier(clock_later(SLOW_GROWTH * link->slow_for_ns, FIRST_SLOW_NS), MAX_SLOW_NS);
-        link->slow_until_ns = now_ns + link->slow_for_ns;
     }
-    steering->health_version += is_new || witness != link->witness;
-    link->witness = witness;
+    link->slow_until_ns = now_ns + link->slow_for_ns;
+    steering->health_version += is_new || blamer != link->blamer;
+    link->blamer = blamer;
     link->slow_bps = fmax(bps, MIN_HEALTH * link->capacity_bps);
 }
 
@@ -158,39 +164,82 @@ static bool retract(struct steering *steering, struct steered_connection *connec
     for (size_t i = 0; i < PATH_HOPS && connection->blamed[i] != NO_LINK; i++) {
         struct steering_link *link = &steering->links[connection->blamed[i]];
 
-        if (link->witness == connection->pattern->job->serial)
+        if (link->blamer == connection->pattern->job->serial)
             clear(steering, link);
     }
     return connection->blamed[0] != NO_LINK;
 }
 
+/* Whether the sums on its links can be relied on, and leave its wait unexplained. */
+static bool is_evidence_settled(const struct steering *steering,
+                                const struct steered_connection *connection,
+                                const struct subflow *subflow, double busy, int64_t now_ns)
+{
+    for (int end = END_SENDER_POOL; end < ENDS; end++) {
+        if (now_ns < steering->links[connection->ends[end]].unsettled_ns + LAG_NS)
+            return false;
+    }
+    FOR_EACH_LINK(number, &subflow->path) {
+        const struct steering_link *link = &steering->links[*number];
+
+        if (link->carried.bps >= EXPLAINING * busy * link->capacity_bps)
+            return false;
+    }
+    return subflow->slow_count >= SLOW_INTERVALS;
+}
+
+static bool is_suspected(const struct steering *steering, uint32_t leaf, uint64_t hop,
+                         int64_t now_ns)
+{
+    const uint32_t link = links_look_up_uplink(steering, leaf, hop);
+
+    return link != NO_LINK && now_ns < steering->links[link].suspected_until_ns;
+}
+
+/* Something is slow on the way back, and not by the same switch, as it would be for a bad cable. */
+static bool may_await_acknowledgements(const struct steering *steering,
+                                       const struct steered_connection *connection,
+                                       const struct subflow *subflow, int64_t now_ns)
+{
+    const uint32_t leaf = steering->links[connection->ends[END_RECEIVER_POOL]].leaf;
+
+    return is_suspected(steering, leaf, 0, now_ns) &&
+           !is_suspected(steering, leaf, steering->links[subflow->path.links[0]].hop, now_ns);
+}
+
+/* To agree that a link is slow takes less evidence than to be the first to say so. */
 static void judge_links(struct steering *steering, struct steered_connection *connection,
                         const struct subflow *subflow, double busy, int64_t now_ns)
 {
+    const bool is_settled = is_evidence_settled(steering, connection, subflow, busy, now_ns);
+    const bool is_doubtful = may_await_acknowledgements(steering, connection, subflow, now_ns);
+    uint32_t blamed[PATH_HOPS] = {0};
+    const uint64_t version = steering->health_version;
     size_t count = 0;
 
-    for (int end = END_SENDER_POOL; end < ENDS; end++) {
-        if (now_ns < steering->links[connection->ends[end]].unsettled_ns + LAG_NS)
-            return;
-    }
-    FOR_EACH_LINK(number, &subflow->path) {
-        if (steering->links[*number].carried.bps >= EXPLAINING * busy * steering->links[*number].capacity_bps)
-            return;
-    }
-    if (retract(steering, connection, subflow)) {
+    if (is_settled && !is_doubtful && retract(steering, connection, subflow)) {
         contradict(steering, connection, true, now_ns);
         return;
     }
-    memset(connection->blamed, 0, sizeof connection->blamed);
     FOR_EACH_LINK(number, &subflow->path) {
         struct steering_link *link = &steering->links[*number];
-        const double shown_bps = fmax(carried_bps(steering, connection, subflow, number) / busy, link->fastest.bps);
+        const double shown_bps = carried_bps(steering, connection, subflow, number) / busy;
+        const bool is_cleared = link->brisk_ns >= subflow->slow_since_ns &&
+                                link->brisk_bps > CLEARING_SPEED * shown_bps;
 
-        if (shown_bps >= EXPLAINING * link->capacity_bps)
+        if (is_cleared)
             continue;
-        blame(steering, link, shown_bps, connection->pattern->job, now_ns);
-        connection->blamed[count++] = *number;
+        link->suspected_until_ns = now_ns + LAG_NS;
+        steering->links[connection->ends[END_SENDER_POOL]].suspected_until_ns = now_ns + LAG_NS;
+        if (!is_settled && !is_slow(link, now_ns))
+            continue;
+        blame(steering, link, shown_bps, is_doubtful, connection->pattern->job, now_ns);
+        blamed[count++] = *number;
     }
+    if (count > 0)
+        memcpy(connection->blamed, blamed, sizeof blamed);
+    if (steering->health_version != version)
+        connection_note_change(steering, connection, now_ns);
 }
 
 static bool has_slow_subflow(const struct steered_connection *connection)
@@ -210,15 +259,24 @@ static void judge(struct steering *steering, struct steered_connection *connecti
                             steering->links[connection->ends[END_SENDER_NIC]].capacity_bps);
 
     connection->pattern->top_bps = fmax(connection->pattern->top_bps, bps);
-    FOR_EACH_LINK(link, &subflow->path) {
-        if (subflow_is_known(connection, subflow))
-            note_speed(steering, &steering->links[*link], bps, now_ns);
+
+    const bool is_brisk = bps >= SLOW_BELOW * connection->pattern->top_bps;
+
+    FOR_EACH_LINK(number, &subflow->path) {
+        struct steering_link *link = &steering->links[*number];
+
+        if (!subflow_is_known(connection, subflow))
+            break;
+        note_speed(steering, link, bps, now_ns);
+        link->brisk_bps = is_brisk ? bps : link->brisk_bps;
+        link->brisk_ns = is_brisk ? now_ns - rate->interval_ns : link->brisk_ns;
     }
-    if (bps < SLOW_BELOW * connection->pattern->top_bps && rate->busy_ns < MIN_BUSY_NS)
+    if (!is_brisk && rate->busy_ns < MIN_BUSY_NS)
         return;
-    if (bps < SLOW_BELOW * connection->pattern->top_bps &&
-        !is_explained(steering, connection, subflow, busy)) {
-        if (++subflow->slow_count >= SLOW_INTERVALS && subflow_is_known(connection, subflow))
+    if (!is_brisk && !is_explained(steering, connection, subflow, busy)) {
+        if (subflow->slow_count++ == 0)
+            subflow->slow_since_ns = now_ns - rate->interval_ns;
+        if (subflow_is_known(connection, subflow))
             judge_links(steering, connection, subflow, busy, now_ns);
         return;
     }

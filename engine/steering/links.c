@@ -49,7 +49,16 @@ uint32_t links_find_nic(struct steering *steering, uint32_t link)
 
 uint32_t links_find_pool(struct steering *steering, uint32_t leaf, bool is_down)
 {
-    return find(steering, KIND_POOL, leaf, is_down, &(struct steering_link){0});
+    return find(steering, KIND_POOL, leaf, is_down, &(struct steering_link){.leaf = leaf});
+}
+
+uint32_t links_look_up_uplink(const struct steering *steering, uint32_t leaf, uint64_t hop)
+{
+    const uint64_t key[] = {hop != 0 ? KIND_FROM_LEAF : KIND_POOL, leaf, hop};
+    uint32_t number = NO_LINK;
+
+    map_get_index(&steering->link_by_key, key, sizeof key, &number);
+    return number;
 }
 
 static void find_tiers(struct steering *steering)

@@ -13,6 +13,9 @@ uint32_t links_find_nic(struct steering *steering, uint32_t link);
 /* Stands for all of a leaf's links up, or down. It carries the subflows whose paths are unknown. */
 uint32_t links_find_pool(struct steering *steering, uint32_t leaf, bool is_down);
 
+/* From a leaf to the switch at `hop`, or with a hop of 0 the pool of them. It adds none. */
+uint32_t links_look_up_uplink(const struct steering *steering, uint32_t leaf, uint64_t hop);
+
 /* From its choices, which must not be empty. `link` is the fabric's, by which it leaves its host.
  */
 struct path_namer links_prepare(struct steering *steering, uint32_t link,

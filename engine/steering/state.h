@@ -24,7 +24,7 @@
 #include <sys/queue.h>
 
 /* A link that is slow for two jobs is slow for all. Until then, one job may be wrong or lying. */
-#define WITNESSED_BY_MANY UINT64_MAX
+#define BLAMED_BY_MANY UINT64_MAX
 
 /* The highest of some rate, lately. */
 struct high_water {
@@ -37,8 +37,7 @@ struct steering_link {
     uint32_t leaf;
     uint64_t hop;
 
-    /* binding.c: the uplink of the fabric that stands for it, or whose reverse does; or FABRIC_NONE
-     */
+    /* binding.c: the fabric's uplink that stands for it, or whose reverse does; or FABRIC_NONE */
     uint32_t bound;
     uint32_t bound_port;
 
@@ -51,12 +50,14 @@ struct steering_link {
 
     /* health.c */
     struct high_water carried;
-    struct high_water fastest; /* of one subflow */
-    int64_t unsettled_ns;      /* of a pool: when a subflow last came to it, or was moving */
+    double brisk_bps;           /* of the latest subflow that was not slow */
+    int64_t brisk_ns;           /* when that interval began */
+    int64_t suspected_until_ns; /* a subflow has lately waited on it for no known reason */
+    int64_t unsettled_ns;       /* of a pool: when a subflow last came to it, or was moving */
     int64_t slow_until_ns;
     double slow_bps; /* its capacity until then */
     int64_t slow_for_ns;
-    uint64_t witness; /* the serial of the job that found it slow, or WITNESSED_BY_MANY */
+    uint64_t blamer; /* the serial of the job that found it slow, or BLAMED_BY_MANY */
 };
 
 /* What the paths of one connection have in common. A zeroed one can name none. */
@@ -70,6 +71,7 @@ struct subflow {
     struct steered_path path;
     double carried_bps;
     uint32_t slow_count; /* of intervals in a row */
+    int64_t slow_since_ns;
 };
 
 /* The links at a connection's ends. A pool stands for all of a leaf's links in one direction. */

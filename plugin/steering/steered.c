@@ -13,6 +13,10 @@
 
 #define MEASURE_NS (50 * MILLISECOND_NS)
 
+/* While chunks come closer together than this, so many go by between two looks at the clock. */
+#define BUSY_NS MILLISECOND_NS
+#define UNATTENDED_CHUNKS 7
+
 /* After so many moves in a row that failed, it is left where it is. */
 #define MAX_FAILURES 8
 
@@ -312,16 +316,18 @@ static void measure(struct steered *part, struct subflow_meter steps, int64_t no
     connection_entry_write_state(part->entry, state);
 }
 
-void steered_attend(struct steered *steered)
+void steered_attend(struct steered *steered, bool is_between)
 {
     const int64_t now_ns = clock_now_ns();
     uint64_t part_count = 0;
 
+    steered->unattended_chunks = now_ns - steered->attended_ns < BUSY_NS ? UNATTENDED_CHUNKS : 0;
+    steered->attended_ns = now_ns;
     /* NCCL can lose the event of a step's end. No step stays open for long after a collective. */
-    if (steered->is_between && now_ns - steered->state.measured_ns > SECOND_NS)
+    if (is_between && now_ns - steered->state.measured_ns > SECOND_NS)
         steered->steps.open_sends = 0;
     for (struct steered *part = steered; part; part = part->next_part) {
-        follow_moves(part, steered->is_between);
+        follow_moves(part, is_between);
         part_count++;
     }
     for (struct steered *part = steered; part; part = part->next_part) {

@@ -53,8 +53,9 @@ struct steered {
     bool is_prepared;
     uint8_t failures; /* in a row */
 
-    bool is_between; /* collectives */
-    uint8_t chunks;
+    bool is_between;           /* collectives */
+    uint8_t unattended_chunks; /* that may yet go by */
+    int64_t attended_ns;
     struct send_meter steps;
 };
 
@@ -88,13 +89,14 @@ void steered_close(struct steered *steered);
 /* Its entry plus 1, for a PAGE_SEND. */
 uint64_t steered_number(const struct steered *steered);
 
-void steered_attend(struct steered *steered);
+/* Reads its meters and follows its moves. None is made unless `is_between` collectives. */
+void steered_attend(struct steered *steered, bool is_between);
 
 /* Call these around each `isend` of a large collective. Most cost no look at the clock. */
 static inline void steered_before_chunk(struct steered *steered)
 {
-    if (steered->is_between || steered->is_preparing || ++steered->chunks % 8 == 0)
-        steered_attend(steered);
+    if (steered->is_between || steered->is_preparing || steered->unattended_chunks-- == 0)
+        steered_attend(steered, steered->is_between);
 }
 
 static inline void steered_after_chunk(struct steered *steered, size_t bytes, bool is_last)

@@ -326,7 +326,7 @@ TEST_F(TestbedCommand, RefusesWhatItCouldNotReproduce)
     expect_refusal(scenario(links + ", nics: 2}"), "stand-in ranks use one");
     expect_refusal(scenario(links + "}", "gpus_per_host: 64, "), "128 ranks");
     expect_refusal(scenario(links + "}") +
-                       "disturbances: [{at: 0s, link: \"leaf0:spine0\", capacity: 0%}]",
+                       "disturbances: [{at: 0s, link: \"h0:leaf0\", capacity: 0%}]",
                    "disturbance 1: ");
 }
 

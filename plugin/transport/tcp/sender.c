@@ -56,6 +56,9 @@ static enum nccl_result test_send(struct request *request, int *done, int *sizes
             write_further(sender, &sender->streams[i - 1]);
         *done = is_written(send);
     }
+    /* On a slow path, one send can take longer than steering should. */
+    if (!*done && sender->steered)
+        steered_attend(sender->steered, false);
     if (!*done)
         return sender->fault.result;
 
@@ -111,7 +114,7 @@ enum nccl_result tcp_sender_post(void *connection, void *data, size_t size, int 
         return sender->fault.result;
 
     struct outgoing *stream =
-        index == 0 ? subflows_take_turn(&sender->subflows) : &sender->streams[index - 1];
+        index == 0 ? subflows_choose(&sender->subflows) : &sender->streams[index - 1];
 
     sender->spare = send->next_spare;
     *send = (struct send){

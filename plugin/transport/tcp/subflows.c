@@ -38,10 +38,10 @@ void subflows_close(struct subflows *subflows)
         line_close(&subflows->sockets[i].dialer.line);
 }
 
-struct outgoing *subflows_take_turn(struct subflows *subflows)
+struct outgoing *subflows_choose(struct subflows *subflows)
 {
-    subflows->turn = subflows->turn + 1 < subflows->used.count ? subflows->turn + 1 : 0;
-    return subflows->used.items[subflows->turn];
+    subflows->latest = subflows->latest + 1 < subflows->used.count ? subflows->latest + 1 : 0;
+    return subflows->used.items[subflows->latest];
 }
 
 static bool has_notice_waiting(const struct socket_set *set)
@@ -157,7 +157,8 @@ static enum readiness prepare(void *context, const struct subflow_ports *ports, 
     return readiness;
 }
 
-/* A socket that has waited for long may have been closed as a stranger's. */
+/* A socket that has waited for long may have been closed by the receiver, which it has not greeted.
+ */
 static bool greet_next(struct subflows *subflows)
 {
     if (await_next(subflows) != READINESS_READY)

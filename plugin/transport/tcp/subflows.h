@@ -1,7 +1,7 @@
 /*
- * The sockets that carry a connection's first tag, and take its sends in turn. For a move, the new
- * ones are dialed beside the old. When the move is made, each old one gets a notice behind what it
- * still has to send. One that is given up stays open until the receiver has read it to its end.
+ * The sockets that carry a connection's first tag, and take its sends in rotation. For a move, the
+ * new ones are dialed beside the old. When the move is made, each old one gets a notice behind what
+ * it still has to send. One that is given up stays open until the receiver has read it to its end.
  */
 #pragma once
 
@@ -26,7 +26,7 @@ struct subflows {
     struct socket_set used;
     struct socket_set next;
     struct socket_set retired;
-    size_t turn;
+    size_t latest;
     uint32_t greeted_count; /* of all the connection's sockets so far */
     int64_t dialed_ns;      /* those for the next move; 0 until then */
     struct outgoing sockets[SUBFLOW_SOCKETS];
@@ -38,8 +38,8 @@ extern const struct steered_calls subflows_calls;
 bool subflows_open(struct subflows *subflows, uint16_t port, struct error *error);
 void subflows_close(struct subflows *subflows);
 
-/* The one whose turn it is. */
-struct outgoing *subflows_take_turn(struct subflows *subflows);
+/* The one for the next send. */
+struct outgoing *subflows_choose(struct subflows *subflows);
 
 /* The receiver may not know of a socket until the notices of the last move have been written. */
 bool subflows_owe_notice(const struct subflows *subflows);

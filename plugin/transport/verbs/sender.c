@@ -144,7 +144,7 @@ static bool write_message(struct send *send, struct ibv_sge source, const struct
     struct ibv_qp *pair = endpoint->queue_pair.handle;
 
     if (send->sender->steered) {
-        pair = verbs_subflows_take_turn(&send->sender->subflows, &send->meter);
+        pair = verbs_subflows_choose(&send->sender->subflows, &send->meter);
         send_meter_post(send->meter, source.length);
     }
     return verbs_endpoint_posted(endpoint, ibv_post_send(pair, blocks ? &bulk : &rest, &refused));

@@ -5,13 +5,13 @@ static uint32_t count_used(const struct verbs_subflows *subflows)
     return subflows->used == FIRST_PAIR ? 1 : subflows->banks[subflows->used].count;
 }
 
-struct ibv_qp *verbs_subflows_take_turn(struct verbs_subflows *subflows, struct send_meter **meter)
+struct ibv_qp *verbs_subflows_choose(struct verbs_subflows *subflows, struct send_meter **meter)
 {
-    subflows->turn = subflows->turn + 1 < count_used(subflows) ? subflows->turn + 1 : 0;
-    *meter = &subflows->meters[subflows->used][subflows->turn];
+    subflows->latest = subflows->latest + 1 < count_used(subflows) ? subflows->latest + 1 : 0;
+    *meter = &subflows->meters[subflows->used][subflows->latest];
     return subflows->used == FIRST_PAIR
                ? subflows->endpoint->queue_pair.handle
-               : subflows->banks[subflows->used].pairs[subflows->turn].handle;
+               : subflows->banks[subflows->used].pairs[subflows->latest].handle;
 }
 
 void verbs_subflows_close(struct verbs_subflows *subflows)

@@ -1,4 +1,5 @@
-/* The queue pairs that take a sender's messages in turn, and the sender's side of a move (bank.h).
+/* The queue pairs that take a sender's messages in rotation, and the sender's side of a move
+ * (bank.h).
  */
 #pragma once
 
@@ -15,7 +16,7 @@ struct verbs_subflows {
     uint16_t first_port;
 
     uint32_t next;
-    uint32_t turn;
+    uint32_t latest;
     struct verbs_bank banks[2];
     struct send_meter meters[FIRST_PAIR + 1][MAX_SPLIT];
 
@@ -27,7 +28,7 @@ struct verbs_subflows {
 
 extern const struct steered_calls verbs_subflows_calls;
 
-/* The pair whose turn it is, and its meter, which must be told of each send on it. */
-struct ibv_qp *verbs_subflows_take_turn(struct verbs_subflows *subflows, struct send_meter **meter);
+/* The pair for the next send, and its meter, which must be told of each send on it. */
+struct ibv_qp *verbs_subflows_choose(struct verbs_subflows *subflows, struct send_meter **meter);
 
 void verbs_subflows_close(struct verbs_subflows *subflows);
