@@ -1,6 +1,7 @@
 /* `tactus status` */
 #include "cli/service.h"
 #include "cli/status_tables.h"
+#include "common/base/name.h"
 #include "common/base/units.h"
 #include "common/json/json.h"
 #include "common/rpc/control.h"
@@ -124,6 +125,24 @@ static void settings_as_json(struct json *json, const struct status *status)
     json_close_array(json);
 }
 
+static void paths_as_json(struct json *json, const struct status *status)
+{
+    json_open_array(json, "paths");
+    for (size_t i = 0; i < status->path_count; i++) {
+        const struct status_path *path = &status->paths[i];
+
+        json_open_object(json, NULL);
+        json_string(json, "tenant", path->tenant);
+        json_string(json, "host", path->host);
+        json_string(json, "to_leaf", path->to_leaf);
+        json_number(json, "port", or_unknown(path->port, path->port > 0));
+        json_text(json, "via", path->via);
+        json_bool(json, "moving", path->is_moving);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 static bool print_json(const struct status *status, struct error *error)
 {
     struct json json;
@@ -143,6 +162,7 @@ static bool print_json(const struct status *status, struct error *error)
     tenants_as_json(&json, status);
     agents_as_json(&json, status);
     settings_as_json(&json, status);
+    paths_as_json(&json, status);
     json_open_array(&json, "links");
     for (size_t i = 0; i < status->link_count; i++)
         link_as_json(&json, &status->links[i]);
@@ -169,34 +189,51 @@ static bool print_json(const struct status *status, struct error *error)
     return json_finish(&json, error);
 }
 
+static bool check_job(const struct status *status, const char *job, struct error *error)
+{
+    for (size_t i = 0; i < status->job_count; i++) {
+        if (strcmp(status->jobs[i].name, job) == 0)
+            return true;
+    }
+    return error_set(error, "the scheduler shows no job \"%s\"; `tactus status` lists them", job);
+}
+
 static int run_status(const struct command *command, int argc, char **argv)
 {
     const char *endpoint = NULL;
     const char *keys = NULL;
     const char *max_age = NULL;
+    const char *job = NULL;
     const char *as_json = NULL;
     const struct flag flags[] = {
         SCHEDULER_FLAG(endpoint),
         KEYS_FLAG(keys),
         {"max-age", "TIME", "show no figure of a link that is older; ask agents if need be",
          &max_age},
+        {"paths", "JOB", "list the ports and ECMP paths of that job's connections", &job},
         {"json", NULL, "print one JSON object", &as_json},
         {0},
     };
-    int64_t max_age_ns = 0;
+    struct request request = {.command = REQUEST_STATUS};
     struct status status;
     struct error error;
 
     command_parse(command, flags, argc, argv, NULL);
-    if (max_age && !units_parse_time(max_age, &max_age_ns, &error))
+    if (max_age && !units_parse_time(max_age, &request.max_age_ns, &error))
         return command_wrong_call(command, "--max-age: %s", error.text);
+    if (job && !name_is_valid(job))
+        return command_wrong_call(command, "--paths needs the name of a job");
+    request.has_max_age = max_age != NULL;
+    request.job = job;
 
     struct control *control = control_open(service_endpoint(command, endpoint), keys, &error);
-    bool is_done = control && (max_age ? control_fresh_status(control, max_age_ns, &status, &error)
-                                       : control_status(control, &status, &error));
+    bool is_done = control && control_ask_status(control, &request, &status, &error) &&
+                   (!job || check_job(&status, job, &error));
 
     if (is_done && as_json)
         is_done = print_json(&status, &error);
+    else if (is_done && job)
+        status_tables_print_paths(&status, job);
     else if (is_done)
         status_tables_print(&status);
     control_close(control);
@@ -205,7 +242,7 @@ static int run_status(const struct command *command, int argc, char **argv)
 
 const struct command status_command = {
     .name = "status",
-    .usage = "--scheduler ENDPOINT [--max-age TIME] [--json]",
+    .usage = "--scheduler ENDPOINT [--max-age TIME] [--paths JOB] [--json]",
     .summary = "Show the jobs, tenants, agents and links that a scheduler sees",
     .run = run_status,
 };

@@ -233,3 +233,26 @@ void status_tables_print(const struct status *status)
         print_agents(status);
     print_links(status);
 }
+
+void status_tables_print_paths(const struct status *status, const char *job)
+{
+    int width = widen(0, "TO LEAF");
+
+    for (size_t i = 0; i < status->job_count; i++) {
+        const struct status_job *each = &status->jobs[i];
+
+        if (strcmp(each->name, job) == 0)
+            printf("Job %s %s.\n", status_text_of_name(job, each->tenant).text,
+                   each->ended ? "has ended" : steering_state_sentence(each->steering.state));
+    }
+    for (size_t i = 0; i < status->path_count; i++)
+        width = widen(widen(width, status->paths[i].host), status->paths[i].to_leaf);
+    if (status->path_count > 0)
+        printf("\n%-*s  %-*s   PORT  VIA\n", width, "HOST", width, "TO LEAF");
+    for (size_t i = 0; i < status->path_count; i++) {
+        const struct status_path *path = &status->paths[i];
+
+        printf("%-*s  %-*s  %5" PRIu32 "  %s%s\n", width, path->host, width, path->to_leaf,
+               path->port, or_else(path->via, "unknown"), path->is_moving ? " (moving there)" : "");
+    }
+}

@@ -3,6 +3,8 @@
 #include "common/base/random.h"
 
 #include <errno.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <netinet/icmp6.h>
 #include <netinet/in.h>
 #include <netinet/ip_icmp.h>
@@ -45,6 +47,37 @@ static bool set_option(int fd, int level, int name, int value)
     return setsockopt(fd, level, name, &value, sizeof value) == 0;
 }
 
+static bool has_address(const struct ifaddrs *interface, const union endpoint *wanted)
+{
+    union endpoint own;
+
+    if (!interface->ifa_addr || interface->ifa_addr->sa_family != wanted->any.sa_family)
+        return false;
+    if (wanted->any.sa_family == AF_INET) {
+        memcpy(&own, interface->ifa_addr, sizeof own.v4);
+        return own.v4.sin_addr.s_addr == wanted->v4.sin_addr.s_addr;
+    }
+    memcpy(&own, interface->ifa_addr, sizeof own.v6);
+    return IN6_ARE_ADDR_EQUAL(&own.v6.sin6_addr, &wanted->v6.sin6_addr);
+}
+
+/* The number of the interface that has the address; 0 where none has. */
+static uint32_t find_interface(struct socket_prober *own, const uint8_t address[16])
+{
+    const union endpoint wanted = endpoint_of(address, 0);
+    struct ifaddrs *all;
+    uint32_t number = 0;
+
+    if (map_get_index(&own->interfaces, address, 16, &number) || getifaddrs(&all) != 0)
+        return number;
+    for (const struct ifaddrs *each = all; each && number == 0; each = each->ifa_next)
+        number = has_address(each, &wanted) ? if_nametoindex(each->ifa_name) : 0;
+    freeifaddrs(all);
+    if (number != 0)
+        map_set_index(&own->interfaces, address, 16, number);
+    return number;
+}
+
 static bool launch(int fd, const struct probe *probe)
 {
     const union endpoint source = endpoint_of(probe->ends.source, probe->port);
@@ -85,8 +118,19 @@ static bool send_probe(struct prober *prober, uint32_t slot, const struct probe 
 
     own->fds[slot] = socket(is_ipv4(probe->ends.source) ? AF_INET : AF_INET6,
                             (is_tcp ? SOCK_STREAM : SOCK_DGRAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    return own->fds[slot] >= 0 && launch(own->fds[slot], probe) &&
-           epoll_ctl(own->epoll_fd, EPOLL_CTL_ADD, own->fds[slot], &event) == 0;
+    if (own->fds[slot] < 0)
+        return false;
+    /*
+     * RoCE leaves by its own NIC, whatever the host's routes prefer. Linux allows this without
+     * privilege from 5.7; before that, the routes must go by source address.
+     */
+    if (!is_tcp)
+        set_option(own->fds[slot], SOL_SOCKET, SO_BINDTOIFINDEX,
+                   (int)find_interface(own, probe->ends.source));
+    if (launch(own->fds[slot], probe))
+        return epoll_ctl(own->epoll_fd, EPOLL_CTL_ADD, own->fds[slot], &event) == 0;
+    map_remove(&own->interfaces, probe->ends.source, sizeof probe->ends.source);
+    return false;
 }
 
 bool socket_prober_open(struct socket_prober *own, struct error *error)
@@ -98,8 +142,9 @@ bool socket_prober_open(struct socket_prober *own, struct error *error)
     return own->epoll_fd >= 0 || error_set(error, "cannot watch for probes: %s", strerror(errno));
 }
 
-void socket_prober_close(const struct socket_prober *own)
+void socket_prober_close(struct socket_prober *own)
 {
+    map_clear(&own->interfaces);
     close(own->epoll_fd);
 }
 

@@ -161,8 +161,8 @@ static bool ask(struct control *control, const struct request *request, enum mes
                                     : has_standby_answered;
 }
 
-static bool ask_status(struct control *control, const struct request *request,
-                       struct status *status, struct error *error)
+bool control_ask_status(struct control *control, const struct request *request,
+                        struct status *status, struct error *error)
 {
     struct message answer;
 
@@ -174,16 +174,7 @@ static bool ask_status(struct control *control, const struct request *request,
 
 bool control_status(struct control *control, struct status *status, struct error *error)
 {
-    return ask_status(control, &(struct request){.command = REQUEST_STATUS}, status, error);
-}
-
-bool control_fresh_status(struct control *control, int64_t max_age_ns, struct status *status,
-                          struct error *error)
-{
-    const struct request request = {
-        .command = REQUEST_STATUS, .has_max_age = true, .max_age_ns = max_age_ns};
-
-    return ask_status(control, &request, status, error);
+    return control_ask_status(control, &(struct request){.command = REQUEST_STATUS}, status, error);
 }
 
 bool control_explain(struct control *control, const struct request *request,

@@ -18,9 +18,9 @@ void control_close(struct control *control);
 
 bool control_status(struct control *control, struct status *status, struct error *error);
 
-/* The same, but agents are asked again for any link figure older than `max_age_ns`. */
-bool control_fresh_status(struct control *control, int64_t max_age_ns, struct status *status,
-                          struct error *error);
+/* The same, with the options that a request for it can have. */
+bool control_ask_status(struct control *control, const struct request *request,
+                        struct status *status, struct error *error);
 
 /* The request is a "why". */
 bool control_explain(struct control *control, const struct request *request,

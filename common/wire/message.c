@@ -195,6 +195,10 @@ SCHEMA(status_tenant, FIELD("name", status_tenant, name), FIELD("weight", status
 SCHEMA(status_setting, FIELD("job", status_setting, job), FIELD("tenant", status_setting, tenant),
        ENUM("mode", status_setting, mode, MODES), FIELD("limit_bps", status_setting, limit_bps));
 
+SCHEMA(status_path, FIELD("tenant", status_path, tenant), FIELD("host", status_path, host),
+       FIELD("to_leaf", status_path, to_leaf), FIELD("port", status_path, port),
+       FIELD("via", status_path, via), FIELD("is_moving", status_path, is_moving));
+
 SCHEMA(status, FIELD("policy", status, policy), ENUM("mode", status, mode, MODES),
        FIELD("agents", status, agents), FIELD("malformed_messages", status, malformed_messages),
        FIELD("dropped_messages", status, dropped_messages),
@@ -209,7 +213,8 @@ SCHEMA(status, FIELD("policy", status, policy), ENUM("mode", status, mode, MODES
        LIST("waiting_settings", status, waiting_settings, waiting_setting_count, status_setting),
        FIELD("only_tenant", status, only_tenant), FIELD("is_unsteady", status, is_unsteady),
        FIELD("measured_ratio", status, measured_ratio),
-       FIELD("expected_ratio", status, expected_ratio));
+       FIELD("expected_ratio", status, expected_ratio),
+       LIST("paths", status, paths, path_count, status_path));
 
 SCHEMA(explanation_link, FIELD("name", explanation_link, name));
 

@@ -284,10 +284,10 @@ enum request_command {
 /* From the command line. The answer is a status, an explanation or a reply. */
 struct request {
     enum request_command command;
-    const char *job;     /* limit; why; mode, where it is not the cluster's */
-    uint64_t rate_bps;   /* limit; 0 lifts it */
-    enum mode mode;      /* mode and A/B test; MODE_UNSET withdraws it */
-    bool continues;      /* A/B test: this is not its first request */
+    const char *job;   /* limit; why; mode, where it is not the cluster's; status, for its paths */
+    uint64_t rate_bps; /* limit; 0 lifts it */
+    enum mode mode;    /* mode and A/B test; MODE_UNSET withdraws it */
+    bool continues;    /* A/B test: this is not its first request */
     int64_t duration_ns; /* A/B test: how long its mode stands in for the cluster's; why */
     bool has_max_age;    /* status: leave out figures of links that are older than this: */
     int64_t max_age_ns;
@@ -432,6 +432,8 @@ struct status {
     size_t tenant_count;
     const struct status_setting *waiting_settings;
     size_t waiting_setting_count;
+    const struct status_path *paths; /* of the request's job */
+    size_t path_count;
     const char *only_tenant; /* the asker, where it is shown nothing of others; else "" */
     bool is_unsteady;        /* as in orders */
 

@@ -95,6 +95,16 @@ struct status_steering {
     double measured_ci95;
 };
 
+/* One subflow, where it is or has been told to go. */
+struct status_path {
+    const char *tenant;
+    const char *host;
+    const char *to_leaf;
+    uint32_t port;   /* 0 while it is on its way back to its first */
+    const char *via; /* the address of the switch above its leaf; "" where it is unknown */
+    bool is_moving;
+};
+
 /* Sent until the connection reports that `move`. No subflows means back to its first ports. */
 struct connection_order {
     uint64_t connection;

@@ -2,6 +2,7 @@
  * Steering's own state, private to this folder. Each file here calls only those below it:
  *
  *   steering.c    jobs, and the loop that reviews each pattern
+ *   describe.c    what `status` says of them
  *   plan.c        has one pattern balanced, and turns the result into moves
  *   balancer.c    the search for that balance
  *   pattern.c     which connections send together, and how much

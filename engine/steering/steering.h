@@ -98,6 +98,19 @@ bool steering_may_misname(const struct steering *steering, uint32_t link);
 
 void steering_describe_job(const struct steering_job *job, struct status_steering *status);
 
+/* A subflow, where it is or has been told to go. */
+struct subflow_path {
+    void *owner;
+    uint32_t to_leaf; /* of the fabric */
+    uint16_t port;
+    uint64_t first_hop; /* 0 where it is unknown */
+    bool is_moving;
+};
+
+/* Fills in as many as there is room for, and returns how many the job has. */
+size_t steering_list_paths(const struct steering *steering, const struct steering_job *job,
+                           struct subflow_path *paths, size_t room);
+
 /* A link that probes have found, and that steering avoids. */
 struct slow_link {
     uint32_t leaf; /* of the fabric: at its end, or else that of a connection that crosses it */

@@ -45,6 +45,7 @@ void query_begin(struct queries *queries, const struct peer *peer, const struct 
     };
     size_t place = 0;
 
+    name_copy(query.job, request->job);
     while (place < MAX_QUERIES && (queries->waiting & bit(place)))
         place++;
     /* With no room to wait, what is too old is left out at once. */

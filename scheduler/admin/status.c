@@ -275,6 +275,9 @@ static bool describe(const struct admin *admin, const struct query *query, msgpa
         jobs[status->job_count] = describe_job(job, zone);
         status_steering_describe_job(admin->context, job, &jobs[status->job_count].steering);
         status_gains_describe_job(job, &jobs[status->job_count++]);
+        if (strcmp(job->key.name, query->job) == 0 &&
+            !status_steering_add_paths(admin->context, job, zone, status))
+            return false;
     }
     status_gains_sum(status);
     if (admin->context->options.attribution_worker)

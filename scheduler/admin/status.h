@@ -5,6 +5,7 @@
 
 /* A request for status. */
 struct query {
+    char job[NAME_BYTES]; /* whose paths are wanted, or "" */
     struct peer peer;
     int64_t asked_ns;
     int64_t oldest_ns;    /* figures of links from before then are left out */

@@ -1,7 +1,7 @@
 #include "scheduler/admin/status_steering.h"
 
-#include "common/base/text.h"
 #include "common/base/units.h"
+#include "scheduler/core/connections.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>
@@ -28,14 +28,56 @@ void status_steering_describe_job(const struct scheduler_context *context,
         status->state = STEERING_NOT_NEEDED;
 }
 
-static struct text hop_text(uint64_t hop)
+struct hop_text {
+    char text[32];
+};
+
+/* Only a hash is kept of an IPv6 address. */
+static struct hop_text hop_text(uint64_t hop)
 {
-    char address[INET_ADDRSTRLEN];
+    struct hop_text address;
 
     if (hop > UINT32_MAX)
-        return text_format("the IPv6 address whose hash is %016" PRIx64, hop);
-    return text_format(
-        "%s", inet_ntop(AF_INET, &(struct in_addr){htonl((uint32_t)hop)}, address, sizeof address));
+        snprintf(address.text, sizeof address.text, "IPv6#%016" PRIx64, hop);
+    else
+        inet_ntop(AF_INET, &(struct in_addr){htonl((uint32_t)hop)}, address.text,
+                  sizeof address.text);
+    return address;
+}
+
+bool status_steering_add_paths(const struct scheduler_context *context,
+                               const struct cluster_job *job, msgpack_zone *zone,
+                               struct status *status)
+{
+    const struct steering *steering = engine_steering(context->engine);
+
+    if (!steering || !job->handle)
+        return true;
+
+    const struct steering_job *steered = engine_steering_job(job->handle);
+    const size_t count = steering_list_paths(steering, steered, NULL, 0);
+    struct subflow_path *found = msgpack_zone_malloc(zone, (count + 1) * sizeof *found);
+    struct hop_text *hops = msgpack_zone_malloc(zone, (count + 1) * sizeof *hops);
+    struct status_path *paths =
+        msgpack_zone_malloc(zone, (status->path_count + count + 1) * sizeof *paths);
+
+    if (!found || !hops || !paths)
+        return false;
+    for (size_t i = 0; i < status->path_count; i++)
+        paths[i] = status->paths[i];
+    status->paths = paths;
+    steering_list_paths(steering, steered, found, count);
+    for (size_t i = 0; i < count; i++) {
+        hops[i] = hop_text(found[i].first_hop);
+        paths[status->path_count++] =
+            (struct status_path){.tenant = job->key.tenant,
+                                 .host = connections_session(found[i].owner)->host,
+                                 .to_leaf = context->fabric->nodes[found[i].to_leaf].name,
+                                 .port = found[i].port,
+                                 .via = found[i].first_hop != 0 ? hops[i].text : "",
+                                 .is_moving = found[i].is_moving};
+    }
+    return true;
 }
 
 bool status_steering_next_fault(const struct scheduler_context *context, size_t *cursor,

@@ -121,6 +121,11 @@ struct steered_connection *connections_find(const struct session *session, uint6
     return connection ? connection->handle : NULL;
 }
 
+const struct session *connections_session(const void *owner)
+{
+    return ((const struct session_connection *)owner)->session;
+}
+
 void connections_forget(const struct scheduler_context *context, struct session *session)
 {
     struct session_connection *connection;

@@ -10,6 +10,9 @@ void connections_take_report(struct scheduler_context *context, struct session *
 /* NULL for one that is not steered. */
 struct steered_connection *connections_find(const struct session *session, uint64_t id);
 
+/* The session of the owner that steering gives for a connection. */
+const struct session *connections_session(const void *owner);
+
 void connections_forget(const struct scheduler_context *context, struct session *session);
 
 /* Has steering do what is due, and the sessions that it has moves for sent their orders. */

@@ -29,6 +29,7 @@ add_library(nccl_harness STATIC
   harness/cluster.cc
   harness/job.cc
   harness/network.cc
+  harness/spines.cc
   harness/topology.cc
 )
 set_target_properties(nccl_harness PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -47,7 +48,12 @@ if(NOT TACTUS_SANITIZE)
 endif()
 
 # Not for CTest: scripts/test-verbs runs it in a machine that has an RDMA device.
-add_executable(ib_test ib_test.cc)
+add_executable(ib_test ib_test.cc ib_steering_test.cc)
+add_library(fake_mlx5 SHARED fake_mlx5.c)
+set_target_properties(fake_mlx5 PROPERTIES OUTPUT_NAME mlx5 SOVERSION 1 C_VISIBILITY_PRESET default
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(ib_test PRIVATE FAKE_MLX5_LIBRARY="$<TARGET_FILE:fake_mlx5>")
+add_dependencies(ib_test fake_mlx5)
 target_link_libraries(ib_test PRIVATE nccl_harness GTest::gtest_main)
 
 add_executable(nccl_bench bench.cc)

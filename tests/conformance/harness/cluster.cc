@@ -1,5 +1,6 @@
 #include "tests/conformance/harness/cluster.h"
 
+#include "tests/conformance/harness/spines.h"
 #include "tests/conformance/harness/topology.h"
 
 #include <csignal>
@@ -43,6 +44,8 @@ Words interfaces(const Site &site)
 
 std::string rdma_device(const Site &site, int host)
 {
+    if (site.rdma == Rdma::spines)
+        return "rxe" + std::to_string(host + 3);
     return "rxe" + std::to_string(site.rdma == Rdma::wire ? host + 1 : 0);
 }
 
@@ -98,6 +101,8 @@ Cluster::Cluster(const Site &site) : site_(site)
         network_.emplace(site.hosts, site.nics, site.mbps);
     if (site.rdma == Rdma::wire)
         wire_soft_roce(site.mbps);
+    if (site.rdma == Rdma::spines)
+        build_spines();
     if (site.has_gdr)
         scratch_.write("topology.xml", nccl_topology(site.gpus, interfaces(site)));
     if (!site.has_scheduler)
@@ -157,9 +162,9 @@ Words Cluster::command(const Launch &launch, int rank, const std::string &meetin
     if (launch.adjust)
         launch.adjust(rank, own);
     return environment(own.first_host + rank / site_.gpus, own.variables) +
-           (own.is_bare
-                ? Words{}
-                : Words{kTactus, "run", "--nccl", nccl_library(), "--job", own.name, "--"}) +
+           (own.is_bare ? Words{}
+                        : Words{kTactus, "run", "--nccl", nccl_library(), "--job", own.name} +
+                              own.run_flags + Words{"--"}) +
            (own.late_variables.empty() ? Words{} : Words{"env"} + own.late_variables) +
            Words{TACTUS_BUILD_DIR "/tests/bin/nccl_job", std::to_string(rank),
                  std::to_string(own.ranks), meeting} +

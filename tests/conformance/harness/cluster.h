@@ -11,6 +11,7 @@ enum class Rdma {
     none,
     loopback, // all hosts use one device
     wire,     // two hosts have a device each, at the ends of a shaped veth
+    spines,   // the same, with hashing switches between them
 };
 
 struct Site {
@@ -39,6 +40,7 @@ struct Launch {
     std::string steps;
     Words variables;      // as a site or a user would set them
     Words late_variables; // set after `tactus run` has set its own
+    Words run_flags;
     bool is_bare = false; // without `tactus run`
     // Makes a rank differ from the others.
     std::function<void(int rank, Launch &)> adjust;
