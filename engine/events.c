@@ -95,8 +95,13 @@ void engine_ready(struct engine *engine, struct engine_pattern *pattern, double 
 
     const struct group *group = communicator->job->group;
 
-    if (group && engine->policy->ready)
+    /* It may have left its group since its standing order was given. */
+    if (!group) {
+        progress_run_free(communicator);
+        orders_note_speeds(engine, communicator);
+    } else if (engine->policy->ready) {
         engine->policy->ready(engine->policy_state, &group->view, &communicator->view);
+    }
     decide_soon(engine, communicator);
 }
 

@@ -149,3 +149,8 @@ double engine_solo_bytes_per_s(const struct engine_pattern *pattern)
 {
     return pattern->solo_bytes_per_s;
 }
+
+size_t engine_link_count(const struct engine_pattern *pattern)
+{
+    return pattern->link_count;
+}

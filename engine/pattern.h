@@ -27,3 +27,6 @@ void engine_remove_pattern(struct engine *engine, struct engine_pattern *pattern
 
 /* What a speed of 1 means, in bytes of the collective's size. Infinite within one host. */
 double engine_solo_bytes_per_s(const struct engine_pattern *pattern);
+
+/* Those that it may cross. */
+size_t engine_link_count(const struct engine_pattern *pattern);

@@ -2,11 +2,13 @@
 
 set(shared ${CMAKE_INSTALL_DATADIR}/tactus)
 
-# The demo finds its scenario from where it lies itself, so the build folder has the same shape.
+# The demo finds its scenarios from where it lies itself, so the build folder has the same shape.
 file(RELATIVE_PATH shared_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/tactus)
 configure_file(tactus-demo ${PROJECT_BINARY_DIR}/bin/tactus-demo @ONLY)
-configure_file(../traces/demo.yaml ${PROJECT_BINARY_DIR}/bin/${shared_from_bin}/traces/demo.yaml
-               COPYONLY)
+foreach(scenario demo.yaml demo-steering.yaml)
+  configure_file(../traces/${scenario} ${PROJECT_BINARY_DIR}/bin/${shared_from_bin}/traces/${scenario}
+                 COPYONLY)
+endforeach()
 install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/tactus-demo TYPE BIN COMPONENT runtime)
 
 set(manual ${PROJECT_BINARY_DIR}/share/man/man1/tactus.1)

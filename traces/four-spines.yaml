@@ -1,8 +1,8 @@
-# Four tenants whose connections fit exactly on four spines, if no two too many share one.
+# Four tenants whose connections fit exactly on four spines, two to an uplink.
 #
 #   h0 h1 h2 h3 - leaf0 = spine0..3 = leaf1 - h4 h5 h6 h7
 #
-# Each has two connections each way. tactus-demo runs this as its second act.
+# Each has two connections each way.
 fabric:
   leaf_spine: {leaves: 2, hosts_per_leaf: 4, spines: 4, host_link: 100Mbps, spine_link: 100Mbps}
   routing: ecmp

@@ -23,7 +23,7 @@ static void count_others(const struct tracked_connections *all,
     TAILQ_FOREACH(other, all, in_tracker) {
         const struct subflow_ports *subflows = &other->held[tracked_is_moving(other)];
 
-        if (other == tracked || !other->survey || other->is_local ||
+        if (other == tracked || !other->survey || (other->is_local && !tracked_is_moving(other)) ||
             memcmp(other->state.ends.source, ends->source, sizeof ends->source) != 0)
             continue;
 

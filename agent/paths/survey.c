@@ -22,6 +22,9 @@
 #define THOROUGHNESS 5
 #define MAX_ROUND_TRACES 96
 
+/* After so many traces in a row that end at one address, switches are taken to have only one. */
+#define MIN_ALIKE_ENDS 10
+
 /* A round is given up once it has lost so many traces, and so many for each that was answered. */
 #define MAX_LOST 8
 #define MAX_LOST_FOR_EACH 3
@@ -148,9 +151,6 @@ static void publish(struct survey *survey)
     list_paths(survey, survey->choices, &survey->choice_count);
     *most = survey->choice_count > *most ? (uint32_t)survey->choice_count : *most;
     survey->expected_count = *most;
-    if (survey->choice_count > 1)
-        survey->source->names_switches = survey->choices[0].hops[survey->hop_count - 1] ==
-                                         survey->choices[1].hops[survey->hop_count - 1];
     survey->knowledge = PATHS_KNOWN;
     survey->version++;
 }
@@ -416,18 +416,24 @@ static void end_trace(struct survey *survey, struct trace *trace, int64_t now_ns
         review_round(survey, now_ns);
 }
 
-/* All paths end at one switch, so a job that is waiting for its first ones need not ask it each
- * time. */
+/* All paths end at one switch. If that has one address, a job's first paths need not wait for it.
+ */
 static void note_hop(struct survey *survey, struct trace *trace, uint64_t hop)
 {
+    uint32_t *alike_count = &survey->source->alike_ends;
+
     trace->seen[trace->seen_count++] = hop;
     trace->tries = 0;
-    if (survey->knowledge != PATHS_PROBING || !survey->source->names_switches)
+    if (survey->knowledge != PATHS_PROBING)
         return;
-    if (trace->seen_count == survey->hop_count)
+    if (trace->seen_count == survey->hop_count) {
+        if (survey->last_hop != 0)
+            *alike_count = hop == survey->last_hop ? *alike_count + 1 : 0;
         survey->last_hop = hop;
-    else if (trace->seen_count + 1U == survey->hop_count && survey->last_hop != 0)
+    } else if (trace->seen_count + 1U == survey->hop_count && survey->last_hop != 0 &&
+               *alike_count >= MIN_ALIKE_ENDS) {
         trace->seen[trace->seen_count++] = survey->last_hop;
+    }
 }
 
 void survey_take_answer(struct survey *survey, const struct probe *probe, uint64_t hop,

@@ -27,9 +27,8 @@ struct trace {
 
 /* What one source address has shown, for all its destinations. */
 struct survey_source {
-    uint32_t
-        path_counts[PATH_HOPS + 1]; /* the most that a destination had, by its number of hops */
-    bool names_switches;            /* they answer from one address each, and not from a port's */
+    uint32_t path_counts[PATH_HOPS + 1]; /* the most to one destination, by number of hops */
+    uint32_t alike_ends;                 /* traces in a row that ended where the one before did */
 };
 
 struct survey {

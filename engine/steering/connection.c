@@ -150,16 +150,36 @@ static bool set_paths(struct steering *steering, struct steered_connection *conn
     return true;
 }
 
+static void name_choices(struct steering *steering, const struct steered_connection *connection,
+                         const struct report_connection *report)
+{
+    const size_t count =
+        report->choice_count < PATH_MAX_CHOICES ? report->choice_count : PATH_MAX_CHOICES;
+    bool is_same = connection->link == steering->choices.link && count == steering->choices.count;
+
+    for (size_t i = 0; is_same && i < count; i++)
+        is_same = report->choices[i].port == steering->choices.probed[i].port &&
+                  memcmp(report->choices[i].hops, steering->choices.probed[i].hops,
+                         sizeof report->choices->hops) == 0;
+    for (size_t i = 0; !is_same && i < count; i++) {
+        steering->choices.probed[i] = report->choices[i];
+        steering->choices.named[i] = links_name(steering, &connection->namer, &report->choices[i]);
+    }
+    steering->choices.link = connection->link;
+    steering->choices.count = count;
+}
+
 /* False where they are as they were. */
 static bool set_choices(struct steering *steering, struct steered_connection *connection,
-                        const struct report_connection *report, const struct path_namer *namer)
+                        const struct report_connection *report)
 {
     struct steered_path named[PATH_MAX_CHOICES];
     uint32_t count = 0;
     bool is_same = true;
 
-    for (size_t i = 0; i < report->choice_count && i < PATH_MAX_CHOICES; i++) {
-        named[count] = links_name(steering, namer, &report->choices[i]);
+    name_choices(steering, connection, report);
+    for (size_t i = 0; i < steering->choices.count; i++) {
+        named[count] = steering->choices.named[i];
         if (named[count].links[0] == NO_LINK)
             continue;
         is_same &= count < connection->choice_count &&
@@ -190,7 +210,7 @@ void steering_note_connection(struct steering *steering, struct steered_connecti
             report->choice_count > 0
                 ? links_prepare(steering, connection->link, report->choices, report->choice_count)
                 : (struct path_namer){0};
-        is_changed |= set_choices(steering, connection, report, &connection->namer);
+        is_changed |= set_choices(steering, connection, report);
     }
     connection_unsettle(steering, connection, now_ns);
     connection->knowledge = report->knowledge;

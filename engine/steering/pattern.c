@@ -157,7 +157,8 @@ static void claim_members(struct steering *steering, struct steering_pattern *pa
         connection_note_change(steering, connection, now_ns);
         connection_unsettle(steering, connection, now_ns);
         connection->pattern = pattern;
-        set_loads(steering, connection, pattern, member->share);
+        if (pattern->solo_bps > 0 || connection->peak_bps > 0)
+            set_loads(steering, connection, pattern, member->share);
         connection_note_change(steering, connection, now_ns);
     }
 }

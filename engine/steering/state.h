@@ -203,6 +203,12 @@ struct steering {
     size_t link_count;
     size_t link_capacity;
     struct map link_by_key;
+    struct { /* connection.c: the latest that it named. Those to one peer have the same. */
+        uint32_t link;
+        struct probed_path probed[PATH_MAX_CHOICES];
+        struct steered_path named[PATH_MAX_CHOICES];
+        size_t count;
+    } choices;
     uint8_t *tiers;          /* by node of the fabric: its hops from the nearest host */
     uint64_t health_version; /* rises whenever a link is found slow, or is cleared */
 

@@ -29,11 +29,16 @@ struct steering *steering_create(const struct fabric *fabric, uint64_t seed)
 {
     struct steering *steering = calloc(1, sizeof *steering);
 
-    if (!steering || !ARRAY_APPEND(steering->links, steering->link_capacity, steering->link_count,
-                                   (struct steering_link){.bound = FABRIC_NONE})) {
+    if (!steering)
+        return NULL;
+    /* Room for all that the fabric has, since to move them later would keep orders waiting. */
+    steering->link_capacity = 1 + fabric->link_count + 2 * fabric->node_count;
+    steering->links = array_create(steering->link_capacity, sizeof *steering->links);
+    if (!steering->links) {
         free(steering);
         return NULL;
     }
+    steering->links[steering->link_count++].bound = FABRIC_NONE;
     steering->fabric = fabric;
     steering->random.state = seed;
     TAILQ_INIT(&steering->moved);

@@ -146,7 +146,7 @@ void connections_steer(struct scheduler_context *context)
         context_touch_session(context, moved->session);
     }
     for (struct stream_pattern *rerouted; (rerouted = steering_next_rerouted(steering));)
-        rerouted->has_new_paths = true;
+        rerouted->has_new_paths = rerouted->takes_paths;
 }
 
 static enum host_steering choose_steering(const struct scheduler_context *context,

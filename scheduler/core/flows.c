@@ -99,7 +99,7 @@ size_t flows_gather(struct flows *flows, const struct stream *stream, enum colle
     return count;
 }
 
-size_t flows_split(struct flows *flows, size_t count)
+size_t flows_split(struct flows *flows, size_t count, bool gives_paths)
 {
     struct steering *steering = engine_steering(flows->context->engine);
     size_t part_count = 0;
@@ -107,8 +107,8 @@ size_t flows_split(struct flows *flows, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (!ARRAY_RESERVE(flows->parts, flows->part_capacity, part_count + MAX_SUBFLOWS))
             return 0;
-        part_count += steering_split(steering, flows->handles[i], &flows->items[i],
-                                     flows->parts + part_count);
+        part_count += steering_split(steering, gives_paths ? flows->handles[i] : NULL,
+                                     &flows->items[i], flows->parts + part_count);
     }
     return part_count;
 }

@@ -37,8 +37,9 @@ size_t flows_gather(struct flows *flows, const struct stream *stream, enum colle
 size_t flows_of_member(struct flows *flows, const struct cluster_member *member,
                        enum collective_kind kind, enum flows_measure measure);
 
-/* Cuts so many of `items` into their subflows, with the paths that are known, and counts those. */
-size_t flows_split(struct flows *flows, size_t count);
+/* Cuts so many of `items` into their subflows, with the paths that are known, and counts those.
+ * Unless it `gives_paths`, it only copies them. */
+size_t flows_split(struct flows *flows, size_t count, bool gives_paths);
 
 /* Fails where a send cannot be paced, or the link that it leaves by is unknown. */
 bool flows_check(const struct flows *flows, const struct stream *stream, enum collective_kind kind,

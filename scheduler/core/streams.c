@@ -3,6 +3,12 @@
 #include "common/base/clock.h"
 #include "scheduler/core/transfers.h"
 
+/*
+ * Orders wait while the engine takes in a pattern's new paths, for about a millisecond if it has
+ * this many links. A larger pattern is steered, but its paths stay unknown to pacing.
+ */
+#define MAX_REROUTED_LINKS 2000
+
 /* A smaller change in one host's buffer, beside the others', is not worth new routes. */
 #define SCALE_TOLERANCE 0.05
 
@@ -76,9 +82,10 @@ static void count_hold(struct stream *stream, int64_t until_ns)
 static void record(struct streams *streams, struct stream *stream)
 {
     if (journal_lacks_pattern(streams->journal, stream)) {
-        const size_t count =
-            flows_split(streams->flows, flows_gather(streams->flows, stream,
-                                                     stream->collective.kind, FLOWS_OF_PAYLOAD));
+        const size_t count = flows_split(
+            streams->flows,
+            flows_gather(streams->flows, stream, stream->collective.kind, FLOWS_OF_PAYLOAD),
+            stream->patterns[stream->collective.kind].has_paths);
 
         journal_pattern(streams->journal, stream, streams->flows->parts, count);
     }
@@ -374,6 +381,14 @@ static void steer_pattern(const struct streams *streams, const struct stream *st
                                 streams->flows->handles, flow_count, streams->context->now_ns);
 }
 
+/* Each connection on a known path adds three links at most, and knowing paths adds none in all. */
+static bool is_quick_to_describe(const struct stream_pattern *pattern, size_t flow_count)
+{
+    const size_t known = pattern->handle ? engine_link_count(pattern->handle) : SIZE_MAX;
+
+    return (known < 3 * flow_count ? known : 3 * flow_count) + flow_count / 2 <= MAX_REROUTED_LINKS;
+}
+
 static void renew_pattern(struct streams *streams, struct stream *stream, enum collective_kind kind)
 {
     const struct scheduler_context *context = streams->context;
@@ -385,12 +400,13 @@ static void renew_pattern(struct streams *streams, struct stream *stream, enum c
     if (!pattern->is_current)
         steer_pattern(streams, stream, pattern, flow_count);
 
-    const size_t part_count = flows_split(streams->flows, flow_count);
+    pattern->has_paths = is_quick_to_describe(pattern, flow_count);
+
+    const size_t part_count = flows_split(streams->flows, flow_count, pattern->has_paths);
 
     pattern->handle = NULL;
     pattern->is_current = true;
     pattern->record_id = pattern->has_new_paths ? 0 : pattern->record_id;
-    pattern->has_new_paths = false;
     if (part_count > 0)
         pattern->handle = engine_add_pattern(context->engine, stream->handle, streams->flows->parts,
                                              part_count, &cause.error);
@@ -398,6 +414,8 @@ static void renew_pattern(struct streams *streams, struct stream *stream, enum c
         engine_inherit_pattern(context->engine, pattern->handle, outdated);
     if (outdated)
         engine_remove_pattern(context->engine, outdated, context->now_ns);
+    pattern->takes_paths = pattern->has_paths || is_quick_to_describe(pattern, flow_count);
+    pattern->has_new_paths = pattern->steered && pattern->takes_paths && !pattern->has_paths;
     /* It stays in the engine with a guessed NIC, so that the jobs that it meets are not paced
      * either. */
     pattern->is_faulty =

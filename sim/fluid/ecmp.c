@@ -25,6 +25,8 @@ struct ecmp {
     struct map by_key;
     struct ecmp_job *jobs;
     bool answers_by_port;
+    struct switch_faults faults;
+    uint64_t hash_seed;
 
     struct event metering;
     double *metered_bytes; /* by routed traffic */
@@ -59,12 +61,30 @@ static void meter_traffic(const struct ecmp *ecmp, struct hashed_traffic *traffi
     traffic->metered_s = meter->sending_s;
 }
 
+static bool rehash(struct ecmp *ecmp, struct error *error)
+{
+    bool ok = true;
+
+    ecmp->faults.rehash_ns = 0;
+    ecmp->hash_seed = ~ecmp->hash_seed;
+    for (size_t i = 0; i < ecmp->scenario->job_count; i++) {
+        for (struct hashed_connection *each = ecmp->jobs[i].connections; each; each = each->next)
+            ok = ok && ecmp_set_path(ecmp, each,
+                                     traffic_map_hash(ecmp->hash_seed, &each->ends,
+                                                      each->state.subflows.ports[0]),
+                                     error);
+    }
+    return ok;
+}
+
 static bool meter(void *owner, struct error *error)
 {
     struct ecmp *ecmp = owner;
     const struct scenario *scenario = ecmp->scenario;
 
-    (void)error;
+    if (ecmp->faults.rehash_ns > 0 && ecmp->network->events->now_ns >= ecmp->faults.rehash_ns &&
+        !rehash(ecmp, error))
+        return false;
     memset(ecmp->busy_s, 0, scenario->fabric.link_count * sizeof *ecmp->busy_s);
     network_count_links(ecmp->network, ecmp->map, ecmp->metered_bytes, ecmp->busy_s);
     for (uint32_t link = 0; link < scenario->fabric.link_count; link++)
@@ -101,7 +121,7 @@ static bool has_parallel_cables(const struct fabric *fabric)
 }
 
 struct ecmp *ecmp_create(const struct scenario *scenario, struct traffic_map *map,
-                         struct network *network, struct error *error)
+                         struct network *network, struct switch_faults faults, struct error *error)
 {
     struct ecmp *ecmp = error_allocate(sizeof *ecmp, error);
 
@@ -111,6 +131,8 @@ struct ecmp *ecmp_create(const struct scenario *scenario, struct traffic_map *ma
                           .map = map,
                           .network = network,
                           .router = router_create(&scenario->fabric),
+                          .faults = faults,
+                          .hash_seed = map->seed,
                           .answers_by_port = has_parallel_cables(&scenario->fabric)};
     ecmp->jobs = arena_allocate(&ecmp->arena, scenario->job_count, sizeof *ecmp->jobs);
     ecmp->metered_bytes = arena_allocate(&ecmp->arena, map->count, sizeof(double));
@@ -189,7 +211,9 @@ static struct hashed_connection *find_connection(struct ecmp *ecmp, size_t job, 
     write_address(hashed->state.ends.source, ends->from, ends->from_nic);
     write_address(hashed->state.ends.destination, ends->to, ends->to_nic);
     ecmp->jobs[job].connections = hashed;
-    return ecmp_set_path(ecmp, hashed, ends->path, error) ? hashed : NULL;
+    return ecmp_set_path(ecmp, hashed, traffic_map_hash(ecmp->hash_seed, ends, port), error)
+               ? hashed
+               : NULL;
 }
 
 static bool connect_traffic(struct ecmp *ecmp, size_t job, uint32_t group,
@@ -266,7 +290,7 @@ static bool make_move(struct ecmp *ecmp, struct hashed_connection *hashed,
     hashed->state.is_moved = move->subflows.count > 0;
     hashed->state.subflows.ports[0] = port;
     publish(hashed);
-    return ecmp_set_path(ecmp, hashed, traffic_map_hash(ecmp->map->seed, &hashed->ends, port),
+    return ecmp_set_path(ecmp, hashed, traffic_map_hash(ecmp->hash_seed, &hashed->ends, port),
                          error);
 }
 
@@ -334,8 +358,8 @@ bool ecmp_answer(struct ecmp *ecmp, const struct flow_ends *ends, uint16_t port,
     struct connection probe = {source.host,          target.host, (uint16_t)source.nic,
                                (uint16_t)target.nic, 0,           0};
 
-    probe.path = traffic_map_hash(ecmp->map->seed, &probe, port);
-    if (!router_find(ecmp->router, &probe, &route, &unrouted))
+    probe.path = traffic_map_hash(ecmp->hash_seed + ecmp->faults.mislead_probes, &probe, port);
+    if (ecmp->faults.answer_no_probe || !router_find(ecmp->router, &probe, &route, &unrouted))
         return false;
     for (size_t i = 0; i < route.hop_count && i < ttl; i++) {
         if (sharing_link_scale(ecmp->network->sharing, route.hops[i].link) == 0)

@@ -8,6 +8,7 @@
 #include "common/gate/connection_entry.h"
 #include "model/traffic/link_loads.h"
 #include "sim/fluid/network.h"
+#include "sim/fluid/switch_faults.h"
 
 /* A longer path is metered by its first so many links. */
 #define ECMP_MAX_LINKS 8
@@ -45,7 +46,7 @@ struct ecmp;
 
 /* It borrows all three, and reroutes the map. The network must have meters. */
 struct ecmp *ecmp_create(const struct scenario *scenario, struct traffic_map *map,
-                         struct network *network, struct error *error);
+                         struct network *network, struct switch_faults faults, struct error *error);
 void ecmp_destroy(struct ecmp *ecmp);
 
 /* One of a job's kinds of traffic, whose connections are made at the first call. */

@@ -40,7 +40,8 @@ static bool set_up(struct world *world, struct control_options control,
             return error_no_memory(error);
     }
     if (world->map->is_steered &&
-        !(control.ecmp = world->ecmp = ecmp_create(scenario, world->map, &world->network, error)))
+        !(control.ecmp = world->ecmp =
+              ecmp_create(scenario, world->map, &world->network, world->switch_faults, error)))
         return false;
     if (!control_set_up(&world->control, &control, error))
         return false;
@@ -90,6 +91,7 @@ static struct world world_of(const struct setting *setting, struct traffic_map *
     return (struct world){.scenario = setting->scenario,
                           .map = map,
                           .seed = setting->seed,
+                          .switch_faults = setting->switch_faults,
                           .observer = setting->observer};
 }
 

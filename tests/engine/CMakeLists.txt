@@ -9,6 +9,7 @@ tactus_test(engine
     transfer_test.cc
     policy/sharing_test.cc
     policy/tactus_test.cc
+    steering/balancer_test.cc
   LINKS tactus_engine ${GLPK_LIBRARY}
   NEEDS tactus
 )

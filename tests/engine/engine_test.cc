@@ -87,6 +87,22 @@ TEST(Engine, WithdrawsOrdersWhenTheLastContenderLeaves)
     EXPECT_EQ(b.standing_speed, ORDER_FREE);
 }
 
+TEST(Engine, FreesACollectiveThatBeginsJustAsItsJobLeavesItsGroup)
+{
+    Rig rig;
+    Stream &a = rig.add_job(kFirstPair);
+    Stream &b = rig.add_job(kSecondPair);
+
+    rig.ready(b, 500);
+    rig.wait(500);
+    rig.done(b);
+    rig.ready(a, 10);
+    ASSERT_LT(b.standing_speed, 0.6);
+    engine_remove_pattern(rig.core, a.pattern, rig.now_ns);
+    rig.ready(b, 500);
+    EXPECT_EQ(b.speed, ORDER_FREE);
+}
+
 TEST(Engine, DoesNotDisturbOneGroupForAnothersEvents)
 {
     Rig rig({.leaves = 4});

@@ -123,6 +123,8 @@ TEST_F(Formats, TheNumbersInMessagesKeepTheirMeanings)
         VALUE(STREAM_TRANSFER), VALUE(REQUEST_PING), VALUE(REQUEST_STATUS), VALUE(REQUEST_WHY),
         VALUE(REQUEST_LIMIT), VALUE(REQUEST_MODE), VALUE(REQUEST_AB_TEST), VALUE(LINK_UP),
         VALUE(LINK_DOWN), VALUE(LINK_SOURCE_NIC), VALUE(LINK_SOURCE_SCRAPE), VALUE(LINK_SOURCE_JOBS),
+        VALUE(MOBILITY_MOVES), VALUE(MOBILITY_SPLITS), VALUE(PATHS_KNOWN), VALUE(PATHS_UNSTEADY),
+        VALUE(HOST_PROBES), VALUE(HOST_IS_STEERED), VALUE(STEERING_ACTIVE), VALUE(STEERING_BACKED_OFF),
     };
     // clang-format on
 
@@ -159,6 +161,10 @@ TEST_F(Formats, ThePageKeepsItsLayout)
         PLACE(page_transfer, deadline_ns), PLACE(page_transfer, is_write),
         PLACE(gate, expiry_ns), PLACE(gate, collective), PLACE(gate, rate_bps),
         PLACE(gate, standing_bps),
+        PLACE(page, connection_count), PLACE(page, connection_changes), PLACE(page, connections),
+        SIZE(connection_entry), PLACE(connection_entry, state), PLACE(connection_entry, move),
+        SIZE(connection_state), PLACE(connection_state, ends), PLACE(connection_state, subflows),
+        PLACE(connection_state, meters), SIZE(connection_move), PLACE(connection_move, subflows),
     };
     // clang-format on
 

@@ -4,6 +4,7 @@
 
 extern "C" {
 #include "plugin/transport/tcp/connection.h"
+#include "plugin/transport/verbs/bank.h"
 #include "plugin/transport/verbs/connection.h"
 }
 
@@ -18,6 +19,10 @@ TEST(TransportFormats, KeepTheirLayout)
         SIZE(invitation), PLACE(invitation, secret), PLACE(invitation, address),
         SIZE(greeting), PLACE(greeting, secret), PLACE(greeting, payload),
         SIZE(tcp_frame), PLACE(tcp_frame, bytes), PLACE(tcp_frame, tag),
+        PLACE(tcp_frame, sequence), PLACE(tcp_frame, kind), PLACE(tcp_frame, stream_count),
+        VALUE(TCP_NOTICE), VALUE(TCP_LAST_NOTICE),
+        SIZE(verbs_bank_message), PLACE(verbs_bank_message, count),
+        PLACE(verbs_bank_message, addresses),
         SIZE(verbs_offer), PLACE(verbs_offer, address), PLACE(verbs_offer, key),
         PLACE(verbs_offer, capacity_bytes), PLACE(verbs_offer, tag), PLACE(verbs_offer, label),
         SIZE(verbs_address), PLACE(verbs_address, gid), PLACE(verbs_address, queue_pair),

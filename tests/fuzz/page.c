@@ -4,6 +4,7 @@
  * too.
  */
 #include "agent/host.h"
+#include "agent/paths/tracker.h"
 #include "tests/fuzz/pieces.h"
 
 #include <unistd.h>
@@ -20,6 +21,30 @@ static void check_report(struct host *host, msgpack_zone *zone, int64_t now_ns)
         abort();
     host_reported(host, true);
     msgpack_sbuffer_destroy(&buffer);
+}
+
+/* The highest offsets stand for the connections' entries, which lie beyond all the slots. */
+static char *place_of(struct page *page, const uint8_t *piece)
+{
+    const int first = 0xf800;
+    const int offset = piece[0] << 8 | piece[1];
+
+    return offset < first ? (char *)page + offset : (char *)page->connections + (offset - first);
+}
+
+/* No probe leaves this program. */
+static bool refuse_probe(struct prober *prober, uint32_t slot, const struct probe *probe)
+{
+    (void)prober;
+    (void)slot;
+    (void)probe;
+    return false;
+}
+
+static void end_probe(struct prober *prober, uint32_t slot)
+{
+    (void)prober;
+    (void)slot;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
@@ -40,14 +65,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 
     struct host *host = host_create("h0");
     struct process *process = host_attach(host, page, "1000", now_ns, &error);
+    struct prober prober = {refuse_probe, end_probe};
 
+    page->connection_count = 4;
+    tracker_start(host_tracker(host), &prober, 1);
+    tracker_obey(host_tracker(host), &(struct orders){.steering = HOST_IS_STEERED});
     for (struct pieces pieces = {.rest = bytes, .rest_bytes = count}; pieces_next(&pieces);
          now_ns += HOST_RENEWAL_NS) {
         page_publish(slot, collective, COUNT_OF(collective));
         if (pieces.piece_bytes > 2)
-            memcpy((char *)page + (pieces.piece[0] << 8 | pieces.piece[1]), pieces.piece + 2,
-                   pieces.piece_bytes - 2);
+            memcpy(place_of(page, pieces.piece), pieces.piece + 2, pieces.piece_bytes - 2);
+        page->connection_changes++;
         host_look(host, process, now_ns);
+        tracker_serve(host_tracker(host), now_ns);
         check_report(host, zone, now_ns);
     }
     host_detach(host, process, now_ns);

@@ -1,6 +1,9 @@
 # The scheduler's core on an injected clock. It starts no thread, so ThreadSanitizer skips it.
 tactus_test(scheduler
   SOURCES
+    ../agent/paths/discovery_test.cc
+    ../agent/paths/socket_prober_test.cc
+    ../agent/paths/tracker_test.cc
     ../model/counters/port_test.cc
     access_test.cc
     cheating_test.cc

@@ -6,6 +6,7 @@ tactus_test(simulator THREADED
     fluid/safety_test.cc
     fluid/sharing_test.cc
     fluid/simulation_test.cc
+    fluid/steering_test.cc
     fluid/storage_test.cc
     fluid/telemetry_test.cc
     fluid/worked_cases_test.cc

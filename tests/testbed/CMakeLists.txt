@@ -8,6 +8,7 @@ tactus_test(testbed
     kernel_test.cc
     outage_test.cc
     rails_test.cc
+    steering_test.cc
   LINKS
     tactus_replay
     tactus_testbed

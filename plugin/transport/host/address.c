@@ -86,7 +86,7 @@ bool address_find_tcp_ends(const union address *peer, struct flow_ends *ends)
         (struct flow_ends){.destination_port = ntohs(peer->v4.sin_port), .protocol = IPPROTO_TCP};
     write_mapped(ends->source, &source);
     write_mapped(ends->destination, peer);
-    return has_route && memcmp(ends->source, ends->destination, sizeof ends->source) != 0;
+    return has_route;
 }
 
 int address_family_setting(const char *name, int otherwise)

@@ -103,3 +103,19 @@ TEST_F(RecordedPaths, LeaveAContenderAGuessWhileItsOwnIsUnknown)
     EXPECT_TRUE(cause["guess"].is_true());
     EXPECT_EQ(cause["links"][0].string(), uplink_of(1));
 }
+
+TEST_F(RecordedPaths, NameNoSpineWhereProbesFoundThem)
+{
+    const auto by_port = [](uint16_t port) {
+        const climb climb = {{{port, CLIMB_NO_PORT}, {port, CLIMB_NO_PORT}}};
+
+        return connection_path_of_climb(&climb);
+    };
+    const Json cause = main_cause(by_port(3), by_port(3));
+
+    EXPECT_EQ(cause["job"].string(), "b");
+    EXPECT_FALSE(cause["guess"].is_true());
+    EXPECT_THAT((std::vector{cause["links"][0].string(), cause["links"][1].string()}),
+                testing::UnorderedElementsAre("leaf0:*", "*:leaf1"));
+    EXPECT_NE(main_cause(by_port(3), by_port(4))["cause"].string(), "job");
+}

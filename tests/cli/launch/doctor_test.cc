@@ -211,3 +211,9 @@ TEST_F(Doctor, SaysThatTheTransportsOfALaterReleaseAreNotPaced)
     EXPECT_THAT(says({"STUB_RELEASE=23301"}), HasSubstr("not paced: NCCL 2.33.1 is newer"));
     EXPECT_THAT(says({"STUB_RELEASE=23301", "TACTUS_TRANSPORT=tcp"}), Not(HasSubstr("not paced")));
 }
+
+TEST_F(Doctor, SaysWhetherTheTransportCanBeSteered)
+{
+    EXPECT_THAT(says(), HasSubstr("keeps the ECMP paths that it is hashed to"));
+    EXPECT_THAT(says({"TACTUS_TRANSPORT=tcp"}), HasSubstr("the tcp transport can be steered"));
+}

@@ -223,3 +223,24 @@ TEST_F(RunCommand, FindsTheNcclThatTheJobWouldLoad)
     variables.insert(variables.end(), {"LD_PRELOAD=" + preloaded, kPreloadBeforeSanitizer});
     EXPECT_EQ(nccl_found_for({"--", "no-such-program", "torchrun"}), preloaded);
 }
+
+TEST_F(RunCommand, GivesNcclTheStandInForLibibverbsOnlyWhenAskedToSteer)
+{
+    const std::vector<std::string> steer = {kTactus, "run", "--steer", "--", "env"};
+    Variables recent = variables_in(run(steer));
+    Variables older = variables_in(run(steer, {"STUB_RELEASE=22809"}));
+
+    EXPECT_THAT(job_sees(), Not(Contains(Key("NCCL_IBVERBS_LIB"))));
+    EXPECT_TRUE(std::filesystem::exists(recent["NCCL_IBVERBS_LIB"]));
+    EXPECT_THAT(recent["LD_LIBRARY_PATH"], Not(HasSubstr("/steer")));
+    EXPECT_THAT(older["LD_LIBRARY_PATH"], HasSubstr("/steer:"));
+}
+
+TEST_F(RunCommand, KeepsTheSitesOwnLibibverbs)
+{
+    const Outcome outcome =
+        run({kTactus, "run", "--steer", "--", "env"}, {"NCCL_IBVERBS_LIB=/opt/verbs.so"});
+
+    EXPECT_EQ(variables_in(outcome)["NCCL_IBVERBS_LIB"], "/opt/verbs.so");
+    EXPECT_THAT(outcome.err, HasSubstr("is not steered"));
+}

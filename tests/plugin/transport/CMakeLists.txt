@@ -1,4 +1,4 @@
-add_library(net_contract OBJECT fixture.cc contract.cc)
+add_library(net_contract OBJECT fixture.cc contract.cc moves.cc)
 set_target_properties(net_contract PROPERTIES UNITY_BUILD ON)
 target_link_libraries(net_contract PUBLIC test_support tactus_tcp tactus_verbs)
 

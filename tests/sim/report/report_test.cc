@@ -369,3 +369,14 @@ jobs:
     EXPECT_EQ(seen["held_widths"][0].number() + seen["held_widths"][1].number(), 0);
     EXPECT_GT(seen["held_widths"][2].number() + seen["held_widths"][3].number(), 0);
 }
+
+TEST_F(Report, SaysWhatSteeringMovedAndGained)
+{
+    const std::string scenario = read_file(TACTUS_SOURCE_DIR "/traces/four-spines.yaml");
+
+    EXPECT_THAT(page(scenario),
+                testing::AllOf(ContainsRegex("ECMP collisions accounts for [1-9][0-9]+ of every"),
+                               ContainsRegex("It moved connections of [1-4] job"),
+                               HasSubstr("<th>Steering off")));
+    EXPECT_THAT(page(scenario, {"--steering", "off"}), Not(HasSubstr("Steering")));
+}
