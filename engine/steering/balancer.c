@@ -188,7 +188,9 @@ static const struct steered_path *find_other(struct balancer *balancer,
     add_load(balancer, &subflow->path, -subflow->share);
     *own_cost = cost_of(balancer, &subflow->path, subflow->share);
     for (uint32_t i = 0; i < subflow->choice_count; i++) {
-        const struct steered_path *choice = &subflow->choices[i];
+        /* Ties fall another way in each chain, so that one which has failed is not repeated. */
+        const struct steered_path *choice =
+            &subflow->choices[(i + balancer->chain) % subflow->choice_count];
         const struct cost each = cost_of(balancer, choice, subflow->share);
 
         if ((!best || is_cheaper(each, *cost, 0)) && is_open(balancer, subflow, choice)) {
@@ -284,7 +286,7 @@ static bool try_chain(struct balancer *balancer, struct balanced_subflow *subflo
         struct cost cost;
         const struct steered_path *other = find_other(balancer, subflow, &own_cost, &cost, budget);
 
-        if (!other || cost.own - own_cost.own > SAME_LOAD)
+        if (!other)
             break;
         change += (cost.own - own_cost.own) * subflow->share;
         steps[count].subflow = subflow;
