@@ -1,6 +1,6 @@
 /*
  * Crux's path selection (Cao et al., SIGCOMM 2024, section 4.1). Whenever a job comes or goes, all
- * take turns in order of priority, and each connection gets the path that is least congested by
+ * choose in order of priority, and each connection gets the path that is least congested by
  * then. It is an oracle: it knows every path and each job's traffic at once, and moves for nothing.
  */
 #pragma once
