@@ -331,6 +331,10 @@ static bool collect(const struct supervisor *supervisor, struct error *error)
         measure(supervisor, &status);
         return true;
     }
+    if (supervisor->run->options->fault == TESTBED_FAULT_KILL_SCHEDULER &&
+        strcmp(supervisor->run->policy, "fair") != 0)
+        fprintf(stderr, "tactus: under %s the scheduler ordered no move, so it was not killed\n",
+                supervisor->run->policy);
 
     struct control *control = daemons_open_control(error);
     const bool has_counts = control && await_final_counts(control, &status, error);

@@ -17,6 +17,15 @@
 #define CHECK_INTERVAL_NS (250 * MILLISECOND_NS)
 #define CHECK_ALL_INTERVAL_NS (5 * SECOND_NS)
 
+/* More than a host has NICs. */
+#define MAX_IDLE_SOURCES 256
+
+struct source {
+    struct survey_source known; /* first, so that it leads back here */
+    uint8_t address[16];
+    uint32_t destination_count;
+};
+
 struct destination {
     struct survey survey; /* first, so that the survey leads back here */
     uint32_t users;
@@ -37,7 +46,7 @@ struct discovery {
     struct prober *prober;
     struct random random;
     struct map destinations;    /* by their ends */
-    struct map sources;         /* of struct survey_source, by address */
+    struct map sources;         /* by address */
     struct destinations used;   /* the next to be checked is first */
     struct destinations cached; /* the longest unused is first */
     struct destinations busy;   /* served in order, so that the first job is known first */
@@ -91,6 +100,7 @@ static void forget(struct discovery *discovery, struct destination *destination)
     }
     set_busy(discovery, destination, false);
     map_remove(&discovery->destinations, &destination->survey.ends, sizeof(struct flow_ends));
+    ((struct source *)destination->survey.source)->destination_count--;
     survey_clear(&destination->survey);
     free(destination);
 }
@@ -120,15 +130,31 @@ static bool make_room(struct discovery *discovery)
     return true;
 }
 
+/* What is known of a source outlasts its destinations, while there is room. */
+static struct source *find_source(struct discovery *discovery, const uint8_t address[16])
+{
+    struct source *source;
+
+    MAP_FOR_EACH(source, &discovery->sources) {
+        if (map_count(&discovery->sources) < MAX_IDLE_SOURCES)
+            break;
+        if (source->destination_count == 0) {
+            map_remove(&discovery->sources, source->address, sizeof source->address);
+            free(source);
+        }
+    }
+    source = map_get_or_add(&discovery->sources, address, sizeof source->address, sizeof *source);
+    if (source)
+        memcpy(source->address, address, sizeof source->address);
+    return source;
+}
+
 static struct destination *add_destination(struct discovery *discovery,
                                            const struct flow_ends *ends)
 {
-    struct survey_source *source = map_get(&discovery->sources, ends->source, sizeof ends->source);
+    struct source *source = make_room(discovery) ? find_source(discovery, ends->source) : NULL;
 
-    if (!source && map_count(&discovery->sources) < DISCOVERY_MAX_SURVEYS)
-        source =
-            map_get_or_add(&discovery->sources, ends->source, sizeof ends->source, sizeof *source);
-    if (!source || !make_room(discovery))
+    if (!source)
         return NULL;
 
     struct destination *destination =
@@ -136,7 +162,8 @@ static struct destination *add_destination(struct discovery *discovery,
 
     if (!destination)
         return NULL;
-    survey_begin(&destination->survey, ends, source);
+    source->destination_count++;
+    survey_begin(&destination->survey, ends, &source->known);
     TAILQ_INSERT_TAIL(&discovery->cached, destination, in_use);
     return destination;
 }

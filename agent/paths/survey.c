@@ -18,9 +18,15 @@
 /* More would find paths sooner, but would run past the last of them, and into ICMP's limits. */
 #define PARALLEL_TRACES 4
 
-/* A round with n paths ends after (n + 1) (ln(n + 1) + this) traces. One in 150 then misses one. */
+/*
+ * A round with n paths ends after (n + 1) (ln(n + 1) + this) traces, when one in 150 has missed
+ * one. Beyond 12 paths it ends sooner, and leaves the last one or two for checks to find.
+ */
 #define THOROUGHNESS 5
 #define MAX_ROUND_TRACES 96
+
+/* Far more than honest connections hold, and far fewer than there are ports. */
+#define MAX_TRACES 512
 
 /* After so many traces in a row that end at one address, switches are taken to have only one. */
 #define MIN_ALIKE_ENDS 10
@@ -30,11 +36,11 @@
 #define MAX_LOST_FOR_EACH 3
 
 /*
- * A check that finds another path adds this much doubt, and one that finds the same takes 1 away.
- * With too much, ports evidently do not decide paths.
+ * A check that finds another path adds this much unsteadiness, and one that finds the same takes 1
+ * away. With too much, ports evidently do not decide paths.
  */
-#define DOUBT_OF_A_CHANGE 3
-#define MAX_DOUBT 9
+#define UNSTEADINESS_OF_A_CHANGE 3
+#define MAX_UNSTEADINESS 9
 
 /* One check in so many is of a new port. A path that was missed, or has come back, shows there. */
 #define CHECKS_FOR_EACH_NEW_PORT 3
@@ -80,7 +86,8 @@ static struct trace *find_trace(const struct survey *survey, uint16_t port)
 
 static struct trace *add_trace(struct survey *survey, uint16_t port)
 {
-    if (!ARRAY_APPEND(survey->traces, survey->trace_capacity, survey->trace_count,
+    if (survey->trace_count == MAX_TRACES ||
+        !ARRAY_APPEND(survey->traces, survey->trace_capacity, survey->trace_count,
                       (struct trace){.path.port = port}))
         return NULL;
     return &survey->traces[survey->trace_count - 1];
@@ -385,10 +392,11 @@ static void judge_check(struct survey *survey, const struct trace *trace, bool w
         publish(survey);
         survey->version -= !is_held && survey->choice_count == choice_count;
     } else if (is_same) {
-        survey->doubt -= survey->doubt > 0;
-        survey->rest_ns = survey->doubt > 0 ? survey->rest_ns : 0;
-    } else if (is_known(trace) && (survey->doubt += DOUBT_OF_A_CHANGE) > MAX_DOUBT) {
-        survey->doubt = MAX_DOUBT;
+        survey->unsteadiness -= survey->unsteadiness > 0;
+        survey->rest_ns = survey->unsteadiness > 0 ? survey->rest_ns : 0;
+    } else if (is_known(trace) &&
+               (survey->unsteadiness += UNSTEADINESS_OF_A_CHANGE) > MAX_UNSTEADINESS) {
+        survey->unsteadiness = MAX_UNSTEADINESS;
         give_up(survey, PATHS_UNSTEADY, now_ns);
     } else {
         begin_round(survey, trace);

@@ -54,7 +54,7 @@ struct survey {
     uint32_t lost_count;
     uint32_t check_count;
     uint32_t expected_count; /* of paths, by its source, when it last published */
-    uint32_t doubt;          /* that a port keeps its path */
+    uint32_t unsteadiness;   /* of ports' paths, as checks have found */
     int64_t retry_ns;        /* when one that has given up begins again; or NEVER_NS */
     int64_t rest_ns;
 };
@@ -67,7 +67,7 @@ void survey_clear(struct survey *survey);
 /* Spares it the first step, which one to the same host has taken. */
 void survey_copy_range(struct survey *survey, const struct survey *ranged);
 
-/* A subflow begins or ceases to use the port. Holding fails only when memory runs out. */
+/* A subflow begins or ceases to use the port. Holding fails where there is no room. */
 bool survey_hold_port(struct survey *survey, uint16_t port);
 void survey_drop_port(struct survey *survey, uint16_t port);
 

@@ -210,8 +210,9 @@ void tracker_close(struct tracker *tracker, struct tracked_connection *tracked)
 bool tracker_read(struct tracker *tracker, struct tracked_connection *tracked)
 {
     struct connection_state state;
+    uint32_t sequence = tracked->sequence;
 
-    if (!connection_entry_read_state(tracked->entry, &tracked->sequence, &state))
+    if (!connection_entry_read_state(tracked->entry, &sequence, &state))
         return true;
     if (state.generation != tracked->state.generation ||
         memcmp(&state.ends, &tracked->state.ends, sizeof state.ends) != 0)
@@ -219,6 +220,7 @@ bool tracker_read(struct tracker *tracker, struct tracked_connection *tracked)
 
     const struct connection_state old = tracked->state;
 
+    tracked->sequence = sequence;
     tracked->state = state;
     if (state.move == old.move && state.mobility == old.mobility &&
         state.is_connecting == old.is_connecting && state.is_moved == old.is_moved &&

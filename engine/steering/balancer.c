@@ -165,8 +165,8 @@ static bool is_cheaper(struct cost cost, struct cost other, double gain)
 static bool is_open(const struct balancer *balancer, const struct balanced_subflow *subflow,
                     const struct steered_path *path)
 {
-    for (const struct balanced_subflow *other = subflow - subflow->elder_count;
-         other <= subflow + subflow->younger_count; other++) {
+    for (const struct balanced_subflow *other = subflow - subflow->siblings_before;
+         other <= subflow + subflow->siblings_after; other++) {
         if (other->path.links[0] != NO_LINK && other->path.port == path->port)
             return false;
     }

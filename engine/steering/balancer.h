@@ -45,8 +45,8 @@ struct balanced_subflow {
     const struct steered_path *choices; /* borrowed; there may be none */
     uint32_t choice_count;
     bool is_fixed;
-    uint8_t elder_count;   /* of the subflows just before it, which may not have its port */
-    uint8_t younger_count; /* and just after */
+    uint8_t siblings_before; /* of the subflows just before it, which may not have its port */
+    uint8_t siblings_after;  /* and just after */
     double share;
     struct steered_path path; /* without links where it is unknown */
     uint32_t next_crossings[PATH_HOPS];

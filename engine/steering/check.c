@@ -8,13 +8,19 @@
 #define WAIT_GROWTH 4
 #define MAX_WAIT_FACTOR 64
 
-/* With grounds for doubt, it is this part of that. */
+/* With signs of harm, it is this part of that. */
 #define SUSPECT_WAIT 0.04
 
 #define SPELL_SAMPLES 4
 
 /* A sample lasts a part of this at least (comparison.h). Contenders' iterations are not known. */
 #define SLOWEST_ITERATION_S 1.0
+
+/* A connection moves only when it sends. One that has not done so in this long is idle. */
+#define IDLE_ITERATIONS 2
+
+/* A cycle that began so soon after a change is not timed either. */
+#define MARGIN_S 0.001
 
 /* Harm is a loss that is above this by so many standard errors. */
 #define BOUND 1.02
@@ -37,8 +43,14 @@ static void begin_phase(struct steering_job *job, enum check_phase phase, int64_
 }
 
 /* Its first moves end a period on its first ports, and so does the end of a spell. */
-void check_note_moving(struct steering_job *job, int64_t now_ns)
+void check_note_moving(struct steering_job *job, struct steered_connection *connection,
+                       int64_t now_ns)
 {
+    if (connection->moving_since_ns == 0)
+        connection->moving_since_ns = now_ns;
+    if (clock_seconds(now_ns - connection->moving_since_ns) >
+        IDLE_ITERATIONS * fmax(job->iteration_s, SLOWEST_ITERATION_S))
+        return;
     job->unsettled_ns = now_ns;
     if (job->comparison.is_paced == check_allows_moves(job))
         return;
@@ -62,8 +74,8 @@ static void review(struct steering_job *job, int64_t now_ns)
     } else if (job->phase == CHECK_BACKED_OFF) {
         if (elapsed_s >= wait_s)
             begin_phase(job, CHECK_STEERED, now_ns);
-    } else if (comparison->is_paced ? elapsed_s > WAIT_S
-                                    : comparison->current.count >= SPELL_SAMPLES) {
+    } else if (elapsed_s > WAIT_S ||
+               (!comparison->is_paced && comparison->current.count >= SPELL_SAMPLES)) {
         begin_phase(job, is_harmed(job) ? CHECK_BACKED_OFF : CHECK_STEERED, now_ns);
         job->wait_factor = fmin(WAIT_GROWTH * job->wait_factor, MAX_WAIT_FACTOR);
         job->is_suspect = false;
@@ -81,7 +93,7 @@ void steering_note_cycle(struct steering_job *job, const struct steering_cycle *
     }
     job->iteration_s = cycle->iteration_s;
     comparison->slowest_s = SLOWEST_ITERATION_S;
-    if (clock_seconds(now_ns - job->unsettled_ns) < cycle->cycle_s)
+    if (clock_seconds(now_ns - job->unsettled_ns) < cycle->cycle_s + MARGIN_S)
         comparison->is_sampling = false;
     comparison_add_cycle(comparison, cycle->bytes, cycle->cycle_s, cycle->length);
     review(job, now_ns);

@@ -1,7 +1,7 @@
 /*
  * The safety check for steering. Now and then a job goes back to the ports that it connected with,
  * for a SPELL of a few iterations. If it is measurably faster there, it stays for a while. A spell
- * costs what steering gains, so the first comes late unless there are grounds for doubt.
+ * costs what steering gains, so the first comes late unless there are signs of harm.
  */
 #pragma once
 
@@ -13,5 +13,6 @@ static inline bool check_allows_moves(const struct steering_job *job)
     return job->may_move && job->phase == CHECK_STEERED;
 }
 
-/* Some of its connections are moving, so its speed says nothing for now. */
-void check_note_moving(struct steering_job *job, int64_t now_ns);
+/* The connection is moving, so the job's speed says nothing for now. */
+void check_note_moving(struct steering_job *job, struct steered_connection *connection,
+                       int64_t now_ns);

@@ -188,6 +188,8 @@ static bool set_choices(struct steering *steering, struct steered_connection *co
     }
     if (is_same && count == connection->choice_count)
         return false;
+    if (connection->balancer_round == steering->plan.balancer.round)
+        steering->plan.pattern = NULL;
     free(connection->choices);
     connection->choices = array_create(count, sizeof *named);
     connection->choice_count = connection->choices ? count : 0;
@@ -235,6 +237,7 @@ static void order(struct steering *steering, struct steered_connection *connecti
     /* Not the next number, which an earlier scheduler may have given to a move that still waits. */
     connection->move = (uint32_t)(random_next(&steering->random) % UINT32_MAX) + 1;
     connection->is_moving = true;
+    connection->moving_since_ns = 0;
     if (!connection->is_listed)
         TAILQ_INSERT_TAIL(&steering->moved, connection, in_moved);
     connection->is_listed = true;

@@ -45,9 +45,9 @@
 #define MAX_SLOW_NS (1800 * SECOND_NS)
 #define SLOW_GROWTH 4
 
-#define FIRST_ROLL_WAIT_NS SECOND_NS
-#define MAX_ROLL_WAIT_NS (600 * SECOND_NS)
-#define ROLL_WAIT_GROWTH 2
+#define FIRST_RANDOM_PORT_WAIT_NS SECOND_NS
+#define MAX_RANDOM_PORT_WAIT_NS (600 * SECOND_NS)
+#define RANDOM_PORT_WAIT_GROWTH 2
 
 static bool is_slow(const struct steering_link *link, int64_t now_ns)
 {
@@ -116,14 +116,14 @@ static bool is_explained(const struct steering *steering,
 }
 
 static void blame(struct steering *steering, struct steering_link *link, double bps,
-                  bool is_doubtful, const struct steering_job *job, int64_t now_ns)
+                  bool is_tentative, const struct steering_job *job, int64_t now_ns)
 {
     const bool is_new = !is_slow(link, now_ns);
     const uint64_t blamer = is_new || link->blamer == job->serial ? job->serial : BLAMED_BY_MANY;
 
-    if (is_new && is_doubtful && link->slow_for_ns == 0) {
+    if (is_new && is_tentative && link->slow_for_ns == 0) {
         link->slow_for_ns = BRIEF_SLOW_NS;
-    } else if (is_new || (!is_doubtful && link->slow_for_ns == BRIEF_SLOW_NS)) {
+    } else if (is_new || (!is_tentative && link->slow_for_ns == BRIEF_SLOW_NS)) {
         link->slow_for_ns =
             clock_earlier(clock_later(SLOW_GROWTH * link->slow_for_ns, FIRST_SLOW_NS), MAX_SLOW_NS);
     }
@@ -212,20 +212,20 @@ static void judge_links(struct steering *steering, struct steered_connection *co
                         const struct subflow *subflow, double busy, int64_t now_ns)
 {
     const bool is_settled = is_evidence_settled(steering, connection, subflow, busy, now_ns);
-    const bool is_doubtful = may_await_acknowledgements(steering, connection, subflow, now_ns);
+    const bool is_tentative = may_await_acknowledgements(steering, connection, subflow, now_ns);
     uint32_t blamed[PATH_HOPS] = {0};
     const uint64_t version = steering->health_version;
     size_t count = 0;
 
-    if (is_settled && !is_doubtful && retract(steering, connection, subflow)) {
+    if (is_settled && !is_tentative && retract(steering, connection, subflow)) {
         contradict(steering, connection, true, now_ns);
         return;
     }
     FOR_EACH_LINK(number, &subflow->path) {
         struct steering_link *link = &steering->links[*number];
         const double shown_bps = carried_bps(steering, connection, subflow, number) / busy;
-        const bool is_cleared = link->brisk_ns >= subflow->slow_since_ns &&
-                                link->brisk_bps > CLEARING_SPEED * shown_bps;
+        const bool is_cleared =
+            link->fast_ns >= subflow->slow_since_ns && link->fast_bps > CLEARING_SPEED * shown_bps;
 
         if (is_cleared)
             continue;
@@ -233,7 +233,7 @@ static void judge_links(struct steering *steering, struct steered_connection *co
         steering->links[connection->ends[END_SENDER_POOL]].suspected_until_ns = now_ns + LAG_NS;
         if (!is_settled && !is_slow(link, now_ns))
             continue;
-        blame(steering, link, shown_bps, is_doubtful, connection->pattern->job, now_ns);
+        blame(steering, link, shown_bps, is_tentative, connection->pattern->job, now_ns);
         blamed[count++] = *number;
     }
     if (count > 0)
@@ -260,7 +260,7 @@ static void judge(struct steering *steering, struct steered_connection *connecti
 
     connection->pattern->top_bps = fmax(connection->pattern->top_bps, bps);
 
-    const bool is_brisk = bps >= SLOW_BELOW * connection->pattern->top_bps;
+    const bool is_fast = bps >= SLOW_BELOW * connection->pattern->top_bps;
 
     FOR_EACH_LINK(number, &subflow->path) {
         struct steering_link *link = &steering->links[*number];
@@ -268,12 +268,12 @@ static void judge(struct steering *steering, struct steered_connection *connecti
         if (!subflow_is_known(connection, subflow))
             break;
         note_speed(steering, link, bps, now_ns);
-        link->brisk_bps = is_brisk ? bps : link->brisk_bps;
-        link->brisk_ns = is_brisk ? now_ns - rate->interval_ns : link->brisk_ns;
+        link->fast_bps = is_fast ? bps : link->fast_bps;
+        link->fast_ns = is_fast ? now_ns - rate->interval_ns : link->fast_ns;
     }
-    if (!is_brisk && rate->busy_ns < MIN_BUSY_NS)
+    if (!is_fast && rate->busy_ns < MIN_BUSY_NS)
         return;
-    if (!is_brisk && !is_explained(steering, connection, subflow, busy)) {
+    if (!is_fast && !is_explained(steering, connection, subflow, busy)) {
         if (subflow->slow_count++ == 0)
             subflow->slow_since_ns = now_ns - rate->interval_ns;
         if (subflow_is_known(connection, subflow))
@@ -284,7 +284,7 @@ static void judge(struct steering *steering, struct steered_connection *connecti
     if (has_slow_subflow(connection))
         return;
     memset(connection->blamed, 0, sizeof connection->blamed);
-    if (connection->is_contradicted && now_ns >= connection->roll_ns + FIRST_SLOW_NS)
+    if (connection->is_contradicted && now_ns >= connection->random_port_ns + FIRST_SLOW_NS)
         contradict(steering, connection, false, now_ns);
 }
 
@@ -312,13 +312,14 @@ void steering_note_rate(struct steering *steering, struct steered_connection *co
 }
 
 /* Of two subflows that collide, only one need move. */
-void health_roll(struct steering *steering, struct steered_connection *connection, int64_t now_ns)
+void health_randomise_ports(struct steering *steering, struct steered_connection *connection,
+                            int64_t now_ns)
 {
     struct steered_path paths[MAX_SUBFLOWS];
-    bool is_rolled = false;
+    bool is_changed = false;
 
     if (connection->mobility == MOBILITY_FIXED || connection->is_moving ||
-        connection_can_choose(connection) || now_ns < connection->roll_ns)
+        connection_can_choose(connection) || now_ns < connection->random_port_ns)
         return;
     for (uint32_t i = 0; i < connection->subflow_count; i++) {
         struct subflow *subflow = &connection->subflows[i];
@@ -330,14 +331,15 @@ void health_roll(struct steering *steering, struct steered_connection *connectio
         if (random_next(&steering->random) % 2 == 0)
             continue;
         paths[i] = (struct steered_path){.port = steered_port_of(random_next(&steering->random))};
-        is_rolled = true;
+        is_changed = true;
     }
-    if (!is_rolled)
+    if (!is_changed)
         return;
-    connection->roll_wait_ns =
-        clock_earlier(clock_later(ROLL_WAIT_GROWTH * connection->roll_wait_ns, FIRST_ROLL_WAIT_NS),
-                      MAX_ROLL_WAIT_NS);
-    connection->roll_ns = now_ns + connection->roll_wait_ns;
+    connection->random_port_wait_ns =
+        clock_earlier(clock_later(RANDOM_PORT_WAIT_GROWTH * connection->random_port_wait_ns,
+                                  FIRST_RANDOM_PORT_WAIT_NS),
+                      MAX_RANDOM_PORT_WAIT_NS);
+    connection->random_port_ns = now_ns + connection->random_port_wait_ns;
     connection_move(steering, connection, paths, connection->subflow_count);
 }
 

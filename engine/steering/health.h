@@ -17,4 +17,5 @@ struct link_terms health_terms(const struct steering_link *link, const struct st
                                int64_t now_ns);
 
 /* Gives its slow subflows on unknown paths random ports, if that is due. */
-void health_roll(struct steering *steering, struct steered_connection *connection, int64_t now_ns);
+void health_randomise_ports(struct steering *steering, struct steered_connection *connection,
+                            int64_t now_ns);

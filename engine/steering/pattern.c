@@ -168,6 +168,8 @@ void steering_update_pattern(struct steering *steering, struct steering_pattern 
                              struct steered_connection *const *handles, size_t count,
                              int64_t now_ns)
 {
+    /* A collective whose pattern changes is begun again, and would pass for two short ones. */
+    pattern->job->unsettled_ns = now_ns;
     release_members(steering, pattern);
     pattern->nic_bound_bps = find_nic_bound(steering, connections, count);
     if (isfinite(pattern->nic_bound_bps) && pattern->nic_bound_bps > 0)

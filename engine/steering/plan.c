@@ -27,7 +27,7 @@ static void restart(struct steering *steering, uint32_t split)
     plan->stage = PLAN_GATHERING;
     plan->done_count = 0;
     plan->split = split;
-    plan->least_split = MAX_SPLIT;
+    plan->min_split = MAX_SPLIT;
     if (!balancer_begin(&plan->balancer, steering->link_count))
         plan->pattern = NULL;
 }
@@ -104,11 +104,12 @@ static uint32_t count_subflows(const struct plan *plan, const struct steered_con
 static bool gather(struct steering *steering, struct pattern_member *member, int64_t now_ns)
 {
     struct plan *plan = &steering->plan;
-    const struct steered_connection *connection = member->connection;
+    struct steered_connection *connection = member->connection;
     const uint32_t count = count_subflows(plan, connection);
     const bool splits = is_movable(plan, connection) && connection->mobility == MOBILITY_SPLITS;
     bool ok = true;
 
+    connection->balancer_round = plan->balancer.round;
     for (uint32_t i = 0; i < connection->choice_count; i++)
         ok = ok && gather_links(steering, &connection->choices[i], now_ns);
     FOR_EACH_SUBFLOW(subflow, connection) {
@@ -116,14 +117,14 @@ static bool gather(struct steering *steering, struct pattern_member *member, int
         if (ok && subflow_is_known(connection, subflow))
             discount(plan, connection, &subflow->path);
     }
-    if (splits && count < connection->choice_count && count < plan->least_split)
-        plan->least_split = count;
+    if (splits && count < connection->choice_count && count < plan->min_split)
+        plan->min_split = count;
     for (uint32_t i = 0; ok && i < count; i++) {
         struct balanced_subflow subflow = {.choices = connection->choices,
                                            .choice_count = connection->choice_count,
                                            .is_fixed = !is_movable(plan, connection),
-                                           .elder_count = (uint8_t)(splits ? i : 0),
-                                           .younger_count = (uint8_t)(splits ? count - 1 - i : 0),
+                                           .siblings_before = (uint8_t)(splits ? i : 0),
+                                           .siblings_after = (uint8_t)(splits ? count - 1 - i : 0),
                                            .share = member->share / count};
 
         if (i < connection->subflow_count && subflow_is_known(connection, &connection->subflows[i]))
@@ -159,15 +160,15 @@ static bool try_another_split(struct steering *steering)
     const double peak = balancer_peak(&plan->balancer);
 
     if (plan->split == 0) {
-        if (peak < SPLIT_GAIN || plan->least_split == MAX_SPLIT || plan->pattern->has_tried_split)
+        if (peak < SPLIT_GAIN || plan->min_split == MAX_SPLIT || plan->pattern->has_tried_split)
             return false;
         plan->unsplit_peak = peak;
     } else if (peak * SPLIT_GAIN <= plan->unsplit_peak &&
-               (peak < SPLIT_GAIN || plan->least_split == MAX_SPLIT)) {
+               (peak < SPLIT_GAIN || plan->min_split == MAX_SPLIT)) {
         return false;
     }
-    plan->pattern->has_tried_split = plan->least_split == MAX_SPLIT;
-    restart(steering, plan->pattern->has_tried_split ? 0 : plan->least_split + 1);
+    plan->pattern->has_tried_split = plan->min_split == MAX_SPLIT;
+    restart(steering, plan->pattern->has_tried_split ? 0 : plan->min_split + 1);
     return true;
 }
 
@@ -208,7 +209,7 @@ static void order_next(struct steering *steering, int64_t *budget, int64_t now_n
     if (is_placed && member->planned_count > 0)
         connection_move(steering, connection, paths, member->planned_count);
     if (connection->is_moving)
-        check_note_moving(pattern->job, now_ns);
+        check_note_moving(pattern->job, connection, now_ns);
 }
 
 void plan_work(struct steering *steering, int64_t *budget, int64_t now_ns)

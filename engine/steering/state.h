@@ -51,8 +51,8 @@ struct steering_link {
 
     /* health.c */
     struct high_water carried;
-    double brisk_bps;           /* of the latest subflow that was not slow */
-    int64_t brisk_ns;           /* when that interval began */
+    double fast_bps;            /* of the latest subflow that was not slow */
+    int64_t fast_ns;            /* when that interval began */
     int64_t suspected_until_ns; /* a subflow has lately waited on it for no known reason */
     int64_t unsettled_ns;       /* of a pool: when a subflow last came to it, or was moving */
     int64_t slow_until_ns;
@@ -100,8 +100,10 @@ struct steered_connection {
     uint32_t subflow_count;
     uint32_t move;
     bool is_moving;
-    bool is_moved;  /* from its first ports */
-    bool is_placed; /* it has been told those, and is still connecting */
+    bool is_moved;           /* from its first ports */
+    bool is_placed;          /* it has been told those, and is still connecting */
+    int64_t moving_since_ns; /* 0 until a review has seen it moving */
+    uint64_t balancer_round; /* the latest that has borrowed its choices */
     bool is_listed;
     TAILQ_ENTRY(steered_connection) in_moved;
 
@@ -113,8 +115,8 @@ struct steered_connection {
     /* health.c */
     uint32_t blamed[PATH_HOPS]; /* the links that it left for being slow, until it is seen fast */
     bool is_contradicted;       /* it was no faster for that, so its probes are not believed */
-    int64_t roll_ns;            /* when it may next get a random port */
-    int64_t roll_wait_ns;
+    int64_t random_port_ns;     /* when it may next get a random port */
+    int64_t random_port_wait_ns;
 };
 
 struct pattern_member {
@@ -173,7 +175,7 @@ struct steering_job {
     struct comparison comparison;
     double iteration_s;
     int64_t phase_began_ns;
-    int64_t unsettled_ns; /* when some of its connections were last seen to be moving */
+    int64_t unsettled_ns; /* when some of its connections last moved or changed */
     double wait_factor;   /* scales the wait for the next spell, and a back-off */
     bool is_suspect;
 };
@@ -189,7 +191,7 @@ struct plan {
     size_t done_count;    /* of its members, in this stage */
     size_t ordered_count; /* of the balancer's subflows */
     uint32_t split;       /* the fewest subflows for a connection that can be split; or 0 */
-    uint32_t least_split; /* the fewest that one has which could have more; else MAX_SPLIT */
+    uint32_t min_split;   /* the fewest that one has which could have more; else MAX_SPLIT */
     double unsplit_peak;
     struct balancer balancer;
 };

@@ -100,11 +100,11 @@ static bool review_connections(struct steering *steering, struct steering_patter
             continue;
         is_probing |= connection->knowledge == PATHS_PROBING;
         if (allows_moves)
-            health_roll(steering, connection, now_ns);
+            health_randomise_ports(steering, connection, now_ns);
         else if (connection->mobility != MOBILITY_FIXED)
             connection_move(steering, connection, NULL, 0);
         if (connection->is_moving)
-            check_note_moving(pattern->job, now_ns);
+            check_note_moving(pattern->job, connection, now_ns);
     }
     return is_probing;
 }

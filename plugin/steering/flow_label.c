@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ADVICE_NAP_NS (100 * MICROSECOND_NS)
+#define ADVICE_POLL_NS (100 * MICROSECOND_NS)
 
 /* A connection's queue pairs on one port of a card. */
 struct labelled {
@@ -91,7 +91,7 @@ static void choose_ports(struct labelled *own, uint16_t count)
     struct random random = {random_seed()};
 
     while (!steered_take_advice(own->steered, &own->ports))
-        clock_sleep_until(clock_now_ns() + ADVICE_NAP_NS);
+        clock_sleep_until(clock_now_ns() + ADVICE_POLL_NS);
     while (own->ports.count < count)
         own->ports.ports[own->ports.count++] = steered_port_of(random_next(&random));
     steered_note_connected(own->steered, &own->ports, &calls, own);
@@ -130,8 +130,8 @@ static struct labelled *open_connection(struct ibv_qp *pair, const struct ibv_ah
     return own;
 }
 
-/* The one that this thread's `connect` has begun on that port, or NULL. */
-static struct labelled *find_connection(const struct ibv_qp *pair, uint8_t port)
+/* The one that this thread's `connect` has begun on that path, or NULL. */
+static struct labelled *find_connection(const struct ibv_qp *pair, const struct ibv_ah_attr *path)
 {
     const void *handle = steered_connect_handle();
 
@@ -140,7 +140,9 @@ static struct labelled *find_connection(const struct ibv_qp *pair, uint8_t port)
     struct labelled *own = labels.list;
 
     while (own && !(own->handle == handle && load_relaxed(&own->steered->owner) == handle &&
-                    own->device == pair->context && own->port == port))
+                    own->device == pair->context && own->port == path->port_num &&
+                    memcmp(own->steered->state.ends.destination, &path->grh.dgid,
+                           sizeof path->grh.dgid) == 0))
         own = own->next;
     pthread_mutex_unlock(&labels.lock);
     return own;
@@ -149,7 +151,7 @@ static struct labelled *find_connection(const struct ibv_qp *pair, uint8_t port)
 /* 0 where the pair is to have none. NCCL may try the same pair again. */
 static uint32_t find_label(struct ibv_qp *pair, const struct ibv_ah_attr *path)
 {
-    struct labelled *own = find_connection(pair, path->port_num);
+    struct labelled *own = find_connection(pair, path);
     size_t index = 0;
 
     if (!own && !(own = open_connection(pair, path)))

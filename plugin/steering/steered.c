@@ -316,6 +316,14 @@ static void measure(struct steered *part, struct subflow_meter steps, int64_t no
     connection_entry_write_state(part->entry, state);
 }
 
+/* NCCL may destroy one part of a live connection, when it recovers a port. */
+static struct steered *next_part(const struct steered *part)
+{
+    struct steered *next = part->next_part;
+
+    return next && load_relaxed(&next->owner) == load_relaxed(&part->owner) ? next : NULL;
+}
+
 void steered_attend(struct steered *steered, bool is_between)
 {
     const int64_t now_ns = clock_now_ns();
@@ -326,11 +334,11 @@ void steered_attend(struct steered *steered, bool is_between)
     /* NCCL can lose the event of a step's end. No step stays open for long after a collective. */
     if (is_between && now_ns - steered->state.measured_ns > SECOND_NS)
         steered->steps.open_sends = 0;
-    for (struct steered *part = steered; part; part = part->next_part) {
+    for (struct steered *part = steered; part; part = next_part(part)) {
         follow_moves(part, is_between);
         part_count++;
     }
-    for (struct steered *part = steered; part; part = part->next_part) {
+    for (struct steered *part = steered; part; part = next_part(part)) {
         if (now_ns - part->state.measured_ns < MEASURE_NS)
             continue;
 

@@ -16,7 +16,8 @@ enum readiness {
     READINESS_FAILED,
 };
 
-/* What a transport does for one. None of these may block. */
+/* What a transport does for one. None of these may wait for the peer. Unlike a send, a move
+ * may allocate, and make system calls. */
 struct steered_calls {
     /* Called until it is ready or has failed. `is_new` discards what was prepared before. */
     enum readiness (*prepare)(void *context, const struct subflow_ports *ports, bool is_new);

@@ -88,10 +88,11 @@ struct stream_pattern {
     struct engine_pattern *handle;    /* NULL where there are no flows, or no route for them */
     struct steering_pattern *steered; /* or NULL */
     bool is_current;
-    bool has_paths;     /* the handle has those that were known */
-    bool takes_paths;   /* and is to be given new ones */
-    bool has_new_paths; /* which the engine is to have at its next collective */
-    bool is_faulty;     /* its flows are not all known, cannot be paced, or have no route */
+    bool has_new_connections; /* which steering is to have at its next collective */
+    bool has_paths;           /* the handle has those that were known */
+    bool takes_paths;         /* and is to be given new ones */
+    bool has_new_paths;       /* which the engine is to have at its next collective */
+    bool is_faulty;           /* its flows are not all known, cannot be paced, or have no route */
 
     /* journal.c */
     uint64_t record_id; /* 0 once it has changed */

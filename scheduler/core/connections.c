@@ -80,6 +80,8 @@ static void take_connection(const struct scheduler_context *context, struct sess
     if (!connection) {
         connection = add_connection(context, session, report);
         session->has_new_connections |= connection && !report->is_connecting;
+        /* An earlier report of it was dropped, and had its choices. */
+        session->owes_snapshot |= connection && !report->has_choices;
     }
     if (!connection)
         return;

@@ -60,7 +60,7 @@ static void take_lists(const struct report_handler *handler, struct session *ses
     if (session->has_new_connections) {
         session->has_new_connections = false;
         MAP_FOR_EACH(member, &session->members)
-            streams_note_connections(handler->streams, member);
+            streams_note_connections(member);
     }
     for (size_t i = 0; i < report->pattern_count; i++) {
         member = find_sender(session, report->patterns[i].member, STREAM_COLLECTIVES, report);

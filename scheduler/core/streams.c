@@ -177,11 +177,11 @@ static struct stream *stream_of(struct cluster_member *member, enum collective_k
     return kind == COLLECTIVE_SENDRECV ? &member->own_stream : &member->communicator->stream;
 }
 
-void streams_note_connections(struct streams *streams, struct cluster_member *member)
+void streams_note_connections(struct cluster_member *member)
 {
     for (enum collective_kind kind = 0; kind < COLLECTIVE_KINDS; kind++) {
         if (member->sends[kind].count > 0)
-            outdate(streams, stream_of(member, kind), kind);
+            stream_of(member, kind)->patterns[kind].has_new_connections = true;
     }
 }
 
@@ -373,6 +373,7 @@ static void steer_pattern(const struct streams *streams, const struct stream *st
 {
     struct steering *steering = engine_steering(streams->context->engine);
 
+    pattern->has_new_connections = false;
     if (steering && !pattern->steered)
         pattern->steered =
             steering_add_pattern(steering, engine_steering_job(stream->job->handle), pattern);
@@ -428,7 +429,7 @@ static void settle_collectives(struct streams *streams, struct stream *stream)
 {
     const struct scheduler_context *context = streams->context;
     const struct report_event *collective = &stream->collective;
-    const struct stream_pattern *pattern = &stream->patterns[collective->kind];
+    struct stream_pattern *pattern = &stream->patterns[collective->kind];
 
     if (!stream->handle && stream->job->handle)
         stream->handle = engine_add_communicator(context->engine, stream->job->handle, stream);
@@ -442,6 +443,9 @@ static void settle_collectives(struct streams *streams, struct stream *stream)
     }
     if (stream->running_count == 0)
         return;
+    if (pattern->is_current && pattern->has_new_connections && !stream->is_in_engine)
+        steer_pattern(streams, stream, pattern,
+                      flows_gather(streams->flows, stream, collective->kind, FLOWS_ON_THE_WIRE));
     if (!pattern->is_current || (pattern->has_new_paths && !stream->is_in_engine))
         renew_pattern(streams, stream, collective->kind);
     set_faulty(context, stream, pattern->is_faulty);

@@ -36,7 +36,7 @@ void streams_drop_member(struct streams *streams, struct cluster_member *member)
 void streams_note_membership(struct streams *streams, struct communicator *communicator);
 
 /* Connections have come to light that its patterns may name. */
-void streams_note_connections(struct streams *streams, struct cluster_member *member);
+void streams_note_connections(struct cluster_member *member);
 
 /* These take the entries of a report, for a member of their kind. */
 void streams_note_pattern(struct streams *streams, struct cluster_member *member,

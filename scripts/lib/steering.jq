@@ -2,6 +2,7 @@
 
 def mean: add / length;
 def fixed($decimals): pow(10; $decimals) as $scale | . * $scale | round / $scale;
+def worst_scenario(figure): group_by(.file) | map(map(figure) | mean) | max;
 
 # Of two runs of the simulator on one scenario and seed. The work is what $hashed completed.
 def against($hashed):

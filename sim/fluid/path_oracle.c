@@ -182,7 +182,10 @@ bool path_oracle_choose(struct path_oracle *oracle, struct error *error)
             const struct hashed_traffic *traffic =
                 ecmp_traffic(oracle->ecmp, ranked->job, k, error);
 
-            if (!traffic || !choose_for(oracle, traffic, bytes_per_iteration(job, k) / fmax(ranked->period_s, MIN_PERIOD_S), error))
+            if (!traffic ||
+                !choose_for(oracle, traffic,
+                            bytes_per_iteration(job, k) / fmax(ranked->period_s, MIN_PERIOD_S),
+                            error))
                 return false;
         }
     }

@@ -7,20 +7,23 @@
 class TestbedSteering : public Testbed
 {
 protected:
-    // Alone, a job's two connections each way can use only two of the four spines.
-    void run_split_job(const std::string &more, std::vector<std::string> flags = {})
+    // Unsplit, its two connections each way could use only two of the spines. Returns the messages.
+    std::string run_split_job(const std::string &more, std::vector<std::string> flags = {})
     {
-        flags.insert(flags.end(), {"--policy", "tactus"});
-        results = runs(R"(
+        flags.insert(flags.end(), {"--policy", "tactus", "--ranks", "nccl", "--json"});
+
+        const Outcome outcome = run(words(R"(
 fabric: {leaf_spine: {leaves: 2, hosts_per_leaf: 1, spines: 4, host_link: 200Mbps, spine_link: 50Mbps}}
 duration: 6s
 jobs: [{name: a, hosts: [h0, h1], steps: [{compute: 20ms}, {allreduce: 2MB}]}]
 )" + more,
-                       flags);
-        EXPECT_GT(results[0]["jobs"][0]["iterations"].number(), 1);
+                                          flags));
+
+        EXPECT_EQ(outcome.status, 0) << outcome.err;
+        EXPECT_GT(Json(outcome.out)["runs"][0]["jobs"][0]["iterations"].number(), 1);
+        return outcome.err;
     }
 
-    Json results{""};
     const std::string watch = scratch_.path("watch");
 };
 
@@ -52,9 +55,18 @@ TEST_F(TestbedSteering, SaysSoWhenNoSwitchAnswers)
     EXPECT_THAT(read_file(watch), testing::HasSubstr("\tsteering\ta\tunanswered\t"));
 }
 
-TEST_F(TestbedSteering, AJobOutlivesAnUplinkAChangeOfHashAndItsScheduler)
+TEST_F(TestbedSteering, MovesAJobAgainAfterAChangeOfHashAndADeadUplink)
 {
-    run_split_job("disturbances: [{at: 3s, link: \"leaf0:spine0\", capacity: 0%}]",
-                  {"--fault", "rehash"});
-    run_split_job("", {"--fault", "kill-scheduler"});
+    run_split_job("disturbances: [{at: 4s, link: \"leaf0:spine0\", capacity: 0%}]",
+                  {"--fault", "rehash", "--watch", watch});
+    EXPECT_THAT(read_file(watch),
+                testing::ContainsRegex("\tsteering\ta\t[a-z]+\t([5-9]|[1-9][0-9]+)\n"));
+}
+
+TEST_F(TestbedSteering, AJobOutlivesASchedulerThatIsKilledAtItsFirstMove)
+{
+    EXPECT_THAT(run_split_job("", {"--fault", "kill-scheduler"}),
+                testing::Not(testing::HasSubstr("not killed")));
+    EXPECT_THAT(run_split_job("", {"--fault", "kill-scheduler", "--steering", "off"}),
+                testing::HasSubstr("not killed"));
 }

@@ -11,6 +11,7 @@ struct send {
     struct sender *sender;
     struct send *next_spare;
     struct segment segment;
+    bool follows_notice; /* of a move, without which the receiver would not find it */
 };
 
 struct sender {
@@ -41,7 +42,7 @@ static void write_further(struct sender *sender, struct outgoing *stream)
 static bool is_written(const struct send *send)
 {
     return segment_unwritten_bytes(&send->segment) == 0 &&
-           !subflows_owe_notice(&send->sender->subflows);
+           !(send->follows_notice && subflows_owe_notice(&send->sender->subflows));
 }
 
 static enum nccl_result test_send(struct request *request, int *done, int *sizes)
@@ -124,6 +125,7 @@ enum nccl_result tcp_sender_post(void *connection, void *data, size_t size, int 
                           .tag = tag,
                           .sequence = sender->tags.items[index].sequence++},
         .segment.data = data,
+        .follows_notice = index == 0 && subflows_owe_notice(&sender->subflows),
     };
     *request = send;
     outgoing_append(stream, &send->segment);

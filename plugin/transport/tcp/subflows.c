@@ -2,6 +2,7 @@
 
 #include <linux/tcp.h>
 #include <string.h>
+#include <sys/resource.h>
 
 /* Long enough for a SYN to be sent again once. */
 #define DIAL_TIMEOUT_NS (2 * SECOND_NS)
@@ -98,6 +99,14 @@ static bool close_retired(struct subflows *subflows)
     return retired->count == 0;
 }
 
+/* A job that ran out of descriptors would fail, here or at a peer that has as many. */
+static bool leaves_room(int fd)
+{
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
+}
+
 static bool dial_next(struct subflows *subflows, const struct subflow_ports *ports)
 {
     struct outgoing *spare = subflows->sockets;
@@ -116,7 +125,7 @@ static bool dial_next(struct subflows *subflows, const struct subflow_ports *por
         if (kept)
             continue;
         spare->port = ports->ports[i];
-        if (!dialer_dial_from(&spare->dialer, spare->port))
+        if (!leaves_room(spare->dialer.line.fd) || !dialer_dial_from(&spare->dialer, spare->port))
             return false;
     }
     return true;
@@ -161,6 +170,8 @@ static enum readiness prepare(void *context, const struct subflow_ports *ports, 
  */
 static bool greet_next(struct subflows *subflows)
 {
+    struct fault harmless = {.place = "tcp, which stays on its path"};
+
     if (await_next(subflows) != READINESS_READY)
         return false;
     for (size_t i = 0; i < subflows->next.count; i++) {
@@ -168,7 +179,8 @@ static bool greet_next(struct subflows *subflows)
 
         if (find_port(&subflows->used, stream->port))
             continue;
-        dialer_finish(&stream->dialer, subflows->fault);
+        if (!dialer_finish(&stream->dialer, &harmless))
+            return false;
         subflows->greeted_count++;
     }
     return true;

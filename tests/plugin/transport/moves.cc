@@ -83,6 +83,48 @@ TEST_P(NetContract, MovesAndSplitsWithoutLosingOrReorderingAByte)
     EXPECT_GE(made_count, 10);
 }
 
+TEST_P(NetContract, KeepsOtherTagsGoingWhileAMoveWaitsBehindOne)
+{
+    Link link(*table_);
+    steered *own = establish_steered(link);
+    struct random random = {1};
+
+    ASSERT_NE(own, nullptr);
+    carry_messages(link, own, &random);
+    order(own, 1, {steered_port_of(random_seed())});
+    // Until the move is ready. The receiver must be waiting for something to take part.
+    const End::Request &other = link.receiver.receive(100, 1);
+
+    ASSERT_TRUE(link.drive_until([&] {
+        steered_attend(own, false);
+        return own->is_prepared || own->state.move == 1;
+    }));
+    if (table_ == &tcp_transport)
+        link.sender.send(pattern(32 << 20, 1)); // verbs would put this off, and with it the next
+    link.sender.poll();
+    steered_attend(own, true);
+
+    const End::Request &other_send = link.sender.send(pattern(100, 2), 1);
+
+    ASSERT_TRUE(link.drive_until([&] { return other.done && other_send.done; }));
+}
+
+TEST_P(NetContract, ReportsAPeerThatGoesInTheMiddleOfAMove)
+{
+    Link link(*table_);
+    steered *own = establish_steered(link);
+    struct random random = {1};
+
+    ASSERT_NE(own, nullptr);
+    order(own, 1, {steered_port_of(random_seed()), steered_port_of(random_seed())});
+    carry_messages(link, own, &random);
+    order(own, 2, {steered_port_of(random_seed())});
+    steered_attend(own, true);
+    link.sender.close();
+    link.receiver.receive(8);
+    EXPECT_TRUE(link.drive_until([&] { return link.receiver.result == NCCL_REMOTE_ERROR; }));
+}
+
 TEST_P(NetContract, StaysWhereItIsWhenAMoveMakesNoSense)
 {
     Link link(*table_);

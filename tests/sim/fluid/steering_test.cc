@@ -159,6 +159,24 @@ TEST(SimulatedSteering, AnArrivalMovesFewOfTheOthers)
     EXPECT_LE(further_moves, 10); // of 120 connections
 }
 
+// Its hosts report their first collective at different times, which must not pass for a fast one.
+TEST(SimulatedSteering, TakesAJobBackToItsFirstPortsOnlyAfterMinutes)
+{
+    const auto moves_in = [](const std::string &duration) {
+        Steered run(R"(
+fabric: {leaf_spine: {leaves: 8, hosts_per_leaf: 4, spines: 4, host_link: 8Gbps, spine_link: 4Gbps}}
+jobs: [{name: a, hosts: "h[0,4,8,12,16,20,24,28,1,5,9,13,17,21,25,29]",
+        steps: [{compute: 800ms}, {allreduce: 100MB}]}]
+duration: )" + duration);
+
+        EXPECT_LT(run.under("tactus").iteration_ms()[0], 1.02 * 987.5);
+        return run.moves();
+    };
+
+    EXPECT_EQ(moves_in("280s"), moves_in("100s"));
+    EXPECT_GT(moves_in("400s"), 2 * moves_in("100s"));
+}
+
 TEST(SimulatedSteering, LeavesAnUplinkThatHasSlowedDown)
 {
     const std::string yaml =
