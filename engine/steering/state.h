@@ -1,8 +1,9 @@
 /*
  * Steering's own state, private to this folder. Each file here calls only those below it:
  *
- *   steering.c    jobs, and the loop that reviews each pattern
+ *   setup.c       makes and removes steering and its jobs
  *   describe.c    what `status` says of them
+ *   review.c      the loop that reviews each pattern
  *   plan.c        has one pattern balanced, and turns the result into moves
  *   balancer.c    the search for that balance
  *   pattern.c     which connections send together, and how much
