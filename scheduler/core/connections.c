@@ -103,7 +103,8 @@ void connections_take_report(struct scheduler_context *context, struct session *
     for (size_t i = 0; i < report->connection_count; i++)
         take_connection(context, session, &report->connections[i]);
     for (size_t i = 0; i < report->rate_count; i++) {
-        struct steered_connection *handle = connections_find(session, report->rates[i].connection);
+        struct steered_connection *handle =
+            connections_handle(session, report->rates[i].connection);
 
         if (handle)
             steering_note_rate(steering, handle, &report->rates[i], context->now_ns);
@@ -116,7 +117,7 @@ void connections_take_report(struct scheduler_context *context, struct session *
     }
 }
 
-struct steered_connection *connections_find(const struct session *session, uint64_t id)
+struct steered_connection *connections_handle(const struct session *session, uint64_t id)
 {
     const struct session_connection *connection = map_get(&session->connections, &id, sizeof id);
 

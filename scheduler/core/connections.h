@@ -8,7 +8,7 @@ void connections_take_report(struct scheduler_context *context, struct session *
                              const struct report *report);
 
 /* NULL for one that is not steered. */
-struct steered_connection *connections_find(const struct session *session, uint64_t id);
+struct steered_connection *connections_handle(const struct session *session, uint64_t id);
 
 /* The session of the owner that steering gives for a connection. */
 const struct session *connections_session(const void *owner);

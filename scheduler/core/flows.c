@@ -70,7 +70,7 @@ static size_t append(struct flows *flows, size_t count, const struct cluster_mem
             plug_in(flows, member, from_link);
             plug_in(flows, peer, to_link);
         }
-        flows->handles[count] = connections_find(member->session, send->connection);
+        flows->handles[count] = connections_handle(member->session, send->connection);
         flows->items[count++] = (struct connection){.from = member->session->node,
                                                     .to = peer->session->node,
                                                     .from_nic = (uint16_t)from_link,
