@@ -94,6 +94,8 @@ static struct job_figures figures_of(const struct status_job *job)
 {
     const struct status_steering *steering = &job->steering;
     const bool has_paths = steering->state > STEERING_NOT_NEEDED;
+    const bool is_steered =
+        steering->state == STEERING_ACTIVE || steering->state == STEERING_PLACED;
 
     return (struct job_figures){{
         {"job_hosts", "Hosts that report for the job.", job->hosts},
@@ -114,8 +116,7 @@ static struct job_figures figures_of(const struct status_job *job)
         {"job_expected_gain_ratio", "In shadow mode, the part of its time that orders would save.",
          status_saving(job->expected_ratio)},
         {"job_steered", "Whether the job's connections are steered by known paths.",
-         has_paths ? steering->state == STEERING_ACTIVE || steering->state == STEERING_PLACED
-                   : NAN},
+         has_paths ? (double)is_steered : NAN},
         {"job_moves_total", "How often its connections have been told to change paths.",
          has_paths ? (double)steering->moves : NAN},
         {"job_steering_gain_ratio", "The part of its time that steering saves the job.",

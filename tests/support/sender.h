@@ -55,8 +55,8 @@ public:
         unsent_bytes = uint64_t(share * double(bytes));
 
         const page_event events[] = {
-            {PAGE_READY, uint8_t(kind), 0, uint8_t(bypass), {0}, {id}, bytes, now_ns},
-            {PAGE_SEND, uint8_t(kind), 0, 0, {peer}, {nics}, unsent_bytes, now_ns},
+            {PAGE_READY, uint8_t(kind), 0, uint8_t(bypass), {0}, {id}, bytes, {now_ns}},
+            {PAGE_SEND, uint8_t(kind), 0, 0, {peer}, {nics}, unsent_bytes, {0}},
         };
         count(bytes);
         page_publish(slot, events, 2);
