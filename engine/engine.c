@@ -113,7 +113,8 @@ void engine_update_job(struct engine *engine, struct engine_job *job,
     job->partly_covered = info->partly_covered;
     job->view.is_shadowed = info->is_shadowed;
     if (job->steering)
-        steering_update_job(job->steering, gpus, !info->is_shadowed);
+        steering_update_job(job->steering, engine->aim == ENGINE_AIM_THROUGHPUT ? gpus : 1,
+                            !info->is_shadowed);
 }
 
 void engine_remove_job(struct engine *engine, struct engine_job *job, int64_t now_ns)

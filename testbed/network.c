@@ -324,10 +324,7 @@ static void write_cuts(FILE *script, const struct network *network, uint32_t nod
 
     for (uint32_t i = 0; i < layout->link_count; i++) {
         if (layout->links[i].from == node && network->is_dead[i])
-            fprintf(script,
-                    "qdisc del dev " INTERFACE " root\nqdisc add dev " INTERFACE
-                    " root handle 1: pfifo limit 0\n",
-                    i, i);
+            fprintf(script, "qdisc replace dev " INTERFACE " root handle 2: pfifo limit 0\n", i);
     }
 }
 

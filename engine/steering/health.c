@@ -76,7 +76,7 @@ static void note_speed(struct steering *steering, struct steering_link *link, do
 {
     if (link->carried_bps >= link->carried.bps || now_ns - link->carried.at_ns > LAG_NS)
         link->carried = (struct high_water){link->carried_bps, now_ns};
-    if (is_slow(link, now_ns) && SLOW_BELOW * bps > link->slow_bps)
+    if (link->slow_for_ns > 0 && SLOW_BELOW * bps > link->slow_bps)
         clear(steering, link);
 }
 
@@ -115,12 +115,30 @@ static bool is_explained(const struct steering *steering,
     return false;
 }
 
+/*
+ * A fault that turns up on a second uplink may have left the first, and to avoid them all would
+ * crowd the rest. So those that have been found slow only once are tried again.
+ */
+static void retry_others(struct steering *steering, const struct steering_link *blamed,
+                         int64_t now_ns)
+{
+    for (struct steering_link *link = steering->links;
+         link < steering->links + steering->link_count; link++) {
+        if (link->leaf == blamed->leaf && link->hop != blamed->hop &&
+            link->slow_for_ns == FIRST_SLOW_NS &&
+            link->slow_until_ns < now_ns + FIRST_SLOW_NS - LAG_NS)
+            link->slow_until_ns = 0;
+    }
+}
+
 static void blame(struct steering *steering, struct steering_link *link, double bps,
                   bool is_tentative, const struct steering_job *job, int64_t now_ns)
 {
     const bool is_new = !is_slow(link, now_ns);
     const uint64_t blamer = is_new || link->blamer == job->serial ? job->serial : BLAMED_BY_MANY;
 
+    if (is_new && !is_tentative)
+        retry_others(steering, link, now_ns);
     if (is_new && is_tentative && link->slow_for_ns == 0) {
         link->slow_for_ns = BRIEF_SLOW_NS;
     } else if (is_new || (!is_tentative && link->slow_for_ns == BRIEF_SLOW_NS)) {

@@ -7,8 +7,11 @@
 
 #include <math.h>
 
-/* A larger job's traffic counts for more, but at most this many times a like job's. */
-#define MAX_GPU_RATIO 8.0
+/*
+ * A larger job's traffic counts for more, but at most this many times a like job's. With more,
+ * small jobs crowd onto one uplink to keep out of its way, and are slower than if they were hashed.
+ */
+#define MAX_GPU_RATIO 2.0
 
 /* More subflows also take more of a shared link, so they must shorten the collective by this. */
 #define SPLIT_GAIN 1.12

@@ -1,10 +1,18 @@
 /* Whether a job started here could be steered, and what steering does for those that run. */
 #include "plugin/doctor/steering.h"
 
+#include "common/base/units.h"
 #include "common/wire/message.h"
+#include "plugin/nccl/settings.h"
 
 void doctor_check_steering(struct doctor *doctor)
 {
+    const char *wait = setting_text("TACTUS_ADVICE_WAIT");
+    struct error error;
+
+    if (wait && !units_parse_time(wait, &(int64_t){0}, &error))
+        doctor_warn(doctor, "steering", "give a time, such as 2s",
+                    "TACTUS_ADVICE_WAIT is ignored: %s", error.text);
     if (doctor->uses_our_transport)
         doctor_ok(doctor, "steering", "the %s transport can be steered", doctor->plan.name);
     else if (!doctor->uses_nccl_ib)

@@ -3,6 +3,7 @@
 #include "sim/results/outcome.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* A run may last seconds, so GPU-hours are given for every thousand that the jobs use. */
 static long per_thousand(const struct findings *findings, double gpu_s)
@@ -82,8 +83,10 @@ static void write_outcome(const struct page *page)
 
     if (findings_have_subject(&page->findings))
         fprintf(page->stream, "<p id=outcome>%s %s</p>\n", outcome_of(run).text,
-                run->seed_count > 1 ? "Intervals are 95%, over the seeds."
-                                    : "This is one seed; <code>--seeds</code> gives intervals.");
+                run->seed_count > 1
+                    ? "Those are means of each seed's own figure, with 95% intervals. The rest of "
+                      "this page compares the jobs' mean times."
+                    : "This is one seed; <code>--seeds</code> gives intervals.");
 }
 
 static void write_steering(const struct page *page)
@@ -100,13 +103,15 @@ static void write_steering(const struct page *page)
         moved_count += estimate_mean(&run->jobs[i].moves) > 0;
         moves += estimate_mean(&run->jobs[i].moves);
     }
-    fprintf(
-        page->stream,
-        "<p id=steering><b>Steering connections around ECMP collisions accounts for %ld of every "
-        "1,000 GPU-hours</b>: with it off, %s recovers %ld%s.",
-        per_thousand(findings, all_s) - per_thousand(findings, findings->unsteered.recovered_gpu_s),
-        run->policy, per_thousand(findings, findings->unsteered.recovered_gpu_s),
-        page->study->is_from_testbed ? " in simulation" : "");
+
+    const long unsteered = per_thousand(findings, findings->unsteered.recovered_gpu_s);
+    const long steered = per_thousand(findings, all_s) - unsteered;
+
+    fprintf(page->stream,
+            "<p id=steering><b>Steering connections around ECMP collisions %s %ld of every 1,000 "
+            "GPU-hours</b>: with <code>--steering off</code>, %s recovers %ld%s.",
+            steered < 0 ? "costs" : "accounts for", labs(steered), run->policy, unsteered,
+            page->study->is_from_testbed ? " in simulation" : "");
     if (moved_count > 0)
         fprintf(page->stream, " It moved connections of %zu job%s, %.0f times in all.", moved_count,
                 html_plural(moved_count), moves);

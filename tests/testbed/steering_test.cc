@@ -57,7 +57,7 @@ TEST_F(TestbedSteering, SaysSoWhenNoSwitchAnswers)
 
 TEST_F(TestbedSteering, MovesAJobAgainAfterAChangeOfHashAndADeadUplink)
 {
-    run_split_job("disturbances: [{at: 4s, link: \"leaf0:spine0\", capacity: 0%}]",
+    run_split_job("disturbances: [{at: 4s, until: 5s, link: \"leaf0:spine0\", capacity: 0%}]",
                   {"--fault", "rehash", "--watch", watch});
     EXPECT_THAT(read_file(watch),
                 testing::ContainsRegex("\tsteering\ta\t[a-z]+\t([5-9]|[1-9][0-9]+)\n"));

@@ -51,8 +51,8 @@ struct Steered : Simulated {
 std::vector<double> against_fair(const std::string &yaml,
                                  const std::function<void(setting &)> &spoil)
 {
-    std::vector<double> ours(4);
-    std::vector<double> theirs(4);
+    std::vector<double> ours(Simulated(yaml).iteration_ms().size());
+    std::vector<double> theirs = ours;
 
     for (uint64_t seed = 1; seed <= 20; seed++) {
         Steered run(yaml, seed);
@@ -187,6 +187,34 @@ TEST(SimulatedSteering, LeavesAnUplinkThatHasSlowedDown)
         EXPECT_THAT(Steered(yaml, seed).under("tactus").iteration_ms(), Each(Le(1.09 * 250)))
             << seed;
     }
+}
+
+TEST(SimulatedSteering, DoesNotCrowdOneUplinkWhenEachIsSlowInRotation)
+{
+    std::string dips = "disturbances:\n";
+
+    for (int i = 1; i < 15; i++)
+        dips += "- {at: " + std::to_string(4 * i) + "s, until: " + std::to_string(4 * i + 2) +
+                "s, link: \"leaf0:spine" + std::to_string(i % 4) + "\", capacity: 20%}\n";
+    EXPECT_THAT(against_fair(four_tenants(dips, 4, 60), [](setting &) {}), Each(Le(1)));
+}
+
+TEST(SimulatedSteering, DoesNotCrowdSmallJobsOntoOneUplinkForALargeOne)
+{
+    EXPECT_THAT(against_fair(R"(
+fabric:
+  leaf_spine: {leaves: 2, hosts_per_leaf: 20, spines: 4, host_link: 8Gbps, spine_link: 8Gbps}
+  connections: 1
+duration: 30s
+jobs:
+- {name: a, hosts: [h13, h33], jitter: 2%, steps: &steps [{compute: 50ms}, {allreduce: 80MB}]}
+- {name: b, hosts: [h14, h34], jitter: 2%, steps: *steps}
+- {name: c, hosts: [h15, h35], jitter: 2%, steps: *steps}
+- {name: d, hosts: [h16, h36], jitter: 2%, steps: *steps}
+- {name: big, hosts: "h[0,20,1,21,2,22,3-12]", jitter: 2%, steps: *steps}
+)",
+                             [](setting &) {}),
+                Each(Le(1)));
 }
 
 TEST(SimulatedSteering, StillGainsWhenNoSwitchAnswers)
