@@ -59,7 +59,7 @@ endif()
 
 # All that `tactus testbed` runs, as far as this machine can build it.
 add_custom_target(testbed_programs)
-add_dependencies(testbed_programs tactus nccl-net-tactus tactus_standin_vendor)
+add_dependencies(testbed_programs tactus nccl-net-tactus tactus_standin_vendor tactus_verbs_stand_in)
 if(TACTUS_HAS_GPU_LIBRARIES AND TACTUS_HAS_EMULATOR)
   add_dependencies(testbed_programs tactus-gpu-job tactus-emulator)
 endif()

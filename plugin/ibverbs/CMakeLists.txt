@@ -4,7 +4,6 @@ set_target_properties(tactus_verbs_stand_in PROPERTIES OUTPUT_NAME tactus-verbs)
 tactus_link_for_jobs(tactus_verbs_stand_in)
 target_link_libraries(tactus_verbs_stand_in PRIVATE
   -Wl,--push-state,--no-as-needed,-l:libibverbs.so.1,--pop-state)
-add_dependencies(nccl-net-tactus tactus_verbs_stand_in)
 
 file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/steer)
 file(CREATE_LINK ../libtactus-verbs.so ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/steer/libibverbs.so SYMBOLIC)

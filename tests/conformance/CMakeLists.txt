@@ -35,7 +35,8 @@ add_library(nccl_harness STATIC
 set_target_properties(nccl_harness PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_definitions(nccl_harness PRIVATE TACTUS_NCCL_LIBRARY="${NCCL_LIBRARY}")
 target_link_libraries(nccl_harness PUBLIC test_support)
-add_dependencies(nccl_harness tactus tactus-emulator nccl-net-tactus nccl_job site_net)
+add_dependencies(nccl_harness tactus tactus-emulator nccl-net-tactus nccl_job site_net
+  tactus_verbs_stand_in)
 
 tactus_test(conformance
   SOURCES counting_test.cc emulator_test.cc holding_test.cc loading_test.cc reporting_test.cc
