@@ -14,6 +14,9 @@
 #define SLOW_BELOW 0.6
 #define SLOW_INTERVALS 3
 
+/* A link is blamed after so long in two intervals or more; tentatively, after twice as long. */
+#define MIN_SLOW_NS (700 * MILLISECOND_NS)
+
 /*
  * A link explains a subflow's wait if its traffic would fill it for this part of that time. Where
  * only its NICs are known, they must explain nearly all.
@@ -203,7 +206,7 @@ static bool is_evidence_settled(const struct steering *steering,
         if (link->carried.bps >= EXPLAINING * busy * link->capacity_bps)
             return false;
     }
-    return subflow->slow_count >= SLOW_INTERVALS;
+    return true;
 }
 
 static bool is_suspected(const struct steering *steering, uint32_t leaf, uint64_t hop,
@@ -229,8 +232,10 @@ static bool may_await_acknowledgements(const struct steering *steering,
 static void judge_links(struct steering *steering, struct steered_connection *connection,
                         const struct subflow *subflow, double busy, int64_t now_ns)
 {
-    const bool is_settled = is_evidence_settled(steering, connection, subflow, busy, now_ns);
     const bool is_tentative = may_await_acknowledgements(steering, connection, subflow, now_ns);
+    const bool is_settled = subflow->slow_count > 1 &&
+                            now_ns - subflow->slow_since_ns >= (1 + is_tentative) * MIN_SLOW_NS &&
+                            is_evidence_settled(steering, connection, subflow, busy, now_ns);
     uint32_t blamed[PATH_HOPS] = {0};
     const uint64_t version = steering->health_version;
     size_t count = 0;
