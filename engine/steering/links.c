@@ -11,52 +11,57 @@
 #define MAX_FURTHER_LINKS 65536
 
 enum link_kind {
-    KIND_NIC,
-    KIND_POOL,
     KIND_FROM_LEAF,
     KIND_TO_LEAF,
     KIND_TO_CORE,
     KIND_FROM_CORE,
 };
 
-static uint32_t find(struct steering *steering, enum link_kind kind, uint64_t first,
-                     uint64_t second, const struct steering_link *description)
+static uint32_t add(struct steering *steering, double capacity_bps, uint32_t leaf, uint64_t hop)
 {
-    const uint64_t key[] = {kind, first, second};
+    if (steering->link_count >
+            MAX_LINKS_FOR_EACH * steering->fabric->link_count + MAX_FURTHER_LINKS ||
+        !ARRAY_RESERVE(steering->links, steering->link_capacity, steering->link_count + 1))
+        return NO_LINK;
+    steering->links[steering->link_count] = (struct steering_link){
+        .capacity_bps = capacity_bps, .leaf = leaf, .hop = hop, .bound = FABRIC_NONE};
+    return (uint32_t)steering->link_count++;
+}
+
+static uint32_t find(struct steering *steering, const uint64_t key[static 3], double capacity_bps,
+                     uint32_t leaf, uint64_t hop)
+{
     uint32_t number = NO_LINK;
 
-    if (map_get_index(&steering->link_by_key, key, sizeof key, &number) ||
-        steering->link_count >
-            MAX_LINKS_FOR_EACH * steering->fabric->link_count + MAX_FURTHER_LINKS ||
-        !ARRAY_RESERVE(steering->links, steering->link_capacity, steering->link_count + 1) ||
-        !map_set_index(&steering->link_by_key, key, sizeof key, steering->link_count))
+    if (map_get_index(&steering->link_by_key, key, 3 * sizeof *key, &number))
         return number;
-    steering->links[steering->link_count] = (struct steering_link){
-        .capacity_bps = description->capacity_bps,
-        .leaf = description->leaf,
-        .hop = description->hop,
-        .bound = FABRIC_NONE,
-    };
-    return (uint32_t)steering->link_count++;
+    number = add(steering, capacity_bps, leaf, hop);
+    if (number == NO_LINK || !map_set_index(&steering->link_by_key, key, 3 * sizeof *key, number))
+        return NO_LINK;
+    return number;
 }
 
 uint32_t links_find_nic(struct steering *steering, uint32_t link)
 {
-    return find(
-        steering, KIND_NIC, link, 0,
-        &(struct steering_link){.capacity_bps = steering->fabric->links[link].capacity_bps});
+    if (steering->nic_links[link] == NO_LINK)
+        steering->nic_links[link] = add(steering, steering->fabric->links[link].capacity_bps, 0, 0);
+    return steering->nic_links[link];
 }
 
 uint32_t links_find_pool(struct steering *steering, uint32_t leaf, bool is_down)
 {
-    return find(steering, KIND_POOL, leaf, is_down, &(struct steering_link){.leaf = leaf});
+    if (steering->pools[leaf][is_down] == NO_LINK)
+        steering->pools[leaf][is_down] = add(steering, 0, leaf, 0);
+    return steering->pools[leaf][is_down];
 }
 
 uint32_t links_look_up_uplink(const struct steering *steering, uint32_t leaf, uint64_t hop)
 {
-    const uint64_t key[] = {hop != 0 ? KIND_FROM_LEAF : KIND_POOL, leaf, hop};
+    const uint64_t key[] = {KIND_FROM_LEAF, leaf, hop};
     uint32_t number = NO_LINK;
 
+    if (hop == 0)
+        return steering->pools[leaf][false];
     map_get_index(&steering->link_by_key, key, sizeof key, &number);
     return number;
 }
@@ -131,7 +136,7 @@ struct path_namer links_prepare(struct steering *steering, uint32_t link,
         namer.names_ports |= choices[i].hops[last] != choices->hops[last];
     if (!steering->tiers)
         find_tiers(steering);
-    for (size_t tier = 0; steering->tiers && tier < CLIMB_TIERS; tier++) {
+    for (size_t tier = 0; steering->tiers && 2 * tier < last; tier++) {
         const double bps =
             uplink_bps(steering, &node, tier == 0 ? count_first_hops(choices, count) : 1);
 
@@ -145,11 +150,10 @@ static uint32_t find_between(struct steering *steering, const struct path_namer 
                              enum link_kind kind, const uint64_t *hops, size_t to)
 {
     const bool names_upper_end = kind == KIND_TO_CORE || namer->names_ports;
+    const uint64_t key[] = {kind, namer->names_ports ? 0 : hops[to - 1], hops[to]};
 
-    return find(steering, kind, namer->names_ports ? 0 : hops[to - 1], hops[to],
-                &(struct steering_link){.capacity_bps = namer->capacities_bps[kind != KIND_TO_LEAF],
-                                        .leaf = namer->leaf,
-                                        .hop = hops[names_upper_end ? to : to - 1]});
+    return find(steering, key, namer->capacities_bps[kind != KIND_TO_LEAF], namer->leaf,
+                hops[names_upper_end ? to : to - 1]);
 }
 
 struct steered_path links_name(struct steering *steering, const struct path_namer *namer,
@@ -162,10 +166,8 @@ struct steered_path links_name(struct steering *steering, const struct path_name
 
     if (hops[0] == 0 || hops[1] == 0 || !(namer->capacities_bps[0] > 0))
         return unknown;
-    named.links[0] =
-        find(steering, KIND_FROM_LEAF, namer->leaf, hops[0],
-             &(struct steering_link){
-                 .capacity_bps = namer->capacities_bps[0], .leaf = namer->leaf, .hop = hops[0]});
+    named.links[0] = find(steering, (uint64_t[]){KIND_FROM_LEAF, namer->leaf, hops[0]},
+                          namer->capacities_bps[0], namer->leaf, hops[0]);
     named.links[1] = find_between(steering, namer, KIND_TO_LEAF, hops, count - 1);
     if (count == PATH_HOPS) {
         named.links[2] = find_between(steering, namer, KIND_TO_CORE, hops, 1);

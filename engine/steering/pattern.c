@@ -21,9 +21,7 @@
 struct steering_pattern *steering_add_pattern(struct steering *steering, struct steering_job *job,
                                               void *owner)
 {
-    if (!steering->nic_shares)
-        steering->nic_shares = array_create(steering->fabric->link_count, sizeof(double));
-    if (!steering->nic_shares || !timers_reserve(&steering->reviews, steering->pattern_count + 1))
+    if (!timers_reserve(&steering->reviews, steering->pattern_count + 1))
         return NULL;
 
     struct steering_pattern *pattern = calloc(1, sizeof *pattern);

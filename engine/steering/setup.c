@@ -13,8 +13,11 @@ struct steering *steering_create(const struct fabric *fabric, uint64_t seed)
     /* Room for all that the fabric has, since to move them later would keep orders waiting. */
     steering->link_capacity = 1 + fabric->link_count + 2 * fabric->node_count;
     steering->links = array_create(steering->link_capacity, sizeof *steering->links);
-    if (!steering->links) {
-        free(steering);
+    steering->nic_links = array_create(fabric->link_count, sizeof *steering->nic_links);
+    steering->nic_shares = array_create(fabric->link_count, sizeof *steering->nic_shares);
+    steering->pools = array_create(fabric->node_count, sizeof *steering->pools);
+    if (!steering->links || !steering->nic_links || !steering->nic_shares || !steering->pools) {
+        steering_destroy(steering);
         return NULL;
     }
     steering->links[steering->link_count++].bound = FABRIC_NONE;
@@ -34,6 +37,8 @@ void steering_destroy(struct steering *steering)
     map_clear(&steering->link_by_key);
     map_clear(&steering->switch_by_hop);
     free(steering->links);
+    free(steering->nic_links);
+    free(steering->pools);
     free(steering->tiers);
     free(steering->is_bound);
     free(steering->is_named);

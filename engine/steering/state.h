@@ -205,7 +205,9 @@ struct steering {
     struct steering_link *links; /* the first is NO_LINK */
     size_t link_count;
     size_t link_capacity;
-    struct map link_by_key;
+    uint32_t *nic_links;    /* by link of the fabric */
+    uint32_t (*pools)[2];   /* by node of the fabric: up, and down */
+    struct map link_by_key; /* those between switches */
     struct { /* connection.c: the latest that it named. Those to one peer have the same. */
         uint32_t link;
         struct probed_path probed[PATH_MAX_CHOICES];

@@ -25,4 +25,5 @@ add_executable(steering_bench steering_bench.c)
 target_link_libraries(steering_bench PRIVATE tactus_real_control)
 target_link_options(steering_bench PRIVATE
   LINKER:--wrap=scheduler_take,--wrap=scheduler_settle,--wrap=engine_add_pattern,--wrap=plan_work
-  LINKER:--wrap=steering_note_connection,--wrap=steering_update_pattern,--wrap=steering_work)
+  LINKER:--wrap=steering_note_connection,--wrap=steering_update_pattern,--wrap=steering_work
+  LINKER:--wrap=steering_add_connection)

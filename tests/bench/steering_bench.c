@@ -28,6 +28,7 @@ static struct {
 
     int64_t round_ns; /* spent on any job's steering since the scheduler last sent orders */
     int64_t longest_ns;
+    int64_t later_ns;      /* the same, but for rounds in which a job is first described */
     bool is_describing;    /* a pattern in this round that pacing needs anyway */
     int64_t describing_ns; /* the longest that one such has taken */
 
@@ -74,6 +75,7 @@ WRAP(scheduler_take);
 WRAP(scheduler_settle);
 WRAP(engine_add_pattern);
 WRAP(steering_update_pattern);
+WRAP(steering_add_connection);
 WRAP(steering_note_connection);
 WRAP(steering_work);
 WRAP(plan_work);
@@ -92,6 +94,8 @@ size_t __wrap_scheduler_settle(struct scheduler *scheduler, int64_t now_ns)
     const size_t sent_count = __real_scheduler_settle(scheduler, now_ns);
 
     tally.longest_ns = clock_later(tally.longest_ns, tally.round_ns);
+    if (!tally.is_describing)
+        tally.later_ns = clock_later(tally.later_ns, tally.round_ns);
     tally.round_ns = 0;
     tally.is_describing = false;
     return sent_count;
@@ -124,6 +128,16 @@ void __wrap_steering_update_pattern(struct steering *steering, struct steering_p
                                    now_ns);
     count(began_ns, is_last_job(steering, pattern));
     tally.is_describing = true;
+}
+
+struct steered_connection *__wrap_steering_add_connection(struct steering *steering, uint32_t link,
+                                                          void *owner)
+{
+    const int64_t began_ns = clock_now_ns();
+    struct steered_connection *connection = __real_steering_add_connection(steering, link, owner);
+
+    count(began_ns, true);
+    return connection;
 }
 
 void __wrap_steering_note_connection(struct steering *steering,
@@ -166,15 +180,15 @@ void __wrap_plan_work(struct steering *steering, int64_t *budget, int64_t now_ns
 
 static void print_tally(void)
 {
-    printf("{\"assign_ms\": %.2f, \"last_move_s\": %.2f, \"longest_ms\": %.3f, \"describing_ms\": "
-           "%.1f, "
+    printf("{\"assign_ms\": %.2f, \"last_move_s\": %.2f, \"longest_ms\": %.3f, \"later_ms\": %.3f, "
+           "\"describing_ms\": %.1f, "
            "\"moves\": %" PRIu64 ", \"others_moves\": %" PRIu64 ", \"start_probes\": %" PRIu64
            ", \"probed_s\": %.2f, \"later_probes_per_s\": %.1f}\n",
            1e3 * clock_seconds(tally.assigned_ns),
            clock_seconds(tally.last_move_ns - tally.began_ns),
-           1e3 * clock_seconds(tally.longest_ns), 1e3 * clock_seconds(tally.describing_ns),
-           tally.moves, tally.others_moves, tally.start_probes,
-           clock_seconds(tally.probed_ns - tally.began_ns),
+           1e3 * clock_seconds(tally.longest_ns), 1e3 * clock_seconds(tally.later_ns),
+           1e3 * clock_seconds(tally.describing_ns), tally.moves, tally.others_moves,
+           tally.start_probes, clock_seconds(tally.probed_ns - tally.began_ns),
            (double)(tally.probes - tally.start_probes) /
                clock_seconds(tally.now_ns - tally.probed_ns));
 }
