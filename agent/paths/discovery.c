@@ -13,9 +13,16 @@
 /* It doubles with each try, since a probe may be waiting in a long queue. */
 #define FIRST_TIMEOUT_NS (100 * MILLISECOND_NS)
 
-/* The destinations are checked in rotation. When a path has changed, all are checked at once. */
+/* The destinations are checked in rotation. */
 #define CHECK_INTERVAL_NS (250 * MILLISECOND_NS)
-#define CHECK_ALL_INTERVAL_NS (5 * SECOND_NS)
+
+/*
+ * When a path has changed, all are checked at once. A change leaves many ports where they were, so
+ * each destination has several traced, until the host has traced so many in all.
+ */
+#define DOUBT_INTERVAL_NS (5 * SECOND_NS)
+#define DOUBTED_PORTS_FOR_EACH 8
+#define DOUBTED_PORTS 64
 
 /* More than a host has NICs. */
 #define MAX_IDLE_SOURCES 256
@@ -53,7 +60,7 @@ struct discovery {
     struct flight flights[PROBE_SLOTS];
     int64_t paid_until_ns; /* at its rate, the probes so far would have taken until then */
     int64_t check_ns;
-    int64_t check_all_ns;
+    int64_t doubt_ns;
     int64_t due_ns;
     uint64_t version;
     uint64_t probe_count;
@@ -204,12 +211,27 @@ bool discovery_hold_port(struct discovery *discovery, struct survey *survey, uin
     return survey_hold_port(survey, port);
 }
 
-/* Routes seldom change for one destination alone. */
-static void check_all(struct discovery *discovery, int64_t now_ns)
+void discovery_doubt(struct discovery *discovery, int64_t now_ns)
+{
+    struct destination *destination;
+    size_t total = 0;
+
+    if (now_ns < discovery->doubt_ns)
+        return;
+    discovery->doubt_ns = now_ns + DOUBT_INTERVAL_NS;
+    TAILQ_FOREACH(destination, &discovery->used, in_use) {
+        const size_t count = total < DOUBTED_PORTS ? DOUBTED_PORTS_FOR_EACH : 1;
+
+        survey_doubt(&destination->survey, &discovery->random, count);
+        set_busy(discovery, destination, true);
+        total += count;
+    }
+}
+
+static void check_all(struct discovery *discovery)
 {
     struct destination *destination;
 
-    discovery->check_all_ns = now_ns + CHECK_ALL_INTERVAL_NS;
     TAILQ_FOREACH(destination, &discovery->used, in_use) {
         survey_check(&destination->survey, &discovery->random);
         set_busy(discovery, destination, true);
@@ -234,9 +256,11 @@ void discovery_take_answer(struct discovery *discovery, uint32_t slot, uint64_t 
     discovery->version += survey->version != version;
     discovery->due_ns = 0;
     set_busy(discovery, flight.destination, flight.destination->users > 0);
-    if ((earlier_count > 0 && *path_count > earlier_count) ||
-        (survey->has_changed && !had_changed && now_ns >= discovery->check_all_ns))
-        check_all(discovery, now_ns);
+    /* Routes seldom change for one destination alone. */
+    if (earlier_count > 0 && *path_count > earlier_count)
+        check_all(discovery);
+    else if (survey->has_changed && !had_changed)
+        discovery_doubt(discovery, now_ns);
 }
 
 /*

@@ -29,6 +29,9 @@ void discovery_release(struct discovery *discovery, struct survey *survey);
 /* As survey_hold_port(), which may call for a probe. */
 bool discovery_hold_port(struct discovery *discovery, struct survey *survey, uint16_t port);
 
+/* Routes may have changed. It checks every destination, unless it has just done so. */
+void discovery_doubt(struct discovery *discovery, int64_t now_ns);
+
 /* Sends the probes that are due. Call it at the deadline, which each of the others may bring on. */
 void discovery_serve(struct discovery *discovery, int64_t now_ns);
 int64_t discovery_deadline_ns(const struct discovery *discovery);

@@ -255,6 +255,23 @@ static size_t count_due(const struct survey *survey)
     return count;
 }
 
+/* Has up to so many ports traced again. Returns whether there is any. */
+static bool retrace(struct survey *survey, struct random *random, size_t count)
+{
+    const size_t first = random_next(random) % (survey->trace_count + 1);
+    size_t chosen_count = 0;
+
+    for (size_t i = 0; i < survey->trace_count && chosen_count < count; i++) {
+        struct trace *trace = &survey->traces[(first + i) % survey->trace_count];
+
+        if (can_trace(survey, trace) && !trace->is_due) {
+            set_due(trace, true);
+            chosen_count++;
+        }
+    }
+    return chosen_count > 0;
+}
+
 void survey_check(struct survey *survey, struct random *random)
 {
     if (survey->knowledge != PATHS_KNOWN || survey->is_in_round || count_due(survey) > 0)
@@ -264,19 +281,14 @@ void survey_check(struct survey *survey, struct random *random)
         survey->lost_count = 0;
         return;
     }
+    if (++survey->check_count % CHECKS_FOR_EACH_NEW_PORT == 0 || !retrace(survey, random, 1))
+        trace_random_port(survey, random);
+}
 
-    const size_t first = random_next(random) % (survey->trace_count + 1);
-    const bool wants_new_port = ++survey->check_count % CHECKS_FOR_EACH_NEW_PORT == 0;
-
-    for (size_t i = 0; i < survey->trace_count && !wants_new_port; i++) {
-        struct trace *trace = &survey->traces[(first + i) % survey->trace_count];
-
-        if (can_trace(survey, trace)) {
-            set_due(trace, true);
-            return;
-        }
-    }
-    trace_random_port(survey, random);
+void survey_doubt(struct survey *survey, struct random *random, size_t port_count)
+{
+    if (survey->knowledge == PATHS_KNOWN && !survey->is_in_round)
+        retrace(survey, random, port_count);
 }
 
 static bool has_traced_enough(const struct survey *survey)

@@ -80,6 +80,9 @@ struct probed_path survey_path(const struct survey *survey, uint16_t port);
 /* Has one port traced, or looks for more paths if others have more. It waits for other work. */
 void survey_check(struct survey *survey, struct random *random);
 
+/* Has up to so many of its ports traced again, because its paths may have changed. */
+void survey_doubt(struct survey *survey, struct random *random, size_t port_count);
+
 /* False where it has nothing to send for now. `*tries` says how often the probe has gone before. */
 bool survey_next_probe(struct survey *survey, struct random *random, int64_t now_ns,
                        struct probe *probe, unsigned *tries);

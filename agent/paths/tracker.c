@@ -25,6 +25,8 @@ struct tracker {
     struct tracked_connections all;
     struct map by_id;
     uint64_t last_id;
+    uint32_t route_changes; /* as the scheduler last gave them */
+    bool doubts_routes;
     bool needs_review;
     bool is_changed; /* some connection is */
     bool has_news;
@@ -281,6 +283,8 @@ static void obey_move(struct tracker *tracker, const struct connection_order *or
 void tracker_obey(struct tracker *tracker, const struct orders *orders)
 {
     set_steering(tracker, orders->steering);
+    tracker->doubts_routes |= tracker->discovery && orders->route_changes != tracker->route_changes;
+    tracker->route_changes = orders->route_changes;
     for (size_t i = 0; i < orders->move_count; i++)
         obey_move(tracker, &orders->moves[i]);
 }
@@ -347,6 +351,9 @@ void tracker_serve(struct tracker *tracker, int64_t now_ns)
 {
     struct tracked_connection *tracked;
 
+    if (tracker->doubts_routes)
+        discovery_doubt(tracker->discovery, now_ns);
+    tracker->doubts_routes = false;
     if (tracker->discovery) {
         discovery_serve(tracker->discovery, now_ns);
         tracker->needs_review |=
@@ -368,7 +375,7 @@ int64_t tracker_deadline_ns(const struct tracker *tracker)
 {
     const bool is_batching = tracker->is_changed && is_reporting(tracker) && !tracker->has_news;
 
-    if (tracker->needs_review)
+    if (tracker->needs_review || tracker->doubts_routes)
         return 0;
     if (!tracker->discovery)
         return NEVER_NS;

@@ -132,6 +132,7 @@ SCHEMA(orders, FIELD("session", orders, session), FIELD("stamp_ns", orders, stam
             member_policy_snapshot),
        FIELD("settings_digest", orders, settings_digest),
        ENUM("steering", orders, steering, HOST_STEERINGS),
+       FIELD("route_changes", orders, route_changes),
        LIST("moves", orders, moves, move_count, connection_order));
 
 SCHEMA(request, ENUM("command", request, command, REQUEST_COMMANDS), FIELD("job", request, job),

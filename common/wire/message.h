@@ -259,6 +259,7 @@ struct orders {
     const struct job_limit *limits;
     size_t limit_count;
     enum host_steering steering;
+    uint32_t route_changes; /* that hosts on its leaves have found */
     const struct connection_order *moves;
     size_t move_count;
     bool wants_sample; /* read the NICs now, and report */

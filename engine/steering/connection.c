@@ -169,6 +169,40 @@ static void name_choices(struct steering *steering, const struct steered_connect
     steering->choices.count = count;
 }
 
+/* Whether a path has gone, or a port has left its path. Finding more paths is no such change. */
+static bool is_rerouted(const struct steered_connection *connection,
+                        const struct steered_path *choices, uint32_t count)
+{
+    for (uint32_t i = 0; count > 0 && i < connection->choice_count; i++) {
+        const struct steered_path *old = &connection->choices[i];
+        bool is_offered = false;
+
+        for (uint32_t k = 0; k < count; k++) {
+            const bool is_same_path = memcmp(choices[k].links, old->links, sizeof old->links) == 0;
+
+            if (choices[k].port == old->port && !is_same_path)
+                return true;
+            is_offered |= is_same_path;
+        }
+        if (!is_offered)
+            return true;
+    }
+    return false;
+}
+
+uint32_t steering_route_changes(const struct steering *steering, uint32_t host)
+{
+    const struct fabric_node *node = &steering->fabric->nodes[host];
+    uint32_t sum = 0;
+
+    for (size_t i = 0; i < node->link_count; i++) {
+        const uint32_t leaf = steering->fabric->links[node->links[i]].to;
+
+        sum += steering->links[steering->pools[leaf][false]].route_changes;
+    }
+    return sum;
+}
+
 /* False where they are as they were. */
 static bool set_choices(struct steering *steering, struct steered_connection *connection,
                         const struct report_connection *report)
@@ -190,6 +224,8 @@ static bool set_choices(struct steering *steering, struct steered_connection *co
         return false;
     if (connection->balancer_round == steering->plan.balancer.round)
         steering->plan.pattern = NULL;
+    steering->links[connection->ends[END_SENDER_POOL]].route_changes +=
+        is_rerouted(connection, named, count);
     free(connection->choices);
     connection->choices = array_create(count, sizeof *named);
     connection->choice_count = connection->choices ? count : 0;

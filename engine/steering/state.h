@@ -39,6 +39,8 @@ struct steering_link {
     uint32_t leaf;
     uint64_t hop;
 
+    uint32_t route_changes; /* of a pool: in the paths that connections from its leaf have had */
+
     /* binding.c: the fabric's uplink that stands for it, or whose reverse does; or FABRIC_NONE */
     uint32_t bound;
     uint32_t bound_port;

@@ -57,6 +57,9 @@ void steering_note_connection(struct steering *steering, struct steered_connecti
 void steering_note_rate(struct steering *steering, struct steered_connection *connection,
                         const struct report_rate *rate, int64_t now_ns);
 
+/* Changes whenever a host on one of this host's leaves finds that routes have changed. */
+uint32_t steering_route_changes(const struct steering *steering, uint32_t host);
+
 /* Chooses the first ports of one that is connecting, where its paths are known. */
 void steering_place(struct steering *steering, struct steered_connection *connection);
 

@@ -175,6 +175,9 @@ bool connections_fill_orders(const struct scheduler_context *context, struct ses
     const struct session_connection *connection;
 
     orders->steering = session->steering = choose_steering(context, session, mode);
+    if (orders->steering == HOST_IS_STEERED)
+        orders->route_changes =
+            steering_route_changes(engine_steering(context->engine), session->node);
     if (!session->may_have_moves)
         return true;
 

@@ -6,6 +6,7 @@
 
 struct fast_host {
     struct fast_steering *fast;
+    uint32_t node;
     struct event wake;
     struct model_prober prober;
     struct tracker *tracker;
@@ -66,6 +67,19 @@ static struct steered_connection *find_handle(const struct fast_host *host, uint
     return connection ? connection->handle : NULL;
 }
 
+/* `move` may be NULL. */
+static void send_orders(struct fast_host *host, const struct connection_order *move)
+{
+    const struct orders orders = {
+        .steering = HOST_IS_STEERED,
+        .route_changes = steering_route_changes(host->fast->steering, host->node),
+        .moves = move,
+        .move_count = move != NULL,
+    };
+
+    tracker_obey(host->tracker, &orders);
+}
+
 static void report(struct fast_host *host, int64_t now_ns)
 {
     struct steering *steering = host->fast->steering;
@@ -82,6 +96,7 @@ static void report(struct fast_host *host, int64_t now_ns)
         if ((handle = find_handle(host, news.rates[i].connection)))
             steering_note_rate(steering, handle, &news.rates[i], now_ns);
     }
+    send_orders(host, NULL);
 }
 
 static bool serve(void *owner, struct error *error)
@@ -118,12 +133,13 @@ static struct fast_host *find_host(struct fast_steering *fast, uint32_t node)
     if (!host)
         return NULL;
     host->fast = fast;
+    host->node = node;
     host->tracker = tracker_create();
     model_prober_init(&host->prober, fast->ecmp, fast->events);
     if (!host->tracker || !event_queue_add(fast->events, &host->wake, serve, host) ||
         !tracker_start(host->tracker, &host->prober.prober, random_mix(fast->seed, node)))
         return NULL;
-    tracker_obey(host->tracker, &(struct orders){.steering = HOST_IS_STEERED});
+    send_orders(host, NULL);
     return host;
 }
 
@@ -232,8 +248,6 @@ void fast_steering_act(struct fast_steering *fast)
         const bool is_due = steering_order(moved->handle, &move, subflows);
 
         move.connection = tracker_id(moved->tracked);
-        tracker_obey(
-            moved->host->tracker,
-            &(struct orders){.steering = HOST_IS_STEERED, .moves = &move, .move_count = is_due});
+        send_orders(moved->host, is_due ? &move : NULL);
     }
 }

@@ -89,6 +89,7 @@ protected:
     bool is_silent = false;
     bool is_spraying = false;
     std::vector<probe> sent;
+    int64_t now_ns = SECOND_NS;
 
 private:
     static bool record(prober *own, uint32_t slot, const probe *probe)
@@ -104,7 +105,6 @@ private:
 
     std::map<uint32_t, probe> flying;
     flow_ends ends = {};
-    int64_t now_ns = SECOND_NS;
 };
 
 TEST_F(Discovery, FindsAPortForEachPathOfTwoTiers)
@@ -176,6 +176,26 @@ TEST_F(Discovery, NoticesThatTheHashHasChanged)
     hash_seed++;
     run_for(2);
     expect_all_paths(found, 8);
+}
+
+TEST_F(Discovery, ChecksEveryDestinationAtOnceWhenToldOfAChangeButNotOverAndOver)
+{
+    width = 3;
+
+    const std::vector<const survey *> found = {use(2), use(3), use(4)};
+
+    run_for(2.01);
+    width = 2;
+    discovery_doubt(core, now_ns);
+    run_for(0.2);
+    for (const survey *each : found)
+        EXPECT_TRUE(each->has_changed || each->choice_count == 2);
+
+    run_for(2);
+    sent.clear();
+    discovery_doubt(core, now_ns);
+    run_for(0.2);
+    EXPECT_LE(sent.size(), 2);
 }
 
 TEST_F(Discovery, GivesUpOnSilentSwitchesAndTriesAgainLater)
