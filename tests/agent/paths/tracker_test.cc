@@ -127,6 +127,24 @@ TEST_F(Tracker, SendsNoProbeAndKeepsNoConnectWaitingWhenItIsNotToSteer)
     EXPECT_EQ(probe_count, 0);
 }
 
+TEST_F(Tracker, ChecksItsPathsOnceForEachChangeOfRoutesThatItHearsOf)
+{
+    const auto probes_after = [&](uint32_t route_changes) {
+        const orders told = {.steering = HOST_IS_STEERED, .route_changes = route_changes};
+
+        run_for(6000);
+        probe_count = 0;
+        tracker_obey(core, &told);
+        run_for(50);
+        return probe_count;
+    };
+
+    open(false);
+    EXPECT_LE(probes_after(0), 2);
+    EXPECT_GE(probes_after(1), 4);
+    EXPECT_LE(probes_after(1), 2);
+}
+
 TEST_F(Tracker, SendsAMovedConnectionBackWhenItsHostIsReleased)
 {
     Connection &own = open(false);
