@@ -150,7 +150,7 @@ static bool set_paths(struct steering *steering, struct steered_connection *conn
     return true;
 }
 
-static void name_choices(struct steering *steering, const struct steered_connection *connection,
+static void name_choices(struct steering *steering, struct steered_connection *connection,
                          const struct report_connection *report)
 {
     const size_t count =
@@ -161,6 +161,11 @@ static void name_choices(struct steering *steering, const struct steered_connect
         is_same = report->choices[i].port == steering->choices.probed[i].port &&
                   memcmp(report->choices[i].hops, steering->choices.probed[i].hops,
                          sizeof report->choices->hops) == 0;
+    if (count == 0)
+        steering->choices.namer = (struct path_namer){0};
+    else if (!is_same)
+        steering->choices.namer = links_prepare(steering, connection->link, report->choices, count);
+    connection->namer = steering->choices.namer;
     for (size_t i = 0; !is_same && i < count; i++) {
         steering->choices.probed[i] = report->choices[i];
         steering->choices.named[i] = links_name(steering, &connection->namer, &report->choices[i]);
@@ -243,13 +248,8 @@ void steering_note_connection(struct steering *steering, struct steered_connecti
         report->knowledge != connection->knowledge || report->mobility != connection->mobility;
     struct steered_path paths[MAX_SUBFLOWS];
 
-    if (report->has_choices) {
-        connection->namer =
-            report->choice_count > 0
-                ? links_prepare(steering, connection->link, report->choices, report->choice_count)
-                : (struct path_namer){0};
+    if (report->has_choices)
         is_changed |= set_choices(steering, connection, report);
-    }
     connection_unsettle(steering, connection, now_ns);
     connection->knowledge = report->knowledge;
     connection->mobility = report->mobility;

@@ -212,6 +212,7 @@ struct steering {
     struct map link_by_key; /* those between switches */
     struct { /* connection.c: the latest that it named. Those to one peer have the same. */
         uint32_t link;
+        struct path_namer namer;
         struct probed_path probed[PATH_MAX_CHOICES];
         struct steered_path named[PATH_MAX_CHOICES];
         size_t count;
