@@ -209,30 +209,34 @@ static bool is_evidence_settled(const struct steering *steering,
     return true;
 }
 
-static bool is_suspected(const struct steering *steering, uint32_t leaf, uint64_t hop,
-                         int64_t now_ns)
+/* The receiver's uplink to the switch by which the subflow comes. A bad cable slows both. */
+static const struct steering_link *way_back(const struct steering *steering,
+                                            const struct steered_connection *connection,
+                                            const struct subflow *subflow)
 {
-    const uint32_t link = links_look_up_uplink(steering, leaf, hop);
+    const uint32_t leaf = steering->links[connection->ends[END_RECEIVER_POOL]].leaf;
+    const uint64_t hop = steering->links[subflow->path.links[0]].hop;
 
-    return link != NO_LINK && now_ns < steering->links[link].suspected_until_ns;
+    return &steering->links[links_look_up_uplink(steering, leaf, hop)];
 }
 
-/* Something is slow on the way back, and not by the same switch, as it would be for a bad cable. */
+/* Whether something is slow among the receiver's uplinks, which acknowledgements may take. */
 static bool may_await_acknowledgements(const struct steering *steering,
-                                       const struct steered_connection *connection,
-                                       const struct subflow *subflow, int64_t now_ns)
+                                       const struct steered_connection *connection, int64_t now_ns)
 {
     const uint32_t leaf = steering->links[connection->ends[END_RECEIVER_POOL]].leaf;
 
-    return is_suspected(steering, leaf, 0, now_ns) &&
-           !is_suspected(steering, leaf, steering->links[subflow->path.links[0]].hop, now_ns);
+    return now_ns < steering->links[links_look_up_uplink(steering, leaf, 0)].suspected_until_ns;
 }
 
-/* To agree that a link is slow takes less evidence than to be the first to say so. */
+/* To agree that a link or its cable is slow takes less evidence than to be the first to say so. */
 static void judge_links(struct steering *steering, struct steered_connection *connection,
                         const struct subflow *subflow, double busy, int64_t now_ns)
 {
-    const bool is_tentative = may_await_acknowledgements(steering, connection, subflow, now_ns);
+    const struct steering_link *back = way_back(steering, connection, subflow);
+    const bool is_cable_slow = is_slow(back, now_ns) && back->slow_for_ns > BRIEF_SLOW_NS;
+    const bool is_tentative = !is_cable_slow && now_ns >= back->suspected_until_ns &&
+                              may_await_acknowledgements(steering, connection, now_ns);
     const bool is_settled = subflow->slow_count > 1 &&
                             now_ns - subflow->slow_since_ns >= (1 + is_tentative) * MIN_SLOW_NS &&
                             is_evidence_settled(steering, connection, subflow, busy, now_ns);
@@ -254,7 +258,7 @@ static void judge_links(struct steering *steering, struct steered_connection *co
             continue;
         link->suspected_until_ns = now_ns + LAG_NS;
         steering->links[connection->ends[END_SENDER_POOL]].suspected_until_ns = now_ns + LAG_NS;
-        if (!is_settled && !is_slow(link, now_ns))
+        if (!is_settled && !is_cable_slow && !is_slow(link, now_ns))
             continue;
         blame(steering, link, shown_bps, is_tentative, connection->pattern->job, now_ns);
         blamed[count++] = *number;

@@ -10,6 +10,7 @@ tactus_test(engine
     policy/sharing_test.cc
     policy/tactus_test.cc
     steering/balancer_test.cc
+    steering/health_test.cc
   LINKS tactus_engine ${GLPK_LIBRARY}
   NEEDS tactus
 )
