@@ -138,7 +138,8 @@ static size_t list_paths(const struct survey *survey, struct probed_path paths[P
         const struct trace *trace = &survey->traces[i];
         size_t place = 0;
 
-        if (!is_known(trace) || trace->is_due)
+        /* A check leaves its path on offer meanwhile, while a round doubts them all. */
+        if (!is_known(trace) || (trace->is_due && survey->is_in_round))
             continue;
         known_count++;
         while (place < *path_count &&
@@ -456,6 +457,16 @@ static void note_hop(struct survey *survey, struct trace *trace, uint64_t hop)
     }
 }
 
+/* A trace's probes have one five-tuple, so a late answer to one passes for that to the next. */
+static bool is_repeated(const struct trace *trace, uint64_t hop)
+{
+    for (size_t i = 0; i < trace->seen_count; i++) {
+        if (trace->seen[i] == hop)
+            return true;
+    }
+    return false;
+}
+
 void survey_take_answer(struct survey *survey, const struct probe *probe, uint64_t hop,
                         int64_t now_ns)
 {
@@ -469,10 +480,12 @@ void survey_take_answer(struct survey *survey, const struct probe *probe, uint64
     trace->is_in_flight = false;
     if (!trace->is_due || probe->ttl != FIRST_TTL + trace->seen_count)
         return;
-    if (hop != 0 && hop != HOP_DESTINATION)
-        note_hop(survey, trace, hop);
+    if (hop == HOP_DESTINATION)
+        trace->tries = MAX_TRIES;
+    else if (hop == 0 || is_repeated(trace, hop))
+        trace->tries++;
     else
-        trace->tries = hop == 0 ? trace->tries + 1 : MAX_TRIES;
+        note_hop(survey, trace, hop);
     if (trace->seen_count == survey->hop_count || trace->tries == MAX_TRIES)
         end_trace(survey, trace, now_ns);
 }

@@ -65,6 +65,8 @@ protected:
 
         if (probe.ttl - 2U >= path.size())
             return HOP_DESTINATION;
+        if (probe.ttl > 2 && answers_twice && echoed.insert(probe.port).second)
+            return path[probe.ttl - 3];
         return is_silent ? 0 : path[probe.ttl - 2];
     }
 
@@ -88,6 +90,7 @@ protected:
     uint64_t hash_seed = 1;
     bool is_silent = false;
     bool is_spraying = false;
+    bool answers_twice = false; // for each port's first hop, as to a probe that was sent again
     std::vector<probe> sent;
     int64_t now_ns = SECOND_NS;
 
@@ -104,6 +107,7 @@ private:
     }
 
     std::map<uint32_t, probe> flying;
+    std::set<uint16_t> echoed;
     flow_ends ends = {};
 };
 
@@ -196,6 +200,26 @@ TEST_F(Discovery, ChecksEveryDestinationAtOnceWhenToldOfAChangeButNotOverAndOver
     discovery_doubt(core, now_ns);
     run_for(0.2);
     EXPECT_LE(sent.size(), 2);
+}
+
+TEST_F(Discovery, TakesNoLateAnswerForThatOfTheNextHop)
+{
+    const survey *found = use(2);
+
+    answers_twice = true;
+    run_for(2);
+    expect_all_paths(found, 8);
+}
+
+TEST_F(Discovery, KeepsOfferingPathsWhileTheyAreChecked)
+{
+    survey *found = use(2);
+    struct random stream = {1};
+
+    run_for(2);
+    survey_doubt(found, &stream, found->trace_count);
+    survey_reject_port(found, static_cast<uint16_t>(found->choices[0].port));
+    EXPECT_GE(found->choice_count, 7);
 }
 
 TEST_F(Discovery, GivesUpOnSilentSwitchesAndTriesAgainLater)
