@@ -457,12 +457,19 @@ static void note_hop(struct survey *survey, struct trace *trace, uint64_t hop)
     }
 }
 
-/* A trace's probes have one five-tuple, so a late answer to one passes for that to the next. */
-static bool is_repeated(const struct trace *trace, uint64_t hop)
+/*
+ * A port's probes have one five-tuple, so a late answer to one passes for that to the next. It then
+ * names a switch that is known to be at another distance.
+ */
+static bool is_late(const struct survey *survey, const struct trace *trace, uint64_t hop)
 {
-    for (size_t i = 0; i < trace->seen_count; i++) {
-        if (trace->seen[i] == hop)
+    for (size_t place = 0; place < survey->hop_count; place++) {
+        if (place < trace->seen_count && trace->seen[place] == hop)
             return true;
+        for (size_t i = 0; place != trace->seen_count && i < survey->choice_count; i++) {
+            if (survey->choices[i].hops[place] == hop)
+                return true;
+        }
     }
     return false;
 }
@@ -482,7 +489,7 @@ void survey_take_answer(struct survey *survey, const struct probe *probe, uint64
         return;
     if (hop == HOP_DESTINATION)
         trace->tries = MAX_TRIES;
-    else if (hop == 0 || is_repeated(trace, hop))
+    else if (hop == 0 || is_late(survey, trace, hop))
         trace->tries++;
     else
         note_hop(survey, trace, hop);

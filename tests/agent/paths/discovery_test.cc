@@ -65,8 +65,8 @@ protected:
 
         if (probe.ttl - 2U >= path.size())
             return HOP_DESTINATION;
-        if (probe.ttl > 2 && answers_twice && echoed.insert(probe.port).second)
-            return path[probe.ttl - 3];
+        if (probe.ttl == misled_ttl && misled.insert(probe.port).second)
+            return path[3 - probe.ttl];
         return is_silent ? 0 : path[probe.ttl - 2];
     }
 
@@ -90,7 +90,7 @@ protected:
     uint64_t hash_seed = 1;
     bool is_silent = false;
     bool is_spraying = false;
-    bool answers_twice = false; // for each port's first hop, as to a probe that was sent again
+    int misled_ttl = 0; // of two tiers: each port's first such probe gets the other hop's answer
     std::vector<probe> sent;
     int64_t now_ns = SECOND_NS;
 
@@ -107,7 +107,7 @@ private:
     }
 
     std::map<uint32_t, probe> flying;
-    std::set<uint16_t> echoed;
+    std::set<uint16_t> misled;
     flow_ends ends = {};
 };
 
@@ -206,8 +206,22 @@ TEST_F(Discovery, TakesNoLateAnswerForThatOfTheNextHop)
 {
     const survey *found = use(2);
 
-    answers_twice = true;
+    misled_ttl = 3;
     run_for(2);
+    expect_all_paths(found, 8);
+}
+
+TEST_F(Discovery, TakesNoLateAnswerFromTheLastHopForAChangeOfRoutes)
+{
+    const survey *found = use(2);
+
+    run_for(2);
+
+    const uint32_t version = found->version;
+
+    misled_ttl = 2;
+    run_for(5);
+    EXPECT_EQ(found->version, version);
     expect_all_paths(found, 8);
 }
 
