@@ -1,3 +1,3 @@
 tactus_library(wire
-  SOURCES cause.c codec.c message.c mode.c path.c record.c validate.c
+  SOURCES cause.c codec.c health.c message.c mode.c path.c record.c validate.c
   LINKS tactus_base PkgConfig::MSGPACK ZLIB::ZLIB)

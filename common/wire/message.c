@@ -1,6 +1,7 @@
 #include "common/wire/message.h"
 
 #include "common/base/name.h"
+#include "common/wire/health_schema.h"
 
 #include <math.h>
 
@@ -168,7 +169,12 @@ SCHEMA(status_job, FIELD("name", status_job, name), FIELD("tenant", status_job, 
        FIELD("steering_expected_ratio", status_job, steering.expected_ratio),
        FIELD("steering_measured_ratio", status_job, steering.measured_ratio),
        FIELD("steering_measured_ci95", status_job, steering.measured_ci95),
-       LIST("losses", status_job, losses, loss_count, status_loss));
+       LIST("losses", status_job, losses, loss_count, status_loss), HEALTH_FIELDS(status_job));
+
+SCHEMA(health_suspect, ENUM("kind", health_suspect, kind, SUSPECT_KINDS),
+       FIELD("name", health_suspect, name), ENUM("cause", health_suspect, cause, HEALTH_CAUSES),
+       FIELD("jobs", health_suspect, jobs), FIELD("tenants", health_suspect, tenants),
+       FIELD("age_s", health_suspect, age_s));
 
 SCHEMA(status_link, FIELD("name", status_link, name),
        FIELD("capacity_bps", status_link, capacity_bps), FIELD("has_load", status_link, has_load),
@@ -215,7 +221,8 @@ SCHEMA(status, FIELD("policy", status, policy), ENUM("mode", status, mode, MODES
        FIELD("only_tenant", status, only_tenant), FIELD("is_unsteady", status, is_unsteady),
        FIELD("measured_ratio", status, measured_ratio),
        FIELD("expected_ratio", status, expected_ratio),
-       LIST("paths", status, paths, path_count, status_path));
+       LIST("paths", status, paths, path_count, status_path),
+       LIST("suspects", status, suspects, suspect_count, health_suspect));
 
 SCHEMA(explanation_link, FIELD("name", explanation_link, name));
 

@@ -12,6 +12,7 @@
 #include "common/base/port_state.h"
 #include "common/wire/cause.h"
 #include "common/wire/codec.h"
+#include "common/wire/health.h"
 #include "common/wire/mode.h"
 #include "common/wire/path.h"
 
@@ -338,6 +339,7 @@ struct status_job {
     double expected_ratio; /* in shadow mode */
 
     struct status_steering steering;
+    struct health health;
 };
 
 /* Where a link's figures come from. */
@@ -435,6 +437,8 @@ struct status {
     size_t waiting_setting_count;
     const struct status_path *paths; /* of the request's job */
     size_t path_count;
+    const struct health_suspect *suspects; /* a tenant is shown none */
+    size_t suspect_count;
     const char *only_tenant; /* the asker, where it is shown nothing of others; else "" */
     bool is_unsteady;        /* as in orders */
 
