@@ -5,6 +5,7 @@ add_executable(tactus
   ctl.c
   ctl_trial.c
   doctor.c
+  health_output.c
   import.c
   input_flags.c
   inspect.c

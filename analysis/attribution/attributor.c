@@ -193,6 +193,9 @@ bool attributor_take(struct attributor *attributor, const struct record *record,
         traffic_add_transfer(traffic, &record->as.transfer, attributor->started_ns);
         advance(attributor, record->as.transfer.to_ns);
         break;
+    case RECORD_HEALTH:
+        advance(attributor, record->as.health.time_ns);
+        break;
     case RECORD_CLOCK:
         advance(attributor, record->as.clock.time_ns);
         break;

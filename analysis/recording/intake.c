@@ -222,6 +222,8 @@ bool intake_take(struct intake *intake, const struct record *record, struct erro
         return take_link(intake, &record->as.link, error);
     case RECORD_TRANSFER:
         return take_transfer(intake, &record->as.transfer, error);
+    case RECORD_HEALTH:
+        break;
     }
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "common/base/collective.h"
 #include "common/base/name.h"
+#include "common/wire/health_schema.h"
 #include "common/wire/message.h"
 
 #include <endian.h>
@@ -10,6 +11,9 @@
 /* Where the two big-endian numbers stand in `blank_head`. */
 #define CHECKSUM_OFFSET 2
 #define LENGTH_OFFSET 7
+
+/* Thirty years, which leaves room to count in nanoseconds. */
+#define MAX_HEALTH_SINCE_S 1e9
 
 static const uint8_t blank_head[RECORD_HEAD_BYTES] = RECORD_BLANK_HEAD;
 
@@ -55,6 +59,9 @@ SCHEMA(record_transfer, FIELD("transfer", record_transfer, transfer),
        FIELD("from_ns", record_transfer, from_ns), FIELD("to_ns", record_transfer, to_ns),
        FIELD("due_ns", record_transfer, due_ns));
 
+SCHEMA(record_health, FIELD("job", record_health, job), FIELD("tenant", record_health, tenant),
+       FIELD("time_ns", record_health, time_ns), HEALTH_FIELDS(record_health));
+
 static const struct variant variants[] = {
     [RECORD_START] = {RECORD_START_TYPE, &record_start_schema},
     [RECORD_CABLE] = {"cable", &record_cable_schema},
@@ -63,6 +70,7 @@ static const struct variant variants[] = {
     [RECORD_LINK] = {"link", &record_link_schema},
     [RECORD_CLOCK] = {"clock", &record_clock_schema},
     [RECORD_TRANSFER] = {"transfer", &record_transfer_schema},
+    [RECORD_HEALTH] = {"health", &record_health_schema},
 };
 
 static const struct family records = {RECORD_VERSION, variants, COUNT_OF(variants)};
@@ -133,6 +141,15 @@ static bool transfer_is_sound(const struct record_transfer *transfer)
            transfer->from_ns <= transfer->to_ns && transfer->bytes <= MESSAGE_MAX_BYTES;
 }
 
+static bool health_is_sound(const struct record_health *record)
+{
+    const struct health *health = &record->health;
+
+    return name_is_valid(record->job) && health->since_s <= MAX_HEALTH_SINCE_S &&
+           health->rank_count <= HEALTH_MAX_NAMED && health->connection_count <= HEALTH_MAX_NAMED &&
+           health->link_count <= HEALTH_MAX_NAMED;
+}
+
 static bool is_sound(const struct record *record)
 {
     const struct record_collective *collective = &record->as.collective;
@@ -145,6 +162,8 @@ static bool is_sound(const struct record *record)
         return record->as.link.from_ns <= record->as.link.to_ns;
     if (record->type == RECORD_TRANSFER)
         return transfer_is_sound(&record->as.transfer);
+    if (record->type == RECORD_HEALTH)
+        return health_is_sound(&record->as.health);
     return record->type != RECORD_PATTERN || pattern_is_sound(&record->as.pattern);
 }
 

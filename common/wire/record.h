@@ -8,6 +8,7 @@
 
 #include "common/base/clock.h"
 #include "common/wire/codec.h"
+#include "common/wire/health.h"
 
 /* Rises only for a change that an older reader could not ignore. */
 #define RECORD_VERSION 1
@@ -114,6 +115,14 @@ struct record_transfer {
     int64_t due_ns; /* its deadline, or 0 */
 };
 
+/* A job's health as it changes, and again every few seconds for as long as it has a cause. */
+struct record_health {
+    const char *job;
+    const char *tenant;
+    int64_t time_ns;
+    struct health health;
+};
+
 enum record_type {
     RECORD_START,
     RECORD_CABLE,
@@ -122,6 +131,7 @@ enum record_type {
     RECORD_LINK,
     RECORD_CLOCK,
     RECORD_TRANSFER,
+    RECORD_HEALTH,
 };
 
 struct record {
@@ -134,6 +144,7 @@ struct record {
         struct record_link link;
         struct record_clock clock;
         struct record_transfer transfer;
+        struct record_health health;
     } as;
 };
 

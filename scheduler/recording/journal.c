@@ -131,6 +131,15 @@ void journal_link(struct journal *journal, uint32_t link, const struct link_samp
     append(journal, &(struct record){RECORD_LINK, .as.link = record});
 }
 
+void journal_health(struct journal *journal, const struct job_key *job, const struct health *health)
+{
+    const struct record_health record = {
+        job->name, job->tenant, since_start_ns(journal, journal->context->now_ns), *health};
+
+    journal_fabric(journal);
+    append(journal, &(struct record){RECORD_HEALTH, .as.health = record});
+}
+
 int64_t journal_steady_ns(const struct journal *journal)
 {
     return journal->started_unix_ns + journal->context->now_ns - journal->started_ns;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/attribution/wall_clock.h"
+#include "common/wire/health.h"
 #include "scheduler/core/context.h"
 
 /* Set the first three fields, and zero the rest. */
@@ -39,6 +40,13 @@ void journal_transfer(struct journal *journal, const struct stream *stream, bool
 
 /* Records the rest of the transfer. Call it before its member loses its session. */
 void journal_transfer_end(struct journal *journal, const struct stream *stream);
+
+/*
+ * Call when a job's health changes, as it does when the job ends, and every 10 s or so for as long
+ * as it has a cause.
+ */
+void journal_health(struct journal *journal, const struct job_key *job,
+                    const struct health *health);
 
 /* The present, as records count it (wall_clock.h). */
 int64_t journal_steady_ns(const struct journal *journal);

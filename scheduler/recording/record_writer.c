@@ -113,7 +113,7 @@ static bool is_full(const struct record_writer *writer)
 static bool is_event(const struct record *record)
 {
     return record->type == RECORD_COLLECTIVE || record->type == RECORD_LINK ||
-           record->type == RECORD_TRANSFER;
+           record->type == RECORD_TRANSFER || record->type == RECORD_HEALTH;
 }
 
 static void take(struct record_writer *writer, const char *frame, size_t bytes, int64_t now_ns)
