@@ -12,6 +12,7 @@ add_executable(tactus
   keygen.c
   main.c
   pipe.c
+  rehearsal_flags.c
   results_output.c
   run.c
   run_flags.c
@@ -42,6 +43,7 @@ target_link_libraries(tactus PRIVATE
   tactus_json
   tactus_launch
   tactus_real_control
+  tactus_rehearsal
   tactus_report
   tactus_results
   tactus_staging

@@ -13,7 +13,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define MAX_FLAGS 32
+#define MAX_FLAGS 48
 
 /* getopt_long() returns this plus the flag's index, clear of every character. */
 #define FIRST_FLAG_CODE 256

@@ -1,7 +1,8 @@
-/* `tactus testbed`: compares policies on a scenario, over real sockets and shaped links. */
+/* `tactus testbed`: compares policies on a scenario, or keeps it running, over shaped links. */
 #include "testbed/testbed.h"
 #include "cli/command.h"
 #include "cli/input_flags.h"
+#include "cli/rehearsal_flags.h"
 #include "cli/results_output.h"
 #include "cli/run_flags.h"
 #include "common/base/array.h"
@@ -14,6 +15,7 @@
 #include "sim/scenario/read.h"
 #include "testbed/nccl_job.h"
 #include "testbed/programs.h"
+#include "testbed/rehearsal/rehearsal.h"
 #include "testbed/watcher.h"
 
 #include <math.h>
@@ -40,6 +42,7 @@ struct testbed_flags {
     const char *parallel;
     const char *fault;
     const char *check;
+    const char *keep;
 };
 
 /* What the flags ask for, with room for the texts that the options point to. */
@@ -131,8 +134,14 @@ static bool parse_limit(struct experiment *experiment, const char *text, struct 
 static bool parse_plan(struct run_plan *plan, const struct testbed_flags *flags,
                        struct error *error)
 {
-    if (!run_flags_parse(plan, &flags->run, error))
+    struct run_flags run = flags->run;
+
+    if (flags->keep && !run.policy)
+        run.policy = "tactus";
+    if (!run_flags_parse(plan, &run, error))
         return false;
+    if (flags->keep && plan->policy_count > 1)
+        return error_set(error, "--keep runs one scheduler; give one --policy");
     for (size_t i = 0; i < plan->policy_count; i++) {
         if (policy_find(plan->policies[i], error)->needs_oracle)
             return error_set(error, "--policy: %s needs what only `tactus sim` knows",
@@ -151,6 +160,25 @@ static bool parse_telemetry(struct testbed_options *options, const char *name, s
     options->scrapes_switches = options->reads_nics && !options->fabric_path;
     return options->reads_nics || strcmp(name, "none") == 0 ||
            error_set(error, "--telemetry is counters or none, not \"%s\"", name);
+}
+
+/* What the scheduler is told. It comes after --telemetry, which asks whether one was given. */
+static bool choose_fabric(struct testbed_options *options, const struct testbed_flags *flags,
+                          const char *scenario_path, struct error *error)
+{
+    const bool has_none =
+        flags->keep && options->fabric_path && strcmp(options->fabric_path, "none") == 0;
+    struct topology_taken taken = {0};
+
+    if (has_none) {
+        options->fabric_path = NULL;
+        return input_flags_check_effect(&flags->input, NULL, &taken, error);
+    }
+    if (!input_flags_bundle_fabric(&options->fabric_path, &flags->input, error))
+        return false;
+    if (!options->fabric_path)
+        options->fabric_path = scenario_path;
+    return true;
 }
 
 static bool parse_fault(struct testbed_options *options, const char *name, struct error *error)
@@ -181,12 +209,14 @@ static bool parse_experiment(struct experiment *experiment, const struct testbed
                               error) ||
         !results_output_parse(&experiment->output, inputs, &experiment->plan, error) ||
         !parse_ranks(&experiment->options.ranks, flags, error) ||
-        !input_flags_bundle_fabric(&experiment->options.fabric_path, &flags->input, error) ||
+        !rehearsal_flags_check(&experiment->options, error) ||
         !parse_telemetry(&experiment->options, flags->telemetry, error) ||
+        !choose_fabric(&experiment->options, flags, inputs->words[0], error) ||
         !parse_fault(&experiment->options, flags->fault, error) ||
         (flags->limit && !parse_limit(experiment, flags->limit, error)))
         return false;
-    if (!units_parse_count(flags->parallel, 1, TESTBED_MAX_PARALLEL, &parallel, error))
+    if (!units_parse_count(flags->parallel ? flags->parallel : "1", 1, TESTBED_MAX_PARALLEL,
+                           &parallel, error))
         return error_wrap(error, "--parallel: ");
     experiment->options.parallel = (uint32_t)parallel;
     experiment->options.never_steers = experiment->plan.never_steers;
@@ -218,7 +248,7 @@ static bool load_scenario(struct scenario *scenario, const char *path,
     if (chooses_transport && fabric_hashes_ports(&scenario->fabric) &&
         fabric_has_several_paths(&scenario->fabric))
         options->ranks.transport = RANK_TRANSPORT_TCP;
-    return testbed_check_fabric_file(options->fabric_path, error) &&
+    return (!options->fabric_path || testbed_check_fabric_file(options->fabric_path, error)) &&
            (testbed_check_scenario(scenario, options, error) || error_wrap(error, "%s: ", path));
 }
 
@@ -269,9 +299,31 @@ static bool run_and_print(const struct scenario *scenario, struct experiment *ex
     return ok;
 }
 
+static bool prepare_and_run(struct experiment *experiment, const struct testbed_flags *given,
+                            const char *path, struct error *error)
+{
+    struct testbed_options *options = &experiment->options;
+    const struct run_plan *plan = &experiment->plan;
+    struct scenario scenario = {0};
+    bool ok = results_output_check(&experiment->output, error) &&
+              output_check(options->watch_path, error) &&
+              output_check(options->record_path, error) &&
+              programs_find(&experiment->programs, options, error) &&
+              choose_ranks(&options->ranks, given->ranks != NULL, error) &&
+              (!path || load_scenario(&scenario, path, options, !given->transport, error)) &&
+              testbed_check_machine(error);
+
+    if (ok && !given->check)
+        ok = given->keep
+                 ? rehearsal_run(options, &scenario, plan->policies[0], plan->first_seed, error)
+                 : run_and_print(&scenario, experiment, error);
+    scenario_clear(&scenario);
+    return ok;
+}
+
 static int run_testbed(const struct command *command, int argc, char **argv)
 {
-    struct testbed_flags given = {.telemetry = "counters", .parallel = "1"};
+    struct testbed_flags given = {.telemetry = "counters"};
     struct experiment experiment = {.options.report_progress = report_progress};
     const struct flag flags[] = {
         RUN_FLAGS(given.run),
@@ -284,7 +336,7 @@ static int run_testbed(const struct command *command, int argc, char **argv)
         {"channels", "N", "rings of each communicator (default: NCCL's choice)", &given.channels},
         {"chunk", "SIZE", "the largest send (default: NCCL's choice)", &given.chunk},
         {"limit", "JOB=RATE", "cap that job, as `tactus ctl limit` does", &given.limit},
-        {"fabric", "FILE", "tell the scheduler this fabric, right or wrong",
+        {"fabric", "FILE", "tell the scheduler this fabric, right or wrong; or with --keep, none",
          &experiment.options.fabric_path},
         TOPOLOGY_FLAGS(given.input),
         {"record", "FILE", "have the scheduler record the run", &experiment.options.record_path},
@@ -295,36 +347,23 @@ static int run_testbed(const struct command *command, int argc, char **argv)
         {"fault", "WHAT", "no-icmp, rehash or kill-scheduler, to try steering with", &given.fault},
         {"parallel", "N", "make so many runs side by side (default 1)", &given.parallel},
         RESULTS_FLAGS(experiment.output),
+        {"keep", NULL, "keep the cluster running, and read faults from standard input",
+         &given.keep},
+        REHEARSAL_FLAGS(experiment.options),
         {"check", NULL, "only find out whether this machine can run the testbed", &given.check},
         {0},
     };
     struct operands operands;
-    struct scenario scenario = {0};
     struct error error;
 
     command_parse(command, flags, argc, argv, &operands);
     if (operands.count > 1 || (operands.count == 0 && !given.check))
         return command_wrong_call(command, "give one scenario");
-    if (!parse_experiment(&experiment, &given, &operands, &error))
+    if (!rehearsal_flags_check_effect(flags, given.keep != NULL, &error) ||
+        !parse_experiment(&experiment, &given, &operands, &error))
         return command_wrong_call(command, "%s", error.text);
-
-    const char *path = operands.words[0];
-
-    if (!experiment.options.fabric_path)
-        experiment.options.fabric_path = path;
-
-    const bool ok =
-        results_output_check(&experiment.output, &error) &&
-        output_check(experiment.options.watch_path, &error) &&
-        output_check(experiment.options.record_path, &error) &&
-        programs_find(&experiment.programs, &experiment.options, &error) &&
-        choose_ranks(&experiment.options.ranks, given.ranks != NULL, &error) &&
-        (!path || load_scenario(&scenario, path, &experiment.options, !given.transport, &error)) &&
-        testbed_check_machine(&error) &&
-        (given.check || run_and_print(&scenario, &experiment, &error));
-
-    scenario_clear(&scenario);
-    return ok ? EXIT_SUCCESS : command_failed(&error);
+    return prepare_and_run(&experiment, &given, operands.words[0], &error) ? EXIT_SUCCESS
+                                                                           : command_failed(&error);
 }
 
 const struct command testbed_command = {
@@ -336,6 +375,9 @@ const struct command testbed_command = {
         "network namespaces joined by shaped links. Without NCCL, stand-in ranks take its\n"
         "place. It needs no root and no GPU, and each run takes the scenario's duration.\n"
         "Under NCCL, --channels sets NCCL_MIN_NCHANNELS and NCCL_MAX_NCHANNELS, and --chunk\n"
-        "sets NCCL_BUFFSIZE and NCCL_P2P_NET_CHUNKSIZE.",
+        "sets NCCL_BUFFSIZE and NCCL_P2P_NET_CHUNKSIZE.\n"
+        "\n"
+        "--keep is a rehearsal: the cluster runs until Ctrl-C, for `status`, `top`, `why` and\n"
+        "`ctl` to ask, and you type faults such as `stop JOB RANK`. Type `help` for the list.",
     .run = run_testbed,
 };

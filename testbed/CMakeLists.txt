@@ -10,3 +10,4 @@ tactus_library(testbed
     network.c process_group.c programs.c queues.c run.c sandbox.c storage.c storage_client.c
     testbed.c watcher.c
   LINKS tactus_launch tactus_rpc tactus_results tactus_standin tactus_transfer PkgConfig::MNL)
+add_subdirectory(rehearsal)

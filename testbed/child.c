@@ -5,10 +5,12 @@
 #include "common/base/text.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,8 +58,8 @@ static _Noreturn void exec_child(const char *const *words, const char *input, in
     static const char *const folders[] = {"/usr/sbin", "/sbin"};
     const int input_fd = memfd_create("input", MFD_CLOEXEC);
 
-    if (dup2(log_fd, STDOUT_FILENO) < 0 || dup2(log_fd, STDERR_FILENO) < 0 ||
-        dup2(input_fd, STDIN_FILENO) < 0 ||
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || dup2(log_fd, STDOUT_FILENO) < 0 ||
+        dup2(log_fd, STDERR_FILENO) < 0 || dup2(input_fd, STDIN_FILENO) < 0 ||
         (input && pwrite(input_fd, input, strlen(input), 0) < 0))
         _exit(EXIT_FAILURE);
     execvp(words[0], (char *const *)words);

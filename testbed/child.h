@@ -23,7 +23,7 @@ struct program {
 
 /*
  * `words` ends with NULL. The first is looked for on PATH, and then in the sbin folders, where
- * Debian keeps `ip` and `tc`. `input` may be NULL.
+ * Debian keeps `ip` and `tc`. `input` may be NULL. The program dies with the calling thread.
  */
 bool program_start(struct program *program, const char *name, const char *const *words,
                    const char *input, struct error *error);

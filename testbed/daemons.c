@@ -1,5 +1,6 @@
 #include "testbed/daemons.h"
 
+#include "common/base/array.h"
 #include "common/base/clock.h"
 #include "testbed/exporter.h"
 #include "testbed/sandbox.h"
@@ -18,6 +19,11 @@
 static struct text scheduler_endpoint(void)
 {
     return text_format(IPC_SCHEME "%s/scheduler", sandbox_folder());
+}
+
+static struct text planned_endpoint(const struct daemons_plan *plan)
+{
+    return plan->endpoint ? text_format("%s", plan->endpoint) : scheduler_endpoint();
 }
 
 struct text daemons_agent_socket(uint32_t node)
@@ -70,9 +76,12 @@ static bool await_socket(struct daemons *daemons, const char *path, int64_t dead
     return true;
 }
 
-static bool await_agents(struct daemons *daemons, int64_t deadline_ns, struct error *error)
+bool daemons_await_agents(struct daemons *daemons, const struct daemons_plan *plan,
+                          struct error *error)
 {
-    struct control *control = daemons_open_control(error);
+    const int64_t deadline_ns = clock_now_ns() + START_TIMEOUT_NS;
+    const char *keys = plan->options->keys;
+    struct control *control = control_open(planned_endpoint(plan).text, keys ? keys : "", error);
     struct status status = {0};
     bool is_sound = control != NULL;
 
@@ -85,25 +94,24 @@ static bool await_agents(struct daemons *daemons, int64_t deadline_ns, struct er
 static bool start_agent(struct daemons *daemons, const struct daemons_plan *plan,
                         const struct network *network, uint32_t node, struct error *error)
 {
-    const struct text endpoint = scheduler_endpoint();
+    const struct text endpoint = planned_endpoint(plan);
+    const char *keys = plan->options->keys;
     const struct text path = daemons_agent_socket(node);
     const char *host = layout_fabric_node(network->layout, node)->name;
     const struct text nics = network_list_nics(network->layout, node);
     char sysfs[32];
-    const char *const words[] = {plan->program, "agent",
-                                 "--scheduler", endpoint.text,
-                                 "--socket",    path.text,
-                                 "--host",      host,
-                                 "--nics",      nics.text,
-                                 "--sysfs",     sysfs,
-                                 "--steering",  plan->steers ? "on" : "off",
-                                 NULL};
+    /* clang-format off */
+    const char *const words[] = {
+        plan->options->program, "agent", "--scheduler", endpoint.text, "--socket", path.text,
+        "--host", host, "--nics", nics.text, "--sysfs", sysfs,
+        "--steering", plan->steers ? "on" : "off", keys ? "--keys" : NULL, keys, NULL};
+    /* clang-format on */
 
     if (!network_enter(network, node, error))
         return false;
 
     /* Some containers refuse it. The path then leads nowhere, and the links are unknown. */
-    const int sysfs_fd = plan->reads_nics ? sandbox_open_sysfs() : -1;
+    const int sysfs_fd = plan->options->reads_nics ? sandbox_open_sysfs() : -1;
 
     snprintf(sysfs, sizeof sysfs, "/proc/self/fd/%d", sysfs_fd);
 
@@ -114,13 +122,42 @@ static bool start_agent(struct daemons *daemons, const struct daemons_plan *plan
     return has_started;
 }
 
-static bool has_switch(const struct layout *layout)
+bool daemons_scrape(const struct daemons_plan *plan, const struct layout *layout)
 {
     for (uint32_t node = 0; node < layout->node_count; node++) {
         if (!layout_fabric_node(layout, node)->is_host)
-            return true;
+            return plan->options->scrapes_switches;
     }
     return false;
+}
+
+struct scheduler_words daemons_scheduler_words(const struct daemons_plan *plan,
+                                               const char *endpoint, const char *scrape_path)
+{
+    const struct testbed_options *options = plan->options;
+    const char *const flags[][2] = {
+        {"--listen", endpoint},
+        {"--fabric", options->fabric_path},
+        {"--policy", plan->policy},
+        {"--steering", plan->steers ? "on" : "off"},
+        {"--record", options->record_path},
+        {"--scrape", scrape_path},
+        {"--mode", options->mode},
+        {"--keys", options->keys},
+        {"--http", options->http},
+        {"--metrics-token", options->metrics_token},
+    };
+    struct scheduler_words line = {{options->program, "scheduler"}};
+    size_t count = 2;
+
+    _Static_assert(sizeof line.words >= sizeof flags + 3 * sizeof *line.words, "all flags fit");
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (!flags[i][1])
+            continue;
+        line.words[count++] = flags[i][0];
+        line.words[count++] = flags[i][1];
+    }
+    return line;
 }
 
 static bool start_scheduler(struct daemons *daemons, const struct daemons_plan *plan,
@@ -128,22 +165,15 @@ static bool start_scheduler(struct daemons *daemons, const struct daemons_plan *
 {
     const struct text endpoint = scheduler_endpoint();
     const struct text scrape = text_format("%s/switches.yaml", sandbox_folder());
-    const char *words[15] = {
-        plan->program,     "scheduler", "--listen",   endpoint.text, "--fabric",
-        plan->fabric_path, "--policy",  plan->policy, "--steering",  plan->steers ? "on" : "off"};
-    size_t count = 10;
+    const bool scrapes = daemons_scrape(plan, network->layout);
+    const struct scheduler_words line =
+        daemons_scheduler_words(plan, endpoint.text, scrapes ? scrape.text : NULL);
+    int listener;
 
-    if (plan->record_path) {
-        words[count++] = "--record";
-        words[count++] = plan->record_path;
-    }
-    if (plan->scrapes_switches && has_switch(network->layout)) {
-        words[count++] = "--scrape";
-        words[count++] = scrape.text;
-        if (!exporter_start(&daemons->exporter, network, scrape.text, error))
-            return false;
-    }
-    return program_start(&daemons->scheduler, "the scheduler", words, NULL, error);
+    if (scrapes && !(exporter_listen(network->layout, scrape.text, &listener, error) &&
+                     exporter_start(&daemons->exporter, network, listener, error)))
+        return false;
+    return program_start(&daemons->scheduler, "the scheduler", line.words, NULL, error);
 }
 
 bool daemons_start_agents(struct daemons *daemons, const struct daemons_plan *plan,
@@ -170,7 +200,7 @@ bool daemons_start_scheduler(struct daemons *daemons, const struct daemons_plan 
 
     return start_scheduler(daemons, plan, network, error) &&
            await_socket(daemons, endpoint.text + sizeof IPC_SCHEME - 1, deadline_ns, error) &&
-           await_agents(daemons, deadline_ns, error);
+           daemons_await_agents(daemons, plan, error);
 }
 
 void daemons_kill_scheduler(struct daemons *daemons)

@@ -7,17 +7,27 @@
 #include "common/rpc/control.h"
 #include "testbed/child.h"
 #include "testbed/network.h"
+#include "testbed/options.h"
 #include "testbed/process_group.h"
 
 struct daemons_plan {
-    const char *program; /* the `tactus` command */
-    const char *fabric_path;
+    const struct testbed_options *options;
     const char *policy;
-    const char *record_path; /* or NULL */
-    bool reads_nics;
-    bool scrapes_switches;
     bool steers;
+    const char *endpoint; /* of a scheduler outside the sandbox; else NULL */
 };
+
+/* A scheduler's command line, which ends with NULL. It borrows its words. */
+struct scheduler_words {
+    const char *words[24];
+};
+
+/* `scrape_path` may be NULL. */
+struct scheduler_words daemons_scheduler_words(const struct daemons_plan *plan,
+                                               const char *endpoint, const char *scrape_path);
+
+/* Whether the scheduler is to read the switches' counters. */
+bool daemons_scrape(const struct daemons_plan *plan, const struct layout *layout);
 
 /* A zeroed one has no daemons, so daemons_check() and daemons_stop() succeed. */
 struct daemons {
@@ -34,6 +44,10 @@ bool daemons_start_agents(struct daemons *daemons, const struct daemons_plan *pl
 /* Returns once the scheduler has heard from every agent. */
 bool daemons_start_scheduler(struct daemons *daemons, const struct daemons_plan *plan,
                              const struct network *network, struct error *error);
+
+/* Only waits for that, where the scheduler is outside. */
+bool daemons_await_agents(struct daemons *daemons, const struct daemons_plan *plan,
+                          struct error *error);
 
 /* As SIGKILL does. No other takes its place. */
 void daemons_kill_scheduler(struct daemons *daemons);

@@ -89,24 +89,32 @@ static bool write_plan(const char *path, const struct layout *layout, uint16_t p
     return fclose(plan) == 0;
 }
 
-bool exporter_start(struct process_group *group, const struct network *network,
-                    const char *plan_path, struct error *error)
+bool exporter_listen(const struct layout *layout, const char *plan_path, int *listener,
+                     struct error *error)
 {
-    struct exporter exporter = {network, socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t length = sizeof address;
+    const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    if (exporter.listener < 0)
+    if (fd < 0)
         return error_set(error, "cannot open a socket: %s", strerror(errno));
+    if (bind(fd, &address, length) == 0 && listen(fd, LAYOUT_MAX_NODES) == 0 &&
+        getsockname(fd, &address, &length) == 0 &&
+        write_plan(plan_path, layout, ntohs(address.sin_port))) {
+        *listener = fd;
+        return true;
+    }
+    error_format(error, "cannot export the switches' counters: %s", strerror(errno));
+    close(fd);
+    return false;
+}
 
-    const bool is_ready = bind(exporter.listener, &address, length) == 0 &&
-                          listen(exporter.listener, LAYOUT_MAX_NODES) == 0 &&
-                          getsockname(exporter.listener, &address, &length) == 0 &&
-                          write_plan(plan_path, network->layout, ntohs(address.sin_port));
-    const bool has_started =
-        is_ready ? process_group_add(group, serve_for_ever, &exporter, error)
-                 : error_set(error, "cannot export the switches' counters: %s", strerror(errno));
+bool exporter_start(struct process_group *group, const struct network *network, int listener,
+                    struct error *error)
+{
+    struct exporter exporter = {network, listener};
+    const bool has_started = process_group_add(group, serve_for_ever, &exporter, error);
 
-    close(exporter.listener);
+    close(listener);
     return has_started;
 }

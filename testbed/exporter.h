@@ -1,6 +1,6 @@
 /*
  * Serves the byte counters of the testbed's switches as node_exporter would, for the scheduler to
- * scrape over loopback. It does not reveal a link's shaped rate. For use inside a sandbox.
+ * scrape over loopback. It does not reveal a link's shaped rate.
  */
 #pragma once
 
@@ -8,8 +8,12 @@
 #include "testbed/process_group.h"
 
 /*
- * Adds a process to the group that listens in the calling thread's network namespace, and writes a
- * file for `tactus scheduler --scrape`. The network must have a switch.
+ * Listens in the calling thread's network namespace, and writes a file for `tactus scheduler
+ * --scrape`. The layout must have a switch.
  */
-bool exporter_start(struct process_group *group, const struct network *network,
-                    const char *plan_path, struct error *error);
+bool exporter_listen(const struct layout *layout, const char *plan_path, int *listener,
+                     struct error *error);
+
+/* Inside a sandbox: adds a process to the group, which takes over the listener. */
+bool exporter_start(struct process_group *group, const struct network *network, int listener,
+                    struct error *error);

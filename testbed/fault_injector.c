@@ -18,8 +18,7 @@
 /* Datagrams leave in bursts this far apart, which the link's own burst allowance absorbs. */
 #define BURST_INTERVAL_NS (500 * MICROSECOND_NS)
 
-/* Disturbances of one cable that overlap multiply. */
-static double capacity_left(const struct scenario *scenario, uint32_t link, int64_t time_ns)
+double fault_injector_capacity(const struct scenario *scenario, uint32_t link, int64_t time_ns)
 {
     double fraction = 1;
 
@@ -40,7 +39,7 @@ static bool route_around_dead(const struct scenario *scenario, const struct netw
     bool *is_dead = array_create(layout->link_count, sizeof *is_dead);
 
     for (size_t i = 0; is_dead && i < layout->link_count; i++)
-        is_dead[i] = capacity_left(scenario, layout->links[i].id, time_ns) == 0;
+        is_dead[i] = fault_injector_capacity(scenario, layout->links[i].id, time_ns) == 0;
 
     const bool ok = is_dead ? network_set_dead(network, is_dead, error) : error_no_memory(error);
 
@@ -57,13 +56,13 @@ static bool reshape_at(const struct scenario *scenario, const struct network *ne
         return true;
 
     const double capacity_bps =
-        network->layout->links[link].capacity_bps * capacity_left(scenario, id, time_ns);
+        network->layout->links[link].capacity_bps * fault_injector_capacity(scenario, id, time_ns);
 
     clock_sleep_until(epoch_ns + time_ns);
     if (capacity_bps > 0 && !(network_set_capacity(network, link, capacity_bps, error) &&
                               network_set_capacity(network, link ^ 1, capacity_bps, error)))
         return false;
-    return (capacity_bps > 0 && capacity_left(scenario, id, time_ns - 1) > 0) ||
+    return (capacity_bps > 0 && fault_injector_capacity(scenario, id, time_ns - 1) > 0) ||
            route_around_dead(scenario, network, time_ns, error);
 }
 
@@ -83,7 +82,7 @@ static void send_datagrams(int fd, const struct sockaddr_in *address, double rat
     }
 }
 
-static bool send_traffic(const struct disturbance *disturbance, const struct network *network,
+bool fault_injector_send(const struct disturbance *disturbance, const struct network *network,
                          int64_t epoch_ns, int64_t duration_ns, struct error *error)
 {
     const struct sockaddr_in address = {
@@ -118,16 +117,38 @@ bool fault_injector_prepare(const struct scenario *scenario, const struct networ
     return true;
 }
 
-bool fault_injector_run(const struct scenario *scenario, size_t index,
-                        const struct network *network, int64_t epoch_ns, struct error *error)
+/* Tells a forked process which disturbance it runs. */
+struct role {
+    const struct scenario *scenario;
+    const struct network *network;
+    int64_t epoch_ns;
+    size_t index;
+};
+
+static bool run_disturbance(void *argument, struct error *error)
 {
-    const struct disturbance *disturbance = &scenario->disturbances[index];
+    const struct role *role = argument;
+    const struct scenario *scenario = role->scenario;
+    const struct network *network = role->network;
+    const int64_t epoch_ns = role->epoch_ns;
+    const struct disturbance *disturbance = &scenario->disturbances[role->index];
 
     if (disturbance->at_ns >= scenario->duration_ns)
         return true;
     if (disturbance->type == DISTURBANCE_TRAFFIC)
-        return send_traffic(disturbance, network, epoch_ns, scenario->duration_ns, error);
+        return fault_injector_send(disturbance, network, epoch_ns, scenario->duration_ns, error);
     return (disturbance->at_ns == 0 || reshape_at(scenario, network, disturbance->link, epoch_ns,
                                                   disturbance->at_ns, error)) &&
            reshape_at(scenario, network, disturbance->link, epoch_ns, disturbance->until_ns, error);
+}
+
+bool fault_injector_start(struct process_group *group, const struct scenario *scenario,
+                          const struct network *network, int64_t epoch_ns, struct error *error)
+{
+    for (struct role role = {scenario, network, epoch_ns, 0};
+         role.index < scenario->disturbance_count; role.index++) {
+        if (!process_group_add(group, run_disturbance, &role, error))
+            return false;
+    }
+    return true;
 }

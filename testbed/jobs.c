@@ -30,14 +30,15 @@ static bool run_standin_rank(void *argument, struct error *error)
            standin_run_rank(rank->job, rank->number, error);
 }
 
-static bool start_standins(struct jobs *jobs, const struct training *training, struct error *error)
+static bool start_standins(const struct jobs *jobs, const struct training *training,
+                           struct process_group *group, struct error *error)
 {
     struct standin_job *job = standin_create(training, &jobs->options);
     struct standin_rank rank = {jobs, training_script(training), job, 0};
     bool is_sound = job || error_no_memory(error);
 
     for (; is_sound && rank.number < job_rank_count(rank.script); rank.number++)
-        is_sound = process_group_add(&jobs->ranks, run_standin_rank, &rank, error);
+        is_sound = process_group_add(group, run_standin_rank, &rank, error);
     standin_destroy(job);
     return is_sound;
 }
@@ -47,19 +48,25 @@ static bool run_launcher(void *job, struct error *error)
     return nccl_job_run(job, error);
 }
 
+bool jobs_start_one(struct jobs *jobs, size_t index, struct process_group *group,
+                    struct error *error)
+{
+    struct training *training = &jobs->trainings[index];
+    struct nccl_job job = {jobs->program, &jobs->options, jobs->network, training};
+
+    *training = (struct training){jobs->scenario, index, .seed = jobs->seed};
+    jobs->activity[index].moved_ns = clock_now_ns();
+    if (!training_create(training, job_rank_count(training_script(training)), jobs->log))
+        return error_no_memory(error);
+    shared_state_of(training)->is_rehearsal = jobs->is_rehearsal;
+    return jobs->options.kind == RANKS_NCCL ? process_group_add(group, run_launcher, &job, error)
+                                            : start_standins(jobs, training, group, error);
+}
+
 bool jobs_start(struct jobs *jobs, struct error *error)
 {
     for (size_t i = 0; i < jobs->scenario->job_count; i++) {
-        struct training *training = &jobs->trainings[i];
-        struct nccl_job job = {jobs->program, &jobs->options, jobs->network, training};
-
-        *training = (struct training){jobs->scenario, i, .seed = jobs->seed};
-        jobs->activity[i].moved_ns = clock_now_ns();
-        if (!training_create(training, job_rank_count(training_script(training)), jobs->log))
-            return error_no_memory(error);
-        if (jobs->options.kind == RANKS_NCCL
-                ? !process_group_add(&jobs->ranks, run_launcher, &job, error)
-                : !start_standins(jobs, training, error))
+        if (!jobs_start_one(jobs, i, &jobs->ranks, error))
             return false;
     }
     return true;

@@ -22,6 +22,7 @@ struct jobs {
     const struct network *network;
     uint64_t seed;
     const struct shared_file *log; /* or NULL */
+    bool is_rehearsal;
 
     struct process_group ranks;
     struct training trainings[LAYOUT_MAX_RANKS];
@@ -30,6 +31,11 @@ struct jobs {
 
 /* Starts every rank, and does not wait for them to connect. */
 bool jobs_start(struct jobs *jobs, struct error *error);
+
+/* The same for one job, whose processes join `group`. Clear its training before starting it again.
+ */
+bool jobs_start_one(struct jobs *jobs, size_t index, struct process_group *group,
+                    struct error *error);
 
 /*
  * Counts the jobs for which `has_arrived`, such as training_is_connected(), is still false. Fails

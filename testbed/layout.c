@@ -10,10 +10,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Beyond this, copying and checking the bytes sets the pace, and not the link. */
-#define MAX_FLOW_BPS 2e9
-/* Below this, a chunk waits in the queue for longer than a lease. */
-#define MIN_LINK_BPS 10e6
 /* The testbed adds no latency, but a step of a collective takes about this long anyway. */
 #define MAX_LATENCY_NS (200 * MICROSECOND_NS)
 
@@ -70,9 +66,10 @@ static bool add_link(struct layout *layout, uint32_t id, struct error *error)
     const struct fabric_node *sender = &layout->fabric->nodes[cable->from];
     struct layout_link link = {.id = id, .capacity_bps = cable->capacity_bps};
 
-    if (link.capacity_bps < MIN_LINK_BPS)
+    if (link.capacity_bps < LAYOUT_MIN_LINK_BPS)
         return error_set(error, "the link %s needs a known speed of at least %s",
-                         fabric_link_name(layout->fabric, id).text, units_rate(MIN_LINK_BPS).text);
+                         fabric_link_name(layout->fabric, id).text,
+                         units_rate(LAYOUT_MIN_LINK_BPS).text);
     if (!need_node(layout, cable->from, &link.from, error) ||
         !need_node(layout, cable->to, &link.to, error))
         return false;
@@ -149,11 +146,12 @@ static bool add_flow(struct planner *planner, struct connection flow, struct err
         link->last_user = planner->user;
         speed_bps = fmin(speed_bps, link->capacity_bps);
     }
-    if (route.hop_count > 0 && speed_bps > MAX_FLOW_BPS)
+    if (route.hop_count > 0 && speed_bps > LAYOUT_MAX_FLOW_BPS)
         return error_set(error,
                          "%s reaches %s at %s, and the testbed can drive %s; scale the links and "
                          "the collectives down together" OR_SIMULATE,
-                         from, to, units_rate(speed_bps).text, units_rate(MAX_FLOW_BPS).text);
+                         from, to, units_rate(speed_bps).text,
+                         units_rate(LAYOUT_MAX_FLOW_BPS).text);
     return true;
 }
 
@@ -227,14 +225,14 @@ static bool check_disturbance(const struct scenario *scenario,
                               const struct disturbance *disturbance, struct error *error)
 {
     if (disturbance->type == DISTURBANCE_TRAFFIC)
-        return disturbance->rate_bps <= MAX_FLOW_BPS ||
+        return disturbance->rate_bps <= LAYOUT_MAX_FLOW_BPS ||
                error_set(error, "the testbed can send %s at most; lower the rate" OR_SIMULATE,
-                         units_rate(MAX_FLOW_BPS).text);
+                         units_rate(LAYOUT_MAX_FLOW_BPS).text);
     return (disturbance->capacity == 0 && has_other_uplink(&scenario->fabric, disturbance->link)) ||
            scenario->fabric.links[disturbance->link].capacity_bps * disturbance->capacity >=
-               MIN_LINK_BPS ||
+               LAYOUT_MIN_LINK_BPS ||
            error_set(error, "a link of the testbed must keep %s; leave it more" OR_SIMULATE,
-                     units_rate(MIN_LINK_BPS).text);
+                     units_rate(LAYOUT_MIN_LINK_BPS).text);
 }
 
 static bool add_users(struct planner *planner, const struct scenario *scenario, struct error *error)
@@ -260,6 +258,19 @@ static bool add_users(struct planner *planner, const struct scenario *scenario, 
              (!add_paths(planner, flow->from, flow->to, 0, error) ||
               !add_flow(planner, *flow, error))))
             return error_wrap(error, "disturbance %zu: ", i + 1);
+    }
+    return true;
+}
+
+static bool join_all_hosts(struct planner *planner, struct error *error)
+{
+    const struct fabric *fabric = planner->layout->fabric;
+
+    for (uint32_t from = 0; from < fabric->node_count; from++) {
+        for (uint32_t to = 0; to < fabric->node_count && fabric->nodes[from].is_host; to++) {
+            if (fabric->nodes[to].is_host && !add_paths(planner, from, to, 0, error))
+                return false;
+        }
     }
     return true;
 }
@@ -296,21 +307,36 @@ static int compare_links(const void *a, const void *b)
     return compare_unsigned(left->id, right->id);
 }
 
-bool layout_plan(struct layout *layout, const struct scenario *scenario, struct error *error)
+static bool plan(struct layout *layout, const struct scenario *scenario, bool is_whole,
+                 struct error *error)
 {
     *layout = (struct layout){.fabric = &scenario->fabric};
     if (!check_scale(scenario, error))
         return false;
 
     struct planner planner = {.layout = layout, .router = router_create(&scenario->fabric)};
-    const bool is_planned =
-        planner.router ? add_users(&planner, scenario, error) : error_no_memory(error);
+    const bool is_planned = planner.router ? add_users(&planner, scenario, error) &&
+                                                 (!is_whole || join_all_hosts(&planner, error))
+                                           : error_no_memory(error);
 
     router_destroy(planner.router);
     /* NCCL numbers a host's interfaces as the kernel does, which must be the order of its NICs. */
     if (is_planned && layout->link_count > 0)
         qsort(layout->links, layout->link_count, sizeof *layout->links, compare_links);
     return is_planned;
+}
+
+bool layout_plan(struct layout *layout, const struct scenario *scenario, struct error *error)
+{
+    return plan(layout, scenario, false, error);
+}
+
+bool layout_plan_whole(struct layout *layout, const struct scenario *scenario, struct error *error)
+{
+    if (plan(layout, scenario, true, error))
+        return true;
+    layout_clear(layout);
+    return plan(layout, scenario, false, error);
 }
 
 void layout_clear(struct layout *layout)

@@ -11,6 +11,11 @@
 #define LAYOUT_MAX_STREAMS 64 /* standalone transfers, plus jobs' hosts times their accesses */
 #define LAYOUT_MAX_NICS 16    /* of a host: as many interfaces as NCCL's Socket transport takes */
 
+/* Beyond this, copying and checking the bytes sets the pace, and not the link. */
+#define LAYOUT_MAX_FLOW_BPS 2e9
+/* Below this, a chunk waits in the queue for longer than a lease. */
+#define LAYOUT_MIN_LINK_BPS 10e6
+
 struct layout_node {
     uint32_t id;    /* in the fabric */
     bool has_ranks; /* or starts a standalone transfer, so it needs an agent */
@@ -39,6 +44,10 @@ struct layout {
 
 /* Borrows the scenario's fabric. Call layout_clear() whether or not it succeeds. */
 bool layout_plan(struct layout *layout, const struct scenario *scenario, struct error *error);
+
+/* The same, with paths between all of the fabric's hosts, if the testbed can build those. */
+bool layout_plan_whole(struct layout *layout, const struct scenario *scenario, struct error *error);
+
 void layout_clear(struct layout *layout);
 
 /* The layout's numbers for a node and a link of the fabric; FABRIC_NONE if it is left out. */

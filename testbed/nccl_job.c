@@ -187,8 +187,12 @@ static bool await_ranks(struct launcher *launcher, struct error *error)
 
         while (launcher->ranks[rank].pid != ended.si_pid)
             rank++;
-        if (!program_finish(&launcher->ranks[rank], error))
-            return error_wrap(error, "rank %u: ", rank);
+        if (program_finish(&launcher->ranks[rank], error))
+            continue;
+        error_prepend(error, "rank %u: ", rank);
+        if (!shared_state_of(launcher->job->training)->is_rehearsal)
+            return false;
+        training_note_failure(launcher->job->training, error);
     }
     return true;
 }
@@ -198,6 +202,8 @@ bool nccl_job_run(const struct nccl_job *job, struct error *error)
     struct launcher launcher = {job, .script = training_script(job->training)};
 
     launcher.scenario_path = job_file(&launcher, "yaml");
+    /* A job that is started again must not meet by its old id. */
+    unlink(job_file(&launcher, "id").text);
     return (mount_shared_memory(job, error) && write_scenario(&launcher, error) &&
             open_log(&launcher, error) && start_ranks(&launcher, error) &&
             await_ranks(&launcher, error)) ||

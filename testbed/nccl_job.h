@@ -17,7 +17,8 @@ struct nccl_job {
 
 /*
  * Returns when every rank has ended, or one has failed, and passes on NCCL's warnings meanwhile.
- * Call it in a new process, which must exit when it returns.
+ * In a rehearsal a rank's failure is only noted. Call it in a new process, which must exit when it
+ * returns. The ranks die with that process.
  */
 bool nccl_job_run(const struct nccl_job *job, struct error *error);
 

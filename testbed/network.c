@@ -312,6 +312,19 @@ bool network_set_capacity(const struct network *network, uint32_t link, double c
                       describe_shaper(network->layout, link, capacity_bps).text, error);
 }
 
+/*
+ * Without ARP, frames bear their sender's own address, and the far end discards them. A queue that
+ * dropped them would tell a local sender so, and failing ARP would make switches answer with ICMP.
+ */
+bool network_set_black_hole(const struct network *network, uint32_t link, bool is_black_hole,
+                            struct error *error)
+{
+    const struct text script =
+        text_format("link set " INTERFACE " arp %s\n", link, is_black_hole ? "off" : "on");
+
+    return run_script(network, network->layout->links[link].from, "ip", script.text, error);
+}
+
 static bool is_switch(const struct network *network, uint32_t node)
 {
     return !layout_fabric_node(network->layout, node)->is_host;

@@ -32,6 +32,13 @@ bool network_set_capacity(const struct network *network, uint32_t link, double c
                           struct error *error);
 
 /*
+ * The link loses all that it is given, and nobody is told: it stays up, and no route changes.
+ * Leaves the calling thread at the link's first node.
+ */
+bool network_set_black_hole(const struct network *network, uint32_t link, bool is_black_hole,
+                            struct error *error);
+
+/*
  * Takes the cables that are marked, by their links, out of service and puts the others in. Every
  * switch then routes around them, as it would once its routing protocol had converged.
  */

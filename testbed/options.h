@@ -56,7 +56,7 @@ enum testbed_fault {
 
 struct testbed_options {
     const char *program;     /* the `tactus` command */
-    const char *fabric_path; /* what the scheduler is told: as a rule, the scenario itself */
+    const char *fabric_path; /* what the scheduler is told: as a rule the scenario; or NULL */
     struct rank_options ranks;
     const char *record_path; /* or NULL */
     const char *watch_path;  /* or NULL; see watcher.h */
@@ -68,6 +68,11 @@ struct testbed_options {
     uint64_t limit_bps;
     uint32_t parallel;    /* runs side by side, each on a network of its own */
     bool keeps_timelines; /* of each policy's first run, for a report */
+    /* For a rehearsal's scheduler: the values of its flags, each of which may be NULL. */
+    const char *mode;
+    const char *keys;
+    const char *http;
+    const char *metrics_token;
     /* Told how many runs have ended, those of each job alone included. */
     void (*report_progress)(size_t done, size_t total);
 };

@@ -47,21 +47,6 @@ struct supervisor {
     struct control *control; /* while the scheduler is watched for its first move */
 };
 
-/* Tells a forked process which disturbance it runs. */
-struct role {
-    const struct supervisor *supervisor;
-    size_t index;
-};
-
-static bool run_disturbance(void *argument, struct error *error)
-{
-    const struct role *role = argument;
-    const struct supervisor *supervisor = role->supervisor;
-
-    return fault_injector_run(supervisor->run->scenario, role->index, &supervisor->network,
-                              supervisor->epoch_ns, error);
-}
-
 static bool run_watcher(void *argument, struct error *error)
 {
     const struct supervisor *supervisor = argument;
@@ -132,14 +117,9 @@ static bool set_up(struct supervisor *supervisor, struct error *error)
 {
     const struct testbed_run *run = supervisor->run;
     const struct testbed_options *options = run->options;
-    const struct daemons_plan plan = {options->program,
-                                      options->fabric_path,
-                                      run->policy,
-                                      options->record_path,
-                                      options->reads_nics,
-                                      options->scrapes_switches,
-                                      has_daemons(run) && !options->never_steers &&
-                                          policy_find(run->policy, error)->steers};
+    const struct daemons_plan plan = {options, .policy = run->policy,
+                                      .steers = has_daemons(run) && !options->never_steers &&
+                                                policy_find(run->policy, error)->steers};
 
     supervisor->is_over = shared_create(sizeof *supervisor->is_over);
     if (!supervisor->is_over)
@@ -167,8 +147,11 @@ static bool start_storage(struct supervisor *supervisor, struct error *error)
                                       .epoch_ns = supervisor->epoch_ns,
                                       .results = run->outcome->transfers};
 
-    return storage_start_streams(&supervisor->streams, &plan, error) &&
-           storage_start_transfers(&supervisor->transfers, &plan, error);
+    for (size_t i = 0; i < run->scenario->job_count; i++) {
+        if (!storage_start_streams(&supervisor->streams, &plan, i, error))
+            return false;
+    }
+    return storage_start_transfers(&supervisor->transfers, &plan, error);
 }
 
 static bool begin(struct supervisor *supervisor, struct error *error)
@@ -178,13 +161,10 @@ static bool begin(struct supervisor *supervisor, struct error *error)
     supervisor->epoch_ns = clock_now_ns() + LEAD_NS;
     for (size_t i = 0; i < scenario->job_count; i++)
         training_start(&supervisor->jobs.trainings[i], supervisor->epoch_ns);
-    if (!start_storage(supervisor, error))
+    if (!start_storage(supervisor, error) ||
+        !fault_injector_start(&supervisor->fault_injectors, scenario, &supervisor->network,
+                              supervisor->epoch_ns, error))
         return false;
-    for (struct role role = {supervisor, 0}; role.index < scenario->disturbance_count;
-         role.index++) {
-        if (!process_group_add(&supervisor->fault_injectors, run_disturbance, &role, error))
-            return false;
-    }
     if (supervisor->run->options->watch_path && has_daemons(supervisor->run) &&
         !process_group_add(&supervisor->watcher, run_watcher, supervisor, error))
         return false;

@@ -66,16 +66,15 @@ static bool run_stream(void *argument, struct error *error)
 }
 
 bool storage_start_streams(struct process_group *group, const struct storage_plan *plan,
-                           struct error *error)
+                           size_t index, struct error *error)
 {
-    for (struct role role = {.plan = plan}; role.index < plan->scenario->job_count; role.index++) {
-        const struct scenario_job *job = &plan->scenario->jobs[role.index];
+    const struct scenario_job *job = &plan->scenario->jobs[index];
 
-        for (role.access = 0; role.access < job->access_count; role.access++) {
-            for (role.host = 0; role.host < job->host_count; role.host++) {
-                if (!process_group_add(group, run_stream, &role, error))
-                    return false;
-            }
+    for (struct role role = {plan, .index = index}; role.access < job->access_count;
+         role.access++) {
+        for (role.host = 0; role.host < job->host_count; role.host++) {
+            if (!process_group_add(group, run_stream, &role, error))
+                return false;
         }
     }
     return true;

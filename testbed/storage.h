@@ -15,9 +15,9 @@ struct storage_plan {
     struct transfer_result *results; /* shared: one for each standalone transfer */
 };
 
-/* A stream runs until it is killed, or its job stops in the middle of a transfer. */
+/* Those of one job. Each runs until it is killed, or the job stops in the middle of a transfer. */
 bool storage_start_streams(struct process_group *group, const struct storage_plan *plan,
-                           struct error *error);
+                           size_t index, struct error *error);
 
 /* Each standalone transfer runs to its end or the scenario's, and then writes its result. */
 bool storage_start_transfers(struct process_group *group, const struct storage_plan *plan,

@@ -169,17 +169,16 @@ static ncclResult_t pass_to_next(const struct device_group *group, const uint32_
     return ncclGroupEnd();
 }
 
-bool device_enqueue(const struct device *device, const struct step *step, struct error *error)
+bool device_enqueue(const struct device *device, const struct device_group *group,
+                    const struct part *part, struct error *error)
 {
-    const struct part part = device_part(device, step);
-    const struct device_group *group = device_group(device, step);
-    const size_t count = expected_count(&part);
+    const size_t count = expected_count(part);
     const uint32_t *in = device->input;
     uint32_t *out = group->output;
     ncclComm_t comm = group->comm;
     cudaStream_t stream = group->stream;
 
-    switch (part.kind) {
+    switch (part->kind) {
     case COLLECTIVE_ALLGATHER:
         return NCCL_OK(ncclAllGather(in, out, count, ncclUint32, comm, stream), error);
     case COLLECTIVE_REDUCESCATTER:

@@ -47,8 +47,9 @@ const struct device_group *device_group(const struct device *device, const struc
 
 struct part device_part(const struct device *device, const struct step *step);
 
-/* Puts the step's collective on its group's stream. */
-bool device_enqueue(const struct device *device, const struct step *step, struct error *error);
+/* Puts a collective on the group's stream. It may be no larger than the group's largest step. */
+bool device_enqueue(const struct device *device, const struct device_group *group,
+                    const struct part *part, struct error *error);
 
 /* Does not wait. Fails if work on the group's stream has failed. */
 bool device_check_group(const struct device_group *group, struct error *error);

@@ -18,6 +18,9 @@
  */
 #define WAIT_NAP_NS (500 * MICROSECOND_NS)
 
+/* A rehearsal measures no lateness, and runs for long. */
+#define REHEARSAL_WAIT_NAP_NS (20 * MILLISECOND_NS)
+
 struct ending {
     sem_t has_come;
     int64_t time_ns;
@@ -85,7 +88,7 @@ static bool check_whole(const struct run *run, size_t index, struct error *error
 
     const bool is_right =
         CUDA_OK(cudaMemsetAsync(group->output, 0, step->bytes, group->stream), error) &&
-        device_enqueue(&run->device, step, error) &&
+        device_enqueue(&run->device, group, &part, error) &&
         CUDA_OK(cudaStreamSynchronize(group->stream), error) &&
         CUDA_OK(
             cudaMemcpy(values, group->output, all.count * sizeof *values, cudaMemcpyDeviceToHost),
@@ -134,12 +137,13 @@ static void note_ending(void *argument)
     sem_post(&ending->has_come);
 }
 
-static bool enqueue(void *state, size_t index, struct error *error)
+static bool enqueue(void *state, size_t index, struct collective_call call, struct error *error)
 {
     const struct run *run = state;
     const struct step *step = &run->job->steps[index];
     const struct device_group *group = device_group(&run->device, step);
     const struct part part = device_part(&run->device, step);
+    const struct part called = {call.kind, part.position, part.size, call.bytes};
     const struct spacing spacing = sample_spacing(&part);
     const uint32_t *zeros = run->samples + run->job->step_count * SAMPLES;
     const size_t width = sizeof *group->output;
@@ -149,7 +153,7 @@ static bool enqueue(void *state, size_t index, struct error *error)
             CUDA_OK(cudaMemcpy2DAsync(group->output, pitch, zeros, width, width, spacing.count,
                                       cudaMemcpyHostToDevice, group->stream),
                     error)) &&
-           device_enqueue(&run->device, step, error) &&
+           device_enqueue(&run->device, group, &called, error) &&
            (spacing.count == 0 ||
             CUDA_OK(cudaMemcpy2DAsync(run->samples + index * SAMPLES, width, group->output, pitch,
                                       width, spacing.count, cudaMemcpyDeviceToHost, group->stream),
@@ -163,9 +167,11 @@ static bool await(void *state, size_t index, int64_t *done_ns, struct error *err
     const struct step *step = &run->job->steps[index];
     const struct part part = device_part(&run->device, step);
     struct ending *ending = &run->endings[index];
+    const int64_t nap_ns =
+        shared_state_of(run->training)->is_rehearsal ? REHEARSAL_WAIT_NAP_NS : WAIT_NAP_NS;
 
     for (;;) {
-        const int64_t due_ns = clock_now_ns() + WAIT_NAP_NS;
+        const int64_t due_ns = clock_now_ns() + nap_ns;
         const struct timespec due = clock_timespec(due_ns);
 
         if (sem_clockwait(&ending->has_come, CLOCK_MONOTONIC, &due) == 0)

@@ -122,13 +122,12 @@ static bool takes_part(const void *rank, size_t step)
     return communicator_of(rank, step) != NULL;
 }
 
-static bool enqueue_step(void *state, size_t step, struct error *error)
+static bool enqueue_step(void *state, size_t step, struct collective_call call, struct error *error)
 {
     struct rank *rank = state;
 
-    return communicator_enqueue(communicator_of(rank, step), &rank->queued[step],
-                                traffic_of(rank, step)->kind, rank->job->script->steps[step].bytes,
-                                error);
+    return communicator_enqueue(communicator_of(rank, step), &rank->queued[step], call.kind,
+                                call.bytes, error);
 }
 
 static bool await_step(void *state, size_t step, int64_t *done_ns, struct error *error)

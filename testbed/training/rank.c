@@ -1,6 +1,7 @@
 #include "testbed/training/rank.h"
 
 #include "common/base/array.h"
+#include "common/base/random.h"
 #include "common/gate/gate.h"
 #include "sim/scenario/access.h"
 #include "testbed/training/span_log.h"
@@ -10,6 +11,9 @@
 
 /* How often a rank polls for its supervisor's signal to start, or to leave. */
 #define POLL_INTERVAL_NS (5 * MILLISECOND_NS)
+
+/* In a rehearsal, each rank's compute also varies by itself, by this part of its job's jitter. */
+#define OWN_JITTER_FRACTION 0.5
 
 /* Of one iteration. */
 struct tally {
@@ -31,6 +35,8 @@ struct rank {
     const struct collectives *collectives;
     struct shared_state *shared;
     uint32_t number;
+    struct rank_faults *faults;
+    struct random luck;
     struct flight *flights; /* for each step */
     int64_t *idle_since_ns; /* for each group */
     struct access_progress accesses[JOB_MAX_ACCESSES];
@@ -135,6 +141,50 @@ static void pass_access(struct rank *rank, uint32_t index)
         rank->tally.data_wait_ns += rank->clock_ns - progress->used_ns;
 }
 
+static void hang_if_told(struct rank *rank)
+{
+    while (load_relaxed(&rank->faults->hangs)) {
+        clock_sleep_until(clock_now_ns() + POLL_INTERVAL_NS);
+        rank->clock_ns = clock_now_ns();
+    }
+}
+
+static void pause_if_told(struct rank *rank, uint64_t iteration)
+{
+    const int64_t start_ns = rank->clock_ns;
+
+    while (iteration > 0 && load_acquire(&rank->shared->pause_iteration) == iteration &&
+           rank->clock_ns - start_ns < load_relaxed(&rank->shared->pause_ns)) {
+        clock_sleep_until(clock_now_ns() + POLL_INTERVAL_NS);
+        rank->clock_ns = clock_now_ns();
+    }
+}
+
+static struct collective_call choose_call(const struct rank *rank, const struct step *step)
+{
+    struct collective_call call = {rank->script->traffic[step->traffic].kind, step->bytes};
+
+    if (load_relaxed(&rank->faults->mistake) == RANK_MISTAKE_NONE ||
+        !training_can_mistake(rank->script, step))
+        return call;
+    if (fetch_and_store(&rank->faults->mistake, RANK_MISTAKE_NONE) == RANK_MISTAKE_SIZE)
+        call.bytes /= 2;
+    else
+        call.kind = call.kind == COLLECTIVE_ALLREDUCE ? COLLECTIVE_ALLGATHER : COLLECTIVE_ALLREDUCE;
+    return call;
+}
+
+static double draw_jitter(struct rank *rank, uint64_t iteration)
+{
+    const struct training *training = rank->training;
+    const double jitter =
+        scenario_jitter(training->scenario, training->index, training->seed, iteration);
+
+    if (!rank->shared->is_rehearsal)
+        return jitter;
+    return jitter * random_jitter(&rank->luck, OWN_JITTER_FRACTION * rank->script->jitter);
+}
+
 static bool run_step(struct rank *rank, size_t index, double jitter, struct error *error)
 {
     const struct step *step = &rank->script->steps[index];
@@ -144,7 +194,8 @@ static bool run_step(struct rank *rank, size_t index, double jitter, struct erro
     if (step->type == STEP_ACCESS)
         pass_access(rank, step->access);
     if (step->type == STEP_COMPUTE) {
-        const int64_t end_ns = rank->clock_ns + (int64_t)((double)step->compute_ns * jitter);
+        const double factor = jitter * (1 + load_relaxed(&rank->faults->slowdown_ppm) / 1e6);
+        const int64_t end_ns = rank->clock_ns + (int64_t)((double)step->compute_ns * factor);
 
         log_span(rank, index, rank->clock_ns, end_ns);
         rank->tally.compute_ns += end_ns - rank->clock_ns;
@@ -152,9 +203,11 @@ static bool run_step(struct rank *rank, size_t index, double jitter, struct erro
     }
     if (!takes_part(rank, index))
         return true;
+    hang_if_told(rank);
     rank->flights[index] = (struct flight){.enqueued_ns = clock_now_ns()};
     rank->tally.late_ns += rank->flights[index].enqueued_ns - rank->clock_ns;
-    return rank->collectives->enqueue(rank->collectives->state, index, error) &&
+    return rank->collectives->enqueue(rank->collectives->state, index, choose_call(rank, step),
+                                      error) &&
            (step->is_async || await_step(rank, index, error));
 }
 
@@ -182,9 +235,7 @@ static int64_t sum_comm_ns(const struct rank *rank)
 static bool run_iteration(struct rank *rank, uint64_t iteration, int64_t stop_ns,
                           struct error *error)
 {
-    const struct training *training = rank->training;
-    const double jitter =
-        scenario_jitter(training->scenario, training->index, training->seed, iteration);
+    const double jitter = draw_jitter(rank, iteration);
     const int64_t start_ns = rank->clock_ns;
     struct shared_state *shared = rank->shared;
 
@@ -240,6 +291,8 @@ static bool iterate(struct rank *rank, int64_t epoch_ns, struct error *error)
 
     compute_until(rank, clock_earlier(start_ns, stop_ns));
     for (uint64_t iteration = 0;; iteration++) {
+        pause_if_told(rank, iteration);
+
         bool is_over = rank->clock_ns >= stop_ns || (limit > 0 && iteration == limit);
 
         if (!agree_on_end(rank, iteration, &is_over, error))
@@ -251,11 +304,23 @@ static bool iterate(struct rank *rank, int64_t epoch_ns, struct error *error)
     }
 }
 
+static _Noreturn void outlive_failure(const struct rank *rank, struct error *error)
+{
+    error_prepend(error, "rank %" PRIu32 ": ", rank->number);
+    training_note_failure(rank->training, error);
+    for (;;)
+        pause();
+}
+
 static bool live(struct rank *rank, struct error *error)
 {
+    store_relaxed(&rank->faults->pid, getpid());
     fetch_and_add(&rank->shared->connected_ranks, 1);
-    if (!iterate(rank, await_signal(&rank->shared->epoch_ns), error))
+    if (!iterate(rank, await_signal(&rank->shared->epoch_ns), error)) {
+        if (rank->shared->is_rehearsal)
+            outlive_failure(rank, error);
         return false;
+    }
     fetch_and_add(&rank->shared->finished_ranks, 1);
     await_signal(&rank->shared->released_ns);
     return true;
@@ -271,6 +336,8 @@ bool rank_train(const struct training *training, uint32_t number,
         .collectives = collectives,
         .shared = shared_state_of(training),
         .number = number,
+        .faults = training_faults(training, number),
+        .luck = {random_mix(random_mix(training->seed, training->index), number)},
         .flights = array_create(script->step_count, sizeof *rank.flights),
         .idle_since_ns = array_create(script->group_count, sizeof *rank.idle_since_ns),
     };

@@ -1,6 +1,7 @@
 /* The memory through which a job's ranks, its storage streams and its supervisor communicate. */
 #pragma once
 
+#include "common/base/error.h"
 #include "testbed/histogram.h"
 
 /* Set in `begun` when no further iteration may begin. */
@@ -17,10 +18,28 @@ struct training_stream {
     int64_t ended_ns;
 };
 
+enum rank_mistake {
+    RANK_MISTAKE_NONE,
+    RANK_MISTAKE_KIND,
+    RANK_MISTAKE_SIZE,
+};
+
+/* The faults that a rehearsal has given one rank. All of it is accessed atomically. */
+struct rank_faults {
+    int32_t pid; /* written by the rank, before it counts as connected */
+    uint32_t hangs;
+    uint32_t mistake;      /* an enum rank_mistake, which the rank resets as it makes it */
+    uint32_t slowdown_ppm; /* added to its compute */
+};
+
 struct shared_state {
     /* Fixed before a rank starts. */
     uint32_t rank_count;
-    int log_fd; /* or -1 */
+    int log_fd;        /* or -1 */
+    bool is_rehearsal; /* ranks outlive a failure, and have some jitter of their own */
+
+    /* Written once, by whoever first raises `failures`, before it releases `has_failure`. */
+    struct error failure;
 
     /* The rest is accessed atomically. Times are sums over the ranks. */
     uint32_t connected_ranks;
@@ -29,6 +48,10 @@ struct shared_state {
     int64_t released_ns;
     uint64_t begun; /* iterations. The first rank to reach the next one decides for all. */
     int64_t active_until_ns;
+    uint64_t pause_iteration; /* before which the ranks idle; 0 for none */
+    int64_t pause_ns;
+    uint32_t failures;
+    uint32_t has_failure;
 
     uint64_t counted; /* iterations, times the ranks */
     int64_t iteration_ns;
@@ -39,5 +62,6 @@ struct shared_state {
     int64_t checkpoint_wait_ns;
     struct histogram comm_histogram;
 
-    struct training_stream streams[]; /* access by access, then host by host */
+    /* Access by access, then host by host. A struct rank_faults for each rank follows them. */
+    struct training_stream streams[];
 };

@@ -1,16 +1,20 @@
 #include "testbed/training/training.h"
 
+#include "sim/scenario/job.h"
 #include "testbed/training/span_log.h"
 
 #include <fcntl.h>
 #include <math.h>
 
+static size_t count_streams(const struct training *training)
+{
+    return training_script(training)->access_count * training_script(training)->host_count;
+}
+
 static size_t shared_state_bytes(const struct training *training)
 {
-    const struct scenario_job *script = training_script(training);
-
-    return sizeof(struct shared_state) +
-           script->access_count * script->host_count * sizeof(struct training_stream);
+    return sizeof(struct shared_state) + count_streams(training) * sizeof(struct training_stream) +
+           job_rank_count(training_script(training)) * sizeof(struct rank_faults);
 }
 
 bool training_create(struct training *training, uint32_t rank_count, const struct shared_file *log)
@@ -54,6 +58,53 @@ struct training_stream *training_stream(const struct training *training, uint32_
 {
     return &shared_state_of(training)
                 ->streams[access * training_script(training)->host_count + host];
+}
+
+struct rank_faults *training_faults(const struct training *training, uint32_t rank)
+{
+    void *first = shared_state_of(training)->streams + count_streams(training);
+
+    return (struct rank_faults *)first + rank;
+}
+
+void training_pause(struct training *training, int64_t pause_ns)
+{
+    struct shared_state *shared = shared_state_of(training);
+    const uint64_t begun = load_relaxed(&shared->begun) & ~NO_MORE_ITERATIONS;
+
+    store_relaxed(&shared->pause_ns, pause_ns);
+    /* One rank may be passing the very next boundary already. */
+    store_release(&shared->pause_iteration, pause_ns > 0 ? begun + 1 : 0);
+}
+
+void training_note_failure(const struct training *training, const struct error *failure)
+{
+    struct shared_state *shared = shared_state_of(training);
+
+    if (fetch_and_add(&shared->failures, 1) > 0)
+        return;
+    shared->failure = *failure;
+    store_release(&shared->has_failure, true);
+}
+
+const struct error *training_failure(const struct training *training)
+{
+    const struct shared_state *shared = shared_state_of(training);
+
+    return load_acquire(&shared->has_failure) ? &shared->failure : NULL;
+}
+
+bool training_can_mistake(const struct scenario_job *script, const struct step *step)
+{
+    if (step->type != STEP_COLLECTIVE)
+        return false;
+
+    const struct traffic *traffic = &script->traffic[step->traffic];
+    const uint32_t ranks = script->groups[traffic->group].set_size;
+
+    /* NCCL launches nothing for a share of no elements. */
+    return !collective_is_p2p(traffic->kind) && ranks > 1 &&
+           step->bytes / 2 / ranks >= sizeof(uint32_t);
 }
 
 bool training_is_connected(const struct training *training)

@@ -50,6 +50,18 @@ void training_clear(struct training *training);
 struct training_stream *training_stream(const struct training *training, uint32_t access,
                                         size_t host);
 
+struct rank_faults *training_faults(const struct training *training, uint32_t rank);
+
+/* Every rank idles for so long, before one iteration that is soon to come. 0 ends a pause. */
+void training_pause(struct training *training, int64_t pause_ns);
+
+/* In a rehearsal, a failure ends nothing. The first is kept; before it, there is NULL. */
+void training_note_failure(const struct training *training, const struct error *failure);
+const struct error *training_failure(const struct training *training);
+
+/* Whether the step is a collective whose kind and size all its ranks must agree on. */
+bool training_can_mistake(const struct scenario_job *script, const struct step *step);
+
 /* The supervisor calls these in this order. None of them waits. */
 
 bool training_is_connected(const struct training *training);
