@@ -22,9 +22,8 @@ add_custom_target(manual ALL DEPENDS ${manual})
 install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT data)
 install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC COMPONENT data)
 install(DIRECTORY ../docs TYPE DOC COMPONENT data)
-install(DIRECTORY ../traces kubernetes slurm DESTINATION ${shared} USE_SOURCE_PERMISSIONS
-        COMPONENT data)
-install(DIRECTORY prometheus DESTINATION ${shared} OPTIONAL COMPONENT data)
+install(DIRECTORY ../traces grafana kubernetes prometheus slurm DESTINATION ${shared}
+        USE_SOURCE_PERMISSIONS COMPONENT data)
 # systemd looks in lib/ whatever the platform's library folder is called.
 install(FILES systemd/tactus-agent.service systemd/tactus-scheduler.service
         DESTINATION lib/systemd/system COMPONENT data)

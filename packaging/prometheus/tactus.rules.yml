@@ -1,7 +1,62 @@
 # Alerts for a scheduler that Prometheus scrapes under the job name "tactus".
-# Those on jobs need the scrape to send the --metrics-token of a scheduler that has keys.
-# None needs to wake anyone: when Tactus fails, jobs run on uncoordinated.
+# Those on jobs and suspects need the scrape to send the scheduler's --metrics-token.
 groups:
+  # An alert is raised for each culprit, so have Alertmanager group them by job_name and tenant.
+  - name: tactus-health
+    rules:
+      # A sound job never shows these causes for long.
+      - alert: TactusJobStalled
+        expr: tactus_job_fault_seconds{cause=~"stopped|gone|mismatch|dead_nic|dead_link"}
+        for: 15s
+        labels: {severity: critical}
+        annotations: &fault
+          summary: >-
+            Job {{ $labels.job_name }}
+            {{ if eq $labels.state "stalled" }}is stalled{{ else }}is slowed{{ end }}: {{ $labels.cause }}
+            {{- if $labels.rank }}, rank {{ $labels.rank }} on {{ $labels.host }}{{ end }}
+            {{- if $labels.from_rank }}, from rank {{ $labels.from_rank }} on {{ $labels.from_host }}
+            to rank {{ $labels.to_rank }} on {{ $labels.to_host }}{{ end }}
+            {{- if $labels.links }}, over {{ $labels.links }}{{ end }}
+          description: >-
+            It has lasted {{ $value | printf "%.0f" }} s. `tactus why` with the job's name says more.
+
+      # A rank that saves a checkpoint alone looks the same, so this waits three minutes in all. Part
+      # of that is in the expression, or scrapes could take several short waits for a long one.
+      - alert: TactusJobKeptWaiting
+        expr: >
+          tactus_job_fault_seconds{state="stalled", cause!~"stopped|gone|mismatch|dead_nic|dead_link"} > 60
+        for: 2m
+        labels: {severity: critical}
+        annotations: *fault
+
+      # A straggler near the threshold comes and goes.
+      - alert: TactusJobStraggler
+        expr: last_over_time(tactus_job_fault_seconds{state="straggler"}[2m])
+        for: 5m
+        labels: {severity: warning}
+        annotations: *fault
+
+      # A suspect is listed for an hour, but the alert ends sooner once jobs stop blaming it.
+      - alert: TactusSuspect
+        expr: max without (cause) (tactus_suspect_jobs >= 2 and tactus_suspect_age_seconds < 900)
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} jobs blame the {{ $labels.kind }} {{ $labels.name }}"
+          description: "`tactus status` gives the cause, and how many tenants those jobs have."
+
+      # Without the token, none of the alerts above can be raised.
+      - alert: TactusUnnamedJobStalled
+        expr: >
+          tactus_jobs_by_health{state="stalled"} > 0
+          unless on (job, instance) tactus_job_health_info
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A job is stalled, and {{ $labels.instance }} names no job to Prometheus"
+          description: "`tactus status` names it. Have the scrape send the --metrics-token."
+
+  # None of these needs to wake anyone: when Tactus fails, jobs run on uncoordinated.
   - name: tactus
     rules:
       - alert: TactusSchedulerDown

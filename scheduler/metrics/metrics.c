@@ -2,6 +2,7 @@
 
 #include "common/base/fair_table.h"
 #include "common/wire/cause.h"
+#include "scheduler/metrics/health_metrics.h"
 
 #include <math.h>
 
@@ -9,75 +10,34 @@
  */
 #define MAX_LINKS 256
 
-struct writer {
-    const struct status *status;
-    FILE *stream;
-    const char *family;
-};
-
-static void begin(struct writer *writer, const char *family, const char *help)
+static void write_scheduler(struct exposition *out, const struct status *status)
 {
-    const char *suffix = strrchr(family, '_');
-    const bool is_counter = suffix && strcmp(suffix, "_total") == 0;
-
-    writer->family = family;
-    fprintf(writer->stream, "# HELP tactus_%s %s\n# TYPE tactus_%s %s\n", family, help, family,
-            is_counter ? "counter" : "gauge");
-}
-
-/* `labels` are names and values by turns, then NULL. Values are printable, so hold no newline. */
-static void sample(const struct writer *writer, const char *const *labels, double value)
-{
-    FILE *stream = writer->stream;
-
-    fprintf(stream, "tactus_%s", writer->family);
-    for (const char *const *label = labels; *label; label += 2) {
-        fprintf(stream, "%c%s=\"", label == labels ? '{' : ',', label[0]);
-        for (const char *letter = label[1]; *letter; letter++) {
-            if (*letter == '"' || *letter == '\\')
-                fputc('\\', stream);
-            fputc(*letter, stream);
-        }
-        fputc('"', stream);
-    }
-    fprintf(stream, "%s %.15g\n", *labels ? "}" : "", value);
-}
-
-#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-static void single(struct writer *writer, const char *family, const char *help, double value)
-{
-    begin(writer, family, help);
-    sample(writer, (const char *const[]){NULL}, value);
-}
-
-static void write_scheduler(struct writer *writer)
-{
-    const struct status *status = writer->status;
-
-    begin(writer, "scheduler_info", "The scheduler's version, policy and mode.");
-    sample(writer,
-           LABELS("version", TACTUS_VERSION, "policy", status->policy, "mode",
-                  mode_name(status->mode)),
-           1);
-    single(writer, "agents", "Agents that are reporting.", status->agents);
-    single(writer, "unsteady", "1 while the scheduler keeps stalling, and agents prefer a standby.",
-           status->is_unsteady);
-    single(writer, "telemetry_faults",
-           "Exporters and hosts whose counters cannot be used, understated links and slow paths.",
-           (double)status->telemetry_fault_count);
-    if (status->measured_ratio > 0)
-        single(writer, "measured_gain_ratio", "The part of the jobs' GPU-hours that orders save.",
-               status_saving(status->measured_ratio));
-    if (status->expected_ratio > 0)
-        single(writer, "expected_gain_ratio", "The part that pacing the shadowed jobs would save.",
-               status_saving(status->expected_ratio));
-    begin(writer, "dropped_total", "What was lost, or made no sense.");
-    sample(writer, LABELS("what", "malformed_messages"), (double)status->malformed_messages);
-    sample(writer, LABELS("what", "messages"), (double)status->dropped_messages);
-    sample(writer, LABELS("what", "page_garbage"), (double)status->page_garbage);
-    sample(writer, LABELS("what", "events"), (double)status->dropped_events);
-    sample(writer, LABELS("what", "records"), (double)status->dropped_records);
+    exposition_begin(out, "scheduler_info", "The scheduler's version, policy and mode.");
+    exposition_sample(out,
+                      LABELS("version", TACTUS_VERSION, "policy", status->policy, "mode",
+                             mode_name(status->mode)),
+                      1);
+    exposition_single(out, "agents", "Agents that are reporting.", status->agents);
+    exposition_single(out, "unsteady",
+                      "1 while the scheduler keeps stalling, and agents prefer a standby.",
+                      status->is_unsteady);
+    exposition_single(
+        out, "telemetry_faults",
+        "Exporters and hosts whose counters cannot be used, understated links and slow paths.",
+        (double)status->telemetry_fault_count);
+    exposition_single(out, "measured_gain_ratio",
+                      "The part of the jobs' GPU-hours that orders save.",
+                      status_saving(status->measured_ratio));
+    exposition_single(out, "expected_gain_ratio",
+                      "The part that pacing the shadowed jobs would save.",
+                      status_saving(status->expected_ratio));
+    exposition_begin(out, "dropped_total", "What was lost, or made no sense.");
+    exposition_sample(out, LABELS("what", "malformed_messages"),
+                      (double)status->malformed_messages);
+    exposition_sample(out, LABELS("what", "messages"), (double)status->dropped_messages);
+    exposition_sample(out, LABELS("what", "page_garbage"), (double)status->page_garbage);
+    exposition_sample(out, LABELS("what", "events"), (double)status->dropped_events);
+    exposition_sample(out, LABELS("what", "records"), (double)status->dropped_records);
 }
 
 #define JOB_FAMILIES 13
@@ -124,14 +84,14 @@ static struct job_figures figures_of(const struct status_job *job)
     }};
 }
 
-/* Leaves in the table the entries of the jobs that get series. */
-static void choose_jobs(const struct status *status, struct fair_table *table,
-                        struct fair_entry *entries)
+/* Offers the table the live jobs in that state, the oldest first. */
+static void offer_jobs(const struct status *status, enum health_state state,
+                       struct fair_table *table, struct fair_entry *entries)
 {
     for (size_t i = 0; i < status->job_count; i++) {
         const char *tenant = status->jobs[i].tenant;
 
-        if (status->jobs[i].ended)
+        if (status->jobs[i].ended || health_state_of(status->jobs[i].health.cause) != state)
             continue;
 
         struct fair_entry *victim = fair_table_victim(table, tenant, 1);
@@ -143,62 +103,83 @@ static void choose_jobs(const struct status *status, struct fair_table *table,
     }
 }
 
+/* Lists the jobs that get series, and returns how many. Well jobs share what the others leave. */
+static size_t choose_jobs(const struct status *status, size_t max_jobs,
+                          const struct status_job **chosen)
+{
+    struct fair_entry *entries = array_create(status->job_count, sizeof *entries);
+    struct fair_table unwell = {.capacity = max_jobs};
+    struct fair_table well = {0};
+    size_t count = 0;
+
+    if (!entries)
+        return 0;
+    offer_jobs(status, HEALTH_STALLED, &unwell, entries);
+    offer_jobs(status, HEALTH_STRAGGLER, &unwell, entries);
+    well.capacity = max_jobs - unwell.used;
+    offer_jobs(status, HEALTH_OK, &well, entries);
+    for (size_t i = 0; i < status->job_count; i++) {
+        const bool is_well = health_state_of(status->jobs[i].health.cause) == HEALTH_OK;
+
+        if (entries[i].tenant)
+            chosen[count++] = &status->jobs[i];
+        fair_table_remove(is_well ? &well : &unwell, &entries[i]);
+    }
+    free(entries);
+    return count;
+}
+
 /* Every cause has a series from the start, or rate() would miss its first rise. */
-static void write_losses(const struct writer *writer, const struct status_job *job)
+static void write_losses(const struct exposition *out, const struct status_job *job)
 {
     double lost_s[CAUSES] = {0};
 
     for (size_t i = 0; i < job->loss_count; i++)
         lost_s[job->losses[i].cause] += job->losses[i].lost_s;
     for (enum cause cause = 0; cause < CAUSES; cause++)
-        sample(writer,
-               LABELS("job_name", job->name, "tenant", job->tenant, "cause", cause_name(cause)),
-               lost_s[cause]);
+        exposition_sample(
+            out, LABELS("job_name", job->name, "tenant", job->tenant, "cause", cause_name(cause)),
+            lost_s[cause]);
 }
 
-static void write_each_job(struct writer *writer, const struct fair_entry *entries)
+static void write_each_job(struct exposition *out, const struct status_job *const *jobs,
+                           size_t job_count)
 {
-    const struct status *status = writer->status;
-
     for (size_t family = 0; family < JOB_FAMILIES; family++) {
-        const struct job_figure any = figures_of(status->jobs).each[family];
+        const struct job_figure any = figures_of(jobs[0]).each[family];
 
-        begin(writer, any.family, any.help);
-        for (size_t i = 0; i < status->job_count; i++) {
-            const struct status_job *job = &status->jobs[i];
-            const double figure = entries[i].tenant ? figures_of(job).each[family].value : NAN;
+        exposition_begin(out, any.family, any.help);
+        for (size_t i = 0; i < job_count; i++) {
+            const struct status_job *job = jobs[i];
+            const double figure = figures_of(job).each[family].value;
 
             if (!isnan(figure))
-                sample(writer, LABELS("job_name", job->name, "tenant", job->tenant), figure);
+                exposition_sample(out, LABELS("job_name", job->name, "tenant", job->tenant),
+                                  figure);
         }
     }
-    begin(writer, "job_lost_seconds_total", "What the job's collectives took beyond that.");
-    for (size_t i = 0; i < status->job_count; i++) {
-        if (entries[i].tenant)
-            write_losses(writer, &status->jobs[i]);
-    }
+    exposition_begin(out, "job_lost_seconds_total", "What the job's collectives took beyond that.");
+    for (size_t i = 0; i < job_count; i++)
+        write_losses(out, jobs[i]);
+    health_metrics_write_jobs(out, jobs, job_count);
 }
 
-static void write_jobs(struct writer *writer, size_t max_jobs)
+static void write_jobs(struct exposition *out, const struct status *status, size_t max_jobs)
 {
-    const struct status *status = writer->status;
-    struct fair_entry *entries = array_create(status->job_count, sizeof *entries);
-    struct fair_table named = {.capacity = max_jobs};
+    const struct status_job **named = array_create(status->job_count, sizeof *named);
+    const size_t named_count = named ? choose_jobs(status, max_jobs, named) : 0;
     double live_count = 0;
 
-    if (entries)
-        choose_jobs(status, &named, entries);
     for (size_t i = 0; i < status->job_count; i++)
         live_count += !status->jobs[i].ended;
-    single(writer, "jobs", "Live jobs.", live_count);
-    single(writer, "jobs_unlabelled",
-           "Live jobs with no series: beyond --metrics-jobs, or hidden from this client.",
-           live_count - (double)named.used);
-    if (entries && named.used > 0)
-        write_each_job(writer, entries);
-    for (size_t i = 0; entries && i < status->job_count; i++)
-        fair_table_remove(&named, &entries[i]);
-    free(entries);
+    exposition_single(out, "jobs", "Live jobs.", live_count);
+    exposition_single(
+        out, "jobs_unlabelled",
+        "Live jobs with no series: beyond --metrics-jobs, or hidden from this client.",
+        live_count - (double)named_count);
+    if (named_count > 0)
+        write_each_job(out, named, named_count);
+    free(named);
 }
 
 static bool is_down(const struct status_link *link)
@@ -221,24 +202,21 @@ static double link_outside(const struct status_link *link)
                : NAN;
 }
 
-static void write_each_link(const struct writer *writer,
+static void write_each_link(const struct exposition *out, const struct status *status,
                             double (*figure_of)(const struct status_link *link))
 {
-    const struct status *status = writer->status;
-
     for (size_t i = 0, count = 0; i < status->link_count && count < MAX_LINKS; i++) {
         const double figure = figure_of(&status->links[i]);
 
         if (isnan(figure))
             continue;
-        sample(writer, LABELS("link", status->links[i].name), figure);
+        exposition_sample(out, LABELS("link", status->links[i].name), figure);
         count++;
     }
 }
 
-static void write_links(struct writer *writer)
+static void write_links(struct exposition *out, const struct status *status)
 {
-    const struct status *status = writer->status;
     double down_count = 0;
     double degraded_count = 0;
     double congested_count = 0;
@@ -253,26 +231,42 @@ static void write_links(struct writer *writer)
         if (link->capacity_bps > 0)
             fullest = fmax(fullest, link->load_bps / link->capacity_bps);
     }
-    single(writer, "links", "Links of the fabric, one for each direction.",
-           (double)status->link_count);
-    begin(writer, "links_amiss", "Links in each condition.");
-    sample(writer, LABELS("condition", "down"), down_count);
-    sample(writer, LABELS("condition", "degraded"), degraded_count);
-    sample(writer, LABELS("condition", "congested"), congested_count);
-    single(writer, "fullest_link_ratio", "The highest load of any link, over its capacity.",
-           fullest);
-    begin(writer, "link_capacity_ratio", "What a degraded link has left of its speed; 0 if down.");
-    write_each_link(writer, link_capacity);
-    begin(writer, "link_outside_ratio",
-          "Traffic that is no known job's, over the link's capacity.");
-    write_each_link(writer, link_outside);
+    exposition_single(out, "links", "Links of the fabric, one for each direction.",
+                      (double)status->link_count);
+    exposition_begin(out, "links_amiss", "Links in each condition.");
+    exposition_sample(out, LABELS("condition", "down"), down_count);
+    exposition_sample(out, LABELS("condition", "degraded"), degraded_count);
+    exposition_sample(out, LABELS("condition", "congested"), congested_count);
+    exposition_single(out, "fullest_link_ratio", "The highest load of any link, over its capacity.",
+                      fullest);
+    exposition_begin(out, "link_capacity_ratio",
+                     "What a degraded link has left of its speed; 0 if down.");
+    write_each_link(out, status, link_capacity);
+    exposition_begin(out, "link_outside_ratio",
+                     "Traffic that is no known job's, over the link's capacity.");
+    write_each_link(out, status, link_outside);
+}
+
+static void write_cluster(struct exposition *out, const struct status *status)
+{
+    write_scheduler(out, status);
+    health_metrics_write_counts(out, status);
+    write_links(out, status);
 }
 
 void metrics_write(const struct status *status, size_t max_jobs, FILE *stream)
 {
-    struct writer writer = {status, stream, NULL};
+    struct exposition out = {stream, NULL};
 
-    write_scheduler(&writer);
-    write_jobs(&writer, max_jobs);
-    write_links(&writer);
+    write_cluster(&out, status);
+    write_jobs(&out, status, max_jobs);
+    health_metrics_write_suspects(&out, status);
+}
+
+void metrics_write_public(const struct status *status, FILE *stream)
+{
+    struct exposition out = {stream, NULL};
+
+    write_cluster(&out, status);
+    write_jobs(&out, status, 0);
 }

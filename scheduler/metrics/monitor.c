@@ -157,7 +157,8 @@ static bool await_status(struct monitor *monitor)
     return is_given;
 }
 
-static struct MHD_Response *render(const struct status *status, size_t max_jobs)
+static struct MHD_Response *render(const struct monitor *monitor, const struct status *status,
+                                   enum audience audience)
 {
     char *text = NULL;
     size_t bytes = 0;
@@ -166,7 +167,10 @@ static struct MHD_Response *render(const struct status *status, size_t max_jobs)
 
     if (!stream)
         return NULL;
-    metrics_write(status, max_jobs, stream);
+    if (audience == AUDIENCE_TRUSTED)
+        metrics_write(status, monitor->max_jobs, stream);
+    else
+        metrics_write_public(status, stream);
 
     const bool is_whole = !ferror(stream);
 
@@ -199,8 +203,8 @@ static void renew_metrics(struct monitor *monitor)
         message_decode(monitor->given.data, monitor->given.size, zone, &message, &ignored) ==
             CODEC_DECODED &&
         message.type == MESSAGE_STATUS) {
-        monitor->metrics[AUDIENCE_PUBLIC] = render(&message.as.status, 0);
-        monitor->metrics[AUDIENCE_TRUSTED] = render(&message.as.status, monitor->max_jobs);
+        for (enum audience audience = 0; audience < AUDIENCES; audience++)
+            monitor->metrics[audience] = render(monitor, &message.as.status, audience);
     }
     monitor->metrics_ns = clock_now_ns();
     msgpack_zone_free(zone);

@@ -39,6 +39,7 @@ tactus_test(daemon THREADED
     ../common/rpc/local_users_test.cc
     ../plugin/api_test.cc
     links_test.cc
+    metrics/health_metrics_test.cc
     metrics/monitor_test.cc
     recorder_test.cc
     rotation_test.cc

@@ -1,5 +1,6 @@
 # For `promtool test rules`. Each alert has a series that must raise it, and one that must not.
 rule_files: [../../../packaging/prometheus/tactus.rules.yml]
+evaluation_interval: 15s
 tests:
   - name: schedulers and agents
     interval: 1m
@@ -91,3 +92,97 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, what: records}
             exp_annotations: {summary: The scheduler keeps dropping records}
+
+  - name: stalls
+    interval: 15s
+    input_series:
+      - series: 'tactus_job_fault_seconds{job_name="a", state="stalled", cause="stopped", rank="0", host="h2"}'
+        values: 5+15x20
+      - series: >-
+          tactus_job_fault_seconds{job_name="b", state="stalled", cause="dead_link", from_rank="0",
+          from_host="h0", to_rank="1", to_host="h1", links="leaf0:spine1"}
+        values: 5+15x20
+      - series: 'tactus_job_fault_seconds{job_name="ending", state="stalled", cause="gone", rank="1", host="h1"}'
+        values: _ 5 stale
+      - series: 'tactus_job_fault_seconds{job_name="c", state="stalled", cause="not_launched", rank="3", host="h3"}'
+        values: 5+15x20
+      - series: 'tactus_job_fault_seconds{job_name="d", state="stalled", cause="unexplained"}'
+        values: 5+15x20
+      # Every scrape finds this one in one checkpoint or the next, each of over a minute.
+      - series: 'tactus_job_fault_seconds{job_name="saving", state="stalled", cause="not_launched", rank="0", host="h0"}'
+        values: 5+15x4 5+15x4 5+15x4 5+15x4 5+15x4
+    alert_rule_test:
+      - eval_time: 15s
+        alertname: TactusJobStalled
+        exp_alerts:
+          - exp_labels: {severity: critical, job_name: a, state: stalled, cause: stopped, rank: 0, host: h2}
+            exp_annotations:
+              summary: "Job a is stalled: stopped, rank 0 on h2"
+              description: "It has lasted 20 s. `tactus why` with the job's name says more."
+          - exp_labels: {severity: critical, job_name: b, state: stalled, cause: dead_link, from_rank: 0,
+                         from_host: h0, to_rank: 1, to_host: h1, links: "leaf0:spine1"}
+            exp_annotations:
+              summary: "Job b is stalled: dead_link, from rank 0 on h0 to rank 1 on h1, over leaf0:spine1"
+              description: "It has lasted 20 s. `tactus why` with the job's name says more."
+      - {eval_time: 2m45s, alertname: TactusJobKeptWaiting}
+      - eval_time: 4m45s
+        alertname: TactusJobKeptWaiting
+        exp_alerts:
+          - exp_labels: {severity: critical, job_name: c, state: stalled, cause: not_launched, rank: 3, host: h3}
+            exp_annotations:
+              summary: "Job c is stalled: not_launched, rank 3 on h3"
+              description: "It has lasted 290 s. `tactus why` with the job's name says more."
+          - exp_labels: {severity: critical, job_name: d, state: stalled, cause: unexplained}
+            exp_annotations:
+              summary: "Job d is stalled: unexplained"
+              description: "It has lasted 290 s. `tactus why` with the job's name says more."
+    promql_expr_test:
+      - expr: max_over_time(ALERTS{job_name=~"saving|ending", alertstate="firing"}[10m])
+        eval_time: 6m
+
+  - name: stragglers and suspects
+    interval: 1m
+    input_series:
+      - series: 'tactus_job_fault_seconds{job_name="{{ . }}", state="straggler", cause="late_rank", rank="2", host="h2"}'
+        values: 30 90 150 stale 30 90 150 210
+      - series: 'tactus_job_fault_seconds{job_name="brief", state="straggler", cause="slow_nic", rank="2", host="h2"}'
+        values: _x4 30 90 stale
+      - {series: 'tactus_suspect_jobs{kind="host", name="h2", cause="late_rank"}', values: 2x6 stale}
+      - {series: 'tactus_suspect_age_seconds{kind="host", name="h2", cause="late_rank"}', values: 0x6 stale}
+      - {series: 'tactus_suspect_jobs{kind="host", name="h2", cause="slow_nic"}', values: _x7 3}
+      - {series: 'tactus_suspect_age_seconds{kind="host", name="h2", cause="slow_nic"}', values: _x7 0}
+      - {series: 'tactus_suspect_jobs{kind="host", name="once", cause="late_rank"}', values: 1x7}
+      - {series: 'tactus_suspect_age_seconds{kind="host", name="once", cause="late_rank"}', values: 0x7}
+      - {series: 'tactus_suspect_jobs{kind="link", name="repaired", cause="slow_link"}', values: 4x7}
+      - {series: 'tactus_suspect_age_seconds{kind="link", name="repaired", cause="slow_link"}', values: 600+60x7}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: TactusJobStraggler
+        exp_alerts:
+          - exp_labels: {severity: warning, job_name: "{{ . }}", state: straggler, cause: late_rank, rank: 2, host: h2}
+            exp_annotations:
+              summary: "Job {{ . }} is slowed: late_rank, rank 2 on h2"
+              description: "It has lasted 210 s. `tactus why` with the job's name says more."
+      - eval_time: 7m
+        alertname: TactusSuspect
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: host, name: h2}
+            exp_annotations:
+              summary: 3 jobs blame the host h2
+              description: "`tactus status` gives the cause, and how many tenants those jobs have."
+
+  - name: a scrape with no token
+    interval: 1m
+    input_series:
+      - {series: 'tactus_jobs_by_health{instance="public", state="stalled"}', values: 1x9}
+      - {series: 'tactus_jobs_by_health{instance="trusted", state="stalled"}', values: 1x9}
+      - {series: 'tactus_job_health_info{instance="trusted", state="stalled"}', values: 1x9}
+      - {series: 'tactus_jobs_by_health{instance="standby", state="stalled"}', values: 0x9}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: TactusUnnamedJobStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: public, state: stalled}
+            exp_annotations:
+              summary: A job is stalled, and public names no job to Prometheus
+              description: "`tactus status` names it. Have the scrape send the --metrics-token."
