@@ -141,7 +141,7 @@ static void read_counters(struct rank *rank, struct membership *membership, int6
     const struct page_counters counters = {
         .collectives = load_relaxed(&shared->collectives),
         .collective_bytes = load_relaxed(&shared->collective_bytes),
-        .sent_bytes = load_relaxed(&shared->sent_bytes),
+        .sent_bytes = load_relaxed(&shared->sent_bytes) + load_relaxed(&shared->shared_sent_bytes),
         .held_ns = load_relaxed(&shared->held_ns),
         .unpaced_chunks = load_relaxed(&shared->unpaced_chunks),
         .dropped_events = load_relaxed(&shared->dropped_events),

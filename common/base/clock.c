@@ -16,6 +16,11 @@ int64_t clock_now_ns(void)
     return read_ns(CLOCK_MONOTONIC);
 }
 
+int64_t clock_coarse_ns(void)
+{
+    return read_ns(CLOCK_MONOTONIC_COARSE);
+}
+
 int64_t clock_unix_ns(void)
 {
     return read_ns(CLOCK_REALTIME);

@@ -12,6 +12,9 @@
 /* CLOCK_MONOTONIC, which the processes of one host share. */
 int64_t clock_now_ns(void);
 
+/* The same as of the kernel's last tick, a few milliseconds ago. It is quicker to read. */
+int64_t clock_coarse_ns(void);
+
 /* The time of day, which may step. */
 int64_t clock_unix_ns(void);
 

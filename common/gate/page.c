@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 _Static_assert(sizeof(struct page_event) == 32, "the layout is fixed by PAGE_VERSION");
-_Static_assert(sizeof(struct page) == 2590976, "the layout is fixed by PAGE_VERSION");
+_Static_assert(sizeof(struct page) == 7319808, "the layout is fixed by PAGE_VERSION");
 
 uint64_t page_bytes_in_flight(double nic_bps, int64_t control_delay_ns)
 {
@@ -83,8 +83,19 @@ static struct page_slot *find_slot(struct page *page, enum page_slot_state state
     return NULL;
 }
 
+/* Its lists are left alone, so that they take memory only as they are used. */
+static void reset_progress(struct page_progress *progress, uint32_t gpu)
+{
+    store_relaxed(&progress->launch_count, 0);
+    store_relaxed(&progress->peer_count, 0);
+    store_relaxed(&progress->gpu, gpu);
+    store_relaxed(&progress->has_unsure_launches, false);
+    store_relaxed(&progress->lacks_peers, false);
+}
+
 static struct page_slot *open_slot(struct page *page, uint64_t stream_id, uint32_t rank,
-                                   uint32_t size, const struct page_transfer *transfer)
+                                   uint32_t size, uint32_t gpu,
+                                   const struct page_transfer *transfer)
 {
     struct page_slot *slot = find_slot(page, PAGE_SLOT_FREE);
 
@@ -105,6 +116,7 @@ static struct page_slot *open_slot(struct page *page, uint64_t stream_id, uint32
     if (transfer)
         slot->transfer = *transfer;
     slot->counters = (struct page_counters){0};
+    reset_progress(&slot->progress, gpu);
     store_relaxed(&slot->head, 0);
     store_relaxed(&slot->tail, 0);
     store_relaxed(&slot->small_bytes, 0);
@@ -117,15 +129,15 @@ static struct page_slot *open_slot(struct page *page, uint64_t stream_id, uint32
 }
 
 struct page_slot *page_open_slot(struct page *page, uint64_t communicator, uint32_t rank,
-                                 uint32_t size)
+                                 uint32_t size, uint32_t gpu)
 {
-    return open_slot(page, communicator, rank, size, NULL);
+    return open_slot(page, communicator, rank, size, gpu, NULL);
 }
 
 struct page_slot *page_open_transfer(struct page *page, uint64_t id,
                                      const struct page_transfer *transfer)
 {
-    return open_slot(page, id, 0, 0, transfer);
+    return open_slot(page, id, 0, 0, 0, transfer);
 }
 
 void page_close_slot(struct page_slot *slot)

@@ -13,9 +13,10 @@
 #include "common/base/name.h"
 #include "common/gate/connection_entry.h"
 #include "common/gate/gate.h"
+#include "common/gate/progress.h"
 
 #define PAGE_MAGIC UINT64_C(0x7375746361547067)
-#define PAGE_VERSION 3
+#define PAGE_VERSION 4
 
 /* Communicators and transfers of one process. A further one runs uncoordinated. */
 #define PAGE_SLOTS 128
@@ -101,6 +102,8 @@ struct page_counters {
     uint64_t held_ns;
     uint64_t unpaced_chunks; /* too large to pace */
     uint64_t dropped_events; /* the ring was full */
+    /* Add this to `sent_bytes`. One thread has that to itself, which spares it a locked add. */
+    uint64_t shared_sent_bytes;
 };
 
 enum page_slot_state {
@@ -141,6 +144,7 @@ struct page_slot {
         struct page_event events[PAGE_EVENTS] __attribute__((aligned(64)));
         struct page_transfer transfer;
     };
+    struct page_progress progress; /* a communicator's */
 };
 
 struct page {
@@ -166,6 +170,7 @@ struct page {
      */
     uint32_t agent_asleep;
 
+    struct page_gpu gpus[PAGE_GPUS];
     struct page_slot slots[PAGE_SLOTS];
     struct connection_entry connections[PAGE_CONNECTIONS];
 };
@@ -179,7 +184,7 @@ struct page *page_create(const char *job, int *fd, struct error *error);
 
 /* NULL when every slot is in use. Calls on one page must not overlap. */
 struct page_slot *page_open_slot(struct page *page, uint64_t communicator, uint32_t rank,
-                                 uint32_t size);
+                                 uint32_t size, uint32_t gpu);
 struct page_slot *page_open_transfer(struct page *page, uint64_t id,
                                      const struct page_transfer *transfer);
 void page_close_slot(struct page_slot *slot);

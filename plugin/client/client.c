@@ -183,11 +183,12 @@ struct page *client_page(void)
     return load_acquire(&client.page);
 }
 
-struct page_slot *client_open_slot(uint64_t communicator, uint32_t rank, uint32_t size)
+struct page_slot *client_open_slot(uint64_t communicator, uint32_t rank, uint32_t size,
+                                   uint32_t gpu)
 {
     pthread_mutex_lock(&client.lock);
 
-    struct page_slot *slot = page_open_slot(client.page, communicator, rank, size);
+    struct page_slot *slot = page_open_slot(client.page, communicator, rank, size, gpu);
 
     pthread_mutex_unlock(&client.lock);
     client_ring();

@@ -20,7 +20,8 @@ struct page *client_start(const char *kind, uint64_t id);
 struct page *client_page(void);
 
 /* NULL when every slot is in use. */
-struct page_slot *client_open_slot(uint64_t communicator, uint32_t rank, uint32_t size);
+struct page_slot *client_open_slot(uint64_t communicator, uint32_t rank, uint32_t size,
+                                   uint32_t gpu);
 struct page_slot *client_open_transfer(uint64_t id, const struct page_transfer *transfer);
 void client_close_slot(struct page_slot *slot);
 

@@ -82,11 +82,26 @@ PER_CHUNK static enum nccl_result start_event_v5(void *context, void **handle,
     return NCCL_SUCCESS;
 }
 
+OFF_PATH static enum nccl_result stop_chained(void *handle)
+{
+    chain_stop(handle);
+    observer_stop(handle);
+    return NCCL_SUCCESS;
+}
+
 PER_CHUNK static enum nccl_result stop_event(void *handle)
 {
     if (chain_is_active())
-        chain_stop(handle);
+        return stop_chained(handle);
     observer_stop(handle);
+    return NCCL_SUCCESS;
+}
+
+OFF_PATH static enum nccl_result record_chained(void *handle, int state,
+                                                union nccl_state_arguments *arguments)
+{
+    chain_record(handle, state, arguments);
+    observer_record(handle, state, arguments);
     return NCCL_SUCCESS;
 }
 
@@ -94,7 +109,7 @@ PER_CHUNK static enum nccl_result record_state(void *handle, int state,
                                                union nccl_state_arguments *arguments)
 {
     if (chain_is_active())
-        chain_record(handle, state, arguments);
+        return record_chained(handle, state, arguments);
     observer_record(handle, state, arguments);
     return NCCL_SUCCESS;
 }

@@ -90,6 +90,7 @@ static void begin(struct active_set *set, struct active_collective *collective, 
     store_relaxed(&collective->has_blocked, false);
     store_relaxed(&collective->last_steps_sent, 0);
     store_relaxed(&collective->sent_bytes, 0);
+    store_relaxed(&collective->shared_sent_bytes, 0);
     collective->state = (struct active_state){
         .enqueued = {.id = task.task.id, .kind = task.task.kind},
         .age = set->next_age++,
@@ -264,8 +265,7 @@ void active_close(struct active_set *set, struct active_collective *collective)
     struct active_state *state = &collective->state;
     const uint64_t shape = shape_of(state);
 
-    set->sizes[size_index(shape)] =
-        (struct active_size){shape, load_relaxed(&collective->sent_bytes)};
+    set->sizes[size_index(shape)] = (struct active_size){shape, active_sent_bytes(collective)};
     set->relayed_sends[state->enqueued.kind] = state->relayed_sends;
     set->last_closed = collective;
     set_open(set, collective, false);

@@ -69,7 +69,8 @@ struct active_collective {
     bool is_ordered;        /* the scheduler's orders apply to it */
     bool has_blocked;       /* its chunks could be held at some time */
     uint32_t last_steps_sent;
-    uint64_t sent_bytes;
+    uint64_t sent_bytes; /* these two as in struct page_counters */
+    uint64_t shared_sent_bytes;
 
     bool is_open;
     struct active_state state;
@@ -101,6 +102,17 @@ struct active_set {
 static inline bool active_blocks_gpu(const struct active_set *set)
 {
     return load_relaxed(&set->blocking_count) > 0;
+}
+
+static inline uint64_t active_sent_bytes(const struct active_collective *collective)
+{
+    return load_relaxed(&collective->sent_bytes) + load_relaxed(&collective->shared_sent_bytes);
+}
+
+/* Whether an op or a step is, or was, an active collective's. */
+static inline bool active_has_place(union handle op)
+{
+    return op.op.collective < ACTIVE_COLLECTIVES;
 }
 
 /* Whether an op has more steps than the GPU can hand over at once. */

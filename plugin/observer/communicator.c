@@ -2,6 +2,7 @@
 
 #include "plugin/client/client.h"
 #include "plugin/nccl/logger.h"
+#include "plugin/observer/gpus.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,7 +13,8 @@ struct communicator *communicators[COMMUNICATORS];
 static bool is_taken[COMMUNICATORS];
 static int open_count;
 
-static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, uint32_t size)
+static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, uint32_t size,
+                                    uint32_t gpu)
 {
     struct communicator *communicator = communicator_at(index);
     const bool is_new = !communicator;
@@ -27,16 +29,17 @@ static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, u
     }
     pthread_mutex_lock(&communicator->lock);
     if (enqueued_reset(&communicator->enqueued, rank, size))
-        slot = client_open_slot(id, rank, size);
+        slot = client_open_slot(id, rank, size, gpu);
     if (slot) {
         communicator->throttle = (struct throttle){.page = client_page(), .slot = slot};
+        store_relaxed(&communicator->sole_sender, NULL);
         active_reset(&communicator->active, slot);
+        progress_reset(&communicator->progress, &slot->progress, &client_page()->gpus[gpu]);
         /* Orders all of the above before another thread's finding the communicator. */
         store_release(&communicator->id_bits, HANDLE_FIELD(id, HANDLE_COMMUNICATOR_ID_BITS) + 1);
     }
     pthread_mutex_unlock(&communicator->lock);
     if (slot) {
-
         store_release(&communicators[index], communicator);
         return communicator;
     }
@@ -50,12 +53,13 @@ static struct communicator *open_at(uint8_t index, uint64_t id, uint32_t rank, u
 struct communicator *communicator_open(uint64_t id, uint32_t rank, uint32_t size)
 {
     static bool has_warned;
+    const uint32_t gpu = gpus_find_current(client_page());
 
     for (uint8_t index = 0; index < COMMUNICATOR_UNTRACKED; index++) {
         if (fetch_and_store(&is_taken[index], true))
             continue;
 
-        struct communicator *communicator = open_at(index, id, rank, size);
+        struct communicator *communicator = open_at(index, id, rank, size, gpu);
 
         if (communicator) {
             fetch_and_add(&open_count, 1);
@@ -133,7 +137,7 @@ OFF_PATH static struct communicator *open_untracked(void)
     /* To the agent it is a communicator of one rank, which needs an id that no other has. */
     const uint64_t id = (uint64_t)clock_now_ns() ^ (uint64_t)getpid() << 40;
 
-    return open_at(COMMUNICATOR_UNTRACKED, id, 0, 1);
+    return open_at(COMMUNICATOR_UNTRACKED, id, 0, 1, PAGE_GPUS - 1);
 }
 
 struct communicator *communicator_of_untracked(void)

@@ -8,6 +8,7 @@
 #include "plugin/client/throttle.h"
 #include "plugin/observer/active.h"
 #include "plugin/observer/hot_path.h"
+#include "plugin/observer/progress.h"
 
 #include <pthread.h>
 
@@ -22,6 +23,9 @@ struct communicator {
     struct throttle throttle; /* the send path uses it without the lock */
     uint8_t index;
     uint64_t id_bits; /* as in a context, plus one; 0 while closed */
+    const void
+        *sole_sender; /* stands for the first thread that sent, which is mostly the only one */
+    struct progress progress;
 
     /*
      * The lock is taken when an op starts or ends, and for a chunk only while a report is due. It
@@ -46,12 +50,24 @@ static inline struct communicator *communicator_at(unsigned index)
 static inline struct active_collective *
 communicator_find_collective(struct communicator *communicator, union handle handle)
 {
-    if (handle.op.collective >= ACTIVE_COLLECTIVES)
+    if (!active_has_place(handle))
         return NULL;
 
     struct active_collective *collective = &communicator->active.entries[handle.op.collective];
 
     return load_relaxed(&collective->generation) == handle.op.generation ? collective : NULL;
+}
+
+/* The counts of a send's peer. Its step has the entry itself, unless it has a connection's. */
+static inline struct page_peer *communicator_send_peer(struct communicator *communicator,
+                                                       union handle step)
+{
+    const struct connection *connection =
+        &communicator->active.connections.entries[step.op.connection];
+
+    return &communicator->progress.shared
+                ->peers[active_has_place(step) ? load_relaxed(&connection->peer_entry)
+                                               : step.op.connection];
 }
 
 /* Call after client_start(). NULL, after a warning, if the communicator must run uncoordinated. */

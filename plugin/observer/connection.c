@@ -27,7 +27,8 @@ uint16_t connections_find(struct connections *connections, const struct nccl_pro
             /* NCCL connects before it starts an op. */
             const uint64_t nics = nics_of_all_senders();
 
-            *entry = (struct connection){nics, NULL, peer, op->channel, 0, is_p2p, true, nics != 0};
+            *entry = (struct connection){nics,   NULL, peer,      op->channel, 0,
+                                         is_p2p, true, nics != 0, false,       0};
             connections->count++;
         }
         if (entry->peer == peer && entry->channel == op->channel && entry->is_p2p == is_p2p)

@@ -24,6 +24,8 @@ struct connection {
     bool is_p2p;
     bool is_used;
     bool has_nics; /* else `nics` has yet to be found out */
+    bool is_relaying;
+    uint16_t peer_entry; /* as in progress.h. The send path reads it atomically. */
 };
 
 struct connections {

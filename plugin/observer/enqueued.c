@@ -1,7 +1,7 @@
 #include "plugin/observer/enqueued.h"
 
+#include "common/base/atomic.h"
 #include "common/base/random.h"
-#include "plugin/observer/volume.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,10 +62,10 @@ static bool is_counted(union handle call)
 
 union handle enqueued_add_collective(struct enqueued_set *set, struct kernel *kernel,
                                      union handle call, const struct nccl_collective_event *event,
-                                     uint64_t small_bytes)
+                                     struct collective_size size, uint64_t small_bytes)
 {
-    const uint64_t bytes = volume_collective_bytes(event, set->size);
-    enum collective_kind kind;
+    const enum collective_kind kind = size.kind;
+    const uint64_t bytes = size.bytes;
 
     if (call.any.type != HANDLE_CALL)
         numbering_note_collective_call(&set->numbering);
@@ -74,8 +74,8 @@ union handle enqueued_add_collective(struct enqueued_set *set, struct kernel *ke
         kernel->collective_bytes += bytes;
     }
     if (bytes < TINY_BYTES || !volume_uses_net(event))
-        return make_task(COLLECTIVE_KINDS, 0, 0);
-    if (!volume_find_kind(event->function, &kind))
+        return make_task(COLLECTIVE_KINDS, ++set->unfollowed_count, 0);
+    if (kind == COLLECTIVE_KINDS)
         return (union handle){0};
     if (!kernel->collectives) {
         const uint64_t shape =
@@ -93,7 +93,7 @@ union handle enqueued_add_collective(struct enqueued_set *set, struct kernel *ke
 
 void enqueued_end_calls(struct enqueued_set *set)
 {
-    set->group.has_open_calls = false;
+    store_relaxed(&set->group.has_open_calls, false);
 }
 
 union handle enqueued_note_p2p_call(struct enqueued_set *set, bool is_captured)
@@ -101,9 +101,9 @@ union handle enqueued_note_p2p_call(struct enqueued_set *set, bool is_captured)
     struct p2p_group *latest = &set->group;
     union handle call = {0};
 
-    if (!latest->has_open_calls)
+    if (!load_relaxed(&latest->has_open_calls))
         latest->call_id = numbering_next_p2p(&set->numbering);
-    latest->has_open_calls = true;
+    store_relaxed(&latest->has_open_calls, true);
     call.call.type = HANDLE_CALL;
     call.call.is_captured = is_captured;
     call.call.id = latest->call_id;

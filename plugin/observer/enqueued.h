@@ -14,6 +14,7 @@
 #include "plugin/nccl/profiler.h"
 #include "plugin/observer/handle.h"
 #include "plugin/observer/numbering.h"
+#include "plugin/observer/volume.h"
 
 /*
  * How many collectives are remembered until their proxy operations start. CUDA lets a thread get
@@ -34,7 +35,7 @@ struct enqueued_collective {
 struct kernel {
     struct enqueued_collective *collectives;
     struct enqueued_collective *p2p;
-    /* What it adds to the communicator's counters. */
+    /* What it has yet to add to the communicator's counters. */
     uint32_t collective_count;
     uint64_t collective_bytes;
 };
@@ -54,6 +55,7 @@ struct enqueued_set {
     uint32_t rank;
     uint32_t size;
     uint64_t count;
+    uint32_t unfollowed_count; /* of tasks that have no record */
     struct p2p_group group;
     uint8_t *seen; /* for each rank, whether the group has sent to it or received from it */
     struct numbering numbering;
@@ -66,7 +68,7 @@ bool enqueued_reset(struct enqueued_set *set, uint32_t rank, uint32_t size);
 /*
  * From profiler v5, NCCL says when the application calls for a send or receive, and when it
  * launches a kernel. Calls with no kernel between them are one group. NCCL's own event for a group
- * would not do: it ends as soon as a group nested in it does.
+ * would not do: it ends as soon as a group nested in it does. Ending may overlap other calls.
  */
 union handle enqueued_note_p2p_call(struct enqueued_set *set, bool is_captured);
 void enqueued_end_calls(struct enqueued_set *set);
@@ -74,7 +76,7 @@ void enqueued_end_calls(struct enqueued_set *set);
 /* These return the task's handle. `call` is its parent, which is a HANDLE_CALL from v5. */
 union handle enqueued_add_collective(struct enqueued_set *set, struct kernel *kernel,
                                      union handle call, const struct nccl_collective_event *event,
-                                     uint64_t small_bytes);
+                                     struct collective_size size, uint64_t small_bytes);
 union handle enqueued_add_p2p(struct enqueued_set *set, struct kernel *kernel, union handle call,
                               const struct nccl_p2p_event *event, uint64_t small_bytes);
 

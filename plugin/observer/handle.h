@@ -25,6 +25,9 @@
 #define HANDLE_SMALL 254     /* its collective is too small to report or hold */
 #define HANDLE_UNTRACKED 255 /* its collective is unknown, or found no room */
 
+/* In a receive's `steps`: the handle is not the op's, but one of its steps'. */
+#define HANDLE_IS_STEP ((1 << HANDLE_STEP_BITS) - 1)
+
 /* Cuts a number to fit a field. */
 #define HANDLE_FIELD(number, bits) ((uint64_t)(number) & ((UINT64_C(1) << (bits)) - 1))
 
@@ -36,7 +39,7 @@ enum handle_type {
     HANDLE_TASK,
     HANDLE_SEND,      /* laid out as an op */
     HANDLE_SEND_STEP, /* likewise */
-    HANDLE_RECEIVE,   /* likewise: an op, or its last step */
+    HANDLE_RECEIVE,   /* likewise: an op, or one of its steps */
 };
 
 union handle {
@@ -68,8 +71,8 @@ union handle {
         uint64_t type : 3;
         uint64_t communicator : HANDLE_COMMUNICATOR_BITS;
         uint64_t collective : HANDLE_COLLECTIVE_BITS; /* its place among the active ones */
-        uint64_t generation : HANDLE_GENERATION_BITS; /* of that place */
-        uint64_t connection : HANDLE_CONNECTION_BITS;
+        uint64_t generation : HANDLE_GENERATION_BITS; /* of that place; else its task's number */
+        uint64_t connection : HANDLE_CONNECTION_BITS; /* an active send's; else its peer's entry */
         uint64_t is_last_step : 1;
         uint64_t steps : HANDLE_STEP_BITS; /* 0 if there are too many */
     } op;

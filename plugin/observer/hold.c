@@ -3,7 +3,6 @@
 #include "plugin/client/client.h"
 #include "plugin/nccl/logger.h"
 #include "plugin/observer/drain.h"
-
 #include "plugin/observer/report.h"
 
 /* The step that NCCL has offered on this thread, until our `isend` takes it. */
@@ -13,22 +12,32 @@ struct send {
     struct communicator *communicator;    /* NULL if the process is uncoordinated */
     struct active_collective *collective; /* NULL for a small or untracked send */
     union handle step;
+    struct page_peer *peer; /* where there is a communicator */
 };
+
+OFF_PATH static void take_untracked_offer(struct send *send)
+{
+    static struct page_peer nobody;
+
+    *send = (struct send){communicator_of_untracked(), NULL, {0}, &nobody};
+    send->step.op.collective = HANDLE_UNTRACKED;
+}
 
 /* Fills `send` in place, because returning a struct that was just written stalls the processor. */
 static inline void take_offer(struct send *send, const void *sender, size_t bytes)
 {
-    union handle step = {offered_step};
+    const union handle step = {offered_step};
     struct communicator *communicator =
         step.any.type == HANDLE_SEND_STEP ? communicator_at(step.op.communicator) : NULL;
 
     offered_step = NULL;
     if (!communicator) {
-        step.op.collective = HANDLE_UNTRACKED;
-        *send = (struct send){communicator_of_untracked(), NULL, step};
+        take_untracked_offer(send);
         return;
     }
-    *send = (struct send){communicator, communicator_find_collective(communicator, step), step};
+    *send = (struct send){communicator, communicator_find_collective(communicator, step), step,
+                          communicator_send_peer(communicator, step)};
+    progress_note_offer(&communicator->progress, send->peer, step);
     if (send->collective &&
         (!load_relaxed(&send->collective->is_report_current) || bytes > PAGE_MAX_PACED_BYTES))
         report_ready(communicator, step, sender, bytes);
@@ -95,17 +104,44 @@ OFF_PATH static void note_untracked_chunk(struct communicator *untracked)
     client_ring_if_asleep(untracked->throttle.page);
 }
 
+OFF_PATH static void count_shared_bytes(const struct send *send, size_t bytes)
+{
+    fetch_and_add(&send->communicator->throttle.slot->counters.shared_sent_bytes, bytes);
+    if (send->collective)
+        fetch_and_add(&send->collective->shared_sent_bytes, bytes);
+}
+
+static inline bool is_sole_sender(struct communicator *communicator)
+{
+    const void *thread = &offered_step;
+    const void *sender = load_relaxed(&communicator->sole_sender);
+
+    return sender == thread ||
+           (!sender && compare_and_swap(&communicator->sole_sender, &sender, thread));
+}
+
+static inline void count_bytes(const struct send *send, size_t bytes)
+{
+    if (!is_sole_sender(send->communicator)) {
+        count_shared_bytes(send, bytes);
+        return;
+    }
+    add_as_sole_writer(&send->communicator->throttle.slot->counters.sent_bytes, bytes);
+    if (send->collective)
+        add_as_sole_writer(&send->collective->sent_bytes, bytes);
+}
+
 static inline void count(const struct send *send, size_t bytes, bool can_be_paced)
 {
     struct communicator *communicator = send->communicator;
 
-    fetch_and_add(&communicator->throttle.slot->counters.sent_bytes, bytes);
+    count_bytes(send, bytes);
+    progress_note_accept(send->peer, send->step);
     if (!throttle_is_open(&communicator->throttle))
         charge(send, bytes, can_be_paced);
-    if (send->collective) {
-        fetch_and_add(&send->collective->sent_bytes, bytes);
-        if (send->step.op.is_last_step)
-            fetch_and_add(&send->collective->last_steps_sent, 1);
+    if (send->collective && send->step.op.is_last_step) {
+        fetch_and_add(&send->collective->last_steps_sent, 1);
+        progress_begin_tail(send->peer, bytes);
     } else if (communicator->index == COMMUNICATOR_UNTRACKED) {
         note_untracked_chunk(communicator);
     }
@@ -124,9 +160,9 @@ static inline struct steered *find_steered(const struct send *send, const void *
     return steered && load_relaxed(&steered->owner) == sender ? steered : NULL;
 }
 
-PER_CHUNK OFF_PATH enum nccl_result hold_or_send(void *sender, void *data, size_t size, int tag,
-                                                 void *memory, void *profiler_handle,
-                                                 void **request, nccl_isend *transport_isend)
+OFF_PATH static enum nccl_result hold_or_send_any(void *sender, void *data, size_t size, int tag,
+                                                  void *memory, void *profiler_handle,
+                                                  void **request, nccl_isend *transport_isend)
 {
     struct send send;
 
@@ -153,18 +189,75 @@ PER_CHUNK OFF_PATH enum nccl_result hold_or_send(void *sender, void *data, size_
     return result;
 }
 
-void hold_note_completion(void *step_handle)
+/*
+ * Nearly every chunk is in the middle of a large collective that nothing paces or steers. For those
+ * this does what hold_or_send_any() would, in half the time.
+ */
+PER_CHUNK OFF_PATH enum nccl_result hold_or_send(void *sender, void *data, size_t size, int tag,
+                                                 void *memory, void *profiler_handle,
+                                                 void **request, nccl_isend *transport_isend)
 {
-    const union handle step = {step_handle};
-    const struct communicator *communicator =
-        step.op.connection != CONNECTION_NONE ? communicator_at(step.op.communicator) : NULL;
-    struct steered *steered = communicator ? steered_of(communicator, step) : NULL;
+    void **offer = &offered_step;
+    const union handle step = {*offer};
+    struct communicator *communicator = communicator_at(step.op.communicator);
+    struct active_collective *collective =
+        step.any.type == HANDLE_SEND_STEP && !step.op.is_last_step && communicator
+            ? communicator_find_collective(communicator, step)
+            : NULL;
+
+    if (!collective || !load_relaxed(&collective->is_report_current) ||
+        size > PAGE_MAX_PACED_BYTES || steered_of(communicator, step) ||
+        load_relaxed(&communicator->sole_sender) != offer ||
+        !throttle_is_idle(&communicator->throttle))
+        return hold_or_send_any(sender, data, size, tag, memory, profiler_handle, request,
+                                transport_isend);
+
+    struct page_peer *peer = communicator_send_peer(communicator, step);
+
+    *offer = NULL;
+    progress_note_offer(&communicator->progress, peer, step);
+
+    const enum nccl_result result =
+        transport_isend(sender, data, size, tag, memory, profiler_handle, request);
+
+    if (result != NCCL_SUCCESS || !*request)
+        return result;
+    store_relaxed(&peer->send_state, SEND_BETWEEN_CHUNKS);
+    add_as_sole_writer(&communicator->throttle.slot->counters.sent_bytes, size);
+    add_as_sole_writer(&collective->sent_bytes, size);
+    return result;
+}
+
+OFF_PATH static void complete(struct communicator *communicator, struct page_peer *peer,
+                              union handle step)
+{
+    struct steered *steered = active_has_place(step) ? steered_of(communicator, step) : NULL;
 
     if (steered)
         send_meter_complete(&steered->steps);
+    if (!step.op.is_last_step)
+        return;
+    progress_end_send(&communicator->progress, peer);
+    if (active_has_place(step))
+        report_progress(step, ACTIVE_LAST_STEP_STOPPED);
 }
 
-void hold_note_offer(void *step_handle)
+void hold_note_completion(void *step_handle)
+{
+    const union handle step = {step_handle};
+    struct communicator *communicator = communicator_at(step.op.communicator);
+
+    if (!communicator)
+        return;
+
+    struct page_peer *peer = communicator_send_peer(communicator, step);
+
+    add_as_sole_writer(&peer->completed, 1);
+    if (step.op.is_last_step || steered_of(communicator, step))
+        complete(communicator, peer, step);
+}
+
+OFF_PATH void hold_note_offer(void *step_handle)
 {
     offered_step = step_handle;
 }
@@ -183,9 +276,9 @@ OFF_PATH static void count_unintercepted(size_t bytes)
     count(&send, bytes, false);
 }
 
-void hold_note_accept(size_t bytes)
+OFF_PATH void hold_note_accept(const union nccl_state_arguments *arguments)
 {
     /* Otherwise our `isend` has taken the step, and counted it. */
     if (offered_step)
-        count_unintercepted(bytes);
+        count_unintercepted(arguments ? arguments->transfer_bytes : 0);
 }

@@ -12,12 +12,13 @@
 #pragma once
 
 #include "plugin/nccl/net.h"
+#include "plugin/nccl/profiler.h"
 
 /* The profiler has heard that NCCL is about to call `isend` for this step. */
 void hold_note_offer(void *step_handle);
 
 /* The profiler has heard that `isend` accepted the step's chunk. */
-void hold_note_accept(size_t bytes);
+void hold_note_accept(const union nccl_state_arguments *arguments);
 
 /* The profiler has heard that the step's send is done. */
 void hold_note_completion(void *step_handle);

@@ -22,15 +22,22 @@ static bool complete(struct communicator *communicator, struct enqueued_collecti
     return !enqueued->is_small;
 }
 
-static void count(struct throttle *throttle, uint32_t collectives, uint64_t bytes)
+/* With the communicator locked. */
+static void count(const struct communicator *communicator, uint32_t collectives, uint64_t bytes)
 {
-    fetch_and_add(&throttle->slot->counters.collective_bytes, bytes);
-    fetch_and_add(&throttle->slot->counters.collectives, collectives);
-    client_check_agent(clock_now_ns());
+    struct page_counters *counters = &communicator->throttle.slot->counters;
+
+    add_as_sole_writer(&counters->collective_bytes, bytes);
+    add_as_sole_writer(&counters->collectives, collectives);
+}
+
+static void call_agent(const struct throttle *throttle)
+{
+    client_check_agent(clock_coarse_ns());
     client_ring_if_asleep(throttle->page);
 }
 
-void kernel_events_end(void)
+OFF_PATH void kernel_events_end(void)
 {
     const struct announcement ended = current;
     struct communicator *communicator = ended.communicator;
@@ -45,7 +52,7 @@ void kernel_events_end(void)
         is_large |= complete(communicator, ended.kernel.p2p);
         pthread_mutex_unlock(&communicator->lock);
     }
-    count(&communicator->throttle, ended.kernel.collective_count, ended.kernel.collective_bytes);
+    call_agent(&communicator->throttle);
     /*
      * Waiting here slows the job to its limit, and holds no chunk: the proxy has the ops already.
      */
@@ -58,23 +65,24 @@ static union handle start_collective_call(struct communicator *communicator,
                                           const struct nccl_collective_call_event *event)
 {
     struct throttle *throttle = &communicator->throttle;
+    const struct collective_size size =
+        volume_size(event->function, event->count, event->datatype, communicator->enqueued.size);
     union handle call = {0};
-    enum collective_kind kind;
 
+    call.call.type = HANDLE_CALL;
+    call.call.is_counted = !event->is_captured && size.kind == COLLECTIVE_BROADCAST;
     pthread_mutex_lock(&communicator->lock);
     numbering_note_collective_call(&communicator->enqueued.numbering);
+    if (!event->is_captured)
+        progress_note_launch(&communicator->progress, size.kind, size.bytes);
+    if (call.call.is_counted)
+        count(communicator, 1, size.bytes);
     pthread_mutex_unlock(&communicator->lock);
-    call.call.type = HANDLE_CALL;
-    if (event->is_captured || !volume_find_kind(event->function, &kind) ||
-        kind != COLLECTIVE_BROADCAST)
+    if (!call.call.is_counted)
         return call;
-
-    const uint64_t bytes = volume_bytes(event->count, event->datatype);
-
-    count(throttle, 1, bytes);
-    if (bytes >= client_small_ring_bytes(throttle->page, throttle->slot))
+    call_agent(throttle);
+    if (size.bytes >= client_small_ring_bytes(throttle->page, throttle->slot))
         throttle_await_overdraft(throttle, throttle_overdraft_ends_ns());
-    call.call.is_counted = true;
     return call;
 }
 
@@ -108,43 +116,67 @@ static union handle start_p2p_call(struct communicator *communicator,
 
     call.call.is_counted = !event->is_captured && is_send(event);
     if (call.call.is_counted)
-        fetch_and_add(&communicator->throttle.slot->counters.collective_bytes,
-                      volume_bytes(event->count, event->datatype));
+        count(communicator, 0, volume_bytes(event->count, event->datatype));
     return call;
 }
 
-/* With the communicator locked. */
+static union handle start_collective(struct communicator *communicator, union handle call,
+                                     const struct nccl_collective_event *event)
+{
+    const struct throttle *throttle = &communicator->throttle;
+    const struct collective_size size =
+        volume_size(event->function, event->count, event->datatype, communicator->enqueued.size);
+
+    if (call.any.type != HANDLE_CALL) {
+        progress_note_sequence(&communicator->progress, size.kind, event->sequence);
+        progress_note_launch(&communicator->progress, size.kind, size.bytes);
+    }
+    return enqueued_add_collective(&communicator->enqueued, &current.kernel, call, event, size,
+                                   client_small_ring_bytes(throttle->page, throttle->slot));
+}
+
+static union handle start_p2p(struct communicator *communicator, union handle call,
+                              const struct nccl_p2p_event *event)
+{
+    const bool is_replay = call.any.type == HANDLE_CALL && call.call.is_captured;
+
+    if (!is_replay && (uint32_t)event->peer != communicator->enqueued.rank)
+        progress_note_p2p(&communicator->progress, (uint32_t)event->peer,
+                          event->function && strcmp(event->function, "Send") == 0);
+    return enqueued_add_p2p(&communicator->enqueued, &current.kernel, call, event,
+                            client_small_bytes(communicator->throttle.page));
+}
+
+/* With the communicator locked, as are the three above. */
 static union handle start_part(struct communicator *communicator, uint64_t type,
                                union handle parent, const union nccl_event_details *details)
 {
-    struct enqueued_set *enqueued_set = &communicator->enqueued;
-    const struct throttle *throttle = &communicator->throttle;
-
-    if (type == NCCL_EVENT_KERNEL_LAUNCH) {
-        enqueued_end_calls(enqueued_set);
-        return (union handle){0};
-    }
     if (type == NCCL_EVENT_P2P_API)
         return start_p2p_call(communicator, &details->p2p_call);
     if (current.communicator != communicator)
         return (union handle){0};
-    if (type == NCCL_EVENT_COLLECTIVE)
-        return enqueued_add_collective(enqueued_set, &current.kernel, parent, &details->collective,
-                                       client_small_ring_bytes(throttle->page, throttle->slot));
-    return enqueued_add_p2p(enqueued_set, &current.kernel, parent, &details->p2p,
-                            client_small_bytes(throttle->page));
+
+    const union handle task = type == NCCL_EVENT_COLLECTIVE
+                                  ? start_collective(communicator, parent, &details->collective)
+                                  : start_p2p(communicator, parent, &details->p2p);
+
+    count(communicator, current.kernel.collective_count, current.kernel.collective_bytes);
+    current.kernel.collective_count = 0;
+    current.kernel.collective_bytes = 0;
+    return task;
 }
 
 union handle kernel_events_start(struct communicator *communicator, uint64_t type,
                                  union handle parent, const union nccl_event_details *details)
 {
-    const uint64_t parts =
-        NCCL_EVENT_P2P_API | NCCL_EVENT_KERNEL_LAUNCH | NCCL_EVENT_COLLECTIVE | NCCL_EVENT_P2P;
+    const uint64_t parts = NCCL_EVENT_P2P_API | NCCL_EVENT_COLLECTIVE | NCCL_EVENT_P2P;
 
     if (communicator && type == NCCL_EVENT_GROUP)
         return start_kernel(communicator);
     if (communicator && type == NCCL_EVENT_COLLECTIVE_API)
         return start_collective_call(communicator, &details->collective_call);
+    if (communicator && type == NCCL_EVENT_KERNEL_LAUNCH)
+        enqueued_end_calls(&communicator->enqueued);
     if (!communicator || !(type & parts))
         return (union handle){0};
     pthread_mutex_lock(&communicator->lock);

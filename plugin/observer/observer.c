@@ -82,7 +82,7 @@ static union handle make_op(enum handle_type type, const struct communicator *co
     op.op.type = HANDLE_FIELD(type, 3);
     op.op.communicator = HANDLE_FIELD(communicator->index, HANDLE_COMMUNICATOR_BITS);
     op.op.collective = HANDLE_SMALL;
-    if ((uint32_t)event->steps >> HANDLE_STEP_BITS == 0)
+    if ((uint32_t)event->steps < HANDLE_IS_STEP)
         op.op.steps = HANDLE_FIELD(event->steps, HANDLE_STEP_BITS);
     return op;
 }
@@ -92,14 +92,38 @@ static bool is_followed(union handle task)
     return task.any.type == HANDLE_TASK && task.task.kind < COLLECTIVE_KINDS;
 }
 
+static uint16_t channel_of(union handle task, const struct nccl_proxy_op_event *event)
+{
+    return event->channel | (collective_is_p2p(task.task.kind) ? PEER_CHANNEL_P2P : 0);
+}
+
+/* The entry that counts an op's chunks. Only its first op takes the lock. */
+static uint16_t find_peer(struct communicator *communicator, union handle task,
+                          const struct nccl_proxy_op_event *event)
+{
+    struct progress *progress = &communicator->progress;
+    const uint16_t channel = channel_of(task, event);
+    uint16_t entry = progress_find_peer(progress, (uint32_t)event->peer, channel);
+
+    if (entry != PEER_NONE || load_relaxed(&progress->shared->lacks_peers))
+        return entry;
+    pthread_mutex_lock(&communicator->lock);
+    entry = progress_add_peer(progress, (uint32_t)event->peer, channel);
+    pthread_mutex_unlock(&communicator->lock);
+    return entry;
+}
+
 static union handle start_receive(struct communicator *communicator, union handle task,
                                   const struct nccl_proxy_op_event *event)
 {
-    if (!communicator || !is_followed(task))
+    if (!communicator || task.any.type != HANDLE_TASK)
         return (union handle){0};
 
     union handle op = make_op(HANDLE_RECEIVE, communicator, event);
 
+    op.op.connection = HANDLE_FIELD(find_peer(communicator, task, event), HANDLE_CONNECTION_BITS);
+    if (!is_followed(task))
+        return op;
     pthread_mutex_lock(&communicator->lock);
 
     struct active_collective *collective = join_collective(communicator, task, false, &op);
@@ -107,7 +131,22 @@ static union handle start_receive(struct communicator *communicator, union handl
     if (collective)
         active_add_receive(&communicator->active, collective);
     pthread_mutex_unlock(&communicator->lock);
-    return collective ? op : (union handle){0};
+    return op;
+}
+
+/* An active send's handle names its connection, so that has to name the peer's entry. */
+static void tie_to_peer(struct communicator *communicator, const struct active_op *send,
+                        uint16_t peer_entry)
+{
+    struct connection *connection = &communicator->active.connections.entries[send->connection];
+
+    if (send->connection == CONNECTION_NONE)
+        return;
+    connection->is_relaying |= send->is_relayed;
+    if (!send->is_relayed)
+        store_relaxed(&connection->peer_entry, peer_entry);
+    store_relaxed(&communicator->progress.shared->peers[connection->peer_entry].is_relaying,
+                  connection->is_relaying);
 }
 
 /* With the communicator locked. */
@@ -133,6 +172,7 @@ static void add_send(struct communicator *communicator, union handle task,
     };
 
     active_add_send(set, collective, &send);
+    tie_to_peer(communicator, &send, op->op.connection);
     op->op.connection = HANDLE_FIELD(send.connection, HANDLE_CONNECTION_BITS);
 }
 
@@ -150,7 +190,14 @@ static union handle start_send(struct communicator *communicator, union handle t
 
     if (!is_tied) {
         op.op.collective = HANDLE_UNTRACKED;
-    } else if (is_followed(task)) {
+        return op;
+    }
+    op.op.generation =
+        HANDLE_FIELD(progress_number_task(&communicator->progress, task), HANDLE_GENERATION_BITS);
+    if (!observer_is_relayed(event))
+        op.op.connection =
+            HANDLE_FIELD(find_peer(communicator, task, event), HANDLE_CONNECTION_BITS);
+    if (is_followed(task)) {
         pthread_mutex_lock(&communicator->lock);
         add_send(communicator, task, event, &op);
         pthread_mutex_unlock(&communicator->lock);
@@ -158,17 +205,26 @@ static union handle start_send(struct communicator *communicator, union handle t
     return op;
 }
 
+OFF_PATH static union handle start_last_step(union handle step)
+{
+    step.op.is_last_step = true;
+    if (step.any.type == HANDLE_SEND_STEP && active_has_place(step) && active_is_long(step))
+        report_progress(step, ACTIVE_LONG_SEND_ENDING);
+    return step;
+}
+
 /* NCCL starts a send's step when the GPU may fill its slot. */
 static union handle start_step(union handle op, const struct nccl_proxy_step_event *event)
 {
-    op.op.is_last_step = (uint64_t)(uint32_t)event->step + 1 == (uint64_t)op.op.steps;
-    /* A receive's other steps get no handle, which spares NCCL most of their callbacks. */
-    if (op.any.type != HANDLE_SEND)
-        return op.any.type == HANDLE_RECEIVE && op.op.is_last_step ? op : (union handle){0};
-    if (op.op.is_last_step && active_is_long(op))
-        report_progress(op, ACTIVE_LONG_SEND_ENDING);
-    op.op.type = HANDLE_SEND_STEP;
-    return op;
+    const bool is_last = (uint64_t)(uint32_t)event->step + 1 == (uint64_t)op.op.steps;
+
+    if (op.any.type == HANDLE_SEND)
+        op.op.type = HANDLE_SEND_STEP;
+    else if (op.any.type == HANDLE_RECEIVE)
+        op.op.steps = HANDLE_IS_STEP;
+    else
+        return (union handle){0};
+    return is_last ? start_last_step(op) : op;
 }
 
 OFF_PATH static union handle start_other(union handle context, uint64_t type, union handle parent,
@@ -195,28 +251,41 @@ void *observer_start(void *context, uint64_t type, void *parent,
     return start_other((union handle){context}, type, (union handle){parent}, details).word;
 }
 
-void observer_record(void *word, int state, const union nccl_state_arguments *arguments)
+static inline struct page_peer *receive_peer(union handle step)
 {
-    const union handle handle = {word};
+    const struct communicator *communicator =
+        step.any.type == HANDLE_RECEIVE ? communicator_at(step.op.communicator) : NULL;
 
-    if (state == NCCL_STATE_SEND_PEER_WAIT)
-        hold_note_offer(word);
-    else if (state == NCCL_STATE_SEND_WAIT)
-        hold_note_accept(arguments ? arguments->transfer_bytes : 0);
-    else if (state == NCCL_STATE_RECEIVE_FLUSH_WAIT && handle.any.type == HANDLE_RECEIVE)
-        report_progress(handle, ACTIVE_LAST_STEP_RECEIVED);
+    return communicator ? &communicator->progress.shared->peers[step.op.connection] : NULL;
 }
 
-OFF_PATH static void stop_other(union handle handle)
+void observer_record(void *word, int state, const union nccl_state_arguments *arguments)
 {
-    if (handle.any.type == HANDLE_SEND_STEP)
-        report_progress(handle, ACTIVE_LAST_STEP_STOPPED);
-    else if (handle.any.type == HANDLE_SEND)
-        report_progress(handle, ACTIVE_SEND_STOPPED);
-    else if (handle.any.type == HANDLE_RECEIVE && !handle.op.is_last_step)
-        report_progress(handle, ACTIVE_RECEIVE_STOPPED);
-    else if (handle.any.type == HANDLE_GROUP)
-        kernel_events_end();
+    const union handle step = {word};
+    struct page_peer *peer;
+
+    if (state == NCCL_STATE_SEND_PEER_WAIT) {
+        hold_note_offer(word);
+    } else if (state == NCCL_STATE_SEND_WAIT) {
+        hold_note_accept(arguments);
+    } else if (state == NCCL_STATE_RECEIVE_WAIT && (peer = receive_peer(step))) {
+        add_as_sole_writer(&peer->posted, 1);
+    } else if (state == NCCL_STATE_RECEIVE_FLUSH_WAIT && (peer = receive_peer(step))) {
+        add_as_sole_writer(&peer->arrived, 1);
+        if (step.op.is_last_step && active_has_place(step))
+            report_progress(step, ACTIVE_LAST_STEP_RECEIVED);
+    }
+}
+
+static inline void stop_receive_step(union handle step)
+{
+    struct communicator *communicator = communicator_at(step.op.communicator);
+
+    if (!communicator)
+        return;
+    add_as_sole_writer(&communicator->progress.shared->peers[step.op.connection].consumed, 1);
+    if (step.op.is_last_step)
+        progress_end_op(&communicator->progress);
 }
 
 void observer_stop(void *word)
@@ -225,8 +294,14 @@ void observer_stop(void *word)
 
     if (handle.any.type == HANDLE_SEND_STEP)
         hold_note_completion(word);
-    if (handle.any.type != HANDLE_SEND_STEP || handle.op.is_last_step)
-        stop_other(handle);
+    else if (handle.any.type == HANDLE_RECEIVE && handle.op.steps == HANDLE_IS_STEP)
+        stop_receive_step(handle);
+    else if (handle.any.type == HANDLE_RECEIVE && active_has_place(handle))
+        report_progress(handle, ACTIVE_RECEIVE_STOPPED);
+    else if (handle.any.type == HANDLE_SEND)
+        report_progress(handle, ACTIVE_SEND_STOPPED);
+    else if (handle.any.type == HANDLE_GROUP)
+        kernel_events_end();
 }
 
 bool observer_is_relayed(const struct nccl_proxy_op_event *op)

@@ -4,7 +4,8 @@
  *
  * A collective passes through these files in order. kernel_events.c hears NCCL enqueue it, and
  * enqueued.c remembers it. active.c follows its ops. report.c tells the agent when it is ready and
- * when it is done. hold.c holds its chunks while an order says so.
+ * when it is done. hold.c holds its chunks while an order says so. progress.c counts
+ * the launches and chunks of all collectives, for the job's health.
  *
  * No call fails: what the observer cannot make sense of goes on uncoordinated. NCCL calls from the
  * thread that launches kernels and from its proxy threads at once.

@@ -119,7 +119,7 @@ static bool publish_done(struct active_set *set, struct active_collective *colle
     const struct page_event done = {.type = PAGE_DONE,
                                     .kind = state->enqueued.kind,
                                     .id = state->enqueued.id,
-                                    .bytes = load_relaxed(&collective->sent_bytes),
+                                    .bytes = active_sent_bytes(collective),
                                     .time_ns = state->is_reported ? clock_now_ns() : 0};
     const bool has_published = state->is_reported && page_publish(set->slot, &done, 1);
 

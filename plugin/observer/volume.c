@@ -33,9 +33,11 @@ static bool is(const char *text, const char *word)
 static uint64_t element_bytes(const char *datatype)
 {
     /* "ncclInt8", "ncclBfloat16", "ncclFloat8e4m3". NCCL calls uint8 "Unknown". */
-    const char *digit = datatype ? strpbrk(datatype, "1368") : NULL;
+    const char *digit = datatype ? datatype : "";
 
-    switch (digit ? *digit : '8') {
+    while (*digit > '9')
+        digit++;
+    switch (*digit) {
     case '1':
         return 2;
     case '3':
@@ -47,7 +49,7 @@ static uint64_t element_bytes(const char *datatype)
     }
 }
 
-bool volume_find_kind(const char *function, enum collective_kind *kind)
+static enum collective_kind find_kind(const char *function)
 {
     static const char *const functions[COLLECTIVE_KINDS] = {
         [COLLECTIVE_ALLREDUCE] = "AllReduce",
@@ -56,12 +58,11 @@ bool volume_find_kind(const char *function, enum collective_kind *kind)
         [COLLECTIVE_BROADCAST] = "Broadcast",
         [COLLECTIVE_REDUCE] = "Reduce",
     };
+    enum collective_kind kind = 0;
 
-    for (*kind = 0; *kind < COLLECTIVE_KINDS; (*kind)++) {
-        if (functions[*kind] && is(function, functions[*kind]))
-            return true;
-    }
-    return false;
+    while (kind < COLLECTIVE_KINDS && !(functions[kind] && is(function, functions[kind])))
+        kind++;
+    return kind;
 }
 
 /* NCCL counts one rank's part for these, rather than the whole buffer. */
@@ -70,13 +71,13 @@ static bool is_counted_by_part(enum collective_kind kind)
     return kind == COLLECTIVE_ALLGATHER || kind == COLLECTIVE_REDUCESCATTER;
 }
 
-uint64_t volume_collective_bytes(const struct nccl_collective_event *event, uint32_t ranks)
+struct collective_size volume_size(const char *function, size_t count, const char *datatype,
+                                   uint32_t ranks)
 {
-    const uint64_t bytes = volume_bytes(event->count, event->datatype);
-    enum collective_kind kind;
+    const enum collective_kind kind = find_kind(function);
 
-    return volume_find_kind(event->function, &kind) && is_counted_by_part(kind) ? bytes * ranks
-                                                                                : bytes;
+    return (struct collective_size){kind, volume_bytes(count, datatype) *
+                                              (is_counted_by_part(kind) ? ranks : 1)};
 }
 
 uint64_t volume_bytes(size_t count, const char *datatype)
@@ -128,7 +129,8 @@ static double unpack_bytes(union volume volume)
 uint32_t volume_of_collective(const struct nccl_collective_event *event, enum collective_kind kind,
                               uint32_t ranks)
 {
-    const double bytes = (double)volume_collective_bytes(event, ranks);
+    const double bytes =
+        (double)volume_size(event->function, event->count, event->datatype, ranks).bytes;
     union volume volume =
         spread(bytes * edge_share(kind, event->algorithm, ranks), event->channels);
 

@@ -9,11 +9,13 @@
 #include "common/base/collective.h"
 #include "plugin/nccl/profiler.h"
 
-/* False for a function that is unknown to us. */
-bool volume_find_kind(const char *function, enum collective_kind *kind);
+struct collective_size {
+    enum collective_kind kind; /* COLLECTIVE_KINDS for a function that is unknown to us */
+    uint64_t bytes;            /* of one rank's whole buffer */
+};
 
-/* The size of one rank's whole buffer. */
-uint64_t volume_collective_bytes(const struct nccl_collective_event *event, uint32_t ranks);
+struct collective_size volume_size(const char *function, size_t count, const char *datatype,
+                                   uint32_t ranks);
 uint64_t volume_bytes(size_t count, const char *datatype);
 
 /* False where switches or NVLink do the work, so that the net transport sends nothing. */

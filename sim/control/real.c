@@ -107,7 +107,7 @@ static bool open_group(struct real *real, struct real_job *job, uint32_t group, 
     job->senders[group] = array_create(size, sizeof **job->senders);
     for (uint32_t rank = 0; job->senders[group] && rank < size; rank++)
         sender_open(&job->senders[group][rank], job->clients[rank],
-                    page_open_slot(job->clients[rank]->page, communicator, rank, size));
+                    page_open_slot(job->clients[rank]->page, communicator, rank, size, 0));
     return job->senders[group];
 }
 

@@ -48,7 +48,7 @@ TEST_F(Site, SendsOfNoCollectiveShareALimitOnlyWithProcessesThatSend)
     start_scheduler();
     ask({.command = REQUEST_LIMIT, .job = "a", .rate_bps = 100000000});
     const Job job = start_job("a", {"h0", "h0", "h0", "h1"});
-    page_slot *untracked_sends = page_open_slot(job[0]->page, 99, 0, 1);
+    page_slot *untracked_sends = page_open_slot(job[0]->page, 99, 0, 1, 0);
     const auto stay_held = [&] {
         for (int i = 0; i < 10; i++) {
             untracked_sends->counters.held_ns += HOST_RENEWAL_NS;

@@ -187,7 +187,7 @@ static void start_agent(struct agent *agent, uint32_t number, bool has_job)
         return;
     agent->page = page_create("waiting", &fd, &error);
     check(agent->page, &error);
-    page_open_slot(agent->page, number / 8 + 1, number % 8, 8);
+    page_open_slot(agent->page, number / 8 + 1, number % 8, 8, 0);
     agent->process = host_attach(agent->host, agent->page, "1000",
                                  world.now_ns + agent->clock_offset_ns, &error);
     check(agent->process, &error);

@@ -58,7 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     int fd;
     int64_t now_ns = 100 * SECOND_NS;
     struct page *page = page_create("job", &fd, &error);
-    struct page_slot *slot = page_open_slot(page, 1, 0, 2);
+    struct page_slot *slot = page_open_slot(page, 1, 0, 2, 0);
 
     page->nics[0] = (struct page_nic){.name = "eth0"};
     page->nic_count = 1;

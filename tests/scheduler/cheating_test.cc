@@ -220,7 +220,7 @@ TEST_F(Cheating, ATenantThatMakesUpCommunicatorsLeavesRoomForOthersOnItsHost)
         if (id % 100 == 1)
             attach("h0", senders.emplace_back("many", 0, 1, id), "1000");
         else
-            page_open_slot(senders.back().page, id, 0, 1);
+            page_open_slot(senders.back().page, id, 0, 1, 0);
     }
     ring();
     start_job("late", {"h0", "h1"}, "1001");

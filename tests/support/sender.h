@@ -23,7 +23,7 @@ public:
             throw std::runtime_error(error.text);
         offer_nics({"eth0"});
         page->receive_nics = 1;
-        slot = page_open_slot(page, communicator, rank, size);
+        slot = page_open_slot(page, communicator, rank, size, 0);
     }
 
     ~Sender()

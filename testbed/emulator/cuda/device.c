@@ -125,6 +125,8 @@ EXPORT(cudaGetDeviceCount, get_count);
 EXPORT(cudaGetDevice, get_current);
 EXPORT(cudaSetDevice, set_current);
 EXPORT(cudaDeviceGetPCIBusId, get_address);
+EXPORT(cuCtxGetDevice, get_current);
+EXPORT(cuDeviceGetPCIBusId, get_address);
 EXPORT(cudaDeviceGetByPCIBusId, find_by_address);
 EXPORT(cudaDeviceGetAttribute, get_attribute);
 EXPORT(cudaGetDeviceProperties, get_properties);

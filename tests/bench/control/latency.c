@@ -45,7 +45,7 @@ static void start_host(struct stand_in *host, unsigned number, const char *endpo
     if (!host->page || !program_start(&host->agent, "an agent", words, NULL, &error))
         die(error.text);
     name_copy(host->page->nics[host->page->nic_count++].name, "mlx5_0");
-    host->slot = page_open_slot(host->page, 1, number / 2, 2);
+    host->slot = page_open_slot(host->page, 1, number / 2, 2, 0);
     while ((host->doorbell = doorbell_connect(socket, page_fd, &error)) < 0) {
         if (!program_check(&host->agent, &error))
             die(error.text);

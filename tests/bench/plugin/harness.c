@@ -110,7 +110,15 @@ void harness_connect(const struct session *session, void **sender, void **receiv
     net->io.close_listen(listening);
 }
 
-void *harness_start_op(const struct session *session, size_t chunk_bytes, int steps)
+static void *start_event(const struct session *session, struct nccl_event_v5 *event)
+{
+    void *handle;
+
+    session->profiler->start_event(session->profiler_context, &handle, event);
+    return handle;
+}
+
+struct ops harness_start_ops(const struct session *session, size_t chunk_bytes, int steps)
 {
     const struct nccl_collective_event allreduce = {
         .function = "AllReduce",
@@ -122,10 +130,24 @@ void *harness_start_op(const struct session *session, size_t chunk_bytes, int st
     };
     const struct nccl_proxy_op_event send = {
         .peer = 1, .steps = steps, .chunk_bytes = (int)chunk_bytes, .is_send = 1};
+    const struct nccl_proxy_op_event receive = {
+        .peer = 1, .steps = steps, .chunk_bytes = (int)chunk_bytes};
+    void *call = start_event(
+        session,
+        &(struct nccl_event_v5){
+            NCCL_EVENT_COLLECTIVE_API,
+            .details.collective_call = {allreduce.function, allreduce.count, allreduce.datatype}});
+
+    session_stop_event(session, call);
+    start_event(session, &(struct nccl_event_v5){.type = NCCL_EVENT_KERNEL_LAUNCH});
+
     void *group = session_start_group(session);
-    void *collective = session_start_collective(session, group, allreduce);
+    void *collective =
+        start_event(session, &(struct nccl_event_v5){NCCL_EVENT_COLLECTIVE, call,
+                                                     .collective = {allreduce, group}});
 
     session_stop_event(session, collective);
     session_stop_event(session, group);
-    return session_start_op(session, collective, send);
+    return (struct ops){session_start_op(session, collective, send),
+                        session_start_op(session, collective, receive)};
 }

@@ -30,8 +30,13 @@ struct session harness_open(void);
 /* Makes both ends of a connection on the first device. */
 void harness_connect(const struct session *session, void **sender, void **receiver);
 
-/* Announces an all-reduce, and returns its one send operation. */
-void *harness_start_op(const struct session *session, size_t chunk_bytes, int steps);
+struct ops {
+    void *send;
+    void *receive;
+};
+
+/* Announces an all-reduce as NCCL 2.28 does, and returns its two operations. */
+struct ops harness_start_ops(const struct session *session, size_t chunk_bytes, int steps);
 
 /* The profiler's calls for a step before `isend`. Returns the step's handle. */
 static inline void *harness_start_step(const struct session *session, void *op, int number)

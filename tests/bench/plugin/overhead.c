@@ -79,21 +79,42 @@ static void send_chunks(const struct rank *rank, void *op, size_t bytes, int cou
     }
 }
 
-static void run_collective(const struct rank *rank, size_t chunk_bytes, int steps)
+static void receive_chunks(const struct rank *rank, void *op, size_t bytes, int count)
 {
-    void *op = harness_start_op(&rank->session, chunk_bytes, steps);
+    for (int i = 0; i < count; i++) {
+        void *step = session_start_step(&rank->session, op, i);
 
-    send_chunks(rank, op, chunk_bytes, steps);
-    session_stop_event(&rank->session, op);
+        session_record_state(&rank->session, step, NCCL_STATE_RECEIVE_WAIT, bytes);
+        session_record_state(&rank->session, step, NCCL_STATE_RECEIVE_FLUSH_WAIT, bytes);
+        session_record_state(&rank->session, step, NCCL_STATE_RECEIVE_GPU_WAIT, bytes);
+        session_stop_event(&rank->session, step);
+    }
 }
 
-/* An operation that has been reported, and is far from its last step. */
-static void *start_long_op(const struct rank *rank)
+static void run_collective(const struct rank *rank, size_t chunk_bytes, int steps)
 {
-    void *op = harness_start_op(&rank->session, CHUNK_BYTES, 10 * COUNTED_CHUNKS);
+    const struct ops ops = harness_start_ops(&rank->session, chunk_bytes, steps);
 
-    send_chunks(rank, op, CHUNK_BYTES, 1);
-    return op;
+    send_chunks(rank, ops.send, chunk_bytes, steps);
+    receive_chunks(rank, ops.receive, chunk_bytes, steps);
+    session_stop_event(&rank->session, ops.send);
+    session_stop_event(&rank->session, ops.receive);
+}
+
+/* A collective that has been reported, and is far from its last step. */
+static struct ops start_long_ops(const struct rank *rank)
+{
+    const struct ops ops = harness_start_ops(&rank->session, CHUNK_BYTES, 10 * COUNTED_CHUNKS);
+
+    send_chunks(rank, ops.send, CHUNK_BYTES, 1);
+    return ops;
+}
+
+/* Each chunk is sent by one rank, and received by another. */
+static void exchange_chunks(const struct rank *rank, const struct ops *ops, int count)
+{
+    send_chunks(rank, ops->send, CHUNK_BYTES, count);
+    receive_chunks(rank, ops->receive, CHUNK_BYTES, count);
 }
 
 static int compare_times(const void *a, const void *b)
@@ -103,18 +124,18 @@ static int compare_times(const void *a, const void *b)
 }
 
 /*
- * The median over many batches. With an `op` it times chunks of that, and else whole collectives.
+ * The median over many batches. With `ops` it times chunks of those, and else whole collectives.
  */
-static double median_ns(const struct rank *rank, void *op, size_t bytes, int count)
+static double median_ns(const struct rank *rank, const struct ops *ops, size_t bytes, int count)
 {
     int64_t times_ns[ROUNDS];
 
     for (int round = 0; round < ROUNDS; round++) {
         const int64_t start_ns = clock_now_ns();
 
-        if (op)
-            send_chunks(rank, op, bytes, count);
-        for (int i = 0; !op && i < count; i++)
+        if (ops)
+            exchange_chunks(rank, ops, count);
+        for (int i = 0; !ops && i < count; i++)
             run_collective(rank, bytes, 1);
         times_ns[round] = clock_now_ns() - start_ns;
         harness_drain();
@@ -132,17 +153,20 @@ static void measure_time(void)
 
     printf("small_ns %.0f\n", median_ns(&rank, NULL, 8192, BATCH_COLLECTIVES));
     printf("large_ns %.0f\n", median_ns(&rank, NULL, CHUNK_BYTES, BATCH_COLLECTIVES));
-    printf("chunk_ns %.1f\n", median_ns(&rank, start_long_op(&rank), CHUNK_BYTES, 2000));
+
+    const struct ops ops = start_long_ops(&rank);
+
+    printf("chunk_ns %.1f\n", median_ns(&rank, &ops, CHUNK_BYTES, 2000));
 }
 
 static void count_calls(void)
 {
     const struct rank rank = start();
-    void *op = start_long_op(&rank);
+    const struct ops ops = start_long_ops(&rank);
 
     require(allocations > 0 && locks > 0, "see the plugin's calls while it started");
     allocations = locks = 0;
-    send_chunks(&rank, op, CHUNK_BYTES, COUNTED_CHUNKS);
+    exchange_chunks(&rank, &ops, COUNTED_CHUNKS);
     printf("allocations %ld\nlocks %ld\n", allocations, locks);
 }
 
@@ -151,12 +175,12 @@ static void be_traced(void)
 {
     const int stretches[] = {0, STEPPED_CHUNKS, 0, COUNTED_CHUNKS};
     const struct rank rank = start();
-    void *op = start_long_op(&rank);
+    const struct ops ops = start_long_ops(&rank);
 
     require(ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0, "trace itself");
     for (size_t i = 0; i < sizeof stretches / sizeof *stretches; i++) {
         raise(SIGSTOP);
-        send_chunks(&rank, op, CHUNK_BYTES, stretches[i]);
+        exchange_chunks(&rank, &ops, stretches[i]);
     }
     raise(SIGSTOP);
     _exit(0);

@@ -28,7 +28,7 @@ struct bench {
     void *receiver;
     char *from;
     char *to;
-    void *op;
+    struct ops ops;
     int step;
 };
 
@@ -57,15 +57,17 @@ static void move_wrapped(struct bench *bench, size_t bytes)
     const struct session *session = &bench->session;
 
     if (bench->step == 0)
-        bench->op = harness_start_op(session, bytes, COLLECTIVE_STEPS);
+        bench->ops = harness_start_ops(session, bytes, COLLECTIVE_STEPS);
 
-    void *step = harness_start_step(session, bench->op, bench->step);
+    void *step = harness_start_step(session, bench->ops.send, bench->step);
 
     move(bench, &session->net->io, bytes);
     harness_finish_step(session, step, bytes);
     bench->step = (bench->step + 1) % COLLECTIVE_STEPS;
-    if (bench->step == 0)
-        session_stop_event(session, bench->op);
+    if (bench->step == 0) {
+        session_stop_event(session, bench->ops.send);
+        session_stop_event(session, bench->ops.receive);
+    }
 }
 
 static double time_batch_s(struct bench *bench, size_t bytes, bool is_wrapped)

@@ -15,7 +15,7 @@ protected:
     {
         page = page_create("job", &fd, &error);
         ASSERT_TRUE(page) << error.text;
-        slot = page_open_slot(page, 1, 0, 2);
+        slot = page_open_slot(page, 1, 0, 2, 0);
     }
 
     void TearDown() override
@@ -71,10 +71,10 @@ TEST_F(Page, SkipsAHeadThatCannotBeAndGoesOn)
 TEST_F(Page, ReusesClosedSlotsWhenNoAgentFreesThem)
 {
     for (int i = 1; i < PAGE_SLOTS; i++)
-        ASSERT_TRUE(page_open_slot(page, 2, 0, 2));
-    EXPECT_FALSE(page_open_slot(page, 3, 0, 2));
+        ASSERT_TRUE(page_open_slot(page, 2, 0, 2, 0));
+    EXPECT_FALSE(page_open_slot(page, 3, 0, 2, 0));
     page_close_slot(slot);
-    EXPECT_EQ(page_open_slot(page, 3, 0, 2), slot);
+    EXPECT_EQ(page_open_slot(page, 3, 0, 2, 0), slot);
     EXPECT_EQ(slot->generation, 2u);
 }
 

@@ -1,0 +1,124 @@
+/*
+ * Writes a communicator's progress into its slot (common/gate/progress.h).
+ *
+ * One proxy thread serves each direction of a connection, so its counts need no locked instruction.
+ * The calls for chunks neither lock nor make a system call. The others need the communicator's lock
+ * where they say so.
+ */
+#pragma once
+
+#include "common/base/clock.h"
+#include "common/gate/page.h"
+#include "plugin/observer/handle.h"
+
+#define PEER_NONE 0
+
+/* Half of it stays empty, which keeps searches short. A power of two. */
+#define PEER_INDEX_ENTRIES (2 * PAGE_PEERS)
+
+enum send_state {
+    SEND_BETWEEN_OPS,
+    SEND_BETWEEN_CHUNKS,
+    SEND_OFFERING,
+};
+
+struct progress {
+    struct page_progress *shared;
+    struct page_gpu *gpu;
+    uint32_t begun_collective; /* as its steps' handles name it */
+    uint32_t announced_task;   /* the latest whose ops have started */
+    uint32_t task_count;
+    uint32_t peer_count;
+    uint64_t next_sequences[COLLECTIVE_KINDS + 1];
+    uint16_t peer_index[PEER_INDEX_ENTRIES];
+};
+
+void progress_reset(struct progress *progress, struct page_progress *shared, struct page_gpu *gpu);
+
+/* With the lock. */
+static inline void progress_note_launch(struct progress *progress, enum collective_kind kind,
+                                        uint64_t bytes)
+{
+    struct page_progress *shared = progress->shared;
+    const uint64_t count = load_relaxed(&shared->launch_count);
+    struct page_launch *launch = &shared->launches[count % PAGE_LAUNCHES];
+
+    store_relaxed(&launch->time_ns, clock_now_ns());
+    store_relaxed(&launch->shape, launch_shape(kind, bytes));
+    /* Orders the launch before the count that announces it. */
+    store_release(&shared->launch_count, count + 1);
+}
+
+/* With the lock, where NCCL announces no calls. Its numbers stand still while it replays a graph.
+ */
+static inline void progress_note_sequence(struct progress *progress, enum collective_kind kind,
+                                          uint64_t sequence)
+{
+    if (sequence < progress->next_sequences[kind])
+        store_relaxed(&progress->shared->has_unsure_launches, true);
+    progress->next_sequences[kind] = sequence + 1;
+}
+
+/* With the lock. */
+void progress_note_p2p(struct progress *progress, uint32_t rank, bool is_send);
+
+static inline uint32_t progress_first_probe(uint32_t rank, uint16_t channel)
+{
+    return (rank * 0x9e3779b1U + channel * 0x85ebca6bU) >> 16;
+}
+
+/* A peer's entry, or PEER_NONE. */
+static inline uint16_t progress_find_peer(const struct progress *progress, uint32_t rank,
+                                          uint16_t channel)
+{
+    for (uint32_t probe = progress_first_probe(rank, channel);; probe++) {
+        /* Pairs with the release in progress_add_peer(). */
+        const uint16_t entry = load_acquire(&progress->peer_index[probe % PEER_INDEX_ENTRIES]);
+        const struct page_peer *peer = &progress->shared->peers[entry];
+
+        if (entry == PEER_NONE || (peer->rank == rank && peer->channel == channel))
+            return entry;
+    }
+}
+
+/* With the lock. Finds or adds the entry. PEER_NONE where there is no room. */
+uint16_t progress_add_peer(struct progress *progress, uint32_t rank, uint16_t channel);
+
+/* Tells the ops of one small collective from those of the next. */
+static inline uint32_t progress_number_task(struct progress *progress, union handle task)
+{
+    if (load_relaxed(&progress->announced_task) != task.task.id) {
+        store_relaxed(&progress->announced_task, (uint32_t)task.task.id);
+        add_as_sole_writer(&progress->task_count, 1);
+    }
+    return load_relaxed(&progress->task_count);
+}
+
+/* An op's first chunk is ready. If it is its collective's first, that ends a gap. */
+void progress_begin_op(struct progress *progress, union handle step);
+
+void progress_end_op(struct progress *progress);
+
+/* NCCL offers a chunk again and again until it is taken. */
+static inline void progress_note_offer(struct progress *progress, struct page_peer *peer,
+                                       union handle step)
+{
+    const uint8_t state = load_relaxed(&peer->send_state);
+
+    if (state == SEND_OFFERING)
+        return;
+    if (state == SEND_BETWEEN_OPS)
+        progress_begin_op(progress, step);
+    store_relaxed(&peer->send_state, SEND_OFFERING);
+    add_as_sole_writer(&peer->offered, 1);
+}
+
+static inline void progress_note_accept(struct page_peer *peer, union handle step)
+{
+    store_relaxed(&peer->send_state, step.op.is_last_step ? SEND_BETWEEN_OPS : SEND_BETWEEN_CHUNKS);
+}
+
+void progress_begin_tail(struct page_peer *peer, size_t bytes);
+
+/* The last chunk of a send op has completed. */
+void progress_end_send(struct progress *progress, struct page_peer *peer);
