@@ -237,7 +237,7 @@ OFF_PATH static void complete(struct communicator *communicator, struct page_pee
         send_meter_complete(&steered->steps);
     if (!step.op.is_last_step)
         return;
-    progress_end_send(&communicator->progress, peer);
+    progress_end_tail(peer);
     if (active_has_place(step))
         report_progress(step, ACTIVE_LAST_STEP_STOPPED);
 }

@@ -83,11 +83,10 @@ OFF_PATH void progress_begin_tail(struct page_peer *peer, size_t bytes)
     store_relaxed(&peer->tail_begun_ns, clock_now_ns());
 }
 
-void progress_end_send(struct progress *progress, struct page_peer *peer)
+void progress_end_tail(struct page_peer *peer)
 {
     const uint32_t bytes = load_relaxed(&peer->tail_bytes);
 
-    progress_end_op(progress);
     if (bytes == 0)
         return;
     store_relaxed(&peer->tail_bytes, 0);

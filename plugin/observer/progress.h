@@ -97,6 +97,7 @@ static inline uint32_t progress_number_task(struct progress *progress, union han
 /* An op's first chunk is ready. If it is its collective's first, that ends a gap. */
 void progress_begin_op(struct progress *progress, union handle step);
 
+/* The GPU has handed over an op's last chunk, or taken it. How long the NIC needs is no matter. */
 void progress_end_op(struct progress *progress);
 
 /* NCCL offers a chunk again and again until it is taken. */
@@ -109,6 +110,8 @@ static inline void progress_note_offer(struct progress *progress, struct page_pe
         return;
     if (state == SEND_BETWEEN_OPS)
         progress_begin_op(progress, step);
+    if (step.op.is_last_step)
+        progress_end_op(progress);
     store_relaxed(&peer->send_state, SEND_OFFERING);
     add_as_sole_writer(&peer->offered, 1);
 }
@@ -121,4 +124,4 @@ static inline void progress_note_accept(struct page_peer *peer, union handle ste
 void progress_begin_tail(struct page_peer *peer, size_t bytes);
 
 /* The last chunk of a send op has completed. */
-void progress_end_send(struct progress *progress, struct page_peer *peer);
+void progress_end_tail(struct page_peer *peer);
