@@ -19,6 +19,10 @@
 #define ROUNDS 501
 #define COUNTED_CHUNKS 10000
 #define STEPPED_CHUNKS 100
+#define STEPPED_COLLECTIVES 20
+/* Both are too small to report, but the plugin follows the second to its ops. */
+#define SMALL_BYTES ((size_t)8 * 1024)
+#define MEDIUM_BYTES ((size_t)64 * 1024)
 /* Few enough that the agent's socket and ring take them without being drained. */
 #define BATCH_COLLECTIVES 25
 #define MANY_COMMUNICATORS 32
@@ -151,7 +155,8 @@ static void measure_time(void)
 {
     const struct rank rank = start();
 
-    printf("small_ns %.0f\n", median_ns(&rank, NULL, 8192, BATCH_COLLECTIVES));
+    printf("small_ns %.0f\n", median_ns(&rank, NULL, SMALL_BYTES, BATCH_COLLECTIVES));
+    printf("medium_ns %.0f\n", median_ns(&rank, NULL, MEDIUM_BYTES, BATCH_COLLECTIVES));
     printf("large_ns %.0f\n", median_ns(&rank, NULL, CHUNK_BYTES, BATCH_COLLECTIVES));
 
     const struct ops ops = start_long_ops(&rank);
@@ -177,11 +182,15 @@ static void be_traced(void)
     const struct rank rank = start();
     const struct ops ops = start_long_ops(&rank);
 
+    run_collective(&rank, SMALL_BYTES, 1);
     require(ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0, "trace itself");
     for (size_t i = 0; i < sizeof stretches / sizeof *stretches; i++) {
         raise(SIGSTOP);
         exchange_chunks(&rank, &ops, stretches[i]);
     }
+    raise(SIGSTOP);
+    for (int i = 0; i < STEPPED_COLLECTIVES; i++)
+        run_collective(&rank, SMALL_BYTES, 1);
     raise(SIGSTOP);
     _exit(0);
 }
@@ -212,12 +221,14 @@ static void trace(void)
     const long steps = count_traps(child, PTRACE_SINGLESTEP) - idle_steps;
     const long idle_traps = count_traps(child, PTRACE_SYSCALL);
     const long traps = count_traps(child, PTRACE_SYSCALL) - idle_traps;
+    const long small_steps = count_traps(child, PTRACE_SINGLESTEP) - idle_steps;
 
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     require(idle_traps > 0, "see its child's system calls");
     /* A system call traps on the way in and on the way out. */
     printf("instructions %ld\nsystem_calls %ld\n", steps / STEPPED_CHUNKS, traps / 2);
+    printf("small_instructions %ld\n", small_steps / STEPPED_COLLECTIVES);
 }
 
 /* From smaps, which is exact where /proc/self/status is not. */
