@@ -102,7 +102,7 @@ union handle communicator_context(const struct communicator *communicator)
     return handle;
 }
 
-static struct communicator *match(unsigned index, union handle context)
+static inline struct communicator *match(unsigned index, union handle context)
 {
     struct communicator *communicator = communicator_at(index);
     const bool is_context = context.any.type == HANDLE_CONTEXT || context.any.type == HANDLE_GROUP;

@@ -88,7 +88,7 @@ union handle enqueued_add_collective(struct enqueued_set *set, struct kernel *ke
 
     enqueued->bytes += bytes;
     enqueued->is_small = enqueued->bytes < small_bytes;
-    return make_task(kind, enqueued->id, volume_of_collective(event, kind, set->size));
+    return make_task(kind, enqueued->id, volume_of_collective(event, size, set->size));
 }
 
 void enqueued_end_calls(struct enqueued_set *set)

@@ -160,9 +160,10 @@ static inline struct steered *find_steered(const struct send *send, const void *
     return steered && load_relaxed(&steered->owner) == sender ? steered : NULL;
 }
 
-OFF_PATH static enum nccl_result hold_or_send_any(void *sender, void *data, size_t size, int tag,
-                                                  void *memory, void *profiler_handle,
-                                                  void **request, nccl_isend *transport_isend)
+PER_CHUNK OFF_PATH static enum nccl_result hold_or_send_any(void *sender, void *data, size_t size,
+                                                            int tag, void *memory,
+                                                            void *profiler_handle, void **request,
+                                                            nccl_isend *transport_isend)
 {
     struct send send;
 
@@ -197,25 +198,22 @@ PER_CHUNK OFF_PATH enum nccl_result hold_or_send(void *sender, void *data, size_
                                                  void *memory, void *profiler_handle,
                                                  void **request, nccl_isend *transport_isend)
 {
-    void **offer = &offered_step;
+    void **offer = THREAD_ADDRESS(offered_step);
     const union handle step = {*offer};
     struct communicator *communicator = communicator_at(step.op.communicator);
-    struct active_collective *collective =
-        step.any.type == HANDLE_SEND_STEP && !step.op.is_last_step && communicator
-            ? communicator_find_collective(communicator, step)
-            : NULL;
+    struct active_collective *collective = step.any.type == HANDLE_SEND_STEP && communicator
+                                               ? communicator_find_collective(communicator, step)
+                                               : NULL;
+    struct page_peer *peer = collective ? communicator_send_peer(communicator, step) : NULL;
 
-    if (!collective || !load_relaxed(&collective->is_report_current) ||
-        size > PAGE_MAX_PACED_BYTES || steered_of(communicator, step) ||
-        load_relaxed(&communicator->sole_sender) != offer ||
+    if (!collective || !progress_is_within_op(peer, step) ||
+        !load_relaxed(&collective->is_report_current) || size > PAGE_MAX_PACED_BYTES ||
+        steered_of(communicator, step) || load_relaxed(&communicator->sole_sender) != offer ||
         !throttle_is_idle(&communicator->throttle))
         return hold_or_send_any(sender, data, size, tag, memory, profiler_handle, request,
                                 transport_isend);
-
-    struct page_peer *peer = communicator_send_peer(communicator, step);
-
     *offer = NULL;
-    progress_note_offer(&communicator->progress, peer, step);
+    progress_count_offer(peer);
 
     const enum nccl_result result =
         transport_isend(sender, data, size, tag, memory, profiler_handle, request);
@@ -228,7 +226,7 @@ PER_CHUNK OFF_PATH enum nccl_result hold_or_send(void *sender, void *data, size_
     return result;
 }
 
-OFF_PATH static void complete(struct communicator *communicator, struct page_peer *peer,
+OFF_PATH static void complete(const struct communicator *communicator, struct page_peer *peer,
                               union handle step)
 {
     struct steered *steered = active_has_place(step) ? steered_of(communicator, step) : NULL;
@@ -257,14 +255,15 @@ void hold_note_completion(void *step_handle)
         complete(communicator, peer, step);
 }
 
-OFF_PATH void hold_note_offer(void *step_handle)
+void hold_note_offer(void *step_handle)
 {
     offered_step = step_handle;
 }
 
-OFF_PATH static void count_unintercepted(size_t bytes)
+OFF_PATH static void count_unintercepted(const union nccl_state_arguments *arguments)
 {
     static bool has_warned;
+    const size_t bytes = arguments ? arguments->transfer_bytes : 0;
     struct send send;
 
     take_offer(&send, NULL, bytes);
@@ -276,9 +275,9 @@ OFF_PATH static void count_unintercepted(size_t bytes)
     count(&send, bytes, false);
 }
 
-OFF_PATH void hold_note_accept(const union nccl_state_arguments *arguments)
+void hold_note_accept(const union nccl_state_arguments *arguments)
 {
     /* Otherwise our `isend` has taken the step, and counted it. */
     if (offered_step)
-        count_unintercepted(arguments ? arguments->transfer_bytes : 0);
+        count_unintercepted(arguments);
 }

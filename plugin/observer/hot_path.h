@@ -6,3 +6,12 @@
 
 /* For a rare branch of that path. It is not inlined, so that a chunk saves no registers for it. */
 #define OFF_PATH __attribute__((noinline))
+
+/* Finding a thread's variable takes a call, which the compiler would repeat at each use. */
+static inline void *hot_path_keep(void *address)
+{
+    __asm__("" : "+r"(address));
+    return address;
+}
+
+#define THREAD_ADDRESS(variable) ((__typeof__(&(variable)))hot_path_keep(&(variable)))

@@ -37,13 +37,13 @@ static void call_agent(const struct throttle *throttle)
     client_ring_if_asleep(throttle->page);
 }
 
-OFF_PATH void kernel_events_end(void)
+OFF_PATH static void end_kernel(struct announcement *announcement)
 {
-    const struct announcement ended = current;
+    const struct announcement ended = *announcement;
     struct communicator *communicator = ended.communicator;
     bool is_large = false;
 
-    current = (struct announcement){0};
+    *announcement = (struct announcement){0};
     if (!communicator || load_relaxed(&communicator->id_bits) == 0)
         return;
     if (ended.kernel.collectives || ended.kernel.p2p) {
@@ -60,6 +60,11 @@ OFF_PATH void kernel_events_end(void)
         throttle_await_overdraft(&communicator->throttle, ended.overdraft_ends_ns);
 }
 
+OFF_PATH void kernel_events_end(void)
+{
+    end_kernel(&current);
+}
+
 /* From NCCL 2.29.2, the application's call is as a rule the only event of a broadcast. */
 static union handle start_collective_call(struct communicator *communicator,
                                           const struct nccl_collective_call_event *event)
@@ -71,15 +76,15 @@ static union handle start_collective_call(struct communicator *communicator,
 
     call.call.type = HANDLE_CALL;
     call.call.is_counted = !event->is_captured && size.kind == COLLECTIVE_BROADCAST;
-    pthread_mutex_lock(&communicator->lock);
+    /* These need no lock, because NCCL takes a communicator's calls from one thread at a time. */
     numbering_note_collective_call(&communicator->enqueued.numbering);
     if (!event->is_captured)
         progress_note_launch(&communicator->progress, size.kind, size.bytes);
-    if (call.call.is_counted)
-        count(communicator, 1, size.bytes);
-    pthread_mutex_unlock(&communicator->lock);
     if (!call.call.is_counted)
         return call;
+    pthread_mutex_lock(&communicator->lock);
+    count(communicator, 1, size.bytes);
+    pthread_mutex_unlock(&communicator->lock);
     call_agent(throttle);
     if (size.bytes >= client_small_ring_bytes(throttle->page, throttle->slot))
         throttle_await_overdraft(throttle, throttle_overdraft_ends_ns());
@@ -88,12 +93,14 @@ static union handle start_collective_call(struct communicator *communicator,
 
 static union handle start_kernel(struct communicator *communicator)
 {
+    struct announcement *announcement = THREAD_ADDRESS(current);
     union handle handle = communicator_context(communicator);
 
     /* The last kernel's stop event may have been lost. */
-    kernel_events_end();
-    current.communicator = communicator;
-    current.overdraft_ends_ns = throttle_overdraft_ends_ns();
+    if (announcement->communicator)
+        end_kernel(announcement);
+    announcement->communicator = communicator;
+    announcement->overdraft_ends_ns = throttle_overdraft_ends_ns();
     handle.context.type = HANDLE_GROUP;
     return handle;
 }
@@ -120,8 +127,8 @@ static union handle start_p2p_call(struct communicator *communicator,
     return call;
 }
 
-static union handle start_collective(struct communicator *communicator, union handle call,
-                                     const struct nccl_collective_event *event)
+static union handle start_collective(struct communicator *communicator, struct kernel *kernel,
+                                     union handle call, const struct nccl_collective_event *event)
 {
     const struct throttle *throttle = &communicator->throttle;
     const struct collective_size size =
@@ -131,19 +138,19 @@ static union handle start_collective(struct communicator *communicator, union ha
         progress_note_sequence(&communicator->progress, size.kind, event->sequence);
         progress_note_launch(&communicator->progress, size.kind, size.bytes);
     }
-    return enqueued_add_collective(&communicator->enqueued, &current.kernel, call, event, size,
+    return enqueued_add_collective(&communicator->enqueued, kernel, call, event, size,
                                    client_small_ring_bytes(throttle->page, throttle->slot));
 }
 
-static union handle start_p2p(struct communicator *communicator, union handle call,
-                              const struct nccl_p2p_event *event)
+static union handle start_p2p(struct communicator *communicator, struct kernel *kernel,
+                              union handle call, const struct nccl_p2p_event *event)
 {
     const bool is_replay = call.any.type == HANDLE_CALL && call.call.is_captured;
 
     if (!is_replay && (uint32_t)event->peer != communicator->enqueued.rank)
         progress_note_p2p(&communicator->progress, (uint32_t)event->peer,
                           event->function && strcmp(event->function, "Send") == 0);
-    return enqueued_add_p2p(&communicator->enqueued, &current.kernel, call, event,
+    return enqueued_add_p2p(&communicator->enqueued, kernel, call, event,
                             client_small_bytes(communicator->throttle.page));
 }
 
@@ -151,18 +158,22 @@ static union handle start_p2p(struct communicator *communicator, union handle ca
 static union handle start_part(struct communicator *communicator, uint64_t type,
                                union handle parent, const union nccl_event_details *details)
 {
+    struct announcement *announcement = THREAD_ADDRESS(current);
+    struct kernel *kernel = &announcement->kernel;
+
     if (type == NCCL_EVENT_P2P_API)
         return start_p2p_call(communicator, &details->p2p_call);
-    if (current.communicator != communicator)
+    if (announcement->communicator != communicator)
         return (union handle){0};
 
-    const union handle task = type == NCCL_EVENT_COLLECTIVE
-                                  ? start_collective(communicator, parent, &details->collective)
-                                  : start_p2p(communicator, parent, &details->p2p);
+    const union handle task =
+        type == NCCL_EVENT_COLLECTIVE
+            ? start_collective(communicator, kernel, parent, &details->collective)
+            : start_p2p(communicator, kernel, parent, &details->p2p);
 
-    count(communicator, current.kernel.collective_count, current.kernel.collective_bytes);
-    current.kernel.collective_count = 0;
-    current.kernel.collective_bytes = 0;
+    count(communicator, kernel->collective_count, kernel->collective_bytes);
+    kernel->collective_count = 0;
+    kernel->collective_bytes = 0;
     return task;
 }
 

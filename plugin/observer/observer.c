@@ -97,20 +97,28 @@ static uint16_t channel_of(union handle task, const struct nccl_proxy_op_event *
     return event->channel | (collective_is_p2p(task.task.kind) ? PEER_CHANNEL_P2P : 0);
 }
 
+OFF_PATH static uint16_t add_peer(struct communicator *communicator, uint32_t rank,
+                                  uint16_t channel)
+{
+    if (load_relaxed(&communicator->progress.shared->lacks_peers))
+        return PEER_NONE;
+    pthread_mutex_lock(&communicator->lock);
+
+    const uint16_t entry = progress_add_peer(&communicator->progress, rank, channel);
+
+    pthread_mutex_unlock(&communicator->lock);
+    return entry;
+}
+
 /* The entry that counts an op's chunks. Only its first op takes the lock. */
-static uint16_t find_peer(struct communicator *communicator, union handle task,
-                          const struct nccl_proxy_op_event *event)
+static inline uint16_t find_peer(struct communicator *communicator, union handle task,
+                                 const struct nccl_proxy_op_event *event)
 {
     struct progress *progress = &communicator->progress;
     const uint16_t channel = channel_of(task, event);
-    uint16_t entry = progress_find_peer(progress, (uint32_t)event->peer, channel);
+    const uint16_t entry = progress_find_peer(progress, (uint32_t)event->peer, channel);
 
-    if (entry != PEER_NONE || load_relaxed(&progress->shared->lacks_peers))
-        return entry;
-    pthread_mutex_lock(&communicator->lock);
-    entry = progress_add_peer(progress, (uint32_t)event->peer, channel);
-    pthread_mutex_unlock(&communicator->lock);
-    return entry;
+    return entry != PEER_NONE ? entry : add_peer(communicator, (uint32_t)event->peer, channel);
 }
 
 static union handle start_receive(struct communicator *communicator, union handle task,
@@ -140,8 +148,11 @@ static void tie_to_peer(struct communicator *communicator, const struct active_o
 {
     struct connection *connection = &communicator->active.connections.entries[send->connection];
 
-    if (send->connection == CONNECTION_NONE)
+    if (send->connection == CONNECTION_NONE) {
+        if (!send->is_relayed)
+            store_relaxed(&communicator->progress.shared->lacks_peers, true);
         return;
+    }
     connection->is_relaying |= send->is_relayed;
     if (!send->is_relayed)
         store_relaxed(&connection->peer_entry, peer_entry);
@@ -218,12 +229,13 @@ static union handle start_step(union handle op, const struct nccl_proxy_step_eve
 {
     const bool is_last = (uint64_t)(uint32_t)event->step + 1 == (uint64_t)op.op.steps;
 
-    if (op.any.type == HANDLE_SEND)
+    if (op.any.type == HANDLE_SEND) {
         op.op.type = HANDLE_SEND_STEP;
-    else if (op.any.type == HANDLE_RECEIVE)
-        op.op.steps = HANDLE_IS_STEP;
-    else
+        return is_last ? start_last_step(op) : op;
+    }
+    if (op.any.type != HANDLE_RECEIVE)
         return (union handle){0};
+    op.op.steps = HANDLE_IS_STEP;
     return is_last ? start_last_step(op) : op;
 }
 
@@ -285,7 +297,7 @@ static inline void stop_receive_step(union handle step)
         return;
     add_as_sole_writer(&communicator->progress.shared->peers[step.op.connection].consumed, 1);
     if (step.op.is_last_step)
-        progress_end_op(&communicator->progress);
+        progress_end_receive(&communicator->progress);
 }
 
 void observer_stop(void *word)

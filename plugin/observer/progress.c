@@ -39,9 +39,8 @@ void progress_note_p2p(struct progress *progress, uint32_t rank, bool is_send)
 }
 
 /* The proxies of a GPU's communicators may race here, which at worst loses one gap. */
-static void end_gap(struct page_gpu *gpu)
+static void end_gap(struct page_gpu *gpu, int64_t now_ns)
 {
-    const int64_t now_ns = clock_coarse_ns();
     const int64_t used_ns = load_relaxed(&gpu->used_ns);
     const int64_t gap_ns = used_ns > 0 && used_ns < now_ns ? now_ns - used_ns : 0;
     const uint64_t count = load_relaxed(&gpu->gap_count) + 1;
@@ -60,27 +59,40 @@ static void end_gap(struct page_gpu *gpu)
 }
 
 /* In a tree, a rank's later ops pass on what others have sent, so their wait is not its own. */
-OFF_PATH void progress_begin_op(struct progress *progress, union handle step)
+static bool begins_collective(struct progress *progress, union handle step)
 {
     const uint32_t collective =
         (uint32_t)step.op.collective << HANDLE_GENERATION_BITS | (uint32_t)step.op.generation;
 
-    if (step.op.connection == PEER_NONE || collective == load_relaxed(&progress->begun_collective))
-        return;
+    if (collective == load_relaxed(&progress->begun_collective))
+        return false;
     store_relaxed(&progress->begun_collective, collective);
-    end_gap(progress->gpu);
+    return true;
 }
 
 /* The coarse clock is off by up to a tick, but by as much at a gap's end as at its start. */
-OFF_PATH void progress_end_op(struct progress *progress)
+OFF_PATH void progress_note_edge(struct progress *progress, const struct page_peer *peer,
+                                 union handle step)
+{
+    /* This may be another GPU's send, which we relay. */
+    if (peer == &progress->shared->peers[PEER_NONE])
+        return;
+    if (load_relaxed(&peer->send_state) == SEND_BETWEEN_OPS && begins_collective(progress, step))
+        end_gap(progress->gpu, clock_coarse_ns());
+    else if (step.op.is_last_step)
+        store_relaxed(&progress->gpu->used_ns, clock_coarse_ns());
+}
+
+OFF_PATH void progress_end_receive(struct progress *progress)
 {
     store_relaxed(&progress->gpu->used_ns, clock_coarse_ns());
 }
 
 OFF_PATH void progress_begin_tail(struct page_peer *peer, size_t bytes)
 {
-    store_relaxed(&peer->tail_bytes, (uint32_t)bytes);
     store_relaxed(&peer->tail_begun_ns, clock_now_ns());
+    /* Orders the time before the size that says that a tail is under way. */
+    store_release(&peer->tail_bytes, (uint32_t)bytes);
 }
 
 void progress_end_tail(struct page_peer *peer)

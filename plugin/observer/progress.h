@@ -35,7 +35,7 @@ struct progress {
 
 void progress_reset(struct progress *progress, struct page_progress *shared, struct page_gpu *gpu);
 
-/* With the lock. */
+/* Calls must not overlap. */
 static inline void progress_note_launch(struct progress *progress, enum collective_kind kind,
                                         uint64_t bytes)
 {
@@ -49,8 +49,7 @@ static inline void progress_note_launch(struct progress *progress, enum collecti
     store_release(&shared->launch_count, count + 1);
 }
 
-/* With the lock, where NCCL announces no calls. Its numbers stand still while it replays a graph.
- */
+/* With the lock, where NCCL announces no calls. Its numbers stand still in a graph's replays. */
 static inline void progress_note_sequence(struct progress *progress, enum collective_kind kind,
                                           uint64_t sequence)
 {
@@ -94,26 +93,35 @@ static inline uint32_t progress_number_task(struct progress *progress, union han
     return load_relaxed(&progress->task_count);
 }
 
-/* An op's first chunk is ready. If it is its collective's first, that ends a gap. */
-void progress_begin_op(struct progress *progress, union handle step);
+/* The GPU has taken the last chunk of a receive op. */
+void progress_end_receive(struct progress *progress);
 
-/* The GPU has handed over an op's last chunk, or taken it. How long the NIC needs is no matter. */
-void progress_end_op(struct progress *progress);
+/*
+ * The GPU has handed over the first or the last chunk of a send op. A collective's first chunk ends
+ * a gap. The next gap starts at the offer of its last, so that a slow NIC does not shorten it.
+ */
+void progress_note_edge(struct progress *progress, const struct page_peer *peer, union handle step);
+
+static inline bool progress_is_within_op(const struct page_peer *peer, union handle step)
+{
+    return load_relaxed(&peer->send_state) != SEND_BETWEEN_OPS && !step.op.is_last_step;
+}
 
 /* NCCL offers a chunk again and again until it is taken. */
+static inline void progress_count_offer(struct page_peer *peer)
+{
+    add_as_sole_writer(&peer->offered, load_relaxed(&peer->send_state) != SEND_OFFERING);
+    store_relaxed(&peer->send_state, SEND_OFFERING);
+}
+
 static inline void progress_note_offer(struct progress *progress, struct page_peer *peer,
                                        union handle step)
 {
-    const uint8_t state = load_relaxed(&peer->send_state);
-
-    if (state == SEND_OFFERING)
+    if (load_relaxed(&peer->send_state) == SEND_OFFERING)
         return;
-    if (state == SEND_BETWEEN_OPS)
-        progress_begin_op(progress, step);
-    if (step.op.is_last_step)
-        progress_end_op(progress);
-    store_relaxed(&peer->send_state, SEND_OFFERING);
-    add_as_sole_writer(&peer->offered, 1);
+    if (!progress_is_within_op(peer, step))
+        progress_note_edge(progress, peer, step);
+    progress_count_offer(peer);
 }
 
 static inline void progress_note_accept(struct page_peer *peer, union handle step)

@@ -126,13 +126,11 @@ static double unpack_bytes(union volume volume)
     return bytes < (float)INT64_MAX ? bytes : 0;
 }
 
-uint32_t volume_of_collective(const struct nccl_collective_event *event, enum collective_kind kind,
-                              uint32_t ranks)
+uint32_t volume_of_collective(const struct nccl_collective_event *event,
+                              struct collective_size size, uint32_t ranks)
 {
-    const double bytes =
-        (double)volume_size(event->function, event->count, event->datatype, ranks).bytes;
-    union volume volume =
-        spread(bytes * edge_share(kind, event->algorithm, ranks), event->channels);
+    union volume volume = spread(
+        (double)size.bytes * edge_share(size.kind, event->algorithm, ranks), event->channels);
 
     volume.is_pat = is(event->algorithm, "PAT");
     if (is(event->protocol, "LL"))

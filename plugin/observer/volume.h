@@ -21,8 +21,8 @@ uint64_t volume_bytes(size_t count, const char *datatype);
 /* False where switches or NVLink do the work, so that the net transport sends nothing. */
 bool volume_uses_net(const struct nccl_collective_event *event);
 
-uint32_t volume_of_collective(const struct nccl_collective_event *event, enum collective_kind kind,
-                              uint32_t ranks);
+uint32_t volume_of_collective(const struct nccl_collective_event *event,
+                              struct collective_size size, uint32_t ranks);
 uint32_t volume_of_p2p(const struct nccl_p2p_event *event);
 
 /* What one send op puts on the wire. */
