@@ -165,10 +165,27 @@ TEST_F(Formats, ThePageKeepsItsLayout)
         SIZE(connection_entry), PLACE(connection_entry, state), PLACE(connection_entry, move),
         SIZE(connection_state), PLACE(connection_state, ends), PLACE(connection_state, subflows),
         PLACE(connection_state, meters), SIZE(connection_move), PLACE(connection_move, subflows),
+        PLACE(page, gpus), PLACE(page_slot, progress), PLACE(page_counters, shared_sent_bytes),
+        VALUE(PAGE_LAUNCHES), VALUE(PAGE_PEERS), VALUE(PAGE_GPUS), VALUE(PEER_CHANNEL_P2P),
+        VALUE(PEER_LAUNCHES),
+        SIZE(page_progress), PLACE(page_progress, launch_count), PLACE(page_progress, peer_count),
+        PLACE(page_progress, gpu), PLACE(page_progress, has_unsure_launches),
+        PLACE(page_progress, lacks_peers), PLACE(page_progress, launches),
+        PLACE(page_progress, peers),
+        SIZE(page_launch), PLACE(page_launch, time_ns), PLACE(page_launch, shape),
+        SIZE(page_peer), PLACE(page_peer, rank), PLACE(page_peer, channel),
+        PLACE(page_peer, is_relaying), PLACE(page_peer, offered), PLACE(page_peer, completed),
+        PLACE(page_peer, posted), PLACE(page_peer, arrived), PLACE(page_peer, consumed),
+        PLACE(page_peer, tail_bytes), PLACE(page_peer, tail_begun_ns),
+        PLACE(page_peer, all_tails_bytes), PLACE(page_peer, all_tails_ns),
+        SIZE(page_gpu), PLACE(page_gpu, pci_address), PLACE(page_gpu, used_ns),
+        PLACE(page_gpu, gap_count), PLACE(page_gpu, gaps_ns), PLACE(page_gpu, longest_gap_ns),
+        PLACE(page_gpu, at_longest),
+        PLACE(gap_totals, time_ns), PLACE(gap_totals, count), PLACE(gap_totals, gaps_ns),
     };
     // clang-format on
 
-    EXPECT_THAT(layout, testing::ContainerEq(numbers_in(fixture("page-3/layout.txt"))));
+    EXPECT_THAT(layout, testing::ContainerEq(numbers_in(fixture("page-4/layout.txt"))));
 }
 
 TEST_F(Formats, ARecordingIsStillCountedReplayedAndExplained)

@@ -332,19 +332,6 @@ TEST_P(Observer, KeepsIdsInStepWhenOnlySomeRanksHearOfEachKernelOfAGraph)
     EXPECT_EQ(agent->slot(1).counters.collectives, 20);
 }
 
-TEST_P(Observer, GivesAHandleToNoStepOfAReceiveButItsLast)
-{
-    Rank rank(plugin());
-    nccl_event_v5 receive = {NCCL_EVENT_PROXY_OP, rank.launch()};
-
-    receive.details.proxy_op = {getpid(), 0, 1, 8, 65536, 0};
-
-    nccl_event_v5 step = {NCCL_EVENT_PROXY_STEP, rank.start(receive, rank.context)};
-
-    for (int &number = step.details.proxy_step.step = 0; number < 8; number++)
-        EXPECT_EQ(rank.start(step, rank.context) != nullptr, number == 7);
-}
-
 TEST_P(Observer, ReportsACollectiveDoneOnlyWhenItsReceivesAreToo)
 {
     Rank rank(plugin());

@@ -418,5 +418,8 @@ TEST_P(Threads, LoseNoByteWhileCommunicatorsComeAndGoUnderOrders)
     }
     for (std::thread &thread : threads)
         thread.join();
-    EXPECT_EQ(agent->slot().counters.sent_bytes, kThreads * kRounds * kMiB);
+
+    const page_counters &counters = agent->slot().counters;
+
+    EXPECT_EQ(counters.sent_bytes + counters.shared_sent_bytes, kThreads * kRounds * kMiB);
 }

@@ -54,7 +54,7 @@ void FakeClock::advance(int64_t span_ns)
 
 extern "C" int clock_gettime(clockid_t clock, timespec *now) noexcept
 {
-    if (!fake_clock || clock != CLOCK_MONOTONIC)
+    if (!fake_clock || (clock != CLOCK_MONOTONIC && clock != CLOCK_MONOTONIC_COARSE))
         return static_cast<int>(syscall(SYS_clock_gettime, clock, now));
     *now = {fake_clock->now_ns / SECOND_NS, fake_clock->now_ns % SECOND_NS};
     return 0;
