@@ -39,8 +39,9 @@ add_dependencies(nccl_harness tactus tactus-emulator nccl-net-tactus nccl_job si
   tactus_verbs_stand_in)
 
 tactus_test(conformance
-  SOURCES counting_test.cc emulator_test.cc holding_test.cc loading_test.cc reporting_test.cc
-  LINKS nccl_harness tactus_wire
+  SOURCES counting_test.cc emulator_test.cc holding_test.cc loading_test.cc progress_test.cc
+    reporting_test.cc
+  LINKS nccl_harness plugin_rig tactus_wire
   NEEDS tactus_embedded_agent site_profiler stripped_nccl
 )
 # A sanitizer's slowness would be taken for a fault in pacing.

@@ -14,6 +14,7 @@ tactus_test(plugin THREADED
     client_test.cc
     observer_test.cc
     process_test.cc
+    progress_test.cc
     shim_test.cc
     throttle_test.cc
   LINKS plugin_rig

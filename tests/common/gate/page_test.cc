@@ -78,6 +78,30 @@ TEST_F(Page, ReusesClosedSlotsWhenNoAgentFreesThem)
     EXPECT_EQ(slot->generation, 2u);
 }
 
+TEST_F(Page, ClearsTheProgressOfASlotThatIsOpenedAgain)
+{
+    slot->progress = {
+        .launch_count = 5, .peer_count = 4, .has_unsure_launches = 1, .lacks_peers = 1};
+    slot->counters.shared_sent_bytes = 1;
+    slot->state = PAGE_SLOT_FREE;
+    ASSERT_EQ(page_open_slot(page, 2, 0, 2, 7), slot);
+    EXPECT_EQ(slot->progress.launch_count, 0u);
+    EXPECT_EQ(slot->progress.peer_count, 0u);
+    EXPECT_EQ(slot->progress.gpu, 7u);
+    EXPECT_FALSE(slot->progress.has_unsure_launches);
+    EXPECT_FALSE(slot->progress.lacks_peers);
+    EXPECT_EQ(slot->counters.shared_sent_bytes, 0u);
+}
+
+TEST(LaunchShape, GivesBackItsSizeAndAKindThatIsInRange)
+{
+    const uint64_t shape = launch_shape(COLLECTIVE_REDUCE, UINT64_C(1) << 50);
+
+    EXPECT_EQ(launch_kind(shape), COLLECTIVE_REDUCE);
+    EXPECT_EQ(launch_bytes(shape), UINT64_C(1) << 50);
+    EXPECT_EQ(launch_kind(UINT64_MAX), COLLECTIVE_KINDS);
+}
+
 TEST_F(Page, IsRefusedIfItCouldShrink)
 {
     const int unsealed = memfd_create("page", MFD_CLOEXEC);

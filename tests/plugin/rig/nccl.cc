@@ -145,8 +145,7 @@ std::vector<void *> Rank::launch_group(const std::vector<Collective> &collective
     for (const Collective &each : collectives) {
         nccl_event_v5 event = {NCCL_EVENT_COLLECTIVE, each.call};
 
-        // The sequence stands still, as it does when a CUDA graph is replayed.
-        event.collective = {{.sequence = 0,
+        event.collective = {{.sequence = each.sequence,
                              .function = each.function,
                              .count = each.count,
                              .datatype = each.datatype,
@@ -284,6 +283,7 @@ void Rank::arrive(Op &op)
 
     void *step = start({NCCL_EVENT_PROXY_STEP, op.receive}, op.context);
 
+    record(step, NCCL_STATE_RECEIVE_WAIT);
     record(step, NCCL_STATE_RECEIVE_FLUSH_WAIT);
     stop(step);
     stop(std::exchange(op.receive, nullptr));

@@ -66,6 +66,7 @@ struct Collective {
     const char *protocol = "SIMPLE";
     uint8_t channels = 1;
     void *call = nullptr;
+    uint64_t sequence = 0; // by default it stands still, as when a CUDA graph is replayed
 };
 
 struct P2p {

@@ -180,3 +180,12 @@ std::vector<std::string> describe(const std::vector<page_event> &events)
                         (event.type == PAGE_SEND ? " to " + std::to_string(event.peer) : ""));
     return lines;
 }
+
+const page_peer *find_peer(const page_progress &progress, uint32_t rank, uint16_t channel)
+{
+    for (uint32_t entry = 1; entry <= progress.peer_count; entry++) {
+        if (progress.peers[entry].rank == rank && progress.peers[entry].channel == channel)
+            return &progress.peers[entry];
+    }
+    return nullptr;
+}

@@ -72,5 +72,8 @@ private:
     uint32_t tails_[PAGE_SLOTS] = {};
 };
 
+// NULL if the peer has no entry for this channel.
+const page_peer *find_peer(const page_progress &progress, uint32_t rank, uint16_t channel);
+
 // "ready allreduce 4096", "send allreduce 1024 to 1", "done allreduce 1024".
 std::vector<std::string> describe(const std::vector<page_event> &events);
