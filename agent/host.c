@@ -1,5 +1,7 @@
 #include "agent/host.h"
 
+#include "agent/position.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -23,6 +25,8 @@ struct host {
     uint64_t session;
     uint64_t serial;
     int64_t reported_ns;
+    int64_t workers_reported_ns;
+    bool owes_details;
     int64_t busy_ns; /* when a process last rang, or a count moved */
     bool has_news;
     bool owes_snapshot;
@@ -280,6 +284,22 @@ static void set_asleep(const struct host *host, bool is_asleep)
         store_relaxed(&process->page->agent_asleep, is_asleep);
 }
 
+static void report_workers(struct host *host, int64_t now_ns)
+{
+    struct process *process;
+    struct member *member;
+
+    if (!host->owes_snapshot && !host->owes_details &&
+        now_ns - host->workers_reported_ns < WORKER_REPORT_NS)
+        return;
+    MAP_FOR_EACH(member, &host->membership.members)
+        position_measure_lags(member);
+    MAP_FOR_EACH(process, &host->processes)
+        workers_report(&process->workers, host->owes_snapshot, &host->membership.outbox, now_ns);
+    host->workers_reported_ns = now_ns;
+    host->owes_details = false;
+}
+
 void host_report(struct host *host, struct report *report, int64_t now_ns)
 {
     struct outbox *outbox = &host->membership.outbox;
@@ -288,6 +308,7 @@ void host_report(struct host *host, struct report *report, int64_t now_ns)
 
     MAP_FOR_EACH(process, &host->processes)
         process_read(process, &host->membership, now_ns);
+    report_workers(host, now_ns);
     host->is_counting = false;
     MAP_FOR_EACH(member, &host->membership.members) {
         host->busy_ns = member->is_recounted ? now_ns : host->busy_ns;
@@ -336,6 +357,8 @@ static void take_orders(struct host *host, const struct orders *orders)
             if (orders->orders[i].member == member->id)
                 member->order = orders->orders[i];
         }
+        member->wanted_details |= member->order.wanted_details;
+        host->owes_details |= member->wanted_details != 0;
         for (size_t i = 0; i < orders->policy_snapshot_count; i++) {
             if (orders->policy_snapshots[i].member == member->id)
                 member->policy_snapshot = orders->policy_snapshots[i];
@@ -419,9 +442,9 @@ static void put_in_force(struct host *host, const struct orders *orders)
     host->has_orders = orders->order_count > 0 || orders->limit_count > 0;
     host->bytes_in_flight = orders->bytes_in_flight;
     host->owes_snapshot |= orders->wants_snapshot;
-    host->has_news |= orders->wants_snapshot;
     host->wants_readings |= orders->wants_sample;
     take_orders(host, orders);
+    host->has_news |= orders->wants_snapshot || host->owes_details;
     keep_limits(&host->limits, orders);
     if (orders->has_settings)
         keep_settings(host, orders);

@@ -2,10 +2,12 @@
 
 #include "agent/tenant.h"
 #include "common/base/fair_table.h"
+#include "common/base/text.h"
 #include "common/gate/doorbell.h"
 #include "common/rpc/socket_file.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -223,18 +225,37 @@ static void accept_all(struct listener *listener, int64_t now_ns)
     }
 }
 
+/* False also where /proc hides the process. */
+static bool is_stopped(uint32_t pid)
+{
+    FILE *file = fopen(text_format("/proc/%" PRIu32 "/stat", pid).text, "re");
+    char start[128] = "";
+
+    if (!file)
+        return false;
+    start[fread(start, 1, sizeof start - 1, file)] = '\0';
+    fclose(file);
+
+    /* The state follows the program's name, which is in parentheses and may hold any character. */
+    const char *name_end = strrchr(start, ')');
+
+    return name_end && (strncmp(name_end, ") T", 3) == 0 || strncmp(name_end, ") t", 3) == 0);
+}
+
 static bool attach(struct listener *listener, struct caller *caller, int page_fd, int64_t now_ns)
 {
     struct error error;
 
     caller->page = page_map(page_fd, &error);
     caller->process = host_attach(listener->host, caller->page, caller->tenant, now_ns, &error);
-    if (caller->process)
-        log_info(listener->log, "process %d of job %s is here", caller->pid,
-                 caller->process->key.job);
-    else
+    if (!caller->process) {
         log_refusal(listener, caller->pid, error.text);
-    return caller->process != NULL;
+        return false;
+    }
+    caller->process->workers.pid = (uint32_t)caller->pid;
+    caller->process->workers.is_stopped = is_stopped;
+    log_info(listener->log, "process %d of job %s is here", caller->pid, caller->process->key.job);
+    return true;
 }
 
 static void answer(struct listener *listener, struct caller *caller, int64_t now_ns)
@@ -248,6 +269,8 @@ static void answer(struct listener *listener, struct caller *caller, int64_t now
         stays = attach(listener, caller, page_fd, now_ns);
     if (page_fd >= 0)
         close(page_fd);
+    if (caller->process)
+        caller->process->has_ended = !stays;
     if (!stays)
         hang_up(listener, caller, now_ns);
 }

@@ -27,6 +27,27 @@ struct sends {
     enum bypass_reason bypass;
 };
 
+struct tail_totals {
+    uint64_t bytes;
+    uint64_t time_ns;
+};
+
+/* What a rank's worker keeps of it (worker.h). */
+struct rank_progress {
+    struct worker *worker; /* NULL for a transfer */
+    struct rank *next;     /* of the worker */
+    uint64_t activity;
+    bool has_moved; /* since its position was last reported */
+    bool is_told;
+    uint32_t told_peer_count;
+
+    /* As of the start of the worker's interval. */
+    struct page_counters counters;
+    struct tail_totals *tails; /* for each of its page's peers */
+    size_t tail_capacity;
+    int64_t lag_ns; /* since then */
+};
+
 /*
  * The agent's own record of a slot, which the process cannot change. A transfer's slot has one too,
  * for its gate and its counters.
@@ -43,6 +64,7 @@ struct rank {
     uint8_t nics[PAGE_NICS]; /* for each of its page's, the member's number for it */
     uint32_t nic_count;
     uint64_t receive_nics; /* of the member's */
+    struct rank_progress progress;
 
     /* Its latest collective. */
     bool is_running;
@@ -85,9 +107,11 @@ struct member {
     struct member_order order;
     struct member_policy_snapshot policy_snapshot; /* for the next scheduler; or zeroed */
     struct member_transfer transfer;               /* of STREAM_TRANSFER */
+    uint64_t lagged_count; /* of its launches, which position_measure_lags() has been through */
 
     /* What the next report must hold, and room to say it in. */
-    size_t event_count; /* in the outbox */
+    uint32_t wanted_details; /* enum position_detail */
+    size_t event_count;      /* in the outbox */
     bool is_redescribed;
     bool is_recounted;
     bool is_repatterned[COLLECTIVE_KINDS];

@@ -33,6 +33,10 @@ void outbox_fill(struct outbox *outbox, struct report *report)
     report->totals_count = outbox->totals.count;
     report->policy_snapshots = outbox->policy_snapshots.items;
     report->policy_snapshot_count = outbox->policy_snapshots.count;
+    report->positions = outbox->positions.items;
+    report->position_count = outbox->positions.count;
+    report->workers = outbox->workers.items;
+    report->worker_count = outbox->workers.count;
     report->dropped_events = outbox->dropped_events;
 }
 
@@ -44,6 +48,9 @@ void outbox_empty(struct outbox *outbox)
     outbox->transfers.count = 0;
     outbox->totals.count = 0;
     outbox->policy_snapshots.count = 0;
+    outbox->positions.count = 0;
+    outbox->workers.count = 0;
+    arena_clear(&outbox->arena);
     outbox->is_incomplete = false;
 }
 
@@ -55,5 +62,8 @@ void outbox_clear(struct outbox *outbox)
     free(outbox->transfers.items);
     free(outbox->totals.items);
     free(outbox->policy_snapshots.items);
+    free(outbox->positions.items);
+    free(outbox->workers.items);
+    arena_clear(&outbox->arena);
     *outbox = (struct outbox){0};
 }

@@ -1,6 +1,7 @@
 /* The report that an agent is gathering. Its entries borrow from the members that wrote them. */
 #pragma once
 
+#include "common/base/arena.h"
 #include "common/base/array.h"
 #include "common/wire/message.h"
 
@@ -27,6 +28,9 @@ struct outbox {
     OUTBOX_LIST(report_transfer) transfers;
     OUTBOX_LIST(report_totals) totals;
     OUTBOX_LIST(member_policy_snapshot) policy_snapshots;
+    OUTBOX_LIST(report_position) positions;
+    OUTBOX_LIST(report_worker) workers;
+    struct arena arena; /* for the lists of those two */
     bool is_incomplete; /* something did not fit, so the next report is a full snapshot */
     uint64_t dropped_events;
 };

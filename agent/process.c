@@ -17,6 +17,7 @@ struct process *process_create(struct page *page, const char *tenant, struct err
     memcpy(job, page->job, sizeof job);
     if (process && name_is_valid(job)) {
         process->page = page;
+        process->workers.page = page;
         name_copy(process->key.job, job);
         name_copy(process->key.tenant, tenant);
         return process;
@@ -77,7 +78,7 @@ static struct rank *begin_transfer(const struct member_key *key, struct page_slo
 }
 
 /* NULL where the slot makes no sense. */
-static struct rank *open_rank(const struct process *process, struct page_slot *slot,
+static struct rank *open_rank(struct process *process, struct page_slot *slot,
                               struct membership *membership, int64_t now_ns)
 {
     const uint32_t kind = load_relaxed(&slot->kind);
@@ -94,6 +95,9 @@ static struct rank *open_rank(const struct process *process, struct page_slot *s
         rank->generation = load_relaxed(&slot->generation);
         rank->tail = load_relaxed(&slot->tail);
     }
+    /* A rank that is alone waits for nobody. */
+    if (rank && rank->member->size > 1)
+        workers_add_rank(&process->workers, rank, &membership->last_worker_id, now_ns);
     return rank;
 }
 
@@ -251,7 +255,12 @@ static void read_events(struct rank *rank, struct membership *membership, int64_
 static void close_rank(struct process *process, uint32_t index, struct membership *membership,
                        int64_t now_ns)
 {
-    gate_open(&process->page->slots[index].gate);
+    struct page_slot *slot = &process->page->slots[index];
+    const bool is_closed = load_relaxed(&slot->state) != PAGE_SLOT_OPEN ||
+                           load_relaxed(&slot->generation) != process->ranks[index]->generation;
+
+    gate_open(&slot->gate);
+    workers_remove_rank(process->ranks[index], is_closed, &membership->outbox, now_ns);
     member_leave(process->ranks[index], &membership->outbox, now_ns);
     process->ranks[index] = NULL;
 }
@@ -307,6 +316,8 @@ void process_read(struct process *process, struct membership *membership, int64_
 void process_destroy(struct process *process, struct membership *membership, int64_t now_ns)
 {
     process_read(process, membership, now_ns);
+    if (process->has_ended)
+        workers_report_gone(&process->workers, &membership->outbox, now_ns);
     for (uint32_t i = 0; i < process->slot_count; i++) {
         if (process->ranks[i])
             close_rank(process, i, membership, now_ns);

@@ -9,6 +9,7 @@
 #include "agent/host_nics.h"
 #include "agent/member.h"
 #include "agent/page_connections.h"
+#include "agent/worker.h"
 #include "common/base/map.h"
 
 /* What the readers of all pages on a host share. Set the capacities of `shares`, and zero the rest.
@@ -17,6 +18,7 @@ struct membership {
     struct map members;       /* by struct member_key; the host removes those that have no ranks */
     struct fair_table shares; /* counts each tenant's members */
     uint64_t last_member_id;
+    uint64_t last_worker_id;
     struct host_nics nics;
     struct outbox outbox;
     struct tracker *tracker;
@@ -37,6 +39,8 @@ struct process {
     bool is_spoiled[PAGE_SLOTS]; /* counted as garbage already */
     uint32_t slot_count;
     struct page_connections connections;
+    struct workers workers;
+    bool has_ended;                   /* else it is detached for a reason of the agent's */
     int64_t untracked_sends_until_ns; /* until then it counts as making such sends */
 };
 

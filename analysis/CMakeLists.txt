@@ -1,4 +1,5 @@
 add_subdirectory(recording)
 add_subdirectory(attribution)
+add_subdirectory(health)
 add_subdirectory(placement)
 add_subdirectory(ab_test)

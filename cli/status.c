@@ -1,4 +1,5 @@
 /* `tactus status` */
+#include "cli/health_output.h"
 #include "cli/service.h"
 #include "cli/status_tables.h"
 #include "common/base/name.h"
@@ -51,6 +52,9 @@ static void job_as_json(struct json *json, const struct status_job *job)
     json_text(json, "bypass", bypass_code(job->bypass));
     json_text(json, "left_alone_because", job->bypass_text);
     steering_as_json(json, &job->steering);
+    json_open_object(json, "health");
+    health_write_json(json, &job->health);
+    json_close_object(json);
     json_close_object(json);
 }
 
@@ -71,6 +75,24 @@ static void link_as_json(struct json *json, const struct status_link *link)
     json_string(json, "state", port_state_name(link->state));
     json_string(json, "congestion", !link->has_signs ? NULL : link->congested ? "some" : "none");
     json_close_object(json);
+}
+
+static void suspects_as_json(struct json *json, const struct status *status)
+{
+    json_open_array(json, "suspects");
+    for (size_t i = 0; i < status->suspect_count; i++) {
+        const struct health_suspect *suspect = &status->suspects[i];
+
+        json_open_object(json, NULL);
+        json_string(json, "kind", suspect_kind_code(suspect->kind));
+        json_string(json, "name", suspect->name);
+        json_string(json, "cause", health_cause_code(suspect->cause));
+        json_count(json, "jobs", suspect->jobs);
+        json_count(json, "tenants", suspect->tenants);
+        json_number(json, "age_s", suspect->age_s);
+        json_close_object(json);
+    }
+    json_close_array(json);
 }
 
 static void tenants_as_json(struct json *json, const struct status *status)
@@ -159,6 +181,7 @@ static bool print_json(const struct status *status, struct error *error)
     json_close_array(&json);
     json_bool(&json, "unsteady", status->is_unsteady);
     json_text(&json, "only_tenant", status->only_tenant);
+    suspects_as_json(&json, status);
     tenants_as_json(&json, status);
     agents_as_json(&json, status);
     settings_as_json(&json, status);

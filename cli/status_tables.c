@@ -1,5 +1,6 @@
 #include "cli/status_tables.h"
 
+#include "cli/health_output.h"
 #include "cli/status_text.h"
 #include "common/base/units.h"
 
@@ -12,6 +13,7 @@
 #define MAX_AGENTS_SHOWN 16
 #define MAX_ENDED_JOBS_SHOWN 16
 #define MAX_SETTINGS_SHOWN 32
+#define MAX_SUSPECTS_SHOWN 10
 
 static int widen(int width, const char *text)
 {
@@ -63,6 +65,45 @@ static void print_jobs(const struct status *status)
             print_job(&status->jobs[i], name_width, tenant_width);
     }
     print_omission(ended_count, MAX_ENDED_JOBS_SHOWN, " that have ended");
+}
+
+/* The gravest come first. */
+static void print_health(const struct status *status)
+{
+    const char *gap = "\n";
+
+    for (int state = HEALTH_STATES; state-- > 0;) {
+        for (const struct status_job *job = status->jobs; job < status->jobs + status->job_count;
+             job++) {
+            const char *tenant = status->tenant_count > 1 ? job->tenant : NULL;
+
+            if (job->health.cause == HEALTH_NO_CAUSE ||
+                (int)health_state_of(job->health.cause) != state)
+                continue;
+            printf("%sJob %s: %s.\n", gap, status_text_of_name(job->name, tenant).text,
+                   job->health.text);
+            if (state != HEALTH_OK)
+                health_write_culprits(&job->health, "  ", stdout);
+            gap = "";
+        }
+    }
+}
+
+static void print_suspects(const struct status *status)
+{
+    int width = widen(0, "SUSPECT");
+
+    for (size_t i = 0; i < status->suspect_count && i < MAX_SUSPECTS_SHOWN; i++)
+        width = widen(width, status->suspects[i].name);
+    printf("\n%-*s  KIND  JOBS  TENANTS  LAST BLAMED  CAUSE\n", width, "SUSPECT");
+    for (size_t i = 0; i < status->suspect_count && i < MAX_SUSPECTS_SHOWN; i++) {
+        const struct health_suspect *suspect = &status->suspects[i];
+
+        printf("%-*s  %-4s  %4" PRIu32 "  %7" PRIu32 "  %6.0fs ago  %s\n", width, suspect->name,
+               suspect_kind_code(suspect->kind), suspect->jobs, suspect->tenants, suspect->age_s,
+               health_cause_code(suspect->cause));
+    }
+    print_omission(status->suspect_count, MAX_SUSPECTS_SHOWN, "");
 }
 
 static bool has_steering(const struct status_job *job)
@@ -226,6 +267,9 @@ void status_tables_print(const struct status *status)
         printf("Telemetry: %s\n", status->telemetry_faults[i].text);
     if (status->job_count > 0)
         print_jobs(status);
+    print_health(status);
+    if (status->suspect_count > 0)
+        print_suspects(status);
     print_steering(status);
     if (status->waiting_setting_count > 0)
         print_settings(status);

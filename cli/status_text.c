@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 struct text status_text_of_name(const char *job, const char *tenant)
@@ -9,10 +10,25 @@ struct text status_text_of_name(const char *job, const char *tenant)
     return tenant ? text_format("%s (%s)", job, tenant) : text_format("%s", job);
 }
 
+static struct text text_of_fault(const struct health *health)
+{
+    const char *state = health_state_code(health_state_of(health->cause));
+    const char *cause = health_cause_code(health->cause);
+    const size_t more = health->rank_count + health->more_ranks - 1;
+
+    if (health->rank_count == 0)
+        return text_format("%s: %s", state, cause);
+    return text_format("%s: %s, rank %" PRIu32 " on %s%s", state, cause, health->ranks[0].rank,
+                       health->ranks[0].host,
+                       more > 0 ? text_format(" and %zu more", more).text : "");
+}
+
 struct text status_text_of_job(const struct status_job *job)
 {
     if (job->ended)
         return text_format("ended");
+    if (health_state_of(job->health.cause) != HEALTH_OK)
+        return text_of_fault(&job->health);
     if (job->limit_bps > 0)
         return text_format("limited to %s%s", units_rate((double)job->limit_bps).text,
                            job->unpaced_chunks > 0 ? ", but some sends could not be paced" : "");

@@ -64,6 +64,19 @@ static struct text label_of(const struct status *status, const struct status_job
     return status_text_of_name(job->name, status->tenant_count > 1 ? job->tenant : NULL);
 }
 
+static enum health_state state_of(const struct status_job *job)
+{
+    return health_state_of(job->health.cause);
+}
+
+/* The attribution sees only collectives that are large, and that end. */
+static const char *main_cause(const struct status_job *job)
+{
+    if (state_of(job) != HEALTH_OK || !job->has_cause)
+        return job->health.cause != HEALTH_NO_CAUSE ? health_cause_code(job->health.cause) : "-";
+    return cause_name(job->cause);
+}
+
 static void add_job(struct top_tables *tables, const struct status_job *job, const char *label,
                     int name_columns, double elapsed_s)
 {
@@ -82,16 +95,18 @@ static void add_job(struct top_tables *tables, const struct status_job *job, con
         snprintf(held, sizeof held, "%.0f%%",
                  100 * fmax(job->held_s - before->held_s, 0) / elapsed_s);
     }
-    add_line(&tables->jobs, job->slowdown >= NOTABLE_SLOWDOWN,
+    add_line(&tables->jobs, job->slowdown >= NOTABLE_SLOWDOWN || state_of(job) != HEALTH_OK,
              "%s  %5" PRIu32 "  %9s  %8s  %4s  %-15s  %s", name, job->hosts, sending.text, slowdown,
-             held, job->has_cause ? cause_name(job->cause) : "-", status_text_of_job(job).text);
+             held, main_cause(job), status_text_of_job(job).text);
 }
 
-static int compare_slowest_first(const void *a, const void *b)
+static int compare_worst_first(const void *a, const void *b)
 {
     const struct status_job *first = *(const struct status_job *const *)a;
     const struct status_job *second = *(const struct status_job *const *)b;
 
+    if (state_of(first) != state_of(second))
+        return state_of(first) > state_of(second) ? -1 : 1;
     if (first->slowdown != second->slowdown)
         return first->slowdown > second->slowdown ? -1 : 1;
     return strcmp(first->name, second->name);
@@ -112,7 +127,7 @@ static bool add_jobs(struct top_tables *tables, const struct status *status, dou
         name_columns = (int)fmax(
             name_columns, (double)strnlen(label_of(status, &status->jobs[i]).text, WIDEST_NAME));
     }
-    qsort(live, count, sizeof *live, compare_slowest_first);
+    qsort(live, count, sizeof *live, compare_worst_first);
     add_line(&tables->jobs, false, "%-*s  HOSTS    SENDING  SLOWDOWN  HELD  %-15s  STATE",
              name_columns, "JOB", "MAIN CAUSE");
     for (size_t i = 0; i < count; i++)

@@ -29,6 +29,7 @@ struct scheduler {
     struct streams streams;
     struct registry registry;
     struct settings_sync sync;
+    struct health_watch health;
     struct report_handler reports;
     struct order_sender orders;
     struct admin admin;
@@ -50,12 +51,16 @@ static void connect_parts(struct scheduler *own, int64_t unix_ns)
                                        .journal = &own->journal,
                                        .registry = &own->registry,
                                        .settings.started_mode = context->options.mode};
-    own->reports =
-        (struct report_handler){context, &own->links, &own->streams, &own->registry, &own->sync};
+    own->health = (struct health_watch){
+        .context = context,
+        .journal = &own->journal,
+        .paths = {.registry = &own->registry, .links = &own->links, .flows = &own->flows}};
+    own->reports = (struct report_handler){context,        &own->links, &own->streams,
+                                           &own->registry, &own->sync,  &own->health};
     own->orders =
         (struct order_sender){.context = context, .registry = &own->registry, .sync = &own->sync};
-    own->admin = (struct admin){context,     &own->journal,  &own->links,
-                                &own->flows, &own->registry, &own->sync};
+    own->admin = (struct admin){context,        &own->journal, &own->links, &own->flows,
+                                &own->registry, &own->sync,    &own->health};
     own->queries.admin = &own->admin;
 }
 
@@ -103,6 +108,7 @@ void scheduler_destroy(struct scheduler *scheduler)
     if (!scheduler)
         return;
     scheduler->context.log = NULL;
+    health_watch_clear(&scheduler->health);
     registry_clear(&scheduler->registry);
     settings_sync_clear(&scheduler->sync);
     quota_clear(&scheduler->quotas);
@@ -211,6 +217,7 @@ static void sweep(struct scheduler *scheduler, int64_t now_ns)
     registry_expire_sessions(&scheduler->registry);
     settings_sync_expire_ab_test(&scheduler->sync);
     orders_sweep(&scheduler->orders);
+    health_watch_review(&scheduler->health);
     scheduler->swept_ns = now_ns;
     if (now_ns - scheduler->registry.sampled_ns < SAMPLE_NS)
         return;

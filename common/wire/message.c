@@ -2,6 +2,7 @@
 
 #include "common/base/name.h"
 #include "common/wire/health_schema.h"
+#include "common/wire/progress_schema.h"
 
 #include <math.h>
 
@@ -107,7 +108,9 @@ SCHEMA(report, FIELD("session", report, session), FIELD("serial", report, serial
        FIELD("are_nics_given", report, are_nics_given), FIELD("own_tenant", report, own_tenant),
        FIELD("is_visit", report, is_visit), FIELD("settings_digest", report, settings_digest),
        LIST("connections", report, connections, connection_count, report_connection),
-       LIST("rates", report, rates, rate_count, report_rate), FIELD("probes", report, probes));
+       LIST("rates", report, rates, rate_count, report_rate), FIELD("probes", report, probes),
+       LIST("positions", report, positions, position_count, report_position),
+       LIST("workers", report, workers, worker_count, report_worker));
 
 SCHEMA(connection_order, FIELD("connection", connection_order, connection),
        FIELD("move", connection_order, move),
@@ -117,7 +120,8 @@ SCHEMA(connection_order, FIELD("connection", connection_order, connection),
 SCHEMA(member_order, FIELD("member", member_order, member),
        ENUM("reporting", member_order, reporting, REPORTING_LEVELS),
        FIELD("collective", member_order, collective), FIELD("rate_bps", member_order, rate_bps),
-       FIELD("standing_bps", member_order, standing_bps));
+       FIELD("standing_bps", member_order, standing_bps),
+       FIELD("wanted_details", member_order, wanted_details));
 
 SCHEMA(job_limit, FIELD("job", job_limit, job), FIELD("rate_bps", job_limit, rate_bps),
        FIELD("tenant", job_limit, tenant));
@@ -328,6 +332,24 @@ static bool event_is_sound(const struct report_event *event)
     return event->bytes > 0 && event->bytes <= MESSAGE_MAX_BYTES && event->progress <= 1;
 }
 
+static bool progress_is_sound(const struct report *report)
+{
+    for (size_t i = 0; i < report->position_count; i++) {
+        const struct report_position *position = &report->positions[i];
+
+        if (position->launch_list_count > PAGE_LAUNCHES ||
+            position->launch_list_count > position->launch_count ||
+            position->neighbour_count > PROGRESS_MAX_NEIGHBOURS ||
+            position->peer_count > PAGE_PEERS)
+            return false;
+    }
+    for (size_t i = 0; i < report->worker_count; i++) {
+        if (report->workers[i].tail_count > PROGRESS_MAX_TAILS)
+            return false;
+    }
+    return true;
+}
+
 static bool check_settings(const struct ctl_setting *settings, size_t count, struct error *error)
 {
     for (size_t i = 0; i < count; i++) {
@@ -362,6 +384,8 @@ static bool check_report(const struct report *report, struct error *error)
         if (!name_is_valid(report->transfers[i].peer))
             return error_set(error, "%s describes a transfer without a valid peer", report->host);
     }
+    if (!progress_is_sound(report))
+        return error_set(error, "%s describes progress that cannot be", report->host);
     return check_settings(report->settings, report->setting_count, error);
 }
 

@@ -15,6 +15,7 @@
 #include "common/wire/health.h"
 #include "common/wire/mode.h"
 #include "common/wire/path.h"
+#include "common/wire/progress.h"
 
 /*
  * Peers of different versions refuse each other. It rises for any change that a peer could not
@@ -202,6 +203,10 @@ struct report {
     size_t pattern_count;
     const struct report_event *events;
     size_t event_count;
+    const struct report_position *positions;
+    size_t position_count;
+    const struct report_worker *workers;
+    size_t worker_count;
     const struct report_totals *totals;
     size_t totals_count;
     const struct report_transfer *transfers;
@@ -239,6 +244,7 @@ struct member_order {
     uint64_t collective;
     uint64_t rate_bps;
     uint64_t standing_bps;
+    uint32_t wanted_details; /* enum position_detail: to be reported once, at once */
 };
 
 struct job_limit {

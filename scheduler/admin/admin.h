@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/admin/settings_sync.h"
-#include "scheduler/core/links.h"
+#include "scheduler/core/health.h"
 
 struct admin {
     struct scheduler_context *context;
@@ -11,4 +11,5 @@ struct admin {
     struct flows *flows;
     const struct registry *registry;
     struct settings_sync *sync;
+    const struct health_watch *health;
 };

@@ -4,6 +4,7 @@
 #include "engine/policy/policy.h"
 #include "model/traffic/link_loads.h"
 #include "scheduler/admin/status_gains.h"
+#include "scheduler/admin/status_health.h"
 #include "scheduler/admin/status_steering.h"
 #include "scheduler/admin/status_tenants.h"
 #include "scheduler/core/access.h"
@@ -267,12 +268,14 @@ static bool describe(const struct admin *admin, const struct query *query, msgpa
         .agents_silent = query->awaited_count,
         .is_unsteady = admin->context->stalls.is_unsteady,
     };
-    if (!jobs || !status_tenants_describe(admin, &query->peer, zone, status))
+    if (!jobs || !status_tenants_describe(admin, &query->peer, zone, status) ||
+        !status_health_add_suspects(admin, &query->peer, zone, status))
         return false;
     MAP_FOR_EACH(job, &admin->registry->jobs) {
         if (!access_sees_tenant(&query->peer, job->key.tenant))
             continue;
         jobs[status->job_count] = describe_job(job, zone);
+        jobs[status->job_count].health = status_health_of_job(admin, &query->peer, job);
         status_steering_describe_job(admin->context, job, &jobs[status->job_count].steering);
         status_gains_describe_job(job, &jobs[status->job_count++]);
         if (strcmp(job->key.name, query->job) == 0 &&

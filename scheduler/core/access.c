@@ -9,6 +9,9 @@
 /* Against a tenant's quota, a request counts as so many entries of a report. */
 #define REQUEST_ENTRIES 500
 
+/* A position's launches and peers are only copied, so this many count as one. */
+#define DETAILS_IN_AN_ENTRY 16
+
 static bool refuse(const struct identity *identity, const char *deed, struct error *error)
 {
     return error_set(error, "the key \"%s\" cannot %s", identity_label(identity).text, deed);
@@ -31,12 +34,16 @@ static bool refuse_user(const struct identity *user, const char *what, struct er
 static size_t count_entries(const struct report *report)
 {
     size_t count = 1 + report->member_count + report->pattern_count + report->event_count +
-                   report->totals_count + report->transfer_count;
+                   report->totals_count + report->transfer_count + report->position_count +
+                   report->worker_count;
 
     for (size_t i = 0; i < report->member_count; i++)
         count += report->members[i].rank_count;
     for (size_t i = 0; i < report->pattern_count; i++)
         count += report->patterns[i].send_count;
+    for (size_t i = 0; i < report->position_count; i++)
+        count += (report->positions[i].launch_list_count + report->positions[i].peer_count) /
+                 DETAILS_IN_AN_ENTRY;
     return count;
 }
 

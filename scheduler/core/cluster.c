@@ -53,3 +53,14 @@ enum reporting cluster_member_reporting(const struct cluster_member *member)
         return REPORTING_BRIEF;
     return REPORTING_DELEGATED;
 }
+
+struct cluster_member *cluster_find_rank(const struct cluster_job *job, uint64_t communicator,
+                                         uint32_t rank)
+{
+    const struct communicator *found =
+        map_get(&job->communicators, &communicator, sizeof communicator);
+    struct cluster_member *member =
+        found ? map_get(&found->member_by_rank, &rank, sizeof rank) : NULL;
+
+    return member && member->session ? member : NULL;
+}

@@ -202,6 +202,8 @@ struct cluster_member {
     struct stream *last_stream; /* whose orders it gets */
     uint64_t running_sequence;  /* of `last_stream`; 0 while it is not sending */
     uint64_t joined_sequence;   /* the latest of the shared stream that it has been ready for */
+
+    uint32_t wanted_details; /* orders.c: as in its next order. Any part may add to them. */
 };
 
 #define NO_REPORTER UINT32_MAX
@@ -261,6 +263,10 @@ struct cluster_job {
 const struct bypass_cause *cluster_job_bypass(const struct cluster_job *job);
 
 struct engine_job_info cluster_job_info(const struct cluster_job *job);
+
+/* The member that has the rank, while its agent is there; else NULL. */
+struct cluster_member *cluster_find_rank(const struct cluster_job *job, uint64_t communicator,
+                                         uint32_t rank);
 
 /* With each collective counted once. */
 struct report_totals cluster_job_totals(const struct cluster_job *job);

@@ -156,6 +156,7 @@ static struct member_order order_for(const struct cluster_member *member)
         .collective = stream->collective.id,
         .rate_bps = rate_bps(member, is_for_this_one ? order->speed : order->standing_speed),
         .standing_bps = rate_bps(member, order->standing_speed),
+        .wanted_details = member->wanted_details,
     };
 }
 
@@ -199,7 +200,7 @@ static void add_job(const struct order_sender *sender, const struct cluster_memb
 static void gather(const struct order_sender *sender, struct session *session,
                    const struct lists *lists, struct orders *orders)
 {
-    const struct cluster_member *member;
+    struct cluster_member *member;
 
     session->has_leases = false;
     MAP_FOR_EACH(member, &session->members) {
@@ -207,8 +208,9 @@ static void gather(const struct order_sender *sender, struct session *session,
         const struct member_order order = order_for(member);
         const bool is_paced = order.rate_bps != GATE_FREE || order.standing_bps != GATE_FREE;
 
-        if (is_paced || order.reporting != REPORTING_FULL)
+        if (is_paced || order.reporting != REPORTING_FULL || order.wanted_details)
             lists->orders[orders->order_count++] = order;
+        member->wanted_details = 0;
         if (job->sent_serial != orders->serial)
             add_job(sender, member, lists, orders);
         job->sent_serial = orders->serial;

@@ -49,6 +49,23 @@ static struct cluster_member *find_sender(struct session *session, uint64_t id,
     return member && member->own_stream.kind == kind ? member : NULL;
 }
 
+static void take_progress(const struct report_handler *handler, struct session *session,
+                          const struct report *report)
+{
+    const struct cluster_member *member;
+
+    for (size_t i = 0; i < report->position_count; i++) {
+        member = find_sender(session, report->positions[i].member, STREAM_COLLECTIVES, report);
+        if (member)
+            health_watch_take_position(handler->health, member, &report->positions[i]);
+    }
+    for (size_t i = 0; i < report->worker_count; i++) {
+        member = find_sender(session, report->workers[i].member, STREAM_COLLECTIVES, report);
+        if (member)
+            health_watch_take_worker(handler->health, member, &report->workers[i]);
+    }
+}
+
 static void take_lists(const struct report_handler *handler, struct session *session,
                        const struct report *report)
 {
@@ -77,6 +94,7 @@ static void take_lists(const struct report_handler *handler, struct session *ses
         if (member)
             registry_note_policy_snapshot(member->job, &report->policy_snapshots[i]);
     }
+    take_progress(handler, session, report);
     for (size_t i = 0; i < report->totals_count; i++) {
         member = find_member(session, report->totals[i].member, report);
         if (member)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "scheduler/admin/settings_sync.h"
-#include "scheduler/core/links.h"
+#include "scheduler/core/health.h"
 
 struct report_handler {
     struct scheduler_context *context;
@@ -14,6 +14,7 @@ struct report_handler {
     struct streams *streams;
     struct registry *registry;
     struct settings_sync *sync;
+    struct health_watch *health;
 };
 
 /* The report has passed access_admit(). Returns its session, or NULL where it was dropped. */

@@ -1,0 +1,19 @@
+/* Measures a worker over intervals of whole iterations (struct worker_interval). */
+#pragma once
+
+#include "agent/member.h"
+
+/* Set `counted_ns` to the present, and zero the rest. */
+struct interval_meter {
+    int64_t counted_ns;
+    struct gap_totals start;
+    struct gap_totals end; /* the best so far */
+    int64_t longest_gap_ns;
+};
+
+/*
+ * Call at each of the worker's reports. If an interval is complete, adds it to `report`. The ranks
+ * are linked by `progress.next`.
+ */
+void interval_measure(struct interval_meter *meter, struct page_gpu *gpu, struct rank *ranks,
+                      struct report_worker *report, struct outbox *outbox, int64_t now_ns);

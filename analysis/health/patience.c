@@ -1,0 +1,90 @@
+#include "analysis/health/patience.h"
+
+#include "analysis/health/finding.h"
+
+/* Ranks load data and compile kernels at their own speeds, until they have moved in so many
+ * reports.
+ */
+#define START_UP_REPORTS 8
+#define START_UP_PATIENCE_NS (120 * SECOND_NS)
+
+/* Rank 0 often writes a checkpoint or evaluates by itself, while the others wait in a barrier. */
+#define RANK_0_PATIENCE_NS (120 * SECOND_NS)
+
+/* What has taken some time before may take so many times as long. */
+#define SLACK 2
+
+#define WAIT_MEMORY_NS (600 * SECOND_NS)
+
+/* The second longest of the latest waits: what has happened once need not happen again. */
+static int64_t usual_wait_ns(const struct job_health *job)
+{
+    int64_t longest_ns = 0;
+    int64_t second_ns = 0;
+
+    for (size_t i = 0; i < WAITS_KEPT; i++) {
+        const int64_t length_ns = job->waits.waits[i].length_ns;
+
+        if (job->now_ns - job->waits.waits[i].ended_ns > WAIT_MEMORY_NS)
+            continue;
+        second_ns = clock_later(second_ns, clock_earlier(longest_ns, length_ns));
+        longest_ns = clock_later(longest_ns, length_ns);
+    }
+    return second_ns;
+}
+
+int64_t patience_usual_ns(const struct job_health *job, const struct group *group)
+{
+    int64_t pause_ns = 0;
+
+    /* Ranks come out of a pause one by one. */
+    FOR_EACH_WORKER(worker, group)
+        pause_ns = clock_later(pause_ns, worker->pause_ns);
+    return PATIENCE_NS + SLACK * clock_later(pause_ns, usual_wait_ns(job));
+}
+
+static int64_t personal_ns(const struct finding *finding)
+{
+    int64_t least_ns = finding->worker_count > 0 ? NEVER_NS : 0;
+
+    for (uint32_t i = 0; i < finding_named(finding->worker_count); i++) {
+        const struct health_worker *worker = finding->workers[i];
+        const bool is_lone_rank_0 = worker->rank == 0 && finding->cause == HEALTH_NOT_LAUNCHED;
+
+        least_ns = clock_earlier(least_ns, clock_later(SLACK * worker->excused_ns,
+                                                       is_lone_rank_0 ? RANK_0_PATIENCE_NS : 0));
+    }
+    return least_ns;
+}
+
+bool patience_is_personal(const struct finding *finding)
+{
+    return personal_ns(finding) > 0;
+}
+
+int64_t patience_for_culprits_ns(const struct group *group, const struct finding *finding)
+{
+    bool has_started = false;
+
+    FOR_EACH_WORKER(worker, group)
+        has_started |= worker->moving_reports >= START_UP_REPORTS;
+    return clock_later(has_started ? 0 : START_UP_PATIENCE_NS, personal_ns(finding));
+}
+
+void patience_learn(struct job_health *job)
+{
+    const int64_t length_ns = job->now_ns - job->stall.since_ns;
+    struct health_worker *worker;
+
+    if (job->is_usual_wait) {
+        const size_t place = job->waits.count++ % WAITS_KEPT;
+
+        job->waits.waits[place].length_ns = length_ns;
+        job->waits.waits[place].ended_ns = job->now_ns;
+    }
+    MAP_FOR_EACH(worker, &job->workers) {
+        if (worker->is_accused && job->stall.cause == HEALTH_NOT_LAUNCHED)
+            worker->excused_ns = length_ns;
+        worker->is_accused = false;
+    }
+}

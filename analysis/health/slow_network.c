@@ -1,0 +1,142 @@
+#include "analysis/health/slow_network.h"
+
+#include "analysis/health/finding.h"
+#include "analysis/health/pace.h"
+#include "analysis/health/paths.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define CONFIRMING_NS (CONFIRMING_INTERVALS * PROGRESS_INTERVAL_NS)
+
+/* Sharing a link with n other jobs slows a connection by up to n + 1 times, and this much more. */
+#define SHARING_SLACK 1.5
+
+static bool has_lasted(int64_t since_ns, int64_t now_ns)
+{
+    return since_ns != 0 && now_ns - since_ns >= CONFIRMING_NS;
+}
+
+static bool find_holds(const struct job_health *job, const struct group *group,
+                       struct finding *finding)
+{
+    const bool is_slowed = group->network_slow_since_ns != 0;
+
+    /* A paced job is often held while it would have had to share the link anyway. */
+    if (group->held_since_ns == 0 ||
+        !(job->site->is_limited || (is_slowed && group->held_share >= group->network_loss / 2)))
+        return false;
+    if (!has_lasted(group->held_since_ns, job->now_ns))
+        return true;
+    finding->cause = HEALTH_PACING;
+    finding->since_ns = group->held_since_ns;
+    finding->cost = is_slowed ? group->network_loss : 0;
+    finding_say(finding, "%s holds its sends for %.0f%% of the time",
+                job->site->is_limited ? "an operator's limit" : "pacing", 100 * group->held_share);
+    return true;
+}
+
+/* Over sockets, a send takes longer for a receiver that is late. */
+static bool is_evidence(const struct job_health *job, const struct health_worker *sender,
+                        const struct tail_history *history)
+{
+    const struct health_worker *receiver = paths_worker(job, &history->pair, history->pair.to);
+
+    return history->heard_ns >= sender->heard_ns - 2 * sender->pace.span_ns && receiver &&
+           paths_worker(job, &history->pair, history->pair.from) == sender &&
+           receiver->pace.lateness.count == 0;
+}
+
+/* The connection that has slowed the most, of those that have for so many intervals; or NULL. */
+static const struct tail_history *find_slowest(const struct job_health *job,
+                                               const struct group *group, uint32_t intervals)
+{
+    const struct tail_history *slowest = NULL;
+
+    FOR_EACH_WORKER(worker, group) {
+        for (size_t i = 0; i < worker->pace.tail_count; i++) {
+            const struct tail_history *history = &worker->pace.tails[i];
+
+            if (history->slow_count >= intervals && is_evidence(job, worker, history) &&
+                (!slowest || history->excess > slowest->excess))
+                slowest = history;
+        }
+    }
+    return slowest;
+}
+
+static void sort_connections(const struct job_health *job, const struct group *group,
+                             double worst_excess, struct pair_list *slow, struct pair_list *sound)
+{
+    FOR_EACH_WORKER(worker, group) {
+        for (size_t i = 0; i < worker->pace.tail_count; i++) {
+            const struct tail_history *history = &worker->pace.tails[i];
+
+            if (history->count < CONFIRMING_INTERVALS || !is_evidence(job, worker, history))
+                continue;
+            if (history->slow_count >= CONFIRMING_INTERVALS - 1 &&
+                history->excess >= worst_excess / 2)
+                paths_add(slow, history->pair);
+            else if (history->slow_count == 0 && history->excess < worst_excess / 4)
+                paths_add(sound, history->pair);
+        }
+    }
+}
+
+static void describe(const struct path_answer *answer, double factor, struct finding *finding)
+{
+    const bool may_be_shared =
+        answer->other_jobs > 0 && factor <= SHARING_SLACK * (answer->other_jobs + 1);
+
+    if (!answer->is_degraded && (answer->has_background || may_be_shared)) {
+        finding->cause = HEALTH_NEIGHBOUR;
+        finding->worker_count = 0;
+        finding_say(finding, "%s sends ",
+                    answer->has_background ? "other traffic slows"
+                                           : "other traffic may be what slows");
+        finding_say_connections(finding);
+    } else if (finding->worker_count > 0) {
+        finding->cause = HEALTH_SLOW_NIC;
+        finding_say(finding, "sends through the NIC of ");
+        finding_say_culprits(finding);
+        finding_say(finding, " take %.1f times as long as they did", factor);
+    } else {
+        finding->cause = HEALTH_SLOW_LINK;
+        finding_say(finding, "sends take %.1f times as long as they did ", factor);
+        finding_say_connections(finding);
+    }
+}
+
+static void find_connections(const struct job_health *job, const struct group *group,
+                             const struct tail_history *slowest, struct finding *finding)
+{
+    struct pair_list slow = {0};
+    struct pair_list sound = {0};
+
+    sort_connections(job, group, slowest->excess, &slow, &sound);
+    if (slow.count > 0) {
+        const struct path_answer answer = paths_examine(job, &slow, &sound, finding);
+
+        describe(&answer, exp(slowest->excess), finding);
+        finding->since_ns = clock_later(slowest->slow_since_ns, group->network_slow_since_ns);
+        finding->cost = group->network_loss;
+    }
+    free(slow.items);
+    free(sound.items);
+}
+
+void slow_network_find(struct job_health *job, struct group *group, struct finding *finding)
+{
+    if (find_holds(job, group, finding)) {
+        group->is_disturbed = true;
+        return;
+    }
+    if (group->network_slow_since_ns == 0 || !find_slowest(job, group, 1))
+        return;
+    group->is_disturbed = true;
+
+    const struct tail_history *slowest = find_slowest(job, group, CONFIRMING_INTERVALS);
+
+    if (slowest && has_lasted(group->network_slow_since_ns, job->now_ns))
+        find_connections(job, group, slowest, finding);
+}
