@@ -50,7 +50,10 @@ static inline uint64_t launch_bytes(uint64_t shape)
 /* In place of a channel: `offered` and `posted` count the launches of sends and of receives. */
 #define PEER_LAUNCHES 0x200
 
-/* The chunks that a rank has exchanged with one peer on one channel. The counts wrap. */
+/*
+ * The chunks that a rank has exchanged with one peer on one channel. The counts wrap. A rank never
+ * hears of the sends that another relays for it (PXN), so for those its `offered` stays 0.
+ */
 struct page_peer {
     /* Written before `peer_count` rises. */
     uint32_t rank;
@@ -81,7 +84,7 @@ struct page_progress {
     uint32_t gpu;          /* its entry in the page */
     /* NCCL 2.27 does not say which launches are a graph's, and shows those to only some ranks. */
     uint32_t has_unsure_launches;
-    uint32_t lacks_peers; /* one has found no room */
+    uint32_t lacks_peers; /* one has found no room, so counts may be missing or too low */
     struct page_launch launches[PAGE_LAUNCHES];
     struct page_peer peers[PAGE_PEERS];
 };

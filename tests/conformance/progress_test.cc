@@ -97,3 +97,21 @@ TEST_F(RankProgress, TheyAgreeOnHostsOfTwoGpusAndEachRankNamesItsOwn)
         EXPECT_STREQ(agents[rank].page().gpus[progress(rank).gpu].pci_address,
                      rank % 2 == 0 ? "0000:e0:00.0" : "0000:e1:00.0");
 }
+
+// Of the two GPUs of each host, the first relays the second's sends.
+TEST_F(RankProgress, ARelayedSendIsMissingFromItsOwnRanksCounts)
+{
+    run_job({.hosts = 2, .gpus = 2, .has_gdr = true}, {.ranks = 4, .steps = "alltoall:2400000"});
+
+    const auto entry = [&](uint32_t rank, uint32_t peer) {
+        const page_peer *found = find_peer(progress(rank), peer, PEER_CHANNEL_P2P);
+
+        return found ? *found : page_peer{};
+    };
+
+    EXPECT_GT(entry(2, 1).consumed, 0);
+    EXPECT_EQ(entry(1, 2).offered, 0);
+    EXPECT_TRUE(entry(0, 2).is_relaying);
+    EXPECT_GE(entry(0, 2).completed, entry(2, 0).consumed);
+    EXPECT_LE(entry(0, 2).completed, entry(2, 0).consumed + entry(2, 1).consumed);
+}
