@@ -30,6 +30,7 @@ add_executable(tactus
   top_tables.c
   transfer_flags.c
   why.c
+  why_episodes.c
   why_output.c
 )
 target_link_libraries(tactus PRIVATE

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-static void rank_as_json(struct json *json, const char *key, const struct health_rank *rank)
+void health_write_rank_json(struct json *json, const char *key, const struct health_rank *rank)
 {
     json_open_object(json, key);
     json_count(json, "rank", rank->rank);
@@ -25,15 +25,15 @@ void health_write_json(struct json *json, const struct health *health)
     json_string(json, "text", health->text ? health->text : "");
     json_open_array(json, "ranks");
     for (size_t i = 0; i < health->rank_count; i++)
-        rank_as_json(json, NULL, &health->ranks[i]);
+        health_write_rank_json(json, NULL, &health->ranks[i]);
     json_close_array(json);
     json_count(json, "more_ranks", health->more_ranks);
     json_count(json, "unknown_ranks", health->unknown_ranks);
     json_open_array(json, "connections");
     for (size_t i = 0; i < health->connection_count; i++) {
         json_open_object(json, NULL);
-        rank_as_json(json, "from", &health->connections[i].from);
-        rank_as_json(json, "to", &health->connections[i].to);
+        health_write_rank_json(json, "from", &health->connections[i].from);
+        health_write_rank_json(json, "to", &health->connections[i].to);
         json_close_object(json);
     }
     json_close_array(json);

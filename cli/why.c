@@ -11,6 +11,13 @@
 /* A wall clock that was out by more than this had the wrong date too. */
 #define HALF_A_DAY_NS (SECOND_NS * 3600 * 12)
 
+/* A scheduler that is reading its recordings is asked again so often, and for so long. */
+#define REPEAT_NS (200 * MILLISECOND_NS)
+#define PATIENCE_NS (600 * SECOND_NS)
+
+/* A longer wait is worth a word. */
+#define SILENT_REPEATS 10
+
 struct question {
     struct request request;
     const char *at; /* or NULL */
@@ -26,13 +33,30 @@ static bool print(const struct question *question, const struct explanation *exp
     return true;
 }
 
+static bool await_explanation(struct control *control, const struct request *request,
+                              struct explanation *explanation, struct error *error)
+{
+    const int64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
+    bool is_too_soon;
+
+    for (int repeats = 0; !control_explain(control, request, explanation, &is_too_soon, error);
+         repeats++) {
+        if (!is_too_soon || clock_now_ns() > deadline_ns)
+            return false;
+        if (repeats == SILENT_REPEATS)
+            fputs("tactus: the scheduler is reading its recordings\n", stderr);
+        clock_sleep_until(clock_now_ns() + REPEAT_NS);
+    }
+    return true;
+}
+
 static bool ask_scheduler(const char *endpoint, const char *keys, const struct question *question,
                           struct error *error)
 {
     struct control *control = control_open(endpoint, keys, error);
     struct explanation explanation;
     const bool is_done = control &&
-                         control_explain(control, &question->request, &explanation, error) &&
+                         await_explanation(control, &question->request, &explanation, error) &&
                          print(question, &explanation, error);
 
     control_close(control);
@@ -84,11 +108,7 @@ static bool answer(struct inquiry *inquiry, struct question *question, msgpack_z
                 timestamp_format(question->request.at_unix_ns + skew_ns, true).text);
         return archive_wrap(&inquiry->files, error);
     }
-    if (!has_time)
-        skew_ns = wall_clock_skew_at(&inquiry->clock,
-                                     clock_earlier(explanation->to_unix_ns, inquiry->run_end_ns));
-    explanation->from_unix_ns += skew_ns;
-    explanation->to_unix_ns += skew_ns;
+    wall_clock_shift(explanation, has_time ? skew_ns : inquiry_skew_at_end(inquiry, explanation));
     return true;
 }
 
@@ -182,6 +202,6 @@ static int run_why(const struct command *command, int argc, char **argv)
 const struct command why_command = {
     .name = "why",
     .usage = "JOB [--scheduler ENDPOINT | [--recording] FILE...] [--at TIME] [FLAGS]",
-    .summary = "Say what has slowed a job's collectives, and by how much",
+    .summary = "Say what has stalled or slowed a job, and by how much",
     .run = run_why,
 };

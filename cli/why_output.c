@@ -1,6 +1,8 @@
 #include "cli/why_output.h"
 
+#include "cli/health_output.h"
 #include "cli/timestamp.h"
+#include "cli/why_episodes.h"
 #include "common/base/units.h"
 #include "common/json/json.h"
 #include "common/wire/cause.h"
@@ -45,12 +47,33 @@ enum answer {
     ANSWER_YES
 };
 
-static enum answer is_network_the_cause(const struct totals *totals)
+static enum answer judge_losses(const struct totals *totals)
 {
     if (totals->network_s < NOTICEABLE * totals->window_s)
         return ANSWER_NO;
     return totals->network_s - totals->guessed_s < NOTICEABLE * totals->window_s ? ANSWER_PERHAPS
                                                                                  : ANSWER_YES;
+}
+
+/* A collective that never ends is in no total, so the job's health has the last word. */
+static enum answer is_network_the_cause(const struct explanation *explanation,
+                                        const struct totals *totals)
+{
+    const bool has_losses = explanation->collectives > 0;
+    enum answer answer = has_losses ? judge_losses(totals) : ANSWER_NO;
+
+    for (size_t i = 0; i < explanation->episode_count; i++) {
+        const enum health_cause cause = explanation->episodes[i].health.cause;
+
+        if (explanation->episodes[i].to_unix_ns < explanation->from_unix_ns)
+            continue;
+        if (health_blames_network(cause) ||
+            (!has_losses && (cause == HEALTH_NEIGHBOUR || cause == HEALTH_PACING)))
+            return ANSWER_YES;
+        if (cause == HEALTH_UNEXPLAINED && answer == ANSWER_NO)
+            answer = ANSWER_PERHAPS;
+    }
+    return answer;
 }
 
 static void write_links(const struct explanation_cause *cause, const char *conjunction,
@@ -79,16 +102,13 @@ static void write_contender(const struct explanation_cause *cause, FILE *stream)
 {
     const bool is_transfer = cause->cause == CAUSE_TRANSFER;
 
-    if (cause->nominal_bps == 0) {
-        fprintf(stream, "Other %s, each of which cost less, were sending over its links",
-                is_transfer ? "transfers" : "jobs");
+    if (!*cause->job) {
+        fprintf(stream, "Other %s %s sending over its links", is_transfer ? "transfers" : "jobs",
+                cause->is_guess ? "may have been" : "were");
         return;
     }
-    if (*cause->job)
-        fprintf(stream, "%s %s (tenant %s)", is_transfer ? "A transfer of job" : "Job", cause->job,
-                cause->tenant);
-    else
-        fputs(is_transfer ? "A transfer" : "Another job", stream);
+    fprintf(stream, "%s %s (tenant %s)", is_transfer ? "A transfer of job" : "Job", cause->job,
+            cause->tenant);
     fputs(cause->is_guess ? " may have been routed by ECMP over " : " was sending over ", stream);
     write_links(cause, cause->is_guess ? "or" : "and", stream);
 }
@@ -114,6 +134,23 @@ static void write_suspect(const struct explanation_cause *cause, FILE *stream)
     write_rate(" carried only ", cause->rate_bps, stream);
     write_rate(" of ", cause->nominal_bps, stream);
     fputs(". A slow host, or traffic that no counter shows, would look the same", stream);
+}
+
+static void write_late_ranks(const struct explanation_cause *cause, FILE *stream)
+{
+    if (cause->rank_count == 0) {
+        fprintf(stream, "Its other hosts waited for %s, which was late to its collectives",
+                *cause->host ? cause->host : "one");
+        return;
+    }
+    fputs("Its other ranks waited for ", stream);
+    for (size_t i = 0; i < cause->rank_count; i++) {
+        if (i > 0)
+            fputs(i + 1 < cause->rank_count ? ", " : " and ", stream);
+        fprintf(stream, "rank %" PRIu32 "%s%s", cause->ranks[i].rank,
+                *cause->ranks[i].host ? " on " : "", cause->ranks[i].host);
+    }
+    fprintf(stream, ", which %s late to its collectives", cause->rank_count == 1 ? "was" : "were");
 }
 
 static void write_cause(const struct explanation_cause *cause, FILE *stream)
@@ -149,8 +186,7 @@ static void write_cause(const struct explanation_cause *cause, FILE *stream)
         write_links(cause, "and", stream);
         break;
     case CAUSE_LATE_RANK:
-        fprintf(stream, "Its other hosts waited for %s, which was late to its collectives",
-                *cause->host ? cause->host : "one");
+        write_late_ranks(cause, stream);
         break;
     default:
         fputs("Unexplained: latency, start-up, or hosts that could not fill the links", stream);
@@ -159,7 +195,7 @@ static void write_cause(const struct explanation_cause *cause, FILE *stream)
 
 static void write_summary(const struct totals *totals, FILE *stream)
 {
-    const enum answer answer = is_network_the_cause(totals);
+    const enum answer answer = judge_losses(totals);
 
     if (answer != ANSWER_NO) {
         fprintf(stream, "The network %s it %s of those %s.\n",
@@ -175,20 +211,18 @@ static void write_summary(const struct totals *totals, FILE *stream)
     fputc('\n', stream);
 }
 
-void why_write_text(const struct explanation *explanation, FILE *stream)
+static void write_losses(const struct explanation *explanation, FILE *stream)
 {
     const struct totals totals = add_up(explanation);
     const double min_s =
         fmax(WORTH_A_LINE * (totals.took_s - explanation->solo_s), totals.window_s / 1000);
     double rest_s = 0;
 
-    fprintf(stream, "Job %s (tenant %s), from %s to %s.\n", explanation->job, explanation->tenant,
-            timestamp_format(explanation->from_unix_ns, true).text,
-            timestamp_format(explanation->to_unix_ns, false).text);
     fprintf(stream, "Its %" PRIu64 " collective%s took %s, against %s on idle links.\n",
             explanation->collectives, explanation->collectives == 1 ? "" : "s",
             units_time(totals.took_s).text, units_time(explanation->solo_s).text);
-    write_summary(&totals, stream);
+    if (is_network_the_cause(explanation, &totals) == judge_losses(&totals))
+        write_summary(&totals, stream);
     for (size_t i = 0; i < explanation->cause_count; i++) {
         const struct explanation_cause *cause = &explanation->causes[i];
 
@@ -204,6 +238,21 @@ void why_write_text(const struct explanation *explanation, FILE *stream)
         fprintf(stream, "%9s  Smaller causes, which --json lists.\n", units_time(rest_s).text);
 }
 
+void why_write_text(const struct explanation *explanation, FILE *stream)
+{
+    const bool has_episodes = explanation->episode_count > 0;
+
+    fprintf(stream, "Job %s (tenant %s)%s", explanation->job, explanation->tenant,
+            has_episodes ? ".\n" : "");
+    why_write_episodes(explanation, stream);
+    if (explanation->collectives == 0)
+        return;
+    fprintf(stream, "%s %s to %s%c\n", has_episodes ? "\nFrom" : ", from",
+            timestamp_format(explanation->from_unix_ns, true).text,
+            timestamp_format(explanation->to_unix_ns, false).text, has_episodes ? ':' : '.');
+    write_losses(explanation, stream);
+}
+
 static void cause_as_json(struct json *json, const struct explanation_cause *cause)
 {
     const bool has_rate =
@@ -216,6 +265,10 @@ static void cause_as_json(struct json *json, const struct explanation_cause *cau
     json_text(json, "job", cause->job);
     json_text(json, "tenant", cause->tenant);
     json_text(json, "host", cause->host);
+    json_open_array(json, "ranks");
+    for (size_t i = 0; i < cause->rank_count; i++)
+        health_write_rank_json(json, NULL, &cause->ranks[i]);
+    json_close_array(json);
     json_open_array(json, "links");
     for (size_t i = 0; i < cause->link_count; i++)
         json_string(json, NULL, cause->links[i].name);
@@ -241,10 +294,11 @@ bool why_write_json(const struct explanation *explanation, FILE *stream, struct 
     json_number(&json, "comm_s", totals.took_s);
     json_number(&json, "solo_comm_s", explanation->solo_s);
     json_number(&json, "network_lost_s", totals.network_s);
-    json_string(&json, "network_is_cause", answers[is_network_the_cause(&totals)]);
+    json_string(&json, "network_is_cause", answers[is_network_the_cause(explanation, &totals)]);
     json_open_array(&json, "causes");
     for (size_t i = 0; i < explanation->cause_count; i++)
         cause_as_json(&json, &explanation->causes[i]);
     json_close_array(&json);
+    why_write_episodes_json(&json, explanation);
     return json_finish(&json, error);
 }

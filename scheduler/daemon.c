@@ -6,6 +6,7 @@
 #include "scheduler/metrics/monitor.h"
 #include "scheduler/recording/attribution_worker.h"
 #include "scheduler/recording/recorder.h"
+#include "scheduler/recording/search_worker.h"
 #include "scheduler/round.h"
 
 #include <signal.h>
@@ -149,6 +150,9 @@ static bool start_threads(const struct daemon_options *daemon, struct loop *loop
         !(options->recorder =
               recorder_open(daemon->record_path, daemon->record_bytes, options->log, error)))
         return false;
+    if (daemon->record_path && !(options->search_worker = search_worker_start(
+                                     daemon->record_path, SEARCH_DEFAULT_LIMITS, error)))
+        return false;
     options->attribution_worker = attribution_worker_start(error);
     return options->attribution_worker != NULL;
 }
@@ -171,6 +175,7 @@ bool daemon_run(const struct daemon_options *options, struct inputs *inputs, int
     channel_close(&loop.channel);
     monitor_stop(loop.monitor);
     attribution_worker_stop(scheduler.attribution_worker);
+    search_worker_stop(scheduler.search_worker);
     keyring_close(&keyring);
     recorder_close(scheduler.recorder);
     return has_served;

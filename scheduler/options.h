@@ -23,6 +23,7 @@ struct scheduler_options {
     size_t max_jobs;           /* of all tenants together; 0 for QUOTA_ALL_JOBS */
     struct recorder *recorder; /* or NULL */
     struct attribution_worker *attribution_worker; /* or NULL */
+    struct search_worker *search_worker;           /* or NULL */
     struct log *log;                               /* or NULL */
     const struct key *key;                         /* its own, or NULL where there are none */
 

@@ -194,6 +194,7 @@ bool attributor_take(struct attributor *attributor, const struct record *record,
         advance(attributor, record->as.transfer.to_ns);
         break;
     case RECORD_HEALTH:
+        store_add_health(attributor->store, &record->as.health, attributor->started_ns);
         advance(attributor, record->as.health.time_ns);
         break;
     case RECORD_CLOCK:

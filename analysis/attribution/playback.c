@@ -90,11 +90,36 @@ static bool play_epoch(const struct player *player, struct error *error)
         if (end_ns < span.from_ns || end_ns >= span.to_ns)
             continue;
         if ((!has_begun && !play_fabric(player, error)) ||
-            !play_event(player, &epoch->events[i], error))
+            !play_event(player, &epoch->events[i], error) ||
+            !budget_step(player->playback->archive->budget, 0, error))
             return false;
         has_begun = true;
     }
     return true;
+}
+
+/* An episode that is wanted is followed to its end, and no later ones may crowd it out. */
+static void play_health(const struct playback *playback, struct attribution_store *store)
+{
+    const struct job_key *key = playback->subject;
+
+    for (size_t i = 0; i < playback->archive->epoch_count; i++) {
+        const struct archive_epoch *epoch = playback->archive->epochs[i];
+        const struct archive_health_log *log = map_get(&epoch->health_logs, key, sizeof *key);
+
+        for (size_t j = 0; log && j < log->record_count; j++) {
+            const struct record_health record = {key->name, key->tenant, log->records[j].time_ns,
+                                                 *log->records[j].health};
+            const int64_t time_ns = epoch->base_ns + record.time_ns;
+
+            if (time_ns < playback->health_span.from_ns || time_ns >= playback->health_span.to_ns)
+                continue;
+            if (!store_add_health(store, &record, epoch->base_ns) &&
+                time_ns - (int64_t)(record.health.since_s * (double)SECOND_NS) >
+                    playback->episodes_until_ns)
+                return;
+        }
+    }
 }
 
 bool playback_run(const struct playback *playback, struct attribution_store *store,
@@ -107,8 +132,10 @@ bool playback_run(const struct playback *playback, struct attribution_store *sto
         player.epoch = playback->archive->epochs[i];
         ok = play_epoch(&player, error);
     }
-    if (ok)
+    if (ok) {
         attributor_finish(player.attributor);
+        play_health(playback, store);
+    }
     attributor_destroy(player.attributor);
     return ok;
 }

@@ -19,7 +19,8 @@ struct attribution_store *store_create(const char *only_job)
         *store = (struct attribution_store){.only_job = only_job,
                                             .lock = PTHREAD_MUTEX_INITIALIZER,
                                             .job_shares.capacity = MAX_JOBS,
-                                            .party_shares.capacity = MAX_PARTIES};
+                                            .party_shares.capacity = MAX_PARTIES,
+                                            .episodes.shares.capacity = EPISODES_MAX_BYTES};
     return store;
 }
 
@@ -68,6 +69,7 @@ void store_destroy(struct attribution_store *store)
         return;
     MAP_FOR_EACH(losses, &store->jobs)
         remove_job(store, losses);
+    episodes_expire(&store->episodes, NEVER_NS);
     free(store);
 }
 
@@ -261,13 +263,25 @@ static void enter(struct attribution_store *store, struct slice *slice, const st
     item->party->entry_count++;
 }
 
+/* A total never falls, so it can go only by what is known of the job's health by now. */
+static enum cause kind_for_total(const struct attribution_store *store, const struct job_key *job,
+                                 int64_t second, enum cause kind)
+{
+    const struct archive_span span = {second * SECOND_NS, (second + 1) * SECOND_NS};
+
+    return kind == CAUSE_SUSPECT &&
+                   episodes_find_late_ranks(episodes_of(&store->episodes, job), span)
+               ? CAUSE_LATE_RANK
+               : kind;
+}
+
 static void post_loss(struct attribution_store *store, struct job_losses *losses, int64_t second,
                       const struct explanation_cause *cause)
 {
     const enum cause kind = cause->cause;
     struct entry item = hold_party(store, losses->key.tenant, cause);
 
-    losses->total.lost_s[kind] += cause->lost_s;
+    losses->total.lost_s[kind_for_total(store, &losses->key, second, kind)] += cause->lost_s;
     for (enum tier tier = 0; tier < TIERS; tier++) {
         struct slice *slice = slice_for(losses, tier, second);
 
@@ -292,11 +306,28 @@ void store_add_loss(struct attribution_store *store, const struct store_slot *sl
     pthread_mutex_unlock(&store->lock);
 }
 
+bool store_add_health(struct attribution_store *store, const struct record_health *record,
+                      int64_t started_ns)
+{
+    const struct job_key key = job_key_of(record->job, record->tenant);
+
+    pthread_mutex_lock(&store->lock);
+
+    const bool goes_on =
+        store_keeps(store, record->job) &&
+        episodes_take(&store->episodes, &key, &record->health, started_ns + record->time_ns);
+
+    pthread_mutex_unlock(&store->lock);
+    return goes_on;
+}
+
 void store_close_second(struct attribution_store *store, int64_t second)
 {
     struct job_losses *losses;
 
     pthread_mutex_lock(&store->lock);
+    if (second / tier_seconds[TIER_MINUTES] > store->closed_second / tier_seconds[TIER_MINUTES])
+        episodes_expire(&store->episodes, second * SECOND_NS - STORE_MAX_WINDOW_NS);
     store->closed_second = clock_later(store->closed_second, second);
     MAP_FOR_EACH(losses, &store->jobs)
         fair_table_set_ended(&losses->share, losses->last_second < second - ENDED_AFTER_SECONDS);

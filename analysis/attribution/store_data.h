@@ -1,6 +1,7 @@
 /* What the store holds. Private to store.c, which writes it, and store_query.c. */
 #pragma once
 
+#include "analysis/attribution/episodes.h"
 #include "common/base/fair_table.h"
 #include "common/base/map.h"
 #include "common/base/name.h"
@@ -77,5 +78,6 @@ struct attribution_store {
     struct map parties;
     struct fair_table job_shares;
     struct fair_table party_shares;
+    struct episodes episodes;
     int64_t closed_second;
 };

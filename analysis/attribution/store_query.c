@@ -1,6 +1,7 @@
 /* Answers questions from the store. */
 #include "analysis/attribution/store.h"
 #include "analysis/attribution/store_data.h"
+#include "analysis/recording/health_copy.h"
 
 #include <math.h>
 
@@ -14,7 +15,13 @@
 /* What is left of a sum when its parts have been taken away again, in floats. */
 #define ROUNDING 1e-4
 
-#define MAX_CAUSES (STORE_SLICES * SLICE_MAX_ENTRIES + CAUSES)
+#define MAX_CAUSES (STORE_SLICES * SLICE_MAX_ENTRIES + EPISODES_MAX + CAUSES)
+
+/* What the store has of one job. Either part may be NULL. */
+struct subject {
+    const struct job_losses *losses;
+    const struct job_episodes *episodes;
+};
 
 static void add_sums(struct sums *sums, const struct sums *part)
 {
@@ -30,29 +37,70 @@ static bool meets(const struct slice *slice, struct window window)
            slice->last_second >= window.first_second && slice->first_second <= window.last_second;
 }
 
-static const struct job_losses *choose_job(const struct attribution_store *store,
-                                           const struct request *request, struct error *error)
+static struct subject subject_of(const struct attribution_store *store, const struct job_key *key)
 {
-    const struct job_losses *found = NULL;
-    const struct job_losses *losses;
+    return (struct subject){map_get(&store->jobs, key, sizeof *key),
+                            episodes_of(&store->episodes, key)};
+}
 
-    MAP_FOR_EACH(losses, &store->jobs) {
-        if (strcmp(losses->key.name, request->job) != 0 ||
-            (*request->tenant && strcmp(losses->key.tenant, request->tenant) != 0))
-            continue;
-        if (found) {
-            error_format(error, "tenants %s and %s each have a job named %s; give --tenant",
-                         found->key.tenant, losses->key.tenant, request->job);
-            return NULL;
-        }
-        found = losses;
+/* Two are enough to refuse. */
+struct namesakes {
+    const struct job_key *first;
+    const struct job_key *second;
+};
+
+static void consider(struct namesakes *namesakes, const struct job_key *key, const char *job,
+                     const char *tenant)
+{
+    if (strcmp(key->name, job) != 0 || (*tenant && strcmp(key->tenant, tenant) != 0))
+        return;
+    if (!namesakes->first)
+        namesakes->first = key;
+    else if (!namesakes->second && strcmp(namesakes->first->tenant, key->tenant) != 0)
+        namesakes->second = key;
+}
+
+static struct namesakes find_namesakes(const struct attribution_store *store, const char *job,
+                                       const char *tenant)
+{
+    struct namesakes namesakes = {0};
+    const struct job_losses *losses;
+    const struct job_episodes *episodes;
+
+    MAP_FOR_EACH(losses, &store->jobs)
+        consider(&namesakes, &losses->key, job, tenant);
+    MAP_FOR_EACH(episodes, &store->episodes.jobs)
+        consider(&namesakes, &episodes->key, job, tenant);
+    return namesakes;
+}
+
+bool store_knows(struct attribution_store *store, const char *job, const char *tenant)
+{
+    pthread_mutex_lock(&store->lock);
+
+    const bool is_known = find_namesakes(store, job, tenant).first != NULL;
+
+    pthread_mutex_unlock(&store->lock);
+    return is_known;
+}
+
+static const struct job_key *choose_job(const struct attribution_store *store,
+                                        const struct request *request, struct error *error)
+{
+    const struct namesakes found = find_namesakes(store, request->job, request->tenant);
+
+    if (found.second) {
+        error_format(error, "tenants %s and %s each have a job named %s; give --tenant",
+                     found.first->tenant, found.second->tenant, request->job);
+        return NULL;
     }
-    if (!found)
+    if (!found.first)
         error_format(error,
-                     "nothing is known of a job named %s; a job counts from a few seconds after "
+                     "nothing is known of a job named %s; a job counts once it stalls or "
+                     "straggles, or from a few seconds after "
                      "its first large collective over links of known speed",
                      request->job);
-    return found;
+    return found.first;
 }
 
 static int64_t distance(struct window run, int64_t second)
@@ -75,17 +123,39 @@ static struct window within_a_run(const struct job_losses *losses, struct window
     return window;
 }
 
-static struct window choose_window(const struct job_losses *losses, const struct request *request)
+static struct window window_asked(const struct request *request, int64_t latest_second)
 {
     const int64_t length_ns =
         clock_earlier(clock_later(request->duration_ns, SECOND_NS), STORE_MAX_WINDOW_NS);
     const int64_t seconds = (length_ns + SECOND_NS - 1) / SECOND_NS;
-    const int64_t last_second = request->at_unix_ns
-                                    ? (request->at_unix_ns + length_ns / 2 - 1) / SECOND_NS
-                                    : losses->last_second;
+    const int64_t last_second =
+        request->at_unix_ns ? (request->at_unix_ns + length_ns / 2 - 1) / SECOND_NS : latest_second;
 
-    return within_a_run(losses, (struct window){last_second - seconds + 1, last_second},
-                        request->at_unix_ns ? request->at_unix_ns / SECOND_NS : last_second);
+    return (struct window){last_second - seconds + 1, last_second};
+}
+
+static struct window choose_window(const struct job_losses *losses, const struct request *request)
+{
+    return within_a_run(losses, window_asked(request, losses->last_second),
+                        request->at_unix_ns ? request->at_unix_ns / SECOND_NS
+                                            : losses->last_second);
+}
+
+static struct archive_span span_of(struct window window)
+{
+    return (struct archive_span){window.first_second * SECOND_NS,
+                                 (window.last_second + 1) * SECOND_NS};
+}
+
+static struct archive_span span_of_episodes(const struct job_losses *losses,
+                                            const struct request *request)
+{
+    if (request->at_unix_ns)
+        return span_of(window_asked(request, 0));
+    return (struct archive_span){losses && losses->run_count > 1
+                                     ? losses->runs[losses->run_count - 1].first_second * SECOND_NS
+                                     : 0,
+                                 NEVER_NS};
 }
 
 static const char *next_name(const char *name)
@@ -101,9 +171,10 @@ static struct explanation_cause *find_cause(struct explanation_cause *causes, si
     const char *host = next_name(tenant);
 
     for (struct explanation_cause *cause = causes; cause < causes + count; cause++) {
-        if (cause->cause == party->cause && cause->is_guess == party->is_guess &&
-            strcmp(cause->job, party->names) == 0 && strcmp(cause->tenant, tenant) == 0 &&
-            strcmp(cause->host, host) == 0 && (cause->link_count > 0) == (party->link_count > 0) &&
+        if (cause->cause == party->cause && cause->rank_count == 0 &&
+            cause->is_guess == party->is_guess && strcmp(cause->job, party->names) == 0 &&
+            strcmp(cause->tenant, tenant) == 0 && strcmp(cause->host, host) == 0 &&
+            (cause->link_count > 0) == (party->link_count > 0) &&
             (party->link_count == 0 || strcmp(cause->links[0].name, next_name(host)) == 0))
             return cause;
     }
@@ -147,6 +218,92 @@ static void add_entry(const struct entry *entry, msgpack_zone *zone,
     cause->rate_bps += (entry->rate_bps - cause->rate_bps) * (entry->lost_s / cause->lost_s);
 }
 
+static bool names_host(const struct health *health, const char *host)
+{
+    for (size_t i = 0; i < health->rank_count; i++) {
+        if (strcmp(health->ranks[i].host, host) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A slice, with the time that the job's health puts down to its ranks taken out of the entries. */
+struct reading {
+    struct slice slice;
+    const struct health *late_ranks; /* or NULL */
+    double late_s;
+};
+
+/*
+ * Where only one host reports a job's collectives, a wait for a late rank is recorded as a slow
+ * collective. It was then charged to suspect links or, if it was short, to nothing.
+ */
+static struct reading read_slice(const struct slice *slice, const struct job_episodes *episodes)
+{
+    struct reading reading = {
+        *slice,
+        episodes_find_late_ranks(episodes,
+                                 span_of((struct window){slice->first_second, slice->last_second})),
+        0};
+    double *lost_s = reading.slice.sums.lost_s;
+    const bool was_measured = lost_s[CAUSE_LATE_RANK] > 0;
+
+    if (!reading.late_ranks)
+        return reading;
+    reading.late_s = lost_s[CAUSE_SUSPECT] + (was_measured ? 0 : lost_s[CAUSE_UNEXPLAINED]);
+    lost_s[CAUSE_LATE_RANK] += reading.late_s;
+    lost_s[CAUSE_SUSPECT] = 0;
+    lost_s[CAUSE_UNEXPLAINED] = was_measured ? lost_s[CAUSE_UNEXPLAINED] : 0;
+    for (size_t i = 0; i < SLICE_MAX_ENTRIES; i++) {
+        struct entry *entry = &reading.slice.entries[i];
+        const struct party *party = entry->party;
+        const bool is_theirs = party && party->cause == CAUSE_LATE_RANK &&
+                               names_host(reading.late_ranks, next_name(next_name(party->names)));
+
+        reading.late_s += is_theirs ? entry->lost_s : 0;
+        if (party && (is_theirs || lost_s[party->cause] == 0))
+            entry->party = NULL;
+    }
+    return reading;
+}
+
+static bool names_ranks(const struct explanation_cause *cause, const struct health *health)
+{
+    bool is_same = cause->rank_count == health->rank_count;
+
+    for (size_t i = 0; is_same && i < cause->rank_count; i++)
+        is_same = cause->ranks[i].rank == health->ranks[i].rank;
+    return is_same;
+}
+
+static void add_late_ranks(const struct reading *reading, msgpack_zone *zone,
+                           struct explanation_cause *causes, size_t *count)
+{
+    const struct health *health = reading->late_ranks;
+
+    for (struct explanation_cause *cause = causes; cause < causes + *count; cause++) {
+        if (names_ranks(cause, health)) {
+            cause->lost_s += reading->late_s;
+            return;
+        }
+    }
+    health = health_copy(health, msgpack_zone_malloc(zone, health_copy_bytes(health)));
+    if (!health)
+        return;
+
+    const char *host = health->ranks[0].host;
+
+    for (size_t i = 1; i < health->rank_count; i++)
+        host = strcmp(host, health->ranks[i].host) == 0 ? host : "";
+    causes[(*count)++] = (struct explanation_cause){CAUSE_LATE_RANK,
+                                                    reading->late_s,
+                                                    .job = "",
+                                                    .tenant = "",
+                                                    .host = host,
+                                                    .ranks = health->ranks,
+                                                    .rank_count = health->rank_count};
+}
+
 /* What no entry accounts for goes to a cause of its kind that has no party. */
 static void add_remainder(enum cause kind, double total_s, struct explanation_cause *causes,
                           size_t *count)
@@ -158,7 +315,7 @@ static void add_remainder(enum cause kind, double total_s, struct explanation_ca
         if (cause->cause != kind)
             continue;
         rest_s -= cause->lost_s;
-        bare = cause->link_count == 0 && !*cause->host ? cause : bare;
+        bare = cause->link_count == 0 && cause->rank_count == 0 && !*cause->host ? cause : bare;
     }
     if (rest_s <= ROUNDING * total_s)
         return;
@@ -177,45 +334,72 @@ static int compare_costliest_first(const void *a, const void *b)
     return (first->lost_s < second->lost_s) - (first->lost_s > second->lost_s);
 }
 
-static bool explain(const struct job_losses *losses, struct window window, msgpack_zone *zone,
-                    struct explanation *explanation, struct error *error)
+/* False when memory runs out. */
+static bool explain_losses(struct subject job, struct window window, msgpack_zone *zone,
+                           struct explanation *explanation)
 {
-    const bool is_recent = window.first_second > losses->last_second - STORE_SLICES;
-    const struct slice *slices = losses->slices[is_recent ? TIER_SECONDS : TIER_MINUTES];
+    const bool is_recent = window.first_second > job.losses->last_second - STORE_SLICES;
+    const struct slice *slices = job.losses->slices[is_recent ? TIER_SECONDS : TIER_MINUTES];
     struct explanation_cause *causes = msgpack_zone_malloc(zone, MAX_CAUSES * sizeof *causes);
-    struct job_key *key = msgpack_zone_malloc(zone, sizeof *key);
     struct window covered = {INT64_MAX, 0};
     struct sums sums = {0};
     size_t count = 0;
 
-    if (!causes || !key)
-        return error_no_memory(error);
-    for (const struct slice *slice = slices; slice < slices + STORE_SLICES; slice++) {
+    for (const struct slice *slice = slices; causes && slice < slices + STORE_SLICES; slice++) {
         if (!meets(slice, window))
             continue;
+
+        const struct reading reading = read_slice(slice, job.episodes);
+
         covered.first_second = clock_earlier(covered.first_second, slice->first_second);
         covered.last_second = clock_later(covered.last_second, slice->last_second);
-        add_sums(&sums, &slice->sums);
+        add_sums(&sums, &reading.slice.sums);
         for (size_t i = 0; i < SLICE_MAX_ENTRIES; i++) {
-            if (slice->entries[i].party)
-                add_entry(&slice->entries[i], zone, causes, &count);
+            if (reading.slice.entries[i].party)
+                add_entry(&reading.slice.entries[i], zone, causes, &count);
         }
+        if (reading.late_s > 0)
+            add_late_ranks(&reading, zone, causes, &count);
     }
     if (sums.collectives == 0)
-        return error_set(error, "no collective of %s is known to have ended at that time",
-                         losses->key.name);
+        return causes != NULL;
     for (enum cause kind = 0; kind < CAUSES; kind++)
         add_remainder(kind, sums.lost_s[kind], causes, &count);
     qsort(causes, count, sizeof *causes, compare_costliest_first);
-    *key = losses->key;
-    *explanation = (struct explanation){.job = key->name,
-                                        .tenant = key->tenant,
-                                        .from_unix_ns = covered.first_second * SECOND_NS,
-                                        .to_unix_ns = (covered.last_second + 1) * SECOND_NS,
+    *explanation = (struct explanation){.from_unix_ns = span_of(covered).from_ns,
+                                        .to_unix_ns = span_of(covered).to_ns,
                                         .collectives = sums.collectives,
                                         .solo_s = sums.solo_s,
                                         .causes = causes,
                                         .cause_count = count};
+    return true;
+}
+
+static bool explain(const struct attribution_store *store, const struct job_key *key,
+                    const struct request *request, msgpack_zone *zone,
+                    struct explanation *explanation, struct error *error)
+{
+    const struct subject job = subject_of(store, key);
+    struct job_key *names = msgpack_zone_malloc(zone, sizeof *names);
+
+    *explanation = (struct explanation){0};
+    if (!names ||
+        (job.losses &&
+         !explain_losses(job, choose_window(job.losses, request), zone, explanation)) ||
+        !episodes_list(job.episodes, span_of_episodes(job.losses, request), zone, explanation))
+        return error_no_memory(error);
+    *names = *key;
+    explanation->job = names->name;
+    explanation->tenant = names->tenant;
+    if (explanation->collectives > 0)
+        return true;
+    if (explanation->episode_count == 0)
+        return error_set(error,
+                         "no collective of %s is known to have ended at that time, and no stall or "
+                         "straggler is known",
+                         key->name);
+    explanation->from_unix_ns = explanation->episodes[0].from_unix_ns;
+    explanation->to_unix_ns = explanation->episodes[explanation->episode_count - 1].to_unix_ns;
     return true;
 }
 
@@ -224,16 +408,16 @@ bool store_explain(struct attribution_store *store, const struct request *reques
 {
     pthread_mutex_lock(&store->lock);
 
-    const struct job_losses *losses = choose_job(store, request, error);
-    const bool is_explained =
-        losses && explain(losses, choose_window(losses, request), zone, explanation, error);
+    const struct job_key *key = choose_job(store, request, error);
+    const bool is_explained = key && explain(store, key, request, zone, explanation, error);
 
     pthread_mutex_unlock(&store->lock);
     return is_explained;
 }
 
-static void summarise_recent(const struct job_losses *losses, struct status_job *job)
+static void summarise_recent(struct subject subject, struct status_job *job)
 {
+    const struct job_losses *losses = subject.losses;
     const struct window recent = {clock_later(losses->last_second - RECENT_SECONDS + 1, 0),
                                   losses->last_second};
     const struct window window = within_a_run(losses, recent, losses->last_second);
@@ -244,8 +428,12 @@ static void summarise_recent(const struct job_losses *losses, struct status_job 
     for (int64_t second = window.first_second; second <= window.last_second; second++) {
         const struct slice *slice = &losses->slices[TIER_SECONDS][second % STORE_SLICES];
 
-        if (meets(slice, window))
-            add_sums(&sums, &slice->sums);
+        if (!meets(slice, window))
+            continue;
+
+        const struct reading reading = read_slice(slice, subject.episodes);
+
+        add_sums(&sums, &reading.slice.sums);
     }
     for (enum cause cause = 0; cause < CAUSES; cause++) {
         took_s += sums.lost_s[cause];
@@ -263,10 +451,11 @@ void store_summarise(struct attribution_store *store, msgpack_zone *zone, struct
 
     pthread_mutex_lock(&store->lock);
 
-    const struct job_losses *losses = map_get(&store->jobs, &key, sizeof key);
+    const struct subject subject = subject_of(store, &key);
+    const struct job_losses *losses = subject.losses;
 
     if (losses && losses->last_second > store->closed_second - IDLE_SECONDS)
-        summarise_recent(losses, job);
+        summarise_recent(subject, job);
     job->solo_s = losses ? losses->total.solo_s : 0;
     job->losses = totals;
     for (enum cause cause = 0; losses && totals && cause < CAUSES; cause++) {

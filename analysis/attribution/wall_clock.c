@@ -44,3 +44,20 @@ int64_t wall_clock_skew_showing(const struct wall_clock *clock, int64_t unix_ns,
     }
     return skew_after(clock, fallback == SIZE_MAX ? clock->count : fallback);
 }
+
+static void shift(int64_t *time_ns, int64_t skew_ns)
+{
+    *time_ns = clock_later(*time_ns + skew_ns, 0);
+}
+
+void wall_clock_shift(struct explanation *explanation, int64_t skew_ns)
+{
+    struct explanation_episode *episodes = (struct explanation_episode *)explanation->episodes;
+
+    shift(&explanation->from_unix_ns, skew_ns);
+    shift(&explanation->to_unix_ns, skew_ns);
+    for (size_t i = 0; i < explanation->episode_count; i++) {
+        shift(&episodes[i].from_unix_ns, skew_ns);
+        shift(&episodes[i].to_unix_ns, skew_ns);
+    }
+}

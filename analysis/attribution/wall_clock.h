@@ -6,8 +6,7 @@
  */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "common/wire/message.h"
 
 /* A sound clock steps once, at boot. Of one that flaps, the oldest steps are forgotten. */
 #define WALL_CLOCK_MAX_STEPS 256
@@ -31,3 +30,6 @@ int64_t wall_clock_skew_at(const struct wall_clock *clock, int64_t steady_ns);
  */
 int64_t wall_clock_skew_showing(const struct wall_clock *clock, int64_t unix_ns, int64_t first_ns,
                                 int64_t last_ns);
+
+/* Turns its steady times into times of day. Its episodes must be the caller's to change. */
+void wall_clock_shift(struct explanation *explanation, int64_t skew_ns);

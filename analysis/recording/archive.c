@@ -1,7 +1,20 @@
 #include "analysis/recording/archive.h"
 
+static void clear_health_log(struct archive_health_log *log)
+{
+    for (size_t i = 0; i < log->record_count; i++)
+        free(log->records[i].health);
+    free(log->records);
+    free(log->stretches);
+}
+
 static void clear_epoch(struct archive_epoch *epoch)
 {
+    struct archive_health_log *log;
+
+    MAP_FOR_EACH(log, &epoch->health_logs)
+        clear_health_log(log);
+    map_free_values(&epoch->health_logs);
     map_free_values(&epoch->patterns);
     map_free_values(&epoch->transfers);
     map_free_values(&epoch->steps);

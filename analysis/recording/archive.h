@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/recording/budget.h"
 #include "analysis/recording/cables.h"
 #include "common/input/notes.h"
 #include "common/input/source.h"
@@ -14,6 +15,12 @@ struct archive_files {
     const char *const *paths;
     size_t count;
     struct source *source; /* the only one, if it is open already; or NULL */
+};
+
+/* The events to keep are those that meet this time, which counts as `base_ns` does. */
+struct archive_span {
+    int64_t from_ns;
+    int64_t to_ns;
 };
 
 /* One run of a job. */
@@ -87,6 +94,23 @@ struct archive_event {
     } as;
 };
 
+struct archive_health {
+    int64_t time_ns;
+    size_t place; /* in the files, which orders those of one moment */
+    struct health *health;
+};
+
+/* What an epoch holds of one job's health. The job may have no run, as a small one has none. */
+struct archive_health_log {
+    struct job_key key;
+    struct archive_span *stretches; /* over which it has records, whether or not they are kept */
+    size_t stretch_count;
+    size_t stretch_capacity;
+    struct archive_health *records; /* in order */
+    size_t record_count;
+    size_t record_capacity;
+};
+
 /* What one scheduler recorded on one fabric, in any number of files. */
 struct archive_epoch {
     int64_t unix_ns;   /* as its start record has it */
@@ -103,6 +127,7 @@ struct archive_epoch {
     struct map patterns;          /* by number */
     struct map transfers;         /* likewise */
     struct map steps;             /* of the wall clock: a struct record_clock by its time */
+    struct map health_logs;       /* by key */
     struct archive_event *events; /* by their ends */
     size_t event_count;
     size_t event_capacity;
@@ -123,13 +148,13 @@ struct archive {
     size_t epoch_count;
     struct archive_job *jobs; /* in the order that they began */
     size_t job_count;
-    size_t max_jobs; /* or 0 */
-};
+    size_t held_bytes;     /* roughly */
+    size_t max_jobs;       /* or 0 */
+    struct budget *budget; /* or NULL */
 
-/* The events to keep are those that meet this time, which counts as `base_ns` does. */
-struct archive_span {
-    int64_t from_ns;
-    int64_t to_ns;
+    /* Which records of health to keep. With a span of zeros, none are. */
+    struct archive_span health_span;
+    const struct job_key *health_job; /* NULL for every job's */
 };
 
 void archive_clear(struct archive *archive);

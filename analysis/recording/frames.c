@@ -1,6 +1,7 @@
 #include "analysis/recording/frames.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /*
  * Within damage, chance bytes may look like the head of a huge frame, and each costs a checksum.
@@ -29,6 +30,12 @@ static bool fetch(struct source *source, size_t max_bytes, size_t *bytes, struct
     return true;
 }
 
+static bool is_unwanted(const struct frames *frames, size_t bytes)
+{
+    return frames->only_with &&
+           !memmem(frames->source->bytes, bytes, frames->only_with, strlen(frames->only_with));
+}
+
 bool frames_next(struct frames *frames, struct record *record, bool *is_found, struct error *error)
 {
     struct source *source = frames->source;
@@ -43,6 +50,10 @@ bool frames_next(struct frames *frames, struct record *record, bool *is_found, s
         if (source->byte_count == 0)
             return true;
         frames->offset = source->offset;
+        if (bytes > 0 && is_unwanted(frames, bytes)) {
+            source_skip(source, bytes);
+            continue;
+        }
         if (bytes > 0)
             result = record_decode((const uint8_t *)source->bytes, frames->zone, record, error);
         if (result == CODEC_OTHER_VERSION)

@@ -4,11 +4,12 @@
 #include "common/input/source.h"
 #include "common/wire/record.h"
 
-/* Set `source` and `zone`, and zero the rest. */
+/* Set `source`, `zone` and perhaps `only_with`, and zero the rest. */
 struct frames {
     struct source *source;
     msgpack_zone *zone;
-    uint64_t offset; /* of the latest record */
+    const char *only_with; /* frames that lack this text are passed over unchecked; or NULL */
+    uint64_t offset;       /* of the latest record */
     uint64_t damaged_bytes;
     uint64_t first_damage_offset;
     uint64_t unknown_records;

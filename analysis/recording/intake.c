@@ -1,7 +1,9 @@
 #include "analysis/recording/intake.h"
 
 #include "analysis/recording/epoch_order.h"
+#include "analysis/recording/health_copy.h"
 #include "analysis/recording/overlap.h"
+#include "common/wire/message.h"
 
 static bool take_start(struct intake *intake, const struct record_start *start, struct error *error)
 {
@@ -102,6 +104,7 @@ static bool take_pattern(struct intake *intake, const struct record_pattern *rec
         free(pattern);
         return true;
     }
+    intake->archive->held_bytes += sizeof *pattern + record->flow_count * sizeof *pattern->flows;
     pattern->epoch = intake->epoch;
     pattern->key = key;
     pattern->record = *record;
@@ -120,6 +123,7 @@ static bool add_event(struct intake *intake, const struct archive_event *event, 
     if (epoch->base_ns + event->to_ns < intake->span.from_ns ||
         epoch->base_ns + event->from_ns > intake->span.to_ns)
         return true;
+    intake->archive->held_bytes += sizeof *event;
     return ARRAY_APPEND(epoch->events, epoch->event_capacity, epoch->event_count, *event) ||
            error_no_memory(error);
 }
@@ -159,9 +163,14 @@ static bool take_collective(struct intake *intake, const struct record_collectiv
     if (intake->epoch->first_ns == 0 || record->done_ns < intake->epoch->first_ns)
         intake->epoch->first_ns = record->done_ns;
     note_use(pattern, record, intake->chapter);
-    return add_event(intake, &event, error) &&
-           (overlap_note_collective(intake->epoch, pattern, record, intake->chapter) ||
-            error_no_memory(error));
+
+    const size_t spell_count = intake->epoch->spell_count;
+
+    if (!overlap_note_collective(intake->epoch, pattern, record, intake->chapter))
+        return error_no_memory(error);
+    intake->archive->held_bytes +=
+        (intake->epoch->spell_count - spell_count) * sizeof(struct archive_spell);
+    return add_event(intake, &event, error);
 }
 
 static bool take_link(struct intake *intake, const struct record_link *record, struct error *error)
@@ -184,6 +193,7 @@ static bool take_transfer(struct intake *intake, const struct record_transfer *r
     if (!transfer)
         return error_no_memory(error);
     if (!transfer->key) {
+        intake->archive->held_bytes += sizeof *transfer + strlen(record->peer);
         transfer->number = record->transfer;
         transfer->host = "";
         transfer->is_write = record->is_write;
@@ -199,6 +209,53 @@ static bool take_transfer(struct intake *intake, const struct record_transfer *r
                                         .as.transfer = {transfer, record->bytes, record->due_ns}};
 
     return add_event(intake, &event, error);
+}
+
+static bool keeps_health(const struct archive *archive, const struct job_key *key, int64_t time_ns)
+{
+    return time_ns >= archive->health_span.from_ns && time_ns < archive->health_span.to_ns &&
+           (!archive->health_job || memcmp(archive->health_job, key, sizeof *key) == 0);
+}
+
+static bool note_stretch(struct archive *archive, struct archive_health_log *log,
+                         const struct record_health *record)
+{
+    struct archive_span *last = log->stretch_count ? &log->stretches[log->stretch_count - 1] : NULL;
+
+    if (last && record->time_ns >= last->to_ns &&
+        record->time_ns - last->to_ns <= EPISODE_SILENCE_NS) {
+        last->to_ns = record->time_ns;
+        return true;
+    }
+    archive->held_bytes += sizeof *last + (last ? 0 : sizeof *log);
+    return ARRAY_APPEND(log->stretches, log->stretch_capacity, log->stretch_count,
+                        (struct archive_span){record->time_ns, record->time_ns});
+}
+
+/* False when memory runs out. */
+static bool take_health(struct intake *intake, const struct record_health *record)
+{
+    const struct job_key key = job_key_of(record->job, record->tenant);
+    struct archive_health_log *log =
+        map_get_or_add(&intake->epoch->health_logs, &key, sizeof key, sizeof *log);
+
+    if (!log)
+        return false;
+    log->key = key;
+    if (!note_stretch(intake->archive, log, record))
+        return false;
+    if (!keeps_health(intake->archive, &key, intake->epoch->base_ns + record->time_ns))
+        return true;
+
+    const size_t bytes = health_copy_bytes(&record->health);
+    const struct archive_health kept = {record->time_ns, log->record_count,
+                                        health_copy(&record->health, malloc(bytes))};
+
+    intake->archive->held_bytes += sizeof kept + bytes;
+    if (kept.health && ARRAY_APPEND(log->records, log->record_capacity, log->record_count, kept))
+        return true;
+    free(kept.health);
+    return false;
 }
 
 bool intake_take(struct intake *intake, const struct record *record, struct error *error)
@@ -223,7 +280,7 @@ bool intake_take(struct intake *intake, const struct record *record, struct erro
     case RECORD_TRANSFER:
         return take_transfer(intake, &record->as.transfer, error);
     case RECORD_HEALTH:
-        break;
+        return take_health(intake, &record->as.health) || error_no_memory(error);
     }
     return true;
 }

@@ -99,3 +99,11 @@ enum label_match labels_match(const struct archive_job *job, const char *text)
     labels_name_stretch(name, job->label, stretch);
     return strcmp(text, name) == 0 ? LABEL_OF_STRETCH : LABEL_NONE;
 }
+
+bool labels_name_slurm_job(const char *text, char name[NAME_BYTES])
+{
+    const char *rest = text + strspn(text, "0123456789");
+
+    return rest > text && (!*rest || *rest == '#' || *rest == '@') &&
+           snprintf(name, NAME_BYTES, "slurm-%s", text) < NAME_BYTES;
+}

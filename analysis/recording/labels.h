@@ -31,3 +31,6 @@ enum label_match {
 };
 
 enum label_match labels_match(const struct archive_job *job, const char *text);
+
+/* What the plugin calls the Slurm job whose number the text is, or begins a label with. */
+bool labels_name_slurm_job(const char *text, char name[NAME_BYTES]);

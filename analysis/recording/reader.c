@@ -22,6 +22,8 @@ static bool take_all(struct intake *intake, struct frames *frames, struct error 
         if (!intake_take(intake, &record, error))
             return error_wrap(error, "%s: the record at byte %" PRIu64 ": ", frames->source->path,
                               frames->offset);
+        if (!budget_step(intake->archive->budget, intake->archive->held_bytes, error))
+            return false;
     }
     return false;
 }
@@ -135,6 +137,25 @@ static void order_events(struct archive_epoch *epoch)
     epoch->event_count = kept;
 }
 
+static int compare_healths(const void *a, const void *b)
+{
+    const struct archive_health *left = a;
+    const struct archive_health *right = b;
+
+    return left->time_ns != right->time_ns ? compare_signed(left->time_ns, right->time_ns)
+                                           : compare_unsigned(left->place, right->place);
+}
+
+static void order_healths(struct archive_epoch *epoch)
+{
+    struct archive_health_log *log;
+
+    MAP_FOR_EACH(log, &epoch->health_logs) {
+        if (log->record_count > 0)
+            qsort(log->records, log->record_count, sizeof *log->records, compare_healths);
+    }
+}
+
 static bool order_epochs(struct archive *archive, struct notes *notes)
 {
     struct archive_epoch *epoch;
@@ -147,6 +168,7 @@ static bool order_epochs(struct archive *archive, struct notes *notes)
     MAP_FOR_EACH(epoch, &archive->epoch_by_start) {
         archive->epochs[archive->epoch_count++] = epoch;
         order_events(epoch);
+        order_healths(epoch);
     }
     return epoch_order_run(archive->epochs, archive->epoch_count, notes);
 }

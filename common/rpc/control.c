@@ -178,11 +178,13 @@ bool control_status(struct control *control, struct status *status, struct error
 }
 
 bool control_explain(struct control *control, const struct request *request,
-                     struct explanation *explanation, struct error *error)
+                     struct explanation *explanation, bool *is_too_soon, struct error *error)
 {
     struct message answer;
+    const bool is_explained = ask(control, request, MESSAGE_EXPLANATION, &answer, error);
 
-    if (!ask(control, request, MESSAGE_EXPLANATION, &answer, error))
+    *is_too_soon = !is_explained && answer.type == MESSAGE_REPLY && answer.as.reply.is_too_soon;
+    if (!is_explained)
         return false;
     *explanation = answer.as.explanation;
     return true;

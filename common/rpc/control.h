@@ -22,9 +22,12 @@ bool control_status(struct control *control, struct status *status, struct error
 bool control_ask_status(struct control *control, const struct request *request,
                         struct status *status, struct error *error);
 
-/* The request is a "why". */
+/*
+ * The request is a "why". It fails with `*is_too_soon` set while the scheduler reads its
+ * recordings, which it goes on doing for as long as the request is repeated.
+ */
 bool control_explain(struct control *control, const struct request *request,
-                     struct explanation *explanation, struct error *error);
+                     struct explanation *explanation, bool *is_too_soon, struct error *error);
 
 /*
  * Fails with the scheduler's reason if it refuses. `remark` is "" or something the user should

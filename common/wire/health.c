@@ -7,6 +7,12 @@ enum health_state health_state_of(enum health_cause cause)
     return cause >= HEALTH_LATE_RANK ? HEALTH_STRAGGLER : HEALTH_OK;
 }
 
+bool health_blames_network(enum health_cause cause)
+{
+    return cause == HEALTH_SLOW_NIC || cause == HEALTH_SLOW_LINK || cause == HEALTH_DEAD_NIC ||
+           cause == HEALTH_DEAD_LINK;
+}
+
 const char *health_state_code(enum health_state state)
 {
     static const char *const codes[HEALTH_STATES] = {

@@ -1,6 +1,7 @@
 /* What the scheduler has found wrong with a job, and who is to blame (docs/health.md). */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -91,6 +92,9 @@ struct health_suspect {
 };
 
 enum health_state health_state_of(enum health_cause cause);
+
+/* Whether a NIC or a link is at fault. */
+bool health_blames_network(enum health_cause cause);
 
 /* Stable codes, for JSON and metrics. That of HEALTH_NO_CAUSE is "". */
 const char *health_state_code(enum health_state state);

@@ -237,14 +237,21 @@ SCHEMA(explanation_cause, ENUM("cause", explanation_cause, cause, CAUSES),
        FIELD("more_links", explanation_cause, more_links),
        FIELD("is_guess", explanation_cause, is_guess),
        FIELD("rate_bps", explanation_cause, rate_bps),
-       FIELD("nominal_bps", explanation_cause, nominal_bps));
+       FIELD("nominal_bps", explanation_cause, nominal_bps),
+       LIST("ranks", explanation_cause, ranks, rank_count, health_rank));
+
+SCHEMA(explanation_episode, FIELD("from_unix_ns", explanation_episode, from_unix_ns),
+       FIELD("to_unix_ns", explanation_episode, to_unix_ns),
+       ENUM("end", explanation_episode, end, EPISODE_ENDS), HEALTH_FIELDS(explanation_episode));
 
 SCHEMA(explanation, FIELD("job", explanation, job), FIELD("tenant", explanation, tenant),
        FIELD("from_unix_ns", explanation, from_unix_ns),
        FIELD("to_unix_ns", explanation, to_unix_ns), FIELD("collectives", explanation, collectives),
        FIELD("solo_s", explanation, solo_s),
        LIST("causes", explanation, causes, cause_count, explanation_cause),
-       FIELD("is_unsteady", explanation, is_unsteady));
+       FIELD("is_unsteady", explanation, is_unsteady),
+       LIST("episodes", explanation, episodes, episode_count, explanation_episode),
+       FIELD("lacks_episodes", explanation, lacks_episodes));
 
 static const struct variant variants[] = {
     [MESSAGE_REPORT] = {"report", &report_schema},

@@ -473,9 +473,32 @@ struct explanation_cause {
     bool is_guess;
     double rate_bps;
     double nominal_bps;
+    const struct health_rank *ranks; /* that were late, where the job's health names them */
+    size_t rank_count;
 };
 
-/* Where the time of one job's collectives went. The causes are in falling order. */
+/* A health with a cause is recorded every 10 s. After this long without, it is no longer known. */
+#define EPISODE_SILENCE_NS (30 * SECOND_NS)
+
+enum episode_end {
+    EPISODE_ENDED,
+    EPISODE_ONGOING,
+    EPISODE_CUT_OFF, /* its records stop, so it may have lasted longer */
+    EPISODE_ENDS,
+};
+
+/* A time over which a job's health had one cause, and the same culprits. */
+struct explanation_episode {
+    int64_t from_unix_ns;
+    int64_t to_unix_ns;
+    enum episode_end end;
+    struct health health; /* at its costliest, but `since_s` is the episode's length */
+};
+
+/*
+ * Where the time of one job's collectives went, if any were counted, and what was wrong with the
+ * job. The causes are in falling order, and the episodes in order of time.
+ */
 struct explanation {
     const char *job;
     const char *tenant;
@@ -486,6 +509,9 @@ struct explanation {
     const struct explanation_cause *causes;
     size_t cause_count;
     bool is_unsteady; /* as in orders */
+    const struct explanation_episode *episodes;
+    size_t episode_count;
+    bool lacks_episodes; /* there were more than are kept */
 };
 
 enum message_type {

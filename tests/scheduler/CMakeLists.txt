@@ -32,6 +32,7 @@ tactus_test(daemon THREADED
     ../agent/pinger_test.cc
     ../agent/tenant_test.cc
     ../analysis/attribution/attributor_test.cc
+    ../analysis/attribution/episodes_test.cc
     ../analysis/attribution/why_test.cc
     ../cli/pipe_test.cc
     ../common/rpc/channel_test.cc

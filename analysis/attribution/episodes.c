@@ -1,0 +1,244 @@
+#include "analysis/attribution/episodes.h"
+
+#include "analysis/recording/health_copy.h"
+
+/* Far more than a scheduler says of one job. */
+#define MAX_HEALTH_BYTES (64 << 10)
+
+/* Two findings that began within this time are readings of one fault. */
+#define SAME_START_NS SECOND_NS
+
+/* A straggler is found only after some late collectives, which look no different from the rest. */
+#define STRAGGLER_LEAD_NS (10 * SECOND_NS)
+
+/* The collective that waited for a rank may end just after the job is found to be well. */
+#define AFTERMATH_NS (2 * SECOND_NS)
+
+static void remove_episode(struct episodes *episodes, struct episode *episode)
+{
+    struct job_episodes *job = episode->job;
+
+    TAILQ_REMOVE(&job->list, episode, siblings);
+    fair_table_remove(&episodes->shares, &episode->share);
+    free(episode->health);
+    free(episode);
+    if (--job->count > 0)
+        return;
+    map_remove(&episodes->jobs, &job->key, sizeof job->key);
+    free(job);
+}
+
+static void forget(struct episodes *episodes, struct episode *episode)
+{
+    episode->job->forgotten_ns = clock_later(episode->job->forgotten_ns, episode->to_ns);
+    remove_episode(episodes, episode);
+}
+
+static struct episode *least_needed(const struct job_episodes *job)
+{
+    struct episode *episode;
+
+    TAILQ_FOREACH(episode, &job->list, siblings) {
+        if (episode->has_ended && health_state_of(episode->health->cause) == HEALTH_OK)
+            return episode;
+    }
+    return TAILQ_FIRST(&job->list);
+}
+
+static bool make_room(struct episodes *episodes, const char *tenant, size_t bytes)
+{
+    for (struct episode *victim; (victim = fair_table_victim(&episodes->shares, tenant, bytes));)
+        forget(episodes, victim);
+    return fair_table_has_room(&episodes->shares, tenant, bytes);
+}
+
+static struct job_episodes *find_or_add_job(struct episodes *episodes, const struct job_key *key)
+{
+    struct job_episodes *job = map_get_or_add(&episodes->jobs, key, sizeof *key, sizeof *job);
+
+    if (job && job->count == 0) {
+        job->key = *key;
+        TAILQ_INIT(&job->list);
+    }
+    return job;
+}
+
+static size_t bytes_for(const struct health *health)
+{
+    return sizeof(struct job_episodes) + sizeof(struct episode) + health_copy_bytes(health);
+}
+
+/* It follows the job's others. False when memory runs out. */
+static bool append(struct episodes *episodes, const struct job_key *key,
+                   const struct health *health, struct archive_span span)
+{
+    struct episode *episode = calloc(1, sizeof *episode);
+    struct job_episodes *job = episode ? find_or_add_job(episodes, key) : NULL;
+
+    if (!job) {
+        free(episode);
+        return false;
+    }
+    *episode = (struct episode){.job = job, .from_ns = span.from_ns, .to_ns = span.to_ns};
+    episode->health = health_copy(health, malloc(health_copy_bytes(health)));
+    TAILQ_INSERT_TAIL(&job->list, episode, siblings);
+    job->count++;
+    if (episode->health &&
+        fair_table_add(&episodes->shares, key->tenant, &episode->share, episode, bytes_for(health)))
+        return true;
+    remove_episode(episodes, episode);
+    return false;
+}
+
+static bool blame_the_same(const struct health *a, const struct health *b)
+{
+    bool is_same = a->cause == b->cause && a->rank_count == b->rank_count &&
+                   a->connection_count == b->connection_count;
+
+    for (size_t i = 0; is_same && i < a->rank_count; i++)
+        is_same = a->ranks[i].rank == b->ranks[i].rank;
+    for (size_t i = 0; is_same && i < a->connection_count; i++)
+        is_same = a->connections[i].from.rank == b->connections[i].from.rank &&
+                  a->connections[i].to.rank == b->connections[i].to.rank;
+    return is_same;
+}
+
+static void prolong(struct episodes *episodes, struct episode *last, const struct health *health,
+                    struct archive_span span)
+{
+    const struct episode *before = TAILQ_PREV(last, episode_list, siblings);
+
+    last->from_ns =
+        clock_earlier(last->from_ns, clock_later(span.from_ns, before ? before->to_ns : 0));
+    last->to_ns = span.to_ns;
+    if (health->cost >= last->health->cost &&
+        append(episodes, &last->job->key, health,
+               (struct archive_span){last->from_ns, last->to_ns}))
+        remove_episode(episodes, last);
+}
+
+/*
+ * It ends where the next finding began, unless that is a new reading of the same fault, which then
+ * takes over from now. After a silence, nobody knows when it ended.
+ */
+static void end(struct episode *last, struct archive_span next)
+{
+    fair_table_set_ended(&last->share, true);
+    if (last->has_ended || next.to_ns - last->to_ns > EPISODE_SILENCE_NS)
+        return;
+    last->to_ns = next.from_ns > last->from_ns + SAME_START_NS ? next.from_ns : next.to_ns;
+    last->has_ended = true;
+}
+
+bool episodes_take(struct episodes *episodes, const struct job_key *key,
+                   const struct health *health, int64_t time_ns)
+{
+    const bool is_kept = health->cause != HEALTH_NO_CAUSE &&
+                         health_copy_bytes(health) <= MAX_HEALTH_BYTES &&
+                         make_room(episodes, key->tenant, bytes_for(health));
+    const int64_t since_ns = is_kept ? (int64_t)(health->since_s * (double)SECOND_NS) : 0;
+    struct archive_span span = {clock_later(time_ns - since_ns, 0), time_ns};
+    const struct job_episodes *job = episodes_of(episodes, key);
+    struct episode *last = job ? TAILQ_LAST(&job->list, episode_list) : NULL;
+
+    if (last && time_ns < last->to_ns)
+        return false;
+    if (last && !last->has_ended && blame_the_same(last->health, health) &&
+        span.from_ns - last->to_ns <= EPISODE_SILENCE_NS) {
+        prolong(episodes, last, is_kept ? health : last->health, span);
+        return true;
+    }
+    if (last) {
+        end(last, span);
+        span.from_ns = clock_later(span.from_ns, last->to_ns);
+    }
+    if (is_kept && append(episodes, key, health, span) && job && job->count > EPISODES_MAX)
+        forget(episodes, least_needed(job));
+    return false;
+}
+
+void episodes_expire(struct episodes *episodes, int64_t before_ns)
+{
+    struct job_episodes *job;
+
+    MAP_FOR_EACH(job, &episodes->jobs) {
+        struct episode *next = TAILQ_FIRST(&job->list);
+
+        while (next && next->to_ns < before_ns) {
+            struct episode *expired = next;
+
+            next = TAILQ_NEXT(next, siblings);
+            remove_episode(episodes, expired);
+        }
+    }
+}
+
+const struct job_episodes *episodes_of(const struct episodes *episodes, const struct job_key *key)
+{
+    return map_get(&episodes->jobs, key, sizeof *key);
+}
+
+/* One that has not ended may have lasted until its next record is overdue. */
+static int64_t reach_ns(const struct episode *episode)
+{
+    return episode->to_ns + (episode->has_ended ? 0 : EPISODE_SILENCE_NS);
+}
+
+static bool blames_ranks(const struct health *health)
+{
+    return health->rank_count > 0 && health_state_of(health->cause) != HEALTH_OK &&
+           !health_blames_network(health->cause) && health->cause != HEALTH_UNEXPLAINED;
+}
+
+const struct health *episodes_find_late_ranks(const struct job_episodes *job,
+                                              struct archive_span span)
+{
+    const struct health *found = NULL;
+    int64_t longest_ns = INT64_MIN;
+
+    for (const struct episode *episode = job ? TAILQ_FIRST(&job->list) : NULL; episode;
+         episode = TAILQ_NEXT(episode, siblings)) {
+        const struct health *health = episode->health;
+        const int64_t lead_ns = health->cause == HEALTH_LATE_RANK ? STRAGGLER_LEAD_NS : 0;
+        const int64_t shared_ns = clock_earlier(reach_ns(episode), span.to_ns) -
+                                  clock_later(episode->from_ns, span.from_ns);
+
+        if (episode->from_ns - lead_ns >= span.to_ns ||
+            reach_ns(episode) + AFTERMATH_NS <= span.from_ns || shared_ns < longest_ns ||
+            health_state_of(health->cause) == HEALTH_OK)
+            continue;
+        /* Where the network was at fault for more of the time, no rank is. */
+        found = blames_ranks(health) ? health : NULL;
+        longest_ns = shared_ns;
+    }
+    return found;
+}
+
+bool episodes_list(const struct job_episodes *job, struct archive_span span, msgpack_zone *zone,
+                   struct explanation *explanation)
+{
+    const struct episode *episode;
+
+    if (!job)
+        return true;
+
+    struct explanation_episode *list = msgpack_zone_malloc(zone, job->count * sizeof *list);
+
+    explanation->episodes = list;
+    explanation->lacks_episodes = job->forgotten_ns > 0 && job->forgotten_ns > span.from_ns;
+    TAILQ_FOREACH(episode, &job->list, siblings) {
+        if (episode->from_ns >= span.to_ns || reach_ns(episode) < span.from_ns)
+            continue;
+
+        struct health *health = health_copy(
+            episode->health, msgpack_zone_malloc(zone, health_copy_bytes(episode->health)));
+
+        if (!list || !health)
+            return false;
+        health->since_s = clock_seconds(episode->to_ns - episode->from_ns);
+        list[explanation->episode_count++] = (struct explanation_episode){
+            episode->from_ns, episode->to_ns, episode->has_ended ? EPISODE_ENDED : EPISODE_CUT_OFF,
+            *health};
+    }
+    return true;
+}
