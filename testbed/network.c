@@ -42,6 +42,8 @@
 /* In a line of /proc/net/dev, after the name. The bytes received come first. */
 #define SENT_COLUMN 8
 
+#define SEND_BUFFER "/proc/sys/net/ipv4/tcp_wmem"
+#define UNSENT_LIMIT "/proc/sys/net/ipv4/tcp_notsent_lowat"
 #define HASH_POLICY "/proc/sys/net/ipv4/fib_multipath_hash_policy"
 #define HASH_FIELDS "/proc/sys/net/ipv4/fib_multipath_hash_fields"
 #define FIVE_TUPLE "0x37"
@@ -88,8 +90,8 @@ static bool make_namespace(int *fd, struct error *error)
          * NCCL leaves its sockets as the host has them. These are what our own transport sets on a
          * slow link: 256 KB, which the kernel would double for a program, and half of it unsent.
          */
-        {"/proc/sys/net/ipv4/tcp_wmem", "4096 512000 512000"},
-        {"/proc/sys/net/ipv4/tcp_notsent_lowat", "128000"},
+        {SEND_BUFFER, "4096 512000 512000"},
+        {UNSENT_LIMIT, "128000"},
         /* Real switches limit their ICMP too. This is 100 answers a second to each host. */
         {"/proc/sys/net/ipv4/icmp_ratelimit", "10"},
     };
@@ -380,6 +382,18 @@ bool network_block_icmp(const struct network *network, struct error *error)
 bool network_change_hash(const struct network *network, struct error *error)
 {
     return set_on_switches(network, HASH_FIELDS, WITHOUT_PROTOCOL, error);
+}
+
+bool network_set_socket_buffers(const struct network *network, uint32_t bytes, struct error *error)
+{
+    for (uint32_t node = 0; node < network->layout->node_count; node++) {
+        if (!network_enter(network, node, error))
+            return false;
+        if (!sandbox_write_setting(SEND_BUFFER, text_format("4096 %u %u", bytes, bytes).text) ||
+            !sandbox_write_setting(UNSENT_LIMIT, text_format("%u", bytes / 3).text))
+            return error_set(error, "cannot size a host's socket buffers: %s", strerror(errno));
+    }
+    return true;
 }
 
 static bool parse_counters(char *line, struct link_counters *counters)

@@ -44,6 +44,9 @@ bool network_set_black_hole(const struct network *network, uint32_t link, bool i
  */
 bool network_set_dead(const struct network *network, const bool *is_dead, struct error *error);
 
+/* New sockets hold at most so much, a third of it unsent. Leaves the calling thread at a node. */
+bool network_set_socket_buffers(const struct network *network, uint32_t bytes, struct error *error);
+
 /* These two are for every switch, and leave the calling thread at one. */
 bool network_block_icmp(const struct network *network, struct error *error);
 bool network_change_hash(const struct network *network, struct error *error);

@@ -10,6 +10,8 @@
 #include "testbed/rehearsal/injector.h"
 #include "testbed/storage.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -20,11 +22,21 @@
  * nothing. */
 #define EMULATOR_POLL_NS "1000000"
 
+/*
+ * A send on a socket completes once it is in the buffer, so a buffer that held a whole chunk would
+ * hide a slow link. It holds what the fastest NIC sends in somewhat more than one of those polls.
+ */
+#define SOCKET_BUFFER_S 0.0015
+#define MIN_SOCKET_BUFFER_BYTES 16e3
+#define MAX_SOCKET_BUFFER_BYTES 512e3
+
 struct kept_job {
     struct process_group ranks;
     struct process_group streams;
     bool is_running;
     bool has_failed;
+    uint64_t shown_iterations; /* by `iterations`, so far */
+    double shown_s;
 };
 
 struct cluster {
@@ -100,6 +112,22 @@ static bool begin_job(struct cluster *cluster, size_t job, int64_t epoch_ns, str
     return storage_start_streams(&cluster->kept[job].streams, &storage, job, error);
 }
 
+static bool shrink_socket_buffers(const struct network *network, struct error *error)
+{
+    const struct layout *layout = network->layout;
+    double bytes = MIN_SOCKET_BUFFER_BYTES;
+
+    for (size_t i = 0; i < layout->link_count; i++) {
+        if (layout_fabric_node(layout, layout->links[i].from)->is_host)
+            bytes = fmax(bytes, layout->links[i].capacity_bps / 8 * SOCKET_BUFFER_S);
+    }
+    bytes = fmin(bytes, MAX_SOCKET_BUFFER_BYTES);
+    /* Our own transport sets its buffers itself, and the kernel doubles what a program asks for. */
+    if (setenv("TACTUS_TCP_BUFFER", text_format("%.0fB", bytes / 2).text, 0) != 0)
+        return error_no_memory(error);
+    return network_set_socket_buffers(network, (uint32_t)bytes, error);
+}
+
 static bool set_up(struct cluster *cluster, struct error *error)
 {
     const struct cluster_plan *plan = cluster->plan;
@@ -110,6 +138,7 @@ static bool set_up(struct cluster *cluster, struct error *error)
     if (setenv("TACTUS_EMULATOR_POLL_NS", EMULATOR_POLL_NS, 0) != 0)
         return error_no_memory(error);
     return network_build(&cluster->network, plan->layout, error) &&
+           shrink_socket_buffers(&cluster->network, error) &&
            fault_injector_prepare(plan->scenario, &cluster->network, error) &&
            (plan->exporter_fd < 0 || exporter_start(&cluster->daemons.exporter, &cluster->network,
                                                     plan->exporter_fd, error)) &&
@@ -205,6 +234,21 @@ static bool clear(struct cluster *cluster, struct error *error)
     return true;
 }
 
+static void show_iterations(struct kept_job *job, const struct training *training)
+{
+    const struct job_result all = training_measure(training).result;
+    const uint64_t count = all.iterations - job->shown_iterations;
+    const double all_s = all.iteration_s * (double)all.iterations;
+
+    printf("job \"%s\": %" PRIu64 " iteration%s", all.name, count, count == 1 ? "" : "s");
+    if (count > 0) {
+        printf(" of %.1f ms", 1e3 * (all_s - job->shown_s) / (double)count);
+        job->shown_iterations = all.iterations;
+        job->shown_s = all_s;
+    }
+    putchar('\n');
+}
+
 /* Fails only if the cluster cannot go on. */
 static bool obey(struct cluster *cluster, char *line, struct error *error)
 {
@@ -224,6 +268,10 @@ static bool obey(struct cluster *cluster, char *line, struct error *error)
         break;
     case INSTRUCTION_HELP:
         instruction_write_help(stdout);
+        break;
+    case INSTRUCTION_ITERATIONS:
+        for (size_t i = 0; i < plan->scenario->job_count; i++)
+            show_iterations(&cluster->kept[i], &cluster->jobs.trainings[i]);
         break;
     case INSTRUCTION_CLEAR:
         return clear(cluster, error);

@@ -188,6 +188,7 @@ static const struct form {
     [INSTRUCTION_TRAFFIC] = {"traffic", " FROM TO RATE", "send background traffic between two hosts",
                              {parse_sender, parse_receiver, parse_rate}},
     [INSTRUCTION_CLEAR] = {"clear", "", "undo every fault, and restart wrecked jobs", {NULL}},
+    [INSTRUCTION_ITERATIONS] = {"iterations", "", "time each job since this was last typed", {NULL}},
     [INSTRUCTION_HELP] = {"help", "", "print this list", {NULL}},
     [INSTRUCTION_QUIT] = {"quit", "", "end the cluster", {NULL}},
     /* clang-format on */

@@ -1,4 +1,4 @@
-/* One line of a rehearsal's input: a fault to inject, or `clear`, `help` or `quit`. */
+/* One line of a rehearsal's input: a fault to inject, or a command such as `clear`. */
 #pragma once
 
 #include "common/base/text.h"
@@ -18,6 +18,7 @@ enum instruction_kind {
     INSTRUCTION_CUT,
     INSTRUCTION_TRAFFIC,
     INSTRUCTION_CLEAR,
+    INSTRUCTION_ITERATIONS,
     INSTRUCTION_HELP,
     INSTRUCTION_QUIT,
     INSTRUCTION_NONE, /* an empty line, or a comment */

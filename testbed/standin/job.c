@@ -18,6 +18,7 @@ struct standin_job {
     const struct scenario_job *script;
     struct rank_options options;
     struct connections connections;
+    uint64_t id; /* from which its communicators get theirs */
 };
 
 struct rank {
@@ -36,6 +37,8 @@ struct standin_job *standin_create(const struct training *training,
     if (!job)
         return NULL;
     *job = (struct standin_job){training, training_script(training), .options = *options};
+    /* As under NCCL, a job that is started again has new communicators. */
+    job->id = shared_state_of(training)->is_rehearsal ? random_seed() : training->index;
     if (options->channels == 0)
         job->options.channels = DEFAULT_CHANNELS;
     if (options->chunk_bytes == 0)
@@ -97,7 +100,7 @@ static bool join_group(struct rank *rank, uint32_t group, struct error *error)
         .group = group,
         .set = set,
         .channels = job->options.channels,
-        .identity = {.communicator = random_mix(random_mix(job->training->index, group), set),
+        .identity = {.communicator = random_mix(random_mix(job->id, group), set),
                      .hosts = count_hosts(job->script, group, set),
                      .ranks = (int)members->set_size,
                      .rank = (int)(place % members->set_size)},
