@@ -8,8 +8,10 @@ tactus_test(testbed
     kernel_test.cc
     outage_test.cc
     rails_test.cc
+    rehearsal_test.cc
     steering_test.cc
   LINKS
+    tactus_rehearsal
     tactus_replay
     tactus_testbed
   NEEDS
