@@ -39,3 +39,7 @@ def healthy_jobs:
     (.[] | [.name, .iterations.count, .iterations.mean_ms // "-", .collectives, .pauses, .polls,
             .unknown_polls, .alarms])
     | @tsv;
+
+# In percent. The rest is a job's late start, so a run of minutes comes near 100.
+def least_busy: .duration_s as $all_s | .jobs | map(select(.name != "short")
+    | .iterations.count * (.iterations.mean_ms // 0) / 1e3 + 60 * .pauses) | 100 * min / $all_s;

@@ -18,7 +18,7 @@ SCENARIO = "traces/health/healthy.yaml"
 LASTING_JOBS = ("data", "sharded", "pipeline", "expert")
 JOBS = (*LASTING_JOBS, "short")
 
-# A scenario gives all ranks the same compute, so the second stage is made longer by hand.
+# A scenario gives all ranks the same compute, so the second stage is slowed from its start.
 UNEVEN_STAGE = [f"slow pipeline {rank} 30%" for rank in range(4, 8)]
 
 POLL_S = 1
@@ -26,7 +26,7 @@ PAUSE = "60s"
 PAUSE_INTERVAL_S = (100, 200)  # the lasting jobs take turns
 REPORT_INTERVAL_S = 300
 
-LOGGED_ALARM = re.compile(r"\b(stalled|straggler)\b")
+LOGGED_ALARM = re.compile(r" is (stalled|slowed) \(")
 
 
 @dataclass
@@ -61,7 +61,8 @@ def watch(cluster: Rehearsal, folder: Path, seed: int, duration_s: float) -> dic
         for _ in ticks(duration_s, POLL_S):
             time_s = round(time.monotonic() - start, 1)
             for job in cluster.status()["jobs"]:
-                if tallies[job["name"]].note(job):
+                # A job's checkpoints are listed as a job of their own.
+                if tallies.setdefault(job["name"], Tally()).note(job):
                     change = {"time_s": time_s, "job": job["name"], "health": job["health"]}
                     print(json.dumps(change), file=changes)
             if time_s >= pause_s:
@@ -92,6 +93,7 @@ def run(tactus: Path, folder: Path, seed: int, duration_s: float) -> Json:
             {"name": name, **asdict(tallies[name]), "iterations": asdict(iterations[name])}
             for name in JOBS
         ],
+        "alarms": sum(tally.alarms for tally in tallies.values()),
         "logged_alarms": [line for line in log if LOGGED_ALARM.search(line)],
         "failures": [line for line in log if line.startswith("tactus: ")],
         "suspects": suspects,
