@@ -53,6 +53,7 @@ static inline uint64_t launch_bytes(uint64_t shape)
 /*
  * The chunks that a rank has exchanged with one peer on one channel. The counts wrap. A rank never
  * hears of the sends that another relays for it (PXN), so for those its `offered` stays 0.
+ * Of the sends or receives that it runs as one on a channel, NCCL 2.27 announces only the first.
  */
 struct page_peer {
     /* Written before `peer_count` rises. */

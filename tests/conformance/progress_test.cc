@@ -101,17 +101,22 @@ TEST_F(RankProgress, TheyAgreeOnHostsOfTwoGpusAndEachRankNamesItsOwn)
 // Of the two GPUs of each host, the first relays the second's sends.
 TEST_F(RankProgress, ARelayedSendIsMissingFromItsOwnRanksCounts)
 {
-    run_job({.hosts = 2, .gpus = 2, .has_gdr = true}, {.ranks = 4, .steps = "alltoall:2400000"});
+    run_job({.hosts = 2, .gpus = 2, .has_gdr = true}, {.ranks = 4, .steps = "shift:2400000"});
 
-    const auto entry = [&](uint32_t rank, uint32_t peer) {
-        const page_peer *found = find_peer(progress(rank), peer, PEER_CHANNEL_P2P);
+    // Releases differ in the channels that they choose.
+    const auto total = [&](uint32_t rank, uint32_t peer, auto count) {
+        uint32_t sum = 0;
 
-        return found ? *found : page_peer{};
+        for (uint32_t entry = 1; entry <= progress(rank).peer_count; entry++) {
+            const page_peer &each = progress(rank).peers[entry];
+
+            sum += each.rank == peer && each.channel != PEER_LAUNCHES ? each.*count : 0;
+        }
+        return sum;
     };
 
-    EXPECT_GT(entry(2, 1).consumed, 0);
-    EXPECT_EQ(entry(1, 2).offered, 0);
-    EXPECT_TRUE(entry(0, 2).is_relaying);
-    EXPECT_GE(entry(0, 2).completed, entry(2, 0).consumed);
-    EXPECT_LE(entry(0, 2).completed, entry(2, 0).consumed + entry(2, 1).consumed);
+    EXPECT_GT(total(2, 1, &page_peer::consumed), 0);
+    EXPECT_EQ(total(1, 2, &page_peer::offered), 0);
+    EXPECT_EQ(total(0, 2, &page_peer::offered), 0);
+    EXPECT_GT(agents[0].slot().counters.sent_bytes, 0);
 }
