@@ -31,6 +31,9 @@
 /* A long interval counts as at most so many usual ones. */
 #define MAX_WEIGHT 2
 
+/* The cost is a mean over about so many. */
+#define COST_INTERVALS 4
+
 static bool has_gaps(const struct position *position, int64_t now_ns)
 {
     return pace_is_known(position->worker, now_ns) && position->worker->pace.latest.gap_s > 0;
@@ -127,6 +130,8 @@ static void score(struct job_health *job, struct health_worker *worker)
 {
     struct lateness *lateness = &worker->pace.lateness;
     const double excess = find_excess(job, worker);
+    const bool has_recovered =
+        lateness->is_late && fmax(excess, lateness->excess) < fmin(ALLOWANCE, lateness->cost / 2);
     const double exponent = RARITY + log((double)map_count(&job->workers));
     const double threshold =
         fmax(note_noise(job, lateness, excess) * exponent / (2 * ALLOWANCE), MIN_THRESHOLD);
@@ -135,12 +140,13 @@ static void score(struct job_health *job, struct health_worker *worker)
     const double rise =
         fmin(weight * (excess - ALLOWANCE), threshold / (CONFIRMING_INTERVALS - 0.5));
 
-    lateness->score = fmin(fmax(lateness->score + rise, 0), threshold);
+    lateness->score = has_recovered ? 0 : fmin(fmax(lateness->score + rise, 0), threshold);
     lateness->count = lateness->score > 0 ? lateness->count + 1 : 0;
     if (lateness->count == 1)
         lateness->since_ns = job->now_ns - worker->pace.span_ns;
     /* The onset falls somewhere within the first interval. */
-    lateness->cost += (excess - lateness->cost) / fmin(fmax(lateness->count - 1.0, 1), 4);
+    lateness->cost +=
+        (excess - lateness->cost) / fmin(fmax(lateness->count - 1.0, 1), COST_INTERVALS);
     if (lateness->score >= threshold && lateness->count >= CONFIRMING_INTERVALS &&
         lateness->cost >= MIN_COST)
         lateness->is_late = true;

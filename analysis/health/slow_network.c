@@ -125,6 +125,29 @@ static void find_connections(const struct job_health *job, const struct group *g
     free(sound.items);
 }
 
+static bool has_slow_sends(const struct job_health *job, const struct health_worker *worker)
+{
+    for (size_t i = 0; i < worker->pace.tail_count; i++) {
+        if (worker->pace.tails[i].slow_count > 0 &&
+            is_evidence(job, worker, &worker->pace.tails[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Whoever waits for a late rank spends longer in collectives, and backs up its senders. */
+static bool is_waiting_for_rank(const struct job_health *job, const struct group *group)
+{
+    FOR_EACH_WORKER(worker, group) {
+        const struct lateness *lateness = &worker->pace.lateness;
+
+        if (lateness->count > 0 && lateness->cost >= group->network_loss / 2 &&
+            !has_slow_sends(job, worker))
+            return true;
+    }
+    return false;
+}
+
 void slow_network_find(struct job_health *job, struct group *group, struct finding *finding)
 {
     if (find_holds(job, group, finding)) {
@@ -137,6 +160,7 @@ void slow_network_find(struct job_health *job, struct group *group, struct findi
 
     const struct tail_history *slowest = find_slowest(job, group, CONFIRMING_INTERVALS);
 
-    if (slowest && has_lasted(group->network_slow_since_ns, job->now_ns))
+    if (slowest && has_lasted(group->network_slow_since_ns, job->now_ns) &&
+        !is_waiting_for_rank(job, group))
         find_connections(job, group, slowest, finding);
 }

@@ -60,7 +60,7 @@ struct report_position {
     uint64_t worker;
     uint32_t rank;
     bool is_closed;
-    bool is_unsure; /* its launches cannot be compared with other ranks' */
+    bool is_unsure; /* its counts cannot be compared with other ranks' */
 
     uint64_t launch_count;
     uint64_t digest;                      /* of the shapes that its page has kept */
