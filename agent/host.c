@@ -358,7 +358,9 @@ static void take_orders(struct host *host, const struct orders *orders)
                 member->order = orders->orders[i];
         }
         member->wanted_details |= member->order.wanted_details;
-        host->owes_details |= member->wanted_details != 0;
+        if (member->order.wanted_launches > 0)
+            member->wanted_launches = member->order.wanted_launches;
+        host->owes_details |= member->wanted_details != 0 || member->wanted_launches != 0;
         for (size_t i = 0; i < orders->policy_snapshot_count; i++) {
             if (orders->policy_snapshots[i].member == member->id)
                 member->policy_snapshot = orders->policy_snapshots[i];

@@ -444,6 +444,7 @@ void member_report(struct member *member, bool is_snapshot, struct outbox *outbo
     member->is_recounted = false;
     member->event_count = 0;
     member->wanted_details = 0;
+    member->wanted_launches = 0;
 }
 
 uint64_t member_part_bps(uint64_t rate_bps, double fraction)

@@ -110,8 +110,9 @@ struct member {
     uint64_t lagged_count; /* of its launches, which position_measure_lags() has been through */
 
     /* What the next report must hold, and room to say it in. */
-    uint32_t wanted_details; /* enum position_detail */
-    size_t event_count;      /* in the outbox */
+    uint32_t wanted_details;  /* enum position_detail */
+    uint32_t wanted_launches; /* as in an order */
+    size_t event_count;       /* in the outbox */
     bool is_redescribed;
     bool is_recounted;
     bool is_repatterned[COLLECTIVE_KINDS];

@@ -37,6 +37,8 @@ void outbox_fill(struct outbox *outbox, struct report *report)
     report->position_count = outbox->positions.count;
     report->workers = outbox->workers.items;
     report->worker_count = outbox->workers.count;
+    report->tracks = outbox->tracks.items;
+    report->track_count = outbox->tracks.count;
     report->dropped_events = outbox->dropped_events;
 }
 
@@ -50,6 +52,7 @@ void outbox_empty(struct outbox *outbox)
     outbox->policy_snapshots.count = 0;
     outbox->positions.count = 0;
     outbox->workers.count = 0;
+    outbox->tracks.count = 0;
     arena_clear(&outbox->arena);
     outbox->is_incomplete = false;
 }
@@ -64,6 +67,7 @@ void outbox_clear(struct outbox *outbox)
     free(outbox->policy_snapshots.items);
     free(outbox->positions.items);
     free(outbox->workers.items);
+    free(outbox->tracks.items);
     arena_clear(&outbox->arena);
     *outbox = (struct outbox){0};
 }

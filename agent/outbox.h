@@ -30,7 +30,8 @@ struct outbox {
     OUTBOX_LIST(member_policy_snapshot) policy_snapshots;
     OUTBOX_LIST(report_position) positions;
     OUTBOX_LIST(report_worker) workers;
-    struct arena arena; /* for the lists of those two */
+    OUTBOX_LIST(report_track) tracks;
+    struct arena arena; /* for the lists of those three */
     bool is_incomplete; /* something did not fit, so the next report is a full snapshot */
     uint64_t dropped_events;
 };

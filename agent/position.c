@@ -79,6 +79,37 @@ static bool add_launches(const struct rank *rank, struct report_position *positi
     return true;
 }
 
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+bool position_fill_track(const struct rank *rank, struct report_track *track, struct arena *arena,
+                         int64_t now_ns)
+{
+    const uint64_t count = launch_count(rank);
+    const uint64_t listed =
+        smaller(smaller(count, rank->member->wanted_launches), TIMELINE_TRACK_LAUNCHES);
+    struct report_launch *launches = arena_allocate(arena, listed, sizeof *launches);
+
+    if (!launches)
+        return false;
+    for (uint64_t i = 0, number = count - listed; i < listed; i++, number++)
+        launches[i] = (struct report_launch){
+            load_relaxed(&rank->slot->progress.launches[number % PAGE_LAUNCHES].shape),
+            clock_later(now_ns - launch_time_ns(rank, number), 0)};
+
+    /* The rank may have launched more meanwhile, over the oldest that were read. */
+    const uint64_t intact =
+        smaller(listed, TIMELINE_TRACK_LAUNCHES -
+                            smaller(launch_count(rank) - count, TIMELINE_TRACK_LAUNCHES));
+
+    track->launch_count = count;
+    track->launches = launches + (listed - intact);
+    track->launch_list_count = intact;
+    return true;
+}
+
 /* The sender adds this for each send, and the receiver takes it off again. */
 static uint64_t pair_weight(uint32_t sender, uint32_t receiver)
 {

@@ -16,5 +16,10 @@ uint32_t position_peer_count(const struct rank *rank);
 void position_report(const struct rank *rank, uint64_t worker, bool is_closed,
                      struct outbox *outbox, int64_t now_ns);
 
+/* Gives the track as many launches as the rank's member has been asked for. False without memory.
+ */
+bool position_fill_track(const struct rank *rank, struct report_track *track, struct arena *arena,
+                         int64_t now_ns);
+
 /* Adds to each rank's `lag_ns`, for the launches that all of the member's have newly made. */
 void position_measure_lags(struct member *member);

@@ -76,6 +76,22 @@ static bool report_positions(struct worker *worker, bool is_snapshot, struct out
     return has_any;
 }
 
+static void report_tracks(const struct workers *workers, const struct worker *worker,
+                          struct outbox *outbox, int64_t now_ns)
+{
+    for (const struct rank *rank = worker->ranks; rank; rank = rank->progress.next) {
+        struct report_track track = {.member = rank->member->id,
+                                     .worker = worker->id,
+                                     .rank = rank->number,
+                                     .pid = workers->pid,
+                                     .gpu = worker->gpu};
+
+        if (rank->member->wanted_launches > 0 &&
+            position_fill_track(rank, &track, &outbox->arena, now_ns))
+            OUTBOX_ADD(outbox, tracks, track);
+    }
+}
+
 /* A profiler stops a process for an instant, so it takes two looks in a row. */
 static enum worker_state find_state(const struct workers *workers, struct worker *worker,
                                     int64_t now_ns)
@@ -121,6 +137,7 @@ void workers_report(struct workers *workers, bool is_snapshot, struct outbox *ou
         interval_measure(&worker->meter, &workers->page->gpus[i], worker->ranks, &report, outbox,
                          now_ns);
         OUTBOX_ADD(outbox, workers, report);
+        report_tracks(workers, worker, outbox, now_ns);
     }
 }
 

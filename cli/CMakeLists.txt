@@ -1,3 +1,7 @@
+tactus_library(health_output
+  SOURCES health_output.c timeline_rows.c timeline_trace.c
+  LINKS tactus_json tactus_wire)
+
 add_executable(tactus
   agent.c
   command.c
@@ -5,7 +9,6 @@ add_executable(tactus
   ctl.c
   ctl_trial.c
   doctor.c
-  health_output.c
   import.c
   input_flags.c
   inspect.c
@@ -32,6 +35,7 @@ add_executable(tactus
   why.c
   why_episodes.c
   why_output.c
+  why_timeline.c
 )
 target_link_libraries(tactus PRIVATE
   tactus_ab_test
@@ -40,6 +44,7 @@ target_link_libraries(tactus PRIVATE
   tactus_doctor
   tactus_embedded
   tactus_fluid
+  tactus_health_output
   tactus_import
   tactus_json
   tactus_launch

@@ -5,6 +5,7 @@
 #include "cli/tenant_name.h"
 #include "cli/timestamp.h"
 #include "cli/why_output.h"
+#include "cli/why_timeline.h"
 #include "common/base/units.h"
 #include "common/rpc/control.h"
 
@@ -159,6 +160,7 @@ static int run_why(const struct command *command, int argc, char **argv)
     const char *window = NULL;
     const char *tenant = NULL;
     const char *as_json = NULL;
+    const char *timeline = NULL;
     const struct flag flags[] = {
         SCHEDULER_FLAG(endpoint),
         KEYS_FLAG(keys),
@@ -169,6 +171,8 @@ static int run_why(const struct command *command, int argc, char **argv)
          &window},
         {"tenant", "USER", "where several have a job of that name", &tenant},
         {"json", NULL, "print one JSON object", &as_json},
+        {"timeline", NULL, "print each rank's latest collectives, as a trace for Perfetto",
+         &timeline},
         {0},
     };
     struct operands operands;
@@ -187,6 +191,13 @@ static int run_why(const struct command *command, int argc, char **argv)
         return command_wrong_call(command, "give recordings or --scheduler, not both");
     if (tenant && !tenant_name_parse(tenant, tenant_name, &error))
         return command_wrong_call(command, "--tenant: %s", error.text);
+    if (timeline && (path_count > 0 || question.at || window))
+        return command_wrong_call(command, "--timeline shows a running job as it is now, so it "
+                                           "takes no recording, --at or --window");
+    if (timeline)
+        return why_timeline(service_endpoint(command, endpoint), keys, question.request, &error)
+                   ? EXIT_SUCCESS
+                   : command_failed(&error);
     if (!parse_times(window, &question, &error))
         return command_wrong_call(command, "%s", error.text);
     question.wants_json = as_json != NULL;

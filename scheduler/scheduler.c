@@ -34,6 +34,7 @@ struct scheduler {
     struct order_sender orders;
     struct admin admin;
     struct queries queries;
+    struct timelines timelines;
     int64_t swept_ns;
 };
 
@@ -62,6 +63,7 @@ static void connect_parts(struct scheduler *own, int64_t unix_ns)
     own->admin = (struct admin){context,        &own->journal, &own->links, &own->flows,
                                 &own->registry, &own->sync,    &own->health};
     own->queries.admin = &own->admin;
+    own->timelines.admin = &own->admin;
 }
 
 static bool start(struct scheduler *scheduler, struct error *error)
@@ -108,6 +110,7 @@ void scheduler_destroy(struct scheduler *scheduler)
     if (!scheduler)
         return;
     scheduler->context.log = NULL;
+    timelines_clear(&scheduler->timelines);
     health_watch_clear(&scheduler->health);
     registry_clear(&scheduler->registry);
     settings_sync_clear(&scheduler->sync);
@@ -171,12 +174,15 @@ void scheduler_take(struct scheduler *scheduler, const struct peer *peer,
     } else if (admitted.type == MESSAGE_REPORT) {
         struct session *session = reports_take(&scheduler->reports, peer, &admitted.as.report);
 
-        if (session)
+        if (session) {
             query_note_report(&scheduler->queries, session);
+            timelines_note_report(&scheduler->timelines, session, &admitted.as.report);
+        }
     } else if (admitted.type == MESSAGE_REQUEST) {
         /* The answer must reflect the reports that came before the request in this batch. */
         registry_settle(&scheduler->registry);
-        request_answer(&scheduler->admin, &scheduler->queries, peer, &admitted.as.request);
+        request_answer(&scheduler->admin, &scheduler->queries, &scheduler->timelines, peer,
+                       &admitted.as.request);
     } else {
         scheduler_count_malformed(scheduler, &(struct error){"it is not meant for a scheduler"});
     }
@@ -242,6 +248,7 @@ size_t scheduler_settle(struct scheduler *scheduler, int64_t now_ns)
 
     /* Rates are the more urgent, so they leave first. */
     connections_steer(&scheduler->context);
+    timelines_settle(&scheduler->timelines);
     sent_count += orders_send(&scheduler->orders);
     query_settle(&scheduler->queries);
     return sent_count;
@@ -254,8 +261,10 @@ int64_t scheduler_deadline_ns(const struct scheduler *scheduler)
     const struct engine *engine = scheduler->context.engine;
     const int64_t steering_ns =
         engine_steering(engine) ? steering_deadline_ns(engine_steering(engine)) : NEVER_NS;
+    const int64_t request_ns = clock_earlier(query_deadline_ns(&scheduler->queries),
+                                             timelines_deadline_ns(&scheduler->timelines));
 
-    return clock_earlier(clock_earlier(sweep_ns, query_deadline_ns(&scheduler->queries)),
+    return clock_earlier(clock_earlier(sweep_ns, request_ns),
                          clock_earlier(engine_deadline_ns(engine), steering_ns));
 }
 

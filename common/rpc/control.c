@@ -13,6 +13,9 @@
 /* How long to try a scheduler that takes no connection, when the list has another. */
 #define CONNECTING_NS SECOND_NS
 
+/* For the next part of a timeline, which may have to wait for all that others have asked for. */
+#define PART_PATIENCE_NS (15 * SECOND_NS)
+
 /* A refusal wakes nobody, so it is looked for this often. */
 #define LOOK_NS (50 * MILLISECOND_NS)
 
@@ -139,6 +142,7 @@ static bool is_from_unsteady(const struct message *answer)
 {
     return (answer->type == MESSAGE_STATUS && answer->as.status.is_unsteady) ||
            (answer->type == MESSAGE_EXPLANATION && answer->as.explanation.is_unsteady) ||
+           (answer->type == MESSAGE_TIMELINE && answer->as.timeline.is_unsteady) ||
            (answer->type == MESSAGE_REPLY && answer->as.reply.is_unsteady);
 }
 
@@ -188,6 +192,40 @@ bool control_explain(struct control *control, const struct request *request,
         return false;
     *explanation = answer.as.explanation;
     return true;
+}
+
+static bool await_part(struct control *control, struct message *answer, struct error *error)
+{
+    const int64_t deadline_ns = clock_now_ns() + PART_PATIENCE_NS;
+    enum channel_result receipt;
+
+    while ((receipt = channel_receive(&control->channel, NULL, answer, error)) == CHANNEL_EMPTY &&
+           clock_now_ns() < deadline_ns)
+        channel_wait(&control->channel, ZMQ_POLLIN, -1, deadline_ns);
+    return receipt == CHANNEL_MESSAGE && answer->type == MESSAGE_TIMELINE;
+}
+
+bool control_timeline(struct control *control, const struct request *request,
+                      bool (*take)(void *context, const struct timeline_part *part,
+                                   struct error *error),
+                      void *context, struct error *error)
+{
+    struct message answer;
+
+    if (!ask(control, request, MESSAGE_TIMELINE, &answer, error))
+        return false;
+    /* Parts that are left unread must not be taken for the next request's answer. */
+    control->needs_new_connection = true;
+    for (uint32_t number = 0; answer.as.timeline.number == number; number++) {
+        if (!take(context, &answer.as.timeline, error))
+            return false;
+        if (answer.as.timeline.is_last)
+            return true;
+        if (!await_part(control, &answer, error))
+            break;
+    }
+    return error_set(error, "a part of the timeline from %s was lost; try again",
+                     control->endpoints[control->current]);
 }
 
 bool control_tell(struct control *control, const struct request *request, const char **remark,

@@ -29,6 +29,12 @@ bool control_ask_status(struct control *control, const struct request *request,
 bool control_explain(struct control *control, const struct request *request,
                      struct explanation *explanation, bool *is_too_soon, struct error *error);
 
+/* The request is for a timeline. `take` gets each part in turn, and may not keep it. */
+bool control_timeline(struct control *control, const struct request *request,
+                      bool (*take)(void *context, const struct timeline_part *part,
+                                   struct error *error),
+                      void *context, struct error *error);
+
 /*
  * Fails with the scheduler's reason if it refuses. `remark` is "" or something the user should
  * know.

@@ -3,6 +3,7 @@
 #include "common/base/name.h"
 #include "common/wire/health_schema.h"
 #include "common/wire/progress_schema.h"
+#include "common/wire/timeline_schema.h"
 
 #include <math.h>
 
@@ -110,7 +111,8 @@ SCHEMA(report, FIELD("session", report, session), FIELD("serial", report, serial
        LIST("connections", report, connections, connection_count, report_connection),
        LIST("rates", report, rates, rate_count, report_rate), FIELD("probes", report, probes),
        LIST("positions", report, positions, position_count, report_position),
-       LIST("workers", report, workers, worker_count, report_worker));
+       LIST("workers", report, workers, worker_count, report_worker),
+       LIST("tracks", report, tracks, track_count, report_track));
 
 SCHEMA(connection_order, FIELD("connection", connection_order, connection),
        FIELD("move", connection_order, move),
@@ -121,7 +123,8 @@ SCHEMA(member_order, FIELD("member", member_order, member),
        ENUM("reporting", member_order, reporting, REPORTING_LEVELS),
        FIELD("collective", member_order, collective), FIELD("rate_bps", member_order, rate_bps),
        FIELD("standing_bps", member_order, standing_bps),
-       FIELD("wanted_details", member_order, wanted_details));
+       FIELD("wanted_details", member_order, wanted_details),
+       FIELD("wanted_launches", member_order, wanted_launches));
 
 SCHEMA(job_limit, FIELD("job", job_limit, job), FIELD("rate_bps", job_limit, rate_bps),
        FIELD("tenant", job_limit, tenant));
@@ -260,6 +263,7 @@ static const struct variant variants[] = {
     [MESSAGE_REPLY] = {"reply", &reply_schema},
     [MESSAGE_STATUS] = {"status", &status_schema},
     [MESSAGE_EXPLANATION] = {"explanation", &explanation_schema},
+    [MESSAGE_TIMELINE] = {"timeline", &timeline_part_schema},
 };
 
 static const struct family messages = {MESSAGE_VERSION, variants, COUNT_OF(variants)};
@@ -354,6 +358,10 @@ static bool progress_is_sound(const struct report *report)
         if (report->workers[i].tail_count > PROGRESS_MAX_TAILS)
             return false;
     }
+    for (size_t i = 0; i < report->track_count; i++) {
+        if (report->tracks[i].launch_list_count > report->tracks[i].launch_count)
+            return false;
+    }
     return true;
 }
 
@@ -430,6 +438,12 @@ bool message_copy(const struct message *from, msgpack_zone *zone, struct message
     if (!codec_copy(messages.variants[from->type].schema, &from->as, zone, &to->as))
         return error_no_memory(error);
     return to->type != MESSAGE_REPORT || check_report(&to->as.report, error);
+}
+
+bool timeline_part_copy(const struct timeline_part *from, msgpack_zone *zone,
+                        struct timeline_part *to)
+{
+    return codec_copy(&timeline_part_schema, from, zone, to);
 }
 
 bool setting_list_encode(const struct setting_list *list, msgpack_sbuffer *buffer)

@@ -16,6 +16,7 @@
 #include "common/wire/mode.h"
 #include "common/wire/path.h"
 #include "common/wire/progress.h"
+#include "common/wire/timeline.h"
 
 /*
  * Peers of different versions refuse each other. It rises for any change that a peer could not
@@ -207,6 +208,8 @@ struct report {
     size_t position_count;
     const struct report_worker *workers;
     size_t worker_count;
+    const struct report_track *tracks;
+    size_t track_count;
     const struct report_totals *totals;
     size_t totals_count;
     const struct report_transfer *transfers;
@@ -244,7 +247,8 @@ struct member_order {
     uint64_t collective;
     uint64_t rate_bps;
     uint64_t standing_bps;
-    uint32_t wanted_details; /* enum position_detail: to be reported once, at once */
+    uint32_t wanted_details;  /* enum position_detail: to be reported once, at once */
+    uint32_t wanted_launches; /* likewise, a track for each rank with so many */
 };
 
 struct job_limit {
@@ -286,10 +290,11 @@ enum request_command {
     REQUEST_LIMIT,
     REQUEST_MODE,
     REQUEST_AB_TEST,
+    REQUEST_TIMELINE,
     REQUEST_COMMANDS,
 };
 
-/* From the command line. The answer is a status, an explanation or a reply. */
+/* From the command line. The answer is a status, an explanation, a timeline or a reply. */
 struct request {
     enum request_command command;
     const char *job;   /* limit; why; mode, where it is not the cluster's; status, for its paths */
@@ -521,6 +526,7 @@ enum message_type {
     MESSAGE_REPLY,
     MESSAGE_STATUS,
     MESSAGE_EXPLANATION,
+    MESSAGE_TIMELINE,
 };
 
 struct message {
@@ -532,6 +538,7 @@ struct message {
         struct reply reply;
         struct status status;
         struct explanation explanation;
+        struct timeline_part timeline;
     } as;
 };
 
@@ -545,6 +552,10 @@ enum codec_result message_decode(const void *bytes, size_t length, msgpack_zone 
 /* As encoding and decoding it would, without the bytes. Clears the zone first. */
 bool message_copy(const struct message *from, msgpack_zone *zone, struct message *to,
                   struct error *error);
+
+/* Adds to the zone. False when memory runs out. */
+bool timeline_part_copy(const struct timeline_part *from, msgpack_zone *zone,
+                        struct timeline_part *to);
 
 /* Encode and decode a scheduler's saved settings, whose version is their own. */
 bool setting_list_encode(const struct setting_list *list, msgpack_sbuffer *buffer);

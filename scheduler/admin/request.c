@@ -101,14 +101,14 @@ static void recall_agents(const struct admin *admin)
     admin->context->stalls.is_unsteady = false;
 }
 
-void request_answer(const struct admin *admin, struct queries *queries, const struct peer *peer,
-                    const struct request *request)
+void request_answer(const struct admin *admin, struct queries *queries, struct timelines *timelines,
+                    const struct peer *peer, const struct request *request)
 {
     struct error text = {""};
     bool is_done = true;
 
     if (request->command != REQUEST_STATUS && request->command != REQUEST_WHY &&
-        request->command != REQUEST_PING)
+        request->command != REQUEST_TIMELINE && request->command != REQUEST_PING)
         recall_agents(admin);
     switch (request->command) {
     case REQUEST_STATUS:
@@ -116,6 +116,9 @@ void request_answer(const struct admin *admin, struct queries *queries, const st
         return;
     case REQUEST_WHY:
         why_answer(admin, peer, request, access_sees_all(peer) ? NULL : peer->identity.name);
+        return;
+    case REQUEST_TIMELINE:
+        timelines_begin(timelines, peer, request);
         return;
     case REQUEST_LIMIT:
         is_done = set_limit(admin, request, &text);

@@ -44,6 +44,8 @@ static size_t count_entries(const struct report *report)
     for (size_t i = 0; i < report->position_count; i++)
         count += (report->positions[i].launch_list_count + report->positions[i].peer_count) /
                  DETAILS_IN_AN_ENTRY;
+    for (size_t i = 0; i < report->track_count; i++)
+        count += 1 + report->tracks[i].launch_list_count / DETAILS_IN_AN_ENTRY;
     return count;
 }
 
@@ -83,8 +85,10 @@ static bool admit_request(const struct scheduler_context *context, struct quotas
     if (request->command == REQUEST_PING)
         return identity->role != ROLE_TENANT ||
                quota_spend(quotas, identity->name, 1, context->now_ns, error);
-    if (request->command != REQUEST_STATUS &&
-        (request->command != REQUEST_WHY || identity->role != ROLE_TENANT))
+
+    const bool is_why = request->command == REQUEST_WHY || request->command == REQUEST_TIMELINE;
+
+    if (request->command != REQUEST_STATUS && (!is_why || identity->role != ROLE_TENANT))
         return is_keyless(context) ? refuse_user(identity, "`ctl`", error)
                                    : refuse(identity, "do that; it takes an operator's key", error);
     /* It would wake every agent, for figures that this peer is not shown. */

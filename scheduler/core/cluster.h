@@ -203,7 +203,8 @@ struct cluster_member {
     uint64_t running_sequence;  /* of `last_stream`; 0 while it is not sending */
     uint64_t joined_sequence;   /* the latest of the shared stream that it has been ready for */
 
-    uint32_t wanted_details; /* orders.c: as in its next order. Any part may add to them. */
+    uint32_t wanted_details;  /* orders.c: as in its next order. Any part may add to them. */
+    uint32_t wanted_launches; /* likewise */
 };
 
 #define NO_REPORTER UINT32_MAX

@@ -157,6 +157,7 @@ static struct member_order order_for(const struct cluster_member *member)
         .rate_bps = rate_bps(member, is_for_this_one ? order->speed : order->standing_speed),
         .standing_bps = rate_bps(member, order->standing_speed),
         .wanted_details = member->wanted_details,
+        .wanted_launches = member->wanted_launches,
     };
 }
 
@@ -208,9 +209,11 @@ static void gather(const struct order_sender *sender, struct session *session,
         const struct member_order order = order_for(member);
         const bool is_paced = order.rate_bps != GATE_FREE || order.standing_bps != GATE_FREE;
 
-        if (is_paced || order.reporting != REPORTING_FULL || order.wanted_details)
+        if (is_paced || order.reporting != REPORTING_FULL || order.wanted_details ||
+            order.wanted_launches)
             lists->orders[orders->order_count++] = order;
         member->wanted_details = 0;
+        member->wanted_launches = 0;
         if (job->sent_serial != orders->serial)
             add_job(sender, member, lists, orders);
         job->sent_serial = orders->serial;

@@ -15,9 +15,10 @@ tactus_test(scheduler
     settings_test.cc
     state_file_test.cc
     tenant_settings_test.cc
+    timeline_test.cc
     scrape/matching_test.cc
     scrape/parser_test.cc
-  LINKS tactus_agent tactus_daemon
+  LINKS tactus_agent tactus_daemon tactus_health_output
   NEEDS tactus
 )
 

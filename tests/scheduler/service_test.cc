@@ -97,6 +97,28 @@ TEST_F(Service, AnAgentStaysWithTheStandbyWhileTheFirstSchedulerHangs)
         eventually([&] { return agent->err().find(preferred + " answers") != std::string::npos; }));
 }
 
+TEST_F(Service, WhyPrintsATimeline)
+{
+    const auto why = [&](std::vector<std::string> words) {
+        words.insert(words.begin(), {kTactus, "why", "--timeline", "--scheduler", endpoint});
+        return run(words);
+    };
+
+    start_scheduler();
+    start_agent(endpoint);
+    ASSERT_TRUE(shows_job());
+    EXPECT_THAT(why({"a"}).err, testing::HasSubstr("no communicator of several ranks"));
+    sender.slot = page_open_slot(sender.page, 2, 0, 2, 0);
+    sender.launch(4096, clock_now_ns());
+    EXPECT_TRUE(eventually([&] {
+        const Json events = Json(why({"a"}).out)["traceEvents"];
+
+        return events.size() > 0 && events[events.size() - 1]["args"]["bytes"].number() == 4096;
+    }));
+    EXPECT_THAT(why({"b"}).err, testing::HasSubstr("no job named b is running"));
+    EXPECT_EQ(why({"a", "--at", "5s"}).status, 2);
+}
+
 // A bare socket, standing in for an agent or a scheduler of the release before.
 class OtherRelease : public Service
 {

@@ -210,7 +210,8 @@ protected:
     std::map<std::string, Agent> agents;
     std::map<std::string, identity> keys; // by agent, or "" for whoever asks; none where absent
     std::list<Sender> senders;
-    std::string answer; // the latest to a request
+    std::string answer;               // the latest to a request
+    std::vector<std::string> answers; // every reply, and every part of a timeline
     int64_t now_ns = 100 * SECOND_NS;
 
 private:
@@ -223,6 +224,8 @@ private:
             site->answer = encode(*message);
         else if (site->agents.count(name))
             site->agents[name].inbox.push_back(encode(*message));
+        if (name.empty() && (message->type == MESSAGE_TIMELINE || message->type == MESSAGE_REPLY))
+            site->answers.push_back(site->answer);
         return true;
     }
 

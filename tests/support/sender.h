@@ -83,6 +83,16 @@ public:
         add_as_sole_writer(&slot->counters.collective_bytes, bytes);
     }
 
+    // What its progress keeps of any collective.
+    void launch(uint64_t bytes, int64_t now_ns)
+    {
+        page_progress &progress = slot->progress;
+
+        progress.launches[progress.launch_count % PAGE_LAUNCHES] = {
+            now_ns, launch_shape(COLLECTIVE_ALLREDUCE, bytes)};
+        store_release(&progress.launch_count, progress.launch_count + 1);
+    }
+
     // 0 where it runs free.
     double rate_bps(int64_t now_ns) const
     {
