@@ -90,16 +90,13 @@ static bool append(struct episodes *episodes, const struct job_key *key,
     return false;
 }
 
+/* The connections that a bad link slows come and go, so they make no new episode. */
 static bool blame_the_same(const struct health *a, const struct health *b)
 {
-    bool is_same = a->cause == b->cause && a->rank_count == b->rank_count &&
-                   a->connection_count == b->connection_count;
+    bool is_same = a->cause == b->cause && a->rank_count == b->rank_count;
 
     for (size_t i = 0; is_same && i < a->rank_count; i++)
         is_same = a->ranks[i].rank == b->ranks[i].rank;
-    for (size_t i = 0; is_same && i < a->connection_count; i++)
-        is_same = a->connections[i].from.rank == b->connections[i].from.rank &&
-                  a->connections[i].to.rank == b->connections[i].to.rank;
     return is_same;
 }
 
@@ -184,34 +181,31 @@ static int64_t reach_ns(const struct episode *episode)
     return episode->to_ns + (episode->has_ended ? 0 : EPISODE_SILENCE_NS);
 }
 
-static bool blames_ranks(const struct health *health)
-{
-    return health->rank_count > 0 && health_state_of(health->cause) != HEALTH_OK &&
-           !health_blames_network(health->cause) && health->cause != HEALTH_UNEXPLAINED;
-}
-
-const struct health *episodes_find_late_ranks(const struct job_episodes *job,
-                                              struct archive_span span)
+const struct health *episodes_find_fault(const struct job_episodes *job, struct archive_span span)
 {
     const struct health *found = NULL;
     int64_t longest_ns = INT64_MIN;
 
     for (const struct episode *episode = job ? TAILQ_FIRST(&job->list) : NULL; episode;
          episode = TAILQ_NEXT(episode, siblings)) {
-        const struct health *health = episode->health;
-        const int64_t lead_ns = health->cause == HEALTH_LATE_RANK ? STRAGGLER_LEAD_NS : 0;
+        const enum health_state state = health_state_of(episode->health->cause);
+        const int64_t lead_ns = state == HEALTH_STRAGGLER ? STRAGGLER_LEAD_NS : 0;
         const int64_t shared_ns = clock_earlier(reach_ns(episode), span.to_ns) -
                                   clock_later(episode->from_ns, span.from_ns);
 
-        if (episode->from_ns - lead_ns >= span.to_ns ||
-            reach_ns(episode) + AFTERMATH_NS <= span.from_ns || shared_ns < longest_ns ||
-            health_state_of(health->cause) == HEALTH_OK)
+        if (state == HEALTH_OK || episode->from_ns - lead_ns >= span.to_ns ||
+            reach_ns(episode) + AFTERMATH_NS <= span.from_ns || shared_ns < longest_ns)
             continue;
-        /* Where the network was at fault for more of the time, no rank is. */
-        found = blames_ranks(health) ? health : NULL;
+        found = episode->health;
         longest_ns = shared_ns;
     }
     return found;
+}
+
+bool episodes_blames_ranks(const struct health *fault)
+{
+    return fault && fault->rank_count > 0 && !health_blames_network(fault->cause) &&
+           fault->cause != HEALTH_UNEXPLAINED;
 }
 
 bool episodes_list(const struct job_episodes *job, struct archive_span span, msgpack_zone *zone,

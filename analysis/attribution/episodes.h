@@ -48,11 +48,13 @@ void episodes_expire(struct episodes *episodes, int64_t before_ns);
 const struct job_episodes *episodes_of(const struct episodes *episodes, const struct job_key *key);
 
 /*
- * The health that names the ranks for which collectives that ended in this time were waiting.
- * NULL where none does, or `job` is NULL.
+ * The stall or straggler that most bears on collectives that ended in this time. NULL where there
+ * is none, or `job` is NULL.
  */
-const struct health *episodes_find_late_ranks(const struct job_episodes *job,
-                                              struct archive_span span);
+const struct health *episodes_find_fault(const struct job_episodes *job, struct archive_span span);
+
+/* Whether that, which may be NULL, names ranks that kept the others waiting. */
+bool episodes_blames_ranks(const struct health *fault);
 
 /* Gives the explanation those that meet the span, in the zone. False when memory runs out. */
 bool episodes_list(const struct job_episodes *job, struct archive_span span, msgpack_zone *zone,

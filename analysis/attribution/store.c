@@ -269,8 +269,8 @@ static enum cause kind_for_total(const struct attribution_store *store, const st
 {
     const struct archive_span span = {second * SECOND_NS, (second + 1) * SECOND_NS};
 
-    return kind == CAUSE_SUSPECT &&
-                   episodes_find_late_ranks(episodes_of(&store->episodes, job), span)
+    return kind == CAUSE_SUSPECT && episodes_blames_ranks(episodes_find_fault(
+                                        episodes_of(&store->episodes, job), span))
                ? CAUSE_LATE_RANK
                : kind;
 }

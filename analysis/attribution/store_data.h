@@ -1,4 +1,4 @@
-/* What the store holds. Private to store.c, which writes it, and store_query.c. */
+/* What the store holds. Private to store.c, which writes it, store_query.c and reblame.c. */
 #pragma once
 
 #include "analysis/attribution/episodes.h"
@@ -26,6 +26,11 @@ struct party {
     bool is_guess;
     char names[]; /* the job, its tenant, the host and the links, one after another */
 };
+
+static inline const char *party_next_name(const char *name)
+{
+    return name + strlen(name) + 1;
+}
 
 struct entry {
     struct party *party; /* NULL where the entry is free */

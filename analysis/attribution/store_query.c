@@ -1,7 +1,7 @@
 /* Answers questions from the store. */
+#include "analysis/attribution/reblame.h"
 #include "analysis/attribution/store.h"
 #include "analysis/attribution/store_data.h"
-#include "analysis/recording/health_copy.h"
 
 #include <math.h>
 
@@ -158,24 +158,19 @@ static struct archive_span span_of_episodes(const struct job_losses *losses,
                                  NEVER_NS};
 }
 
-static const char *next_name(const char *name)
-{
-    return name + strlen(name) + 1;
-}
-
 /* A cause whose party is the same but for its later links. NULL where there is none yet. */
 static struct explanation_cause *find_cause(struct explanation_cause *causes, size_t count,
                                             const struct party *party)
 {
-    const char *tenant = next_name(party->names);
-    const char *host = next_name(tenant);
+    const char *tenant = party_next_name(party->names);
+    const char *host = party_next_name(tenant);
 
     for (struct explanation_cause *cause = causes; cause < causes + count; cause++) {
-        if (cause->cause == party->cause && cause->rank_count == 0 &&
+        if (cause->cause == party->cause && !reblame_made(cause) &&
             cause->is_guess == party->is_guess && strcmp(cause->job, party->names) == 0 &&
             strcmp(cause->tenant, tenant) == 0 && strcmp(cause->host, host) == 0 &&
             (cause->link_count > 0) == (party->link_count > 0) &&
-            (party->link_count == 0 || strcmp(cause->links[0].name, next_name(host)) == 0))
+            (party->link_count == 0 || strcmp(cause->links[0].name, party_next_name(host)) == 0))
             return cause;
     }
     return NULL;
@@ -198,10 +193,10 @@ static bool describe_party(const struct party *party, msgpack_zone *zone,
                                         .more_links = party->more_links,
                                         .is_guess = party->is_guess,
                                         .nominal_bps = party->nominal_bps};
-    cause->tenant = next_name(cause->job);
-    cause->host = next_name(cause->tenant);
+    cause->tenant = party_next_name(cause->job);
+    cause->host = party_next_name(cause->tenant);
     for (size_t i = 0; i < party->link_count; i++)
-        links[i].name = next_name(i == 0 ? cause->host : links[i - 1].name);
+        links[i].name = party_next_name(i == 0 ? cause->host : links[i - 1].name);
     return true;
 }
 
@@ -218,92 +213,6 @@ static void add_entry(const struct entry *entry, msgpack_zone *zone,
     cause->rate_bps += (entry->rate_bps - cause->rate_bps) * (entry->lost_s / cause->lost_s);
 }
 
-static bool names_host(const struct health *health, const char *host)
-{
-    for (size_t i = 0; i < health->rank_count; i++) {
-        if (strcmp(health->ranks[i].host, host) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* A slice, with the time that the job's health puts down to its ranks taken out of the entries. */
-struct reading {
-    struct slice slice;
-    const struct health *late_ranks; /* or NULL */
-    double late_s;
-};
-
-/*
- * Where only one host reports a job's collectives, a wait for a late rank is recorded as a slow
- * collective. It was then charged to suspect links or, if it was short, to nothing.
- */
-static struct reading read_slice(const struct slice *slice, const struct job_episodes *episodes)
-{
-    struct reading reading = {
-        *slice,
-        episodes_find_late_ranks(episodes,
-                                 span_of((struct window){slice->first_second, slice->last_second})),
-        0};
-    double *lost_s = reading.slice.sums.lost_s;
-    const bool was_measured = lost_s[CAUSE_LATE_RANK] > 0;
-
-    if (!reading.late_ranks)
-        return reading;
-    reading.late_s = lost_s[CAUSE_SUSPECT] + (was_measured ? 0 : lost_s[CAUSE_UNEXPLAINED]);
-    lost_s[CAUSE_LATE_RANK] += reading.late_s;
-    lost_s[CAUSE_SUSPECT] = 0;
-    lost_s[CAUSE_UNEXPLAINED] = was_measured ? lost_s[CAUSE_UNEXPLAINED] : 0;
-    for (size_t i = 0; i < SLICE_MAX_ENTRIES; i++) {
-        struct entry *entry = &reading.slice.entries[i];
-        const struct party *party = entry->party;
-        const bool is_theirs = party && party->cause == CAUSE_LATE_RANK &&
-                               names_host(reading.late_ranks, next_name(next_name(party->names)));
-
-        reading.late_s += is_theirs ? entry->lost_s : 0;
-        if (party && (is_theirs || lost_s[party->cause] == 0))
-            entry->party = NULL;
-    }
-    return reading;
-}
-
-static bool names_ranks(const struct explanation_cause *cause, const struct health *health)
-{
-    bool is_same = cause->rank_count == health->rank_count;
-
-    for (size_t i = 0; is_same && i < cause->rank_count; i++)
-        is_same = cause->ranks[i].rank == health->ranks[i].rank;
-    return is_same;
-}
-
-static void add_late_ranks(const struct reading *reading, msgpack_zone *zone,
-                           struct explanation_cause *causes, size_t *count)
-{
-    const struct health *health = reading->late_ranks;
-
-    for (struct explanation_cause *cause = causes; cause < causes + *count; cause++) {
-        if (names_ranks(cause, health)) {
-            cause->lost_s += reading->late_s;
-            return;
-        }
-    }
-    health = health_copy(health, msgpack_zone_malloc(zone, health_copy_bytes(health)));
-    if (!health)
-        return;
-
-    const char *host = health->ranks[0].host;
-
-    for (size_t i = 1; i < health->rank_count; i++)
-        host = strcmp(host, health->ranks[i].host) == 0 ? host : "";
-    causes[(*count)++] = (struct explanation_cause){CAUSE_LATE_RANK,
-                                                    reading->late_s,
-                                                    .job = "",
-                                                    .tenant = "",
-                                                    .host = host,
-                                                    .ranks = health->ranks,
-                                                    .rank_count = health->rank_count};
-}
-
 /* What no entry accounts for goes to a cause of its kind that has no party. */
 static void add_remainder(enum cause kind, double total_s, struct explanation_cause *causes,
                           size_t *count)
@@ -315,7 +224,7 @@ static void add_remainder(enum cause kind, double total_s, struct explanation_ca
         if (cause->cause != kind)
             continue;
         rest_s -= cause->lost_s;
-        bare = cause->link_count == 0 && cause->rank_count == 0 && !*cause->host ? cause : bare;
+        bare = cause->link_count == 0 && !reblame_made(cause) && !*cause->host ? cause : bare;
     }
     if (rest_s <= ROUNDING * total_s)
         return;
@@ -349,7 +258,7 @@ static bool explain_losses(struct subject job, struct window window, msgpack_zon
         if (!meets(slice, window))
             continue;
 
-        const struct reading reading = read_slice(slice, job.episodes);
+        const struct reblamed reading = reblame_slice(slice, job.episodes);
 
         covered.first_second = clock_earlier(covered.first_second, slice->first_second);
         covered.last_second = clock_later(covered.last_second, slice->last_second);
@@ -358,8 +267,7 @@ static bool explain_losses(struct subject job, struct window window, msgpack_zon
             if (reading.slice.entries[i].party)
                 add_entry(&reading.slice.entries[i], zone, causes, &count);
         }
-        if (reading.late_s > 0)
-            add_late_ranks(&reading, zone, causes, &count);
+        reblame_add_cause(&reading, zone, causes, &count);
     }
     if (sums.collectives == 0)
         return causes != NULL;
@@ -431,7 +339,7 @@ static void summarise_recent(struct subject subject, struct status_job *job)
         if (!meets(slice, window))
             continue;
 
-        const struct reading reading = read_slice(slice, subject.episodes);
+        const struct reblamed reading = reblame_slice(slice, subject.episodes);
 
         add_sums(&sums, &reading.slice.sums);
     }

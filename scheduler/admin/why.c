@@ -142,9 +142,21 @@ static void ask_recordings(const struct question *question, struct outcome *outc
                      "it cannot read its recordings; its log tells an operator why");
 }
 
-/* An episode whose next record is not yet overdue is still going on. */
-static void bring_up_to_date(const struct journal *journal, struct explanation *explanation)
+/* A stall's text says how long it has lasted. A straggler's stays that of its costliest moment. */
+static void refresh_text(const struct admin *admin, struct job_key key, struct health *recorded)
 {
+    const struct cluster_job *job = map_get(&admin->registry->jobs, &key, sizeof key);
+    const struct health present =
+        job ? health_watch_describe(admin->health, job) : (struct health){0};
+
+    if (present.cause == recorded->cause && recorded->cost == 0)
+        recorded->text = present.text;
+}
+
+/* An episode whose next record is not yet overdue is still going on. */
+static void bring_up_to_date(const struct admin *admin, struct explanation *explanation)
+{
+    const struct journal *journal = admin->journal;
     const int64_t steady_ns = journal_steady_ns(journal);
     const int64_t now_ns = steady_ns + wall_clock_skew_at(&journal->wall_clock, steady_ns);
 
@@ -158,6 +170,7 @@ static void bring_up_to_date(const struct journal *journal, struct explanation *
         now_ns - last->to_unix_ns > EPISODE_SILENCE_NS)
         return;
     last->end = EPISODE_ONGOING;
+    refresh_text(admin, job_key_of(explanation->job, explanation->tenant), &last->health);
     last->to_unix_ns = now_ns;
     last->health.since_s = clock_seconds(now_ns - last->from_unix_ns);
     if (explanation->collectives == 0)
@@ -191,7 +204,7 @@ static void explain(struct question *question, struct outcome *outcome)
         ask_recordings(question, outcome);
     if (!outcome->is_explained)
         return;
-    bring_up_to_date(question->admin->journal, &outcome->explanation);
+    bring_up_to_date(question->admin, &outcome->explanation);
     if (question->asker)
         why_redact(&outcome->explanation, question->asker);
 }

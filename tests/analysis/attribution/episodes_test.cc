@@ -320,10 +320,19 @@ TEST_F(Episodes, ARankIsBlamedOnlyForItsOwnTimeAndNotForAContenderOrASlowNic)
     find(a, 50, HEALTH_NO_CAUSE);
 
     const Json causes = why_json({"a", "--window", "100s"})["causes"];
-    EXPECT_NEAR(causes.find("cause", "job")["lost_s"].number() +
-                    causes.find("cause", "suspect_link")["lost_s"].number(),
-                9.72 + 10 * 0.008, 0.1);
-    EXPECT_NEAR(causes.find("cause", "late_rank")["lost_s"].number(), 1, 0.1);
+    std::map<std::string, double> lost_s;
+
+    for (size_t i = 0; i < causes.size(); i++)
+        lost_s[causes[i]["cause"].string() + " " + causes[i]["links"][0].string()] +=
+            causes[i]["lost_s"].number();
+    // Each collective loses 8 ms to the other job, and 100 ms to something else. The slow NIC has
+    // its own ten seconds, and two more.
+    EXPECT_THAT(lost_s,
+                testing::ElementsAre(
+                    testing::Pair("job h0:backbone", testing::DoubleNear(0.8, 1e-3)),
+                    testing::Pair("late_rank ", testing::DoubleNear(1, 1e-3)),
+                    testing::Pair("suspect_link backbone:h1", testing::DoubleNear(1.2, 1e-3)),
+                    testing::Pair("suspect_link h0:backbone", testing::DoubleNear(7.8, 1e-3))));
 }
 
 TEST_F(Episodes, ALiveStallLastsUntilNow)
