@@ -173,7 +173,7 @@ protected:
         return reply.type == MESSAGE_REPLY ? reply.as.reply.text : "(an answer)";
     }
 
-    const Who a;
+    const Who a = {"a", "1000"};
     std::string records;
     uint64_t last_pattern = 0;
     bool is_live = false;
@@ -522,6 +522,10 @@ TEST_F(Past, OneTenantsFloodHoldsOnePlaceInTheQueue)
         [&] { return search_worker_ask(options.search_worker, "1000", &request, &found); }));
     EXPECT_EQ(found.explanation.collectives, 20U);
     msgpack_zone_free(found.zone);
+    // Had the flood's second question found a place, it would have been answered before that.
+    request.at_unix_ns = 2;
+    request.duration_ns = SECOND_NS;
+    EXPECT_FALSE(search_worker_ask(options.search_worker, "2000", &request, &found));
 }
 
 TEST_F(Past, TheCommandWaitsForARealSchedulerWithATenantsKey)
