@@ -37,6 +37,13 @@ static inline bool collective_has_root(enum collective_kind kind)
     return kind == COLLECTIVE_BROADCAST || kind == COLLECTIVE_REDUCE;
 }
 
+/* Whether a rank's first send waits for no receive, whatever the algorithm. */
+static inline bool collective_sends_first(enum collective_kind kind)
+{
+    return collective_is_p2p(kind) || kind == COLLECTIVE_ALLGATHER ||
+           kind == COLLECTIVE_REDUCESCATTER;
+}
+
 /* The plugin can report only the values of enum bypass_reason that are below this. */
 #define COLLECTIVE_BYPASSES (BYPASS_REGISTERED + 1)
 

@@ -88,6 +88,7 @@ static void begin(struct active_set *set, struct active_collective *collective, 
 {
     store_relaxed(&collective->is_ordered, false);
     store_relaxed(&collective->has_blocked, false);
+    store_relaxed(&collective->sends_first, collective_sends_first(task.task.kind));
     store_relaxed(&collective->last_steps_sent, 0);
     store_relaxed(&collective->sent_bytes, 0);
     store_relaxed(&collective->shared_sent_bytes, 0);

@@ -68,6 +68,7 @@ struct active_collective {
     bool is_report_current; /* its next chunk need not report it */
     bool is_ordered;        /* the scheduler's orders apply to it */
     bool has_blocked;       /* its chunks could be held at some time */
+    bool sends_first;       /* as its kind does */
     uint32_t last_steps_sent;
     uint64_t sent_bytes; /* these two as in struct page_counters */
     uint64_t shared_sent_bytes;

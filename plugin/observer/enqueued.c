@@ -74,7 +74,7 @@ union handle enqueued_add_collective(struct enqueued_set *set, struct kernel *ke
         kernel->collective_bytes += bytes;
     }
     if (bytes < TINY_BYTES || !volume_uses_net(event))
-        return make_task(COLLECTIVE_KINDS, ++set->unfollowed_count, 0);
+        return make_task(COLLECTIVE_KINDS, ++set->unfollowed_count, kind);
     if (kind == COLLECTIVE_KINDS)
         return (union handle){0};
     if (!kernel->collectives) {

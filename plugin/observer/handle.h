@@ -65,13 +65,13 @@ union handle {
         uint64_t type : 3;
         uint64_t kind : 3;                    /* COLLECTIVE_KINDS where it is not to be followed */
         uint64_t id : HANDLE_ID_BITS;         /* of its collective */
-        uint64_t volume : HANDLE_VOLUME_BITS; /* volume.h */
+        uint64_t volume : HANDLE_VOLUME_BITS; /* volume.h; if it is not followed, its kind */
     } task;
     struct {
         uint64_t type : 3;
         uint64_t communicator : HANDLE_COMMUNICATOR_BITS;
         uint64_t collective : HANDLE_COLLECTIVE_BITS; /* its place among the active ones */
-        uint64_t generation : HANDLE_GENERATION_BITS; /* of that place; else its task's number */
+        uint64_t generation : HANDLE_GENERATION_BITS; /* of that place; else progress_tag_task() */
         uint64_t connection : HANDLE_CONNECTION_BITS; /* an active send's; else its peer's entry */
         uint64_t is_last_step : 1;
         uint64_t steps : HANDLE_STEP_BITS; /* 0 if there are too many */

@@ -129,6 +129,8 @@ static union handle start_receive(struct communicator *communicator, union handl
 
     union handle op = make_op(HANDLE_RECEIVE, communicator, event);
 
+    op.op.generation =
+        HANDLE_FIELD(progress_tag_task(&communicator->progress, task), HANDLE_GENERATION_BITS);
     op.op.connection = HANDLE_FIELD(find_peer(communicator, task, event), HANDLE_CONNECTION_BITS);
     if (!is_followed(task))
         return op;
@@ -204,7 +206,7 @@ static union handle start_send(struct communicator *communicator, union handle t
         return op;
     }
     op.op.generation =
-        HANDLE_FIELD(progress_number_task(&communicator->progress, task), HANDLE_GENERATION_BITS);
+        HANDLE_FIELD(progress_tag_task(&communicator->progress, task), HANDLE_GENERATION_BITS);
     if (!observer_is_relayed(event))
         op.op.connection =
             HANDLE_FIELD(find_peer(communicator, task, event), HANDLE_CONNECTION_BITS);
@@ -289,6 +291,16 @@ void observer_record(void *word, int state, const union nccl_state_arguments *ar
     }
 }
 
+OFF_PATH static void end_receive(struct communicator *communicator, union handle step)
+{
+    const struct active_collective *collective = communicator_find_collective(communicator, step);
+
+    progress_end_receive(&communicator->progress, step,
+                         collective
+                             ? load_relaxed(&collective->sends_first)
+                             : !active_has_place(step) && (step.op.generation & TAG_SENDS_FIRST));
+}
+
 static inline void stop_receive_step(union handle step)
 {
     struct communicator *communicator = communicator_at(step.op.communicator);
@@ -297,7 +309,7 @@ static inline void stop_receive_step(union handle step)
         return;
     add_as_sole_writer(&communicator->progress.shared->peers[step.op.connection].consumed, 1);
     if (step.op.is_last_step)
-        progress_end_receive(&communicator->progress);
+        end_receive(communicator, step);
 }
 
 void observer_stop(void *word)

@@ -2,9 +2,14 @@
 
 #include "plugin/observer/hot_path.h"
 
+#define NO_COLLECTIVE UINT32_MAX
+
 void progress_reset(struct progress *progress, struct page_progress *shared, struct page_gpu *gpu)
 {
-    *progress = (struct progress){.shared = shared, .gpu = gpu, .begun_collective = UINT32_MAX};
+    *progress = (struct progress){.shared = shared,
+                                  .gpu = gpu,
+                                  .begun_collective = NO_COLLECTIVE,
+                                  .early_collective = NO_COLLECTIVE};
 }
 
 uint16_t progress_add_peer(struct progress *progress, uint32_t rank, uint16_t channel)
@@ -39,9 +44,8 @@ void progress_note_p2p(struct progress *progress, uint32_t rank, bool is_send)
 }
 
 /* The proxies of a GPU's communicators may race here, which at worst loses one gap. */
-static void end_gap(struct page_gpu *gpu, int64_t now_ns)
+static void end_gap(struct page_gpu *gpu, int64_t used_ns, int64_t now_ns)
 {
-    const int64_t used_ns = load_relaxed(&gpu->used_ns);
     const int64_t gap_ns = used_ns > 0 && used_ns < now_ns ? now_ns - used_ns : 0;
     const uint64_t count = load_relaxed(&gpu->gap_count) + 1;
     const uint64_t gaps_ns = load_relaxed(&gpu->gaps_ns) + (uint64_t)gap_ns;
@@ -58,16 +62,20 @@ static void end_gap(struct page_gpu *gpu, int64_t now_ns)
     store_release(&gpu->longest_gap_ns, gap_ns);
 }
 
-/* In a tree, a rank's later ops pass on what others have sent, so their wait is not its own. */
-static bool begins_collective(struct progress *progress, union handle step)
+static uint32_t collective_of(union handle step)
 {
-    const uint32_t collective =
-        (uint32_t)step.op.collective << HANDLE_GENERATION_BITS | (uint32_t)step.op.generation;
+    return (uint32_t)step.op.collective << HANDLE_GENERATION_BITS | (uint32_t)step.op.generation;
+}
 
-    if (collective == load_relaxed(&progress->begun_collective))
-        return false;
+static void begin_collective(struct progress *progress, uint32_t collective)
+{
+    const bool has_received = collective == load_relaxed(&progress->early_collective);
+
     store_relaxed(&progress->begun_collective, collective);
-    return true;
+    store_relaxed(&progress->early_collective, NO_COLLECTIVE);
+    end_gap(progress->gpu,
+            load_relaxed(has_received ? &progress->used_before_ns : &progress->gpu->used_ns),
+            clock_coarse_ns());
 }
 
 /* The coarse clock is off by up to a tick, but by as much at a gap's end as at its start. */
@@ -77,14 +85,26 @@ OFF_PATH void progress_note_edge(struct progress *progress, const struct page_pe
     /* This may be another GPU's send, which we relay. */
     if (peer == &progress->shared->peers[PEER_NONE])
         return;
-    if (load_relaxed(&peer->send_state) == SEND_BETWEEN_OPS && begins_collective(progress, step))
-        end_gap(progress->gpu, clock_coarse_ns());
+    /* In a tree, a rank's later ops pass on what others have sent, so their wait is not its own. */
+    if (load_relaxed(&peer->send_state) == SEND_BETWEEN_OPS &&
+        collective_of(step) != load_relaxed(&progress->begun_collective))
+        begin_collective(progress, collective_of(step));
     else if (step.op.is_last_step)
         store_relaxed(&progress->gpu->used_ns, clock_coarse_ns());
 }
 
-OFF_PATH void progress_end_receive(struct progress *progress)
+/* A late rank finds its peers' chunks waiting, so its proxy may see those taken before its own
+ * sent.
+ */
+OFF_PATH void progress_end_receive(struct progress *progress, union handle step, bool sends_first)
 {
+    const uint32_t collective = collective_of(step);
+
+    if (sends_first && collective != load_relaxed(&progress->begun_collective) &&
+        collective != load_relaxed(&progress->early_collective)) {
+        store_relaxed(&progress->early_collective, collective);
+        store_relaxed(&progress->used_before_ns, load_relaxed(&progress->gpu->used_ns));
+    }
     store_relaxed(&progress->gpu->used_ns, clock_coarse_ns());
 }
 

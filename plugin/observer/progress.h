@@ -26,7 +26,10 @@ struct progress {
     struct page_progress *shared;
     struct page_gpu *gpu;
     uint32_t begun_collective; /* as its steps' handles name it */
-    uint32_t announced_task;   /* the latest whose ops have started */
+    /* One that has received before its first send was seen, and `used_ns` before that. */
+    uint32_t early_collective;
+    int64_t used_before_ns;
+    uint32_t announced_task; /* the latest whose ops have started */
     uint32_t task_count;
     uint32_t peer_count;
     uint64_t next_sequences[COLLECTIVE_KINDS + 1];
@@ -83,18 +86,24 @@ static inline uint16_t progress_find_peer(const struct progress *progress, uint3
 /* With the lock. Finds or adds the entry. PEER_NONE where there is no room. */
 uint16_t progress_add_peer(struct progress *progress, uint32_t rank, uint16_t channel);
 
+/* A bit of a task's tag: collective_sends_first(). */
+#define TAG_SENDS_FIRST 1
+
 /* Tells the ops of one small collective from those of the next. */
-static inline uint32_t progress_number_task(struct progress *progress, union handle task)
+static inline uint32_t progress_tag_task(struct progress *progress, union handle task)
 {
+    const uint32_t kind = task.task.kind < COLLECTIVE_KINDS ? task.task.kind : task.task.volume;
+
     if (load_relaxed(&progress->announced_task) != task.task.id) {
         store_relaxed(&progress->announced_task, (uint32_t)task.task.id);
         add_as_sole_writer(&progress->task_count, 1);
     }
-    return load_relaxed(&progress->task_count);
+    return load_relaxed(&progress->task_count) << 1 |
+           (collective_sends_first(kind) ? TAG_SENDS_FIRST : 0);
 }
 
 /* The GPU has taken the last chunk of a receive op. */
-void progress_end_receive(struct progress *progress);
+void progress_end_receive(struct progress *progress, union handle step, bool sends_first);
 
 /*
  * The GPU has handed over the first or the last chunk of a send op. A collective's first chunk ends
