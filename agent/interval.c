@@ -106,7 +106,10 @@ void interval_measure(struct interval_meter *meter, struct page_gpu *gpu, struct
     struct tails tails = {0};
 
     find_end(meter, gpu, now_ns);
-    if (interval.counted_ns < PROGRESS_INTERVAL_NS ||
+    for (struct rank *rank = ranks; rank; rank = rank->progress.next)
+        iterations_read(&meter->iterations, rank, now_ns);
+    if (!iterations_have_ended(&meter->iterations, meter->counted_ns, now_ns) ||
+        interval.counted_ns < PROGRESS_INTERVAL_NS ||
         !(has_gaps ? meter->longest_gap_ns > 0 : has_counted(ranks)) ||
         !(tails.items = arena_allocate(&outbox->arena, PROGRESS_MAX_TAILS, sizeof *tails.items)))
         return;
@@ -117,11 +120,15 @@ void interval_measure(struct interval_meter *meter, struct page_gpu *gpu, struct
     interval.span_ns = has_gaps ? meter->end.time_ns - meter->start.time_ns : interval.counted_ns;
     interval.gap_count = increase(meter->end.count, meter->start.count);
     interval.gaps_ns = (int64_t)increase(meter->end.gaps_ns, meter->start.gaps_ns);
+    interval.longest_gap_ns = meter->longest_gap_ns;
     /* The first end has no start. */
     if (!has_gaps || meter->start.time_ns > 0) {
+        meter->count++;
         report->interval = interval;
         report->tails = tails.items;
         report->tail_count = tails.count;
     }
-    *meter = (struct interval_meter){now_ns, meter->end, meter->end, 0};
+    meter->counted_ns = now_ns;
+    meter->start = meter->end;
+    meter->longest_gap_ns = 0;
 }

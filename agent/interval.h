@@ -1,14 +1,16 @@
 /* Measures a worker over intervals of whole iterations (struct worker_interval). */
 #pragma once
 
-#include "agent/member.h"
+#include "agent/iterations.h"
 
 /* Set `counted_ns` to the present, and zero the rest. */
 struct interval_meter {
     int64_t counted_ns;
+    uint32_t count; /* that it has reported */
     struct gap_totals start;
     struct gap_totals end; /* the best so far */
     int64_t longest_gap_ns;
+    struct iteration_finder iterations;
 };
 
 /*

@@ -40,6 +40,7 @@ struct rank_progress {
     bool has_moved; /* since its position was last reported */
     bool is_told;
     uint32_t told_peer_count;
+    uint64_t read_launch_count; /* by iterations_read() */
 
     /* As of the start of the worker's interval. */
     struct page_counters counters;

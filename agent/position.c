@@ -13,7 +13,7 @@ uint32_t position_peer_count(const struct rank *rank)
     return count < PAGE_PEERS ? count : PAGE_PEERS - 1;
 }
 
-static uint64_t launch_count(const struct rank *rank)
+uint64_t position_launch_count(const struct rank *rank)
 {
     /* Pairs with the release after a launch is written. */
     return load_acquire(&rank->slot->progress.launch_count);
@@ -35,8 +35,8 @@ uint64_t position_activity(const struct rank *rank)
 {
     const struct page_counters *counters = &rank->counters;
     const uint32_t peer_count = position_peer_count(rank);
-    uint64_t sum =
-        launch_count(rank) + counters->collectives + counters->sent_bytes + counters->held_ns;
+    uint64_t sum = position_launch_count(rank) + counters->collectives + counters->sent_bytes +
+                   counters->held_ns;
 
     for (uint32_t i = 1; i <= peer_count; i++) {
         const struct report_peer peer = read_peer(&rank->slot->progress.peers[i]);
@@ -52,10 +52,17 @@ static int64_t launch_time_ns(const struct rank *rank, uint64_t number)
                        0);
 }
 
+struct page_launch position_launch(const struct rank *rank, uint64_t number)
+{
+    return (struct page_launch){
+        launch_time_ns(rank, number),
+        load_relaxed(&rank->slot->progress.launches[number % PAGE_LAUNCHES].shape)};
+}
+
 static bool add_launches(const struct rank *rank, struct report_position *position,
                          struct arena *arena, int64_t now_ns)
 {
-    const uint64_t count = launch_count(rank);
+    const uint64_t count = position_launch_count(rank);
     const uint64_t kept = count < PAGE_LAUNCHES ? count : PAGE_LAUNCHES;
     const bool is_whole = (position->details & DETAIL_LAUNCHES) || kept < PROGRESS_USUAL_LAUNCHES;
     const uint64_t listed = is_whole ? kept : PROGRESS_USUAL_LAUNCHES;
@@ -65,8 +72,7 @@ static bool add_launches(const struct rank *rank, struct report_position *positi
         return false;
     for (uint64_t back = kept; back > 0; back--) {
         const uint64_t number = count - back;
-        const uint64_t shape =
-            load_relaxed(&rank->slot->progress.launches[number % PAGE_LAUNCHES].shape);
+        const uint64_t shape = position_launch(rank, number).shape;
 
         position->digest = random_mix(position->digest, shape);
         if (back <= listed)
@@ -87,7 +93,7 @@ static uint64_t smaller(uint64_t a, uint64_t b)
 bool position_fill_track(const struct rank *rank, struct report_track *track, struct arena *arena,
                          int64_t now_ns)
 {
-    const uint64_t count = launch_count(rank);
+    const uint64_t count = position_launch_count(rank);
     const uint64_t listed =
         smaller(smaller(count, rank->member->wanted_launches), TIMELINE_TRACK_LAUNCHES);
     struct report_launch *launches = arena_allocate(arena, listed, sizeof *launches);
@@ -102,7 +108,7 @@ bool position_fill_track(const struct rank *rank, struct report_track *track, st
     /* The rank may have launched more meanwhile, over the oldest that were read. */
     const uint64_t intact =
         smaller(listed, TIMELINE_TRACK_LAUNCHES -
-                            smaller(launch_count(rank) - count, TIMELINE_TRACK_LAUNCHES));
+                            smaller(position_launch_count(rank) - count, TIMELINE_TRACK_LAUNCHES));
 
     track->launch_count = count;
     track->launches = launches + (listed - intact);
@@ -202,7 +208,7 @@ void position_measure_lags(struct member *member)
     if (member->kind != STREAM_COLLECTIVES || !member->ranks || !member->ranks->next)
         return;
     for (const struct rank *rank = member->ranks; rank; rank = rank->next) {
-        const uint64_t count = launch_count(rank);
+        const uint64_t count = position_launch_count(rank);
 
         lowest = count < lowest ? count : lowest;
         highest = count > highest ? count : highest;

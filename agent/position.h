@@ -12,6 +12,11 @@ uint64_t position_activity(const struct rank *rank);
 /* How many entries of the page's `peers` are in use, from entry 1 on. */
 uint32_t position_peer_count(const struct rank *rank);
 
+uint64_t position_launch_count(const struct rank *rank);
+
+/* By its number from 0, if the page still has it. Its time is not negative. */
+struct page_launch position_launch(const struct rank *rank, uint64_t number);
+
 /* Adds the position to the outbox, with the details that its member has been asked for. */
 void position_report(const struct rank *rank, uint64_t worker, bool is_closed,
                      struct outbox *outbox, int64_t now_ns);

@@ -53,6 +53,22 @@ static void note_movement(struct worker *worker, int64_t now_ns)
     }
 }
 
+/* A job may have stood still since before this agent came, which must not pass for its recovery. */
+static void recall_movement(struct worker *worker, const struct page_gpu *gpu, int64_t now_ns)
+{
+    int64_t moved_ns = load_relaxed(&gpu->used_ns);
+
+    for (const struct rank *rank = worker->ranks; rank; rank = rank->progress.next) {
+        const uint64_t count = position_launch_count(rank);
+
+        if (count > 0)
+            moved_ns = clock_later(moved_ns, position_launch(rank, count - 1).time_ns);
+    }
+    if (moved_ns > 0)
+        worker->moved_ns = clock_earlier(moved_ns, now_ns);
+    worker->is_reported = true;
+}
+
 /* Returns whether there were any to report. */
 static bool report_positions(struct worker *worker, bool is_snapshot, struct outbox *outbox,
                              int64_t now_ns)
@@ -107,6 +123,8 @@ static struct report_worker describe(const struct workers *workers, struct worke
                                      bool is_snapshot, struct outbox *outbox, int64_t now_ns)
 {
     note_movement(worker, now_ns);
+    if (!worker->is_reported)
+        recall_movement(worker, &workers->page->gpus[worker - workers->items], now_ns);
 
     struct report_worker report = {.worker = worker->id,
                                    .member = worker->ranks->member->id,
@@ -136,6 +154,7 @@ void workers_report(struct workers *workers, bool is_snapshot, struct outbox *ou
         report.state = find_state(workers, worker, now_ns);
         interval_measure(&worker->meter, &workers->page->gpus[i], worker->ranks, &report, outbox,
                          now_ns);
+        report.interval_count = worker->meter.count;
         OUTBOX_ADD(outbox, workers, report);
         report_tracks(workers, worker, outbox, now_ns);
     }

@@ -12,6 +12,7 @@ struct worker {
     struct rank *ranks; /* linked by `progress.next`; NULL while it is unused */
     char gpu[PCI_ADDRESS_BYTES];
     int64_t moved_ns;
+    bool is_reported;
     bool was_stopped; /* at the last look */
     struct interval_meter meter;
 };

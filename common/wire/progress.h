@@ -15,7 +15,7 @@
 /* Once a worker has been quiet for so long, the scheduler has its present positions. */
 #define PROGRESS_QUIET_NS (2 * SECOND_NS)
 
-/* A worker's interval is about so long, or longer where it ends no gap in that time. */
+/* A worker's interval is about so long, or as long as an iteration that is longer. */
 #define PROGRESS_INTERVAL_NS (1400 * MILLISECOND_NS)
 
 /* So many of its latest launches come with every position. */
@@ -93,6 +93,7 @@ struct worker_interval {
     int64_t span_ns; /* 0 where there is no interval */
     uint64_t gap_count;
     int64_t gaps_ns;
+    int64_t longest_gap_ns;
 
     /* These are counted up to the report, so over a slightly different time. */
     int64_t counted_ns;
@@ -114,7 +115,8 @@ struct report_worker {
     uint64_t worker; /* the agent's number for it */
     uint64_t member; /* any of its own, which names its job */
     enum worker_state state;
-    int64_t quiet_ns; /* since it last launched, sent, received or was held */
+    int64_t quiet_ns;        /* since it last launched, sent, received or was held */
+    uint32_t interval_count; /* in all, which tells a new scheduler that it has started up */
 
     /* Only beside a position. */
     uint32_t pid;
