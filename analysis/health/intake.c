@@ -128,6 +128,7 @@ void job_health_take_position(struct job_health *job, const struct health_origin
         LIST_REMOVE(position, in_worker);
     LIST_INSERT_HEAD(&worker->positions, position, in_worker);
     position->worker = worker;
+    position->communicator->has_network |= report->has_network;
     position->heard_ns = origin->now_ns;
     keep_report(position, report);
 }
@@ -138,7 +139,6 @@ static void note_quiet(struct health_worker *worker, int64_t quiet_ns, int64_t n
     if (quiet_ns < worker->quiet_ns || quiet_ns == 0) {
         const bool ends_pause = worker->quiet_ns >= PROGRESS_QUIET_NS;
 
-        worker->moving_reports++;
         worker->reports_since_pause = ends_pause ? 0 : worker->reports_since_pause + 1;
         if (ends_pause)
             worker->pause_ns = clock_later(worker->pause_ns, worker->quiet_ns);
@@ -168,6 +168,7 @@ void job_health_take_worker(struct job_health *job, const struct health_origin *
         job->needs_grouping |= report->state == WORKER_GONE;
     }
     note_quiet(worker, clock_earlier(report->quiet_ns, MAX_QUIET_NS), origin->now_ns);
+    worker->interval_count = report->interval_count;
     if (report->interval.span_ns > 0)
         pace_take_interval(worker, report, origin->now_ns);
 }

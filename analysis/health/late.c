@@ -28,18 +28,45 @@
 /* Workers whose gaps differ in number by this factor do different work. */
 #define SAME_WORK_FACTOR 1.5
 
-/* A long interval counts as at most so many usual ones. */
-#define MAX_WEIGHT 2
+/* Beyond the allowance, sound GPUs may always differ by this much. */
+#define SPEED_TOLERANCE 0.02
+
+/* A rank that is early by more, as beside a peer's checkpoint, adds nothing to what is known. */
+#define MAX_EARLINESS 0.1
+
+/*
+ * A hiccup, such as a garbage collection, is far outside normal noise. Where a part p of intervals
+ * have one, n in a row come once in p^-n. So n is set for this exponent, but is at most that.
+ */
+#define HICCUP_RARITY 16
+#define MAX_CONFIRMING_INTERVALS 5
+#define HICCUP_INTERVALS 4096
 
 /* The cost is a mean over about so many. */
 #define COST_INTERVALS 4
 
+/* A peer's last interval before a pause says nothing of those that follow it. */
 static bool has_gaps(const struct position *position, int64_t now_ns)
 {
-    return pace_is_known(position->worker, now_ns) && position->worker->pace.latest.gap_s > 0;
+    const struct worker_pace *pace = &position->worker->pace;
+
+    return pace_is_known(position->worker, now_ns) && pace->latest.gap_s > 0 &&
+           (now_ns - pace->heard_ns - PROGRESS_INTERVAL_NS) / 2 <= pace->span_ns;
 }
 
-static void find_middles(const struct job_health *job, struct health_communicator *communicator)
+static double gap_of(const struct pace_figures *figures)
+{
+    return figures->gap_s;
+}
+
+static double longest_gap_of(const struct pace_figures *figures)
+{
+    return figures->longest_gap_s;
+}
+
+static struct middle find_middle(const struct job_health *job,
+                                 const struct health_communicator *communicator,
+                                 double (*figure)(const struct pace_figures *))
 {
     const struct position *position;
     size_t count = 0;
@@ -47,23 +74,24 @@ static void find_middles(const struct job_health *job, struct health_communicato
     /* One worker may hold several of its ranks, so there may be more of those than room. */
     MAP_FOR_EACH(position, &communicator->positions) {
         if (has_gaps(position, job->now_ns) && count < job->value_capacity)
-            job->values[count++] = pace_own_share(&position->worker->pace.latest);
+            job->values[count++] = figure(&position->worker->pace.latest);
     }
+    return count > 1 ? pace_middle(job->values, count) : (struct middle){0, 0};
+}
+
+static void find_middles(const struct job_health *job, struct health_communicator *communicator)
+{
     communicator->has_middles = true;
-    communicator->own_share = count > 1 ? pace_middle(job->values, count) : (struct middle){0, 0};
-    count = 0;
-    MAP_FOR_EACH(position, &communicator->positions) {
-        if (has_gaps(position, job->now_ns) && count < job->value_capacity)
-            job->values[count++] = position->worker->pace.latest.gap_s;
-    }
-    communicator->gap_s = count > 1 ? pace_middle(job->values, count) : (struct middle){0, 0};
+    communicator->own_share = find_middle(job, communicator, pace_own_share);
+    communicator->gap_s = find_middle(job, communicator, gap_of);
+    communicator->longest_gap_s = find_middle(job, communicator, longest_gap_of);
 }
 
 /*
  * NAN where it has no peers. Hosts' intervals do not coincide, so a change of the network's speed
  * upsets the first measure, and a differing number of gaps the second. A late rank shows in both.
  */
-static double excess_over_peers(const struct job_health *job, const struct health_worker *worker)
+static double gaps_over_peers(const struct job_health *job, const struct health_worker *worker)
 {
     const struct pace_figures *own = &worker->pace.latest;
 
@@ -81,13 +109,45 @@ static double excess_over_peers(const struct job_health *job, const struct healt
     return fmin(own_share - share, (own->gap_s - gap_s) / own->period_s);
 }
 
+/* Where other ranks of its host do the sending, its gaps include the time of collectives. */
+static bool sees_all_traffic(const struct health_worker *worker)
+{
+    const struct position *position;
+
+    LIST_FOREACH(position, &worker->positions, in_worker) {
+        if (position->communicator->has_network && !position->report.has_network)
+            return false;
+    }
+    return true;
+}
+
+/*
+ * Where computing overlaps with collectives, one delay shows in each gap that follows, so that the
+ * sum overstates it. It is believed as far as the job has slowed since the rank fell behind or,
+ * for a rank that always was behind, as far as its longest gap shows it too.
+ */
+static double excess_over_peers(const struct health_worker *worker, double over_peers)
+{
+    const struct worker_pace *pace = &worker->pace;
+    const double own_s = pace->latest.longest_gap_s;
+    const double others_s = pace_median_of_others(worker->peers->longest_gap_s, own_s);
+    const double lasting =
+        own_s > 0 && pace->past_count >= CONFIRMING_INTERVALS && sees_all_traffic(worker)
+            ? fmin(over_peers, 1 - others_s / own_s) - SPEED_TOLERANCE
+            : -MAX_EARLINESS;
+
+    if (!pace_has_past(pace) || pace_has_more_work(worker->group))
+        return fmax(lasting, 0);
+    return fmax(lasting, fmin(over_peers - pace->usual.over_peers, pace_sure_slowdown(pace)));
+}
+
 /* Growth that all workers share is the job's own doing, and what does not slow it is no matter. */
 static double excess_over_past(const struct health_worker *worker)
 {
-    if (!pace_has_past(&worker->pace))
+    if (!pace_has_past(&worker->pace) || pace_has_more_work(worker->group))
         return 0;
     return fmin(pace_gap_growth(&worker->pace) - fmax(worker->group->gap_growth, 0),
-                worker->group->slowdown);
+                pace_sure_slowdown(&worker->pace));
 }
 
 /* A rank that has only NVLink to its peers has no gaps, but is on one clock with them. */
@@ -95,18 +155,36 @@ static double excess_of_lag(const struct health_worker *worker)
 {
     const struct worker_pace *pace = &worker->pace;
 
-    if (!pace_has_past(pace))
+    if (!pace_has_past(pace) || pace_has_more_work(worker->group))
         return 0;
     return fmin(pace->latest.lag_share - pace->usual.lag_share, worker->group->slowdown);
 }
 
-static double find_excess(const struct job_health *job, const struct health_worker *worker)
+static double find_excess(const struct job_health *job, struct health_worker *worker)
 {
-    const double excess = excess_over_peers(job, worker);
+    const double over_peers = gaps_over_peers(job, worker);
 
     if (worker->pace.latest.gap_s == 0)
         return excess_of_lag(worker);
-    return isnan(excess) ? excess_over_past(worker) : excess;
+    if (isnan(over_peers))
+        return excess_over_past(worker);
+    worker->pace.latest.over_peers = over_peers;
+    return excess_over_peers(worker, over_peers);
+}
+
+/* Returns in how many intervals a rank of this job must be late. */
+static double note_hiccups(struct job_health *job, const struct worker_pace *pace, double excess)
+{
+    const double worker_count = (double)map_count(&job->workers);
+    const bool was_hiccup = pace_has_past(pace) && !pace->lateness.is_late &&
+                            pace->lateness.excess > ALLOWANCE && excess < ALLOWANCE;
+
+    job->hiccup_rate += (was_hiccup - job->hiccup_rate) /
+                        fmin((double)job->variance_count + 2, fmax(HICCUP_INTERVALS, worker_count));
+
+    const double needed = ceil((HICCUP_RARITY + log(worker_count)) / -log(job->hiccup_rate));
+
+    return fmin(fmax(needed, CONFIRMING_INTERVALS), MAX_CONFIRMING_INTERVALS);
 }
 
 /* Returns the variance to expect of the worker: its own, or the job's if that is greater. */
@@ -129,26 +207,24 @@ static double note_noise(struct job_health *job, struct lateness *lateness, doub
 static void score(struct job_health *job, struct health_worker *worker)
 {
     struct lateness *lateness = &worker->pace.lateness;
-    const double excess = find_excess(job, worker);
+    const double excess = fmax(find_excess(job, worker), -MAX_EARLINESS);
     const bool has_recovered =
         lateness->is_late && fmax(excess, lateness->excess) < fmin(ALLOWANCE, lateness->cost / 2);
     const double exponent = RARITY + log((double)map_count(&job->workers));
+    const double needed = note_hiccups(job, &worker->pace, excess);
     const double threshold =
         fmax(note_noise(job, lateness, excess) * exponent / (2 * ALLOWANCE), MIN_THRESHOLD);
-    const double weight = fmin((double)worker->pace.span_ns / PROGRESS_INTERVAL_NS, MAX_WEIGHT);
     /* No fewer intervals than it takes to confirm can carry the score over the threshold. */
-    const double rise =
-        fmin(weight * (excess - ALLOWANCE), threshold / (CONFIRMING_INTERVALS - 0.5));
+    const double rise = fmin((excess - ALLOWANCE) / threshold, 1 / (needed - 0.5));
 
-    lateness->score = has_recovered ? 0 : fmin(fmax(lateness->score + rise, 0), threshold);
+    lateness->score = has_recovered ? 0 : fmin(fmax(lateness->score + rise, 0), 1);
     lateness->count = lateness->score > 0 ? lateness->count + 1 : 0;
     if (lateness->count == 1)
         lateness->since_ns = job->now_ns - worker->pace.span_ns;
     /* The onset falls somewhere within the first interval. */
     lateness->cost +=
         (excess - lateness->cost) / fmin(fmax(lateness->count - 1.0, 1), COST_INTERVALS);
-    if (lateness->score >= threshold && lateness->count >= CONFIRMING_INTERVALS &&
-        lateness->cost >= MIN_COST)
+    if (lateness->score >= 1 && lateness->count >= needed && lateness->cost >= MIN_COST)
         lateness->is_late = true;
     else if (lateness->score == 0 || lateness->cost < MIN_COST / 2)
         lateness->is_late = false;

@@ -3,20 +3,24 @@
 #include "common/base/array.h"
 
 #include <math.h>
-#include <stdlib.h>
+#include <stddef.h>
 #include <string.h>
 
-/* Of a new interval in the usual figures. */
+/* Of a new tail in the usual figures. */
 #define WEIGHT (1.0 / 16)
 
-/* One interval, such as that of a checkpoint, counts as at most so many times the usual. */
-#define MAX_RISE 1.25
+/*
+ * The time between two intervals that are kept is this part of a job's age, and at most so long.
+ * An evaluation is then only a few of them.
+ */
+#define KEEPING_SHARE (1.0 / 8)
+#define MAX_KEEPING_NS (60 * SECOND_NS)
 
 /* Collectives whose mean size differs by this factor belong to another phase, such as evaluation.
  */
 #define PHASE_FACTOR 1.5
 
-/* A phase, or a slow connection that costs nothing, is the usual one after so many intervals. */
+/* A slow connection that costs nothing is the usual one after so many intervals. */
 #define ADOPTING_INTERVALS 20
 
 /* A tail is slow when it takes 1.25 times as long as usual or, if it is noisy, up to 3 times. */
@@ -89,10 +93,10 @@ static void take_tails(struct health_worker *worker, const struct report_worker 
     }
 }
 
-static bool is_usual_phase(const struct worker_pace *pace)
+static bool is_same_phase(const struct pace_figures *one, const struct pace_figures *other)
 {
-    return pace->latest.collective_bytes <= PHASE_FACTOR * pace->usual.collective_bytes &&
-           pace->usual.collective_bytes <= PHASE_FACTOR * pace->latest.collective_bytes;
+    return one->collective_bytes <= PHASE_FACTOR * other->collective_bytes &&
+           other->collective_bytes <= PHASE_FACTOR * one->collective_bytes;
 }
 
 void pace_take_interval(struct health_worker *worker, const struct report_worker *report,
@@ -107,36 +111,61 @@ void pace_take_interval(struct health_worker *worker, const struct report_worker
     if (count == 0 || counted_ns == 0)
         return;
     pace->span_ns = interval->span_ns;
+    pace->heard_ns = now_ns;
     pace->is_fresh = true;
     pace->latest = (struct pace_figures){
         .period_s = clock_seconds(interval->span_ns) / count,
         .gap_s = clock_seconds(clock_earlier(interval->gaps_ns, interval->span_ns)) / count,
+        .longest_gap_s = clock_seconds(interval->longest_gap_ns),
         .lag_share = (double)interval->lag_ns / counted_ns,
         .held_share = fmin((double)interval->held_ns / counted_ns, 1),
         .collective_bytes =
             (double)interval->collective_bytes / fmax((double)interval->collectives, 1),
     };
-    pace->unlike_count = is_usual_phase(pace) ? 0 : pace->unlike_count + 1;
-    if (pace->unlike_count > (pace->usual_count < CONFIRMING_INTERVALS ? 0 : ADOPTING_INTERVALS)) {
-        pace->usual_count = 0;
-        pace->unlike_count = 0;
-        pace->tail_count = 0;
-    }
-    if (pace->unlike_count == 0)
+    if (is_same_phase(&pace->latest, &pace->usual))
         take_tails(worker, report, now_ns);
 }
 
 bool pace_has_past(const struct worker_pace *pace)
 {
-    return pace->usual_count >= CONFIRMING_INTERVALS && pace->unlike_count == 0;
+    return pace->past_count >= CONFIRMING_INTERVALS && is_same_phase(&pace->latest, &pace->usual);
+}
+
+/* Hoare's selection. It leaves no greater value before that place, and no smaller one after. */
+static double select_value(double *values, size_t count, size_t place)
+{
+    const ptrdiff_t wanted = (ptrdiff_t)place;
+
+    for (ptrdiff_t first = 0, last = (ptrdiff_t)count - 1; first < last;) {
+        const double pivot = values[wanted];
+        ptrdiff_t low = first;
+        ptrdiff_t high = last;
+
+        while (low <= high) {
+            while (values[low] < pivot)
+                low++;
+            while (pivot < values[high])
+                high--;
+            if (low > high)
+                break;
+
+            const double value = values[low];
+
+            values[low++] = values[high];
+            values[high--] = value;
+        }
+        first = high < wanted ? low : first;
+        last = wanted < low ? high : last;
+    }
+    return values[place];
 }
 
 struct middle pace_middle(double *values, size_t count)
 {
-    qsort(values, count, sizeof *values, array_compare_doubles);
-    if (count < 2)
-        return (struct middle){values[0], values[0]};
-    return (struct middle){values[(count - 2) / 2], values[count / 2]};
+    const double upper = select_value(values, count, count / 2);
+
+    return (struct middle){count < 2 ? upper : select_value(values, count / 2, count / 2 - 1),
+                           upper};
 }
 
 static double slowdown(const struct worker_pace *pace)
@@ -160,10 +189,7 @@ static double median(const struct job_health *job, const struct group *group, bo
             (worker->pace.latest.gap_s > 0) == has_gaps)
             job->values[count++] = figure(&worker->pace);
     }
-    if (count == 0)
-        return 0;
-    qsort(job->values, count, sizeof *job->values, array_compare_doubles);
-    return job->values[(count - 1) / 2];
+    return count > 0 ? select_value(job->values, count, (count - 1) / 2) : 0;
 }
 
 static void note_since(int64_t *since_ns, double cost, int64_t now_ns)
@@ -198,24 +224,41 @@ bool pace_survey(const struct job_health *job, struct group *group)
     return true;
 }
 
-static void follow(double *usual, double latest)
+/* Of the figure at that offset. Between two values, it is the lower. */
+static double past_quantile(const struct worker_pace *pace, size_t offset, double part)
 {
-    *usual += WEIGHT * (fmin(latest, MAX_RISE * *usual) - *usual);
+    const size_t count = pace->past_count < PAST_INTERVALS ? pace->past_count : PAST_INTERVALS;
+    double values[PAST_INTERVALS];
+
+    for (size_t i = 0; i < count; i++)
+        memcpy(&values[i], (const char *)&pace->past[i] + offset, sizeof *values);
+    return select_value(values, count, (size_t)(part * (double)(count - 1)));
 }
+
+#define PAST_MEDIAN(pace, figure) past_quantile(pace, offsetof(struct pace_figures, figure), 0.5)
 
 static void learn(struct worker_pace *pace)
 {
-    /* A job's first iterations are slow, and so are those of a spell that has ended. */
-    if (pace->usual_count++ == 0 ||
-        pace->latest.period_s * (pace_has_past(pace) ? MAX_RISE : 1) < pace->usual.period_s) {
-        pace->usual = pace->latest;
+    const double age_ns = (double)(pace->heard_ns - pace->filled_ns);
+
+    if (pace->past_count < PAST_INTERVALS)
+        pace->filled_ns = pace->heard_ns;
+    else if ((double)(pace->heard_ns - pace->kept_ns) <
+             fmin(KEEPING_SHARE * age_ns, MAX_KEEPING_NS))
         return;
-    }
-    follow(&pace->usual.period_s, pace->latest.period_s);
-    follow(&pace->usual.gap_s, pace->latest.gap_s);
-    pace->usual.lag_share += WEIGHT * (pace->latest.lag_share - pace->usual.lag_share);
-    pace->usual.collective_bytes +=
-        WEIGHT * (pace->latest.collective_bytes - pace->usual.collective_bytes);
+    pace->kept_ns = pace->heard_ns;
+    pace->past[pace->past_count++ % PAST_INTERVALS] = pace->latest;
+
+    const struct pace_figures usual = {.period_s = PAST_MEDIAN(pace, period_s),
+                                       .gap_s = PAST_MEDIAN(pace, gap_s),
+                                       .over_peers = PAST_MEDIAN(pace, over_peers),
+                                       .lag_share = PAST_MEDIAN(pace, lag_share),
+                                       .collective_bytes = PAST_MEDIAN(pace, collective_bytes)};
+
+    if (!is_same_phase(&usual, &pace->usual))
+        pace->tail_count = 0;
+    pace->usual = usual;
+    pace->slow_period_s = past_quantile(pace, offsetof(struct pace_figures, period_s), 0.75);
 }
 
 void pace_conclude(const struct group *group)
@@ -223,8 +266,7 @@ void pace_conclude(const struct group *group)
     FOR_EACH_WORKER(worker, group) {
         struct worker_pace *pace = &worker->pace;
 
-        if (pace->is_fresh && pace->unlike_count == 0 &&
-            !(group->is_disturbed && pace_has_past(pace)))
+        if (pace->is_fresh && !(group->is_disturbed && pace_has_past(pace)))
             learn(pace);
         pace->is_fresh = false;
     }

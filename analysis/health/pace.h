@@ -23,6 +23,18 @@ static inline double pace_own_share(const struct pace_figures *figures)
     return figures->gap_s / figures->period_s;
 }
 
+/* The part of its time that a worker loses, against a pace that is slow for it but not rare. */
+static inline double pace_sure_slowdown(const struct worker_pace *pace)
+{
+    return 1 - pace->slow_period_s / pace->latest.period_s;
+}
+
+/* Most workers compute for longer than they did, as after an evaluation. No one of them is late. */
+static inline bool pace_has_more_work(const struct group *group)
+{
+    return group->gap_growth >= MIN_COST;
+}
+
 /* By what part of its time a worker's gaps are longer than usual. */
 static inline double pace_gap_growth(const struct worker_pace *pace)
 {
@@ -35,7 +47,7 @@ bool pace_survey(const struct job_health *job, struct group *group);
 /* Lets the fresh intervals count towards the usual, unless the group is disturbed. */
 void pace_conclude(const struct group *group);
 
-/* Sorts the values, of which there is at least one. */
+/* Reorders the values, of which there is at least one. */
 struct middle pace_middle(double *values, size_t count);
 
 /* The median of the values other than `own`; of an even number, the lower. */

@@ -2,10 +2,12 @@
 
 #include "analysis/health/finding.h"
 
-/* Ranks load data and compile kernels at their own speeds, until they have moved in so many
- * reports.
+/*
+ * Ranks load data and compile kernels at their own speeds, until most have been through a few
+ * intervals. A job that was long silent meanwhile may soon compile again.
  */
-#define START_UP_REPORTS 8
+#define MIN_START_UP_INTERVALS 3
+#define MAX_START_UP_INTERVALS 16
 #define START_UP_PATIENCE_NS (120 * SECOND_NS)
 
 /* Rank 0 often writes a checkpoint or evaluates by itself, while the others wait in a barrier. */
@@ -62,13 +64,23 @@ bool patience_is_personal(const struct finding *finding)
     return personal_ns(finding) > 0;
 }
 
-int64_t patience_for_culprits_ns(const struct group *group, const struct finding *finding)
+bool patience_is_start_up(const struct job_health *job, const struct group *group)
 {
-    bool has_started = false;
+    const uint32_t intervals =
+        group->moved_ns < job->compiling_until_ns ? MAX_START_UP_INTERVALS : MIN_START_UP_INTERVALS;
+    uint32_t count = 0;
+    uint32_t started_count = 0;
 
-    FOR_EACH_WORKER(worker, group)
-        has_started |= worker->moving_reports >= START_UP_REPORTS;
-    return clock_later(has_started ? 0 : START_UP_PATIENCE_NS, personal_ns(finding));
+    FOR_EACH_WORKER(worker, group) {
+        count++;
+        started_count += worker->interval_count >= intervals;
+    }
+    return started_count <= count / 2;
+}
+
+int64_t patience_for_culprits_ns(const struct job_health *job, const struct finding *finding)
+{
+    return clock_later(job->is_start_up_wait ? START_UP_PATIENCE_NS : 0, personal_ns(finding));
 }
 
 void patience_learn(struct job_health *job)
@@ -76,7 +88,10 @@ void patience_learn(struct job_health *job)
     const int64_t length_ns = job->now_ns - job->stall.since_ns;
     struct health_worker *worker;
 
-    if (job->is_usual_wait) {
+    if (job->is_start_up_wait) {
+        job->compiling_until_ns =
+            clock_later(job->compiling_until_ns, job->now_ns + SLACK * length_ns);
+    } else if (job->is_usual_wait) {
         const size_t place = job->waits.count++ % WAITS_KEPT;
 
         job->waits.waits[place].length_ns = length_ns;

@@ -12,8 +12,11 @@
 /* For any wait, whoever is at fault. */
 int64_t patience_usual_ns(const struct job_health *job, const struct group *group);
 
+/* The waits of a start-up say nothing of later ones. */
+bool patience_is_start_up(const struct job_health *job, const struct group *group);
+
 /* Where the finding's culprits may merely be busy. */
-int64_t patience_for_culprits_ns(const struct group *group, const struct finding *finding);
+int64_t patience_for_culprits_ns(const struct job_health *job, const struct finding *finding);
 
 /* Whether that is longer for who the culprits are, so that the wait says nothing of other ranks. */
 bool patience_is_personal(const struct finding *finding);

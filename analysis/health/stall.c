@@ -196,6 +196,7 @@ static bool diagnose(struct job_health *job, struct group *group, struct finding
     const bool has_waiter = waits_survey(group, job->now_ns);
     const bool is_overdue = has_waiter && has_outlasted(job, group, patience_usual_ns(job, group));
 
+    job->is_start_up_wait = patience_is_start_up(job, group);
     if (is_suspended(group, job->now_ns)) {
         finding_say(finding, "all ranks are stopped");
         return true;
@@ -214,7 +215,7 @@ static bool diagnose(struct job_health *job, struct group *group, struct finding
         return false;
     job->is_usual_wait &= !patience_is_personal(finding);
     if (may_be_busy(finding->cause) &&
-        !has_outlasted(job, group, patience_for_culprits_ns(group, finding))) {
+        !has_outlasted(job, group, patience_for_culprits_ns(job, finding))) {
         finding->cause = HEALTH_IDLE;
         finding->worker_count = 0;
     }
@@ -268,6 +269,36 @@ static bool diagnose_all(struct job_health *job, struct finding *gravest)
     return has_all;
 }
 
+/* It may have been freed, so only its address counts. */
+static bool is_kept(const struct job_health *job, const struct health_worker *wanted)
+{
+    const struct health_worker *worker;
+
+    MAP_FOR_EACH(worker, &job->workers) {
+        if (worker == wanted)
+            return true;
+    }
+    return false;
+}
+
+/* A watchdog kills the ranks that wait, and with them what shows who they waited for. */
+static bool have_culprits_outlived_victims(const struct job_health *job)
+{
+    const struct finding *stall = &job->stall;
+    const struct health_worker *worker;
+    bool holds = false;
+
+    if (job->stalled_ns == 0 || stall->worker_count == 0)
+        return false;
+    MAP_FOR_EACH(worker, &job->workers)
+        holds |= worker->state == WORKER_GONE && worker->state_since_ns > job->stalled_ns;
+    for (uint32_t i = 0; holds && i < finding_named(stall->worker_count); i++)
+        holds = is_kept(job, stall->workers[i]) && worker_is_live(stall->workers[i], job->now_ns);
+    for (uint32_t i = 0; holds && i < finding_named(stall->connection_count); i++)
+        holds = is_kept(job, stall->connections[i][0]) && is_kept(job, stall->connections[i][1]);
+    return holds;
+}
+
 void stall_review(struct job_health *job)
 {
     struct finding finding = {0};
@@ -281,6 +312,8 @@ void stall_review(struct job_health *job)
     job->has_news = false;
     job->stall_inputs = inputs;
     job->stall_valid_ns = NEVER_NS;
+    if (have_culprits_outlived_victims(job))
+        return;
     /* A stall does not end because an agent has sent its positions again, without their details. */
     if (!diagnose_all(job, &finding) && job->stalled_ns != 0 && !job->needs_grouping)
         return;

@@ -34,6 +34,8 @@ struct position {
 struct pace_figures {
     double period_s; /* for each gap or, where it has none, each collective */
     double gap_s;    /* the part of that which is its own */
+    double longest_gap_s;
+    double over_peers; /* late.c: by what part of its time its gaps exceed theirs; else 0 */
     double lag_share;
     double held_share;
     double collective_bytes; /* their mean, which tells one phase of a job from another */
@@ -54,20 +56,27 @@ struct tail_history {
 struct lateness {
     double excess; /* the part of its latest interval by which it was late */
     double variance;
-    double score;   /* a cumulative sum of that */
+    double score;   /* a cumulative sum of that, as a part of its threshold */
     uint32_t count; /* of intervals since the score was 0 */
     double cost;
     int64_t since_ns;
     bool is_late;
 };
 
+/* A worker's usual pace is the median of so many of its intervals. */
+#define PAST_INTERVALS 15
+
 struct worker_pace {
-    int64_t span_ns; /* of the latest interval; 0 until there is one */
-    bool is_fresh;   /* no review has seen that */
+    int64_t span_ns;  /* of the latest interval; 0 until there is one */
+    int64_t heard_ns; /* when that came */
+    bool is_fresh;    /* no review has seen that */
     struct pace_figures latest;
-    struct pace_figures usual;
-    uint32_t usual_count;
-    uint32_t unlike_count; /* intervals in a row that were of another phase than the usual */
+    struct pace_figures usual; /* the medians of `past` */
+    struct pace_figures past[PAST_INTERVALS];
+    uint64_t past_count;  /* of all that were ever put there */
+    int64_t kept_ns;      /* when the last was */
+    int64_t filled_ns;    /* when there first were so many */
+    double slow_period_s; /* the upper quartile of their periods */
     struct lateness lateness;
     struct tail_history *tails;
     size_t tail_count;
@@ -102,7 +111,7 @@ struct health_worker {
     int64_t state_since_ns;
     int64_t heard_ns;
     int64_t quiet_ns; /* as of then */
-    uint32_t moving_reports;
+    uint32_t interval_count;
     int64_t pause_ns; /* how long it was quiet before its latest few reports of movement; or 0 */
     uint32_t reports_since_pause;
 
@@ -131,6 +140,7 @@ struct health_communicator {
     uint64_t id;
     uint32_t size;
     struct map positions; /* by rank */
+    bool has_network;     /* as any of those */
 
     /* groups.c */
     struct health_communicator *next; /* of the group */
@@ -149,6 +159,7 @@ struct health_communicator {
     bool has_middles;
     struct middle own_share;
     struct middle gap_s;
+    struct middle longest_gap_s;
 };
 
 struct group {
@@ -212,11 +223,14 @@ struct job_health {
     int64_t stall_valid_ns; /* until then, unless those change */
     int64_t stalled_ns;     /* when it was first reported; else 0 */
     bool is_usual_wait;     /* if it ends by itself, it is to be learned */
+    bool is_start_up_wait;  /* unless it is this */
     struct wait_history waits;
+    int64_t compiling_until_ns;
 
     /* late.c */
     double variance; /* of a worker's excess, over all of them */
     uint64_t variance_count;
+    double hiccup_rate; /* the part of all intervals in which a rank is late and then recovers */
 
     double *values; /* room for one figure of each worker */
     size_t value_capacity;

@@ -82,7 +82,7 @@ static int64_t limited_ns(const struct model_group *group)
     for (uint32_t i = 0; i < group->size; i++) {
         const struct model_seat *seat = group->seats[i];
         const uint64_t bps = gate_rate_bps(&seat->rank->page->limit, 1,
-                                           model_host_time_ns(seat->rank, group->start_ns));
+                                           model_host_time_ns(seat->rank, seat->rank->job->now_ns));
 
         if (bps != GATE_FREE && seat->out.count > 0)
             longest_ns = clock_later(longest_ns,
