@@ -109,9 +109,8 @@ static struct position *find_position(struct job_health *job, uint64_t id, uint3
     return position;
 }
 
-void job_health_take_position(struct job_health *job, const struct health_origin *origin,
-                              uint64_t communicator, uint32_t size,
-                              const struct report_position *report)
+void intake_position(struct job_health *job, const struct health_origin *origin,
+                     uint64_t communicator, uint32_t size, const struct report_position *report)
 {
     struct health_worker *worker =
         report->rank < size ? find_worker(job, origin, report->worker) : NULL;
@@ -149,8 +148,8 @@ static void note_quiet(struct health_worker *worker, int64_t quiet_ns, int64_t n
     worker->heard_ns = now_ns;
 }
 
-void job_health_take_worker(struct job_health *job, const struct health_origin *origin,
-                            const struct report_worker *report)
+void intake_worker(struct job_health *job, const struct health_origin *origin,
+                   const struct report_worker *report)
 {
     const struct worker_key key = {origin->session, report->worker};
     struct health_worker *worker = map_get(&job->workers, &key, sizeof key);

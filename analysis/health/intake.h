@@ -3,6 +3,12 @@
 
 #include "analysis/health/state.h"
 
+/* As in job_health.h. */
+void intake_position(struct job_health *job, const struct health_origin *origin,
+                     uint64_t communicator, uint32_t size, const struct report_position *report);
+void intake_worker(struct job_health *job, const struct health_origin *origin,
+                   const struct report_worker *report);
+
 /* Frees the workers and communicators that no longer matter. */
 void intake_forget(struct job_health *job);
 

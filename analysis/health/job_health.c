@@ -26,6 +26,19 @@ void job_health_destroy(struct job_health *job)
     free(job);
 }
 
+void job_health_take_position(struct job_health *job, const struct health_origin *origin,
+                              uint64_t communicator, uint32_t size,
+                              const struct report_position *report)
+{
+    intake_position(job, origin, communicator, size, report);
+}
+
+void job_health_take_worker(struct job_health *job, const struct health_origin *origin,
+                            const struct report_worker *report)
+{
+    intake_worker(job, origin, report);
+}
+
 static bool is_graver(const struct finding *one, const struct finding *other)
 {
     const enum health_state state = health_state_of(one->cause);
@@ -36,16 +49,13 @@ static bool is_graver(const struct finding *one, const struct finding *other)
            (other->cause == HEALTH_NO_CAUSE || one->cost > other->cost);
 }
 
-/* A slow NIC can make its own rank look late, whereas a late rank slows no sends of its own. */
+/* A slow network can make ranks look a little late, so it comes first. */
 static void find_slowness(struct job_health *job, struct group *group, struct finding *finding)
 {
-    struct finding late = {0};
-
-    slow_network_find(job, group, finding);
-    late_find(job, group, &late);
-    if (is_graver(&late, finding) &&
-        (health_state_of(finding->cause) == HEALTH_OK || late.cost > 2 * finding->cost))
-        *finding = late;
+    if (slow_network_find(job, group, finding))
+        group->is_disturbed = true;
+    else
+        late_find(job, group, finding);
 }
 
 static void review_pace(struct job_health *job)
@@ -67,6 +77,8 @@ static void review_pace(struct job_health *job)
         if (is_graver(&finding, &job->slowness))
             job->slowness = finding;
     }
+    name_copy(job->nic_host,
+              job->slowness.cause == HEALTH_SLOW_NIC ? job->slowness.workers[0]->host : "");
 }
 
 static struct health_rank describe_worker(const struct health_worker *worker)

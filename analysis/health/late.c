@@ -45,6 +45,9 @@
 /* The cost is a mean over about so many. */
 #define COST_INTERVALS 4
 
+/* Of a slowdown. Work that ends in a receive is in no gap, so a late rank may show only a part. */
+#define EXPLAINING_SHARE 0.3
+
 /* A peer's last interval before a pause says nothing of those that follow it. */
 static bool has_gaps(const struct position *position, int64_t now_ns)
 {
@@ -222,8 +225,10 @@ static void score(struct job_health *job, struct health_worker *worker)
     if (lateness->count == 1)
         lateness->since_ns = job->now_ns - worker->pace.span_ns;
     /* The onset falls somewhere within the first interval. */
-    lateness->cost +=
-        (excess - lateness->cost) / fmin(fmax(lateness->count - 1.0, 1), COST_INTERVALS);
+    const double newest = 1 / fmin(fmax(lateness->count - 1.0, 1), COST_INTERVALS);
+
+    lateness->cost += newest * (excess - lateness->cost);
+    lateness->lag_share += newest * (worker->pace.latest.lag_share - lateness->lag_share);
     if (lateness->score >= 1 && lateness->count >= needed && lateness->cost >= MIN_COST)
         lateness->is_late = true;
     else if (lateness->score == 0 || lateness->cost < MIN_COST / 2)
@@ -243,12 +248,21 @@ void late_score(struct job_health *job, struct group *group)
     }
 }
 
+bool late_explains_slowdown(const struct health_worker *worker)
+{
+    const struct worker_pace *pace = &worker->pace;
+    const double growth = pace->latest.gap_s > 0 ? pace_gap_growth(pace) : pace->lateness.excess;
+
+    return pace_has_past(pace) &&
+           growth >= EXPLAINING_SHARE * fmax(worker->group->slowdown, MIN_COST);
+}
+
 /* Whether it launches after its host's other ranks, by about as much as `late` is late. */
 static bool lags_like(const struct health_worker *worker, const struct health_worker *late)
 {
-    const double ratio = worker->pace.latest.lag_share / late->pace.lateness.cost;
+    const double ratio = worker->pace.lateness.lag_share / late->pace.lateness.cost;
 
-    return ratio >= 0.5 && ratio <= 4;
+    return ratio >= 0.4 && ratio <= 5;
 }
 
 /* A rank that waits over NVLink for a late one is as late to the network as that is. */
@@ -290,7 +304,10 @@ void late_find(const struct job_health *job, const struct group *group, struct f
     if (finding->worker_count == 0)
         return;
     finding->cause = HEALTH_LATE_RANK;
-    finding->cost = cost;
+    /* Sends that overlap its work may hide some of that, which shows only against the past. */
+    finding->cost = group->slowdown >= MIN_COST && late_explains_slowdown(finding->workers[0])
+                        ? group->slowdown
+                        : cost;
     finding_say_culprits(finding);
     finding_say(finding, " %s collectives",
                 finding_verb(finding, "is late to its", "are late to their"));

@@ -12,5 +12,8 @@
 /* Scores the group's fresh intervals. Call after pace_survey(). */
 void late_score(struct job_health *job, struct group *group);
 
+/* Whether its own time has grown by enough to be what has slowed its group. */
+bool late_explains_slowdown(const struct health_worker *worker);
+
 /* Makes the finding if any worker is late. */
 void late_find(const struct job_health *job, const struct group *group, struct finding *finding);

@@ -56,7 +56,8 @@ static void take_tail(struct tail_history *history, const struct report_tail *ta
         fmin(fmax(SLOW_TAIL_DEVIATIONS * sqrt(history->variance), MIN_SLOW_TAIL), MAX_SLOW_TAIL);
 
     history->excess = log((double)tail->time_ns / (double)tail->bytes) - history->usual;
-    if (history->count >= CONFIRMING_INTERVALS && history->excess > limit) {
+    if (history->count >= CONFIRMING_INTERVALS &&
+        history->excess > (history->slow_count > 0 ? limit / 2 : limit)) {
         history->slow_since_ns = history->slow_count++ ? history->slow_since_ns : history->heard_ns;
         if (may_adopt && history->slow_count > ADOPTING_INTERVALS)
             *history = (struct tail_history){.pair = history->pair};

@@ -38,7 +38,7 @@ static bool is_end_of_all(const struct job_health *job, const struct pair_list *
     return true;
 }
 
-/* Where all are between the same two hosts, nothing tells which of those it is. */
+/* Where all are between the same two hosts, only earlier evidence tells which it is. */
 static const char *find_common_host(const struct job_health *job, const struct pair_list *pairs)
 {
     const char *sender = paths_worker(job, pairs->items, pairs->items->from)->host;
@@ -46,7 +46,7 @@ static const char *find_common_host(const struct job_health *job, const struct p
     const bool is_sender = is_end_of_all(job, pairs, sender);
 
     if (is_sender == is_end_of_all(job, pairs, receiver))
-        return NULL;
+        return *job->nic_host && is_end_of_all(job, pairs, job->nic_host) ? job->nic_host : NULL;
     return is_sender ? sender : receiver;
 }
 

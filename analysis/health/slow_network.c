@@ -1,6 +1,7 @@
 #include "analysis/health/slow_network.h"
 
 #include "analysis/health/finding.h"
+#include "analysis/health/late.h"
 #include "analysis/health/pace.h"
 #include "analysis/health/paths.h"
 
@@ -11,6 +12,11 @@
 
 /* Sharing a link with n other jobs slows a connection by up to n + 1 times, and this much more. */
 #define SHARING_SLACK 1.5
+
+/* Of the worst connection's excess: the least that a slow one has, and the most that a sound one.
+ */
+#define SLOW_SHARE 0.3
+#define SOUND_SHARE 0.1
 
 static bool has_lasted(int64_t since_ns, int64_t now_ns)
 {
@@ -36,15 +42,13 @@ static bool find_holds(const struct job_health *job, const struct group *group,
     return true;
 }
 
-/* Over sockets, a send takes longer for a receiver that is late. */
+/* Whether it is recent, and both of its ends are known. */
 static bool is_evidence(const struct job_health *job, const struct health_worker *sender,
                         const struct tail_history *history)
 {
-    const struct health_worker *receiver = paths_worker(job, &history->pair, history->pair.to);
-
-    return history->heard_ns >= sender->heard_ns - 2 * sender->pace.span_ns && receiver &&
-           paths_worker(job, &history->pair, history->pair.from) == sender &&
-           receiver->pace.lateness.count == 0;
+    return history->heard_ns >= sender->heard_ns - 2 * sender->pace.span_ns &&
+           paths_worker(job, &history->pair, history->pair.to) &&
+           paths_worker(job, &history->pair, history->pair.from) == sender;
 }
 
 /* The connection that has slowed the most, of those that have for so many intervals; or NULL. */
@@ -75,9 +79,9 @@ static void sort_connections(const struct job_health *job, const struct group *g
             if (history->count < CONFIRMING_INTERVALS || !is_evidence(job, worker, history))
                 continue;
             if (history->slow_count >= CONFIRMING_INTERVALS - 1 &&
-                history->excess >= worst_excess / 2)
+                history->excess >= worst_excess * SLOW_SHARE)
                 paths_add(slow, history->pair);
-            else if (history->slow_count == 0 && history->excess < worst_excess / 4)
+            else if (history->slow_count == 0 && history->excess < worst_excess * SOUND_SHARE)
                 paths_add(sound, history->pair);
         }
     }
@@ -125,42 +129,29 @@ static void find_connections(const struct job_health *job, const struct group *g
     free(sound.items);
 }
 
-static bool has_slow_sends(const struct job_health *job, const struct health_worker *worker)
-{
-    for (size_t i = 0; i < worker->pace.tail_count; i++) {
-        if (worker->pace.tails[i].slow_count > 0 &&
-            is_evidence(job, worker, &worker->pace.tails[i]))
-            return true;
-    }
-    return false;
-}
-
-/* Whoever waits for a late rank spends longer in collectives, and backs up its senders. */
-static bool is_waiting_for_rank(const struct job_health *job, const struct group *group)
+/* Whoever waits for a late rank spends longer in collectives, and the sends near it back up. */
+static bool is_waiting_for_rank(const struct group *group)
 {
     FOR_EACH_WORKER(worker, group) {
-        const struct lateness *lateness = &worker->pace.lateness;
-
-        if (lateness->count > 0 && lateness->cost >= group->network_loss / 2 &&
-            !has_slow_sends(job, worker))
+        if (worker->pace.lateness.count > 0 && late_explains_slowdown(worker))
             return true;
     }
     return false;
 }
 
-void slow_network_find(struct job_health *job, struct group *group, struct finding *finding)
+bool slow_network_find(const struct job_health *job, const struct group *group,
+                       struct finding *finding)
 {
-    if (find_holds(job, group, finding)) {
-        group->is_disturbed = true;
-        return;
-    }
+    if (is_waiting_for_rank(group))
+        return false;
+    if (find_holds(job, group, finding))
+        return true;
     if (group->network_slow_since_ns == 0 || !find_slowest(job, group, 1))
-        return;
-    group->is_disturbed = true;
+        return false;
 
     const struct tail_history *slowest = find_slowest(job, group, CONFIRMING_INTERVALS);
 
-    if (slowest && has_lasted(group->network_slow_since_ns, job->now_ns) &&
-        !is_waiting_for_rank(job, group))
+    if (slowest && has_lasted(group->network_slow_since_ns, job->now_ns))
         find_connections(job, group, slowest, finding);
+    return true;
 }

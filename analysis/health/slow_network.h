@@ -6,5 +6,8 @@
 
 #include "analysis/health/state.h"
 
-/* Makes the finding if it does. Call after late_score(). */
-void slow_network_find(struct job_health *job, struct group *group, struct finding *finding);
+/*
+ * Returns whether it does, and makes the finding once that is confirmed. Call after late_score().
+ */
+bool slow_network_find(const struct job_health *job, const struct group *group,
+                       struct finding *finding);

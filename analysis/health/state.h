@@ -8,9 +8,11 @@
  */
 #pragma once
 
-#include "analysis/health/job_health.h"
+#include "analysis/health/site.h"
 #include "common/base/map.h"
 #include "common/base/name.h"
+#include "common/wire/health.h"
+#include "common/wire/progress.h"
 
 #include <sys/queue.h>
 
@@ -56,9 +58,10 @@ struct tail_history {
 struct lateness {
     double excess; /* the part of its latest interval by which it was late */
     double variance;
-    double score;   /* a cumulative sum of that, as a part of its threshold */
-    uint32_t count; /* of intervals since the score was 0 */
-    double cost;
+    double score;     /* a cumulative sum of that, as a part of its threshold */
+    uint32_t count;   /* of intervals since the score was 0 */
+    double cost;      /* a mean of the excess in those */
+    double lag_share; /* likewise */
     int64_t since_ns;
     bool is_late;
 };
@@ -231,6 +234,8 @@ struct job_health {
     double variance; /* of a worker's excess, over all of them */
     uint64_t variance_count;
     double hiccup_rate; /* the part of all intervals in which a rank is late and then recovers */
+
+    char nic_host[NAME_BYTES]; /* whose NIC was last found slow, while it is; or "" */
 
     double *values; /* room for one figure of each worker */
     size_t value_capacity;

@@ -193,6 +193,7 @@ struct cluster_member {
     struct report_totals totals;
     uint64_t sampled_bytes; /* sent as of the registry's `sampled_ns` */
     double sent_bps;        /* between the last two samples */
+    double peak_bps;        /* the highest of those lately */
     uint32_t sample_count;
 
     /* streams.c */

@@ -1,5 +1,6 @@
 #include "scheduler/core/health.h"
 
+#include "analysis/health/job_health.h"
 #include "common/base/random.h"
 
 /* As often as agents report their workers. */

@@ -11,6 +11,12 @@
 /* Background traffic that takes less than this part of a link slows nobody much. */
 #define NOTABLE_BACKGROUND 0.1
 
+/* Where a link's stated speed is wrong, a load this far above all that jobs send still shows it. */
+#define UNEXPLAINED_LOAD 1.5
+
+/* A member that sends less than this is in nobody's way. */
+#define MIN_SENDING_BPS 1e6
+
 /* Masks for a link's number: one keeps it, and the other makes it its cable's first. */
 #define BY_LINK UINT32_MAX
 #define BY_CABLE (UINT32_MAX - 1)
@@ -20,6 +26,10 @@ struct tally {
     uint32_t link;
     uint32_t count;
     const void *last;
+
+    /* Of jobs: the most that their members may be sending over it. */
+    double peak_bps;
+    const struct cluster_member *last_member;
 };
 
 struct search {
@@ -30,12 +40,16 @@ struct search {
     struct map tallies; /* by link */
 };
 
-static void tally(struct map *tallies, uint32_t link, const void *thing)
+static struct tally *tally(struct map *tallies, uint32_t link, const void *thing)
 {
     struct tally *entry = map_get_or_add(tallies, &link, sizeof link, sizeof *entry);
 
-    if (entry && entry->last != thing)
-        *entry = (struct tally){link, entry->count + 1, thing};
+    if (!entry)
+        return NULL;
+    entry->link = link;
+    entry->count += entry->last != thing;
+    entry->last = thing;
+    return entry;
 }
 
 static struct route route_of(struct router *router, const struct connection *connection)
@@ -201,10 +215,20 @@ static const char *find_nic_host(const struct search *search, const struct path_
     return has_common ? question->common_host : NULL;
 }
 
+static void add_user(struct health_paths *paths, uint32_t link, const struct cluster_member *member)
+{
+    struct tally *entry = tally(&paths->users, link, member->job);
+
+    if (entry && entry->last_member != member) {
+        entry->peak_bps += member->peak_bps;
+        entry->last_member = member;
+    }
+}
+
 static bool count_member(struct health_paths *paths, struct router *router,
                          const struct cluster_member *member)
 {
-    if (!member->session || !member->communicator || member->sent_bps == 0)
+    if (!member->session || !member->communicator || member->peak_bps < MIN_SENDING_BPS)
         return false;
     for (enum collective_kind kind = 0; kind < COLLECTIVE_KINDS; kind++) {
         const size_t count = flows_of_member(paths->flows, member, kind, FLOWS_OF_PAYLOAD);
@@ -213,7 +237,7 @@ static bool count_member(struct health_paths *paths, struct router *router,
             const struct route route = route_of(router, &paths->flows->items[i]);
 
             for (size_t hop = 0; hop < route.hop_count; hop++)
-                tally(&paths->users, route.hops[hop].link, member->job);
+                add_user(paths, route.hops[hop].link, member);
         }
     }
     return true;
@@ -241,21 +265,29 @@ static void count_users(struct health_paths *paths, struct router *router)
     }
 }
 
-static bool has_background(const struct scheduler_context *context, uint32_t link)
+static bool has_background(const struct health_paths *paths, uint32_t link)
 {
-    return engine_link_estimate(context->engine, link).background_bps >
-           NOTABLE_BACKGROUND * context->fabric->links[link].capacity_bps;
+    const struct scheduler_context *context = paths->registry->context;
+    const struct tally *users = map_get(&paths->users, &link, sizeof link);
+    struct link_figures figures;
+
+    if (engine_link_estimate(context->engine, link).background_bps >
+        NOTABLE_BACKGROUND * context->fabric->links[link].capacity_bps)
+        return true;
+    return users && link_stats_look_up(&paths->links->stats, link, context->now_ns, &figures) &&
+           figures.load_bps > UNEXPLAINED_LOAD * users->peak_bps;
 }
 
 /* The streams of background traffic that the hosts of a switch send, which may go on from there. */
-static uint32_t count_background(const struct scheduler_context *context, uint32_t node)
+static uint32_t count_background(const struct health_paths *paths, uint32_t node)
 {
+    const struct scheduler_context *context = paths->registry->context;
     const struct fabric_node *near = &context->fabric->nodes[node];
     uint32_t count = 0;
 
     for (size_t i = 0; i < near->link_count; i++)
         count += context->fabric->nodes[context->fabric->links[near->links[i]].to].is_host &&
-                 has_background(context, near->links[i] ^ 1);
+                 has_background(paths, near->links[i] ^ 1);
     return count;
 }
 
@@ -267,9 +299,9 @@ static void add_neighbours(const struct health_paths *paths, uint32_t link,
     const bool is_measured = !isnan(engine_link_estimate(context->engine, link).background_bps);
     const uint32_t count =
         (users ? users->count - 1 : 0) +
-        (is_measured ? 0 : count_background(context, context->fabric->links[link].from));
+        (is_measured ? 0 : count_background(paths, context->fabric->links[link].from));
 
-    answer->has_background |= has_background(context, link);
+    answer->has_background |= has_background(paths, link);
     answer->other_jobs = count > answer->other_jobs ? count : answer->other_jobs;
 }
 
@@ -300,6 +332,11 @@ struct path_answer health_paths_examine(struct health_paths *paths, const struct
     intersect(&search, question, BY_LINK);
     if (map_count(&search.tallies) == 0)
         intersect(&search, question, BY_CABLE);
+    /* A connection that sends little may be spared by a link that slows the others. */
+    if (map_count(&search.tallies) == 0 && question->sound_count > 0)
+        intersect(&search,
+                  &(struct path_question){.bad = question->bad, .bad_count = question->bad_count},
+                  BY_CABLE);
     answer.is_degraded = keep_degraded(paths, &search);
     answer.nic_host = find_nic_host(&search, question, has_fabric || answer.is_degraded);
     MAP_FOR_EACH(entry, &search.tallies) {
@@ -312,7 +349,7 @@ struct path_answer health_paths_examine(struct health_paths *paths, const struct
     /* Where the links are unknown, any job may share them. */
     if (!answer.nic_host && (!has_fabric || map_count(&search.tallies) == 0))
         answer.other_jobs = (paths->sending_jobs > 0 ? paths->sending_jobs - 1 : 0) +
-                            (has_fabric ? 0 : count_background(context, context->sole_switch));
+                            (has_fabric ? 0 : count_background(paths, context->sole_switch));
     map_free_values(&search.tallies);
     router_destroy(search.router);
     return answer;

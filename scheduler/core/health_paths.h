@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "analysis/health/job_health.h"
+#include "analysis/health/site.h"
 #include "scheduler/core/links.h"
 #include "scheduler/core/registry.h"
 

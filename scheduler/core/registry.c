@@ -10,6 +10,9 @@
 /* A bound on memory, far above any cluster, with as many left for agents as tenants can take. */
 #define MAX_SESSIONS (2 * (size_t)QUOTA_ALL_SESSIONS)
 
+/* What is left of a member's peak rate after each sample. */
+#define PEAK_DECAY 0.97
+
 void registry_init(struct registry *registry, struct scheduler_context *context,
                    struct streams *streams, struct quotas *quotas, const struct settings *settings)
 {
@@ -468,6 +471,7 @@ void registry_sample_rates(struct registry *registry)
             const double bytes = (double)member->totals.sent_bytes - (double)member->sampled_bytes;
 
             member->sent_bps = 8 * fmax(bytes, 0) / elapsed_s;
+            member->peak_bps = fmax(member->sent_bps, PEAK_DECAY * member->peak_bps);
             member->sampled_bytes = member->totals.sent_bytes;
             member->sample_count += member->sample_count < 2;
         }
