@@ -114,6 +114,7 @@ static void join_ranks(const struct health_communicator *communicator)
 
 static void fill_groups(struct job_health *job)
 {
+    struct health_worker **place = job->grouped;
     struct health_communicator *communicator;
     struct health_worker *worker;
 
@@ -123,9 +124,15 @@ static void fill_groups(struct job_health *job)
         if (!root->group)
             root->group = &job->groups[job->group_count++];
         worker->group = root->group;
-        worker->next = worker->group->workers;
-        worker->group->workers = worker;
+        worker->group->worker_count++;
     }
+    for (struct group *group = job->groups; group < job->groups + job->group_count; group++) {
+        group->workers = place;
+        place += group->worker_count;
+        group->worker_count = 0;
+    }
+    MAP_FOR_EACH(worker, &job->workers)
+        worker->group->workers[worker->group->worker_count++] = worker;
     MAP_FOR_EACH(communicator, &job->communicators) {
         struct group *group = any_worker(communicator)->group;
 
@@ -160,7 +167,8 @@ void groups_build(struct job_health *job)
     free(job->groups);
     job->group_count = 0;
     job->groups = array_create(count, sizeof *job->groups);
-    if (job->groups && ARRAY_RESERVE(job->values, job->value_capacity, map_count(&job->workers)))
+    if (job->groups && ARRAY_RESERVE(job->values, job->value_capacity, map_count(&job->workers)) &&
+        ARRAY_RESERVE(job->grouped, job->grouped_capacity, map_count(&job->workers)))
         fill_groups(job);
 }
 

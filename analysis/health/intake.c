@@ -200,6 +200,7 @@ static void remove_worker(struct job_health *job, struct health_worker *worker)
         remove_position(job, position);
     }
     map_remove(&job->workers, &worker->key, sizeof worker->key);
+    free(worker->pace.past);
     free(worker->pace.tails);
     free(worker);
 }
@@ -215,17 +216,26 @@ static bool is_in_use(const struct health_communicator *communicator)
     return false;
 }
 
+static void forget_unheard(struct job_health *job)
+{
+    struct health_worker *worker;
+
+    job->forgot_ns = job->now_ns;
+    MAP_FOR_EACH(worker, &job->workers) {
+        if (job->now_ns - worker->heard_ns > MEMORY_NS) {
+            remove_worker(job, worker);
+            job->needs_grouping = true;
+        }
+    }
+}
+
 void intake_forget(struct job_health *job)
 {
     struct health_communicator *communicator;
     struct health_worker *worker;
 
-    MAP_FOR_EACH(worker, &job->workers) {
-        if (job->stalled_ns == 0 && job->now_ns - worker->heard_ns > MEMORY_NS) {
-            remove_worker(job, worker);
-            job->needs_grouping = true;
-        }
-    }
+    if (job->stalled_ns == 0 && job->now_ns - job->forgot_ns >= MEMORY_NS / 10)
+        forget_unheard(job);
     if (!job->needs_grouping)
         return;
     MAP_FOR_EACH(communicator, &job->communicators) {

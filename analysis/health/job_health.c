@@ -22,6 +22,7 @@ void job_health_destroy(struct job_health *job)
         return;
     intake_clear(job);
     free(job->groups);
+    free(job->grouped);
     free(job->values);
     free(job);
 }

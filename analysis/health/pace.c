@@ -242,6 +242,8 @@ static void learn(struct worker_pace *pace)
 {
     const double age_ns = (double)(pace->heard_ns - pace->filled_ns);
 
+    if (!pace->past && !(pace->past = array_create(PAST_INTERVALS, sizeof *pace->past)))
+        return;
     if (pace->past_count < PAST_INTERVALS)
         pace->filled_ns = pace->heard_ns;
     else if ((double)(pace->heard_ns - pace->kept_ns) <

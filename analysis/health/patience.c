@@ -68,14 +68,11 @@ bool patience_is_start_up(const struct job_health *job, const struct group *grou
 {
     const uint32_t intervals =
         group->moved_ns < job->compiling_until_ns ? MAX_START_UP_INTERVALS : MIN_START_UP_INTERVALS;
-    uint32_t count = 0;
     uint32_t started_count = 0;
 
-    FOR_EACH_WORKER(worker, group) {
-        count++;
+    FOR_EACH_WORKER(worker, group)
         started_count += worker->interval_count >= intervals;
-    }
-    return started_count <= count / 2;
+    return started_count <= group->worker_count / 2;
 }
 
 int64_t patience_for_culprits_ns(const struct job_health *job, const struct finding *finding)

@@ -272,11 +272,11 @@ static bool diagnose_all(struct job_health *job, struct finding *gravest)
 /* It may have been freed, so only its address counts. */
 static bool is_kept(const struct job_health *job, const struct health_worker *wanted)
 {
-    const struct health_worker *worker;
-
-    MAP_FOR_EACH(worker, &job->workers) {
-        if (worker == wanted)
-            return true;
+    for (size_t i = 0; i < job->group_count; i++) {
+        FOR_EACH_WORKER(worker, &job->groups[i]) {
+            if (worker == wanted)
+                return true;
+        }
     }
     return false;
 }

@@ -75,11 +75,11 @@ struct worker_pace {
     bool is_fresh;    /* no review has seen that */
     struct pace_figures latest;
     struct pace_figures usual; /* the medians of `past` */
-    struct pace_figures past[PAST_INTERVALS];
-    uint64_t past_count;  /* of all that were ever put there */
-    int64_t kept_ns;      /* when the last was */
-    int64_t filled_ns;    /* when there first were so many */
-    double slow_period_s; /* the upper quartile of their periods */
+    struct pace_figures *past; /* PAST_INTERVALS of them, or NULL */
+    uint64_t past_count;       /* of all that were ever put there */
+    int64_t kept_ns;           /* when the last was */
+    int64_t filled_ns;         /* when there first were so many */
+    double slow_period_s;      /* the upper quartile of their periods */
     struct lateness lateness;
     struct tail_history *tails;
     size_t tail_count;
@@ -120,7 +120,6 @@ struct health_worker {
 
     /* groups.c */
     struct group *group;
-    struct health_worker *next; /* of the group */
     struct health_worker *parent;
     uint32_t rank; /* in the largest of its communicators */
     uint32_t rank_of;
@@ -166,7 +165,9 @@ struct health_communicator {
 };
 
 struct group {
-    struct health_worker *workers;
+    /* Not a list, so that a pass over many thousands waits for several cache misses at once. */
+    struct health_worker **workers;
+    size_t worker_count;
     struct health_communicator *communicators;
     uint32_t size; /* of the largest of those */
 
@@ -217,6 +218,9 @@ struct job_health {
     bool has_news; /* that may change the diagnosis of a stall */
     struct group *groups;
     size_t group_count;
+    struct health_worker **grouped; /* those of one group after those of another */
+    size_t grouped_capacity;
+    int64_t forgot_ns;
     int64_t now_ns;
     const struct health_site *site; /* during a review */
 
@@ -283,8 +287,11 @@ static inline struct position *position_of(const struct health_communicator *com
     return position && position_is_known(position, now_ns) ? position : NULL;
 }
 
-#define FOR_EACH_WORKER(worker, group) \
-    for (struct health_worker *worker = (group)->workers; worker; (worker) = (worker)->next)
+#define FOR_EACH_WORKER(worker, group)                                       \
+    for (struct health_worker * worker, **worker##_place = (group)->workers; \
+         worker##_place < (group)->workers + (group)->worker_count &&        \
+         ((worker) = *worker##_place);                                       \
+         worker##_place++)
 
 #define FOR_EACH_COMMUNICATOR(communicator, group)                                        \
     for (struct health_communicator *communicator = (group)->communicators; communicator; \
