@@ -4,7 +4,6 @@
 using testing::ContainsRegex;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::IsEmpty;
 
 using Stall = Health;
 
@@ -94,6 +93,21 @@ TEST_F(Stall, NamesANicThatMovesNothing)
     model_job_slow_nic(job, 2, 0, INFINITY);
     EXPECT_EQ(alarm_within(10), (Finding{"dead_nic", {2}}));
     EXPECT_THAT(connections(), ElementsAre("1>2", "2>3"));
+}
+
+TEST_F(Stall, TellsWhichOfTwoHostsHasTheDeadNicOnlyByItsPort)
+{
+    for (const bool is_port_down : {false, true}) {
+        model_spec spec = job_of(MODEL_PIPELINE, 2, 2);
+
+        spec.publishes_events = true;
+        start(spec);
+        model_job_slow_nic(job, 1, 1, INFINITY);
+        model_cluster_set_ports(cluster, 1, 2, is_port_down ? 2 : 0);
+        EXPECT_EQ(alarm_within(10),
+                  (is_port_down ? Finding{"dead_nic", {3}} : Finding{"dead_link"}));
+        EXPECT_THAT(connections(), testing::Each(testing::AnyOf("1>3", "3>1")));
+    }
 }
 
 TEST_F(Stall, NamesAConnectionThatMovesNothingAndNeitherOfItsRanks)

@@ -25,6 +25,10 @@ struct model_agent {
     enum model_agent_state state;
     int64_t due_ns;
     int64_t heard_ns;
+    uint64_t reports;
+    uint32_t port_count;
+    uint64_t down_ports;
+    int64_t read_ns;
 };
 
 struct placed_job {
@@ -338,6 +342,23 @@ static void report(struct model_cluster *cluster, uint32_t host)
         post(cluster, &cluster->reports, host, &message);
     host_reported(agent->host, true);
     cluster->totals.reports++;
+    agent->reports++;
+}
+
+/* They have a state and a speed, and no counters. */
+static void read_ports(const struct model_cluster *cluster, uint32_t host)
+{
+    struct model_agent *agent = &cluster->agents[host];
+    struct nic_readings readings = {.count = agent->port_count};
+
+    for (uint32_t i = 0; i < agent->port_count; i++)
+        readings.nics[i] =
+            (struct port_reading){.time_ns = host_now_ns(cluster, host),
+                                  .speed_bps = MODEL_NIC_BPS,
+                                  .state = agent->down_ports >> i & 1 ? LINK_DOWN : LINK_UP};
+    host_take_readings(agent->host, &readings);
+    agent->read_ns = cluster->now_ns;
+    agent->due_ns = 0;
 }
 
 static void serve_agents(struct model_cluster *cluster)
@@ -353,6 +374,8 @@ static void serve_agents(struct model_cluster *cluster)
     for (uint32_t host = 0; host < cluster->options.hosts; host++) {
         struct model_agent *agent = &cluster->agents[host];
 
+        if (agent->port_count > 0 && cluster->now_ns - agent->read_ns >= BATCHER_PERIOD_NS)
+            read_ports(cluster, host);
         if (agent->state == MODEL_AGENT_SILENT || cluster->now_ns < agent->due_ns)
             continue;
         if (host_deadline_ns(agent->host) <= host_now_ns(cluster, host))
@@ -410,6 +433,11 @@ struct model_totals model_cluster_totals(const struct model_cluster *cluster)
     return cluster->totals;
 }
 
+uint64_t model_cluster_reports(const struct model_cluster *cluster, uint32_t host)
+{
+    return cluster->agents[host].reports;
+}
+
 const struct message *model_cluster_ask(struct model_cluster *cluster, const struct identity *key,
                                         const struct request *request)
 {
@@ -432,6 +460,22 @@ void model_cluster_set_agent(struct model_cluster *cluster, uint32_t host,
                              enum model_agent_state state)
 {
     cluster->agents[host].state = state;
+}
+
+void model_cluster_set_ports(struct model_cluster *cluster, uint32_t host, uint32_t count,
+                             uint64_t down)
+{
+    struct model_agent *agent = &cluster->agents[host];
+    struct host_nics nics = {.count = count};
+
+    for (uint32_t i = 0; i < count; i++) {
+        snprintf(nics.items[i].name.text, sizeof nics.items[i].name.text, "mlx5_%u", i);
+        nics.items[i].nic.port = 1;
+    }
+    if (count != agent->port_count)
+        host_list_nics(agent->host, &nics);
+    agent->port_count = count;
+    agent->down_ports = down;
 }
 
 void model_cluster_give_key(struct model_cluster *cluster, uint32_t host,

@@ -44,6 +44,8 @@ void model_cluster_run(struct model_cluster *cluster, int64_t span_ns);
 
 struct model_totals model_cluster_totals(const struct model_cluster *cluster);
 
+uint64_t model_cluster_reports(const struct model_cluster *cluster, uint32_t host);
+
 /* The answer is valid until the next request. NULL stands for an operator's key. */
 const struct message *model_cluster_ask(struct model_cluster *cluster, const struct identity *key,
                                         const struct request *request);
@@ -56,6 +58,10 @@ enum model_agent_state {
 
 void model_cluster_set_agent(struct model_cluster *cluster, uint32_t host,
                              enum model_agent_state state);
+
+/* From now on the agent reads so many NICs, with a bit in `down` for each whose port is down. */
+void model_cluster_set_ports(struct model_cluster *cluster, uint32_t host, uint32_t count,
+                             uint64_t down);
 
 /* Before its first report. Agents have no keys otherwise. */
 void model_cluster_give_key(struct model_cluster *cluster, uint32_t host,
