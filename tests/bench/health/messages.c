@@ -2,6 +2,8 @@
 #include "tests/bench/health/bench.h"
 #include "tests/bench/health/jobs.h"
 
+#include <math.h>
+
 #define HOSTS 8
 #define WARM_UP_NS (10 * SECOND_NS)
 #define MEASURED_NS (120 * SECOND_NS)
@@ -15,17 +17,24 @@ static void count(const char *name, const struct model_spec *spec)
     model_cluster_run(cluster, WARM_UP_NS);
 
     const struct model_totals before = model_cluster_totals(cluster);
+    const char *suffix = spec->hides_progress ? "_without" : "";
+    uint64_t reports[HOSTS];
 
+    for (uint32_t host = 0; host < HOSTS; host++)
+        reports[host] = model_cluster_reports(cluster, host);
     model_cluster_run(cluster, MEASURED_NS);
 
     const struct model_totals after = model_cluster_totals(cluster);
-    const double host_seconds = HOSTS * clock_seconds(MEASURED_NS);
-    const char *suffix = spec->hides_progress ? "_without" : "";
+    const double seconds = clock_seconds(MEASURED_NS);
+    double fewest = INFINITY;
 
+    for (uint32_t host = 0; host < HOSTS; host++)
+        fewest = fmin(fewest, (double)(model_cluster_reports(cluster, host) - reports[host]));
     printf("%s_reports%s %.3f\n", name, suffix,
-           (double)(after.reports - before.reports) / host_seconds);
+           (double)(after.reports - before.reports) / HOSTS / seconds);
     printf("%s_orders%s %.3f\n", name, suffix,
-           (double)(after.orders - before.orders) / host_seconds);
+           (double)(after.orders - before.orders) / HOSTS / seconds);
+    printf("%s_fewest%s %.3f\n", name, suffix, fewest / seconds);
     model_cluster_destroy(cluster);
 }
 
@@ -46,6 +55,8 @@ void bench_messages(void)
 
         count("small", &spec);
         spec.network_share = 0.2;
-        count("large", &spec);
+        count("pipeline", &spec);
+        spec.shape = MODEL_DATA;
+        count("data", &spec);
     }
 }

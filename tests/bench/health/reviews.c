@@ -26,10 +26,12 @@ void __wrap_job_health_review(struct job_health *job, const struct health_site *
     const int64_t before_ns = read_cpu_ns();
 
     __real_job_health_review(job, site, now_ns);
-    reviews.longest_ns = clock_later(reviews.longest_ns, read_cpu_ns() - before_ns);
 
+    const int64_t taken_ns = read_cpu_ns() - before_ns;
     const struct health *health = job_health_current(job);
 
+    reviews.longest_ns = clock_later(reviews.longest_ns, taken_ns);
+    reviews.all_ns += taken_ns;
     reviews.cause = health->cause;
     reviews.rank_count = health->rank_count;
     for (size_t i = 0; i < health->rank_count; i++)

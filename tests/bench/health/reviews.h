@@ -5,7 +5,8 @@
 
 struct reviews {
     bool are_timed;
-    int64_t longest_ns; /* in processor time */
+    int64_t longest_ns; /* these two in processor time */
+    int64_t all_ns;
 
     /* What the latest found. */
     enum health_cause cause;

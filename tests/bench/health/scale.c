@@ -30,6 +30,7 @@ static void measure_healthy(struct model_cluster *cluster, uint32_t hosts)
     struct model_totals after = before;
     uint32_t alarmed_ticks = 0;
 
+    reviews.all_ns = 0;
     for (; after.elapsed_ns - before.elapsed_ns < MEASURED_NS;
          after = model_cluster_totals(cluster)) {
         model_cluster_run(cluster, 0);
@@ -39,9 +40,8 @@ static void measure_healthy(struct model_cluster *cluster, uint32_t hosts)
     const double seconds = clock_seconds(after.elapsed_ns - before.elapsed_ns);
 
     printf("cpu %.1f\n", 100 * clock_seconds(after.cpu_ns - before.cpu_ns) / seconds);
+    printf("reviews_cpu %.1f\n", 100 * clock_seconds(reviews.all_ns) / seconds);
     printf("reports %.2f\n", (double)(after.reports - before.reports) / seconds / hosts);
-    printf("kilobytes %.2f\n",
-           (double)(after.report_bytes - before.report_bytes) / 1e3 / seconds / hosts);
     printf("alarmed %u\n", alarmed_ticks);
     print_longest_review("healthy");
 }
@@ -81,8 +81,10 @@ static void meet_faults(struct model_cluster *cluster, struct model_job *job, ui
 
     rank += stage_ranks + 1;
     model_job_slow_nic(job, rank / GPUS, rank % GPUS, INFINITY);
+    model_cluster_set_ports(cluster, rank / GPUS, GPUS, UINT64_C(1) << rank % GPUS);
     await(cluster, HEALTH_DEAD_NIC, rank);
     model_job_slow_nic(job, rank / GPUS, rank % GPUS, 1);
+    model_cluster_set_ports(cluster, rank / GPUS, GPUS, 0);
     model_cluster_run(cluster, RECOVERY_NS);
 
     model_job_set_fault(job, rank += stage_ranks + 1, MODEL_MISMATCHES);
