@@ -70,7 +70,7 @@ protected:
 TEST_F(Formats, EachMessageComesBackByteForByte)
 {
     for (const std::string type :
-         {"report", "orders", "request", "reply", "status", "explanation"}) {
+         {"report", "orders", "request", "reply", "status", "explanation", "timeline"}) {
         const std::string bytes = fixture("messages-3/" + type + ".msgpack");
         struct message message;
 
@@ -125,6 +125,12 @@ TEST_F(Formats, TheNumbersInMessagesKeepTheirMeanings)
         VALUE(LINK_DOWN), VALUE(LINK_SOURCE_NIC), VALUE(LINK_SOURCE_SCRAPE), VALUE(LINK_SOURCE_JOBS),
         VALUE(MOBILITY_MOVES), VALUE(MOBILITY_SPLITS), VALUE(PATHS_KNOWN), VALUE(PATHS_UNSTEADY),
         VALUE(HOST_PROBES), VALUE(HOST_IS_STEERED), VALUE(STEERING_ACTIVE), VALUE(STEERING_BACKED_OFF),
+        VALUE(REQUEST_TIMELINE), VALUE(WORKER_STOPPED), VALUE(WORKER_GONE), VALUE(DETAIL_LAUNCHES),
+        VALUE(DETAIL_PEERS), VALUE(HEALTH_IDLE), VALUE(HEALTH_NEIGHBOUR), VALUE(HEALTH_PACING),
+        VALUE(HEALTH_LATE_RANK), VALUE(HEALTH_SLOW_NIC), VALUE(HEALTH_SLOW_LINK),
+        VALUE(HEALTH_NOT_LAUNCHED), VALUE(HEALTH_MISMATCH), VALUE(HEALTH_STOPPED), VALUE(HEALTH_GONE),
+        VALUE(HEALTH_GPU_STUCK), VALUE(HEALTH_DEAD_NIC), VALUE(HEALTH_DEAD_LINK),
+        VALUE(HEALTH_UNEXPLAINED), VALUE(SUSPECT_LINK), VALUE(EPISODE_ONGOING), VALUE(EPISODE_CUT_OFF),
     };
     // clang-format on
 
