@@ -89,6 +89,16 @@ static void take_counts(struct rank *rank, struct worker_interval *interval)
     own->lag_ns = 0;
 }
 
+/* The iteration's long gap may be about to end, so a much shorter one waits for one more look. */
+static bool has_end(struct interval_meter *meter)
+{
+    const bool is_short = meter->longest_gap_ns < meter->last_longest_gap_ns / 2;
+
+    if (meter->longest_gap_ns > 0)
+        meter->last_longest_gap_ns = 0;
+    return meter->longest_gap_ns > 0 && !is_short;
+}
+
 static bool has_counted(const struct rank *ranks)
 {
     for (const struct rank *rank = ranks; rank; rank = rank->progress.next) {
@@ -110,7 +120,7 @@ void interval_measure(struct interval_meter *meter, struct page_gpu *gpu, struct
         iterations_read(&meter->iterations, rank, now_ns);
     if (!iterations_have_ended(&meter->iterations, meter->counted_ns, now_ns) ||
         interval.counted_ns < PROGRESS_INTERVAL_NS ||
-        !(has_gaps ? meter->longest_gap_ns > 0 : has_counted(ranks)) ||
+        !(has_gaps ? has_end(meter) : has_counted(ranks)) ||
         !(tails.items = arena_allocate(&outbox->arena, PROGRESS_MAX_TAILS, sizeof *tails.items)))
         return;
     for (struct rank *rank = ranks; rank; rank = rank->progress.next) {
@@ -120,7 +130,7 @@ void interval_measure(struct interval_meter *meter, struct page_gpu *gpu, struct
     interval.span_ns = has_gaps ? meter->end.time_ns - meter->start.time_ns : interval.counted_ns;
     interval.gap_count = increase(meter->end.count, meter->start.count);
     interval.gaps_ns = (int64_t)increase(meter->end.gaps_ns, meter->start.gaps_ns);
-    interval.longest_gap_ns = meter->longest_gap_ns;
+    interval.longest_gap_ns = clock_earlier(meter->longest_gap_ns, interval.span_ns);
     /* The first end has no start. */
     if (!has_gaps || meter->start.time_ns > 0) {
         meter->count++;
@@ -130,5 +140,6 @@ void interval_measure(struct interval_meter *meter, struct page_gpu *gpu, struct
     }
     meter->counted_ns = now_ns;
     meter->start = meter->end;
+    meter->last_longest_gap_ns = meter->longest_gap_ns;
     meter->longest_gap_ns = 0;
 }

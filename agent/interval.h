@@ -10,6 +10,7 @@ struct interval_meter {
     struct gap_totals start;
     struct gap_totals end; /* the best so far */
     int64_t longest_gap_ns;
+    int64_t last_longest_gap_ns; /* of the interval before */
     struct iteration_finder iterations;
 };
 

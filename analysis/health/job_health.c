@@ -13,7 +13,11 @@
 
 struct job_health *job_health_create(void)
 {
-    return calloc(1, sizeof(struct job_health));
+    struct job_health *job = calloc(1, sizeof *job);
+
+    if (job)
+        job->needs_grouping = true;
+    return job;
 }
 
 void job_health_destroy(struct job_health *job)

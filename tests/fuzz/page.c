@@ -47,6 +47,19 @@ static void end_probe(struct prober *prober, uint32_t slot)
     (void)slot;
 }
 
+/* An empty piece is a second in which the scheduler asks for all that the page has of progress. */
+static void ask_for_details(struct host *host, int64_t stamp_ns)
+{
+    const struct member_order order = {.member = 1,
+                                       .wanted_details = DETAIL_LAUNCHES | DETAIL_PEERS,
+                                       .wanted_launches = PAGE_LAUNCHES};
+
+    host_obey(host, &(struct orders){.stamp_ns = stamp_ns,
+                                     .orders = &order,
+                                     .order_count = 1,
+                                     .steering = HOST_IS_STEERED});
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {
     const struct page_event collective[] = {
@@ -71,7 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     tracker_start(host_tracker(host), &prober, 1);
     tracker_obey(host_tracker(host), &(struct orders){.steering = HOST_IS_STEERED});
     for (struct pieces pieces = {.rest = bytes, .rest_bytes = count}; pieces_next(&pieces);
-         now_ns += HOST_RENEWAL_NS) {
+         now_ns += pieces.piece_bytes == 0 ? SECOND_NS : HOST_RENEWAL_NS) {
         page_publish(slot, collective, COUNT_OF(collective));
         if (pieces.piece_bytes > 2)
             memcpy(place_of(page, pieces.piece), pieces.piece + 2, pieces.piece_bytes - 2);
@@ -79,7 +92,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
         host_look(host, process, now_ns);
         tracker_serve(host_tracker(host), now_ns);
         check_report(host, zone, now_ns);
+        if (pieces.piece_bytes == 0)
+            ask_for_details(host, now_ns);
     }
+    process->has_ended = true;
     host_detach(host, process, now_ns);
     check_report(host, zone, now_ns);
     host_destroy(host);

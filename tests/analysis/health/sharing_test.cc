@@ -160,6 +160,14 @@ TEST_F(Garbage, InOneJobsProgressLeavesAnothersHealthAlone)
     EXPECT_EQ(status().malformed_messages, 0u);
 }
 
+TEST_F(Garbage, ForAGapsLengthStillGivesAReportThatDecodes)
+{
+    start(job_of(MODEL_DATA, 2));
+    model_job_page(job, 1)->gpus[0].longest_gap_ns = INT64_MAX;
+    model_job_page(job, 1)->gpus[0].at_longest.time_ns = model_job_page(job, 1)->gpus[0].used_ns;
+    EXPECT_TRUE(stays_ok(10));
+}
+
 using Messages = Health;
 
 TEST_F(Messages, OfAHealthyJobAreNoMoreForItsProgress)
