@@ -1,6 +1,7 @@
 #include "analysis/health/intake.h"
 
 #include "analysis/health/pace.h"
+#include "analysis/health/patience.h"
 #include "common/base/compare.h"
 
 #include <stdio.h>
@@ -13,8 +14,12 @@
 /* How long a worker that is not heard of is kept, unless its job is stalled. */
 #define MEMORY_NS (600 * SECOND_NS)
 
-/* Once a worker has moved in so many reports, the pause before them is over for all ranks. */
+/*
+ * A pause is over for all ranks once a worker has moved in so many reports, and for one part in so
+ * many of its length.
+ */
 #define REPORTS_AFTER_PAUSE 4
+#define PAUSE_SKEW_DIVISOR 4
 
 /* Any longer time counts as this, which keeps sums of times in range. */
 #define MAX_QUIET_NS (SECOND_NS * 3600 * 24 * 365)
@@ -132,17 +137,22 @@ void intake_position(struct job_health *job, const struct health_origin *origin,
     keep_report(position, report);
 }
 
-static void note_quiet(struct health_worker *worker, int64_t quiet_ns, int64_t now_ns)
+static void note_quiet(struct job_health *job, struct health_worker *worker, int64_t quiet_ns,
+                       int64_t now_ns)
 {
     /* A report's delay may vary, but an agent's own count only falls when the worker has moved. */
     if (quiet_ns < worker->quiet_ns || quiet_ns == 0) {
         const bool ends_pause = worker->quiet_ns >= PROGRESS_QUIET_NS;
 
         worker->reports_since_pause = ends_pause ? 0 : worker->reports_since_pause + 1;
-        if (ends_pause)
+        if (ends_pause) {
+            patience_note_pause(job, worker, now_ns);
+            worker->resumed_ns = worker->quiet_ns > worker->pause_ns ? now_ns : worker->resumed_ns;
             worker->pause_ns = clock_later(worker->pause_ns, worker->quiet_ns);
-        else if (worker->reports_since_pause >= REPORTS_AFTER_PAUSE)
+        } else if (worker->reports_since_pause >= REPORTS_AFTER_PAUSE &&
+                   now_ns - worker->resumed_ns >= worker->pause_ns / PAUSE_SKEW_DIVISOR) {
             worker->pause_ns = 0;
+        }
     }
     worker->quiet_ns = quiet_ns;
     worker->heard_ns = now_ns;
@@ -166,7 +176,7 @@ void intake_worker(struct job_health *job, const struct health_origin *origin,
         job->has_news = true;
         job->needs_grouping |= report->state == WORKER_GONE;
     }
-    note_quiet(worker, clock_earlier(report->quiet_ns, MAX_QUIET_NS), origin->now_ns);
+    note_quiet(job, worker, clock_earlier(report->quiet_ns, MAX_QUIET_NS), origin->now_ns);
     worker->interval_count = report->interval_count;
     if (report->interval.span_ns > 0)
         pace_take_interval(worker, report, origin->now_ns);

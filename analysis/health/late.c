@@ -2,6 +2,7 @@
 
 #include "analysis/health/finding.h"
 #include "analysis/health/pace.h"
+#include "analysis/health/patience.h"
 
 #include <math.h>
 #include <string.h>
@@ -48,13 +49,13 @@
 /* Of a slowdown. Work that ends in a receive is in no gap, so a late rank may show only a part. */
 #define EXPLAINING_SHARE 0.3
 
-/* A peer's last interval before a pause says nothing of those that follow it. */
+/* A peer's interval that ended long before the fresh ones began may be of another phase. */
 static bool has_gaps(const struct position *position, int64_t now_ns)
 {
     const struct worker_pace *pace = &position->worker->pace;
 
     return pace_is_known(position->worker, now_ns) && pace->latest.gap_s > 0 &&
-           (now_ns - pace->heard_ns - PROGRESS_INTERVAL_NS) / 2 <= pace->span_ns;
+           now_ns - pace->heard_ns - PROGRESS_INTERVAL_NS <= position->worker->group->fresh_span_ns;
 }
 
 static double gap_of(const struct pace_figures *figures)
@@ -219,8 +220,10 @@ static void score(struct job_health *job, struct health_worker *worker)
         fmax(note_noise(job, lateness, excess) * exponent / (2 * ALLOWANCE), MIN_THRESHOLD);
     /* No fewer intervals than it takes to confirm can carry the score over the threshold. */
     const double rise = fmin((excess - ALLOWANCE) / threshold, 1 / (needed - 0.5));
+    /* A rank that is often early is not late, however wild its other intervals are. */
+    const double kept = excess < 0 ? lateness->score / 2 : lateness->score;
 
-    lateness->score = has_recovered ? 0 : fmin(fmax(lateness->score + rise, 0), 1);
+    lateness->score = has_recovered ? 0 : fmin(fmax(kept + rise, 0), 1);
     lateness->count = lateness->score > 0 ? lateness->count + 1 : 0;
     if (lateness->count == 1)
         lateness->since_ns = job->now_ns - worker->pace.span_ns;
@@ -237,12 +240,14 @@ static void score(struct job_health *job, struct health_worker *worker)
 
 void late_score(struct job_health *job, struct group *group)
 {
+    const bool is_start_up = patience_is_start_up(job, group);
+
     FOR_EACH_COMMUNICATOR(communicator, group)
         communicator->has_middles = false;
     FOR_EACH_WORKER(worker, group) {
         if (!pace_is_known(worker, job->now_ns))
             continue;
-        if (worker->pace.is_fresh)
+        if (worker->pace.is_fresh && !is_start_up)
             score(job, worker);
         group->is_disturbed |= worker->pace.lateness.count > 0 && group->slowdown >= MIN_COST;
     }

@@ -203,19 +203,21 @@ static void note_since(int64_t *since_ns, double cost, int64_t now_ns)
 
 bool pace_survey(const struct job_health *job, struct group *group)
 {
-    bool has_fresh = false;
+    int64_t fresh_span_ns = 0;
     bool has_gaps = false;
     double held_share = 0;
 
     FOR_EACH_WORKER(worker, group) {
         if (!pace_is_known(worker, job->now_ns))
             continue;
-        has_fresh |= worker->pace.is_fresh;
+        if (worker->pace.is_fresh)
+            fresh_span_ns = clock_later(fresh_span_ns, worker->pace.span_ns);
         has_gaps |= worker->pace.latest.gap_s > 0;
         held_share = fmax(held_share, worker->pace.latest.held_share);
     }
-    if (!has_fresh)
+    if (fresh_span_ns == 0)
         return false;
+    group->fresh_span_ns = fresh_span_ns;
     group->held_share = held_share;
     group->slowdown = median(job, group, has_gaps, slowdown);
     group->network_loss = has_gaps ? median(job, group, true, network_loss) : 0;

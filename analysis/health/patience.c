@@ -4,10 +4,10 @@
 
 /*
  * Ranks load data and compile kernels at their own speeds, until most have been through a few
- * intervals. A job that was long silent meanwhile may soon compile again.
+ * intervals. A job with a rank that was long quiet meanwhile may soon compile again.
  */
 #define MIN_START_UP_INTERVALS 3
-#define MAX_START_UP_INTERVALS 16
+#define MAX_START_UP_INTERVALS 32
 #define START_UP_PATIENCE_NS (120 * SECOND_NS)
 
 /* Rank 0 often writes a checkpoint or evaluates by itself, while the others wait in a barrier. */
@@ -64,6 +64,17 @@ bool patience_is_personal(const struct finding *finding)
     return personal_ns(finding) > 0;
 }
 
+void patience_note_pause(struct job_health *job, const struct health_worker *worker, int64_t now_ns)
+{
+    const bool is_start_up =
+        worker->interval_count < MIN_START_UP_INTERVALS || now_ns < job->compiling_until_ns;
+
+    if (is_start_up && worker->quiet_ns >= PATIENCE_NS)
+        job->compiling_until_ns =
+            clock_later(job->compiling_until_ns,
+                        now_ns + clock_earlier(SLACK * worker->quiet_ns, START_UP_PATIENCE_NS));
+}
+
 bool patience_is_start_up(const struct job_health *job, const struct group *group)
 {
     const uint32_t intervals =
@@ -85,10 +96,7 @@ void patience_learn(struct job_health *job)
     const int64_t length_ns = job->now_ns - job->stall.since_ns;
     struct health_worker *worker;
 
-    if (job->is_start_up_wait) {
-        job->compiling_until_ns =
-            clock_later(job->compiling_until_ns, job->now_ns + SLACK * length_ns);
-    } else if (job->is_usual_wait) {
+    if (job->is_usual_wait && !job->is_start_up_wait) {
         const size_t place = job->waits.count++ % WAITS_KEPT;
 
         job->waits.waits[place].length_ns = length_ns;

@@ -12,6 +12,10 @@
 /* For any wait, whoever is at fault. */
 int64_t patience_usual_ns(const struct job_health *job, const struct group *group);
 
+/* The worker has just moved, after the time that is still its `quiet_ns`. */
+void patience_note_pause(struct job_health *job, const struct health_worker *worker,
+                         int64_t now_ns);
+
 /* The waits of a start-up say nothing of later ones. */
 bool patience_is_start_up(const struct job_health *job, const struct group *group);
 

@@ -115,7 +115,8 @@ struct health_worker {
     int64_t heard_ns;
     int64_t quiet_ns; /* as of then */
     uint32_t interval_count;
-    int64_t pause_ns; /* how long it was quiet before its latest few reports of movement; or 0 */
+    int64_t pause_ns;   /* how long it was quiet before its latest few reports of movement; or 0 */
+    int64_t resumed_ns; /* when that ended */
     uint32_t reports_since_pause;
 
     /* groups.c */
@@ -178,8 +179,9 @@ struct group {
     double slowdown;     /* the part of its time that it loses against its usual pace */
     double network_loss; /* the part of that which it spends in collectives */
     double held_share;
-    double gap_growth; /* of its median worker, as a part of its time */
-    bool is_disturbed; /* what it does now must not become the usual */
+    double gap_growth;     /* of its median worker, as a part of its time */
+    int64_t fresh_span_ns; /* the longest of the intervals that no review has seen */
+    bool is_disturbed;     /* what it does now must not become the usual */
 
     /* Since when each of these has been above MIN_COST; else 0. */
     int64_t network_slow_since_ns;

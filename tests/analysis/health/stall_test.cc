@@ -325,6 +325,22 @@ TEST_F(Patience, LetsAPipelinesStagesCompileInTurn)
     EXPECT_GT(model_job_steps(job), 3u);
 }
 
+// One replica's pipeline may run a whole iteration before the other has woken.
+TEST_F(Patience, LastsUntilAllRanksAreOutOfALongPause)
+{
+    model_spec spec = job_of(MODEL_PIPELINE, 4);
+
+    spec.iteration_ns = 4 * SECOND_NS;
+    start(spec);
+    pass(60 * SECOND_NS);
+    for (uint32_t rank = 0; rank < 4; rank++)
+        model_job_set_fault(job, rank, MODEL_HANGS);
+    pass(180 * SECOND_NS);
+    for (const uint32_t rank : {0, 2})
+        model_job_set_fault(job, rank, MODEL_SOUND);
+    EXPECT_TRUE(stays_ok(20));
+}
+
 TEST_F(Patience, LearnsNothingFromTheWaitsOfAStartUp)
 {
     model_spec spec = job_of(MODEL_PIPELINE, 4);
