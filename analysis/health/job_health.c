@@ -11,6 +11,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* While its job stays slow, a finding outlasts one odd interval and the next confirmation. */
+#define LINGERING_NS ((CONFIRMING_INTERVALS + 1) * PROGRESS_INTERVAL_NS)
+
 struct job_health *job_health_create(void)
 {
     struct job_health *job = calloc(1, sizeof *job);
@@ -65,13 +68,14 @@ static void find_slowness(struct job_health *job, struct group *group, struct fi
 
 static void review_pace(struct job_health *job)
 {
+    struct finding gravest = {0};
     bool has_fresh = job->needs_grouping;
+    bool is_slowed = false;
 
     for (struct group *group = job->groups; group < job->groups + job->group_count; group++)
         has_fresh |= pace_survey(job, group);
     if (!has_fresh)
         return;
-    job->slowness = (struct finding){0};
     for (struct group *group = job->groups; group < job->groups + job->group_count; group++) {
         struct finding finding = {0};
 
@@ -79,11 +83,16 @@ static void review_pace(struct job_health *job)
         late_score(job, group);
         find_slowness(job, group, &finding);
         pace_conclude(group);
-        if (is_graver(&finding, &job->slowness))
-            job->slowness = finding;
+        is_slowed |= group->slowdown >= MIN_COST / 2;
+        if (is_graver(&finding, &gravest))
+            gravest = finding;
     }
-    name_copy(job->nic_host,
-              job->slowness.cause == HEALTH_SLOW_NIC ? job->slowness.workers[0]->host : "");
+    if (gravest.cause != HEALTH_NO_CAUSE)
+        job->slowness_found_ns = job->now_ns;
+    else if (is_slowed && job->now_ns - job->slowness_found_ns < LINGERING_NS)
+        return;
+    job->slowness = gravest;
+    name_copy(job->nic_host, gravest.cause == HEALTH_SLOW_NIC ? gravest.workers[0]->host : "");
 }
 
 static struct health_rank describe_worker(const struct health_worker *worker)

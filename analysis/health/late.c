@@ -46,6 +46,10 @@
 /* The cost is a mean over about so many. */
 #define COST_INTERVALS 4
 
+/* Of a launch lag, over the cost that it is taken to explain. */
+#define MIN_LAG_RATIO 0.4
+#define MAX_LAG_RATIO 4
+
 /* Of a slowdown. Work that ends in a receive is in no gap, so a late rank may show only a part. */
 #define EXPLAINING_SHARE 0.3
 
@@ -231,7 +235,7 @@ static void score(struct job_health *job, struct health_worker *worker)
     const double newest = 1 / fmin(fmax(lateness->count - 1.0, 1), COST_INTERVALS);
 
     lateness->cost += newest * (excess - lateness->cost);
-    lateness->lag_share += newest * (worker->pace.latest.lag_share - lateness->lag_share);
+    lateness->lag_share = (lateness->lag_share + worker->pace.latest.lag_share) / 2;
     if (lateness->score >= 1 && lateness->count >= needed && lateness->cost >= MIN_COST)
         lateness->is_late = true;
     else if (lateness->score == 0 || lateness->cost < MIN_COST / 2)
@@ -262,29 +266,37 @@ bool late_explains_slowdown(const struct health_worker *worker)
            growth >= EXPLAINING_SHARE * fmax(worker->group->slowdown, MIN_COST);
 }
 
-/* Whether it launches after its host's other ranks, by about as much as `late` is late. */
-static bool lags_like(const struct health_worker *worker, const struct health_worker *late)
+/*
+ * Whether it launches after its host's other ranks by enough to make them so late. A lag that it
+ * always had may be only that of a CPU which is ahead of its GPU, so that one must match.
+ */
+static bool lags_by(const struct worker_pace *pace, double cost)
 {
-    const double ratio = worker->pace.lateness.lag_share / late->pace.lateness.cost;
+    const double lag = pace->lateness.lag_share;
 
-    return ratio >= 0.4 && ratio <= 5;
+    return lag - pace->usual.lag_share >= MIN_LAG_RATIO * cost ||
+           (lag >= MIN_LAG_RATIO * cost && lag <= MAX_LAG_RATIO * cost);
 }
 
 /* A rank that waits over NVLink for a late one is as late to the network as that is. */
-static bool waits_on_its_host(const struct health_worker *worker)
+static struct health_worker *find_first_cause(struct health_worker *late, int64_t now_ns)
 {
+    struct health_worker *first = late;
     const struct position *own;
     const struct position *other;
 
-    LIST_FOREACH(own, &worker->positions, in_worker) {
-        if (own->communicator->host_count > 1 || lags_like(worker, worker))
+    LIST_FOREACH(own, &late->positions, in_worker) {
+        if (own->communicator->host_count > 1)
             continue;
         MAP_FOR_EACH(other, &own->communicator->positions) {
-            if (other->worker->pace.lateness.count > 0 && lags_like(other->worker, worker))
-                return true;
+            const struct worker_pace *pace = &other->worker->pace;
+
+            if (pace_is_known(other->worker, now_ns) && lags_by(pace, late->pace.lateness.cost) &&
+                pace->lateness.lag_share > 2 * first->pace.lateness.lag_share)
+                first = other->worker;
         }
     }
-    return false;
+    return first;
 }
 
 void late_find(const struct job_health *job, const struct group *group, struct finding *finding)
@@ -293,6 +305,7 @@ void late_find(const struct job_health *job, const struct group *group, struct f
 
     finding->since_ns = job->now_ns;
     FOR_EACH_WORKER(worker, group) {
+        worker->pace.lateness.is_blamed = false;
         if (pace_is_known(worker, job->now_ns) && worker->pace.lateness.is_late)
             cost = fmax(cost, worker->pace.lateness.cost);
     }
@@ -300,10 +313,14 @@ void late_find(const struct job_health *job, const struct group *group, struct f
         const struct lateness *lateness = &worker->pace.lateness;
 
         /* One that is far less late than the worst waits for that, like the rest. */
-        if (!pace_is_known(worker, job->now_ns) || !lateness->is_late ||
-            lateness->cost < cost / 2 || waits_on_its_host(worker))
+        if (!pace_is_known(worker, job->now_ns) || !lateness->is_late || lateness->cost < cost / 2)
             continue;
-        finding_name(finding, worker);
+
+        struct health_worker *first = find_first_cause(worker, job->now_ns);
+
+        if (!first->pace.lateness.is_blamed)
+            finding_name(finding, first);
+        first->pace.lateness.is_blamed = true;
         finding->since_ns = clock_earlier(finding->since_ns, lateness->since_ns);
     }
     if (finding->worker_count == 0)

@@ -59,12 +59,15 @@ static void take_tail(struct tail_history *history, const struct report_tail *ta
     if (history->count >= CONFIRMING_INTERVALS &&
         history->excess > (history->slow_count > 0 ? limit / 2 : limit)) {
         history->slow_since_ns = history->slow_count++ ? history->slow_since_ns : history->heard_ns;
+        history->mean_excess += (history->excess - history->mean_excess) /
+                                fmin(history->slow_count, CONFIRMING_INTERVALS);
         if (may_adopt && history->slow_count > ADOPTING_INTERVALS)
             *history = (struct tail_history){.pair = history->pair};
     } else {
         const double weight = fmax(1.0 / ++history->count, WEIGHT);
 
         history->slow_count = 0;
+        history->mean_excess = history->excess;
         history->usual += weight * history->excess;
         history->variance =
             (1 - weight) * (history->variance + weight * history->excess * history->excess);

@@ -34,7 +34,8 @@ struct path_answer {
     const char *nic_host; /* the host whose NIC is at fault, or NULL */
     uint32_t other_jobs;  /* that send over those links, or may */
     bool has_background;
-    bool is_degraded; /* counters show one of them to be slower than it should be */
+    double nearby_background; /* the most, as a part below 1, on any link of any bad one */
+    bool is_degraded;         /* counters show one of them to be slower than it should be */
 };
 
 /* What a review needs of the scheduler. */

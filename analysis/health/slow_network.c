@@ -4,18 +4,21 @@
 #include "analysis/health/late.h"
 #include "analysis/health/pace.h"
 #include "analysis/health/paths.h"
+#include "common/base/array.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define CONFIRMING_NS (CONFIRMING_INTERVALS * PROGRESS_INTERVAL_NS)
 
 /* Sharing a link with n other jobs slows a connection by up to n + 1 times, and this much more. */
 #define SHARING_SLACK 1.5
 
-/* Of the worst connection's excess: the least that a slow one has, and the most that a sound one.
+/* Of the worst connection's excess: the least of a slow and a mildly slow one; a sound one's most.
  */
-#define SLOW_SHARE 0.3
+#define SLOW_SHARE 0.5
+#define MILD_SHARE 0.25
 #define SOUND_SHARE 0.1
 
 static bool has_lasted(int64_t since_ns, int64_t now_ns)
@@ -62,42 +65,85 @@ static const struct tail_history *find_slowest(const struct job_health *job,
             const struct tail_history *history = &worker->pace.tails[i];
 
             if (history->slow_count >= intervals && is_evidence(job, worker, history) &&
-                (!slowest || history->excess > slowest->excess))
+                (!slowest || history->mean_excess > slowest->mean_excess))
                 slowest = history;
         }
     }
     return slowest;
 }
 
-static void sort_connections(const struct job_health *job, const struct group *group,
-                             double worst_excess, struct pair_list *slow, struct pair_list *sound)
+struct evidence {
+    const struct tail_history *worst;
+    struct pair_list slow;
+    struct pair_list sound;
+    /* The slowest of the mildly slow connections that share just one host with the worst. */
+    const struct tail_history *mild;
+    bool spans_hosts; /* the slow ones are not all between the same two */
+};
+
+static int count_shared_hosts(const struct job_health *job, const struct rank_pair *one,
+                              const struct rank_pair *other)
+{
+    const char *from = paths_worker(job, other, other->from)->host;
+    const char *to = paths_worker(job, other, other->to)->host;
+    const uint32_t ends[] = {one->from, one->to};
+    int count = 0;
+
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        const char *host = paths_worker(job, one, ends[i])->host;
+
+        count += strcmp(host, from) == 0 || strcmp(host, to) == 0;
+    }
+    return count;
+}
+
+static void weigh(const struct job_health *job, const struct tail_history *history,
+                  struct evidence *evidence)
+{
+    const double share = history->mean_excess / evidence->worst->mean_excess;
+
+    if (history->slow_count == 0 && share < SOUND_SHARE)
+        paths_add(&evidence->sound, history->pair);
+    if (history->slow_count < CONFIRMING_INTERVALS - 1 || share < MILD_SHARE)
+        return;
+
+    const int shared = count_shared_hosts(job, &history->pair, &evidence->worst->pair);
+
+    if (share >= SLOW_SHARE) {
+        paths_add(&evidence->slow, history->pair);
+        evidence->spans_hosts |= shared < 2;
+    } else if (shared == 1 &&
+               (!evidence->mild || history->mean_excess > evidence->mild->mean_excess)) {
+        evidence->mild = history;
+    }
+}
+
+/* A slow link disturbs other connections a little, so those may only decide between two hosts. */
+static void gather(const struct job_health *job, const struct group *group,
+                   struct evidence *evidence)
 {
     FOR_EACH_WORKER(worker, group) {
         for (size_t i = 0; i < worker->pace.tail_count; i++) {
             const struct tail_history *history = &worker->pace.tails[i];
 
-            if (history->count < CONFIRMING_INTERVALS || !is_evidence(job, worker, history))
-                continue;
-            if (history->slow_count >= CONFIRMING_INTERVALS - 1 &&
-                history->excess >= worst_excess * SLOW_SHARE)
-                paths_add(slow, history->pair);
-            else if (history->slow_count == 0 && history->excess < worst_excess * SOUND_SHARE)
-                paths_add(sound, history->pair);
+            if (history->count >= CONFIRMING_INTERVALS && is_evidence(job, worker, history))
+                weigh(job, history, evidence);
         }
     }
+    if (evidence->mild && !evidence->spans_hosts)
+        paths_add(&evidence->slow, evidence->mild->pair);
 }
 
 static void describe(const struct path_answer *answer, double factor, struct finding *finding)
 {
-    const bool may_be_shared =
-        answer->other_jobs > 0 && factor <= SHARING_SLACK * (answer->other_jobs + 1);
+    const double shared_factor = (answer->other_jobs + 1) / (1 - answer->nearby_background);
+    const bool may_be_shared = shared_factor > 1 && factor <= SHARING_SLACK * shared_factor;
 
     if (!answer->is_degraded && (answer->has_background || may_be_shared)) {
         finding->cause = HEALTH_NEIGHBOUR;
         finding->worker_count = 0;
-        finding_say(finding, "%s sends ",
-                    answer->has_background ? "other traffic slows"
-                                           : "other traffic may be what slows");
+        finding_say(finding, "other traffic %s sends ",
+                    answer->has_background ? "slows" : "may be what slows");
         finding_say_connections(finding);
     } else if (finding->worker_count > 0) {
         finding->cause = HEALTH_SLOW_NIC;
@@ -114,19 +160,19 @@ static void describe(const struct path_answer *answer, double factor, struct fin
 static void find_connections(const struct job_health *job, const struct group *group,
                              const struct tail_history *slowest, struct finding *finding)
 {
-    struct pair_list slow = {0};
-    struct pair_list sound = {0};
+    struct evidence evidence = {.worst = slowest};
 
-    sort_connections(job, group, slowest->excess, &slow, &sound);
-    if (slow.count > 0) {
-        const struct path_answer answer = paths_examine(job, &slow, &sound, finding);
+    gather(job, group, &evidence);
+    if (evidence.slow.count > 0) {
+        const struct path_answer answer =
+            paths_examine(job, &evidence.slow, &evidence.sound, finding);
 
-        describe(&answer, exp(slowest->excess), finding);
+        describe(&answer, exp(slowest->mean_excess), finding);
         finding->since_ns = clock_later(slowest->slow_since_ns, group->network_slow_since_ns);
         finding->cost = group->network_loss;
     }
-    free(slow.items);
-    free(sound.items);
+    free(evidence.slow.items);
+    free(evidence.sound.items);
 }
 
 /* Whoever waits for a late rank spends longer in collectives, and the sends near it back up. */

@@ -50,6 +50,7 @@ struct tail_history {
     double usual;        /* the logarithm of their time for each byte */
     double variance;     /* of that */
     double excess;       /* the latest, less the usual */
+    double mean_excess;  /* over the last few of these, or else the latest: */
     uint32_t slow_count; /* intervals in a row */
     int64_t slow_since_ns;
     int64_t heard_ns;
@@ -61,9 +62,10 @@ struct lateness {
     double score;     /* a cumulative sum of that, as a part of its threshold */
     uint32_t count;   /* of intervals since the score was 0 */
     double cost;      /* a mean of the excess in those */
-    double lag_share; /* likewise */
+    double lag_share; /* of its last few intervals */
     int64_t since_ns;
     bool is_late;
+    bool is_blamed; /* in the present finding, perhaps for another's lateness */
 };
 
 /* A worker's usual pace is the median of so many of its intervals. */
@@ -248,6 +250,7 @@ struct job_health {
 
     /* job_health.c */
     struct finding slowness;
+    int64_t slowness_found_ns;
     struct health current;
     struct health_rank ranks[HEALTH_MAX_NAMED];
     struct health_connection connections[HEALTH_MAX_NAMED];

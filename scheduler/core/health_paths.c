@@ -10,6 +10,7 @@
 
 /* Background traffic that takes less than this part of a link slows nobody much. */
 #define NOTABLE_BACKGROUND 0.1
+#define MAX_BACKGROUND 0.95
 
 /* Where a link's stated speed is wrong, a load this far above all that jobs send still shows it. */
 #define UNEXPLAINED_LOAD 1.5
@@ -33,11 +34,13 @@ struct tally {
 };
 
 struct search {
+    const struct health_paths *paths;
     const struct scheduler_context *context;
     const struct cluster_job *job;
     struct router *router;
     uint32_t mask;
     struct map tallies; /* by link */
+    double nearby_background;
 };
 
 static struct tally *tally(struct map *tallies, uint32_t link, const void *thing)
@@ -124,6 +127,23 @@ static bool follow_pair(struct search *search, const struct rank_pair *pair, boo
     return true;
 }
 
+/* The part of a link, or else of its load, that is background traffic; 0 where that is little. */
+static double background_share(const struct health_paths *paths, uint32_t link)
+{
+    const struct scheduler_context *context = paths->registry->context;
+    const struct tally *users = map_get(&paths->users, &link, sizeof link);
+    const double share = engine_link_estimate(context->engine, link).background_bps /
+                         context->fabric->links[link].capacity_bps;
+    struct link_figures figures;
+
+    if (share > NOTABLE_BACKGROUND)
+        return fmin(share, MAX_BACKGROUND);
+    if (users && link_stats_look_up(&paths->links->stats, link, context->now_ns, &figures) &&
+        figures.load_bps > UNEXPLAINED_LOAD * users->peak_bps)
+        return fmin(1 - users->peak_bps / figures.load_bps, MAX_BACKGROUND);
+    return 0;
+}
+
 static void drop_tally(struct search *search, struct tally *entry)
 {
     map_remove(&search->tallies, &entry->link, sizeof entry->link);
@@ -142,6 +162,8 @@ static void intersect(struct search *search, const struct path_question *questio
     for (size_t i = 0; i < question->sound_count; i++)
         follow_pair(search, &question->sound[i], true);
     MAP_FOR_EACH(entry, &search->tallies) {
+        search->nearby_background =
+            fmax(search->nearby_background, background_share(search->paths, entry->link));
         if (entry->count < count)
             drop_tally(search, entry);
     }
@@ -265,19 +287,6 @@ static void count_users(struct health_paths *paths, struct router *router)
     }
 }
 
-static bool has_background(const struct health_paths *paths, uint32_t link)
-{
-    const struct scheduler_context *context = paths->registry->context;
-    const struct tally *users = map_get(&paths->users, &link, sizeof link);
-    struct link_figures figures;
-
-    if (engine_link_estimate(context->engine, link).background_bps >
-        NOTABLE_BACKGROUND * context->fabric->links[link].capacity_bps)
-        return true;
-    return users && link_stats_look_up(&paths->links->stats, link, context->now_ns, &figures) &&
-           figures.load_bps > UNEXPLAINED_LOAD * users->peak_bps;
-}
-
 /* The streams of background traffic that the hosts of a switch send, which may go on from there. */
 static uint32_t count_background(const struct health_paths *paths, uint32_t node)
 {
@@ -287,7 +296,7 @@ static uint32_t count_background(const struct health_paths *paths, uint32_t node
 
     for (size_t i = 0; i < near->link_count; i++)
         count += context->fabric->nodes[context->fabric->links[near->links[i]].to].is_host &&
-                 has_background(paths, near->links[i] ^ 1);
+                 background_share(paths, near->links[i] ^ 1) > 0;
     return count;
 }
 
@@ -301,7 +310,7 @@ static void add_neighbours(const struct health_paths *paths, uint32_t link,
         (users ? users->count - 1 : 0) +
         (is_measured ? 0 : count_background(paths, context->fabric->links[link].from));
 
-    answer->has_background |= has_background(paths, link);
+    answer->has_background |= background_share(paths, link) > 0;
     answer->other_jobs = count > answer->other_jobs ? count : answer->other_jobs;
 }
 
@@ -321,7 +330,7 @@ struct path_answer health_paths_examine(struct health_paths *paths, const struct
     const struct scheduler_context *context = paths->registry->context;
     const bool has_fabric = context->sole_switch == FABRIC_NONE;
     struct search search = {
-        .context = context, .job = job, .router = router_create(context->fabric)};
+        .paths = paths, .context = context, .job = job, .router = router_create(context->fabric)};
     struct path_answer answer = {.nic_host = question->common_host};
     const struct tally *entry;
 
@@ -337,6 +346,7 @@ struct path_answer health_paths_examine(struct health_paths *paths, const struct
         intersect(&search,
                   &(struct path_question){.bad = question->bad, .bad_count = question->bad_count},
                   BY_CABLE);
+    answer.nearby_background = search.nearby_background;
     answer.is_degraded = keep_degraded(paths, &search);
     answer.nic_host = find_nic_host(&search, question, has_fabric || answer.is_degraded);
     MAP_FOR_EACH(entry, &search.tallies) {
