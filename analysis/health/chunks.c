@@ -47,6 +47,8 @@ static void examine_position(const struct position *position, struct pair_list *
             intake_find_peer(sender, position->report.rank, own->channel);
 
         sender->worker->marks.is_awaited |= exceeds(own->posted, own->arrived);
+        sender->worker->marks.owes_send |=
+            exceeds(own->posted, own->arrived) && (own->channel & PEER_CHANNEL_P2P);
         if (theirs && is_dead(theirs, own))
             paths_add(dead, (struct rank_pair){communicator->id, own->rank, position->report.rank});
     }

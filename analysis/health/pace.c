@@ -28,6 +28,9 @@
 #define MAX_SLOW_TAIL 1.1
 #define SLOW_TAIL_DEVIATIONS 3
 
+/* The first few may all have been quick, so the least is raised by this part over their number. */
+#define UNSURE_TAILS 2.0
+
 /* Agents tell of the slowest peers, and those may change. */
 #define MAX_TAIL_HISTORIES (4 * (size_t)PROGRESS_MAX_TAILS)
 
@@ -52,8 +55,9 @@ static struct tail_history *find_history(struct worker_pace *pace, const struct 
 static void take_tail(struct tail_history *history, const struct report_tail *tail, bool may_adopt,
                       int64_t now_ns)
 {
+    const double least = MIN_SLOW_TAIL * (1 + UNSURE_TAILS / fmax(history->count, 1));
     const double limit =
-        fmin(fmax(SLOW_TAIL_DEVIATIONS * sqrt(history->variance), MIN_SLOW_TAIL), MAX_SLOW_TAIL);
+        fmin(fmax(SLOW_TAIL_DEVIATIONS * sqrt(history->variance), least), MAX_SLOW_TAIL);
 
     history->excess = log((double)tail->time_ns / (double)tail->bytes) - history->usual;
     if (history->count >= CONFIRMING_INTERVALS &&

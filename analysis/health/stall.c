@@ -100,12 +100,28 @@ static bool blame_launch(const struct job_health *job, const struct group *group
     return true;
 }
 
-/* A CUDA graph's launches are not counted, but its receives show. */
+/* Else every GPU is still busy with what comes before the collectives that are launched. */
+static bool has_any_begun(const struct group *group)
+{
+    FOR_EACH_WORKER(worker, group) {
+        if (worker->marks.waits || worker->marks.has_arrivals || worker->marks.has_backlog)
+            return true;
+    }
+    return group->known_count < group->size;
+}
+
+/*
+ * A CUDA graph's launches are not counted, but its receives show. So do those of a collective that
+ * all have launched and no GPU has reached, and there a rank that only sends looks free.
+ */
 static void name_awaited(const struct job_health *job, const struct group *group,
                          struct finding *finding)
 {
+    const bool has_begun = has_any_begun(group);
+
     FOR_EACH_WORKER(worker, group) {
-        if (worker->marks.is_awaited && waits_is_free(worker, job->now_ns))
+        if (worker->marks.is_awaited && (has_begun || worker->marks.owes_send) &&
+            waits_is_free(worker, job->now_ns))
             finding_name(finding, worker);
     }
 }
@@ -123,16 +139,6 @@ static bool find_stuck_gpu(const struct group *group, struct finding *finding)
     finding_say(finding, " launched the collective, but %s not begun it",
                 finding_verb(finding, "its GPU has", "their GPUs have"));
     return true;
-}
-
-/* Else every GPU is still busy with what comes before the collectives that are launched. */
-static bool has_any_begun(const struct group *group)
-{
-    FOR_EACH_WORKER(worker, group) {
-        if (worker->marks.waits || worker->marks.has_arrivals || worker->marks.has_backlog)
-            return true;
-    }
-    return group->known_count < group->size;
 }
 
 static void say_unknown(const struct group *group, struct finding *finding, int64_t now_ns)

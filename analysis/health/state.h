@@ -95,6 +95,7 @@ struct worker_marks {
     bool is_behind;     /* another waits for a launch of its own */
     bool is_first;      /* and somewhere for those of free workers only */
     bool is_awaited;    /* another waits for its chunks */
+    bool owes_send;     /* and not those of a collective */
     bool has_arrivals;  /* that its GPU has not consumed */
     bool has_backlog;   /* of chunks that it could not send */
 };

@@ -224,6 +224,20 @@ TEST_F(Stall, IsNoneWhileAllRanksPauseOrWrite)
     }
 }
 
+// With one NIC, a host's first rank has posted receives, and its last has nothing to show.
+TEST_F(Stall, IsNoneWhileAllGpusComputeBeforeWhatIsLaunched)
+{
+    model_spec spec = job_of(MODEL_DATA, 2, 2);
+
+    spec.nics = 1;
+    spec.runs_ahead = true;
+    start(spec);
+    for (uint32_t rank = 0; rank < 4; rank++)
+        model_job_slow_gpu(job, rank, 100);
+    EXPECT_TRUE(stays_ok(16));
+    EXPECT_EQ(finding(), Finding{"idle"});
+}
+
 TEST_F(Stall, KeepsItsBlameWhenAWatchdogKillsTheVictims)
 {
     start(job_of(MODEL_DATA, 4));
