@@ -162,8 +162,11 @@ static void intersect(struct search *search, const struct path_question *questio
     for (size_t i = 0; i < question->sound_count; i++)
         follow_pair(search, &question->sound[i], true);
     MAP_FOR_EACH(entry, &search->tallies) {
-        search->nearby_background =
-            fmax(search->nearby_background, background_share(search->paths, entry->link));
+        /* Traffic the other way delays acknowledgements. */
+        const double share = fmax(background_share(search->paths, entry->link),
+                                  background_share(search->paths, entry->link ^ 1));
+
+        search->nearby_background = fmax(search->nearby_background, share);
         if (entry->count < count)
             drop_tally(search, entry);
     }
