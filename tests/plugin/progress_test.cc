@@ -351,6 +351,26 @@ TEST_P(Progress, StartsAGapAnewWhenTheGpuTakesItsLastReceive)
     EXPECT_EQ(gpu().gaps_ns, 7 * MILLISECOND_NS);
 }
 
+TEST_P(Progress, KeepsTheGapOfALateRankWhoseReceiveEndsBeforeItsSendIsSeen)
+{
+    Rank rank(plugin());
+
+    // In an all-reduce, the rank may be the parent in a tree, and have waited for that receive.
+    for (const auto &[function, own_ms] : {std::pair{"AllGather", 50}, {"AllReduce", 0}}) {
+        for (const size_t bytes : kEachSize) {
+            rank.allreduce(64);
+
+            const uint64_t before_ns = gpu().gaps_ns;
+            Op op = rank.start_op(rank.launch({function, bytes / 8}), bytes / 2, bytes / 2);
+
+            pass_ms(50);
+            rank.arrive(op);
+            rank.finish(op);
+            EXPECT_EQ(gpu().gaps_ns - before_ns, own_ms * MILLISECOND_NS) << function << bytes;
+        }
+    }
+}
+
 TEST_P(Progress, EndsAGapOnlyWithACollectivesFirstOp)
 {
     Rank rank(plugin(), {.size = 4});
