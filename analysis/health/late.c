@@ -32,6 +32,9 @@
 /* Beyond the allowance, sound GPUs may always differ by this much. */
 #define SPEED_TOLERANCE 0.02
 
+/* A past whose slow pace is so much slower than its usual one is mostly an evaluation. */
+#define MIXED_PAST_FACTOR 1.25
+
 /* A rank that is early by more, as beside a peer's checkpoint, adds nothing to what is known. */
 #define MAX_EARLINESS 0.1
 
@@ -53,13 +56,9 @@
 /* Of a slowdown. Work that ends in a receive is in no gap, so a late rank may show only a part. */
 #define EXPLAINING_SHARE 0.3
 
-/* A peer's interval that ended long before the fresh ones began may be of another phase. */
 static bool has_gaps(const struct position *position, int64_t now_ns)
 {
-    const struct worker_pace *pace = &position->worker->pace;
-
-    return pace_is_known(position->worker, now_ns) && pace->latest.gap_s > 0 &&
-           now_ns - pace->heard_ns - PROGRESS_INTERVAL_NS <= position->worker->group->fresh_span_ns;
+    return pace_is_timely(position->worker, now_ns) && position->worker->pace.latest.gap_s > 0;
 }
 
 static double gap_of(const struct pace_figures *figures)
@@ -152,7 +151,8 @@ static double excess_over_peers(const struct health_worker *worker, double over_
 /* Growth that all workers share is the job's own doing, and what does not slow it is no matter. */
 static double excess_over_past(const struct health_worker *worker)
 {
-    if (!pace_has_past(&worker->pace) || pace_has_more_work(worker->group))
+    if (!pace_has_past(&worker->pace) || pace_has_more_work(worker->group) ||
+        worker->pace.slow_period_s > MIXED_PAST_FACTOR * worker->pace.usual.period_s)
         return 0;
     return fmin(pace_gap_growth(&worker->pace) - fmax(worker->group->gap_growth, 0),
                 pace_sure_slowdown(&worker->pace));

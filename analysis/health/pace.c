@@ -193,7 +193,7 @@ static double median(const struct job_health *job, const struct group *group, bo
     size_t count = 0;
 
     FOR_EACH_WORKER(worker, group) {
-        if (pace_is_known(worker, job->now_ns) && pace_has_past(&worker->pace) &&
+        if (pace_is_timely(worker, job->now_ns) && pace_has_past(&worker->pace) &&
             (worker->pace.latest.gap_s > 0) == has_gaps)
             job->values[count++] = figure(&worker->pace);
     }

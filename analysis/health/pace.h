@@ -15,7 +15,14 @@ static inline bool pace_is_known(const struct health_worker *worker, int64_t now
     return worker->pace.span_ns > 0 && worker_is_live(worker, now_ns);
 }
 
-/* Whether that can also be compared with its own past. */
+/* An interval that ended long before the fresh ones began may be of another phase of the job. */
+static inline bool pace_is_timely(const struct health_worker *worker, int64_t now_ns)
+{
+    return pace_is_known(worker, now_ns) &&
+           now_ns - worker->pace.heard_ns - PROGRESS_INTERVAL_NS <= worker->group->fresh_span_ns;
+}
+
+/* Whether its interval can also be compared with its own past. */
 bool pace_has_past(const struct worker_pace *pace);
 
 static inline double pace_own_share(const struct pace_figures *figures)

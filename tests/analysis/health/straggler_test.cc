@@ -127,6 +127,16 @@ TEST_F(Straggler, IsNoneWhenUnevenStagesReturnFromAnEvaluation)
     EXPECT_TRUE(stays_ok(120));
 }
 
+TEST_F(Straggler, IsNoneThoughEvaluationsHaveBeenMostOfAJobsLife)
+{
+    for (int64_t seconds = 30; seconds <= 120; seconds += 10) {
+        start(job_of(MODEL_PIPELINE, 2, 2));
+        ASSERT_TRUE(stays_ok(40));
+        model_job_take_break(job, MODEL_EVALUATION, seconds * SECOND_NS);
+        EXPECT_TRUE(stays_ok(int(seconds) + 40)) << seconds;
+    }
+}
+
 TEST_F(Straggler, IsNoLongerNamedOnceItsAgentIsSilent)
 {
     start(job_of(MODEL_DATA, 4));
