@@ -3,7 +3,8 @@ add_subdirectory(paths)
 
 tactus_library(agent
   SOURCES agent.c channel_line.c gap_predictor.c host.c host_nics.c interval.c iterations.c listener.c
-          member.c outbox.c page_connections.c pinger.c position.c process.c settings_relay.c
+          member.c outbox.c page_connections.c pinger.c position.c process.c process_state.c
+          settings_relay.c
           tenant.c transfer.c uplink.c worker.c
   LINKS tactus_rpc tactus_gate tactus_paths tactus_sampler)
 

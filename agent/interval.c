@@ -8,6 +8,9 @@
 /* What a process counts beyond this in one interval is garbage. */
 #define MAX_COUNT (UINT64_C(1) << 50)
 
+/* A worker that has ended no gap for so long sent only once, as while it loaded a checkpoint. */
+#define GAPS_MEMORY_NS (60 * SECOND_NS)
+
 static uint64_t increase(uint64_t count, uint64_t before)
 {
     return count - before < MAX_COUNT ? count - before : 0;
@@ -42,8 +45,8 @@ static void add_tail(struct tails *tails, const struct report_tail *tail)
 
     for (struct report_tail *each = tails->items; each < tails->items + tails->count; each++) {
         if (each->member == tail->member && each->peer == tail->peer) {
-            each->bytes += tail->bytes;
-            each->time_ns += tail->time_ns;
+            each->bytes = increase(each->bytes + tail->bytes, 0);
+            each->time_ns = (int64_t)increase((uint64_t)(each->time_ns + tail->time_ns), 0);
             return;
         }
         shortest = each->time_ns < shortest->time_ns ? each : shortest;
@@ -111,11 +114,13 @@ static bool has_counted(const struct rank *ranks)
 void interval_measure(struct interval_meter *meter, struct page_gpu *gpu, struct rank *ranks,
                       struct report_worker *report, struct outbox *outbox, int64_t now_ns)
 {
-    const bool has_gaps = load_relaxed(&gpu->gap_count) > 0;
     struct worker_interval interval = {.counted_ns = now_ns - meter->counted_ns};
     struct tails tails = {0};
 
     find_end(meter, gpu, now_ns);
+
+    const bool has_gaps = meter->end.time_ns > 0 && now_ns - meter->end.time_ns < GAPS_MEMORY_NS;
+
     for (struct rank *rank = ranks; rank; rank = rank->progress.next)
         iterations_read(&meter->iterations, rank, now_ns);
     if (!iterations_have_ended(&meter->iterations, meter->counted_ns, now_ns) ||
@@ -128,8 +133,10 @@ void interval_measure(struct interval_meter *meter, struct page_gpu *gpu, struct
         take_tails(rank, &tails);
     }
     interval.span_ns = has_gaps ? meter->end.time_ns - meter->start.time_ns : interval.counted_ns;
-    interval.gap_count = increase(meter->end.count, meter->start.count);
-    interval.gaps_ns = (int64_t)increase(meter->end.gaps_ns, meter->start.gaps_ns);
+    if (has_gaps) {
+        interval.gap_count = increase(meter->end.count, meter->start.count);
+        interval.gaps_ns = (int64_t)increase(meter->end.gaps_ns, meter->start.gaps_ns);
+    }
     interval.longest_gap_ns = clock_earlier(meter->longest_gap_ns, interval.span_ns);
     /* The first end has no start. */
     if (!has_gaps || meter->start.time_ns > 0) {
@@ -139,7 +146,7 @@ void interval_measure(struct interval_meter *meter, struct page_gpu *gpu, struct
         report->tail_count = tails.count;
     }
     meter->counted_ns = now_ns;
-    meter->start = meter->end;
+    meter->start = has_gaps ? meter->end : (struct gap_totals){0};
     meter->last_longest_gap_ns = meter->longest_gap_ns;
     meter->longest_gap_ns = 0;
 }

@@ -1,13 +1,12 @@
 #include "agent/listener.h"
 
+#include "agent/process_state.h"
 #include "agent/tenant.h"
 #include "common/base/fair_table.h"
-#include "common/base/text.h"
 #include "common/gate/doorbell.h"
 #include "common/rpc/socket_file.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -225,23 +224,6 @@ static void accept_all(struct listener *listener, int64_t now_ns)
     }
 }
 
-/* False also where /proc hides the process. */
-static bool is_stopped(uint32_t pid)
-{
-    FILE *file = fopen(text_format("/proc/%" PRIu32 "/stat", pid).text, "re");
-    char start[128] = "";
-
-    if (!file)
-        return false;
-    start[fread(start, 1, sizeof start - 1, file)] = '\0';
-    fclose(file);
-
-    /* The state follows the program's name, which is in parentheses and may hold any character. */
-    const char *name_end = strrchr(start, ')');
-
-    return name_end && (strncmp(name_end, ") T", 3) == 0 || strncmp(name_end, ") t", 3) == 0);
-}
-
 static bool attach(struct listener *listener, struct caller *caller, int page_fd, int64_t now_ns)
 {
     struct error error;
@@ -253,7 +235,7 @@ static bool attach(struct listener *listener, struct caller *caller, int page_fd
         return false;
     }
     caller->process->workers.pid = (uint32_t)caller->pid;
-    caller->process->workers.is_stopped = is_stopped;
+    caller->process->workers.is_stopped = process_state_is_stopped;
     log_info(listener->log, "process %d of job %s is here", caller->pid, caller->process->key.job);
     return true;
 }

@@ -15,6 +15,15 @@ void outbox_add_event(struct outbox *outbox, const struct report_event *event, i
     outbox->dropped_events++;
 }
 
+bool outbox_take_details(struct outbox *outbox, const char *tenant, size_t count)
+{
+    uint32_t taken = 0;
+
+    map_get_index(&outbox->detail_counts, tenant, strlen(tenant), &taken);
+    return taken + count <= OUTBOX_DETAILS_OF_A_TENANT &&
+           map_set_index(&outbox->detail_counts, tenant, strlen(tenant), taken + count);
+}
+
 void outbox_fill(struct outbox *outbox, struct report *report)
 {
     struct report_event *events = outbox->events.items;
@@ -54,6 +63,7 @@ void outbox_empty(struct outbox *outbox)
     outbox->workers.count = 0;
     outbox->tracks.count = 0;
     arena_clear(&outbox->arena);
+    map_clear(&outbox->detail_counts);
     outbox->is_incomplete = false;
 }
 
@@ -69,5 +79,6 @@ void outbox_clear(struct outbox *outbox)
     free(outbox->workers.items);
     free(outbox->tracks.items);
     arena_clear(&outbox->arena);
+    map_clear(&outbox->detail_counts);
     *outbox = (struct outbox){0};
 }

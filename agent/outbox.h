@@ -3,6 +3,7 @@
 
 #include "common/base/arena.h"
 #include "common/base/array.h"
+#include "common/base/map.h"
 #include "common/wire/message.h"
 
 /*
@@ -12,6 +13,10 @@
 
 /* Each member's first few get in even then, so that another tenant's flood costs it none. */
 #define OUTBOX_ASSURED_EVENTS 8
+
+/* The launches and peers that one tenant's positions may list in a report, lest it grow too large.
+ */
+#define OUTBOX_DETAILS_OF_A_TENANT 16384
 
 #define OUTBOX_LIST(type)   \
     struct {                \
@@ -31,8 +36,9 @@ struct outbox {
     OUTBOX_LIST(report_position) positions;
     OUTBOX_LIST(report_worker) workers;
     OUTBOX_LIST(report_track) tracks;
-    struct arena arena; /* for the lists of those three */
-    bool is_incomplete; /* something did not fit, so the next report is a full snapshot */
+    struct arena arena;       /* for the lists of those three */
+    struct map detail_counts; /* by tenant */
+    bool is_incomplete;       /* something did not fit, so the next report is a full snapshot */
     uint64_t dropped_events;
 };
 
@@ -44,6 +50,9 @@ struct outbox {
 /* The event's age is set by outbox_fill(). Its member has added `earlier_count` to this report. */
 void outbox_add_event(struct outbox *outbox, const struct report_event *event, int64_t time_ns,
                       size_t earlier_count);
+
+/* Counts so many details against the tenant, unless that would take it over its share. */
+bool outbox_take_details(struct outbox *outbox, const char *tenant, size_t count);
 
 /* Lends the lists to a report whose stamp is set. Follow it with outbox_empty(). */
 void outbox_fill(struct outbox *outbox, struct report *report);

@@ -59,14 +59,25 @@ struct page_launch position_launch(const struct rank *rank, uint64_t number)
         load_relaxed(&rank->slot->progress.launches[number % PAGE_LAUNCHES].shape)};
 }
 
+/* As many as are wanted, or none if the rank's tenant has filled its share of the report. */
+static uint32_t count_listed(const struct rank *rank, struct report_position *position,
+                             struct outbox *outbox, uint64_t wanted)
+{
+    if (wanted == 0 || outbox_take_details(outbox, rank->member->key.tenant, wanted))
+        return (uint32_t)wanted;
+    position->is_unsure = true;
+    return 0;
+}
+
 static bool add_launches(const struct rank *rank, struct report_position *position,
-                         struct arena *arena, int64_t now_ns)
+                         struct outbox *outbox, int64_t now_ns)
 {
     const uint64_t count = position_launch_count(rank);
     const uint64_t kept = count < PAGE_LAUNCHES ? count : PAGE_LAUNCHES;
     const bool is_whole = (position->details & DETAIL_LAUNCHES) || kept < PROGRESS_USUAL_LAUNCHES;
-    const uint64_t listed = is_whole ? kept : PROGRESS_USUAL_LAUNCHES;
-    struct report_launch *launches = arena_allocate(arena, listed, sizeof *launches);
+    const uint64_t listed =
+        count_listed(rank, position, outbox, is_whole ? kept : PROGRESS_USUAL_LAUNCHES);
+    struct report_launch *launches = arena_allocate(&outbox->arena, listed, sizeof *launches);
 
     if (!launches)
         return false;
@@ -139,13 +150,14 @@ static void summarise_peer(const struct report_peer *peer, struct report_positio
 }
 
 static bool add_peers(const struct rank *rank, struct report_position *position,
-                      struct arena *arena)
+                      struct outbox *outbox)
 {
     const uint32_t count = position_peer_count(rank);
-    const uint32_t listed = position->details & DETAIL_PEERS ? count : 0;
-    struct report_peer *peers = arena_allocate(arena, listed, sizeof *peers);
+    const uint32_t listed =
+        count_listed(rank, position, outbox, position->details & DETAIL_PEERS ? count : 0);
+    struct report_peer *peers = arena_allocate(&outbox->arena, listed, sizeof *peers);
     struct report_neighbour *neighbours =
-        arena_allocate(arena, PROGRESS_MAX_NEIGHBOURS, sizeof *neighbours);
+        arena_allocate(&outbox->arena, PROGRESS_MAX_NEIGHBOURS, sizeof *neighbours);
 
     if (!peers || !neighbours)
         return false;
@@ -179,8 +191,7 @@ void position_report(const struct rank *rank, uint64_t worker, bool is_closed,
         .details = rank->member->wanted_details,
     };
 
-    if (add_launches(rank, &position, &outbox->arena, now_ns) &&
-        add_peers(rank, &position, &outbox->arena))
+    if (add_launches(rank, &position, outbox, now_ns) && add_peers(rank, &position, outbox))
         OUTBOX_ADD(outbox, positions, position);
     else
         outbox->is_incomplete = true;

@@ -112,6 +112,17 @@ static void join_ranks(const struct health_communicator *communicator)
     }
 }
 
+/* A job that opens a communicator is no faster for that. */
+static void inherit_pace(struct group *group, const struct group *former)
+{
+    if (former)
+        *group = *former;
+    group->workers = NULL;
+    group->communicators = NULL;
+    group->worker_count = 0;
+    group->size = 0;
+}
+
 static void fill_groups(struct job_health *job)
 {
     struct health_worker **place = job->grouped;
@@ -121,8 +132,10 @@ static void fill_groups(struct job_health *job)
     MAP_FOR_EACH(worker, &job->workers) {
         struct health_worker *root = root_of(worker);
 
-        if (!root->group)
+        if (!root->group) {
             root->group = &job->groups[job->group_count++];
+            inherit_pace(root->group, worker->former_group);
+        }
         worker->group = root->group;
         worker->group->worker_count++;
     }
@@ -146,9 +159,11 @@ void groups_build(struct job_health *job)
 {
     struct health_communicator *communicator;
     struct health_worker *worker;
+    struct group *former_groups = job->groups;
     size_t count = 0;
 
     MAP_FOR_EACH(worker, &job->workers) {
+        worker->former_group = worker->group;
         worker->group = NULL;
         worker->peers = NULL;
         worker->seen_by = NULL;
@@ -164,12 +179,12 @@ void groups_build(struct job_health *job)
         join_ranks(communicator);
     MAP_FOR_EACH(worker, &job->workers)
         count += worker->parent == worker;
-    free(job->groups);
     job->group_count = 0;
     job->groups = array_create(count, sizeof *job->groups);
     if (job->groups && ARRAY_RESERVE(job->values, job->value_capacity, map_count(&job->workers)) &&
         ARRAY_RESERVE(job->grouped, job->grouped_capacity, map_count(&job->workers)))
         fill_groups(job);
+    free(former_groups);
 }
 
 static bool has_open_position(const struct health_worker *worker)

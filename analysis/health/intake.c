@@ -11,6 +11,11 @@
 /* A bound on memory: 65,536 ranks with 16 communicators each. Further ones are unknown. */
 #define MAX_POSITIONS (1 << 20)
 
+/* A bound on the positions that have left, so that opening and closing them costs the loop little.
+ */
+#define MIN_DEPARTED 1024
+#define DEPARTED_FOR_EACH_OPEN 4
+
 /* How long a worker that is not heard of is kept, unless its job is stalled. */
 #define MEMORY_NS (600 * SECOND_NS)
 
@@ -239,6 +244,31 @@ static void forget_unheard(struct job_health *job)
     }
 }
 
+/* The first to leave are kept, since one of those is the cause. The rest become unknown. */
+static void limit_departed(struct job_health *job)
+{
+    struct health_communicator *communicator;
+    struct position *position;
+    size_t room = MIN_DEPARTED;
+    size_t count = 0;
+
+    MAP_FOR_EACH(communicator, &job->communicators) {
+        MAP_FOR_EACH(position, &communicator->positions) {
+            room += position_has_left(position) ? 0 : DEPARTED_FOR_EACH_OPEN;
+            count +=
+                position_has_left(position) && position_left_ns(position) < job->departed_until_ns;
+        }
+    }
+    MAP_FOR_EACH(communicator, &job->communicators) {
+        MAP_FOR_EACH(position, &communicator->positions) {
+            if (position_has_left(position) &&
+                position_left_ns(position) >= job->departed_until_ns && ++count > room)
+                remove_position(job, position);
+        }
+    }
+    job->departed_until_ns = job->now_ns + 1;
+}
+
 void intake_forget(struct job_health *job)
 {
     struct health_communicator *communicator;
@@ -248,6 +278,7 @@ void intake_forget(struct job_health *job)
         forget_unheard(job);
     if (!job->needs_grouping)
         return;
+    limit_departed(job);
     MAP_FOR_EACH(communicator, &job->communicators) {
         if (!is_in_use(communicator))
             remove_communicator(job, communicator);

@@ -169,6 +169,11 @@ static bool names_unknown(const struct finding *finding, int64_t now_ns)
         if (!worker_is_known(finding->workers[i], now_ns))
             return true;
     }
+    for (uint32_t i = 0; i < finding_named(finding->connection_count); i++) {
+        if (!worker_is_known(finding->connections[i][0], now_ns) ||
+            !worker_is_known(finding->connections[i][1], now_ns))
+            return true;
+    }
     return false;
 }
 

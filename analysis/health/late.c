@@ -50,8 +50,9 @@
 #define COST_INTERVALS 4
 
 /* Of a launch lag, over the cost that it is taken to explain. */
-#define MIN_LAG_RATIO 0.4
-#define MAX_LAG_RATIO 4
+#define MIN_LAG_GROWTH 0.4
+#define MIN_LAG_RATIO 0.7
+#define MAX_LAG_RATIO 8
 
 /* Of a slowdown. Work that ends in a receive is in no gap, so a late rank may show only a part. */
 #define EXPLAINING_SHARE 0.3
@@ -267,15 +268,17 @@ bool late_explains_slowdown(const struct health_worker *worker)
 }
 
 /*
- * Whether it launches after its host's other ranks by enough to make them so late. A lag that it
+ * Whether it launches after its host's other ranks by enough to make `late` so. A lag that it
  * always had may be only that of a CPU which is ahead of its GPU, so that one must match.
  */
-static bool lags_by(const struct worker_pace *pace, double cost)
+static bool lags_by(const struct worker_pace *pace, const struct health_worker *late)
 {
+    const double cost = late->pace.lateness.cost;
     const double lag = pace->lateness.lag_share;
 
-    return lag - pace->usual.lag_share >= MIN_LAG_RATIO * cost ||
-           (lag >= MIN_LAG_RATIO * cost && lag <= MAX_LAG_RATIO * cost);
+    if (late_explains_slowdown(late))
+        return lag - pace->usual.lag_share >= MIN_LAG_GROWTH * cost;
+    return lag >= MIN_LAG_RATIO * cost && lag <= MAX_LAG_RATIO * cost;
 }
 
 /* A rank that waits over NVLink for a late one is as late to the network as that is. */
@@ -291,7 +294,7 @@ static struct health_worker *find_first_cause(struct health_worker *late, int64_
         MAP_FOR_EACH(other, &own->communicator->positions) {
             const struct worker_pace *pace = &other->worker->pace;
 
-            if (pace_is_known(other->worker, now_ns) && lags_by(pace, late->pace.lateness.cost) &&
+            if (pace_is_known(other->worker, now_ns) && lags_by(pace, late) &&
                 pace->lateness.lag_share > 2 * first->pace.lateness.lag_share)
                 first = other->worker;
         }

@@ -10,13 +10,16 @@
 #define MAX_START_UP_INTERVALS 32
 #define START_UP_PATIENCE_NS (120 * SECOND_NS)
 
-/* Rank 0 often writes a checkpoint or evaluates by itself, while the others wait in a barrier. */
+/* Rank 0, perhaps with a few others, often saves or evaluates while the rest wait in a barrier. */
 #define RANK_0_PATIENCE_NS (120 * SECOND_NS)
 
 /* What has taken some time before may take so many times as long. */
 #define SLACK 2
 
 #define WAIT_MEMORY_NS (600 * SECOND_NS)
+
+/* A stall that was reported and ended by itself within this time was only a wait. */
+#define MAX_LEARNED_STALL_NS (15 * SECOND_NS)
 
 /* The second longest of the latest waits: what has happened once need not happen again. */
 static int64_t usual_wait_ns(const struct job_health *job)
@@ -42,21 +45,18 @@ int64_t patience_usual_ns(const struct job_health *job, const struct group *grou
     /* Ranks come out of a pause one by one. */
     FOR_EACH_WORKER(worker, group)
         pause_ns = clock_later(pause_ns, worker->pause_ns);
-    return PATIENCE_NS + SLACK * clock_later(pause_ns, usual_wait_ns(job));
+    return MIN_PATIENCE_NS + SLACK * clock_later(pause_ns, usual_wait_ns(job));
 }
 
 static int64_t personal_ns(const struct finding *finding)
 {
+    const bool awaits_rank_0 =
+        finding->cause == HEALTH_NOT_LAUNCHED && finding->workers[0]->rank == 0;
     int64_t least_ns = finding->worker_count > 0 ? NEVER_NS : 0;
 
-    for (uint32_t i = 0; i < finding_named(finding->worker_count); i++) {
-        const struct health_worker *worker = finding->workers[i];
-        const bool is_lone_rank_0 = worker->rank == 0 && finding->cause == HEALTH_NOT_LAUNCHED;
-
-        least_ns = clock_earlier(least_ns, clock_later(SLACK * worker->excused_ns,
-                                                       is_lone_rank_0 ? RANK_0_PATIENCE_NS : 0));
-    }
-    return least_ns;
+    for (uint32_t i = 0; i < finding_named(finding->worker_count); i++)
+        least_ns = clock_earlier(least_ns, SLACK * finding->workers[i]->longest_delay_ns);
+    return clock_later(least_ns, awaits_rank_0 ? RANK_0_PATIENCE_NS : 0);
 }
 
 bool patience_is_personal(const struct finding *finding)
@@ -69,7 +69,7 @@ void patience_note_pause(struct job_health *job, const struct health_worker *wor
     const bool is_start_up =
         worker->interval_count < MIN_START_UP_INTERVALS || now_ns < job->compiling_until_ns;
 
-    if (is_start_up && worker->quiet_ns >= PATIENCE_NS)
+    if (is_start_up && worker->quiet_ns >= MIN_PATIENCE_NS)
         job->compiling_until_ns =
             clock_later(job->compiling_until_ns,
                         now_ns + clock_earlier(SLACK * worker->quiet_ns, START_UP_PATIENCE_NS));
@@ -103,8 +103,8 @@ void patience_learn(struct job_health *job)
         job->waits.waits[place].ended_ns = job->now_ns;
     }
     MAP_FOR_EACH(worker, &job->workers) {
-        if (worker->is_accused && job->stall.cause == HEALTH_NOT_LAUNCHED)
-            worker->excused_ns = length_ns;
+        if (worker->is_accused && patience_may_be_busy(job->stall.cause))
+            worker->longest_delay_ns = length_ns;
         worker->is_accused = false;
     }
 }

@@ -7,7 +7,13 @@
 #include "analysis/health/state.h"
 
 /* The least. A process that is stopped or gone, or a mismatch, needs no more. */
-#define PATIENCE_NS (4 * SECOND_NS)
+#define MIN_PATIENCE_NS (4 * SECOND_NS)
+
+/* Whether a rank that is only slow would look the same. */
+static inline bool patience_may_be_busy(enum health_cause cause)
+{
+    return cause == HEALTH_NOT_LAUNCHED || cause == HEALTH_GPU_STUCK || cause == HEALTH_UNEXPLAINED;
+}
 
 /* For any wait, whoever is at fault. */
 int64_t patience_usual_ns(const struct job_health *job, const struct group *group);

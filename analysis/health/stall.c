@@ -52,7 +52,7 @@ static bool find_stopped(const struct job_health *job, const struct group *group
 }
 
 /* When it left a communicator that others still need it in; or NEVER_NS. */
-static int64_t deserted_ns(const struct job_health *job, const struct health_worker *worker)
+static int64_t departure_ns(const struct job_health *job, const struct health_worker *worker)
 {
     const struct position *position;
     int64_t first_ns = NEVER_NS;
@@ -75,11 +75,11 @@ static bool find_gone(const struct job_health *job, const struct group *group,
     int64_t first_ns = NEVER_NS;
 
     FOR_EACH_WORKER(worker, group)
-        first_ns = clock_earlier(first_ns, deserted_ns(job, worker));
+        first_ns = clock_earlier(first_ns, departure_ns(job, worker));
     if (first_ns == NEVER_NS)
         return false;
     FOR_EACH_WORKER(worker, group) {
-        if (deserted_ns(job, worker) <= first_ns + TOGETHER_NS)
+        if (departure_ns(job, worker) <= first_ns + TOGETHER_NS)
             finding_name(finding, worker);
     }
     finding->cause = HEALTH_GONE;
@@ -191,11 +191,6 @@ static bool has_outlasted(struct job_health *job, const struct group *group, int
     return group->quiet_ns >= patience_ns;
 }
 
-static bool may_be_busy(enum health_cause cause)
-{
-    return cause == HEALTH_NOT_LAUNCHED || cause == HEALTH_GPU_STUCK || cause == HEALTH_UNEXPLAINED;
-}
-
 /* The finding comes in as idle, with no text. False while details are on their way. */
 static bool diagnose(struct job_health *job, struct group *group, struct finding *finding)
 {
@@ -220,7 +215,7 @@ static bool diagnose(struct job_health *job, struct group *group, struct finding
     else if (!follow_waits(job, group, finding))
         return false;
     job->is_usual_wait &= !patience_is_personal(finding);
-    if (may_be_busy(finding->cause) &&
+    if (patience_may_be_busy(finding->cause) &&
         !has_outlasted(job, group, patience_for_culprits_ns(job, finding))) {
         finding->cause = HEALTH_IDLE;
         finding->worker_count = 0;
@@ -228,21 +223,29 @@ static bool diagnose(struct job_health *job, struct group *group, struct finding
     return true;
 }
 
-/* Of the groups that have been quiet for long enough. Sets when the first of those last moved. */
-static uint64_t digest_quiet_groups(const struct job_health *job, int64_t *moved_ns)
+static uint64_t digest_quiet_groups(const struct job_health *job)
 {
     uint64_t digest = 0;
 
-    *moved_ns = NEVER_NS;
     for (size_t i = 0; i < job->group_count; i++) {
-        const struct group *group = &job->groups[i];
-
-        if (group->quiet_ns < PATIENCE_NS)
-            continue;
-        digest = random_mix(random_mix(digest, i), group->known_count);
-        *moved_ns = clock_earlier(*moved_ns, group->moved_ns);
+        if (job->groups[i].quiet_ns >= MIN_PATIENCE_NS)
+            digest = random_mix(random_mix(digest, i), job->groups[i].known_count);
     }
     return digest;
+}
+
+/* Whether some group is still in the silence that the job's `stall` was found in. */
+static bool goes_on(const struct job_health *job)
+{
+    for (const struct group *group = job->groups; group < job->groups + job->group_count; group++) {
+        const bool is_elsewhere =
+            job->group_count > 1 && group->moved_ns < job->stall.since_ns - SAME_SILENCE_NS;
+
+        if (group->quiet_ns >= MIN_PATIENCE_NS && !is_elsewhere &&
+            group->moved_ns <= job->stall.since_ns + SAME_SILENCE_NS)
+            return true;
+    }
+    return false;
 }
 
 static void end_stall(struct job_health *job)
@@ -262,7 +265,7 @@ static bool diagnose_all(struct job_health *job, struct finding *gravest)
     for (struct group *group = job->groups; group < job->groups + job->group_count; group++) {
         struct finding finding = {.cause = HEALTH_IDLE, .since_ns = group->moved_ns};
 
-        if (group->quiet_ns < PATIENCE_NS)
+        if (group->quiet_ns < MIN_PATIENCE_NS)
             continue;
         if (!diagnose(job, group, &finding)) {
             has_all = false;
@@ -308,10 +311,9 @@ static bool have_culprits_outlived_victims(const struct job_health *job)
 void stall_review(struct job_health *job)
 {
     struct finding finding = {0};
-    int64_t moved_ns;
-    const uint64_t inputs = digest_quiet_groups(job, &moved_ns);
+    const uint64_t inputs = digest_quiet_groups(job);
 
-    if (job->stall.cause != HEALTH_NO_CAUSE && moved_ns > job->stall.since_ns + SAME_SILENCE_NS)
+    if (job->stall.cause != HEALTH_NO_CAUSE && !goes_on(job))
         end_stall(job);
     if (!job->has_news && inputs == job->stall_inputs && job->now_ns < job->stall_valid_ns)
         return;
@@ -329,7 +331,7 @@ void stall_review(struct job_health *job)
         return;
     }
     job->stalled_ns = job->stalled_ns != 0 ? job->stalled_ns : job->now_ns;
-    job->is_usual_wait = false;
+    job->is_usual_wait &= patience_may_be_busy(finding.cause);
     for (uint32_t i = 0; i < finding_named(finding.worker_count); i++)
         finding.workers[i]->is_accused = true;
 }

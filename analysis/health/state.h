@@ -124,6 +124,7 @@ struct health_worker {
 
     /* groups.c */
     struct group *group;
+    const struct group *former_group; /* only while groups are built */
     struct health_worker *parent;
     uint32_t rank; /* in the largest of its communicators */
     uint32_t rank_of;
@@ -131,8 +132,8 @@ struct health_worker {
     const void *seen_by;
 
     struct worker_marks marks;
-    bool is_accused;    /* of the present stall */
-    int64_t excused_ns; /* patience.c: it has kept others waiting so long, and come back */
+    bool is_accused;          /* of the present stall */
+    int64_t longest_delay_ns; /* patience.c: it has kept others waiting so long, and come back */
     struct worker_pace pace;
 };
 
@@ -219,6 +220,7 @@ struct job_health {
     struct map workers;       /* by key */
     struct map communicators; /* by id */
     size_t position_count;
+    int64_t departed_until_ns; /* intake.c: positions that left before then are kept */
     bool needs_grouping;
     bool has_news; /* that may change the diagnosis of a stall */
     struct group *groups;

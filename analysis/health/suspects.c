@@ -11,6 +11,9 @@
 #define MAX_BLAMES 64
 #define MAX_BLAMES_OF_A_TENANT 16
 
+/* A finding that passes sooner is no evidence against hardware. */
+#define MIN_LASTING_S 10
+
 struct blame {
     struct job_key job;
     int64_t time_ns;
@@ -74,14 +77,23 @@ static void note(struct map *by_name, const char *name, const struct job_key *jo
     suspect->blamed_ns = now_ns;
 }
 
+/* Rank 0 logs and saves for the others, on whichever host it runs. */
+static bool is_only_rank_0(const struct health *health)
+{
+    return health->rank_count == 1 && health->ranks[0].rank == 0;
+}
+
 void suspects_note(struct suspects *suspects, const struct job_key *job,
                    const struct health *health, int64_t now_ns)
 {
     const enum health_cause cause = health->cause;
-    const bool blames_hosts = cause == HEALTH_LATE_RANK || cause == HEALTH_SLOW_NIC ||
-                              cause == HEALTH_GPU_STUCK || cause == HEALTH_DEAD_NIC;
+    const bool blames_hosts = (cause == HEALTH_LATE_RANK && !is_only_rank_0(health)) ||
+                              cause == HEALTH_SLOW_NIC || cause == HEALTH_GPU_STUCK ||
+                              cause == HEALTH_DEAD_NIC;
     const bool blames_links = cause == HEALTH_SLOW_LINK || cause == HEALTH_DEAD_LINK;
 
+    if (health->since_s < MIN_LASTING_S)
+        return;
     for (size_t i = 0; blames_hosts && i < health->rank_count; i++)
         note(&suspects->by_name[SUSPECT_HOST], health->ranks[i].host, job, cause, now_ns);
     for (size_t i = 0; blames_links && i < health->link_count; i++)

@@ -42,8 +42,8 @@ static bool is_held_up(const struct position *position, uint64_t lowest_count)
 }
 
 /* Returns the fewest launches of any known rank. */
-static uint64_t take_stock(struct health_communicator *communicator, const struct group *group,
-                           int64_t now_ns)
+static uint64_t count_known(struct health_communicator *communicator, const struct group *group,
+                            int64_t now_ns)
 {
     const struct position *position;
     uint64_t lowest_count = UINT64_MAX;
@@ -72,7 +72,7 @@ static uint64_t take_stock(struct health_communicator *communicator, const struc
 static void survey_communicator(struct health_communicator *communicator, const struct group *group,
                                 int64_t now_ns)
 {
-    const uint64_t lowest_count = take_stock(communicator, group, now_ns);
+    const uint64_t lowest_count = count_known(communicator, group, now_ns);
     const struct position *position;
 
     communicator->furthest = NULL;

@@ -105,7 +105,7 @@ struct worker_interval {
 
 enum worker_state {
     WORKER_RUNNING,
-    WORKER_STOPPED, /* by a signal or a debugger */
+    WORKER_STOPPED, /* by a signal, a debugger or a freezer */
     WORKER_GONE,    /* its process has ended with communicators open */
     WORKER_STATES,
 };

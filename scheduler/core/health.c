@@ -22,6 +22,7 @@ struct watched_job {
     /* During a review. */
     struct health_watch *watch;
     const struct cluster_job *job;
+    uint32_t examined_count;
 };
 
 static void drop(struct health_watch *watch, struct watched_job *watched)
@@ -101,6 +102,7 @@ static struct path_answer examine_paths(void *context, const struct path_questio
 {
     struct watched_job *watched = context;
 
+    watched->examined_count++;
     return health_paths_examine(&watched->watch->paths, watched->job, question, &watched->links);
 }
 
@@ -169,7 +171,11 @@ static void review(struct health_watch *watch, struct watched_job *watched,
 
     watched->watch = watch;
     watched->job = job;
+    watched->examined_count = 0;
     job_health_review(watched->health, &site, watch->context->now_ns);
+    /* Parts of the job have faults of their own, and the links may be another part's. */
+    if (watched->examined_count > 1)
+        named_links_clear(&watched->links);
 
     const struct health health = describe(watched);
 

@@ -31,6 +31,7 @@ tactus_test(daemon THREADED
     ../agent/host_test.cc
     ../agent/nic/reader_test.cc
     ../agent/pinger_test.cc
+    ../agent/process_state_test.cc
     ../agent/tenant_test.cc
     ../analysis/attribution/attributor_test.cc
     ../analysis/attribution/episodes_test.cc

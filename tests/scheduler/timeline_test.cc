@@ -101,6 +101,8 @@ protected:
 
         for (int i = 0; i < 12; i++) {
             launch(job);
+            for (Sender *sender : job)
+                sender->count(1000000);
             pass(500 * MILLISECOND_NS);
         }
         launch({job[0], job[2]});

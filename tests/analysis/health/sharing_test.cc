@@ -27,7 +27,7 @@ protected:
         spec.seed = random_mix_text(0, name, strlen(name));
         start_job(spec);
         model_job_slow_gpu(job, late_rank, 1.4);
-        pass(10 * SECOND_NS);
+        pass(15 * SECOND_NS);
     }
 
     std::vector<std::string> suspects(const identity *key = nullptr)
@@ -79,6 +79,14 @@ TEST_F(Suspects, DoNotComeFromATenantsOwnAgents)
     EXPECT_THAT(suspects(), IsEmpty());
 }
 
+TEST_F(Suspects, DoNotComeFromALateRank0)
+{
+    start_cluster(4);
+    start_late_job("job", "1000", 0);
+    EXPECT_EQ(finding(), (Finding{"late_rank", {0}}));
+    EXPECT_THAT(suspects(), IsEmpty());
+}
+
 TEST_F(Suspects, AreShownToAnAgentsKeyOnlyForItsOwnHost)
 {
     const identity own = key_of(ROLE_AGENT, "h2");
@@ -100,6 +108,8 @@ TEST_F(Suspects, AndLinksAreHiddenFromATenant)
     model_job_slow_path(job, 1, 2, INFINITY);
     ASSERT_EQ(alarm_within(10), Finding{"dead_link"});
     EXPECT_THAT(links(), testing::Contains(testing::HasSubstr("spine0")));
+    EXPECT_THAT(suspects(), IsEmpty()) << "it has yet to last";
+    pass(6 * SECOND_NS);
     EXPECT_THAT(suspects(), testing::Contains(testing::HasSubstr("spine0")));
 
     EXPECT_THAT(links(&tenant), IsEmpty());
@@ -166,6 +176,50 @@ TEST_F(Garbage, ForAGapsLengthStillGivesAReportThatDecodes)
     model_job_page(job, 1)->gpus[0].longest_gap_ns = INT64_MAX;
     model_job_page(job, 1)->gpus[0].at_longest.time_ns = model_job_page(job, 1)->gpus[0].used_ns;
     EXPECT_TRUE(stays_ok(10));
+}
+
+TEST_F(Garbage, InTheTailsOfManySlotsStillGivesAReportThatDecodes)
+{
+    start(job_of(MODEL_DATA, 2));
+
+    struct page *page = model_job_page(job, 1);
+
+    for (int i = 0; i < 20; i++) {
+        page_progress &progress = page_open_slot(page, 77, 0, 2, 0)->progress;
+
+        progress.peer_count = PAGE_PEERS - 1;
+        for (page_peer &peer : progress.peers)
+            peer = {.all_tails_bytes = 1, .all_tails_ns = (UINT64_C(1) << 50) - 1};
+    }
+    EXPECT_TRUE(stays_ok(5));
+    EXPECT_EQ(status().malformed_messages, 0u);
+}
+
+TEST_F(Garbage, InManyPeersIsCutToItsTenantsShareOfAReport)
+{
+    start(job_of(MODEL_DATA, 2));
+    for (uint32_t rank = 0; rank < 2; rank++) {
+        model_job_set_fault(job, rank, MODEL_HANGS);
+        for (uint64_t id = 100; id < 200; id++) {
+            page_progress &progress =
+                page_open_slot(model_job_page(job, rank), id, rank, 2, 0)->progress;
+
+            progress.peer_count = PAGE_PEERS - 1;
+            for (page_peer &peer : progress.peers)
+                peer = {.posted = 1};
+        }
+    }
+    pass(3 * SECOND_NS);
+
+    const uint64_t before_bytes = model_cluster_totals(cluster).report_bytes;
+
+    pass(20 * SECOND_NS);
+
+    // A peer takes 9 bytes, and each host has over 50,000.
+    const uint64_t bytes = model_cluster_totals(cluster).report_bytes - before_bytes;
+
+    EXPECT_GT(bytes, 2 * 9 * 16000U);
+    EXPECT_LT(bytes, 2 * 9 * 25000U);
 }
 
 using Messages = Health;

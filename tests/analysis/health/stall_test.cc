@@ -251,7 +251,8 @@ TEST_F(Stall, KeepsItsBlameWhenAWatchdogKillsTheVictims)
     }
 }
 
-TEST_F(Stall, IsFoundAgainByANewAgent)
+// The plugin looks for a new agent only as it launches or sends, whereas the model always finds it.
+TEST_F(Stall, IsFoundAgainWhereItsRanksFindANewAgent)
 {
     for (const uint32_t host : {1, 2}) {
         start(job_of(MODEL_DATA, 4));
@@ -312,6 +313,25 @@ TEST_F(Patience, RunsOutForRank0Too)
     model_job_set_fault(job, 0, MODEL_HANGS);
     EXPECT_TRUE(stays_ok(100));
     EXPECT_EQ(alarm_within(30), (Finding{"not_launched", {0}}));
+}
+
+TEST_F(Patience, LetsOthersWriteBesideRank0)
+{
+    start(job_of(MODEL_DATA, 4));
+    for (const uint32_t rank : {0, 2})
+        model_job_set_fault(job, rank, MODEL_HANGS);
+    EXPECT_TRUE(stays_ok(100));
+}
+
+TEST_F(Patience, LearnsShortStallsThatEndByThemselvesWhoeverCausesThem)
+{
+    start(job_of(MODEL_DATA, 4));
+    for (const uint32_t rank : {1, 2, 3}) {
+        model_job_set_fault(job, rank, MODEL_HANGS);
+        EXPECT_EQ(bool(stays_ok(9)), rank == 3);
+        model_job_set_fault(job, rank, MODEL_SOUND);
+        pass(kWarmUpNs);
+    }
 }
 
 TEST_F(Patience, GrowsForARankThatHasComeBackBeforeAndForNoOther)
