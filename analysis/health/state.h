@@ -295,6 +295,7 @@ static inline struct position *position_of(const struct health_communicator *com
     return position && position_is_known(position, now_ns) ? position : NULL;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these declare their first argument. */
 #define FOR_EACH_WORKER(worker, group)                                       \
     for (struct health_worker * worker, **worker##_place = (group)->workers; \
          worker##_place < (group)->workers + (group)->worker_count &&        \
@@ -304,3 +305,4 @@ static inline struct position *position_of(const struct health_communicator *com
 #define FOR_EACH_COMMUNICATOR(communicator, group)                                        \
     for (struct health_communicator *communicator = (group)->communicators; communicator; \
          (communicator) = (communicator)->next)
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -259,11 +259,13 @@ void model_job_set_fault(struct model_job *job, uint32_t rank, enum model_fault 
         end_life(&job->ranks[rank]);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its first argument. */
 #define FOR_EACH_CONNECTION(each, job)                                                          \
     for (struct model_group *group = (job)->groups; group < (job)->groups + (job)->group_count; \
          group++)                                                                               \
         for (struct model_connection *each = group->connections;                                \
              (each) < group->connections + group->connection_count; (each)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool uses_nic(const struct model_seat *seat, uint32_t host, uint32_t nic)
 {
