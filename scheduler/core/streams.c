@@ -425,7 +425,17 @@ static void renew_pattern(struct streams *streams, struct stream *stream, enum c
         note_bypass(context->log, stream->job, &cause);
 }
 
-static void settle_collectives(struct streams *streams, struct stream *stream)
+static void end_collective(const struct scheduler_context *context, struct stream *stream)
+{
+    if (stream->is_in_engine &&
+        (stream->running_count == 0 || stream->told_sequence != stream->sequence ||
+         !stream->patterns[stream->collective.kind].is_current)) {
+        engine_done(context->engine, stream->handle, context->now_ns);
+        stream->is_in_engine = false;
+    }
+}
+
+static void settle_pattern(struct streams *streams, struct stream *stream)
 {
     const struct scheduler_context *context = streams->context;
     const struct report_event *collective = &stream->collective;
@@ -433,15 +443,7 @@ static void settle_collectives(struct streams *streams, struct stream *stream)
 
     if (!stream->handle && stream->job->handle)
         stream->handle = engine_add_communicator(context->engine, stream->job->handle, stream);
-    if (!stream->handle)
-        return;
-    if (stream->is_in_engine &&
-        (stream->running_count == 0 || stream->told_sequence != stream->sequence ||
-         !pattern->is_current)) {
-        engine_done(context->engine, stream->handle, context->now_ns);
-        stream->is_in_engine = false;
-    }
-    if (stream->running_count == 0)
+    if (!stream->handle || stream->running_count == 0)
         return;
     if (pattern->is_current && pattern->has_new_connections && !stream->is_in_engine)
         steer_pattern(streams, stream, pattern,
@@ -449,6 +451,15 @@ static void settle_collectives(struct streams *streams, struct stream *stream)
     if (!pattern->is_current || (pattern->has_new_paths && !stream->is_in_engine))
         renew_pattern(streams, stream, collective->kind);
     set_faulty(context, stream, pattern->is_faulty);
+}
+
+static void settle_collective(const struct scheduler_context *context, struct stream *stream)
+{
+    const struct report_event *collective = &stream->collective;
+    const struct stream_pattern *pattern = &stream->patterns[collective->kind];
+
+    if (!stream->handle || stream->running_count == 0)
+        return;
     if (!stream->is_in_engine && pattern->handle) {
         engine_ready(context->engine, pattern->handle, (double)collective->bytes, context->now_ns);
         stream->is_in_engine = true;
@@ -466,15 +477,29 @@ static void settle_collectives(struct streams *streams, struct stream *stream)
     }
 }
 
+/*
+ * The engine regroups a whole job at the first event after a change of pattern, and each stage of a
+ * pipeline changes its own at every send. So all changes are made between the ends and the starts.
+ */
 void streams_settle(struct streams *streams)
 {
-    for (struct stream *stream; (stream = TAILQ_FIRST(&streams->due));) {
+    struct stream *stream;
+
+    TAILQ_FOREACH(stream, &streams->due, due) {
+        if (stream->kind == STREAM_COLLECTIVES)
+            end_collective(streams->context, stream);
+    }
+    TAILQ_FOREACH(stream, &streams->due, due) {
+        if (stream->kind == STREAM_COLLECTIVES)
+            settle_pattern(streams, stream);
+    }
+    while ((stream = TAILQ_FIRST(&streams->due))) {
         TAILQ_REMOVE(&streams->due, stream, due);
         stream->is_due = false;
         if (stream->kind == STREAM_TRANSFER)
             transfers_settle(streams->context, stream);
         else
-            settle_collectives(streams, stream);
+            settle_collective(streams->context, stream);
     }
 }
 
