@@ -72,9 +72,10 @@ static enum health_state state_of(const struct status_job *job)
 /* The attribution sees only collectives that are large, and that end. */
 static const char *main_cause(const struct status_job *job)
 {
-    if (state_of(job) != HEALTH_OK || !job->has_cause)
-        return job->health.cause != HEALTH_NO_CAUSE ? health_cause_code(job->health.cause) : "-";
-    return cause_name(job->cause);
+    if (state_of(job) != HEALTH_OK || job->health.cause == HEALTH_IDLE ||
+        (job->health.cause != HEALTH_NO_CAUSE && !job->has_cause))
+        return health_cause_code(job->health.cause);
+    return job->has_cause ? cause_name(job->cause) : "-";
 }
 
 static void add_job(struct top_tables *tables, const struct status_job *job, const char *label,

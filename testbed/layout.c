@@ -333,9 +333,13 @@ bool layout_plan(struct layout *layout, const struct scenario *scenario, struct 
 
 bool layout_plan_whole(struct layout *layout, const struct scenario *scenario, struct error *error)
 {
-    if (plan(layout, scenario, true, error))
+    struct layout whole;
+
+    if (plan(&whole, scenario, true, error)) {
+        *layout = whole;
         return true;
-    layout_clear(layout);
+    }
+    layout_clear(&whole);
     return plan(layout, scenario, false, error);
 }
 

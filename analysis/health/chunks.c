@@ -40,12 +40,17 @@ static void examine_position(const struct position *position, struct pair_list *
 
         const struct position *sender = position_of(communicator, own->rank, now_ns);
 
-        if (!exceeds(own->posted, own->consumed) || !sender || position_has_left(sender))
+        if (!sender || position_has_left(sender))
             continue;
 
         const struct report_peer *theirs =
             intake_find_peer(sender, position->report.rank, own->channel);
 
+        /* A socket's buffer takes chunks for which no receive is posted. */
+        sender->worker->marks.has_backlog |=
+            theirs && !theirs->is_relaying && exceeds(theirs->offered, own->posted);
+        if (!exceeds(own->posted, own->consumed))
+            continue;
         sender->worker->marks.is_awaited |= exceeds(own->posted, own->arrived);
         sender->worker->marks.owes_send |=
             exceeds(own->posted, own->arrived) && (own->channel & PEER_CHANNEL_P2P);

@@ -60,10 +60,28 @@ static bool is_graver(const struct finding *one, const struct finding *other)
 /* A slow network can make ranks look a little late, so it comes first. */
 static void find_slowness(struct job_health *job, struct group *group, struct finding *finding)
 {
-    if (slow_network_find(job, group, finding))
-        group->is_disturbed = true;
-    else
+    if (!slow_network_find(job, group, finding)) {
         late_find(job, group, finding);
+        return;
+    }
+    group->is_disturbed = true;
+    if (finding->cause != HEALTH_NO_CAUSE)
+        late_forget(group);
+}
+
+/*
+ * Counters and intervals are not of the same seconds. So as a fault of the network ends, or just
+ * after, it can look like another.
+ */
+static bool is_unsettled(struct job_health *job, const struct finding *finding)
+{
+    const bool is_change = job->slowness.connection_count > 0 &&
+                           finding->cause != HEALTH_NO_CAUSE &&
+                           finding->cause != job->slowness.cause;
+
+    if (!is_change || job->cause_changed_ns == 0)
+        job->cause_changed_ns = is_change ? job->now_ns : 0;
+    return is_change && job->now_ns - job->cause_changed_ns < LINGERING_NS;
 }
 
 static void review_pace(struct job_health *job)
@@ -87,6 +105,8 @@ static void review_pace(struct job_health *job)
         if (is_graver(&finding, &gravest))
             gravest = finding;
     }
+    if (is_unsettled(job, &gravest))
+        return;
     if (gravest.cause != HEALTH_NO_CAUSE)
         job->slowness_found_ns = job->now_ns;
     else if (is_slowed && job->now_ns - job->slowness_found_ns < LINGERING_NS)

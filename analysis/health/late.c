@@ -258,6 +258,17 @@ void late_score(struct job_health *job, struct group *group)
     }
 }
 
+void late_forget(const struct group *group)
+{
+    FOR_EACH_WORKER(worker, group) {
+        struct lateness *lateness = &worker->pace.lateness;
+
+        lateness->score = 0;
+        lateness->count = 0;
+        lateness->is_late = false;
+    }
+}
+
 bool late_explains_slowdown(const struct health_worker *worker)
 {
     const struct worker_pace *pace = &worker->pace;

@@ -15,5 +15,8 @@ void late_score(struct job_health *job, struct group *group);
 /* Whether its own time has grown by enough to be what has slowed its group. */
 bool late_explains_slowdown(const struct health_worker *worker);
 
+/* What the workers have scored so far was the network's doing. */
+void late_forget(const struct group *group);
+
 /* Makes the finding if any worker is late. */
 void late_find(const struct job_health *job, const struct group *group, struct finding *finding);

@@ -27,12 +27,19 @@ struct health_worker *paths_worker(const struct job_health *job, const struct ra
     return position ? position->worker : NULL;
 }
 
+const char *paths_host(const struct job_health *job, const struct rank_pair *pair, uint32_t rank)
+{
+    const struct health_worker *worker = paths_worker(job, pair, rank);
+
+    return worker ? worker->host : "";
+}
+
 static bool is_end_of_all(const struct job_health *job, const struct pair_list *pairs,
                           const char *host)
 {
     for (const struct rank_pair *pair = pairs->items; pair < pairs->items + pairs->count; pair++) {
-        if (strcmp(paths_worker(job, pair, pair->from)->host, host) != 0 &&
-            strcmp(paths_worker(job, pair, pair->to)->host, host) != 0)
+        if (strcmp(paths_host(job, pair, pair->from), host) != 0 &&
+            strcmp(paths_host(job, pair, pair->to), host) != 0)
             return false;
     }
     return true;
@@ -41,8 +48,8 @@ static bool is_end_of_all(const struct job_health *job, const struct pair_list *
 /* Where all are between the same two hosts, only earlier evidence tells which it is. */
 static const char *find_common_host(const struct job_health *job, const struct pair_list *pairs)
 {
-    const char *sender = paths_worker(job, pairs->items, pairs->items->from)->host;
-    const char *receiver = paths_worker(job, pairs->items, pairs->items->to)->host;
+    const char *sender = paths_host(job, pairs->items, pairs->items->from);
+    const char *receiver = paths_host(job, pairs->items, pairs->items->to);
     const bool is_sender = is_end_of_all(job, pairs, sender);
 
     if (is_sender == is_end_of_all(job, pairs, receiver))
@@ -71,6 +78,8 @@ struct path_answer paths_examine(const struct job_health *job, const struct pair
         struct health_worker *from = paths_worker(job, pair, pair->from);
         struct health_worker *to = paths_worker(job, pair, pair->to);
 
+        if (!from || !to)
+            continue;
         finding_name_connection(finding, from, to);
         name_if_on(finding, from, answer.nic_host);
         name_if_on(finding, to, answer.nic_host);

@@ -23,3 +23,6 @@ struct path_answer paths_examine(const struct job_health *job, const struct pair
 /* The worker at a pair's end. NULL where that is unknown. */
 struct health_worker *paths_worker(const struct job_health *job, const struct rank_pair *pair,
                                    uint32_t rank);
+
+/* Its host, or "". */
+const char *paths_host(const struct job_health *job, const struct rank_pair *pair, uint32_t rank);

@@ -84,13 +84,13 @@ struct evidence {
 static int count_shared_hosts(const struct job_health *job, const struct rank_pair *one,
                               const struct rank_pair *other)
 {
-    const char *from = paths_worker(job, other, other->from)->host;
-    const char *to = paths_worker(job, other, other->to)->host;
+    const char *from = paths_host(job, other, other->from);
+    const char *to = paths_host(job, other, other->to);
     const uint32_t ends[] = {one->from, one->to};
     int count = 0;
 
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
-        const char *host = paths_worker(job, one, ends[i])->host;
+        const char *host = paths_host(job, one, ends[i]);
 
         count += strcmp(host, from) == 0 || strcmp(host, to) == 0;
     }

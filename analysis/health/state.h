@@ -254,6 +254,7 @@ struct job_health {
     /* job_health.c */
     struct finding slowness;
     int64_t slowness_found_ns;
+    int64_t cause_changed_ns; /* since when another has been found than that of `slowness`; or 0 */
     struct health current;
     struct health_rank ranks[HEALTH_MAX_NAMED];
     struct health_connection connections[HEALTH_MAX_NAMED];

@@ -11,9 +11,6 @@
 #define MAX_BLAMES 64
 #define MAX_BLAMES_OF_A_TENANT 16
 
-/* A finding that passes sooner is no evidence against hardware. */
-#define MIN_LASTING_S 10
-
 struct blame {
     struct job_key job;
     int64_t time_ns;
@@ -92,8 +89,6 @@ void suspects_note(struct suspects *suspects, const struct job_key *job,
                               cause == HEALTH_DEAD_NIC;
     const bool blames_links = cause == HEALTH_SLOW_LINK || cause == HEALTH_DEAD_LINK;
 
-    if (health->since_s < MIN_LASTING_S)
-        return;
     for (size_t i = 0; blames_hosts && i < health->rank_count; i++)
         note(&suspects->by_name[SUSPECT_HOST], health->ranks[i].host, job, cause, now_ns);
     for (size_t i = 0; blames_links && i < health->link_count; i++)

@@ -9,6 +9,9 @@
 /* How often a health that has a cause is recorded again. */
 #define RECORD_NS (10 * SECOND_NS)
 
+/* A finding that passes sooner is no evidence against hardware. */
+#define LASTING_NS (5 * SECOND_NS)
+
 struct watched_job {
     struct job_key key;
     struct job_health *health;
@@ -17,6 +20,7 @@ struct watched_job {
     /* What was last logged and recorded. */
     enum health_state state;
     uint64_t digest;
+    int64_t changed_ns;
     int64_t recorded_ns;
 
     /* During a review. */
@@ -154,8 +158,10 @@ static void announce(struct health_watch *watch, struct watched_job *watched,
     const int64_t now_ns = watch->context->now_ns;
     const uint64_t digest = digest_of(health);
 
-    if (digest != watched->digest)
+    if (digest != watched->digest) {
         log_change(watch->context->log, watched, health);
+        watched->changed_ns = now_ns;
+    }
     if (digest != watched->digest || (digest != 0 && now_ns - watched->recorded_ns >= RECORD_NS)) {
         journal_health(watch->journal, &watched->key, health);
         watched->recorded_ns = now_ns;
@@ -181,7 +187,8 @@ static void review(struct health_watch *watch, struct watched_job *watched,
 
     announce(watch, watched, &health);
     /* A tenant's own agent could give any host's name. */
-    if (job_health_is_trusted(watched->health))
+    if (job_health_is_trusted(watched->health) &&
+        watch->context->now_ns - watched->changed_ns >= LASTING_NS)
         suspects_note(&watch->suspects, &job->key, &health, watch->context->now_ns);
 }
 
