@@ -179,7 +179,7 @@ static int run_why(const struct command *command, int argc, char **argv)
     struct error error;
 
     command_parse(command, flags, argc, argv, &operands);
-    if (operands.count == 0)
+    if (operands.count == 0 || !*operands.words[0])
         return command_wrong_call(command, "give the name of one job");
     question.request.job = operands.words[0];
     /* The file of --recording takes the job's place, to stand with the others. */

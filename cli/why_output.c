@@ -1,5 +1,6 @@
 #include "cli/why_output.h"
 
+#include "analysis/attribution/episodes.h"
 #include "cli/health_output.h"
 #include "cli/timestamp.h"
 #include "cli/why_episodes.h"
@@ -127,6 +128,11 @@ static void write_slow_link(const struct explanation_cause *cause, FILE *stream)
 
 static void write_suspect(const struct explanation_cause *cause, FILE *stream)
 {
+    if (!cause->is_guess) {
+        fputs("Its sends were slow or stuck on ", stream);
+        write_links(cause, "or", stream);
+        return;
+    }
     fputs(
         "No collective, transfer or background traffic accounts for this. A link may be degraded: ",
         stream);
@@ -136,7 +142,41 @@ static void write_suspect(const struct explanation_cause *cause, FILE *stream)
     fputs(". A slow host, or traffic that no counter shows, would look the same", stream);
 }
 
-static void write_late_ranks(const struct explanation_cause *cause, FILE *stream)
+static bool names_the_ranks(const struct health *health, const struct explanation_cause *cause)
+{
+    bool is_same = health->rank_count == cause->rank_count && !health_blames_network(health->cause);
+
+    for (size_t i = 0; is_same && i < cause->rank_count; i++)
+        is_same = health->ranks[i].rank == cause->ranks[i].rank;
+    return is_same;
+}
+
+/* What the episodes in the window say that the cause's ranks did. */
+static const char *describe_ranks(const struct explanation *explanation,
+                                  const struct explanation_cause *cause)
+{
+    const bool is_one = cause->rank_count == 1;
+    unsigned found = 0; /* a bit for each health_cause */
+
+    for (size_t i = 0; i < explanation->episode_count; i++) {
+        const struct explanation_episode *episode = &explanation->episodes[i];
+
+        if (episode->to_unix_ns >= explanation->from_unix_ns - EPISODES_AFTERMATH_NS &&
+            episode->from_unix_ns < explanation->to_unix_ns &&
+            names_the_ranks(&episode->health, cause))
+            found |= 1U << episode->health.cause;
+    }
+    if (found == 0 || found == 1U << HEALTH_LATE_RANK)
+        return is_one ? "was late to its collectives" : "were late to its collectives";
+    if (found == 1U << HEALTH_STOPPED)
+        return is_one ? "was stopped" : "were stopped";
+    if (found == 1U << HEALTH_GONE)
+        return "had exited";
+    return found & 1U << HEALTH_LATE_RANK ? "slowed and stalled the job" : "stalled the job";
+}
+
+static void write_late_ranks(const struct explanation *explanation,
+                             const struct explanation_cause *cause, FILE *stream)
 {
     if (cause->rank_count == 0) {
         fprintf(stream, "Its other hosts waited for %s, which was late to its collectives",
@@ -150,10 +190,11 @@ static void write_late_ranks(const struct explanation_cause *cause, FILE *stream
         fprintf(stream, "rank %" PRIu32 "%s%s", cause->ranks[i].rank,
                 *cause->ranks[i].host ? " on " : "", cause->ranks[i].host);
     }
-    fprintf(stream, ", which %s late to its collectives", cause->rank_count == 1 ? "was" : "were");
+    fprintf(stream, ", which %s", describe_ranks(explanation, cause));
 }
 
-static void write_cause(const struct explanation_cause *cause, FILE *stream)
+static void write_cause(const struct explanation *explanation,
+                        const struct explanation_cause *cause, FILE *stream)
 {
     switch (cause->cause) {
     case CAUSE_JOB:
@@ -186,17 +227,23 @@ static void write_cause(const struct explanation_cause *cause, FILE *stream)
         write_links(cause, "and", stream);
         break;
     case CAUSE_LATE_RANK:
-        write_late_ranks(cause, stream);
+        write_late_ranks(explanation, cause, stream);
         break;
     default:
         fputs("Unexplained: latency, start-up, or hosts that could not fill the links", stream);
     }
 }
 
-static void write_summary(const struct totals *totals, FILE *stream)
+static void write_summary(const struct totals *totals, enum answer answer, FILE *stream)
 {
-    const enum answer answer = judge_losses(totals);
-
+    if (answer != ANSWER_NO && judge_losses(totals) == ANSWER_NO) {
+        fprintf(stream,
+                "The network %s an episode above, but cost these collectives only %.1f%% of those "
+                "%s.\n",
+                answer == ANSWER_YES ? "caused" : "may have caused",
+                100 * totals->network_s / totals->window_s, units_time(totals->window_s).text);
+        return;
+    }
     if (answer != ANSWER_NO) {
         fprintf(stream, "The network %s it %s of those %s.\n",
                 answer == ANSWER_YES ? "cost" : "may have cost", units_time(totals->network_s).text,
@@ -221,8 +268,7 @@ static void write_losses(const struct explanation *explanation, FILE *stream)
     fprintf(stream, "Its %" PRIu64 " collective%s took %s, against %s on idle links.\n",
             explanation->collectives, explanation->collectives == 1 ? "" : "s",
             units_time(totals.took_s).text, units_time(explanation->solo_s).text);
-    if (is_network_the_cause(explanation, &totals) == judge_losses(&totals))
-        write_summary(&totals, stream);
+    write_summary(&totals, is_network_the_cause(explanation, &totals), stream);
     for (size_t i = 0; i < explanation->cause_count; i++) {
         const struct explanation_cause *cause = &explanation->causes[i];
 
@@ -231,7 +277,7 @@ static void write_losses(const struct explanation *explanation, FILE *stream)
             continue;
         }
         fprintf(stream, "%s%9s  ", i == 0 ? "\n" : "", units_time(cause->lost_s).text);
-        write_cause(cause, stream);
+        write_cause(explanation, cause, stream);
         fputs(".\n", stream);
     }
     if (rest_s >= min_s)

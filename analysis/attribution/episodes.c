@@ -11,9 +11,6 @@
 /* A straggler is found only after some late collectives, which look no different from the rest. */
 #define STRAGGLER_LEAD_NS (10 * SECOND_NS)
 
-/* The collective that waited for a rank may end just after the job is found to be well. */
-#define AFTERMATH_NS (2 * SECOND_NS)
-
 static void remove_episode(struct episodes *episodes, struct episode *episode)
 {
     struct job_episodes *job = episode->job;
@@ -100,6 +97,13 @@ static bool blame_the_same(const struct health *a, const struct health *b)
     return is_same;
 }
 
+static void replace(struct episodes *episodes, struct episode *last, const struct health *health,
+                    struct archive_span span)
+{
+    if (append(episodes, &last->job->key, health, span))
+        remove_episode(episodes, last);
+}
+
 static void prolong(struct episodes *episodes, struct episode *last, const struct health *health,
                     struct archive_span span)
 {
@@ -108,10 +112,8 @@ static void prolong(struct episodes *episodes, struct episode *last, const struc
     last->from_ns =
         clock_earlier(last->from_ns, clock_later(span.from_ns, before ? before->to_ns : 0));
     last->to_ns = span.to_ns;
-    if (health->cost >= last->health->cost &&
-        append(episodes, &last->job->key, health,
-               (struct archive_span){last->from_ns, last->to_ns}))
-        remove_episode(episodes, last);
+    if (health->cost >= last->health->cost)
+        replace(episodes, last, health, (struct archive_span){last->from_ns, last->to_ns});
 }
 
 /*
@@ -125,6 +127,14 @@ static void end(struct episode *last, struct archive_span next)
         return;
     last->to_ns = next.from_ns > last->from_ns + SAME_START_NS ? next.from_ns : next.to_ns;
     last->has_ended = true;
+}
+
+/* A job counts as idle until the cause of its silence is found. */
+static bool was_start_of_stall(const struct episode *last, const struct health *health,
+                               struct archive_span span)
+{
+    return last->health->cause == HEALTH_IDLE && health_state_of(health->cause) == HEALTH_STALLED &&
+           span.from_ns <= last->from_ns + SAME_START_NS;
 }
 
 bool episodes_take(struct episodes *episodes, const struct job_key *key,
@@ -143,6 +153,10 @@ bool episodes_take(struct episodes *episodes, const struct job_key *key,
     if (last && !last->has_ended && blame_the_same(last->health, health) &&
         span.from_ns - last->to_ns <= EPISODE_SILENCE_NS) {
         prolong(episodes, last, is_kept ? health : last->health, span);
+        return true;
+    }
+    if (last && is_kept && was_start_of_stall(last, health, span)) {
+        replace(episodes, last, health, (struct archive_span){last->from_ns, time_ns});
         return true;
     }
     if (last) {
@@ -181,7 +195,8 @@ static int64_t reach_ns(const struct episode *episode)
     return episode->to_ns + (episode->has_ended ? 0 : EPISODE_SILENCE_NS);
 }
 
-const struct health *episodes_find_fault(const struct job_episodes *job, struct archive_span span)
+const struct health *episodes_find_fault(const struct job_episodes *job, struct archive_span span,
+                                         int64_t run_start_ns)
 {
     const struct health *found = NULL;
     int64_t longest_ns = INT64_MIN;
@@ -194,7 +209,8 @@ const struct health *episodes_find_fault(const struct job_episodes *job, struct 
                                   clock_later(episode->from_ns, span.from_ns);
 
         if (state == HEALTH_OK || episode->from_ns - lead_ns >= span.to_ns ||
-            reach_ns(episode) + AFTERMATH_NS <= span.from_ns || shared_ns < longest_ns)
+            reach_ns(episode) + EPISODES_AFTERMATH_NS <= span.from_ns ||
+            reach_ns(episode) <= run_start_ns || shared_ns < longest_ns)
             continue;
         found = episode->health;
         longest_ns = shared_ns;
@@ -206,6 +222,15 @@ bool episodes_blames_ranks(const struct health *fault)
 {
     return fault && fault->rank_count > 0 && !health_blames_network(fault->cause) &&
            fault->cause != HEALTH_UNEXPLAINED;
+}
+
+/* A text may begin with the length of the silence when it was recorded. The episode is longer. */
+static const char *without_length(const char *text)
+{
+    static const char opening[] = "no collective for ";
+    const char *rest = strstr(text, "; ");
+
+    return rest && strncmp(text, opening, sizeof opening - 1) == 0 ? rest + 2 : text;
 }
 
 bool episodes_list(const struct job_episodes *job, struct archive_span span, msgpack_zone *zone,
@@ -229,6 +254,7 @@ bool episodes_list(const struct job_episodes *job, struct archive_span span, msg
 
         if (!list || !health)
             return false;
+        health->text = without_length(health->text);
         health->since_s = clock_seconds(episode->to_ns - episode->from_ns);
         list[explanation->episode_count++] = (struct explanation_episode){
             episode->from_ns, episode->to_ns, episode->has_ended ? EPISODE_ENDED : EPISODE_CUT_OFF,

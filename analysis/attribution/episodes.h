@@ -14,6 +14,9 @@
 /* For all jobs together. An episode that names one rank takes about 700 B. */
 #define EPISODES_MAX_BYTES (32 << 20)
 
+/* The collective that waited for a rank may end just after the job is found to be well. */
+#define EPISODES_AFTERMATH_NS (2 * SECOND_NS)
+
 struct episode {
     TAILQ_ENTRY(episode) siblings;
     struct fair_entry share;
@@ -48,10 +51,11 @@ void episodes_expire(struct episodes *episodes, int64_t before_ns);
 const struct job_episodes *episodes_of(const struct episodes *episodes, const struct job_key *key);
 
 /*
- * The stall or straggler that most bears on collectives that ended in this time. NULL where there
- * is none, or `job` is NULL.
+ * The stall or straggler that most bears on collectives that ended in this time, of those that
+ * lasted into their run. NULL where there is none, or `job` is NULL.
  */
-const struct health *episodes_find_fault(const struct job_episodes *job, struct archive_span span);
+const struct health *episodes_find_fault(const struct job_episodes *job, struct archive_span span,
+                                         int64_t run_start_ns);
 
 /* Whether that, which may be NULL, names ranks that kept the others waiting. */
 bool episodes_blames_ranks(const struct health *fault);

@@ -47,11 +47,12 @@ static void blame_ranks(struct reblamed *reblamed)
     }
 }
 
-struct reblamed reblame_slice(const struct slice *slice, const struct job_episodes *episodes)
+struct reblamed reblame_slice(const struct slice *slice, const struct job_episodes *episodes,
+                              int64_t run_start_ns)
 {
     const struct archive_span span = {slice->first_second * SECOND_NS,
                                       (slice->last_second + 1) * SECOND_NS};
-    struct reblamed reblamed = {*slice, episodes_find_fault(episodes, span), 0};
+    struct reblamed reblamed = {*slice, episodes_find_fault(episodes, span, run_start_ns), 0};
 
     if (episodes_blames_ranks(reblamed.fault))
         blame_ranks(&reblamed);
@@ -87,13 +88,13 @@ static struct explanation_cause cause_for(const struct health *fault,
                                       .links = links,
                                       .link_count = count,
                                       .more_links = (uint32_t)(fault->link_count - count),
-                                      .is_guess = true};
+                                      .is_guess = !health_blames_network(fault->cause)};
 }
 
 static bool is_same(const struct explanation_cause *a, const struct explanation_cause *b)
 {
-    bool is_alike =
-        reblame_made(a) && a->rank_count == b->rank_count && a->link_count == b->link_count;
+    bool is_alike = reblame_made(a) && a->is_guess == b->is_guess &&
+                    a->rank_count == b->rank_count && a->link_count == b->link_count;
 
     for (size_t i = 0; is_alike && i < a->rank_count; i++)
         is_alike = a->ranks[i].rank == b->ranks[i].rank;

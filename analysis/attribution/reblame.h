@@ -16,8 +16,9 @@ struct reblamed {
     double moved_s;
 };
 
-/* `episodes` may be NULL. */
-struct reblamed reblame_slice(const struct slice *slice, const struct job_episodes *episodes);
+/* `episodes` may be NULL. Those that were over when the slice's run started are ignored. */
+struct reblamed reblame_slice(const struct slice *slice, const struct job_episodes *episodes,
+                              int64_t run_start_ns);
 
 /* Adds that time to the causes, which must have room for one more. A new one lives in the zone. */
 void reblame_add_cause(const struct reblamed *reblamed, msgpack_zone *zone,

@@ -155,6 +155,8 @@ static void note_run(struct job_losses *losses, const struct store_slot *slot)
 
     if (slot->job_run == losses->job_run)
         run->first_second = clock_earlier(run->first_second, slot->second);
+    else if (run > runs && slot->second <= run->first_second)
+        run[-1].last_second = clock_later(run[-1].last_second, slot->second);
     run->last_second = clock_later(run->last_second, slot->second);
 }
 
@@ -270,7 +272,7 @@ static enum cause kind_for_total(const struct attribution_store *store, const st
     const struct archive_span span = {second * SECOND_NS, (second + 1) * SECOND_NS};
 
     return kind == CAUSE_SUSPECT && episodes_blames_ranks(episodes_find_fault(
-                                        episodes_of(&store->episodes, job), span))
+                                        episodes_of(&store->episodes, job), span, 0))
                ? CAUSE_LATE_RANK
                : kind;
 }

@@ -108,6 +108,27 @@ static int64_t distance(struct window run, int64_t second)
     return clock_later(clock_later(run.first_second - second, second - run.last_second), 0);
 }
 
+/*
+ * A second in which one run ended and the next began is the earlier one's, whose last collective
+ * may hold a whole stall. The oldest run has all the time before it.
+ */
+static int64_t start_of(const struct job_losses *losses, const struct window *run)
+{
+    if (run == losses->runs)
+        return 0;
+    return run->first_second +
+           (run[-1].last_second >= run->first_second && run->last_second > run->first_second);
+}
+
+static struct reblamed read_slice(struct subject job, const struct slice *slice)
+{
+    const struct window *run = &job.losses->runs[job.losses->run_count - 1];
+
+    while (run > job.losses->runs && start_of(job.losses, run) > slice->first_second)
+        run--;
+    return reblame_slice(slice, job.episodes, start_of(job.losses, run) * SECOND_NS);
+}
+
 /* The part of the window that falls to the run that was nearest to that second. */
 static struct window within_a_run(const struct job_losses *losses, struct window window,
                                   int64_t second)
@@ -117,7 +138,7 @@ static struct window within_a_run(const struct job_losses *losses, struct window
     for (const struct window *run = nearest; run < losses->runs + losses->run_count; run++)
         nearest = distance(*run, second) <= distance(*nearest, second) ? run : nearest;
     if (nearest > losses->runs)
-        window.first_second = clock_later(window.first_second, nearest->first_second);
+        window.first_second = clock_later(window.first_second, start_of(losses, nearest));
     if (nearest + 1 < losses->runs + losses->run_count)
         window.last_second = clock_earlier(window.last_second, nearest->last_second);
     return window;
@@ -152,10 +173,8 @@ static struct archive_span span_of_episodes(const struct job_losses *losses,
 {
     if (request->at_unix_ns)
         return span_of(window_asked(request, 0));
-    return (struct archive_span){losses && losses->run_count > 1
-                                     ? losses->runs[losses->run_count - 1].first_second * SECOND_NS
-                                     : 0,
-                                 NEVER_NS};
+    return (struct archive_span){
+        losses ? start_of(losses, &losses->runs[losses->run_count - 1]) * SECOND_NS : 0, NEVER_NS};
 }
 
 /* A cause whose party is the same but for its later links. NULL where there is none yet. */
@@ -258,7 +277,7 @@ static bool explain_losses(struct subject job, struct window window, msgpack_zon
         if (!meets(slice, window))
             continue;
 
-        const struct reblamed reading = reblame_slice(slice, job.episodes);
+        const struct reblamed reading = read_slice(job, slice);
 
         covered.first_second = clock_earlier(covered.first_second, slice->first_second);
         covered.last_second = clock_later(covered.last_second, slice->last_second);
@@ -339,7 +358,7 @@ static void summarise_recent(struct subject subject, struct status_job *job)
         if (!meets(slice, window))
             continue;
 
-        const struct reblamed reading = reblame_slice(slice, subject.episodes);
+        const struct reblamed reading = read_slice(subject, slice);
 
         add_sums(&sums, &reading.slice.sums);
     }

@@ -251,6 +251,62 @@ TEST_F(Episodes, BelongToTheirOwnRunOfAName)
     EXPECT_THAT(episodes({"a#1"}), testing::ElementsAre("gone 5-12 ended"));
 }
 
+TEST_F(Episodes, ARestartWithinASecondLeavesTheStallWithTheOldRun)
+{
+    go_live();
+    send({a}, 0, 5);
+    find(a, 9, HEALTH_GONE, 4);
+    add({RECORD_COLLECTIVE, {.collective = {last_pattern, 1000000, ns(5), ns(13)}}});
+    send({a}, 13, 14);
+    find(a, 13.4, HEALTH_NO_CAUSE);
+    for (int second = 14; second < 20; second++)
+        add({RECORD_COLLECTIVE,
+             {.collective = {last_pattern, 1000000, ns(second), ns(second + 0.009)}}});
+    catch_up(30);
+    catch_up(31);
+
+    const struct explanation fresh = explained("a");
+    EXPECT_EQ(fresh.collectives, 6U);
+    EXPECT_EQ(fresh.episode_count, 0U);
+    ASSERT_EQ(fresh.cause_count, 1U);
+    EXPECT_EQ(fresh.causes[0].rank_count, 0U);
+    EXPECT_NEAR(fresh.causes[0].lost_s, 0.006, 1e-4);
+    EXPECT_NEAR(explained("a", 10).causes[0].lost_s, 8, 0.1);
+}
+
+TEST_F(Episodes, AStallTakesInTheIdleSpellOfTheSameSilence)
+{
+    begin_file();
+    find(a, 14, HEALTH_IDLE, 4);
+    find(a, 15, HEALTH_MISMATCH, 5);
+    find(a, 20, HEALTH_NO_CAUSE);
+    find(a, 104, HEALTH_IDLE, 4);
+    find(a, 114, HEALTH_STOPPED, 4);
+    find(a, 120, HEALTH_NO_CAUSE);
+    EXPECT_THAT(episodes(), testing::ElementsAre("mismatch 10-20 ended", "idle 100-110 ended",
+                                                 "stopped 110-120 ended"));
+    EXPECT_THAT(episodes({"a", "--at", "2s", "--window", "1s"}),
+                testing::ElementsAre("mismatch 10-20 ended"));
+}
+
+TEST_F(Episodes, TheCausesSayWhatTheHealthFound)
+{
+    const struct health_rank rank = {3, "h1", 0, ""};
+    const struct health stopped = {HEALTH_STOPPED, 4, 0, "no collective for 4 s; more", &rank, 1};
+
+    begin_file();
+    send({a}, 0, 60, 0.108);
+    add({RECORD_HEALTH, {.health = {a.job, a.tenant, ns(4), stopped}}});
+    find(a, 10, HEALTH_NO_CAUSE);
+    find(a, 25, HEALTH_SLOW_LINK, 5, 0.1);
+    find(a, 50, HEALTH_NO_CAUSE);
+    EXPECT_THAT(why({"a"}).out,
+                AllOf(HasSubstr("for 10s (stopped).\n  more\n"),
+                      HasSubstr("rank 3 on h1, which was stopped."), HasSubstr("network cost it"),
+                      HasSubstr("Its sends were slow or stuck on backbone:h1.")));
+    EXPECT_THAT(why({""}).err, HasSubstr("give the name of one job"));
+}
+
 TEST_F(Episodes, AFloodOfIdleSpellsPushesOutNoStall)
 {
     begin_file();
