@@ -50,9 +50,10 @@ static uint32_t count_ready(const struct model_connection *connection, double pa
     if (!upstream)
         return least(timely, chunks);
 
-    /* No rank ends a ring's collective before the others do. */
+    /* No rank ends a ring's collective before the others do, unless its last chunk is what is
+     * stuck. */
     return least(
-        least(timely, chunks - 1),
+        least(timely, isfinite(connection->slowness) ? chunks - 1 : chunks),
         1 + (is_host_in_ring(connection->from) ? upstream->arrived - upstream->finished : 0));
 }
 
