@@ -102,6 +102,7 @@ static bool add_paths(struct planner *planner, uint32_t from, uint32_t to, uint1
 
         if (!need_cable(layout, id, error))
             return false;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it has the link by now */
         layout->links[layout_find_link(layout, id)].leads_to[destination] |= 1U << nic;
     }
     return true;
@@ -142,6 +143,7 @@ static bool add_flow(struct planner *planner, struct connection flow, struct err
                              "%s has several paths to %s, and TCP cannot be sprayed over them; "
                              "set routing: ecmp" OR_SIMULATE,
                              from, to);
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): its paths have been added */
         link->users += link->last_user != planner->user;
         link->last_user = planner->user;
         speed_bps = fmin(speed_bps, link->capacity_bps);
