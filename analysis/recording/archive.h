@@ -96,7 +96,7 @@ struct archive_event {
 
 struct archive_health {
     int64_t time_ns;
-    size_t place; /* in the files, which orders those of one moment */
+    size_t place; /* in the files, which orders those of one time */
     struct health *health;
 };
 

@@ -142,7 +142,7 @@ static void ask_recordings(const struct question *question, struct outcome *outc
                      "it cannot read its recordings; its log tells an operator why");
 }
 
-/* A stall's text says how long it has lasted. A straggler's stays that of its costliest moment. */
+/* A stall's text says how long it has lasted. A straggler's stays that of its costliest time. */
 static void refresh_text(const struct admin *admin, struct job_key key, struct health *recorded)
 {
     const struct cluster_job *job = map_get(&admin->registry->jobs, &key, sizeof key);

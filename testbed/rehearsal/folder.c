@@ -22,7 +22,7 @@ static void remove_with_files(const char *path)
     rmdir(path);
 }
 
-/* It makes the folder too, so that there is no moment at which nobody would remove it. */
+/* It makes the folder too, so that there is no time at which nobody would remove it. */
 static _Noreturn void keep_folder(char *path, int fd)
 {
     sigset_t all;

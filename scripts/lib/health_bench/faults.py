@@ -79,12 +79,12 @@ def measure(tactus: Path, folder: Path, fault: Fault) -> Json:
     with (folder / "healths").open("w") as file:
         file.writelines(f"{json.dumps(asdict(each))}\n" for each in sightings)
 
-    verdict = score.judge(fault, sightings)
+    judged = score.judge(fault, sightings)
     cost = true_cost(before, after)
     return {
-        **asdict(verdict),
-        "is_reported": verdict.is_reported,
-        "is_right": verdict.is_right,
+        **asdict(judged),
+        "is_reported": judged.is_reported,
+        "is_right": judged.is_right,
         "before": asdict(before),
         "after": asdict(after),
         "true_cost": cost,
