@@ -96,7 +96,8 @@ void patience_learn(struct job_health *job)
     const int64_t length_ns = job->now_ns - job->stall.since_ns;
     struct health_worker *worker;
 
-    if (job->is_usual_wait && !job->is_start_up_wait) {
+    if (job->is_usual_wait && !job->is_start_up_wait &&
+        (job->stalled_ns == 0 || length_ns < MAX_LEARNED_STALL_NS)) {
         const size_t place = job->waits.count++ % WAITS_KEPT;
 
         job->waits.waits[place].length_ns = length_ns;

@@ -334,6 +334,18 @@ TEST_F(Patience, LearnsShortStallsThatEndByThemselvesWhoeverCausesThem)
     }
 }
 
+TEST_F(Patience, LearnsNoWaitFromLongStalls)
+{
+    start(job_of(MODEL_DATA, 4));
+    for (const uint32_t rank : {1, 2, 3}) {
+        model_job_set_fault(job, rank, MODEL_HANGS);
+        EXPECT_EQ(alarm_within(10), (Finding{"not_launched", {rank}}));
+        pass(30 * SECOND_NS);
+        model_job_set_fault(job, rank, MODEL_SOUND);
+        pass(kWarmUpNs);
+    }
+}
+
 TEST_F(Patience, GrowsForARankThatHasComeBackBeforeAndForNoOther)
 {
     start(job_of(MODEL_DATA, 4));
