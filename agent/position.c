@@ -59,6 +59,14 @@ struct page_launch position_launch(const struct rank *rank, uint64_t number)
         load_relaxed(&rank->slot->progress.launches[number % PAGE_LAUNCHES].shape)};
 }
 
+static struct report_launch describe_launch(const struct rank *rank, uint64_t number,
+                                            int64_t now_ns)
+{
+    const struct page_launch launch = position_launch(rank, number);
+
+    return (struct report_launch){launch.shape, clock_later(now_ns - launch.time_ns, 0)};
+}
+
 /* As many as are wanted, or none if the rank's tenant has filled its share of the report. */
 static uint32_t count_listed(const struct rank *rank, struct report_position *position,
                              struct outbox *outbox, uint64_t wanted)
@@ -82,13 +90,11 @@ static bool add_launches(const struct rank *rank, struct report_position *positi
     if (!launches)
         return false;
     for (uint64_t back = kept; back > 0; back--) {
-        const uint64_t number = count - back;
-        const uint64_t shape = position_launch(rank, number).shape;
+        const struct report_launch launch = describe_launch(rank, count - back, now_ns);
 
-        position->digest = random_mix(position->digest, shape);
+        position->digest = random_mix(position->digest, launch.shape);
         if (back <= listed)
-            launches[listed - back] = (struct report_launch){
-                shape, clock_later(now_ns - launch_time_ns(rank, number), 0)};
+            launches[listed - back] = launch;
     }
     position->launch_count = count;
     position->launches = launches;
@@ -111,10 +117,8 @@ bool position_fill_track(const struct rank *rank, struct report_track *track, st
 
     if (!launches)
         return false;
-    for (uint64_t i = 0, number = count - listed; i < listed; i++, number++)
-        launches[i] = (struct report_launch){
-            load_relaxed(&rank->slot->progress.launches[number % PAGE_LAUNCHES].shape),
-            clock_later(now_ns - launch_time_ns(rank, number), 0)};
+    for (uint64_t i = 0; i < listed; i++)
+        launches[i] = describe_launch(rank, count - listed + i, now_ns);
 
     /* The rank may have launched more meanwhile, over the oldest that were read. */
     const uint64_t intact =

@@ -31,7 +31,7 @@ static void forget(struct episodes *episodes, struct episode *episode)
     remove_episode(episodes, episode);
 }
 
-static struct episode *least_needed(const struct job_episodes *job)
+static struct episode *first_to_forget(const struct job_episodes *job)
 {
     struct episode *episode;
 
@@ -164,7 +164,7 @@ bool episodes_take(struct episodes *episodes, const struct job_key *key,
         span.from_ns = clock_later(span.from_ns, last->to_ns);
     }
     if (is_kept && append(episodes, key, health, span) && job && job->count > EPISODES_MAX)
-        forget(episodes, least_needed(job));
+        forget(episodes, first_to_forget(job));
     return false;
 }
 

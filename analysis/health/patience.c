@@ -52,11 +52,11 @@ static int64_t personal_ns(const struct finding *finding)
 {
     const bool awaits_rank_0 =
         finding->cause == HEALTH_NOT_LAUNCHED && finding->workers[0]->rank == 0;
-    int64_t least_ns = finding->worker_count > 0 ? NEVER_NS : 0;
+    int64_t min_ns = finding->worker_count > 0 ? NEVER_NS : 0;
 
     for (uint32_t i = 0; i < finding_named(finding->worker_count); i++)
-        least_ns = clock_earlier(least_ns, SLACK * finding->workers[i]->longest_delay_ns);
-    return clock_later(least_ns, awaits_rank_0 ? RANK_0_PATIENCE_NS : 0);
+        min_ns = clock_earlier(min_ns, SLACK * finding->workers[i]->longest_delay_ns);
+    return clock_later(min_ns, awaits_rank_0 ? RANK_0_PATIENCE_NS : 0);
 }
 
 bool patience_is_personal(const struct finding *finding)

@@ -41,5 +41,5 @@ def healthy_jobs:
     | @tsv;
 
 # In percent. The rest is a job's late start, so a run of minutes comes near 100.
-def least_busy: .duration_s as $all_s | .jobs | map(select(.name != "short")
+def min_busy: .duration_s as $all_s | .jobs | map(select(.name != "short")
     | .iterations.count * (.iterations.mean_ms // 0) / 1e3 + 60 * .pauses) | 100 * min / $all_s;
