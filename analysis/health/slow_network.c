@@ -149,10 +149,10 @@ static void describe(const struct path_answer *answer, double factor, struct fin
         finding->cause = HEALTH_SLOW_NIC;
         finding_say(finding, "sends through the NIC of ");
         finding_say_culprits(finding);
-        finding_say(finding, " take %.1f times as long as they did", factor);
+        finding_say(finding, " have become slower");
     } else {
         finding->cause = HEALTH_SLOW_LINK;
-        finding_say(finding, "sends take %.1f times as long as they did ", factor);
+        finding_say(finding, "sends have become slower ");
         finding_say_connections(finding);
     }
 }
